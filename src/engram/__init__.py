@@ -1,0 +1,3 @@
+"""Engram: local, private memory for AI agents."""
+
+__version__ = "0.1.0"

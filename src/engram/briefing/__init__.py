@@ -1,0 +1,1 @@
+"""The text that starts an agent's session."""

@@ -1,0 +1,45 @@
+"""Every error that Engram raises. A message is one line that names the cause and the remedy."""
+
+
+class EngramError(Exception):
+    """The root of all of Engram's errors."""
+
+
+class InvalidInput(EngramError, ValueError):
+    """An argument or a file cannot be used as given."""
+
+
+class NotFound(EngramError, LookupError):
+    """Nothing that the caller may see has this id, key or name."""
+
+
+class Ambiguous(EngramError):
+    """The request could mean several things, and Engram does not guess."""
+
+    def __init__(self, message: str, candidates: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.candidates = candidates
+
+
+class Forgotten(EngramError):
+    """The user erased this text, so an import or a capture may not bring it back."""
+
+
+class NotAllowed(EngramError):
+    """The caller lacks the access or the trust for this."""
+
+
+class SettingsError(EngramError):
+    """The settings file cannot be used."""
+
+
+class StoreError(EngramError):
+    """The store cannot be read or written."""
+
+
+class StoreUnavailable(StoreError):
+    """The store is locked or out of reach for now; the same call may work later."""
+
+
+class ModelError(EngramError):
+    """The sentence encoder cannot be fetched or loaded."""

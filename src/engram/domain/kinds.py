@@ -1,0 +1,127 @@
+"""The enumerations of the memory model, and what a kind implies."""
+
+from enum import StrEnum
+from typing import Self
+
+from engram.domain.errors import InvalidInput
+
+
+class Choice(StrEnum):
+    """An enumeration that explains itself when given a wrong value."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        try:
+            return cls(str(value).strip().lower())
+        except ValueError:
+            raise InvalidInput(f"Unknown {cls.__name__.lower()} {value!r}. Use one of: {', '.join(cls)}.") from None
+
+
+class Type(Choice):
+    EPISODIC = "episodic"
+    SEMANTIC = "semantic"
+    PROCEDURAL = "procedural"
+    RELATIONAL = "relational"
+
+
+class Domain(Choice):
+    BEHAVIORAL = "behavioral"
+    RELATIONAL = "relational"
+    TECHNICAL = "technical"
+
+
+class Layer(Choice):
+    INVARIANT = "invariant"
+    LONG = "long"
+    SHORT = "short"
+
+
+class Scope(Choice):
+    GLOBAL = "global"
+    PROJECT = "project"
+
+
+class Status(Choice):
+    OPEN = "open"
+    RESOLVED = "resolved"
+    STALE = "stale"
+    SUPERSEDED = "superseded"
+    ARCHIVED = "archived"
+
+
+class Action(Choice):
+    CREATED = "created"
+    DUPLICATE = "duplicate"
+    MERGED = "merged"
+    SUPERSEDED = "superseded"
+
+
+class Audience(Choice):
+    PRIVATE = "private"
+    GROUP = "group"
+
+
+class Role(Choice):
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+    SYSTEM = "system"
+
+
+class Origin(Choice):
+    """Where text came from, least trusted first."""
+
+    UNTRUSTED = "untrusted"
+    AGENT = "agent"
+    IMPORT = "import"
+    USER = "user"
+
+    @property
+    def trust(self) -> int:
+        return list(Origin).index(self)
+
+    def capped_at(self, ceiling: "Origin") -> "Origin":
+        return self if self.trust <= ceiling.trust else ceiling
+
+
+class Kind(Choice):
+    IDENTITY = "identity"
+    FEEDBACK = "feedback"
+    SKILL = "skill"
+    PERSON = "person"
+    PREFERENCE = "preference"
+    FACT = "fact"
+    REFERENCE = "reference"
+    DECISION = "decision"
+    EVENT = "event"
+    BLOCKER = "blocker"
+    TASK = "task"
+    HANDOFF = "handoff"
+
+    @property
+    def type(self) -> Type:
+        return _IMPLIED[self][0]
+
+    @property
+    def domain(self) -> Domain:
+        return _IMPLIED[self][1]
+
+    @property
+    def default_layer(self) -> Layer:
+        return _IMPLIED[self][2]
+
+
+_IMPLIED = {
+    Kind.IDENTITY: (Type.PROCEDURAL, Domain.BEHAVIORAL, Layer.INVARIANT),
+    Kind.FEEDBACK: (Type.PROCEDURAL, Domain.BEHAVIORAL, Layer.LONG),
+    Kind.SKILL: (Type.PROCEDURAL, Domain.TECHNICAL, Layer.LONG),
+    Kind.PERSON: (Type.RELATIONAL, Domain.RELATIONAL, Layer.LONG),
+    Kind.PREFERENCE: (Type.RELATIONAL, Domain.RELATIONAL, Layer.LONG),
+    Kind.FACT: (Type.SEMANTIC, Domain.TECHNICAL, Layer.LONG),
+    Kind.REFERENCE: (Type.SEMANTIC, Domain.TECHNICAL, Layer.LONG),
+    Kind.DECISION: (Type.EPISODIC, Domain.TECHNICAL, Layer.LONG),
+    Kind.EVENT: (Type.EPISODIC, Domain.TECHNICAL, Layer.LONG),
+    Kind.BLOCKER: (Type.EPISODIC, Domain.TECHNICAL, Layer.SHORT),
+    Kind.TASK: (Type.EPISODIC, Domain.TECHNICAL, Layer.SHORT),
+    Kind.HANDOFF: (Type.EPISODIC, Domain.TECHNICAL, Layer.SHORT),
+}

@@ -1,0 +1,1 @@
+"""Finding and ranking memories and turns."""

@@ -1,0 +1,1 @@
+"""What Engram reads from git."""
