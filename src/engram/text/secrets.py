@@ -1,0 +1,99 @@
+"""Removes secrets and private text. Hooks import this on every event, so the rules load on first use."""
+
+from __future__ import annotations
+
+import re
+
+TYPE_CHECKING = False  # Importing `typing` would cost more than the rest of this module.
+if TYPE_CHECKING:
+    from typing import Any
+
+REDACTED = "[REDACTED]"
+PRIVATE_TEXT = "private text"
+
+_PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+)?(?<!/)>"
+# Removing one secret can expose another that was glued to it. The bound keeps hostile input linear.
+_MAX_PASSES = 5
+
+
+def redact(text: str) -> tuple[str, list[str]]:
+    """Return the text without its secrets, and a label for each sort of thing that was removed."""
+    labels: list[str] = []
+    for _ in range(_MAX_PASSES):
+        public = _without_private(text)
+        if public != text:
+            labels.append(PRIVATE_TEXT)
+        text, found = _without_secrets(public)
+        labels += found
+        if not found:
+            break
+    return text, list(dict.fromkeys(labels))
+
+
+def redact_data(value: Any) -> tuple[Any, list[str]]:
+    """Redact every string and key in a JSON value. What stands under a key such as "password" goes too."""
+    labels: list[str] = []
+    return _redact_nested(value, "", labels), list(dict.fromkeys(labels))
+
+
+def _redact_nested(value: Any, name: str, labels: list[str]) -> Any:
+    from engram.text.secrets_named import label_for_field
+
+    if isinstance(value, dict):
+        return _redact_object(value, labels)
+    if isinstance(value, list | tuple):
+        return [_redact_nested(item, name, labels) for item in value]
+    if isinstance(value, str):
+        value, found = redact(value)
+        labels += found
+    if isinstance(value, str | int) and (label := label_for_field(name, str(value))):
+        labels.append(label)
+        return REDACTED
+    return value
+
+
+def _redact_object(entries: dict[Any, Any], labels: list[str]) -> dict[Any, Any]:
+    clean: dict[Any, Any] = {}
+    for position, (name, value) in enumerate(entries.items(), start=1):
+        key = _redact_nested(name, "", labels)
+        if key in clean:  # Two keys that were both secrets must not swallow each other's values.
+            key = f"{key} {position}"
+        clean[key] = _redact_nested(value, str(name), labels)
+    return clean
+
+
+def _without_private(text: str) -> str:
+    if "<" not in text:
+        return text
+    kept: list[str] = []
+    depth = resume = 0
+    for tag in re.finditer(_PRIVATE_TAG, text):
+        if not tag[1]:
+            if depth == 0:
+                kept.append(text[resume : tag.start()])
+            depth += 1
+        elif depth:
+            depth -= 1
+            resume = tag.end()
+    public = "".join(kept) + ("" if depth else text[resume:])
+    # The pieces around a removed span may spell a new tag, which then counts as unclosed.
+    spelled = next((tag for tag in re.finditer(_PRIVATE_TAG, public) if not tag[1]), None)
+    return public[: spelled.start()] if spelled else public
+
+
+def _without_secrets(text: str) -> tuple[str, list[str]]:
+    from engram.text.secrets_formats import find_formats
+    from engram.text.secrets_named import find_named
+
+    lowered = text.lower()
+    # The sort is stable, so of two finds at one place the known format gives the label.
+    finds = sorted([*find_formats(text, lowered), *find_named(text, lowered)], key=lambda find: find[0])
+    pieces: list[str] = []
+    labels: list[str] = []
+    resume = 0
+    for start, end, label in finds:
+        if start >= resume:
+            pieces += [text[resume:start], REDACTED]
+            labels.append(label)
+        resume = max(resume, end)
+    return "".join(pieces) + text[resume:], labels

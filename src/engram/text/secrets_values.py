@@ -1,0 +1,63 @@
+"""Tells a secret's value from what people write in its place: a variable, a placeholder, a type, a path, code."""
+
+import re
+
+_STAND_IN = r"""(?x)
+    \$[{(] | \$[A-Z_][A-Z0-9_]*+(?![a-z]) | \$[a-z_][A-Za-z_]*+(?:$|[:./]) | \$\d$   # shell variables
+  | %\w++% | %[sd(] | \{\{ | \#\{ | \{[\w.\[\]'"()]*+\} | <[^<>]*+> | <[A-Za-z_-]++$   # templates
+  | \[[A-Za-z _-]++\] | \\[nrt]
+  | (?:~|\.\.?)/ | /[a-z_.-]++(?:/|$) | /[A-Z][a-z]++/ | [A-Za-z]:\\ | [a-z][a-z0-9+]*+://   # paths and addresses
+  | [\w./-]{1,200}\.(?:pem|key|json|txt|env|ya?ml|toml|md|py|ts|js|go|rs)(?::\d++)?$
+  | (?:process\.env|import\.meta|os\.environ|os\.getenv|secrets|env|var|vault|arn)[.:\[(]
+  | (?i:(?:your|insert|replace|enter|example|placeholder|dummy|fake)(?:[ _-]|$))
+"""
+_MASK = r"(?i)\.\.\.|…|\*\*\*|•••|xxxx|^x++$|[_-]here$|your[_-]"
+_CODE = r"[&*!]?[A-Za-z_][\w.:?]*[(\[<](?:$|[\w\"'&*.{$()\[\]])"
+_NAME = r"[&*@:]?(?:[A-Za-z_]++(?:(?:[.-]|\?\.|::|->)[A-Za-z_]++)*+|[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++)[?!]?"
+_TECHNICAL_TERM = (
+    r"(?ix)(?:(?:base|sha|aes|rsa|utf|md|argon|pbkdf|oauth|hs|rs|es|ed|u?int|float|v)-?\d{1,5}(?:id)?"
+    r"|\d{1,4}\+?-?(?:bits?|bytes?|chars?|characters?|digits?|hours?|days?|min|[smhdk])|1password)(?:-[a-z]++)*+"
+)
+_NON_VALUES = (
+    r"(?i)true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|required|optional|default|include|omit|inherit"
+    r"|same-origin|str|string|secretstr|text|bytes|int|number|bool|boolean|any|unknown|object|read|write|value|todo"
+    r"|tbd|n/a|redacted|hidden|bearer|basic|password|pass|secret|token|key|changeme"
+)
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether the value points to a secret, or says that there is none, instead of being one."""
+    return (
+        not any(character.isalnum() for character in value)
+        or bool(re.match(_STAND_IN, value))
+        or bool(re.search(_MASK, value))
+        or bool(re.fullmatch(_NON_VALUES, value))
+    )
+
+
+def is_code(value: str) -> bool:
+    """Whether an unquoted value is a call, a subscript or a generic type."""
+    return value[0] in "([{" or bool(re.match(_CODE, value))
+
+
+def is_name(value: str) -> bool:
+    """Whether the value reads as a word or an identifier, such as `expired` or `self.api_key`."""
+    return bool(re.fullmatch(_NAME, value)) and not _has_erratic_case(value)
+
+
+def looks_made_up(value: str) -> bool:
+    """Whether the value looks like no word, name or number that prose or code would have in its place."""
+    if len(value) < 6 or is_name(value) or re.fullmatch(_TECHNICAL_TERM, value):
+        return False
+    return _has_erratic_case(value) or bool(re.search("[A-Za-z]", value) and re.search(r"[0-9!@#$%^&+]", value))
+
+
+def looks_random(value: str) -> bool:
+    """Whether the value could have come from a key generator."""
+    runs = re.findall(r"[A-Za-z0-9+/]{16,}+", value)
+    return any(len(re.findall(r"\d++", run)) >= 3 or _has_erratic_case(run) for run in runs)
+
+
+def _has_erratic_case(value: str) -> bool:
+    """Words in camel case are longer than the runs of one case in a random string."""
+    return len(value) >= 12 and len(re.findall("[a-z][A-Z]", value)) * 5 > len(value)
