@@ -16,14 +16,17 @@ _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+)?(?<!/)>"
 _MAX_PASSES = 5
 
 
-def redact(text: str) -> tuple[str, list[str]]:
-    """Return the text without its secrets, and a label for each sort of thing that was removed."""
+def redact(text: str, *, keep_lines: bool = False) -> tuple[str, list[str]]:
+    """Return the text without its secrets, and a label for each sort of thing that was removed.
+
+    With `keep_lines`, the line breaks of what was removed stay, so that line numbers still match the source.
+    """
     labels: list[str] = []
     for _ in range(_MAX_PASSES):
-        public = _without_private(text)
+        public = _without_private(text, keep_lines)
         if public != text:
             labels.append(PRIVATE_TEXT)
-        text, found = _without_secrets(public)
+        text, found = _without_secrets(public, keep_lines)
         labels += found
         if not found:
             break
@@ -62,26 +65,29 @@ def _redact_object(entries: dict[Any, Any], labels: list[str]) -> dict[Any, Any]
     return clean
 
 
-def _without_private(text: str) -> str:
+def _without_private(text: str, keep_lines: bool) -> str:
     if "<" not in text:
         return text
     kept: list[str] = []
-    depth = resume = 0
+    depth = opened = resume = 0
     for tag in re.finditer(_PRIVATE_TAG, text):
         if not tag[1]:
             if depth == 0:
-                kept.append(text[resume : tag.start()])
+                opened = tag.start()
+                kept.append(text[resume:opened])
             depth += 1
         elif depth:
             depth -= 1
             resume = tag.end()
+            if keep_lines and depth == 0:
+                kept.append("\n" * text.count("\n", opened, resume))
     public = "".join(kept) + ("" if depth else text[resume:])
     # The pieces around a removed span may spell a new tag, which then counts as unclosed.
     spelled = next((tag for tag in re.finditer(_PRIVATE_TAG, public) if not tag[1]), None)
     return public[: spelled.start()] if spelled else public
 
 
-def _without_secrets(text: str) -> tuple[str, list[str]]:
+def _without_secrets(text: str, keep_lines: bool) -> tuple[str, list[str]]:
     from engram.text.secrets_formats import find_formats
     from engram.text.secrets_named import find_named
 
@@ -95,5 +101,7 @@ def _without_secrets(text: str) -> tuple[str, list[str]]:
         if start >= resume:
             pieces += [text[resume:start], REDACTED]
             labels.append(label)
+        if keep_lines:
+            pieces.append("\n" * text.count("\n", max(start, resume), end))
         resume = max(resume, end)
     return "".join(pieces) + text[resume:], labels

@@ -1,0 +1,30 @@
+"""What a reader makes of a file. Readers never touch the store."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Claim:
+    """One memory to be. `fields` are keyword arguments of `Engram.remember`; lines count from 1, both included."""
+
+    fields: dict[str, Any]
+    first_line: int
+    last_line: int
+
+
+@dataclass
+class Problem:
+    """Something in the file that could not be read as written."""
+
+    line: int
+    message: str
+
+
+@dataclass
+class Reading:
+    """A file's claims and problems. `redacted` names what had to be removed before the file was split."""
+
+    claims: list[Claim] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)

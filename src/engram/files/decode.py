@@ -1,0 +1,85 @@
+"""Turns a file into text, however it was saved."""
+
+import codecs
+import re
+import stat
+from pathlib import Path
+
+from engram.domain.errors import InvalidInput
+
+MAX_BYTES = 64 * 1024 * 1024
+_SAMPLE_BYTES = 8192
+# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
+
+def read_text(path: Path) -> str:
+    """Return the file's text, with no byte order mark and with `\\n` ending each line."""
+    content = _read_bytes(path)
+    try:
+        text = _decode(content)
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is cut short or in an unknown encoding. Save it as UTF-8 and try again.") from None
+    if content.startswith(b"%PDF-") or _is_binary(text):
+        raise InvalidInput(f"{path} is a binary file, not text. Export it as Markdown or JSON Lines and import that.")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if stat.S_ISDIR(path.stat().st_mode):
+            raise InvalidInput(f"{path} is a folder. Name a file inside it.")
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise InvalidInput(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from None
+    if len(content) > MAX_BYTES:
+        raise InvalidInput(f"{path} is larger than {MAX_BYTES // 2**20} MB. Split it into smaller files.")
+    return content
+
+
+def _decode(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return content.decode(encoding)
+    if wide := _unmarked_wide_encoding(content[:_SAMPLE_BYTES]):
+        return content.decode(wide)
+    # Byte by byte, so that one line pasted from an old Windows file does not garble the UTF-8 around it.
+    text = content.decode("utf-8", "surrogateescape")
+    if _is_binary(text):
+        return text
+    if re.search("[\udc80-\udcff]{5}", text):  # Western text has no such runs of accents; Cyrillic or GBK does.
+        return content.decode("utf-8")
+    return _STRAY_BYTE.sub(lambda stray: bytes([ord(stray[0]) - 0xDC00]).decode("cp1252"), text)
+
+
+def _unmarked_wide_encoding(sample: bytes) -> str | None:
+    """Of the encodings that give clean text, the right one finds the most spaces and line ends."""
+    if b"\0" not in sample:
+        return None
+    scores: dict[str, tuple[int, int]] = {}
+    for encoding in _WIDE_ENCODINGS:
+        try:
+            text = codecs.getincrementaldecoder(encoding)().decode(sample)
+        except UnicodeDecodeError:
+            continue
+        blanks, plain = sum(map(text.count, " \n\r")), sum(map(str.isascii, text))
+        # A lone NUL in UTF-8 also decodes as UTF-16, but to hardly any ASCII.
+        if not _is_binary(text) and (plain * 10 > len(text) or blanks > 1):
+            scores[encoding] = blanks, plain
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _is_binary(text: str) -> bool:
+    sample = text[:_SAMPLE_BYTES]
+    return "\0" in text or len(_CONTROL.findall(sample)) * 20 > len(sample)

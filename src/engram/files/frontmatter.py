@@ -1,0 +1,54 @@
+"""Reads the YAML block at the top of a Markdown file. People write it by hand, so it is often not valid YAML."""
+
+import re
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+_BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"([\w-]++(?: [\w-]++){0,2})[ \t]*+:(.*)")
+_ALIAS = re.compile(r"[\s\[{,]\*[\w-]")
+_MAX_YAML_CHARACTERS = 16_384
+
+
+def split_frontmatter(text: str) -> tuple[dict[str, Any], str]:
+    """Return the entries, with lower-case names, and the text with blank lines in their place."""
+    block = _BLOCK.match(text)
+    if not block or not _is_frontmatter(block[1]):
+        return {}, text
+    entries = _as_yaml(block[1]) or _line_by_line(block[1])
+    body = "\n" * block[0].count("\n") + text[block.end() :]
+    return {str(name).lower(): value for name, value in entries.items() if value}, body
+
+
+def _is_frontmatter(source: str) -> bool:
+    """A file may also open with a horizontal rule and have another further down."""
+    lines = [line for line in source.split("\n") if line.strip() and not line.startswith("#")]
+    return bool(lines) and bool(_ENTRY.match(lines[0].strip())) and not re.search(r"\n\n#++ ", source)
+
+
+def _as_yaml(source: str) -> dict[str, Any]:
+    # Aliases can expand without bound, and YAML would take the end of "fixes issue #12" for a comment.
+    if len(source) > _MAX_YAML_CHARACTERS or _ALIAS.search(source) or re.search(r"\w #\w", source):
+        return {}
+    try:
+        entries = YAML(typ="base").load(source)  # Every scalar stays the string that was written.
+    except (YAMLError, RecursionError, TypeError):
+        return {}
+    return entries if isinstance(entries, dict) else {}
+
+
+def _line_by_line(source: str) -> dict[str, Any]:
+    entries: dict[str, list[str]] = {}
+    current: list[str] = []
+    for line in source.split("\n"):
+        if entry := _ENTRY.match(line.strip() if not entries else line):
+            current = entries.setdefault(entry[1], [])
+            line = "" if re.fullmatch(r"[|>][+-]?", entry[2].strip()) else entry[2]
+        if not line.startswith("#"):
+            current.append(line.strip())
+    return {name: _unquoted(" ".join(filter(None, parts))) for name, parts in entries.items()}
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value

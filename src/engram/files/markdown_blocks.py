@@ -1,0 +1,105 @@
+"""Cuts Markdown into its top-level blocks. Each keeps the text as it was written, and its lines."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+
+class Shape(Enum):
+    HEADING = auto()
+    PROSE = auto()
+    CODE = auto()
+    BULLETS = auto()
+    STEPS = auto()
+    TABLE = auto()
+    BREAK = auto()
+
+
+@dataclass
+class Block:
+    """`parts` are a list's items without their markers, or a table's rows spelled out with the header."""
+
+    shape: Shape
+    text: str
+    first_line: int
+    last_line: int
+    level: int = 0
+    parts: list["Block"] = field(default_factory=list)
+
+
+_SHAPES = {
+    "heading": Shape.HEADING,
+    "fence": Shape.CODE,
+    "code_block": Shape.CODE,
+    "bullet_list": Shape.BULLETS,
+    "ordered_list": Shape.STEPS,
+    "table": Shape.TABLE,
+    "hr": Shape.BREAK,
+}
+_LIST_MARKER = re.compile(r" *+(?:[-+*]|\d++[.)])[ \t]*+")
+_CELL = re.compile(r"\|((?:\\.|`[^`]{0,500}+`|[^|])*+)")
+_COMMENT = re.compile(r"<!--(?:.*?-->|(.*))", re.DOTALL)
+
+
+def parse_blocks(text: str) -> list[Block]:
+    """Return the blocks that say something: comments and bare HTML tags are left out."""
+    text = re.sub(r"(?m)^([ \t]*+)(?:[•◦▪][ \t\xa0]|[-*]\xa0)", r"\1- ", text)
+    lines = text.split("\n")
+    # Without the `reference` rule, a link definition is kept as a paragraph instead of vanishing.
+    parser = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
+    blocks = (_block(node, lines) for node in SyntaxTreeNode(parser.parse(text)).children)
+    return [block for block in blocks if block.text]
+
+
+def _block(node: SyntaxTreeNode, lines: list[str]) -> Block:
+    block = _source_of(node, lines)
+    block.shape = _SHAPES.get(node.type, Shape.PROSE)
+    if block.shape is Shape.HEADING:
+        block.text, block.level = node.children[0].content, int(node.tag[1])
+        if "\n" in block.text or (node.markup == "-" and block.text.endswith(".")):
+            block.shape = Shape.PROSE  # A paragraph with a rule right under it.
+    elif block.shape in (Shape.BULLETS, Shape.STEPS):
+        block.parts = [_item(child, lines) for child in node.children]
+    elif block.shape is Shape.TABLE:
+        block.parts = list(_rows(block))
+    elif node.type == "blockquote":
+        block.text = re.sub(r"(?m)^ *+> ?", "", block.text).strip()
+    elif node.type == "html_block":
+        visible = _COMMENT.sub(lambda comment: comment[1] or "", block.text).strip()
+        block.text = visible if re.sub(r"<[^<>]*+>", "", visible).strip() else ""
+    return block
+
+
+def _source_of(node: SyntaxTreeNode, lines: list[str]) -> Block:
+    start, end = node.map or (0, 0)
+    text = textwrap.dedent("\n".join(line.rstrip() for line in lines[start:end])).rstrip()
+    return Block(Shape.PROSE, text, start + 1, start + 1 + text.count("\n"))
+
+
+def _item(node: SyntaxTreeNode, lines: list[str]) -> Block:
+    item = _source_of(node, lines)
+    first, _, rest = item.text.partition("\n")
+    item.text = f"{_LIST_MARKER.sub('', first, count=1)}\n{textwrap.dedent(rest)}".strip()
+    return item
+
+
+def _rows(table: Block) -> Iterator[Block]:
+    header, _, *rows = table.text.split("\n")
+    names = [name.strip("*") for name in _cells(header)]
+    if not rows:
+        yield Block(Shape.PROSE, "; ".join(names), table.first_line, table.last_line)
+    for line, row in enumerate(rows, start=table.first_line + 2):
+        cells = _cells(row)
+        labelled = zip(names + [""] * len(cells), cells, strict=False)
+        text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in labelled if cell)
+        yield Block(Shape.PROSE, text, line, line)
+
+
+def _cells(row: str) -> list[str]:
+    """Unlike the parser, keep a pipe inside code, and the cells that have no column."""
+    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall("|" + row.strip().removeprefix("|"))]

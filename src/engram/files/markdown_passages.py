@@ -1,0 +1,111 @@
+"""Groups the blocks under one heading into passages that each make one claim."""
+
+from dataclasses import dataclass
+
+from engram.domain.kinds import Kind
+from engram.files import markdown_wording as wording
+from engram.files.markdown_blocks import Block, Shape
+
+# A longer list is split even when its items are short: one memory has to fit in a briefing.
+_MAX_GROUP_CHARACTERS = 1500
+# The rest of a longer lead-in is in the lead-in's own memory.
+_MAX_LEAD_IN_CHARACTERS = 300
+
+
+@dataclass
+class Passage:
+    blocks: list[Block]
+    lead_in: str = ""
+    kind: Kind | None = None
+
+    @property
+    def text(self) -> str:
+        pieces = [self.blocks[0].text]
+        for before, block in zip(self.blocks, self.blocks[1:], strict=False):
+            pieces += ["\n" if block.first_line <= before.last_line + 1 else "\n\n", block.text]
+        return "".join(pieces)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it opens with code or a list, so that only its heading says what it is."""
+        return self.blocks[0].shape is not Shape.PROSE
+
+
+def group_passages(blocks: list[Block], kind: Kind | None) -> list[Passage]:
+    """`kind` is what the heading tells. Under such a heading each list item is a memory, however short."""
+    grouping = _Grouping(kind)
+    for block in blocks:
+        grouping.add(block)
+    return grouping.passages
+
+
+class _Grouping:
+    def __init__(self, kind: Kind | None) -> None:
+        self.passages: list[Passage] = []
+        self._kind = kind
+        self._open: Passage | None = None  # The passage that the next block may join.
+
+    def add(self, block: Block) -> None:
+        if block.shape is Shape.BREAK:
+            self._open = None
+        elif block.shape is Shape.CODE:
+            self._place(block, join=True)
+        elif block.shape is not Shape.PROSE:
+            self._add_list(block)
+        elif not wording.says_nothing(block.text):
+            self._place(block, join=wording.continues(block.text) or wording.is_lead_in(self._paragraph_before()))
+
+    def _place(self, block: Block, *, join: bool, lead_in: str = "", kind: Kind | None = None) -> None:
+        if join and self._open:
+            self._open.blocks.append(block)
+        else:
+            self._open = Passage([block], lead_in, kind or self._kind)
+            self.passages.append(self._open)
+
+    def _paragraph_before(self) -> str:
+        last = self._open.blocks[-1] if self._open else None
+        return last.text if last and last.shape is Shape.PROSE else ""
+
+    def _add_list(self, block: Block) -> None:
+        items = [item for item in block.parts if not wording.says_nothing(item.text)]
+        if not items:
+            return
+        paragraph = self._paragraph_before()
+        introduced = wording.is_lead_in(paragraph) or wording.points_ahead(paragraph)
+        lead_in = wording.plain(wording.last_sentence(paragraph)) if introduced else ""
+        kind = wording.kind_of_heading(lead_in) or self._kind
+        if _stays_whole(block, items, lead_in, kind):
+            self._place(block, join=introduced or (bool(paragraph) and block.shape is Shape.BULLETS))
+            return
+        if lead_in:
+            self._retire_lead_in(paragraph, lead_in)
+        self._open = None
+        for item in items:
+            box_kind, item.text = wording.split_checkbox(item.text)
+            leans = box_kind is None and wording.continues(item.text)
+            self._place(item, join=leans, lead_in=lead_in[-_MAX_LEAD_IN_CHARACTERS:], kind=box_kind or kind)
+        if not wording.is_lead_in(items[-1].text):
+            self._open = None  # What follows a list is about all of it, not about its last item.
+
+    def _retire_lead_in(self, paragraph: str, lead_in: str) -> None:
+        """A paragraph that only introduces a list lives on as its items' context."""
+        if wording.plain(paragraph) == lead_in and len(lead_in) <= _MAX_LEAD_IN_CHARACTERS:
+            self.passages[-1].blocks.pop()
+            if not self.passages[-1].blocks:
+                self.passages.pop()
+
+
+def _stays_whole(block: Block, items: list[Block], lead_in: str, kind: Kind | None) -> bool:
+    if block.shape is Shape.TABLE or any(wording.split_checkbox(item.text)[0] for item in items):
+        return False
+    if block.shape is Shape.STEPS:
+        return kind is None
+    if len(block.text) > _MAX_GROUP_CHARACTERS:
+        return False
+    # Under "Never:", an item on its own would say the opposite of what was meant.
+    if wording.negates(lead_in) or wording.continues(lead_in):
+        return True
+    if kind not in (None, Kind.REFERENCE):
+        return False
+    fragments = sum(wording.is_fragment(item.text) or (bool(lead_in) and item.text[0].islower()) for item in items)
+    return fragments * 2 > len(items) or (len(items) == 1 and bool(lead_in))

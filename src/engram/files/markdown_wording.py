@@ -1,0 +1,105 @@
+"""What the wording of a heading, a paragraph or a list item says about its part in a Markdown file."""
+
+import re
+
+from engram.domain.kinds import Kind
+
+# Only a heading that says nothing else: "Task queue" and "Decision tree" tell no kind.
+_HEADING_KINDS = {
+    Kind.PREFERENCE: r"(?:\w+ )?preferences|likes(?: and dislikes)?|dislikes",
+    Kind.DECISION: r"(?:\w+ ){0,2}decisions(?: made)?|decision log|decided",
+    Kind.TASK: r"(?:\w+ )?next (?:actions?|steps)|to ?dos?(?: list)?|action items|(?:open|pending) tasks|follow ups",
+    Kind.BLOCKER: r"(?:\w+ )?blockers?|blocked(?: on| by)?|waiting (?:on|for)",
+    Kind.PERSON: r"(?:key )?(?:people|contacts)|team members|about (?:me|the user)",
+    Kind.FEEDBACK: r"(?:user )?(?:feedback|corrections)|lessons learn(?:ed|t)",
+    Kind.REFERENCE: r"(?:useful )?(?:references|links)",
+}
+_CHECKBOX = re.compile(r"\[([ xX])\]\s++")
+_WHY = re.compile(
+    r"(?:(?:^[ \t]*+[-*] )?(?:\*\*|__)why(?:[:?](?:\*\*|__)|(?:\*\*|__):)|^(?:[ \t]*+[-*] )?why:)"
+    r"\s*+((?:(?!\n\n|\n\s*+(?:[-*] |```)|\*\*[\w ]{1,30}:\*\*).)++)",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+_CONTINUATION = re.compile(
+    r"(?i)[*_(]*+(?:(?:why|how to apply|reason|rationale|exceptions?|examples?|good|bad|wrong|right|fix|result)[*_]*+[:?]"
+    r"|(?:this|these|that|those)(?! (?:repo|project|file|codebase|doc|guide|package|app|directory|folder|skill))\b"
+    r"|(?:it|they|or|otherwise|then|instead|however|but|also|for example|alternatively|unless)\b)"
+)
+_RULE = re.compile(
+    r"(?i)[*_]*+(?:always|never|no|do|don['’]t|use|prefer|avoid|keep|run|write|ask|only|i|we|be)\b"
+    r"|.*\b(?:must|should|is|are|uses|likes|prefers)\b"
+)
+_NEGATION = re.compile(r"(?i)\b(?:never|not|don['’]t|avoid|forbidden|prohibited|banned|unless|except|without)\b")
+_POINTS_AHEAD = re.compile(r"(?i)\b(?:following|follows|below|these)\b|以下|如下|次の")
+_FRAGMENT_WORDS = 5
+
+
+def plain(heading: str) -> str:
+    """A heading or a lead-in on one line, without emphasis and the final colon."""
+    return " ".join(heading.replace("**", "").split()).rstrip(":：")
+
+
+def kind_of_heading(heading: str) -> Kind | None:
+    words = " ".join(re.findall(r"[^\W\d_]+", heading[:200].partition("(")[0].lower()))
+    return next((kind for kind, pattern in _HEADING_KINDS.items() if re.fullmatch(pattern, words)), None)
+
+
+def split_checkbox(text: str) -> tuple[Kind | None, str]:
+    """An open box is a task. A ticked one is something that happened."""
+    box = _CHECKBOX.match(text)
+    if not box:
+        return None, text
+    return (Kind.TASK, text[box.end() :]) if box[1] == " " else (Kind.EVENT, f"Done: {text[box.end() :]}")
+
+
+def split_why(text: str) -> tuple[str, str]:
+    """Return the text and its reason. Several reasons stay in place, each beside its own rule."""
+    reasons = list(_WHY.finditer(text))
+    if len(reasons) != 1 or text.count("```", 0, reasons[0].start()) % 2:
+        return text, ""
+    before, after = text[: reasons[0].start()].rstrip(), text[reasons[0].end() :].strip()
+    return (f"{before}\n\n{after}".strip(), " ".join(reasons[0][1].split())) if before else (text, "")
+
+
+def is_label(text: str) -> bool:
+    """Whether a paragraph is a heading in all but its markup."""
+    return bool(re.fullmatch(r"\*\*[^*\n]{1,80}(?<![.!])\*\*:?", text)) and word_count(text) <= _FRAGMENT_WORDS
+
+
+def is_lead_in(text: str) -> bool:
+    return text.rstrip("*_").endswith((":", "：")) or is_label(text)
+
+
+def points_ahead(text: str) -> bool:
+    return bool(_POINTS_AHEAD.search(last_sentence(text)))
+
+
+def continues(text: str) -> bool:
+    """Whether the text leans on what came just before it."""
+    return bool(_CONTINUATION.match(text))
+
+
+def negates(text: str) -> bool:
+    return bool(_NEGATION.search(text))
+
+
+def is_fragment(text: str) -> bool:
+    """Whether a list item is a name or a gloss, and no statement."""
+    if "\n" in text or _RULE.match(text):
+        return False
+    is_gloss = re.match(r"(?:\*\*)?`[^`]++`(?:\*\*)?(?::| [-–—→#])", text)
+    return word_count(text) <= (2 * _FRAGMENT_WORDS if is_gloss else _FRAGMENT_WORDS)
+
+
+def says_nothing(text: str) -> bool:
+    """Whether the text is decoration, or a form's field that nobody filled in."""
+    return not re.search(r"[^\W_]", text) or bool(re.fullmatch(r"\[[ xX]\]|\*\*[\w ]{1,30}:\*\*", text))
+
+
+def last_sentence(text: str) -> str:
+    return re.split(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s++(?=[A-Z*`])|(?<=。)(?=.)|\n\n", text)[-1]
+
+
+def word_count(text: str) -> int:
+    """A code span or a link counts as one word, and so do two characters of a script without spaces."""
+    return len(re.findall(r"`[^`]*+`|\[[^\[\]]*+\]\([^()]*+\)|[\u3040-\u9fff]{1,2}|\w[^\s\u3040-\u9fff]*+", text))
