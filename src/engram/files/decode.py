@@ -28,6 +28,9 @@ def read_text(path: Path) -> str:
         text = _decode(content)
     except UnicodeDecodeError:
         raise InvalidInput(f"{path} is cut short or in an unknown encoding. Save it as UTF-8 and try again.") from None
+    if 0 < text.count("\0") < 3 and not _is_binary(text.replace("\0", "")):
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InvalidInput(f"{path} has a NUL character on line {line}. Remove it and try again.")
     if content.startswith(b"%PDF-") or _is_binary(text):
         raise InvalidInput(f"{path} is a binary file, not text. Export it as Markdown or JSON Lines and import that.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

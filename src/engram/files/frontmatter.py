@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 _BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"([\w-]++(?: [\w-]++){0,2})[ \t]*+:(.*)")

@@ -52,7 +52,8 @@ def _is_one_document(text: str, first_line: str) -> bool:
 def _read_lines(text: str, reading: Reading) -> None:
     # Not `splitlines`, which also breaks at characters that may stand inside a JSON string.
     for number, line in enumerate(text.split("\n"), start=1):
-        if line := line.lstrip("\ufeff").strip().removesuffix(","):
+        line = line.lstrip("\ufeff").strip().removesuffix(",")
+        if line and not re.fullmatch(r"```\w*", line):  # Lines copied from a chat come in a code fence.
             try:
                 value = _DECODER.decode(line)
             except (ValueError, RecursionError) as error:
@@ -70,6 +71,8 @@ def _read_document(text: str, reading: Reading) -> None:
         gap = _BETWEEN_VALUES.match(text, position)
         start = gap.end() if gap else position
         line += text.count("\n", position, start)
+        if start == len(text) and in_array:
+            reading.problems.append(Problem(line, "The array is never closed. Check that the file is complete."))
         if start == len(text) or (in_array and start == len(text) - 1 and text[start] == "]"):
             return
         try:
@@ -106,6 +109,8 @@ def _fields(value: object) -> dict[str, Any]:
         given = [name for name in names if name is not None]
         if name := next((name for name in given if rest[name] not in (None, "")), None):
             fields[argument] = rest.pop(name)
+            if float in types and re.fullmatch(r"\d{1,13}(?:\.\d+)?", str(fields[argument])):
+                fields[argument] = _unquoted_number(argument, fields[argument])
             if type(fields[argument]) not in types:
                 raise InvalidInput(f'"{name}" is not {expected}. Correct it or leave it out.')
     if not fields.get("text", "").strip():
@@ -115,6 +120,11 @@ def _fields(value: object) -> dict[str, Any]:
     own_data = rest.pop("data") if isinstance(rest.get("data"), dict) else {}
     data = {name: item for name, item in rest.items() if item not in (None, "")} | own_data
     return fields | ({"data": data} if data else {})
+
+
+def _unquoted_number(argument: str, value: str | float) -> str | float:
+    """Spreadsheets quote numbers. A short one under `at` is a date such as 20260301, not Unix time."""
+    return value if argument == "at" and len(str(value)) < len("1000000000") else float(value)
 
 
 def _comparable(name: str) -> str:

@@ -1,6 +1,7 @@
 """Reads Markdown as one memory per claim, each with the headings above it as its context."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -33,6 +34,7 @@ def read_markdown(text: str) -> Reading:
         reading.claims = [_note(entries, body)]
     else:
         reading.claims = list(_document(entries, body))
+        _tell_twins_apart(reading.claims)
     return reading
 
 
@@ -47,14 +49,32 @@ def _note(entries: dict[str, Any], body: str) -> Claim:
 
 
 def _document(entries: dict[str, Any], body: str) -> Iterator[Claim]:
-    subject = _line(entries.get("title") or entries.get("description") or "")
+    subject = _line(entries.get("title") or entries.get("description") or "")[:_MAX_HEADING_CHARACTERS]
+    lead_ins: dict[int, str] = {}  # By a heading's line: the sentence that introduces its subsections.
     for headings, blocks in _sections(parse_blocks(body)):
         names = [name for heading in headings if (name := _name_of(heading))]
         kind = next(filter(None, map(wording.kind_of_heading, reversed(names))), None)
-        for passage in group_passages(blocks, kind):
-            context = " > ".join(dict.fromkeys(filter(None, [subject, *names, passage.lead_in])))
+        path = [part for above in headings for part in (_name_of(above), lead_ins.get(above.first_line))]
+        if headings and blocks[-1].shape is Shape.PROSE and wording.is_lead_in(blocks[-1].text):
+            lead_in = wording.plain(wording.last_sentence(blocks[-1].text))
+            lead_ins[headings[-1].first_line] = lead_in[-_MAX_HEADING_CHARACTERS:]
+        for passage in group_passages(blocks, names[-1] if names else "", kind):
+            context = " > ".join(dict.fromkeys(filter(None, [subject, *path, passage.lead_in])))
             fields = _fields(_text_of(passage, names), passage.kind, context, entries)
             yield Claim(fields, passage.blocks[0].first_line, passage.blocks[-1].last_line)
+
+
+def _tell_twins_apart(claims: list[Claim]) -> None:
+    """The same words under two headings are two rules, and the store would take the second for a repeat."""
+    placed = {(claim.fields["text"], _context_of(claim)) for claim in claims}
+    places = Counter(text for text, _ in placed)
+    for claim in claims:
+        if places[claim.fields["text"]] > 1 and (context := _context_of(claim)):
+            claim.fields["text"] = f"{context}: {claim.fields['text']}"
+
+
+def _context_of(claim: Claim) -> str:
+    return str(claim.fields.get("data", {}).get("context", ""))
 
 
 def _sections(blocks: list[Block]) -> Iterator[tuple[list[Block], list[Block]]]:

@@ -95,6 +95,9 @@ def _rows(table: Block) -> Iterator[Block]:
         yield Block(Shape.PROSE, "; ".join(names), table.first_line, table.last_line)
     for line, row in enumerate(rows, start=table.first_line + 2):
         cells = _cells(row)
+        if len(cells) > 1 and [name.lower() for name in names[1:2]] == ["value"]:
+            cells[:2] = [f"{cells[0]}: {cells[1]}", ""]
+            names[0] = ""  # "Port: 5432" says more than "Setting: Port; Value: 5432".
         labelled = zip(names + [""] * len(cells), cells, strict=False)
         text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in labelled if cell)
         yield Block(Shape.PROSE, text, line, line)

@@ -31,24 +31,25 @@ class Passage:
         return self.blocks[0].shape is not Shape.PROSE
 
 
-def group_passages(blocks: list[Block], kind: Kind | None) -> list[Passage]:
-    """`kind` is what the heading tells. Under such a heading each list item is a memory, however short."""
-    grouping = _Grouping(kind)
+def group_passages(blocks: list[Block], heading: str, kind: Kind | None) -> list[Passage]:
+    """`kind` is what the headings tell. Under such headings each list item is a memory, however short."""
+    grouping = _Grouping(heading, kind)
     for block in blocks:
         grouping.add(block)
     return grouping.passages
 
 
 class _Grouping:
-    def __init__(self, kind: Kind | None) -> None:
+    def __init__(self, heading: str, kind: Kind | None) -> None:
         self.passages: list[Passage] = []
+        self._heading = heading
         self._kind = kind
         self._open: Passage | None = None  # The passage that the next block may join.
 
     def add(self, block: Block) -> None:
         if block.shape is Shape.BREAK:
             self._open = None
-        elif block.shape is Shape.CODE:
+        elif block.shape is Shape.CODE or _resumes_steps(block, self._open):
             self._place(block, join=True)
         elif block.shape is not Shape.PROSE:
             self._add_list(block)
@@ -66,24 +67,30 @@ class _Grouping:
         last = self._open.blocks[-1] if self._open else None
         return last.text if last and last.shape is Shape.PROSE else ""
 
+    def _label_above(self) -> str:
+        first = self._open.blocks[0].text if self._open else ""
+        return wording.plain(first) if wording.is_label(first) else ""
+
     def _add_list(self, block: Block) -> None:
-        items = [item for item in block.parts if not wording.says_nothing(item.text)]
+        items = [item for item in block.parts if not wording.is_blank_item(item.text)]
         if not items:
             return
         paragraph = self._paragraph_before()
         introduced = wording.is_lead_in(paragraph) or wording.points_ahead(paragraph)
         lead_in = wording.plain(wording.last_sentence(paragraph)) if introduced else ""
         kind = wording.kind_of_heading(lead_in) or self._kind
-        if _stays_whole(block, items, lead_in, kind):
-            self._place(block, join=introduced or (bool(paragraph) and block.shape is Shape.BULLETS))
+        if _stays_whole(block, items, lead_in, self._heading, kind):
+            self._place(block, join=bool(paragraph))
             return
+        label = self._label_above()
         if lead_in:
             self._retire_lead_in(paragraph, lead_in)
+        context = " > ".join(dict.fromkeys(filter(None, [label, lead_in[-_MAX_LEAD_IN_CHARACTERS:]])))
         self._open = None
         for item in items:
             box_kind, item.text = wording.split_checkbox(item.text)
             leans = box_kind is None and wording.continues(item.text)
-            self._place(item, join=leans, lead_in=lead_in[-_MAX_LEAD_IN_CHARACTERS:], kind=box_kind or kind)
+            self._place(item, join=leans, lead_in=context, kind=box_kind or kind)
         if not wording.is_lead_in(items[-1].text):
             self._open = None  # What follows a list is about all of it, not about its last item.
 
@@ -95,15 +102,25 @@ class _Grouping:
                 self.passages.pop()
 
 
-def _stays_whole(block: Block, items: list[Block], lead_in: str, kind: Kind | None) -> bool:
-    if block.shape is Shape.TABLE or any(wording.split_checkbox(item.text)[0] for item in items):
+def _resumes_steps(block: Block, passage: Passage | None) -> bool:
+    """Code that is not indented under its step ends the list for the parser, but not for the reader."""
+    follows_code = passage is not None and passage.blocks[-1].shape is Shape.CODE
+    return follows_code and block.shape is Shape.STEPS and not block.text.startswith(("1.", "1)"))
+
+
+def _stays_whole(block: Block, items: list[Block], lead_in: str, heading: str, kind: Kind | None) -> bool:
+    if block.shape is Shape.TABLE:
         return False
+    if any(wording.split_checkbox(item.text)[0] for item in items):
+        return kind is None and wording.is_routine(f"{heading} {lead_in}")
     if block.shape is Shape.STEPS:
         return kind is None
     if len(block.text) > _MAX_GROUP_CHARACTERS:
         return False
     # Under "Never:", an item on its own would say the opposite of what was meant.
-    if wording.negates(lead_in) or wording.continues(lead_in):
+    if wording.negates(lead_in or heading) and not all(wording.negates(item.text) for item in items):
+        return True
+    if wording.continues(lead_in):
         return True
     if kind not in (None, Kind.REFERENCE):
         return False

@@ -21,16 +21,21 @@ _WHY = re.compile(
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 _CONTINUATION = re.compile(
-    r"(?i)[*_(]*+(?:(?:why|how to apply|reason|rationale|exceptions?|examples?|good|bad|wrong|right|fix|result)[*_]*+[:?]"
-    r"|(?:this|these|that|those)(?! (?:repo|project|file|codebase|doc|guide|package|app|directory|folder|skill))\b"
+    r"(?i)[*_(]*+(?:(?:why|how to apply|reason|rationale|exceptions?|examples?|note"
+    r"|good|bad|wrong|right|fix|result)[*_]*+[:?]"
+    r"|(?:this|these|that|those)\b"
+    r"(?! (?:repo|project|file|codebase|doc|guide|package|app|directory|folder|skill))"
     r"|(?:it|they|or|otherwise|then|instead|however|but|also|for example|alternatively|unless)\b)"
 )
 _RULE = re.compile(
     r"(?i)[*_]*+(?:always|never|no|do|don['’]t|use|prefer|avoid|keep|run|write|ask|only|i|we|be)\b"
     r"|.*\b(?:must|should|is|are|uses|likes|prefers)\b"
 )
-_NEGATION = re.compile(r"(?i)\b(?:never|not|don['’]t|avoid|forbidden|prohibited|banned|unless|except|without)\b")
+_NEGATION = re.compile(r"(?i)\b(?:never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|anti-?patterns?)\b")
 _POINTS_AHEAD = re.compile(r"(?i)\b(?:following|follows|below|these)\b|以下|如下|次の")
+_ROUTINE = re.compile(
+    r"(?i)definition of done|\b(?:pr|review|verification|commit) checklist|\bbefore (?:every|each|any|\w+ing)\b"
+)
 _FRAGMENT_WORDS = 5
 
 
@@ -83,6 +88,11 @@ def negates(text: str) -> bool:
     return bool(_NEGATION.search(text))
 
 
+def is_routine(text: str) -> bool:
+    """Whether the checkboxes under this heading are gone through every time, and so are never done."""
+    return bool(_ROUTINE.search(text))
+
+
 def is_fragment(text: str) -> bool:
     """Whether a list item is a name or a gloss, and no statement."""
     if "\n" in text or _RULE.match(text):
@@ -92,8 +102,12 @@ def is_fragment(text: str) -> bool:
 
 
 def says_nothing(text: str) -> bool:
-    """Whether the text is decoration, or a form's field that nobody filled in."""
-    return not re.search(r"[^\W_]", text) or bool(re.fullmatch(r"\[[ xX]\]|\*\*[\w ]{1,30}:\*\*", text))
+    return not re.search(r"[^\W_]", text)
+
+
+def is_blank_item(text: str) -> bool:
+    """Whether a list item is decoration, or a form's field that nobody filled in."""
+    return says_nothing(text) or bool(re.fullmatch(r"\[[ xX]\]|\*\*[\w ]{1,30}:\*\*", text))
 
 
 def last_sentence(text: str) -> str:

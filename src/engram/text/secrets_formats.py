@@ -78,7 +78,7 @@ _URL_TOKEN = (
 _WEBHOOK = r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/-]{24,}+)"
 _AUTHORIZATION = (
     r"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}\\?["'`]?"""
-    r"(?:(?:bearer|basic|token|bot|api-?key|negotiate) {1,8})?([\w.~+/|-]{6,}+=*+)"
+    r"(?:(?:bearer|basic|token|bot|api-?key|negotiate) {1,8})?([\w.~+/|-]{6,}+=*+)(?![(\[])"
 )
 _CARD = r"(?<![\w.,/=#-])(?<!\d )[2-6]\d{3}(?:\d{9,15}|([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w-]|[.,]\d| \d{4}\b)"
 _CARD_ISSUERS = r"4\d{15}|(?:5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{15,17}"

@@ -45,6 +45,7 @@ _SENTENCE = (
 _DESCRIPTION = (
     r"(?i).*(?:ed|ing|ble|ly|ive|ous|ure|ent|less|ect|lid|where|en|own|-.*)|wrong|weak|strong|long|short|safe|same"
     r"|blank|private|public|fine|good|bad|okay|here|there|gone|lost|reset|unique|random|simple|complex|stale|below|above"
+    r"|flag|option|argument|field|prompt"
 )
 
 
@@ -122,6 +123,8 @@ def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
     if value.quoted or (sign == "=" and (name.isupper() or name.startswith("--"))):
         is_variable = name.isupper() and sign == "=" and not sort.startswith("possible") and not value.text.isdigit()
         return _is_secret_literal(sort, value.text) or (is_variable and not _names_a_secret(value.text))
+    if name == "PASS":  # A test runner's verdict.
+        return False
     # A bare word may be code or prose, so it has to look the part.
     if sort != "password":
         return looks_made_up(value.text) and _is_secret_literal(sort, value.text)

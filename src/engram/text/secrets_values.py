@@ -37,6 +37,8 @@ def is_stand_in(value: str) -> bool:
 
 def is_code(value: str) -> bool:
     """Whether an unquoted value is a call, a subscript or a generic type."""
+    if re.fullmatch(r"[A-Za-z]++\d\w*+[(\[<][^)\]>,=.]++", value):
+        return False  # A bracket that nothing closes, in a word with a digit: a password's symbol.
     return value[0] in "([{" or bool(re.match(_CODE, value))
 
 

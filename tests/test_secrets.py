@@ -1,0 +1,159 @@
+"""Fake keys are put together from pieces, so that secret scanners do not take them for real ones."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engram.text.secrets import redact, redact_data
+
+NOISE = "q7Rv2LmX9cTb4WzK1nHs8YdF3gJp6AeU5oNi0BxC"
+KEY_BEGIN, KEY_END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize(
+    ("key", "label"),
+    [
+        ("gh" + "p_" + NOISE[:36], "GitHub token"),
+        ("github" + "_pat_" + NOISE + "_" + NOISE, "GitHub token"),
+        ("gl" + "pat-" + NOISE[:20], "GitLab token"),
+        ("sk-" + "ant-api03-" + NOISE, "Anthropic key"),
+        ("sk-" + "proj-" + NOISE, "OpenAI key"),
+        ("sk_" + "live_" + NOISE[:24], "Stripe key"),
+        ("AK" + "IA" + NOISE[:16].upper(), "AWS access key"),
+        ("AI" + "za" + NOISE[:35], "Google API key"),
+        ("xo" + "xb-1234-" + NOISE, "Slack token"),
+        ("h" + "f_" + NOISE[:34], "Hugging Face token"),
+        ("ey" + f"J{NOISE}.{NOISE}.{NOISE}", "JSON web token"),
+        (f"{KEY_BEGIN}\nProc-Type: 4,ENCRYPTED\n\n{NOISE}\n{KEY_END}", "private key"),
+        (f"{KEY_BEGIN}\n{NOISE}\n{NOISE}", "private key"),
+        ("4242 " * 3 + "4242", "card number"),
+        ("3782" + "822463" + "10005", "card number"),
+    ],
+)
+def test_a_known_format_is_removed_and_named(key, label):
+    assert redact(f"Try {key}, then retry.") == ("Try [REDACTED], then retry.", [label])
+    assert redact(f"请用{key}登录")[0] == "请用[REDACTED]登录"
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("export LEDGER_TOKEN=§", "plum.otter.ridge"),
+        ("export LEDGER_TOKEN=§ && make", "v2.k81x.Qz"),
+        ("DB_PASS=§ make test", "otter"),
+        ("PGPASSWORD=§ psql", "otter"),
+        ("DB_PASSWORD=§", "Ott3r(pond"),
+        ("DB_PASSWORD=§", "$2b$12$" + NOISE),
+        ("(with DB_PASSWORD=§)", "otter7!"),
+        ("STRIPE_KEY=§", NOISE),
+        ("API_TOKEN=§ next", NOISE * 20),
+        ('{"clientSecret": "§", "port": 1}', "plum-otter"),
+        (r"{\"password\": \"§\"}", "otter"),
+        ("password = '§'", "plum otter ridge"),
+        ('api_key: str = "§"', NOISE),
+        ("db:\n  password: §\n  port: 1", "otter"),
+        ("- **Password:** §", "otter#22"),
+        ("Server=db;Password=§;Timeout=5", "otter9"),
+        ("deploy --api-key § --force", NOISE),
+        ("deploy --password=§", "otter"),
+        ("mysql -u root -p§ shop", "otter9"),
+        ("curl -u ana:§ https://example.com", "otter9"),
+        ("postgres://ana:§@db.example.com/shop", "p@ss:w0rd"),
+        ("redis://:§@cache:6379", "otter"),
+        ("https://example.com/a?access_token=§&page=2", NOISE),
+        ("https://example.com/a?sv=1&sig=§", NOISE),
+        ("Authorization: Basic §", NOISE + "=="),
+        ('-H "X-Api-Key: §"', NOISE),
+        ("the wifi password is §", "hunter2!x"),
+        ("The password for the staging box is §.", "0tterP0nd"),
+        ("I changed the password to § today", "otter#22"),
+        ("my password is §.", "swordfish"),
+        ('the passphrase is "§"', "plum otter ridge"),
+        ("My PIN is §.", "4821"),
+        ("use the token § for now", NOISE),
+        ("数据库密码是§，别外传", "otter99"),
+    ],
+)
+def test_only_the_value_is_removed(template, secret):
+    clean, labels = redact(template.replace("§", secret))
+    assert clean == template.replace("§", "[REDACTED]")
+    assert len(labels) == 1
+    assert redact(clean) == (clean, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the token lives in the vault",
+        "The password is required. My password is wrong. The secret is out.",
+        "The token is base64-encoded, and the password is SHA-256 hashed.",
+        "Password: must be long enough",
+        "Fixed in 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "request 123e4567-e89b-42d3-a456-426614174000 at 1735689600000",
+        "order 4242 4242 4242 4243",
+        "max_tokens=4096 MAX_TOKEN=4096 token_count: 123456",
+        "API_KEY=$API_KEY TOKEN=${CI_TOKEN} SECRET=$(pass show db) PASSWORD=<your password>",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "OPENAI_API_KEY=sk-... GITHUB_TOKEN=your_token_here",
+        "def login(password: str, token: Optional[str] = None, secret: SecretStr): ...",
+        "connect(password=password, api_key=settings.api_key, token=get_token())",
+        'password = os.environ["DB_PASSWORD"]',
+        "PASSWORD_FILE=/run/secrets/db private_key: ~/.ssh/id_ed25519 PWD=/srv/app",
+        "postgres://ana:${DB_PASSWORD}@db/shop and http://localhost:3000/@vite/client",
+        "git@example.com:team/app.git and ssh://git@example.com:22/app",
+        "Authorization: Bearer <token>",
+        "eos_token='</s>', cache_key='user:42', credentials: 'include'",
+        "Never use the --password flag",
+        "--- PASS: TestLogin2 (0.01s)",
+        "docker login --password-stdin; gh auth login --with-token < token.txt",
+        "task-runner-with-a-long-name, sk-learn and hf_hub_download",
+    ],
+)
+def test_ordinary_text_is_untouched(text):
+    assert redact(text) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "public"),
+    [
+        ("a<private>b</private>c", "ac"),
+        ("a<PRIVATE>b\nb</Private >c", "ac"),
+        ("a<private>b<private>b</private>b</private>c", "ac"),
+        ("a<private>b\nnever closed", "a"),
+        ("a<pri<private>b</private>vate>b", "a"),
+    ],
+)
+def test_private_text_vanishes(text, public):
+    assert redact(text) == (public, ["private text"])
+
+
+def test_nested_data_is_redacted_and_the_original_kept():
+    data = {"db": [{"password": "otter", "port": 5432}], "note": "a<private>b</private>", "token": None, "key": "slug"}
+    clean, labels = redact_data(data)
+    assert clean == {"db": [{"password": "[REDACTED]", "port": 5432}], "note": "a", "token": None, "key": "slug"}
+    assert labels == ["password", "private text"]
+    assert data["db"][0]["password"] == "otter"
+    assert redact_data(clean) == (clean, [])
+
+
+def test_secret_keys_keep_their_separate_values():
+    clean, _ = redact_data({"gh" + "p_" + NOISE: 1, "gh" + "o_" + NOISE: 2})
+    assert NOISE not in str(clean)
+    assert list(clean.values()) == [1, 2]
+
+
+PIECES = ["password", "API_TOKEN", " is ", "=", ": ", '"', " ", "\n", "://", "@", "a", "x1!", ".", "<private>", NOISE]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "</private>", "gh" + "p_", KEY_BEGIN, KEY_END]) | st.text(max_size=2)))
+def test_redacting_twice_changes_nothing(pieces):
+    clean, _ = redact("".join(pieces))
+    assert redact(clean) == (clean, [])
+
+
+def test_real_developer_notes_lose_nothing_but_passwords(shared_dir):
+    notes = json.loads((shared_dir / "data/coding-memories/memories.json").read_text(encoding="utf-8"))
+    changed = [note["content"] for note in notes if redact(note["content"])[1]]
+    assert all("PASSWORD=" in text for text in changed)
