@@ -1,3 +1,67 @@
 """Engram: local, private memory for AI agents."""
 
 __version__ = "0.1.0"
+
+# Hooks import this package many times a minute, so nothing loads until it is named.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from engram.api import Engram
+    from engram.domain.errors import (
+        Ambiguous,
+        EngramError,
+        Forgotten,
+        InvalidInput,
+        ModelError,
+        NotAllowed,
+        NotFound,
+        SettingsError,
+        StoreError,
+        StoreUnavailable,
+    )
+    from engram.domain.kinds import Action, Domain, Kind, Layer, Origin, Role, Scope, Status, Type
+    from engram.domain.records import Briefing, Hit, Imported, Memory, Project, Remembered, Turn, TurnHit
+
+__all__ = [
+    "Action",
+    "Ambiguous",
+    "Briefing",
+    "Domain",
+    "Engram",
+    "EngramError",
+    "Forgotten",
+    "Hit",
+    "Imported",
+    "InvalidInput",
+    "Kind",
+    "Layer",
+    "Memory",
+    "ModelError",
+    "NotAllowed",
+    "NotFound",
+    "Origin",
+    "Project",
+    "Remembered",
+    "Role",
+    "Scope",
+    "SettingsError",
+    "Status",
+    "StoreError",
+    "StoreUnavailable",
+    "Turn",
+    "TurnHit",
+    "Type",
+]
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in __all__:
+        for home in ("domain.errors", "domain.kinds", "domain.records", "api"):
+            if found := getattr(import_module(f"engram.{home}"), name, None):
+                return found
+    raise AttributeError(f"module 'engram' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

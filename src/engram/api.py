@@ -1,0 +1,222 @@
+"""`Engram`: the one door to a store. Each method names an operation, which holds the rules."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from engram.briefing import boot as briefing
+from engram.domain.caller import Caller, ProjectRef, checked_agent
+from engram.domain.checks import required_text
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Origin
+from engram.domain.paths import default_store
+from engram.domain.records import Briefing, Hit, Imported, Memory, Project, Remembered, Turn, TurnHit
+from engram.domain.requests import Draft, Entry, Filters, When, from_mapping
+from engram.domain.settings_file import load_settings
+from engram.domain.times import Clock, local_zone_name, system_clock
+from engram.recall import embedding, log_search, lookup, memory_search
+from engram.repo.project import detect_project
+from engram.runtime import Context, Runtime
+from engram.write import forget, importing, log, projects, remember
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+DETECT: Any = object()
+"""The default for `project`: the git repository of the current folder."""
+
+
+class Engram:
+    """One agent's memory. Safe to share between threads.
+
+    `store` is a SQLite path. `project` is a name, or None for global memories only; by default it is the git
+    repository of `folder`, which is the current folder unless given. `clock` returns an aware datetime.
+    """
+
+    def __init__(
+        self,
+        agent_id: str | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        project: str | None = DETECT,
+        token: str | None = None,
+        clock: Clock | None = None,
+        folder: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.settings = load_settings()
+        self.agent_id = checked_agent((os.environ.get("ENGRAM_AGENT") or "default") if agent_id is None else agent_id)
+        self.store = str(store or os.environ.get("ENGRAM_STORE") or self.settings.store.location or default_store())
+        if token:
+            raise InvalidInput("A token is for a server's URL. Leave it out for a local store.")
+        self._project = project if project is None or project is DETECT else required_text(project, "project")
+        self._folder = _absolute(folder or ".")
+        self._clock = clock or system_clock
+        self._runtime = Runtime(self.store, self.settings)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: str | None = None,
+        key: str | None = None,
+        title: str | None = None,
+        why: str | None = None,
+        layer: str | None = None,
+        scope: str | None = None,
+        namespace: str | None = None,
+        personal: bool | None = None,
+        importance: float | None = None,
+        confidence: float | None = None,
+        origin: str | None = None,
+        source: str | None = None,
+        at: When | None = None,
+        replaces: str | builtins.list[str] | None = None,
+        trigger: str | None = None,
+        until: When | None = None,
+        data: dict[str, Any] | None = None,
+    ) -> Remembered:
+        """Store one claim. A `key` that is in use, or `replaces`, supersedes; an exact repeat is not stored twice."""
+        return self.remember_many([{name: value for name, value in locals().items() if name != "self"}])[0]
+
+    def remember_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Remembered]:
+        """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
+        return self._run(remember.remember, [from_mapping(Draft, item) for item in items], embed)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 5,
+        kind: str | None = None,
+        type: str | None = None,
+        domain: str | None = None,
+        since: When | None = None,
+        before: When | None = None,
+        as_of: When | None = None,
+        budget: int | None = None,
+        audience: str = "private",
+        **filters: Any,
+    ) -> builtins.list[Hit]:
+        """The memories that answer the query, best first; none if nothing is relevant.
+
+        With `budget`, it returns as many hits as fit that many tokens, up to `limit`. It takes `list`'s filters too.
+        """
+        filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
+        return self._run(memory_search.recall, query, from_mapping(Filters, filters), limit, budget)
+
+    def forget(self, what: str) -> builtins.list[Memory]:
+        """Erase the memory with this id, key or exact text, its earlier versions, and its source in the log.
+
+        Returns what was erased. With only near matches it erases nothing and raises `Ambiguous`, naming them.
+        """
+        return self._run(forget.forget, what)
+
+    def get(self, name: str) -> Memory:
+        """The memory with this id or key, or `NotFound`."""
+        return self._run(lookup.get, name)
+
+    def history(self, name: str) -> builtins.list[Memory]:
+        """Every version of the memory with this id or key, oldest first."""
+        return self._run(lookup.history, name)
+
+    def list(self, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
+        """Current memories, oldest first; with `limit`, the newest that many.
+
+        Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
+        """
+        return self._run(lookup.list_memories, from_mapping(Filters, filters), limit)
+
+    def log(
+        self,
+        text: str,
+        *,
+        session: str,
+        role: str = "user",
+        speaker: str | None = None,
+        at: When | None = None,
+        ref: str | None = None,
+        origin: str | None = None,
+    ) -> Turn:
+        """Add a turn to the log. `ref` is the caller's own id for it: returned, never indexed."""
+        entry = Entry(text=text, session=session, role=role, speaker=speaker, at=at, ref=ref, origin=origin)
+        return self._run(log.log, [entry], True)[0]
+
+    def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Turn]:
+        """Log all of these or none. `embed` is as in `remember_many`."""
+        return self._run(log.log, [from_mapping(Entry, item) for item in items], embed)
+
+    def search_log(self, query: str, *, limit: int = 10, by: str = "turn") -> builtins.list[TurnHit]:
+        """The best turns for the query; with `by="session"`, each session's best turn."""
+        return self._run(log_search.search_log, query, limit, by)
+
+    def turns(self, *, session: str | None = None, limit: int = 20) -> builtins.list[Turn]:
+        """The latest turns of the log, or of one session, oldest first."""
+        return self._run(lookup.latest_turns, session, limit)
+
+    def boot(
+        self, *, task: str | None = None, domain: str | None = None, budget: int = 2000, audience: str = "private"
+    ) -> Briefing:
+        """The text that starts a session, within `budget` tokens of four UTF-8 bytes each."""
+        return self._run(briefing.boot, task, domain, budget, audience)
+
+    def import_file(self, path: str | os.PathLike[str], *, embed: bool = True, **defaults: Any) -> Imported:
+        """Store the claims of a Markdown or JSON Lines file. `defaults` are arguments of `remember` for all of them."""
+        from engram.files.drafts import drafts_from
+
+        drafts, problems = drafts_from(Path(path), defaults)
+        imported = self._run(importing.import_drafts, drafts, embed)
+        return replace(imported, problems=problems + imported.problems)
+
+    def index(self, *, progress: Progress | None = None) -> int:
+        """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""
+        done = 0
+        while (step := self._run(embedding.embed_some)).done:
+            done += step.done
+            if progress:
+                progress(done, done + step.left)
+        return done
+
+    def projects(self) -> builtins.list[Project]:
+        return self._run(projects.list_projects)
+
+    def merge_projects(self, source: str, target: str) -> Project:
+        """Move one project's memories and log into another, which is then found from the folders of both."""
+        return self._run(projects.merge, source, target)
+
+    def close(self) -> None:
+        self._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _caller(self) -> Caller:
+        if self._project is DETECT:
+            project = detect_project(self._folder, self.settings.user.projects) if self._folder else None
+        else:
+            project = ProjectRef(self._project) if self._project else None
+        timezone = self.settings.user.timezone or local_zone_name()
+        return Caller(agent=self.agent_id, project=project, timezone=timezone, trust=Origin.USER)
+
+    def _run(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        now = self._clock()
+        if not isinstance(now, datetime) or now.tzinfo is None:
+            raise InvalidInput(f"The clock returned {now!r}. It must return a datetime with a time zone.")
+        return operation(Context(self._runtime, self._caller, now), *args, **kwargs)
+
+
+def _absolute(folder: str | os.PathLike[str]) -> Path | None:
+    try:
+        return Path(folder).absolute()
+    except FileNotFoundError:  # the current folder was deleted
+        return None

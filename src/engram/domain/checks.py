@@ -1,0 +1,77 @@
+"""Checks on what callers pass in."""
+
+import json
+import re
+from typing import Any
+
+from engram.domain.errors import InvalidInput
+
+NAME_LIMIT = 500
+_NESTING_LIMIT = 32
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def checked_text(value: object, name: str, limit: int) -> str:
+    """A string that every database and file format can hold."""
+    if not isinstance(value, str):
+        raise InvalidInput(f"The {name} must be a string, not {type(value).__name__}. Pass text.")
+    if len(value) > limit:
+        raise InvalidInput(f"The {name} has {len(value):,} characters; the limit is {limit:,}. Shorten or split it.")
+    if bad := _UNSTORABLE.search(value):
+        what = "a NUL character" if bad[0] == "\0" else "a lone surrogate (invalid Unicode)"
+        raise InvalidInput(f"The {name} has {what} at position {bad.start()}. Remove it, or check the text's encoding.")
+    return value
+
+
+def required_text(value: object, name: str, limit: int = NAME_LIMIT) -> str:
+    if not (text := checked_text(value, name, limit).strip()):
+        raise InvalidInput(f"The {name} is empty. Give it at least one word.")
+    return text
+
+
+def optional_text(value: object, name: str, limit: int = NAME_LIMIT) -> str | None:
+    return None if value is None else checked_text(value, name, limit).strip() or None
+
+
+def storable(text: str) -> str:
+    """For text that must never be refused, such as a query: blank out what `checked_text` rejects."""
+    return _UNSTORABLE.sub(" ", text)
+
+
+def checked_fraction(value: object, name: str, default: float) -> float:
+    if value is None:
+        return default
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InvalidInput(f"The {name} cannot be {value!r}. Use a number from 0 to 1.")
+    return float(value)
+
+
+def checked_count(value: object, name: str, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value < 2**31:
+        raise InvalidInput(f"The {name} cannot be {value!r}. Use a whole number from {least} up to two billion.")
+    return value
+
+
+def checked_data(value: object, limit: int) -> dict[str, Any]:
+    """A copy of a memory's `data`, as JSON would give it back."""
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise InvalidInput(f"The data must be a dict, not {type(value).__name__}. Wrap it, as in {{'steps': ...}}.")
+    _check_nested(value, limit, _NESTING_LIMIT)
+    try:
+        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"The data is not JSON ({error}). Use strings, numbers, lists and dicts.") from None
+    copy: dict[str, Any] = json.loads(checked_text(encoded, "data", limit))
+    return copy
+
+
+def _check_nested(value: object, limit: int, depth: int) -> None:
+    if depth == 0:
+        raise InvalidInput(f"The data is nested more than {_NESTING_LIMIT} deep. Flatten it.")
+    if isinstance(value, str):
+        checked_text(value, "data", limit)
+    elif isinstance(value, dict | list | tuple):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_nested(inner, limit, depth - 1)

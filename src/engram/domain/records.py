@@ -1,0 +1,144 @@
+"""What Engram stores and returns."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from engram.domain.kinds import Action, Domain, Kind, Layer, Origin, Role, Scope, Status, Type
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """One version of one claim."""
+
+    id: str
+    key: str
+    title: str
+    text: str
+    why: str | None
+    kind: Kind
+    type: Type
+    domain: Domain
+    layer: Layer
+    scope: Scope
+    project: str | None
+    namespace: str
+    author: str
+    personal: bool
+    importance: float
+    confidence: float
+    status: Status
+    origin: Origin
+    source: str | None
+    observed_at: datetime
+    recorded_at: datetime
+    superseded_at: datetime | None
+    superseded_by: str | None
+    trigger: str | None
+    until: str | None
+    data: dict[str, Any] = field(hash=False)
+    uses: int
+    used_at: datetime | None
+
+    @property
+    def context(self) -> str | None:
+        """The headings under which an imported claim stood."""
+        context = self.data.get("context")
+        return context if isinstance(context, str) else None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """How something that a search found answers the query."""
+
+    score: float
+    excerpt: str
+    """The part of the text that matched best; the whole text if that is short."""
+    missing: tuple[str, ...]
+    """Words of the query that no hit of this search mentions."""
+    explanation: dict[str, float] = field(hash=False)
+    """What each signal added to the score."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Memory, Match):
+    """A memory that `recall` found."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remembered:
+    """What `remember` did."""
+
+    memory: Memory
+    action: Action
+    replaced: list[Memory] = field(default_factory=list)
+    conflicts: list[Memory] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+    """The sorts of secret that were removed before writing."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One entry of the log."""
+
+    id: str
+    text: str
+    session: str
+    role: Role
+    speaker: str | None
+    at: datetime
+    ref: str | None
+    project: str | None
+    namespace: str
+    origin: Origin
+    redacted: tuple[str, ...] = ()
+    """The sorts of secret that were removed; set only on the result of the write."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnHit(Turn, Match):
+    """A turn that `search_log` found."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Briefing:
+    """The text that starts a session."""
+
+    text: str
+    tokens: int
+    omitted: int
+    """How many memories the budget had no room for."""
+    shown: tuple[str, ...]
+    """Ids of the memories that the text holds in full."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    id: str
+    name: str
+    aliases: tuple[str, ...]
+    memories: int
+    current: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """What an import did."""
+
+    results: list[Remembered]
+    forgotten: int
+    """How many claims were skipped because the user once erased them."""
+    problems: list[str]
+    """What could not be imported: the file, the line and the cause."""
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """A record's fields by name, without the deep copy that `dataclasses.asdict` makes."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}

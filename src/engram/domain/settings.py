@@ -1,0 +1,110 @@
+"""Every threshold, with its default and its meaning. Each class is a table of the settings file."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def setting(default: T, meaning: str, **limits: Any) -> T:
+    """Numbers may not be negative unless `least` says so; `most` and `choices` narrow a value further."""
+    metadata = {"meaning": meaning, **limits}
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)  # type: ignore[return-value]
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class StoreSettings:
+    location: str = setting("", "A SQLite path. Empty: engram.db in the data folder. ENGRAM_STORE overrides it.")
+    busy_seconds: float = setting(30.0, "How long a write waits for other writers.")
+    max_text: int = setting(1_000_000, "The longest memory or turn, in characters.", least=1)
+
+
+@dataclass(frozen=True)
+class UserSettings:
+    timezone: str = setting("", "An IANA name such as Europe/Berlin. Empty: this machine's zone.")
+    projects: dict[str, str] = setting({}, 'Folders that count as a project, as in { "~/notes" = "notes" }.')
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    model: str = setting(DEFAULT_MODEL, 'An ONNX sentence model, by hub name or folder. "none": keywords only.')
+    revision: str = setting("", "The hub revision. Empty: a pinned one for the default model, else main.")
+    file: str = setting("", "The ONNX file inside the model. Empty: the quantised one if there is one.")
+    pooling: str = setting("auto", "auto reads the model's own configuration.", choices=("auto", "mean", "cls", "last"))
+    query_prefix: str = setting("auto", "Text put before queries. auto reads the model's own configuration.")
+    passage_prefix: str = setting("auto", "Text put before what is stored. auto reads the model's own configuration.")
+    threads: int = setting(0, "Threads for embedding in bulk. 0: one for each core.")
+    retry_seconds: float = setting(300.0, "How long after a failed download the next is tried. `index` always tries.")
+    catch_up: int = setting(32, "How many waiting passages an ordinary call embeds along the way.")
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    passage_chars: int = setting(800, "Longer texts are indexed in passages of at most this size.", least=100)
+    query_chars: int = setting(2000, "Of a longer query, the start and the end are used.", least=20)
+    query_words: int = setting(48, "Of a query with more words, the rarest are used.", least=1)
+    nearest: int = setting(400, "How many passages the search by meaning proposes.", least=1)
+    typo_credit: float = setting(0.9, "What a word counts for when matched by near spelling. 0: off.", most=1)
+    part_credit: float = setting(0.5, "What an identifier counts for when only its parts match.", most=1)
+    expansion_credit: float = setting(0.8, "What a longer form of a short query's word counts for. 0: off.", most=1)
+    vague_words: int = setting(3, "A query with at most this many telling words is expanded.")
+    weak_word: float = setting(0.25, 'The weight of words such as "thing" and "know".', most=1)
+
+
+@dataclass(frozen=True)
+class RecallSettings:
+    shortlist: int = setting(32, "How many passages are compared with the query word by word.", least=1)
+    late: float = setting(0.55, "Weight of the word-by-word comparison.")
+    meaning: float = setting(0.25, "Weight of the sentence vectors' similarity.")
+    keywords: float = setting(0.2, "Weight of BM25.")
+    min_relevance: float = setting(0.3, "Recall returns nothing when its best hit is less relevant than this.")
+    min_share: float = setting(0.6, "Hits with less than this share of the best one's relevance are left out.", most=1)
+    date: float = setting(0.25, "The boost for a memory from the period that the query names.")
+    importance: float = setting(0.03, "The largest boost for importance, as a share of relevance.", most=0.2)
+    confidence: float = setting(0.02, "The largest boost for confidence.", most=0.2)
+    recency: float = setting(0.06, "The largest boost for being recent.", most=0.2)
+    use: float = setting(0.01, "The largest boost for being used.", most=0.2)
+    half_life_days: float = setting(90.0, "The recency boost halves in this time.", least=1)
+    alike: float = setting(0.95, "Hits more similar than this to a better one move behind the rest.", most=1)
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    shortlist: int = setting(100, "How many passages are compared with the query word by word.", least=1)
+    min_relevance: float = setting(0.15, "A search of the log returns nothing when no turn is this relevant.")
+
+
+@dataclass(frozen=True)
+class WriteSettings:
+    confidence: float = setting(0.9, "The confidence of a memory that the user gives.", most=1)
+    agent_confidence: float = setting(0.7, "The confidence of a memory that an agent gives.", most=1)
+    untrusted_confidence: float = setting(0.3, "The confidence of untrusted text.", most=1)
+    importance: float = setting(0.5, "The importance of a memory that states none.", most=1)
+    rule_importance: float = setting(0.8, "The same for identity, feedback and blockers.", most=1)
+    title_chars: int = setting(80, "The longest title that Engram makes.", least=20)
+    near_match: float = setting(0.5, "forget names memories that hold this share of its words.", most=1)
+    echo: float = setting(0.75, "forget blanks logged sentences that share this much with the memory.", most=1)
+
+
+@dataclass(frozen=True)
+class BriefingSettings:
+    item_chars: int = setting(420, "A longer memory is cut to this, and read whole on demand.", least=80)
+    task_hits: int = setting(5, "How many memories a task pulls in.")
+    digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
+    half_life_days: float = setting(30.0, "How fast recency fades when choosing what to list.", least=1)
+    recency: float = setting(0.2, "What being new adds to importance when choosing what to list.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: StoreSettings = field(default_factory=StoreSettings)
+    user: UserSettings = field(default_factory=UserSettings)
+    encoder: EncoderSettings = field(default_factory=EncoderSettings)
+    write: WriteSettings = field(default_factory=WriteSettings)
+    search: SearchSettings = field(default_factory=SearchSettings)
+    recall: RecallSettings = field(default_factory=RecallSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+    briefing: BriefingSettings = field(default_factory=BriefingSettings)

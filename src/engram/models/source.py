@@ -1,0 +1,120 @@
+"""Finding an encoder's files: in a folder, in the Hugging Face cache, or by downloading them there."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engram.domain.errors import ModelError
+from engram.domain.settings import DEFAULT_MODEL, EncoderSettings
+
+_DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_POOLING, _PROMPTS, _WINDOW = "1_Pooling/config.json", "config_sentence_transformers.json", "sentence_bert_config.json"
+_LONGEST_WINDOW = 256
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    identity: str
+    """Differs whenever the vectors would. Stored with each one, so that models are never mixed."""
+    onnx: Path
+    tokenizer: Path
+    pooling: str
+    query_prefix: str
+    passage_prefix: str
+    window: int
+    is_default: bool
+
+
+def find_model(settings: EncoderSettings) -> ModelFiles | None:
+    """The model if it is on this machine. Uses neither the network nor the hub's client, which is slow to import."""
+    folder = Path(settings.model).expanduser()
+    if not is_folder(settings):
+        repository = _cache() / f"models--{settings.model.replace('/', '--')}"
+        reference = repository / "refs" / _revision(settings)
+        folder = repository / "snapshots" / (reference.read_text().strip() if reference.is_file() else reference.name)
+    onnx = next((folder / name for name in _onnx_names(settings) if (folder / name).is_file()), None)
+    return _described(settings, folder, onnx) if onnx and (folder / _TOKENIZER).is_file() else None
+
+
+def download_model(settings: EncoderSettings) -> ModelFiles:
+    if not is_folder(settings):
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        try:
+            _download(settings)
+        except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+            raise ModelError(
+                f"Cannot download the model {settings.model} ({type(error).__name__}). "
+                "Run `engram index` when you are online, or check encoder.model in the settings."
+            ) from error
+    if files := find_model(settings):
+        return files
+    raise ModelError(f"{settings.model} has no {_TOKENIZER} or no ONNX file. Check encoder.model and encoder.file.")
+
+
+def is_folder(settings: EncoderSettings) -> bool:
+    return settings.model.startswith((".", "~")) or Path(settings.model).is_absolute()
+
+
+def _download(settings: EncoderSettings) -> None:
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    revision = _revision(settings)
+    names = [_onnx_names(settings)[0], _TOKENIZER]
+    if settings.model != DEFAULT_MODEL:
+        offered = list_repo_files(settings.model, revision=revision)
+        onnx = next((name for name in _onnx_names(settings) if name in offered), "")
+        # The tokenizer comes last: its presence marks a complete download.
+        names = [name for name in (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data", onnx, _TOKENIZER) if name in offered]
+    for name in names:
+        hf_hub_download(settings.model, name, revision=revision, cache_dir=_cache())
+
+
+def _cache() -> Path:
+    environment = os.environ
+    home = environment.get("HF_HOME") or Path(environment.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    return Path(environment.get("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
+
+
+def _revision(settings: EncoderSettings) -> str:
+    return settings.revision or (_DEFAULT_REVISION if settings.model == DEFAULT_MODEL else "main")
+
+
+def _onnx_names(settings: EncoderSettings) -> tuple[str, ...]:
+    if settings.file:
+        return (settings.file,)
+    return _ONNX_FILES[:1] if settings.model == DEFAULT_MODEL else _ONNX_FILES
+
+
+def _described(settings: EncoderSettings, folder: Path, onnx: Path) -> ModelFiles:
+    modes = _configuration(folder / _POOLING)
+    own_pooling = "cls" if modes.get("pooling_mode_cls_token") else "last" if modes.get("pooling_mode_lasttoken") else "mean"
+    pooling = own_pooling if settings.pooling == "auto" else settings.pooling
+    # The E5 family needs its prefixes, but states them only in prose.
+    is_e5 = "e5" in Path(settings.model).name.lower().split("-")
+    prompts = _configuration(folder / _PROMPTS).get("prompts") or ({"query": "query: ", "passage": "passage: "} if is_e5 else {})
+    query = prompts.get("query", "") if settings.query_prefix == "auto" else settings.query_prefix
+    own_prefix = prompts.get("passage") or prompts.get("document", "")
+    passage = own_prefix if settings.passage_prefix == "auto" else settings.passage_prefix
+    identity = hashlib.blake2b(_sample(onnx) + f"{pooling}\0{passage}".encode(), digest_size=4).hexdigest()
+    window = min(_configuration(folder / _WINDOW).get("max_seq_length") or _LONGEST_WINDOW, _LONGEST_WINDOW)
+    return ModelFiles(identity, onnx, folder / _TOKENIZER, pooling, query, passage, window, settings.model == DEFAULT_MODEL)
+
+
+def _sample(path: Path) -> bytes:
+    """Enough of a large file to tell it from another, without reading it all at every start."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        pieces = [file.read(1024) for step in range(64) if file.seek(size * step // 64) >= 0]
+    return str(size).encode() + b"".join(pieces)
+
+
+def _configuration(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise ModelError(f"Cannot read {path}: {error}. Fetch the model again.") from None

@@ -1,0 +1,84 @@
+"""What operations run on: an open store, and one request's view of it.
+
+An operation is a function whose first argument is a `Context`. It validates, redacts and applies the rules
+itself, so every way in gets the same behaviour.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any, TypeVar
+
+from engram.domain.caller import Caller
+from engram.domain.paths import data_folder
+from engram.domain.settings import Settings
+from engram.domain.times import parse_time, zone_named
+from engram.models.provider import EncoderProvider
+from engram.store import projects
+from engram.store.database import Connection
+from engram.store.opening import open_database
+from engram.store.uses import UseCounter
+from engram.store.view import View, view_of
+
+T = TypeVar("T")
+_MOST_CACHED = 256
+
+
+class Runtime:
+    """An open store with its model and caches. It serves any number of callers and threads."""
+
+    def __init__(self, location: str, settings: Settings) -> None:
+        self.settings = settings
+        self.database = open_database(location, settings.store)
+        self.encoders = EncoderProvider(settings.encoder, data_folder() / "model-unavailable")
+        self.uses = UseCounter(self.database)
+        self._cache: dict[Hashable, Any] = {}
+        self._cache_lock = threading.Lock()
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The one object kept under this key. Those unused for longest make room."""
+        with self._cache_lock:
+            value: T = self._cache.pop(key) if key in self._cache else make()
+            self._cache[key] = value
+            if len(self._cache) > _MOST_CACHED:
+                del self._cache[next(iter(self._cache))]
+            return value
+
+    def close(self) -> None:
+        self.uses.flush()
+        self.database.close()
+        self._cache.clear()
+
+
+@dataclass(frozen=True)
+class Context:
+    """One request: who asks, and when."""
+
+    runtime: Runtime
+    caller: Caller
+    now: datetime
+
+    @property
+    def settings(self) -> Settings:
+        return self.runtime.settings
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone_named(self.caller.timezone)
+
+    def time(self, value: object, name: str) -> datetime:
+        return parse_time(value, name, self.zone)
+
+    @contextmanager
+    def read(self) -> Iterator[tuple[Connection, View]]:
+        with self.runtime.database.read() as db:
+            yield db, view_of(db, self.caller)
+
+    @contextmanager
+    def write(self) -> Iterator[tuple[Connection, View]]:
+        with self.runtime.database.write() as db:
+            if self.caller.project:
+                projects.register(db, self.caller.project)
+            yield db, view_of(db, self.caller)

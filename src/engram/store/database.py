@@ -1,0 +1,63 @@
+"""What a dialect supplies: connections, locks, keyword search and vector search. The rest of the SQL is shared."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from enum import StrEnum
+from typing import Any, Protocol
+
+Row = tuple[Any, ...]
+_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+
+
+class Corpus(StrEnum):
+    """The two things that can be searched. The value is the table's name, and the prefix of its index tables."""
+
+    MEMORIES = "memories"
+    TURNS = "turns"
+
+
+class Connection(Protocol):
+    """One transaction. SQL uses `?` for parameters."""
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+
+    def batches(self, sql: str, parameters: Sequence[Any], size: int) -> Iterator[list[Row]]: ...
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """Returns how many rows changed."""
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None: ...
+
+    def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None: ...
+
+    def drop_terms(self, corpus: Corpus, passages: Sequence[int]) -> None: ...
+
+    def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
+        """The passages above `after` that hold the term, separated by commas. Other namespaces' may be among them."""
+
+
+class Database(Protocol):
+    label: str
+    """Names the store in messages; never holds a password."""
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """A consistent view that never waits for a writer."""
+
+    def write(self, *, wait: bool = True) -> AbstractContextManager[Connection]:
+        """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`."""
+
+    def scrub(self) -> None:
+        """Remove what deleted rows left in the files, as far as the database allows."""
+
+    def close(self) -> None: ...
+
+
+def marks(values: Collection[Any]) -> str:
+    """The placeholders of an `IN` list."""
+    return f"({', '.join('?' * len(values))})" if values else "(NULL)"
+
+
+def new_id(length: int = 10) -> str:
+    number = secrets.randbits(5 * length)
+    return "".join(_ID_LETTERS[number >> shift & 31] for shift in range(0, 5 * length, 5))

@@ -1,0 +1,121 @@
+"""Reading and writing the rows of memories."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from engram.domain.kinds import Kind, Layer, Origin, Scope, Status
+from engram.domain.records import Memory
+from engram.domain.times import from_micros, to_micros
+from engram.store.database import Connection, Row, marks
+from engram.store.view import View, Where
+from engram.text.shape import canonical
+
+CURRENT = "m.status <> 'superseded'"
+LIVE = "m.status IN ('open', 'stale')"
+_FIELDS = (
+    *("id", "key", "title", "text", "why", "kind", "layer", "namespace", "author", "personal", "importance"),
+    *("confidence", "status", "origin", "source", "observed_at", "recorded_at", "superseded_at", "superseded_by"),
+    *("trigger", "until", "data", "uses", "used_at"),
+)
+_TIMES = ("observed_at", "recorded_at", "superseded_at", "used_at")
+_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
+_SELECT = (
+    "SELECT m.seq, (SELECT name FROM projects WHERE id = m.project), "
+    + ", ".join(f'm."{name}"' for name in _FIELDS)
+    + " FROM memories m"
+)
+
+
+def digest(text: str) -> str:
+    """Equal for exact repeats."""
+    return hashlib.blake2b(canonical(text).encode(), digest_size=12).hexdigest()
+
+
+def select(db: Connection, where: Where, order: str = "m.seq", limit: int | None = None) -> list[Memory]:
+    return list(numbered(db, where, order, limit).values())
+
+
+def numbered(db: Connection, where: Where, order: str = "m.seq", limit: int | None = None) -> dict[int, Memory]:
+    """Memories by their row number, which is how passages refer to them."""
+    sql = f"{_SELECT} WHERE {where.sql} ORDER BY {order}" + ("" if limit is None else f" LIMIT {limit:d}")
+    return {row[0]: _memory(row) for row in db.rows(sql, where.parameters)}
+
+
+def count(db: Connection, where: Where) -> int:
+    return int(db.rows(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters)[0][0])
+
+
+def with_ids(ids: Collection[str]) -> Where:
+    return Where(f"m.id IN {marks(ids)}", tuple(ids))
+
+
+def reread(db: Connection, memory: Memory) -> Memory:
+    return select(db, with_ids([memory.id]))[0]
+
+
+def find(db: Connection, view: View, name: str) -> Memory | None:
+    """By id, else by key: project before global, own before shared."""
+    found = select(db, view.any_memory().also("m.id = ?", name)) or select(
+        db, view.memories().also(f"m.key = ? AND {CURRENT}", name)
+    )
+    return min(found, key=lambda m: (m.scope == Scope.GLOBAL, m.namespace != view.agent), default=None)
+
+
+def earlier_versions(db: Connection, memory: Memory) -> list[Memory]:
+    found: list[Memory] = []
+    generation = [memory]
+    while generation:
+        ids = [each.id for each in generation]
+        generation = select(db, Where(f"m.superseded_by IN {marks(ids)}", tuple(ids)))
+        found = generation + found
+    return found
+
+
+def latest_version(db: Connection, memory: Memory) -> Memory:
+    while memory.superseded_by and (later := select(db, with_ids([memory.superseded_by]))):
+        memory = later[0]
+    return memory
+
+
+def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
+    values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in _FIELDS)]
+    sql = f"INSERT INTO memories (revision, project, digest, {_COLUMNS}) VALUES {marks(values)} RETURNING seq"
+    return int(db.rows(sql, values)[0][0])
+
+
+def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None:
+    assignments = "".join(f', "{name}" = ?' for name in values)
+    parameters = [revision, *map(_stored, values.values()), memory.id]
+    db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return to_micros(value)
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return str(value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _memory(row: Row) -> Memory:
+    values = dict(zip(_FIELDS, row[2:], strict=True))
+    kind = Kind(values["kind"])
+    values.update(
+        {name: from_micros(values[name]) for name in _TIMES if values[name] is not None},
+        kind=kind,
+        type=kind.type,
+        domain=kind.domain,
+        layer=Layer(values["layer"]),
+        status=Status(values["status"]),
+        origin=Origin(values["origin"]),
+        personal=bool(values["personal"]),
+        data=json.loads(values["data"]),
+        project=row[1],
+        scope=Scope.GLOBAL if row[1] is None else Scope.PROJECT,
+    )
+    return Memory(**values)

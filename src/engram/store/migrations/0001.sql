@@ -1,0 +1,142 @@
+-- The relational schema, shared by the dialects, which fill in {serial} and {blob}.
+-- Times are microseconds since 1970, UTC. A project of '' is the global scope.
+
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- Every write raises its namespace's revision and stamps the rows it touches, so that readers can fetch only
+-- what changed. Deleting rows changes the epoch, which tells them to start over.
+CREATE TABLE namespaces (name TEXT PRIMARY KEY, revision BIGINT NOT NULL, epoch TEXT NOT NULL);
+
+CREATE TABLE projects (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE project_aliases (alias TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (alias, project));
+
+-- Short columns come first: a search reads them for every row.
+CREATE TABLE memories (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    layer TEXT NOT NULL,
+    status TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    personal INTEGER NOT NULL,
+    observed_at BIGINT NOT NULL,
+    superseded_at BIGINT,
+    recorded_at BIGINT NOT NULL,
+    importance DOUBLE PRECISION NOT NULL,
+    confidence DOUBLE PRECISION NOT NULL,
+    uses BIGINT NOT NULL,
+    used_at BIGINT,
+    id TEXT NOT NULL UNIQUE,
+    superseded_by TEXT,
+    author TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    key TEXT NOT NULL,
+    title TEXT NOT NULL,
+    source TEXT,
+    "trigger" TEXT,
+    until TEXT,
+    why TEXT,
+    data TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE UNIQUE INDEX memories_current_key ON memories (namespace, key, project) WHERE status <> 'superseded';
+CREATE INDEX memories_digest ON memories (namespace, digest);
+CREATE INDEX memories_revision ON memories (namespace, revision);
+CREATE INDEX memories_successor ON memories (superseded_by) WHERE superseded_by IS NOT NULL;
+CREATE INDEX memories_by_kind
+    ON memories (namespace, kind, importance, observed_at, project, status, origin, personal, layer);
+CREATE INDEX memories_by_date ON memories (namespace, observed_at);
+CREATE INDEX memories_invariants ON memories (namespace) WHERE layer = 'invariant';
+
+CREATE TABLE turns (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    session TEXT NOT NULL,
+    role TEXT NOT NULL,
+    speaker TEXT,
+    origin TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    id TEXT NOT NULL UNIQUE,
+    event TEXT,
+    ref TEXT,
+    text TEXT NOT NULL
+);
+CREATE UNIQUE INDEX turns_event ON turns (namespace, event) WHERE event IS NOT NULL;
+CREATE INDEX turns_revision ON turns (namespace, revision);
+CREATE INDEX turns_session ON turns (namespace, session, seq);
+CREATE INDEX turns_by_date ON turns (namespace, role, at);
+
+-- Keyed hashes of what was forgotten.
+CREATE TABLE fingerprints (namespace TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (namespace, hash));
+
+-- Questions for the user. inbox_memories names the memories behind each, so that forgetting reaches it.
+CREATE TABLE inbox (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    project TEXT NOT NULL,
+    id TEXT NOT NULL UNIQUE,
+    topic TEXT NOT NULL,
+    raised_at BIGINT NOT NULL,
+    answer TEXT,
+    answered_at BIGINT
+);
+CREATE INDEX inbox_open ON inbox (namespace) WHERE answer IS NULL;
+CREATE TABLE inbox_memories (
+    namespace TEXT NOT NULL,
+    item TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    memory TEXT NOT NULL,
+    PRIMARY KEY (item, position)
+);
+CREATE INDEX inbox_memories_memory ON inbox_memories (memory);
+
+-- Everything below is derived from the rows above, and can be rebuilt.
+
+-- A passage is the unit of search: a short text, or a stretch of a long one. model is '' until it is embedded.
+CREATE TABLE memories_passages (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    item BIGINT NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    traits INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    sketch {blob}
+);
+CREATE INDEX memories_passages_item ON memories_passages (item);
+CREATE INDEX memories_passages_model ON memories_passages (model);
+CREATE TABLE memories_vectors (passage {key}, namespace TEXT NOT NULL, vector {blob} NOT NULL, tokens {blob} NOT NULL);
+CREATE TABLE memories_words (
+    namespace TEXT NOT NULL,
+    word TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (namespace, word)
+);
+CREATE INDEX memories_words_revision ON memories_words (namespace, revision, word);
+
+CREATE TABLE turns_passages (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    item BIGINT NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    traits INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    sketch {blob}
+);
+CREATE INDEX turns_passages_item ON turns_passages (item);
+CREATE INDEX turns_passages_model ON turns_passages (model);
+CREATE TABLE turns_vectors (passage {key}, namespace TEXT NOT NULL, vector {blob} NOT NULL, tokens {blob} NOT NULL);
+CREATE TABLE turns_words (
+    namespace TEXT NOT NULL,
+    word TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (namespace, word)
+);
+CREATE INDEX turns_words_revision ON turns_words (namespace, revision, word);

@@ -1,0 +1,106 @@
+"""The search index's rows: passages, their terms, their vectors, and the vocabulary."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from engram.store.database import Connection, Corpus, marks
+from engram.store.view import new_epoch
+
+
+class Passage(NamedTuple):
+    start: int
+    stop: int
+    length: int
+    traits: int
+    terms: set[str]
+    words: set[str]
+
+
+class Vectors(NamedTuple):
+    """One passage as the encoder sees it."""
+
+    sketch: bytes
+    """The sentence vector's signs."""
+    vector: bytes
+    """The sentence vector, a signed byte for each dimension."""
+    tokens: bytes
+    """The signs of each telling token's vector."""
+
+
+class Waiting(NamedTuple):
+    passage: int
+    namespace: str
+    item: int
+    start: int
+    stop: int
+
+
+def add(db: Connection, corpus: Corpus, namespace: str, revision: int, item: int, parts: list[Passage]) -> list[int]:
+    numbers = []
+    for part in parts:
+        ((number,),) = db.rows(
+            f"INSERT INTO {corpus}_passages (namespace, item, start, stop, length, traits, model)"
+            " VALUES (?, ?, ?, ?, ?, ?, '') RETURNING seq",
+            [namespace, item, part.start, part.stop, part.length, part.traits],
+        )
+        db.add_terms(corpus, namespace, number, part.terms)
+        numbers.append(number)
+    add_words(db, corpus, namespace, revision, {word for part in parts for word in part.words})
+    return numbers
+
+
+def add_words(db: Connection, corpus: Corpus, namespace: str, revision: int, words: Collection[str]) -> None:
+    db.run_many(
+        f"INSERT INTO {corpus}_words (namespace, word, revision) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        [(namespace, word, revision) for word in words],
+    )
+
+
+def drop_words(db: Connection, corpus: Corpus, namespace: str, words: Collection[str]) -> None:
+    db.run_many(f"DELETE FROM {corpus}_words WHERE namespace = ? AND word = ?", [(namespace, word) for word in words])
+
+
+def drop(db: Connection, corpus: Corpus, namespace: str, items: Sequence[int]) -> None:
+    doomed = f"FROM {corpus}_passages WHERE item IN {marks(items)}"
+    db.drop_terms(corpus, [number for (number,) in db.rows(f"SELECT seq {doomed}", items)])
+    db.run(f"DELETE FROM {corpus}_vectors WHERE passage IN (SELECT seq {doomed})", items)
+    db.run(f"DELETE {doomed}", items)
+    new_epoch(db, namespace)
+
+
+def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
+    """Does nothing if the passage was erased while it was being embedded."""
+    if db.run(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]):
+        db.run(
+            f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
+            [passage, namespace, vectors.vector, vectors.tokens],
+        )
+
+
+def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[int]) -> dict[int, tuple[bytes, bytes]]:
+    rows = db.rows(
+        f"SELECT v.passage, v.vector, v.tokens, p.model FROM {corpus}_vectors v"
+        f" JOIN {corpus}_passages p ON p.seq = v.passage WHERE v.passage IN {marks(passages)}",
+        passages,
+    )
+    return {passage: (vector, tokens) for passage, vector, tokens, made_by in rows if made_by == model}
+
+
+def items_holding(db: Connection, corpus: Corpus, namespace: str, passages: Sequence[int]) -> list[int]:
+    sql = f"SELECT DISTINCT item FROM {corpus}_passages WHERE seq IN {marks(passages)} AND namespace = ?"
+    return [item for (item,) in db.rows(sql, [*passages, namespace])]
+
+
+def _unembedded(corpus: Corpus, namespaces: Collection[str]) -> str:
+    # Two ranges can use the index on model; <> cannot.
+    return f"FROM {corpus}_passages WHERE (model < ? OR model > ?) AND namespace IN {marks(namespaces)}"
+
+
+def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str, limit: int) -> list[Waiting]:
+    sql = f"SELECT seq, namespace, item, start, stop {_unembedded(corpus, namespaces)} LIMIT {limit:d}"
+    return [Waiting(*row) for row in db.rows(sql, [model, model, *namespaces])]
+
+
+def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
+    return int(db.rows(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces])[0][0])

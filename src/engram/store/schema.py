@@ -1,0 +1,31 @@
+"""Numbered migrations. The store's format version is the number of the last one applied."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from engram.domain.errors import StoreError
+from engram.store.database import Connection
+
+FORMAT_VERSION = 1
+_FOLDER = Path(__file__).with_name("migrations")
+
+
+def check_version(version: int, label: str) -> None:
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"{label} was written by a newer Engram (format {version}; this one reads up to {FORMAT_VERSION}). "
+            "Upgrade engram-agent to open it."
+        )
+
+
+def migrate(db: Connection, version: int, dialect: str, types: Mapping[str, str]) -> None:
+    """Apply the migrations after `version`, inside the caller's transaction and lock."""
+    for number in range(version + 1, FORMAT_VERSION + 1):
+        for path in (_FOLDER / f"{number:04}.sql", _FOLDER / f"{number:04}.{dialect}.sql"):
+            script = re.sub(r"(?m)^--.*\n", "", path.read_text("utf-8")) if path.exists() else ""
+            for statement in filter(str.strip, script.format_map(types).split(";\n")):
+                db.run(statement)
+    if version == 0:
+        db.run("INSERT INTO meta (name, value) VALUES ('fingerprint_key', ?)", [secrets.token_hex(32)])

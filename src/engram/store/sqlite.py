@@ -1,0 +1,212 @@
+"""The SQLite dialect: one file, shared by any number of processes and threads."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from engram.domain.errors import StoreError, StoreUnavailable
+from engram.store import schema
+from engram.store.database import Corpus, Row
+
+APPLICATION_ID = 0x456E6772  # "Engr"
+_OLDEST_SQLITE = (3, 35)
+_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
+_NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
+_FAULTS = {
+    sqlite3.SQLITE_NOTADB: _NOT_A_STORE,
+    sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space and try again.",
+    sqlite3.SQLITE_READONLY: "is read-only. Make the file and its folder writable, or choose another store.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, and that you may write to it and its folder.",
+    sqlite3.SQLITE_IOERR: "could not be read or written: the disk is full or failing. Check it and try again.",
+    sqlite3.SQLITE_CORRUPT: "is damaged. Move it aside and put a backup in its place.",
+}
+# Closing any descriptor of a file drops the process's locks on it, so no thread may connect during creation.
+_creating = threading.Lock()
+
+
+class SqliteConnection:
+    def __init__(self, raw: sqlite3.Connection) -> None:
+        self._raw = raw
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return self._raw.execute(sql, parameters).fetchall()
+
+    def batches(self, sql: str, parameters: Sequence[Any], size: int) -> Iterator[list[Row]]:
+        cursor = self._raw.execute(sql, parameters)
+        while batch := cursor.fetchmany(size):
+            yield batch
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        return self._raw.execute(sql, parameters).rowcount
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+        self._raw.executemany(sql, parameters)
+
+    def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None:
+        self.run(f"INSERT INTO {corpus}_terms (rowid, terms) VALUES (?, ?)", [passage, " ".join(terms)])
+
+    def drop_terms(self, corpus: Corpus, passages: Sequence[int]) -> None:
+        self.run_many(f"DELETE FROM {corpus}_terms WHERE rowid = ?", [(passage,) for passage in passages])
+
+    def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
+        sql = f"SELECT group_concat(rowid) FROM {corpus}_terms WHERE {corpus}_terms MATCH ? AND rowid > ?"
+        return self.rows(sql, [f'"{term}"', after])[0][0] or ""
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path, busy_seconds: float) -> None:
+        self.path = path
+        self.label = str(path)
+        self._busy_seconds = busy_seconds
+        self._idle: list[sqlite3.Connection] = []
+        self._closed = False
+        self._frozen = False
+        # Threads queue here instead of polling SQLite's lock.
+        self._writer = threading.Lock()
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with SQLite 3.35 or later.")
+        self._create_file()
+        try:
+            self._prepare()
+        except StoreError:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[SqliteConnection]:
+        with self._borrowed() as raw:
+            raw.execute("BEGIN")
+            yield SqliteConnection(raw)
+
+    @contextmanager
+    def write(self, *, wait: bool = True) -> Iterator[SqliteConnection]:
+        with self._sole_writer(wait) as raw:
+            raw.execute("BEGIN IMMEDIATE")
+            yield SqliteConnection(raw)
+            raw.commit()
+
+    def scrub(self) -> None:
+        # FTS5 keeps deleted terms until its segments merge, and pages keep stale copies of rows that once moved.
+        with self.write() as db:
+            for corpus in Corpus:
+                db.run(f"INSERT INTO {corpus}_terms ({corpus}_terms) VALUES ('optimize')")
+        with self._sole_writer(wait=True) as raw:
+            raw.execute("VACUUM")
+            deadline = time.monotonic() + self._busy_seconds
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise self._locked()
+                time.sleep(0.02)
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _create_file(self) -> None:
+        """SQLite gives its side files the main file's permissions, so only that one needs them."""
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with _creating:
+                if not self.path.exists():
+                    os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise StoreError(
+                f"Cannot create {self.label}: {error.strerror}. Choose a writable place with --store or ENGRAM_HOME."
+            ) from None
+        # On a read-only disk SQLite cannot make the side files that reading in WAL mode needs.
+        self._frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+
+    def _prepare(self) -> None:
+        deadline = time.monotonic() + self._busy_seconds
+        while True:
+            try:
+                return self._bring_up_to_date()
+            except StoreUnavailable:  # the switch to WAL ignores the busy timeout
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _bring_up_to_date(self) -> None:
+        with self.read() as db:
+            version = self._version(db)
+        if not self._frozen:
+            with self._borrowed() as raw:
+                raw.execute("PRAGMA journal_mode = WAL")
+        if version < schema.FORMAT_VERSION:
+            with self.write() as db:
+                schema.migrate(db, self._version(db), "sqlite", _TYPES)
+                db.run(f"PRAGMA application_id = {APPLICATION_ID}")
+                db.run(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+
+    def _version(self, db: SqliteConnection) -> int:
+        if db.rows("PRAGMA application_id")[0][0] == APPLICATION_ID:
+            version: int = db.rows("PRAGMA user_version")[0][0]
+            schema.check_version(version, self.label)
+            return version
+        # SQLite takes a file of one byte for an empty database.
+        if db.rows("SELECT 1 FROM sqlite_master LIMIT 1") or self.path.stat().st_size == 1:
+            raise StoreError(f"{self.label} {_NOT_A_STORE}")
+        with suppress(OSError):
+            self.path.chmod(0o600)
+        return 0
+
+    def _connect(self) -> sqlite3.Connection:
+        address = f"{self.path.as_uri()}?mode={'ro&immutable=1' if self._frozen else 'rw'}"
+        raw = sqlite3.connect(address, self._busy_seconds, uri=True, isolation_level=None, check_same_thread=False)
+        try:
+            for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", "journal_size_limit = 8388608"):
+                raw.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            raw.close()
+            raise
+        return raw
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sqlite3.Connection]:
+        if self._closed:
+            raise StoreError(f"The store {self.label} is closed. Make a new Engram to use it again.")
+        try:
+            try:
+                raw = self._idle.pop()
+            except IndexError:
+                raw = self._connect()
+            try:
+                yield raw
+            finally:
+                raw.rollback()
+                self._idle.append(raw)
+                if self._closed:
+                    self.close()
+        except sqlite3.Error as error:
+            raise self._translated(error) from error
+
+    @contextmanager
+    def _sole_writer(self, wait: bool) -> Iterator[sqlite3.Connection]:
+        if not self._writer.acquire(timeout=self._busy_seconds if wait else 0):
+            raise self._locked()
+        try:
+            with self._borrowed() as raw:
+                raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000) if wait else 0}")
+                try:
+                    yield raw
+                finally:
+                    raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000)}")
+        finally:
+            self._writer.release()
+
+    def _locked(self) -> StoreUnavailable:
+        return StoreUnavailable(f"{self.label} is locked by another program. Try again when that has finished.")
+
+    def _translated(self, error: sqlite3.Error) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
+            return self._locked()
+        fault = _FAULTS.get(code, f"failed: {error}. If this recurs, put a backup in its place.")
+        return StoreError(f"{self.label} {fault}")

@@ -1,0 +1,83 @@
+"""What one caller can see. Every query on memories and turns takes its conditions from here."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from engram.domain.caller import SHARED, Caller
+from engram.store import projects
+from engram.store.database import Connection, marks, new_id
+
+GLOBAL = ""
+
+
+class Where(NamedTuple):
+    """A SQL condition with its parameters."""
+
+    sql: str
+    parameters: tuple[Any, ...] = ()
+
+    def also(self, sql: str, *parameters: Any) -> "Where":
+        return Where(f"{self.sql} AND {sql}", (*self.parameters, *parameters))
+
+
+class Version(NamedTuple):
+    revision: int
+    epoch: str
+
+
+@dataclass(frozen=True)
+class View:
+    agent: str
+    project: str
+    versions: dict[str, Version]
+    """The namespaces that the caller may read, as of this transaction."""
+
+    @property
+    def projects(self) -> tuple[str, ...]:
+        return (GLOBAL, self.project) if self.project else (GLOBAL,)
+
+    def any_memory(self) -> Where:
+        """Memories of every project, for look-ups by id."""
+        return Where(f"m.namespace IN {marks(self.versions)}", tuple(self.versions))
+
+    def memories(self) -> Where:
+        return self.any_memory().also(f"m.project IN {marks(self.projects)}", *self.projects)
+
+    def unshadowed(self) -> Where:
+        """Without the global memories whose key this project has its own memory for."""
+        if not self.project:
+            return self.memories()
+        return self.memories().also(
+            "(m.project <> '' OR NOT EXISTS (SELECT 1 FROM memories o WHERE o.namespace IN (m.namespace, ?)"
+            " AND o.key = m.key AND o.project = ? AND o.status <> 'superseded' AND o.status <> 'archived'))",
+            self.agent,
+            self.project,
+        )
+
+    def turns(self) -> Where:
+        return Where(f"t.namespace = ? AND t.project IN {marks(self.projects)}", (self.agent, *self.projects))
+
+
+def view_of(db: Connection, caller: Caller) -> View:
+    rows = db.rows(
+        "SELECT name, revision, epoch FROM namespaces WHERE name = ? OR name LIKE ? ORDER BY name",
+        [caller.agent, f"{SHARED}%"],
+    )
+    versions = {name: Version(revision, epoch) for name, revision, epoch in rows if caller.may_read(name)}
+    project = projects.find(db, caller.project) if caller.project else GLOBAL
+    return View(caller.agent, project, {caller.agent: Version(0, ""), **versions})
+
+
+def next_revision(db: Connection, namespace: str) -> int:
+    """Take the namespace for this transaction, and return the revision to stamp on what it changes."""
+    revision: int = db.rows(
+        "INSERT INTO namespaces (name, revision, epoch) VALUES (?, 1, ?)"
+        " ON CONFLICT (name) DO UPDATE SET revision = namespaces.revision + 1 RETURNING revision",
+        [namespace, new_id()],
+    )[0][0]
+    return revision
+
+
+def new_epoch(db: Connection, namespace: str) -> None:
+    """Tell readers that rows were deleted, so that they drop what they have cached."""
+    db.run("UPDATE namespaces SET epoch = ? WHERE name = ?", [new_id(), namespace])
