@@ -1,7 +1,62 @@
+"""Isolation for every test, and the fixtures that they share."""
+
 import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import isolation
 import pytest
+
+import engram as package
+
+# At import time, so that collecting a test module is as isolated as running it.
+BREACHES = isolation.isolate()
+HAS_MODEL = isolation.fetch_model()
+isolation.close_the_doors()
+
+
+def _without_skips(report):
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """This test's own HOME, with ENGRAM_HOME in it. The working folder is another empty one."""
+    folder = tmp_path_factory.mktemp("home")
+    for name, value in isolation.home_variables(folder).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path_factory.mktemp("work"))
+    yield folder
+    if breaches := BREACHES.read_text("utf-8"):
+        BREACHES.write_text("")
+        pytest.fail(f"The test broke isolation:\n{breaches}", pytrace=False)
+
+
+@pytest.fixture
+def engram_home(home):
+    return Path(isolation.home_variables(home)["ENGRAM_HOME"])
+
+
+@pytest.fixture(scope="session")
+def model():
+    """For a test that keywords alone cannot pass."""
+    if not HAS_MODEL:
+        pytest.skip("the model is not cached and cannot be downloaded")
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +65,120 @@ def shared_dir():
     if not (folder / "data").is_dir():
         pytest.skip("the evaluation data is not beside the checkout")
     return folder
+
+
+class Clock:
+    """Time that moves only when the test says so."""
+
+    def __init__(self, now):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **span):
+        self.now += timedelta(**span)
+
+
+@pytest.fixture
+def clock():
+    """Starts on a Wednesday at noon, UTC."""
+    return Clock(datetime(2026, 3, 18, 12, tzinfo=UTC))
+
+
+@pytest.fixture
+def store_file(engram_home):
+    """The default SQLite file, not yet created, for tests that are about the file itself."""
+    return engram_home / "engram.db"
+
+
+@pytest.fixture
+def store(store_file):
+    """The location of the store. A test that takes this may not assume that it is a file."""
+    return str(store_file)
+
+
+@pytest.fixture
+def open_memory(store, clock):
+    """Opens an Engram on the test's store and clock, and closes it afterwards. Giving `folder` detects its project."""
+    with ExitStack() as opened:
+
+        def open_memory(agent_id=None, **options):
+            defaults = {"store": store, "clock": clock} | ({} if "folder" in options else {"project": None})
+            return opened.enter_context(package.Engram(agent_id, **defaults | options))
+
+        yield open_memory
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
+
+
+@pytest.fixture
+def python(store):
+    """Runs Python with these arguments on the test's store. In `env`, None unsets a variable."""
+
+    def run(*arguments, input=None, cwd=None, env=None):
+        variables = {**os.environ, "ENGRAM_STORE": store, **(env or {})}
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            input=input or "",
+            cwd=cwd,
+            env={name: str(value) for name, value in variables.items() if value is not None},
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=300,
+        )
+
+    return run
+
+
+@pytest.fixture
+def engram(python):
+    """Runs the real command, and returns the finished process."""
+    return lambda *arguments, **options: python("-m", "engram", *arguments, **options)
+
+
+@pytest.fixture
+def write_settings(engram_home):
+    """Writes the settings file, which an Engram reads when it is opened."""
+
+    def write(toml):
+        engram_home.mkdir(mode=0o700, exist_ok=True)
+        (engram_home / "settings.toml").write_text(toml, "utf-8")
+        return engram_home / "settings.toml"
+
+    return write
+
+
+@pytest.fixture
+def git():
+    def run(folder, *arguments):
+        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+        command = ["git", *identity, *map(str, arguments)]
+        return subprocess.run(command, cwd=folder, check=True, capture_output=True, encoding="utf-8").stdout.strip()
+
+    return run
+
+
+@pytest.fixture
+def make_repo(tmp_path, git):
+    """Makes a git repository under tmp_path, with a first commit of its own that holds `files`."""
+
+    def make(name="kiln", *, remote=None, files=None, commit=True):
+        folder = tmp_path / name
+        folder.mkdir(parents=True)
+        git(folder, "init", "--initial-branch=main")
+        for path, text in (files or {}).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text, "utf-8")
+        if commit:
+            git(folder, "add", ".")
+            git(folder, "commit", "--allow-empty", "--message", f"Start {name}")
+        if remote:
+            git(folder, "remote", "add", "origin", remote)
+        return folder
+
+    return make
