@@ -4,7 +4,6 @@ A breach is also written to a file, so that it fails the test even if the code u
 Every subprocess loads this, so it imports nothing that Python has not loaded already.
 """
 
-# ruff: noqa: PTH
 import os
 import sys
 
@@ -37,7 +36,7 @@ def is_agent_setting(path, home):
         return False
     name = os.fsdecode(path).removeprefix("file://")
     try:
-        name = os.path.abspath(name)
+        name = os.path.abspath(name)  # noqa: PTH100
     except FileNotFoundError:  # the working folder was deleted
         return False
     if not name.startswith(home):
@@ -68,7 +67,7 @@ def install():
 
     def hook(event, arguments):
         if found := breach(event, arguments, home):
-            with open(record, "a", encoding="utf-8") as file:
+            with open(record, "a", encoding="utf-8") as file:  # noqa: PTH123
                 print(found, file=file)
             raise PermissionError(f"The tests' isolation forbids the {found}")
 
