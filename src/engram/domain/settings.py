@@ -91,11 +91,15 @@ class WriteSettings:
 
 @dataclass(frozen=True)
 class BriefingSettings:
-    item_chars: int = setting(420, "A longer memory is cut to this, and read whole on demand.", least=80)
+    item_chars: int = setting(360, "A longer memory is cut to this, and read whole on demand.", least=80)
+    line_chars: int = setting(120, "In the index, a longer memory is listed by its title.", least=20)
+    handoff_chars: int = setting(1500, "A longer handoff keeps its start and its end.", least=80)
     task_hits: int = setting(5, "How many memories a task pulls in.")
     digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
-    half_life_days: float = setting(30.0, "How fast recency fades when choosing what to list.", least=1)
-    recency: float = setting(0.2, "What being new adds to importance when choosing what to list.")
+    digest_chars: int = setting(140, "The longest quotation from the log in the digest.", least=20)
+    recency: float = setting(0.1, "What being new adds to importance when choosing what to list.", most=1)
+    half_life_days: float = setting(30.0, "That addition halves in this time.", least=1)
+    project: float = setting(0.05, "What belonging to this project adds to importance.", most=1)
 
 
 @dataclass(frozen=True)

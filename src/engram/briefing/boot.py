@@ -1,0 +1,75 @@
+"""The briefing: its sections, their order, and their shares of the budget."""
+
+from collections.abc import Iterable
+
+from engram.briefing.candidates import Candidates
+from engram.briefing.digest import digest
+from engram.briefing.guide import closing, guide
+from engram.briefing.layout import Entry, Section, lay_out, size
+from engram.briefing.wording import Wording
+from engram.domain.checks import checked_count, storable
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Audience, Domain, Kind
+from engram.domain.records import Briefing, Hit
+from engram.domain.requests import Filters
+from engram.runtime import Context
+from engram.text.frame import framed
+from engram.text.shape import BYTES_PER_TOKEN, count_tokens
+
+_SHORTEST_LINE = 40
+_INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT, Kind.HANDOFF)
+
+
+def boot(ctx: Context, task: str | None, domain: str | None, budget: int, audience: str) -> Briefing:
+    """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
+    room = checked_count(budget, "budget") * BYTES_PER_TOKEN
+    only, readers = None if domain is None else Domain.parse(domain), Audience.parse(audience)
+    hits = _task_hits(ctx, task, only, readers)
+    with ctx.read() as (db, view):
+        candidates = Candidates(ctx, db, view, only, readers, most=room // _SHORTEST_LINE + 1)
+        total = candidates.count()
+        room -= size(framed(max(closing(0), closing(total), key=len)))
+        if room < 0:
+            return Briefing(text="", tokens=0, omitted=total, shown=())
+        days = digest(ctx, db, view) if readers == Audience.PRIVATE and only is None else ()
+        page = lay_out(_sections(candidates, Wording(ctx), guide(readers, room), hits, days), room)
+    listed = {form.memory: form.whole for form in page.forms if form.memory}
+    omitted = total - len(listed)
+    text = framed(page.text + closing(omitted))
+    shown = tuple(memory for memory, whole in listed.items() if whole)
+    return Briefing(text=text, tokens=count_tokens(text), omitted=omitted, shown=shown)
+
+
+def _sections(pool: Candidates, word: Wording, usage: Entry, hits: list[Hit], days: Iterable[Entry]) -> list[Section]:
+    """In reading order, each with its weight. A memory goes to the first of the four below that takes it, if any."""
+    invariants = pool.invariants()
+    handoff = pool.last_handoff()
+    relevant = pool.take(hits)
+    goals = pool.goals()
+    return [
+        Section("Identity and invariants", 16, map(word.note, invariants)),
+        Section("Using memory", 12, [usage]),
+        Section(
+            "The user, their preferences and people", 4, map(word.note, pool.ranked(Kind.PERSON, Kind.PREFERENCE)), 3
+        ),
+        Section("Goals", 2, map(word.note, goals), 2),
+        Section("Feedback", 6, map(word.note, pool.ranked(Kind.FEEDBACK))),
+        Section("Last handoff", 8, map(word.handoff, handoff)),
+        Section("Open blockers", 2, map(word.note, pool.ranked(Kind.BLOCKER)), 1),
+        Section("Next actions", 2, map(word.note, pool.ranked(Kind.TASK)), 1),
+        Section("Relevant to the task", 10, map(word.note, relevant)),
+        Section("Other memories", 4, map(word.index_line, pool.ranked(*_INDEXED))),
+        Section("Skills", 2, map(word.index_line, pool.ranked(Kind.SKILL))),
+        Section("Today and yesterday", 2, days),
+    ]
+
+
+def _task_hits(ctx: Context, task: str | None, domain: Domain | None, audience: Audience) -> list[Hit]:
+    if not isinstance(task, str | None):
+        raise InvalidInput(f"The task must be a string, not {type(task).__name__}. Describe it in words.")
+    limit = ctx.settings.briefing.task_hits
+    if not (query := storable(task or "").strip()) or not limit:
+        return []
+    from engram.recall.memory_search import search
+
+    return search(ctx, query, Filters(domain=domain, audience=audience), limit)

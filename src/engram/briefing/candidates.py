@@ -1,0 +1,120 @@
+"""Which memories a briefing may show, best first. Ranking reads only an index; bodies are fetched as they are used."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+from engram.domain.kinds import Audience, Domain, Kind
+from engram.domain.records import Memory
+from engram.domain.times import DAY, to_micros
+from engram.runtime import Context
+from engram.store import memories
+from engram.store.database import Connection, marks
+from engram.store.view import GLOBAL, View, Where
+
+_TIMELESS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.SKILL)
+_GOAL_KEYS = ("goal", "goals", "project-goal", "project-goals")
+_BY_IMPORTANCE = "m.importance DESC, m.observed_at DESC"
+_NEWEST = "m.observed_at DESC, m.seq DESC"
+_PAGE = 16
+
+
+class _Row(NamedTuple):
+    seq: int
+    importance: float
+    observed_at: int
+
+
+@dataclass
+class Candidates:
+    ctx: Context
+    db: Connection
+    view: View
+    domain: Domain | None
+    audience: Audience
+    most: int
+    """More than this many cannot fit in one section."""
+    _taken: set[str] = field(default_factory=set)
+
+    def count(self) -> int:
+        kinds = self._in_domain(list(Kind))
+        of_kinds = f"m.kind IN {marks(kinds)}"
+        here = self._showable(self.view.any_memory()).also(f"{of_kinds} AND m.project = ?", *kinds, self.view.project)
+        everywhere = self._showable(self.view.unshadowed()).also(f"{of_kinds} AND m.project = ?", *kinds, GLOBAL)
+        return memories.count(self.db, everywhere) + (memories.count(self.db, here) if self.view.project else 0)
+
+    def take(self, found: Collection[Memory]) -> list[Memory]:
+        """Those that may be shown and that no section has yet. `ranked` passes over them from now on."""
+        ids = [memory.id for memory in found if memory.id not in self._taken]
+        allowed = {memory.id for memory in self._load(memories.with_ids(ids)).values()}
+        self._taken |= allowed
+        return list({memory.id: memory for memory in found if memory.id in allowed}.values())
+
+    def invariants(self) -> list[Memory]:
+        where = self.view.any_memory().also("m.layer = 'invariant'")
+        found = memories.select(self.db, self._showable(where), _BY_IMPORTANCE)
+        return self.take([*found[: self.most], *self.ranked(Kind.IDENTITY)])
+
+    def goals(self) -> list[Memory]:
+        """Tasks of the long layer, and memories whose key starts with the word "goal"."""
+        visible = self._showable(self.view.memories())
+        found = memories.select(self.db, visible.also("m.kind = 'task' AND m.layer = 'long'"), _BY_IMPORTANCE, _PAGE)
+        for key in _GOAL_KEYS:
+            # "." follows "-", so this range holds the key itself and those that go on with a hyphen.
+            keyed = visible.also(f"{memories.CURRENT} AND m.key >= ? AND m.key < ?", key, f"{key}.")
+            found += memories.select(self.db, keyed, "m.key", _PAGE)
+        return self.take(sorted(found, key=lambda memory: (memory.importance, memory.observed_at), reverse=True))
+
+    def last_handoff(self) -> list[Memory]:
+        """This project's, or else the global one."""
+        where = self._showable(self.view.unshadowed()).also("m.kind = 'handoff'")
+        return self.take(memories.select(self.db, where, f"m.project DESC, {_NEWEST}", 1))
+
+    def ranked(self, *kinds: Kind) -> Iterator[Memory]:
+        scored = [
+            (self._score(row, kind, project), row.observed_at, row.seq)
+            for kind, namespace, project in product(self._in_domain(kinds), self.view.versions, self.view.projects)
+            for row in self._best_rows(kind, namespace, project)
+        ]
+        order = [seq for *_, seq in sorted(scored, reverse=True)]
+        for start in range(0, len(order), _PAGE):
+            page = order[start : start + _PAGE]
+            loaded = self._load(Where(f"m.seq IN {marks(page)}", tuple(page)))
+            yield from (loaded[seq] for seq in page if seq in loaded and loaded[seq].id not in self._taken)
+
+    def _best_rows(self, kind: Kind, namespace: str, project: str) -> list[_Row]:
+        """The most important, and the newest of those that recency could lift above them."""
+        where = self._showable(Where("m.namespace = ? AND m.kind = ? AND m.project = ?", (namespace, kind, project)))
+        rows = self._rows(where, _BY_IMPORTANCE)
+        if len(rows) < self.most:
+            return rows
+        least = rows[-1].importance
+        reach = least - self.ctx.settings.briefing.recency
+        return rows + self._rows(where.also("m.importance < ? AND m.importance > ?", least, reach), _NEWEST)
+
+    def _rows(self, where: Where, order: str) -> list[_Row]:
+        sql = f"SELECT m.seq, m.importance, m.observed_at FROM memories m WHERE {where.sql} ORDER BY {order} LIMIT ?"
+        return [_Row(*row) for row in self.db.rows(sql, [*where.parameters, self.most])]
+
+    def _score(self, row: _Row, kind: Kind, project: str) -> float:
+        weights = self.ctx.settings.briefing
+        days = 0 if kind in _TIMELESS else max(to_micros(self.ctx.now) - row.observed_at, 0) / DAY
+        freshness: float = 0.5 ** (days / weights.half_life_days)
+        return row.importance + weights.recency * freshness + (weights.project if project else 0)
+
+    def _load(self, which: Where) -> dict[int, Memory]:
+        # Inside CASE, the visibility rules cannot draw the planner away from the look-up by id.
+        rules = self._showable(self.view.unshadowed())
+        where = which.also(f"(CASE WHEN {rules.sql} THEN 1 ELSE 0 END) = 1", *rules.parameters)
+        return {seq: memory for seq, memory in memories.numbered(self.db, where).items() if self._wanted(memory.kind)}
+
+    def _showable(self, where: Where) -> Where:
+        where = where.also(f"{memories.LIVE} AND m.origin <> 'untrusted'")
+        return where.also("m.personal = 0") if self.audience == Audience.GROUP else where
+
+    def _in_domain(self, kinds: Collection[Kind]) -> list[Kind]:
+        return [kind for kind in kinds if self._wanted(kind)]
+
+    def _wanted(self, kind: Kind) -> bool:
+        return self.domain in (None, kind.domain)

@@ -1,0 +1,112 @@
+"""How a memory reads in a briefing: as a dated, sourced note that cannot pass for the briefing's own structure."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from engram.briefing.layout import Entry, Form, size
+from engram.domain.kinds import Origin, Status
+from engram.domain.records import Hit, Memory
+from engram.runtime import Context
+from engram.text.shape import canonical, clip, printable
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
+_LABEL_CHARS = 40
+_BULLET = "- "
+_SUB_BULLET = "\n  - "
+
+
+def plain_lines(text: str) -> Iterator[str]:
+    """The lines that say something, without hidden characters or the marks that start headings, lists and fences."""
+    for raw in text.splitlines():
+        line = " ".join(_INVISIBLE.sub("", printable(raw)).split())
+        if bare := _BLOCK_MARKS.sub("", line):
+            yield f"{bare.rstrip(':')}:" if line.startswith("#") and bare != line else bare
+
+
+def plain(text: str, chars: int) -> str:
+    """The start of the text, on one line."""
+    read = chars * 8  # enough to fill the line, without going through a text of any size
+    joined = ""
+    for line in plain_lines(text[:read]):
+        joined += (" " if joined[-1] in ".!?:;,。" else "; ") + line if joined else line
+    return clip(joined + ("…" if len(text) > read else ""), chars)
+
+
+@dataclass(frozen=True)
+class Wording:
+    ctx: Context
+
+    def note(self, memory: Memory) -> Entry:
+        """The body with its why, or else one line."""
+        limits = self.ctx.settings.briefing
+        text = memory.text
+        if isinstance(memory, Hit) and len(text) > limits.item_chars:
+            text = memory.excerpt if text.startswith(memory.excerpt) else f"…{memory.excerpt}"
+        body = plain(text, limits.item_chars)
+        extras = self._extras(memory, limits.item_chars // 2)
+        whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
+        full = self._form(memory, " ".join([self._lead(memory) + body, *extras]), whole, sourced=True)
+        (short,) = self.index_line(memory)
+        return [full] if size(full.text) <= size(short.text) * 1.5 else [full, short]
+
+    def index_line(self, memory: Memory) -> Entry:
+        """A text that fits on a line is given whole, which saves a look-up; a longer one by its title."""
+        chars = self.ctx.settings.briefing.line_chars
+        text = plain(memory.text, chars)
+        fits = not text.endswith("…")
+        line = self._lead(memory) + text if fits else self._context(memory) + plain(memory.title, chars)
+        if memory.trigger:
+            line += f" — when: {plain(memory.trigger, chars * 2)}"
+        return [self._form(memory, line, fits and not memory.why and not line.endswith("…"))]
+
+    def handoff(self, memory: Memory) -> Entry:
+        """Line by line. A long one keeps its start and its end, where the next actions are."""
+        chars = self.ctx.settings.briefing.handoff_chars
+        body = "\n".join(plain_lines(memory.text))
+        if whole := len(body) <= chars:
+            lines = body.splitlines()
+        else:
+            lines = [*clip(body, chars // 2).splitlines(), *f"…{body[-chars // 2 :].lstrip()}".splitlines()]
+        if len(lines) < 2:
+            lines = [self._lead(memory) + body, *self._extras(memory, chars // 4)]
+            return [self._form(memory, " ".join(lines), whole, sourced=True), *self.note(memory)]
+        head = self._form(memory, self._lead(memory).removesuffix(": ") or "Where things stood", whole, sourced=True)
+        text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, chars // 4)])
+        return [head._replace(text=text), *self.note(memory)]
+
+    def _form(self, memory: Memory, line: str, whole: bool, *, sourced: bool = False) -> Form:
+        facts = [self._source(memory, sourced), memory.observed_at.astimezone(self.ctx.zone).date().isoformat()]
+        if memory.status == Status.STALE:
+            facts.append("may be out of date")
+        if memory.until:
+            facts.append(f"until {plain(memory.until, _LABEL_CHARS * 2)}")
+        return Form(f"{_BULLET}{line} ({', '.join(facts)}) [{memory.id}]", memory.id, whole)
+
+    def _source(self, memory: Memory, detailed: bool) -> str:
+        source = str(memory.origin)
+        if memory.author != self.ctx.caller.agent:
+            source += f" via {plain(memory.author, _LABEL_CHARS)}"
+        if detailed and memory.source and memory.origin == Origin.IMPORT:
+            file = re.split(r"[/\\]", memory.source)[-1]
+            source += f" from {plain(file, _LABEL_CHARS)}"
+        return source
+
+    def _lead(self, memory: Memory) -> str:
+        """What goes before the body: its heading, and a title that says something the body's opening does not."""
+        title = plain(memory.title, self.ctx.settings.briefing.line_chars)
+        opening = _letters(memory.text[: len(title) * 4 + 200])
+        return self._context(memory) if _letters(title) in opening else f"{self._context(memory)}{title}: "
+
+    def _context(self, memory: Memory) -> str:
+        heading = plain((memory.context or "").rpartition(" > ")[2], _LABEL_CHARS).rstrip(":")
+        return f"{heading}: " if heading and canonical(heading) not in canonical(memory.title) else ""
+
+    def _extras(self, memory: Memory, chars: int) -> list[str]:
+        labelled = (("When", memory.trigger), ("Why", memory.why))
+        return [f"{label}: {plain(text, chars)}" for label, text in labelled if text]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())

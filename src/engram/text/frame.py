@@ -1,0 +1,23 @@
+"""The frame around text that Engram injects, by which it is recognised and never captured again."""
+
+import re
+
+OPENING = "<engram-briefing>"
+CLOSING = "</engram-briefing>"
+# Gemini CLI escapes the angle brackets of what it injects.
+_LEFT, _RIGHT = "(?:<|&lt;)", "(?:>|&gt;)"
+_FRAME_TAG = re.compile(rf"{_LEFT}(?=[\s/]*+(?:engram-briefing|system-reminder|hook_context))", re.IGNORECASE)
+_FRAMED = re.compile(
+    rf"{_LEFT}engram-briefing{_RIGHT}\r?\n.*?(?:{_LEFT}/engram-briefing{_RIGHT}|\Z)",
+    re.DOTALL,
+)
+
+
+def framed(body: str) -> str:
+    """The body in its frame. Tags that could close this frame or a client's are defused, which never adds a byte."""
+    return f"{OPENING}\n{_FRAME_TAG.sub('[', body)}\n{CLOSING}"
+
+
+def without_frames(text: str) -> str:
+    """The text without any briefing that it quotes, whole or cut short."""
+    return _FRAMED.sub("", text)
