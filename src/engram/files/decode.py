@@ -22,8 +22,11 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_text(path: Path) -> str:
+    return decode_text(_read_bytes(path), path)
+
+
+def decode_text(content: bytes, path: Path | str) -> str:
     """Return the file's text, with no byte order mark and with `\\n` ending each line."""
-    content = _read_bytes(path)
     try:
         text = _decode(content)
     except UnicodeDecodeError:

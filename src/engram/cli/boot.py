@@ -1,0 +1,28 @@
+"""`engram boot`."""
+
+from typing import Any
+
+import click
+
+from engram.cli import options
+from engram.cli.command import Command
+from engram.cli.invocation import given, open_memory, report
+from engram.cli.terminal import verbatim
+from engram.domain.kinds import Domain
+
+
+@click.command(
+    cls=Command,
+    examples="""
+    engram boot
+    engram boot --task "move the uploads to object storage" --budget 800
+    engram boot --audience group
+    """,
+)
+@click.option("--task", help="What the session is for. Memories that bear on it are pulled in.")
+@options.choice("--domain", Domain, "Load one domain only")
+@click.option("--budget", type=int, metavar="TOKENS", help="The longest it may be. Default: 2000.")
+@options.audience
+def boot(**arguments: Any) -> None:
+    """Print the briefing that starts an agent's session."""
+    report(open_memory().boot(**given(arguments)), lambda briefing: verbatim(briefing.text))

@@ -1,0 +1,93 @@
+"""`engram show`, `history` and `list`."""
+
+import json
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import click
+
+from engram.cli import options
+from engram.cli.command import Command
+from engram.cli.invocation import given, open_memory, report
+from engram.cli.render import Renderer
+from engram.cli.terminal import counted, note, say, verbatim
+from engram.domain.kinds import Origin
+from engram.domain.records import Memory, fields_of
+
+
+@click.command(
+    cls=Command,
+    examples="""
+    engram show staging-port
+    engram show staging-port --json
+    """,
+)
+@click.argument("name", metavar="ID_OR_KEY")
+def show(name: str) -> None:
+    """Show one memory in full."""
+    memory = open_memory()
+    report(memory.get(name), partial(_in_full, Renderer(memory.settings)))
+
+
+def _in_full(render: Renderer, memory: Memory) -> None:
+    if memory.origin == Origin.UNTRUSTED:
+        say("[untrusted]", fg="yellow")
+    verbatim(memory.text)
+    say()
+    fields = {name: value for name, value in fields_of(memory).items() if name != "text" and value not in (None, {})}
+    widest = max(map(len, fields))
+    for name, value in fields.items():
+        say(_readable(render, value), lead=f"{name:{widest}}  ")
+
+
+def _readable(render: Renderer, value: object) -> str:
+    if isinstance(value, datetime):
+        return render.minute(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
+
+
+@click.command(cls=Command, examples="engram history staging-port")
+@click.argument("name", metavar="ID_OR_KEY")
+def history(name: str) -> None:
+    """Show every version of a memory, oldest first."""
+    memory = open_memory()
+    report(memory.history(name), partial(_versions, Renderer(memory.settings)))
+
+
+def _versions(render: Renderer, versions: list[Memory]) -> None:
+    for number, version in enumerate(versions, 1):
+        if number > 1:
+            say()
+        render.memory(version, lead=f"{number}. ")
+
+
+@click.command(
+    "list",
+    cls=Command,
+    examples="""
+    engram list --limit 20
+    engram list --kind decision --since 2026-03-01
+    engram list --scope global --json
+    """,
+)
+@click.option("--limit", type=int, metavar="N", help="Only the newest this many.")
+@options.filters
+def list_memories(**arguments: Any) -> None:
+    """List the current memories, oldest first."""
+    memory = open_memory()
+    report(memory.list(**given(arguments)), partial(_table, Renderer(memory.settings), bool(given(arguments))))
+
+
+def _table(render: Renderer, filtered: bool, memories: list[Memory]) -> None:
+    render.rows(memories)
+    if memories:
+        note(counted(len(memories), "memory", "memories"))
+    else:
+        note(
+            "No memories match."
+            if filtered
+            else "No memories here. Add some with `engram remember` or `engram import`."
+        )

@@ -1,0 +1,22 @@
+"""Asking before what cannot be undone."""
+
+import sys
+
+import click
+
+from engram.cli.terminal import is_terminal, note
+from engram.text.shape import one_line
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is ever asked.")
+
+
+def should_ask(yes: bool) -> bool:
+    return not yes and is_terminal(sys.stdin) and is_terminal(sys.stderr)
+
+
+def confirm(question: str) -> None:
+    """End the command unless the user agrees. Unlike `click.confirm`, it writes nothing to standard output."""
+    click.echo(f"{one_line(question)} [y/N] ", nl=False, err=True)
+    if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
+        note("Nothing was changed.")
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,58 @@
+"""`engram forget`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from engram.cli.command import TextCommand
+from engram.cli.confirm import confirm, should_ask, yes_option
+from engram.cli.invocation import open_memory, report, text_of
+from engram.cli.render import brief
+from engram.cli.terminal import counted, say
+from engram.domain.errors import NotFound
+from engram.domain.records import Memory
+from engram.text.shape import clip
+
+if TYPE_CHECKING:
+    from engram.api import Engram
+
+
+@click.command(
+    cls=TextCommand,
+    examples="""
+    engram forget staging-port
+    engram forget "The staging database listens on port 5433" --yes
+    """,
+)
+@click.argument("what", metavar="ID_KEY_OR_TEXT", nargs=-1, required=True)
+@yes_option
+def forget(what: tuple[str, ...], yes: bool) -> None:
+    """Erase a memory for good.
+
+    Its earlier versions and its source in the log go too, and an import will not bring it back. Text must match
+    exactly, but for case, spacing and final punctuation: near matches are named, never erased.
+
+    If a fact has only changed, use `engram remember --replaces`, which keeps its history.
+    """
+    memory, name = open_memory(), text_of(what)
+    if should_ask(yes):
+        confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
+    report(memory.forget(name), _describe)
+
+
+def _target(memory: Engram, name: str) -> str:
+    try:
+        return f'"{brief(memory.get(name), 200)}"'
+    except NotFound:
+        return f'the memory "{clip(name, 200)}"'
+
+
+def _describe(erased: list[Memory]) -> None:
+    if not erased:
+        say("Nothing was erased: no memory here has that id, key or text.")
+        return
+    say(f"Erased {counted(len(erased), 'memory', 'memories')}", bold=True)
+    for memory in erased:
+        say(brief(memory), lead=f"  {memory.id}  ")

@@ -1,0 +1,82 @@
+"""`engram import`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from engram.cli import options
+from engram.cli.command import Command
+from engram.cli.index import index_with_progress
+from engram.cli.invocation import given, open_memory, report
+from engram.cli.render import brief, redaction_notice, where
+from engram.cli.terminal import counted, say, warn
+from engram.domain.errors import InvalidInput, ModelError
+from engram.domain.kinds import Action
+from engram.domain.records import Imported
+
+
+@click.command(
+    "import",
+    cls=Command,
+    examples="""
+    engram import CLAUDE.md
+    engram import notes/*.md --scope global
+    engram import memories.jsonl --namespace shared
+    """,
+)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@options.placement
+def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
+    """Store the claims of Markdown or JSON Lines files.
+
+    Each claim becomes one memory, and the options apply to all of them. Importing a file again adds only what is
+    new. If part of it cannot be read, the rest is stored and the exit code is 1.
+    """
+    memory = open_memory()
+    parts = []
+    for path in paths:
+        try:
+            parts.append(memory.import_file(path, embed=False, **given(defaults)))
+        except InvalidInput as error:
+            if len(paths) == 1:
+                raise
+            parts.append(Imported(results=[], forgotten=0, problems=[str(error)]))
+    imported = _combined(parts)
+    report(imported, _describe)
+    for problem in imported.problems:
+        warn(problem, label="Not imported")
+    try:
+        if any(result.action != Action.DUPLICATE for result in imported.results):
+            index_with_progress(memory)
+    except ModelError as error:
+        warn(f"These are found by keyword only for now. {error}")
+    if imported.problems:
+        raise click.exceptions.Exit(1)
+
+
+def _combined(parts: list[Imported]) -> Imported:
+    return Imported(
+        results=[result for part in parts for result in part.results],
+        forgotten=sum(part.forgotten for part in parts),
+        problems=list(dict.fromkeys(problem for part in parts for problem in part.problems)),
+    )
+
+
+def _describe(imported: Imported) -> None:
+    new = [result.memory for result in imported.results if result.action != Action.DUPLICATE]
+    say(f"Imported {counted(len(new), 'memory', 'memories')}." if new else "Nothing new to import.", bold=True)
+    for place in dict.fromkeys(map(where, new)):
+        kinds = Counter(memory.kind for memory in new if where(memory) == place)
+        say(", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()), lead=f"  {place}: ")
+    if known := len(imported.results) - len(new):
+        say(f"Already remembered: {known:,}.")
+    if imported.forgotten:
+        say(f"Skipped, because you erased them before: {imported.forgotten:,}.")
+    for old in (old for result in imported.results for old in result.replaced):
+        say(f"Replaces {old.id}: {brief(old)}")
+    if redacted := [sort for result in imported.results for sort in result.redacted]:
+        say(redaction_notice(redacted), fg="yellow")
+    for warning in dict.fromkeys(warning for result in imported.results for warning in result.warnings):
+        warn(warning)

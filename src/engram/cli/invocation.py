@@ -1,0 +1,83 @@
+"""The global options, and what they select: the store to open and the form of the output."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from engram.cli import terminal
+from engram.domain.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from engram.api import Engram
+
+T = TypeVar("T")
+_CHOSEN = "engram.options"
+
+
+class GlobalOption(click.Option):
+    """Accepted before and after a command's name; the later one wins."""
+
+    def __init__(self, name: str, **kwargs: Any) -> None:
+        super().__init__([name], expose_value=False, callback=_keep, **kwargs)
+
+
+def global_options() -> list[click.Parameter]:
+    return [
+        GlobalOption("--json", is_flag=True, help="Print one JSON document, with the Python field names."),
+        GlobalOption("--store", type=click.Path(readable=False), help="The store. Default: ENGRAM_STORE, or your own."),
+        GlobalOption("--agent", metavar="NAME", help="Whose memory. Default: ENGRAM_AGENT, or 'default'."),
+        GlobalOption("--project", metavar="NAME", help="The project. Default: this folder's git repository."),
+        GlobalOption("--no-project", is_flag=True, help="Use global memories only."),
+    ]
+
+
+def _keep(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value is None or value is False:
+        return
+    if value == "" and not ctx.resilient_parsing:
+        # Most likely an unset shell variable, which must not fall back to the user's own store.
+        raise InvalidInput(f"The option {option.opts[0]} is empty. Give it a value, or leave it out.")
+    change = {"project": None} if option.name == "no_project" else {option.name: value}
+    ctx.meta.setdefault(_CHOSEN, {}).update(change)
+
+
+def _chosen() -> dict[str, Any]:
+    return dict(click.get_current_context().meta.get(_CHOSEN, {}))
+
+
+def open_memory() -> Engram:
+    """The memory that the global options name. It is closed when the command ends."""
+    from engram.api import DETECT, Engram
+
+    chosen = _chosen()
+    memory = Engram(chosen.get("agent"), store=chosen.get("store"), project=chosen.get("project", DETECT))
+    return click.get_current_context().with_resource(memory)
+
+
+def wants_json() -> bool:
+    return "json" in _chosen()
+
+
+def report(result: T, for_people: Callable[[T], None]) -> None:
+    """Print a command's result, as JSON if that was asked for."""
+    (terminal.print_json if wants_json() else for_people)(result)
+
+
+def text_of(words: tuple[str, ...]) -> str:
+    """The text that was typed, or standard input if that was a dash."""
+    if words != ("-",):
+        return " ".join(words)
+    from engram.files.decode import decode_text
+
+    if terminal.is_terminal(sys.stdin):
+        terminal.note("Type the text, then Ctrl-D (Ctrl-Z and Enter on Windows).")
+    return decode_text(sys.stdin.buffer.read() if sys.stdin else b"", "standard input")
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Only the options that were typed, so that the defaults stay `Engram`'s."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,60 @@
+"""Options that several commands share. They only collect values: `Engram` checks them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+
+from engram.domain.kinds import Audience, Domain, Kind, Layer, Origin, Scope, Status, Type
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def choice(name: str, values: Iterable[str], meaning: str) -> Callable[[F], F]:
+    names = [str(value) for value in values]
+    return click.option(
+        name,
+        metavar=name.lstrip("-").upper(),
+        help=f"{meaning}: {', '.join(names)}.",
+        shell_complete=lambda _context, _option, typed: [each for each in names if each.startswith(typed)],
+    )
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+audience = choice("--audience", Audience, "Who will read it; a group gets nothing personal")
+
+filters = together(
+    choice("--kind", Kind, "Only this kind"),
+    choice("--type", Type, "Only this type"),
+    choice("--domain", Domain, "Only this domain"),
+    choice("--layer", Layer, "Only this layer"),
+    choice("--scope", Scope, "Only this scope"),
+    choice("--status", Status, "Only this status"),
+    choice("--origin", Origin, "Only this origin"),
+    click.option("--namespace", metavar="NAME", help="Only this namespace."),
+    click.option("--personal/--no-personal", default=None, help="Only what is personal, or only what is not."),
+    click.option("--since", metavar="TIME", help="Only what was said from then on, as in 2026-03-14."),
+    click.option("--before", metavar="TIME", help="Only what was said before then."),
+    click.option("--as-of", metavar="TIME", help="What held at that time, even if it has changed since."),
+    audience,
+)
+
+placement = together(
+    choice("--kind", Kind, "Inferred from the text unless given"),
+    choice("--scope", Scope, "Where it applies"),
+    choice("--layer", Layer, "How long it lasts"),
+    click.option("--namespace", metavar="NAME", help="'shared' or 'shared/NAME' lets other agents read it."),
+    click.option("--personal/--no-personal", default=None, help="Whether to keep it out of group chats."),
+    click.option("--importance", type=float, metavar="0..1", help="How much it matters."),
+    click.option("--confidence", type=float, metavar="0..1", help="How sure it is."),
+    choice("--origin", Origin, "Where the text came from"),
+    click.option("--at", metavar="TIME", help="When it was said, as in 2026-03-14T09:30."),
+)

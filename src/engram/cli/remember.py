@@ -1,0 +1,79 @@
+"""`engram remember`."""
+
+import json
+from functools import partial
+from typing import Any
+
+import click
+
+from engram.cli import options
+from engram.cli.command import TextCommand
+from engram.cli.invocation import given, open_memory, report, text_of
+from engram.cli.render import Renderer, brief, redaction_notice
+from engram.cli.terminal import say, warn
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Action, Status
+from engram.domain.records import Remembered
+from engram.text.shape import clip
+
+_ECHO_CHARS = 400
+_HEADINGS = {
+    Action.CREATED: "Remembered",
+    Action.DUPLICATE: "Already remembered",
+    Action.MERGED: "Merged into",
+    Action.SUPERSEDED: "Updated",
+}
+
+
+@click.command(
+    cls=TextCommand,
+    examples="""
+    engram remember "The staging database listens on port 5432" --key staging-port
+    engram remember "The staging database listens on port 5433" --key staging-port
+    engram remember "Never force-push to main" --kind feedback --why "It erased a release"
+    git log -1 --format=%B | engram remember - --kind decision
+    """,
+)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--why", help="The reason, which shows where a rule stops applying.")
+@click.option("--key", help="A lasting name. Using it again replaces the memory and keeps its history.")
+@click.option("--replaces", metavar="ID", multiple=True, help="An id or key that this supersedes. May be repeated.")
+@click.option("--title", help="One line for indexes.")
+@options.placement
+@click.option("--source", help="The URL or file that it came from.")
+@click.option("--trigger", help="When a skill or rule applies.")
+@click.option("--until", help="The date or event that retires it.")
+@click.option("--data", metavar="JSON", help="Extras, as a JSON object.")
+def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None, **details: Any) -> None:
+    """Store one claim.
+
+    A TEXT of - reads standard input. Secrets, and text between <private> tags, are removed first. Inside a git
+    repository the memory belongs to that project, unless it is an identity, a person or a preference.
+    """
+    details.update(replaces=list(replaces) or None, data=None if data is None else _parsed(data))
+    memory = open_memory()
+    result = memory.remember(text_of(text), **given(details))
+    report(result, partial(_describe, Renderer(memory.settings)))
+
+
+def _parsed(data: str) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"""--data is not JSON ({error}). Write it as in '{{"steps": ["build"]}}'.""") from None
+
+
+def _describe(render: Renderer, result: Remembered) -> None:
+    stored = result.memory
+    say(f"{_HEADINGS[result.action]} {stored.key}", bold=True)
+    render.memory(stored, text=clip(stored.text, _ECHO_CHARS))
+    if stored.status == Status.SUPERSEDED:
+        say(f"It is kept as history, because a later memory holds: {stored.superseded_by}")
+    for old in result.replaced:
+        say(f"Replaces {old.id}: {brief(old)}")
+    for other in result.conflicts:
+        say(f"May conflict with {other.id}: {brief(other)}", fg="yellow")
+    if result.redacted:
+        say(redaction_notice(result.redacted), fg="yellow")
+    for warning in result.warnings:
+        warn(warning)
