@@ -1,0 +1,69 @@
+"""Does recall return nothing when it knows nothing, and only then? The queries in data/ are model-written."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import coding
+from benchmarks.common import Question, Scores, grouped_means, mean
+from engram import Engram
+
+DATA = Path(__file__).parent / "data"
+SPLITS = ("tune", "held-out")
+
+
+@dataclass(frozen=True)
+class Queries:
+    answerable: list[Question]
+    unanswerable: list[Question]
+    near_misses: dict[str, str]
+    """Each query's word that no memory mentions."""
+    left_out: int
+    """How many queries were dropped because the store mentions their subject."""
+
+
+def queries(folder: Path, splits: Sequence[str] = SPLITS, filler: Sequence[str] = (), data: Path = DATA) -> Queries:
+    """The queries for the coding memories in `folder`, without those that the filler might answer."""
+    rows = coding.memories(folder)
+    stored = "\n".join([*(f"{row['topic']}\n{row['content']}" for row in rows), *filler]).lower()
+
+    def read(name: str) -> list[dict[str, str]]:
+        with (data / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
+            return [row for row in csv.DictReader(file, delimiter="\t") if row["split"] in splits]
+
+    def absent(subject: str) -> bool:
+        words = subject.lower().split("|")
+        return not any(word in stored and re.search(rf"\b{re.escape(word)}", stored) for word in words)
+
+    far, near = read("unanswerable"), read("near-misses")
+    unanswerable = [Question(row["query"], group=row["group"]) for row in far if absent(row["subject"])]
+    near_misses = {row["query"]: row["missing"] for row in near if absent(row["missing"])}
+    known = {row["id"] for row in rows}
+    answerable = [
+        Question(row["query"], coding.with_successors(row["expected"].split(), rows))
+        for row in read("answerable")
+        if known.issuperset(row["expected"].split())
+    ]
+    return Queries(answerable, unanswerable, near_misses, len(far) + len(near) - len(unanswerable) - len(near_misses))
+
+
+def score(memory: Engram, asked: Queries, label: str) -> Scores:
+    silent = [(each.group, not memory.recall(each.text)) for each in asked.unanswerable]
+    answers = [(each, coding.ranked(memory, each)) for each in asked.answerable]
+    near = [(word.lower(), memory.recall(query)) for query, word in asked.near_misses.items()]
+    scores = {
+        "unanswerable queries": len(silent),
+        "unanswerable return nothing": mean(value for _, value in silent),
+        **grouped_means("unanswerable return nothing", silent),
+        "answerable queries": len(answers),
+        "answerable return nothing": mean(not ids for _, ids in answers),
+        "answerable hit@1": coding.hit_rate(answers, 1),
+        "answerable hit@5": coding.hit_rate(answers, 5),
+        "near misses": len(near),
+        "near misses return nothing": mean(not hits for _, hits in near),
+        "other near misses name the word": mean(word in map(str.lower, hits[0].missing) for word, hits in near if hits),
+        "left out, as the store mentions their subject": asked.left_out,
+    }
+    return {f"{label}: {name}": value for name, value in scores.items()}

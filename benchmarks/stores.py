@@ -1,0 +1,91 @@
+"""Scratch settings, and stores that are built once and reused."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from engram import Engram
+
+Overrides = Mapping[str, object]
+"""Settings by `table.name`."""
+
+
+def write_settings(home: Path, overrides: Overrides) -> None:
+    lines = (f"{name} = {json.dumps(value)}\n" for name, value in {"user.timezone": "UTC", **overrides}.items())
+    (home / "settings.toml").write_text("".join(lines), encoding="utf-8")
+
+
+@contextmanager
+def scratch_home(overrides: Overrides | None = None) -> Iterator[Path]:
+    """Inside, Engram has the default settings and these overrides, whatever the user's own are."""
+    before = os.environ.get("ENGRAM_HOME")
+    with tempfile.TemporaryDirectory(prefix="engram-benchmark-") as home:
+        write_settings(Path(home), overrides or {})
+        os.environ["ENGRAM_HOME"] = home
+        try:
+            yield Path(home)
+        finally:
+            if before is None:
+                del os.environ["ENGRAM_HOME"]
+            else:
+                os.environ["ENGRAM_HOME"] = before
+
+
+def digest(content: object) -> str:
+    return hashlib.blake2b(json.dumps(content, default=str).encode(), digest_size=5).hexdigest()
+
+
+def build_once(folder: Path, build: Callable[[Path], object]) -> None:
+    """The folder gets its name only when complete, so an interrupted build is never reused."""
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as partial:
+            (built := Path(partial, "store")).mkdir()
+            build(built)
+            built.rename(folder)
+
+
+@contextmanager
+def copy_of(folder: Path) -> Iterator[Path]:
+    """Recall counts uses, and uses move ranks, so a kept store is never measured itself."""
+    with tempfile.TemporaryDirectory(prefix="copy-", dir=folder.parent) as scratch:
+        yield shutil.copytree(folder, Path(scratch, "store"))
+
+
+@contextmanager
+def kept_store(
+    keep: Path, name: str, content: object, fill: Callable[[Engram], object], now: datetime
+) -> Iterator[Engram]:
+    """A copy of the store that `fill` makes. It is built again if `content` or the way of indexing changes."""
+
+    def opened(folder: Path) -> Engram:
+        return Engram("default", store=folder / "engram.db", project=None, clock=lambda: now)
+
+    def build(folder: Path) -> None:
+        with opened(folder) as memory:
+            fill(memory)
+            memory.index()
+
+    folder = keep / f"{name}-{digest([content, _indexing()])}"
+    build_once(folder, build)
+    with copy_of(folder) as copy, opened(copy) as memory:
+        yield memory
+
+
+def _indexing() -> list[object]:
+    with tempfile.TemporaryDirectory() as folder, Engram(store=Path(folder, "engram.db"), project=None) as memory:
+        encoder, search = memory.settings.encoder, memory.settings.search
+    return [
+        encoder.model,
+        encoder.revision,
+        encoder.file,
+        encoder.pooling,
+        encoder.passage_prefix,
+        search.passage_chars,
+    ]
