@@ -49,7 +49,8 @@ class View:
             return self.memories()
         return self.memories().also(
             "(m.project <> '' OR NOT EXISTS (SELECT 1 FROM memories o WHERE o.namespace IN (m.namespace, ?)"
-            " AND o.key = m.key AND o.project = ? AND o.status <> 'superseded' AND o.status <> 'archived'))",
+            " AND o.key = m.key AND o.project = ? AND o.status <> 'superseded' AND o.status <> 'archived'"
+            " AND o.origin <> 'untrusted'))",
             self.agent,
             self.project,
         )
