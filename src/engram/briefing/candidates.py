@@ -39,10 +39,8 @@ class Candidates:
 
     def count(self) -> int:
         kinds = self._in_domain(list(Kind))
-        of_kinds = f"m.kind IN {marks(kinds)}"
-        here = self._showable(self.view.any_memory()).also(f"{of_kinds} AND m.project = ?", *kinds, self.view.project)
-        everywhere = self._showable(self.view.unshadowed()).also(f"{of_kinds} AND m.project = ?", *kinds, GLOBAL)
-        return memories.count(self.db, everywhere) + (memories.count(self.db, here) if self.view.project else 0)
+        visible = self._showable(self.view.memories()).also(f"m.kind IN {marks(kinds)}", *kinds)
+        return memories.count(self.db, visible) - self._count_shadowed(visible)
 
     def take(self, found: Collection[Memory]) -> list[Memory]:
         """Those that may be shown and that no section has yet. `ranked` passes over them from now on."""
@@ -83,6 +81,20 @@ class Candidates:
             loaded = self._load(Where(f"m.seq IN {marks(page)}", tuple(page)))
             yield from (loaded[seq] for seq in page if seq in loaded and loaded[seq].id not in self._taken)
 
+    def _count_shadowed(self, visible: Where) -> int:
+        """Only keys that both scopes use are tested: asking `unshadowed` about every row is slow in a large store."""
+        if not self.view.project:
+            return 0
+        names = tuple(self.view.versions)
+        # The condition on p.key is always true; it makes the planner read the index of keys instead of the table.
+        contested = Where(
+            "m.seq IN (SELECT g.seq FROM memories p CROSS JOIN memories g"
+            f" WHERE p.namespace IN {marks(names)} AND p.key > '' AND p.project = ? AND p.status <> 'superseded'"
+            f" AND g.namespace IN {marks(names)} AND g.key = p.key AND g.project = ? AND g.status <> 'superseded')",
+            (*names, self.view.project, *names, GLOBAL),
+        )
+        return memories.count(self.db, _tested(_tested(contested, visible), self.view.unshadowed(), holds=False))
+
     def _best_rows(self, kind: Kind, namespace: str, project: str) -> list[_Row]:
         """The most important, and the newest of those that recency could lift above them."""
         where = self._showable(Where("m.namespace = ? AND m.kind = ? AND m.project = ?", (namespace, kind, project)))
@@ -104,9 +116,7 @@ class Candidates:
         return row.importance + weights.recency * freshness + (weights.project if project else 0)
 
     def _load(self, which: Where) -> dict[int, Memory]:
-        # Inside CASE, the visibility rules cannot draw the planner away from the look-up by id.
-        rules = self._showable(self.view.unshadowed())
-        where = which.also(f"(CASE WHEN {rules.sql} THEN 1 ELSE 0 END) = 1", *rules.parameters)
+        where = _tested(which, self._showable(self.view.unshadowed()))
         return {seq: memory for seq, memory in memories.numbered(self.db, where).items() if self._wanted(memory.kind)}
 
     def _showable(self, where: Where) -> Where:
@@ -118,3 +128,8 @@ class Candidates:
 
     def _wanted(self, kind: Kind) -> bool:
         return self.domain in (None, kind.domain)
+
+
+def _tested(few: Where, rule: Where, *, holds: bool = True) -> Where:
+    """Inside CASE, the rule cannot draw the planner away from the index that finds the few rows."""
+    return few.also(f"(CASE WHEN {rule.sql} THEN 1 ELSE 0 END) = {holds:d}", *rule.parameters)

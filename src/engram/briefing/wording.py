@@ -12,6 +12,7 @@ from engram.text.shape import canonical, clip, printable
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]{0,200})\*\*")
 _LABEL_CHARS = 40
 _BULLET = "- "
 _SUB_BULLET = "\n  - "
@@ -21,7 +22,7 @@ def plain_lines(text: str) -> Iterator[str]:
     """The lines that say something, without hidden characters or the marks that start headings, lists and fences."""
     for raw in text.splitlines():
         line = " ".join(_INVISIBLE.sub("", printable(raw)).split())
-        if bare := _BLOCK_MARKS.sub("", line):
+        if bare := _BLOCK_MARKS.sub("", _BOLD.sub(r"\1", line)):
             yield f"{bare.rstrip(':')}:" if line.startswith("#") and bare != line else bare
 
 
@@ -56,7 +57,13 @@ class Wording:
         chars = self.ctx.settings.briefing.line_chars
         text = plain(memory.text, chars)
         fits = not text.endswith("…")
-        line = self._lead(memory) + text if fits else self._context(memory) + plain(memory.title, chars)
+        title = plain(memory.title, chars)
+        if fits:
+            line = self._lead(memory) + text
+        elif len(title) < _LABEL_CHARS:  # a label such as "git-workflow" says too little by itself
+            line = clip(self._lead(memory) + text, chars)
+        else:
+            line = self._context(memory) + title
         if memory.trigger:
             line += f" — when: {plain(memory.trigger, chars * 2)}"
         return [self._form(memory, line, fits and not memory.why and not line.endswith("…"))]
