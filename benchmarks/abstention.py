@@ -24,26 +24,27 @@ class Queries:
     """How many queries were dropped because the store mentions their subject."""
 
 
-def queries(folder: Path, splits: Sequence[str] = SPLITS, filler: Sequence[str] = (), data: Path = DATA) -> Queries:
+def rows_of(name: str, splits: Sequence[str] = SPLITS) -> list[dict[str, str]]:
+    with (DATA / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
+        return [row for row in csv.DictReader(file, delimiter="\t") if row["split"] in splits]
+
+
+def queries(folder: Path, splits: Sequence[str] = SPLITS, filler: Sequence[str] = ()) -> Queries:
     """The queries for the coding memories in `folder`, without those that the filler might answer."""
     rows = coding.memories(folder)
     stored = "\n".join([*(f"{row['topic']}\n{row['content']}" for row in rows), *filler]).lower()
-
-    def read(name: str) -> list[dict[str, str]]:
-        with (data / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
-            return [row for row in csv.DictReader(file, delimiter="\t") if row["split"] in splits]
 
     def absent(subject: str) -> bool:
         words = subject.lower().split("|")
         return not any(word in stored and re.search(rf"\b{re.escape(word)}", stored) for word in words)
 
-    far, near = read("unanswerable"), read("near-misses")
+    far, near = rows_of("unanswerable", splits), rows_of("near-misses", splits)
     unanswerable = [Question(row["query"], group=row["group"]) for row in far if absent(row["subject"])]
     near_misses = {row["query"]: row["missing"] for row in near if absent(row["missing"])}
     known = {row["id"] for row in rows}
     answerable = [
         Question(row["query"], coding.with_successors(row["expected"].split(), rows))
-        for row in read("answerable")
+        for row in rows_of("answerable", splits)
         if known.issuperset(row["expected"].split())
     ]
     return Queries(answerable, unanswerable, near_misses, len(far) + len(near) - len(unanswerable) - len(near_misses))

@@ -24,7 +24,7 @@ def texts(
         _sentences(map(longmemeval.turns, records(longmemeval_file))) if longmemeval_file else [],
     ]
     drawn = chain.from_iterable(zip_longest(*map(_shuffled, pools)))
-    return _shuffled(list(dict.fromkeys(filter(None, drawn)))[:count])
+    return list(dict.fromkeys(filter(None, drawn)))[:count]
 
 
 def _shuffled(pool: Iterable[str]) -> list[str]:
