@@ -93,7 +93,7 @@ class Engram:
         self,
         query: str,
         *,
-        limit: int = 5,
+        limit: int | None = None,
         kind: str | None = None,
         type: str | None = None,
         domain: str | None = None,
@@ -106,7 +106,7 @@ class Engram:
     ) -> builtins.list[Hit]:
         """The memories that answer the query, best first; none if nothing is relevant.
 
-        With `budget`, it returns as many hits as fit that many tokens, up to `limit`. It takes `list`'s filters too.
+        `limit` is 5, but with `budget` it returns as many hits as fit that many tokens. It takes `list`'s filters too.
         """
         filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
         return self._run(memory_search.recall, query, from_mapping(Filters, filters), limit, budget)

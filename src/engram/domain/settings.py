@@ -44,6 +44,7 @@ class EncoderSettings:
 @dataclass(frozen=True)
 class SearchSettings:
     passage_chars: int = setting(800, "Longer texts are indexed in passages of at most this size.", least=100)
+    excerpt_chars: int = setting(400, "About how much of a long text a hit shows.", least=40)
     query_chars: int = setting(2000, "Of a longer query, the start and the end are used.", least=20)
     query_words: int = setting(48, "Of a query with more words, the rarest are used.", least=1)
     nearest: int = setting(400, "How many passages the search by meaning proposes.", least=1)
@@ -60,6 +61,9 @@ class RecallSettings:
     late: float = setting(0.55, "Weight of the word-by-word comparison.")
     meaning: float = setting(0.25, "Weight of the sentence vectors' similarity.")
     keywords: float = setting(0.2, "Weight of BM25.")
+    rough_keywords: float = setting(0.6, "Weight of BM25 against meaning when the shortlist is drawn up.")
+    kind_credit: float = setting(0.7, 'What "decided" counts for in a decision that lacks the word.', most=1)
+    inherited: float = setting(0.95, "The share of a replaced memory's relevance that its successor gets.", most=1)
     min_relevance: float = setting(0.3, "Recall returns nothing when its best hit is less relevant than this.")
     min_share: float = setting(0.6, "Hits with less than this share of the best one's relevance are left out.", most=1)
     date: float = setting(0.25, "The boost for a memory from the period that the query names.")
@@ -75,6 +79,24 @@ class RecallSettings:
 class LogSettings:
     shortlist: int = setting(100, "How many passages are compared with the query word by word.", least=1)
     min_relevance: float = setting(0.15, "A search of the log returns nothing when no turn is this relevant.")
+    speaker_word: float = setting(0.2, "The weight of a query word that is a speaker's name.", most=1)
+    late: float = setting(0.5, "Weight of the word-by-word comparison.")
+    meaning: float = setting(0.2, "Weight of the sentence vectors' similarity.")
+    keywords: float = setting(0.1, "Weight of BM25.")
+    previous: float = setting(0.1, "Weight of what the turn before adds to the match.")
+    answer: float = setting(0.2, "The same again, if that turn asks something.")
+    next: float = setting(0.1, "Weight of what the turn after adds.")
+    window: float = setting(0.1, "Weight of the query's words within two turns either side.")
+    session: float = setting(0.2, "Weight of the whole session's BM25.")
+    session_meaning: float = setting(0.1, "Weight of the session's closest turn by meaning.")
+    speaker: float = setting(0.12, "For a turn by someone whom the query names.")
+    date: float = setting(0.2, "For a turn in, or soon after, the period that the query names.")
+    length: float = setting(0.1, "For a turn of some substance.")
+    question: float = setting(-0.02, "For a turn that ends in a question.", least=-1)
+    first_person: float = setting(0.01, "For a turn in which speakers tell of themselves.")
+    time: float = setting(0.01, "For a turn that says when something happened.")
+    time_asked: float = setting(0.03, "The same again, if the query asks when.")
+    user: float = setting(0.03, "For a turn by the user.")
 
 
 @dataclass(frozen=True)
@@ -86,7 +108,7 @@ class WriteSettings:
     rule_importance: float = setting(0.8, "The same for identity, feedback and blockers.", most=1)
     title_chars: int = setting(80, "The longest title that Engram makes.", least=20)
     near_match: float = setting(0.5, "forget names memories that hold this share of its words.", most=1)
-    echo: float = setting(0.75, "forget blanks logged sentences that share this much with the memory.", most=1)
+    echo: float = setting(0.6, "forget blanks logged sentences that share this much with the memory.", most=1)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +11,29 @@ from engram.domain.errors import ModelError
 from engram.models.source import ModelFiles
 from engram.text.lexicon import STOP_WORDS
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
 _MULTILINGUAL_VOCABULARY = 100_000
 _PUNCTUATION = ".,;:!?'\"`()[]{}-_/*|=<>#—’"
 # Unrelated texts, whose average is the direction that a model gives to all text alike.
 _CALIBRATION = (
-    "The ferry leaves the harbour at seven.|Whisk the eggs before adding flour.|Our server ran out of disk space."
-    "|She plays the cello in a quartet.|Interest rates fell again last year.|Which glue holds on wet wood?"
-    "|The court dismissed the appeal.|My knee hurts when I climb stairs.|Cats sleep for most of the day."
-    "|Rename the variable and run the tests.|The striker scored twice on Sunday.|Glaciers carve deep valleys."
-    "|Thanks, see you at the meeting tomorrow!|The novel is set in ancient Rome.|Invoices are due in thirty days."
-    "|How do I teach a child to read?"
-).split("|")
+    "The ferry leaves the harbour at seven.",
+    "Whisk the eggs before adding flour.",
+    "Our server ran out of disk space.",
+    "She plays the cello in a quartet.",
+    "Interest rates fell again last year.",
+    "Which glue holds on wet wood?",
+    "The court dismissed the appeal.",
+    "My knee hurts when I climb stairs.",
+    "Cats sleep for most of the day.",
+    "Rename the variable and run the tests.",
+    "The striker scored twice on Sunday.",
+    "Glaciers carve deep valleys.",
+    "Thanks, see you at the meeting tomorrow!",
+    "The novel is set in ancient Rome.",
+    "Invoices are due in thirty days.",
+    "How do I teach a child to read?",
+)
 
 
 class Encoded(NamedTuple):

@@ -92,17 +92,23 @@ def _onnx_names(settings: EncoderSettings) -> tuple[str, ...]:
 
 def _described(settings: EncoderSettings, folder: Path, onnx: Path) -> ModelFiles:
     modes = _configuration(folder / _POOLING)
-    own_pooling = "cls" if modes.get("pooling_mode_cls_token") else "last" if modes.get("pooling_mode_lasttoken") else "mean"
+    own_pooling = (
+        "cls" if modes.get("pooling_mode_cls_token") else "last" if modes.get("pooling_mode_lasttoken") else "mean"
+    )
     pooling = own_pooling if settings.pooling == "auto" else settings.pooling
     # The E5 family needs its prefixes, but states them only in prose.
     is_e5 = "e5" in Path(settings.model).name.lower().split("-")
-    prompts = _configuration(folder / _PROMPTS).get("prompts") or ({"query": "query: ", "passage": "passage: "} if is_e5 else {})
+    prompts = _configuration(folder / _PROMPTS).get("prompts") or (
+        {"query": "query: ", "passage": "passage: "} if is_e5 else {}
+    )
     query = prompts.get("query", "") if settings.query_prefix == "auto" else settings.query_prefix
     own_prefix = prompts.get("passage") or prompts.get("document", "")
     passage = own_prefix if settings.passage_prefix == "auto" else settings.passage_prefix
     identity = hashlib.blake2b(_sample(onnx) + f"{pooling}\0{passage}".encode(), digest_size=4).hexdigest()
     window = min(_configuration(folder / _WINDOW).get("max_seq_length") or _LONGEST_WINDOW, _LONGEST_WINDOW)
-    return ModelFiles(identity, onnx, folder / _TOKENIZER, pooling, query, passage, window, settings.model == DEFAULT_MODEL)
+    return ModelFiles(
+        identity, onnx, folder / _TOKENIZER, pooling, query, passage, window, settings.model == DEFAULT_MODEL
+    )
 
 
 def _sample(path: Path) -> bytes:

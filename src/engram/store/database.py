@@ -4,8 +4,9 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
+T = TypeVar("T")
 Row = tuple[Any, ...]
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
@@ -56,6 +57,11 @@ class Database(Protocol):
 def marks(values: Collection[Any]) -> str:
     """The placeholders of an `IN` list."""
     return f"({', '.join('?' * len(values))})" if values else "(NULL)"
+
+
+def chunks(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Pieces short enough for an `IN` list."""
+    return (values[start : start + size] for start in range(0, len(values), size))
 
 
 def new_id(length: int = 10) -> str:

@@ -64,6 +64,22 @@ def find(db: Connection, view: View, name: str) -> Memory | None:
     return min(found, key=lambda m: (m.scope == Scope.GLOBAL, m.namespace != view.agent), default=None)
 
 
+def numbers_among(db: Connection, where: Where, ids: Collection[str]) -> dict[str, int]:
+    """The row numbers of those of these memories that meet the condition."""
+    # As a column, the condition cannot tempt the planner away from the index on id.
+    sql = f"SELECT m.id, m.seq, {where.sql} FROM memories m WHERE m.id IN {marks(ids)}"
+    return {id_: number for id_, number, meets in db.rows(sql, [*where.parameters, *ids]) if meets}
+
+
+def shadowing(db: Connection, view: View, global_ones: Collection[Memory]) -> dict[str, Memory]:
+    """For each global memory's id, the project's memory that hides it."""
+    keys = {memory.key for memory in global_ones}
+    where = view.any_memory().also(f"m.key IN {marks(keys)} AND m.project = ? AND {CURRENT}", *keys, view.project)
+    local = {(each.namespace, each.key): each for each in select(db, where) if each.status is not Status.ARCHIVED}
+    pairs = ((m.id, local.get((view.agent, m.key)) or local.get((m.namespace, m.key))) for m in global_ones)
+    return {id_: memory for id_, memory in pairs if memory}
+
+
 def earlier_versions(db: Connection, memory: Memory) -> list[Memory]:
     found: list[Memory] = []
     generation = [memory]

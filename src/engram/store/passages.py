@@ -1,10 +1,17 @@
 """The search index's rows: passages, their terms, their vectors, and the vocabulary."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from engram.store.database import Connection, Corpus, marks
+from engram.store.database import Connection, Corpus, Row, marks
 from engram.store.view import new_epoch
+
+# The columns that searches filter by. Only the last may hold the separator.
+_FACETS = {
+    Corpus.MEMORIES: ("project", "kind", "layer", "status", "origin", "personal", "namespace"),
+    Corpus.TURNS: ("project", "role", "origin", "speaker"),
+}
+_BATCH = 5000
 
 
 class Passage(NamedTuple):
@@ -104,3 +111,40 @@ def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: 
 
 def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
     return int(db.rows(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces])[0][0])
+
+
+def span_of(db: Connection, corpus: Corpus, passage: int) -> tuple[int, int] | None:
+    return next(iter(db.rows(f"SELECT start, stop FROM {corpus}_passages WHERE seq = ?", [passage])), None)
+
+
+def holding(db: Connection, corpus: Corpus, namespaces: Sequence[str], term: str) -> list[int]:
+    return [int(each) for each in db.postings(corpus, namespaces, term, 0).split(",") if each]
+
+
+def changed(db: Connection, corpus: Corpus, namespace: str, revision: int, model: str) -> Iterator[list[Row]]:
+    """What a catalog holds of each passage whose item changed after this revision."""
+    facet = " || '|' || ".join(f"coalesce(CAST(i.{column} AS TEXT), '')" for column in _FACETS[corpus])
+    times, session = (f"i.observed_at, coalesce(i.superseded_at, {2**62})", "''")
+    if corpus is Corpus.TURNS:
+        times, session = "i.at, 0", "i.session"
+    return db.batches(
+        f"SELECT p.seq, p.item, p.length, p.traits, {times}, {facet}, {session}, CASE p.model WHEN ? THEN p.sketch END"
+        f" FROM {corpus} i JOIN {corpus}_passages p ON p.item = i.seq WHERE i.namespace = ? AND i.revision > ?",
+        [model, namespace, revision],
+        _BATCH,
+    )
+
+
+def facet_named(corpus: Corpus, facet: str) -> dict[str, str]:
+    columns = _FACETS[corpus]
+    return dict(zip(columns, facet.split("|", len(columns) - 1), strict=True))
+
+
+def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace = ? AND revision > ?"
+    return [word for (word,) in db.rows(sql, [namespace, revision])]
+
+
+def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word > ? AND word < ? LIMIT ?"
+    return [word for (word,) in db.rows(sql, [*namespaces, start, f"{start}\U0010ffff", limit])]

@@ -161,7 +161,12 @@ class SqliteDatabase:
         address = f"{self.path.as_uri()}?mode={'ro&immutable=1' if self._frozen else 'rw'}"
         raw = sqlite3.connect(address, self._busy_seconds, uri=True, isolation_level=None, check_same_thread=False)
         try:
-            for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", "journal_size_limit = 8388608"):
+            for pragma in (
+                "synchronous = FULL",
+                "fullfsync = ON",
+                "secure_delete = ON",
+                "journal_size_limit = 8388608",
+            ):
                 raw.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
             raw.close()

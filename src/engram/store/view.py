@@ -44,10 +44,13 @@ class View:
         return self.any_memory().also(f"m.project IN {marks(self.projects)}", *self.projects)
 
     def unshadowed(self) -> Where:
+        return self.without_shadowed(self.memories())
+
+    def without_shadowed(self, where: Where) -> Where:
         """Without the global memories whose key this project has its own memory for."""
         if not self.project:
-            return self.memories()
-        return self.memories().also(
+            return where
+        return where.also(
             "(m.project <> '' OR NOT EXISTS (SELECT 1 FROM memories o WHERE o.namespace IN (m.namespace, ?)"
             " AND o.key = m.key AND o.project = ? AND o.status <> 'superseded' AND o.status <> 'archived'"
             " AND o.origin <> 'untrusted'))",

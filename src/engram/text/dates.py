@@ -17,6 +17,13 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?couple(?: of)?|(?:a )?few|{'|'.join(_COUNTS)})"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})s?"
+_TIME_WORD = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|the other day|(?:19|20)\d\d"
+    rf"|(?:last|next|this|past) (?:night|morning|week|weekend|month|year|{'|'.join(_SEASON_STARTS)}"
+    r"|(?:mon|tue|wed|thu|fri|sat|sun)\w*)"
+    rf"|(?:\d+|few|{'|'.join(_COUNTS)}) {_UNIT}|{'|'.join(_WEEKDAYS + [name for name in _MONTHS if name != 'may'])})\b",
+    re.IGNORECASE,
+)
 _SIDE = re.compile(r"\b(since|after|before|until) $", re.IGNORECASE)
 
 
@@ -103,7 +110,9 @@ def _ago(found: Groups, today: date) -> Period:
 
 
 def _trailing(found: Groups, today: date) -> Period:
-    return Period(today - timedelta(days=_number(found.get("count", "a")) * _UNIT_DAYS[found["unit"]]), today + _ONE_DAY)
+    return Period(
+        today - timedelta(days=_number(found.get("count", "a")) * _UNIT_DAYS[found["unit"]]), today + _ONE_DAY
+    )
 
 
 def _calendar(found: Groups, today: date) -> Period:
@@ -147,6 +156,11 @@ _ANY_CUE = re.compile(
     rf"|\b(?:{'|'.join(name[:3] for name in _MONTHS)})",
     re.IGNORECASE,
 )
+
+
+def mentions_time(text: str) -> bool:
+    """Whether a statement says when something happened."""
+    return _TIME_WORD.search(text) is not None
 
 
 def find_period(query: str, today: date) -> Period | None:

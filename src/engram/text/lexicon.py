@@ -27,3 +27,19 @@ WEAK_WORDS = frozenset(
     likely main usually supposed regarding let like right
     """.split()  # noqa: SIM905
 )
+
+# Words by which a query asks for a kind of memory.
+KIND_WORDS = {
+    word: kind
+    for kind, words in {
+        "decision": "decide decided decision decisions chose choose agreed",
+        "preference": "prefer prefers preferred preference preferences",
+        "blocker": "blocker blockers blocked blocking stuck",
+        "task": "tasks todo todos",
+        "feedback": "feedback corrections",
+        "skill": "skills",
+        "handoff": "handoff handoffs",
+        "event": "events",
+    }.items()
+    for word in words.split()
+}

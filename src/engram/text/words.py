@@ -91,7 +91,7 @@ def index_terms(found: list[Token]) -> set[str]:
 
 def spellings(found: list[Token]) -> set[str]:
     """The plain words, unstemmed: what a misspelt query word is compared with."""
-    words = set()
+    words: set[str] = set()
     for token in found:
         if not token.stop and not token.unspaced:
             words.update([token.surface, *_PART_BREAK.split(token.surface)] if token.parts else [token.surface])

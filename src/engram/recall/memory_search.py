@@ -1,0 +1,214 @@
+"""The operation `recall`: relevance first, then small boosts, and nothing when nothing fits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engram.domain.checks import checked_count
+from engram.domain.kinds import Scope, Status
+from engram.domain.records import Hit, Memory, fields_of
+from engram.domain.requests import Filters
+from engram.models.encoder import Floats
+from engram.recall.boosts import boosts
+from engram.recall.catalog import Mask, Positions
+from engram.recall.presenting import excerpt, named_period, unmentioned
+from engram.recall.query import Word, rarity
+from engram.recall.selection import Selection, selection_of
+from engram.recall.signals import Search, best, searching
+from engram.runtime import Context
+from engram.store import memories
+from engram.store.database import Corpus, marks
+from engram.store.view import Where
+from engram.text.lexicon import KIND_WORDS
+from engram.text.shape import count_tokens
+from engram.text.words import fold
+
+DEFAULT_LIMIT = 5
+_LIMIT_WITH_BUDGET = 100
+_MOST_HITS = 5000
+
+
+@dataclass(frozen=True)
+class Found:
+    number: int
+    position: int | None
+    """The passage that matched, if it is this memory's own."""
+    parts: dict[str, float]
+    vector: Floats | None = None
+
+    @property
+    def score(self) -> float:
+        return sum(self.parts.values())
+
+
+def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget: int | None) -> list[Hit]:
+    if limit is None:
+        limit = DEFAULT_LIMIT if budget is None else _LIMIT_WITH_BUDGET
+    hits = search(ctx, query, filters, checked_count(limit, "limit"))
+    if budget is not None:
+        hits = _within(hits, checked_count(budget, "budget"))
+    ctx.runtime.uses.count((hit.id for hit in hits), ctx.now)
+    return hits
+
+
+def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
+    """Like `recall`, but it does not count as a use."""
+    selection, limit = selection_of(ctx, filters), min(limit, _MOST_HITS)
+    with searching(ctx, Corpus.MEMORIES, query) as search:
+        if search is None or not limit or not (allowed := selection.mask(search.view, search.shelf)).any():
+            return []
+        period = named_period(search, allowed)
+        kinds = {id(word): kind for word in search.query.words if (kind := KIND_WORDS.get(fold(word.reading)))}
+        ranked = []
+        if period and all(word.weak or id(word) in kinds for word in search.query.words):
+            ranked = _browsed(
+                search, selection.narrowed(since=period[0], before=period[1], kinds=set(kinds.values())), limit
+            )
+            if not ranked and kinds:
+                return []
+        for word in search.query.words:
+            if id(word) in kinds:
+                _credit_kind(search, word, kinds[id(word)])
+        ranked = ranked or _ranked(search, selection, _relevant(search, allowed, period, limit), period)[:limit]
+        missing = unmentioned(search, [found.number for _, found in ranked]) if ranked else ()
+        return [
+            Hit(
+                **fields_of(memory),
+                score=round(found.score, 4),
+                excerpt=excerpt(search, memory, found.position),
+                missing=missing,
+                explanation={name: round(value, 4) for name, value in found.parts.items()},
+            )
+            for memory, found in ranked
+        ]
+
+
+def _credit_kind(search: Search, word: Word, kind: str) -> None:
+    """A decision answers to "decide" whatever its wording."""
+    word.also_in(
+        np.flatnonzero(search.shelf.having(lambda facet: facet["kind"] == kind)), search.ctx.settings.recall.kind_credit
+    )
+    word.rarity = rarity(float(word.credits.sum()), len(search.shelf))
+    word.floored = True
+
+
+def _browsed(search: Search, selection: Selection, limit: int) -> list[tuple[Memory, Found]]:
+    """For a query that names a period and no subject."""
+    where = search.view.without_shadowed(selection.where(search.view))
+    rows = memories.numbered(search.db, where, "m.importance DESC, m.observed_at DESC, m.seq DESC", limit)
+    search.query.words = []
+    return [
+        (memory, Found(number, None, {"date": 0.5, "importance": memory.importance / 10}))
+        for number, memory in rows.items()
+    ]
+
+
+def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, limit: int) -> list[Found]:
+    """Each memory's best passage, if it is relevant enough."""
+    settings, shelf, weights = search.ctx.settings.recall, search.shelf, search.weights
+    pool = search.pool(allowed, limit)
+    if period:
+        pool = np.union1d(pool, search.pool(allowed & (shelf.at >= period[0]) & (shelf.at < period[1]), limit))
+    if not len(pool):
+        return []
+    credits = search.credits(pool)
+    keywords = weights @ credits * search.brevity(pool)
+    rough = search.rough_meaning(pool, weights @ credits) + settings.rough_keywords * keywords
+    if period:
+        rough *= 1 + settings.date * ((shelf.at[pool] >= period[0]) & (shelf.at[pool] < period[1]))
+    short = _varied(shelf.item[pool], rough, max(settings.shortlist, 2 * limit))
+    compared = search.compare(pool[short], credits[:, short])
+    parts = {
+        "late": settings.late * (weights @ compared.by_word),
+        "meaning": settings.meaning * compared.meaning,
+        "keywords": settings.keywords * keywords[short],
+    }
+    relevance = np.sum(list(parts.values()), axis=0)
+    found: dict[int, Found] = {}
+    for row in np.argsort(-relevance, kind="stable"):
+        position = int(pool[short[row]])
+        if (number := int(shelf.item[position])) not in found and relevance[row] > 0:
+            found[number] = Found(
+                number, position, {name: float(each[row]) for name, each in parts.items()}, compared.vectors[row]
+            )
+    return list(found.values())
+
+
+def _varied(items: Positions, scores: Floats, count: int) -> Positions:
+    """The best passages, but at most three of one memory, so that a long one cannot fill the shortlist."""
+    order = np.lexsort((-scores, items))
+    crowded = np.zeros(len(order), bool)
+    crowded[3:] = items[order[3:]] == items[order[:-3]]
+    kept = order[~crowded]
+    return kept[best(scores[kept], count)]
+
+
+def _ranked(
+    search: Search, selection: Selection, relevant: list[Found], period: tuple[int, int] | None
+) -> list[tuple[Memory, Found]]:
+    settings = search.ctx.settings.recall
+    floor = settings.min_share * settings.min_relevance
+    served = _served(search, selection, [found for found in relevant if found.score >= floor])
+    top = max((found.score for _, found in served), default=0.0)
+    if not served or top < settings.min_relevance:
+        return []
+    served = [(memory, found) for memory, found in served if found.score >= settings.min_share * top]
+    factors = boosts([memory for memory, _ in served], search.ctx, period)
+    boosted = [
+        (memory, replace(found, parts=found.parts | {name: found.score * share for name, share in shares.items()}))
+        for (memory, found), shares in zip(served, factors, strict=True)
+    ]
+    boosted.sort(key=lambda pair: (-pair[1].score, -pair[1].number))
+    return _spread(boosted, settings.alike)
+
+
+def _served(search: Search, selection: Selection, relevant: list[Found]) -> list[tuple[Memory, Found]]:
+    """The memories to show for these matches: a successor, or the project's own, stands in for what it replaced."""
+    db, view = search.db, search.view
+    numbers = [found.number for found in relevant]
+    matched = memories.numbered(db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
+    wants_current = selection.as_of is None and Status.SUPERSEDED not in selection.values["status"]
+    heirs = {number: memories.latest_version(db, each) if wants_current else each for number, each in matched.items()}
+    if wants_current and selection.scope is None and view.project:
+        local = memories.shadowing(db, view, [each for each in heirs.values() if each.scope is Scope.GLOBAL])
+        heirs = {number: local.get(each.id, each) for number, each in heirs.items()}
+    allowed = memories.numbers_among(db, selection.where(view), {each.id for each in heirs.values()})
+    served: dict[str, tuple[Memory, Found]] = {}
+    for found in relevant:
+        if (heir := heirs.get(found.number)) and heir.id in allowed:
+            if allowed[heir.id] != found.number:
+                discount = (search.ctx.settings.recall.inherited - 1) * found.score
+                found = Found(allowed[heir.id], None, found.parts | {"through what it replaced": discount})
+            if heir.id not in served or found.score > served[heir.id][1].score:
+                served[heir.id] = (heir, found)
+    return list(served.values())
+
+
+def _spread(ranked: list[tuple[Memory, Found]], alike: float) -> list[tuple[Memory, Found]]:
+    """Move near-copies of a better hit behind the rest, with a score to match."""
+    distinct: list[tuple[Memory, Found]] = []
+    copies = []
+    seen: list[Floats] = []
+    for memory, found in ranked:
+        if found.vector is not None and seen and float(np.einsum("sd,d->s", seen, found.vector).max()) > alike:
+            copies.append((memory, found))
+        else:
+            distinct.append((memory, found))
+            seen += [] if found.vector is None else [found.vector]
+    if copies and (excess := copies[0][1].score - distinct[-1][1].score) > 0:
+        copies = [
+            (memory, replace(found, parts=found.parts | {"like a better hit": -excess})) for memory, found in copies
+        ]
+    return distinct + copies
+
+
+def _within(hits: list[Hit], budget: int) -> list[Hit]:
+    """A long hit that would not fit whole comes with its excerpt for a text."""
+    kept = []
+    for hit in hits:
+        for text in (hit.text, hit.excerpt):
+            if (cost := count_tokens(text + (hit.why or ""))) <= budget:
+                kept.append(replace(hit, text=text))
+                budget -= cost
+                break
+    return kept

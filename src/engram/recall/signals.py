@@ -1,0 +1,166 @@
+"""The one search path. It proposes passages and measures them; memories and the log weigh the measures."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from engram.models.encoder import Encoder, Floats
+from engram.recall import bits
+from engram.recall.catalog import Catalog, Mask, Positions, Shelf
+from engram.recall.embedding import catch_up
+from engram.recall.query import Query, Speller, parse
+from engram.runtime import Context
+from engram.store import passages
+from engram.store.database import Connection, Corpus
+from engram.store.view import View
+
+# BM25's length normalisation, for a term that occurs once.
+_K1, _B = 1.2, 0.5
+# What passages without vectors are taken to score: unrelated words' similarity, and a full match's cosine.
+_CHANCE, _FULL_MATCH = 0.2, 0.7
+_NOT_THE_IDENTIFIER = 0.75
+_FAR = np.iinfo(np.uint16).max
+
+
+class Comparison(NamedTuple):
+    by_word: Floats
+    """Words by passages: how near each query word comes to the passage's nearest token."""
+    meaning: Floats
+    vectors: Floats
+    """Zero for a passage that is not embedded."""
+
+
+@dataclass
+class Search:
+    ctx: Context
+    db: Connection
+    view: View
+    corpus: Corpus
+    shelf: Shelf
+    query: Query
+    encoder: Encoder | None
+
+    @property
+    def weights(self) -> Floats:
+        """Each word's share of the query."""
+        weights = np.array([word.weight for word in self.query.words], np.float32)
+        shares: Floats = weights / max(float(weights.sum()), 1e-9)
+        return shares
+
+    def pool(self, allowed: Mask, limit: int) -> Positions:
+        """The candidates: nearest in meaning, or best by keywords as typed or as corrected."""
+        size = max(self.ctx.settings.search.nearest, 2 * limit)
+        if allowed.sum() <= 2 * size:
+            return np.flatnonzero(allowed)
+        scores = np.zeros(len(self.shelf), np.float32)
+        for word in self.query.words:
+            scores[word.positions] += word.weight * word.credits
+        matching = np.flatnonzero((scores > 0) & allowed)
+        found = matching[best(scores[matching] * self.brevity(matching), size)]
+        if self._encoded is None:
+            return np.sort(found)
+        distances = np.where(allowed & self.shelf.embedded, bits.hamming(self.shelf.sketches, self._encoded[0]), _FAR)
+        # Distances are small whole numbers, so counting finds the cut sooner than sorting.
+        cut = min(int(np.bincount(np.minimum(distances, 2048)).cumsum().searchsorted(size)), 2047)
+        near = np.flatnonzero(distances <= cut)
+        return np.union1d(found, near[best(-distances[near].astype(np.float32), size)])
+
+    def credits(self, positions: Positions) -> Floats:
+        """Words by passages."""
+        return np.array([word.credit_at(positions) for word in self.query.words], np.float32)
+
+    def brevity(self, positions: Positions) -> Floats:
+        relative = self.shelf.length[positions] / self.shelf.mean_length
+        factor: Floats = ((_K1 + 1) / (1 + _K1 * (1 - _B + _B * relative))).astype(np.float32)
+        return factor
+
+    def rough_meaning(self, positions: Positions, coverage: Floats) -> Floats:
+        """The cosine with the query, from the sketches alone."""
+        if self._encoded is None:
+            return _FULL_MATCH * coverage
+        rows = np.ascontiguousarray(self.shelf.sketches[:, positions].T).view(np.uint8)
+        estimate = bits.similarity(rows, self._encoded[0][None])[:, 0]
+        return self._judged(estimate, self.shelf.embedded[positions], coverage)
+
+    def compare(self, positions: Positions, credits: Floats) -> Comparison:
+        """Late interaction: reads the passages' token vectors, so it is for a shortlist."""
+        words, coverage = self.query.words, self.weights @ credits
+        by_word = np.where(coverage > 0, _CHANCE + (1 - _CHANCE) * credits, 0).astype(np.float32)
+        numbers = self.shelf.passage[positions].tolist()
+        stored = passages.vectors_of(self.db, self.corpus, self.encoder.identity, numbers) if self.encoder else {}
+        if self._encoded is None or not stored:
+            return Comparison(by_word, _FULL_MATCH * coverage, np.zeros((len(numbers), 1), np.float32))
+        vector, units = self._encoded
+        embedded = np.array([number in stored for number in numbers])
+        sentence_blobs, token_blobs = zip(*(stored[number] for number in numbers if number in stored), strict=True)
+        vectors = np.zeros((len(numbers), len(vector)), np.float32)
+        vectors[embedded] = bits.unit_vectors(list(sentence_blobs))
+        judged = [row for row, word in enumerate(words) if not word.literal and len(units[id(word)])]
+        for row in set(range(len(words))).difference(judged):
+            by_word[row] = credits[row]
+        if judged:
+            by_word[np.ix_(np.array(judged), embedded)] = _nearest_tokens([units[id(words[row])] for row in judged], token_blobs)
+        for row in judged:
+            if words[row].floored:
+                by_word[row] = np.maximum(by_word[row], credits[row])
+            # The encoder sees little difference between C and C++, or pre-push and push.
+            if not words[row].token.surface.isalnum() and credits[row].max() == 1:
+                by_word[row] *= np.where(credits[row] == 1, 1, _NOT_THE_IDENTIFIER)
+        return Comparison(by_word, self._judged(np.einsum("pd,d->p", vectors, vector), embedded, coverage), vectors)
+
+    def _judged(self, cosines: Floats, embedded: Mask, coverage: Floats) -> Floats:
+        """Keywords stand in for the encoder as far as it cannot judge."""
+        is_fluent = self.encoder is not None and self.encoder.is_multilingual
+        blind = self.weights @ [word.literal and not (is_fluent and word.token.unspaced) for word in self.query.words]
+        trusted = embedded * (1 - blind)
+        blended: Floats = (trusted * cosines + (1 - trusted) * _FULL_MATCH * coverage).astype(np.float32)
+        return blended
+
+    @cached_property
+    def _encoded(self) -> tuple[Floats, dict[int, Floats]] | None:
+        if self.encoder is None or not self.shelf.embedded.any():
+            return None
+        sequence = self.query.sequence
+        vector, units = self.encoder.encode_query([word.reading for word in sequence])
+        if any(word.token.unspaced for word in sequence):
+            vector, _ = self.encoder.encode_query([self.query.text])
+        return vector, {id(word): each for word, each in zip(sequence, units, strict=True)}
+
+
+@contextmanager
+def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None]:
+    """A search within one read transaction; None if the store or the query is empty."""
+    query = parse(text, ctx.settings.search, ctx.now.astimezone(ctx.zone).date())
+    encoder = ctx.runtime.encoders.get()
+    model = encoder.identity if encoder else "none"
+    if encoder:
+        catch_up(ctx, encoder, corpus)
+    catalog = ctx.runtime.cached((corpus, ctx.caller.agent, ctx.caller.reads, model), lambda: Catalog(corpus, model))
+    with ExitStack() as transaction:
+        with catalog.lock:
+            db, view = transaction.enter_context(ctx.read())
+            versions = view.versions if corpus is Corpus.MEMORIES else {view.agent: view.versions[view.agent]}
+            if shelf := catalog.refreshed(db, versions):
+                Speller(db, corpus, versions, catalog, ctx.settings.search).look_up(query, shelf, encoder)
+        yield Search(ctx, db, view, corpus, shelf, query, encoder) if shelf and query.words else None
+
+
+def best(scores: Floats, count: int) -> Positions:
+    """Where the highest scores are, in no order."""
+    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
+
+
+def _nearest_tokens(units: list[Floats], token_blobs: tuple[bytes, ...]) -> Floats:
+    """Words by passages: the mean, over a word's tokens, of each one's best match in the passage."""
+    queries = np.concatenate(units)
+    width = -(-queries.shape[1] // 64) * 8
+    rows = np.frombuffer(b"".join(token_blobs), np.uint8).reshape(-1, width)
+    starts = np.cumsum([0, *(len(blob) // width for blob in token_blobs[:-1])])
+    by_token = np.maximum.reduceat(bits.similarity(rows, queries), starts).T
+    sizes = np.array([len(each) for each in units])
+    means: Floats = np.add.reduceat(by_token, sizes.cumsum() - sizes) / sizes[:, None]
+    return means

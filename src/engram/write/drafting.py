@@ -1,0 +1,149 @@
+"""From the arguments of `remember` to a memory: checks, redaction and defaults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from engram.domain.checks import NAME_LIMIT, checked_data, checked_fraction, optional_text, required_text
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Kind, Layer, Origin, Scope, Status
+from engram.domain.records import Memory
+from engram.domain.requests import Draft
+from engram.runtime import Context
+from engram.store.database import new_id
+from engram.text.secrets import redact, redact_data
+from engram.text.shape import make_key, make_title, one_line
+from engram.write.classify import classify
+
+_GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
+_PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
+_WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
+_LONG_FIELD = 20_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A memory that is ready to be stored."""
+
+    memory: Memory
+    stated: frozenset[str]
+    """The fields that the caller gave; the others are defaults."""
+    replaces: tuple[str, ...]
+    redacted: list[str]
+
+    def changed(self, **fields: Any) -> "Candidate":
+        return replace(self, memory=replace(self.memory, **fields))
+
+
+class Redactor:
+    """Checks and redacts a request's fields, and notes what it removed."""
+
+    def __init__(self) -> None:
+        self._labels: list[str] = []
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(self._labels))
+
+    def optional(self, value: object, name: str, limit: int = NAME_LIMIT) -> str | None:
+        if (text := optional_text(value, name, limit)) is None:
+            return None
+        text, labels = redact(text)
+        self._labels += labels
+        return text.strip() or None
+
+    def required(self, value: object, name: str, limit: int = NAME_LIMIT) -> str:
+        if text := self.optional(required_text(value, name, limit), name, limit):
+            return text
+        raise InvalidInput(
+            f"All of the {name} is marked private, so nothing was stored. Leave something outside the tags."
+        )
+
+    def data(self, value: object, limit: int) -> dict[str, Any]:
+        data, labels = redact_data(checked_data(value, limit))
+        self._labels += labels
+        return dict(data)
+
+
+def prepare(ctx: Context, draft: Draft) -> Candidate:
+    clean, limit, defaults = Redactor(), ctx.settings.store.max_text, ctx.settings.write
+    text = clean.required(draft.text, "text", limit)
+    title = one_line(clean.optional(draft.title, "title") or "") or make_title(text, defaults.title_chars)
+    kind = classify(text) if draft.kind is None else Kind.parse(draft.kind)
+    layer = _layer(draft, kind)
+    origin = origin_of(ctx, draft.origin, Origin.USER)
+    confidence = {Origin.AGENT: defaults.agent_confidence, Origin.UNTRUSTED: defaults.untrusted_confidence}
+    importance = defaults.rule_importance if kind in _WEIGHTY_KINDS else defaults.importance
+    if not isinstance(draft.personal, bool | None):
+        raise InvalidInput(f"personal cannot be {draft.personal!r}. Use True or False.")
+    until = ctx.time(draft.until, "until").isoformat() if isinstance(draft.until, datetime) else draft.until
+    memory = Memory(
+        id=new_id(),
+        key=make_key(title) if draft.key is None else one_line(clean.required(draft.key, "key")),
+        title=title,
+        text=text,
+        why=clean.optional(draft.why, "why", _LONG_FIELD),
+        kind=kind,
+        type=kind.type,
+        domain=kind.domain,
+        layer=layer,
+        scope=_scope(ctx, draft, kind, layer),
+        project=None,
+        namespace=ctx.caller.writable(draft.namespace),
+        author=ctx.caller.agent,
+        personal=kind in _PERSONAL_KINDS if draft.personal is None else draft.personal,
+        importance=checked_fraction(draft.importance, "importance", importance),
+        confidence=checked_fraction(draft.confidence, "confidence", confidence.get(origin, defaults.confidence)),
+        status=Status.OPEN,
+        origin=origin,
+        source=clean.optional(draft.source, "source", _LONG_FIELD),
+        observed_at=ctx.time(ctx.now if draft.at is None else draft.at, "at"),
+        recorded_at=ctx.time(ctx.now, "the clock"),
+        superseded_at=None,
+        superseded_by=None,
+        trigger=clean.optional(draft.trigger, "trigger", _LONG_FIELD),
+        until=clean.optional(until, "until"),
+        data=clean.data(draft.data, limit),
+        uses=0,
+        used_at=None,
+    )
+    stated = frozenset(name for name, value in vars(draft).items() if value is not None)
+    return Candidate(memory, stated, _names(draft.replaces), clean.labels)
+
+
+def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
+    """A caller may lower an origin, never raise it."""
+    return (default if claimed is None else Origin.parse(claimed)).capped_at(ctx.caller.trust)
+
+
+def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> Candidate:
+    """Fill in from an earlier version what the caller left unsaid."""
+    fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}
+    kind = fields.get("kind", candidate.memory.kind)
+    return candidate.changed(**fields, type=kind.type, domain=kind.domain)
+
+
+def _layer(draft: Draft, kind: Kind) -> Layer:
+    if draft.layer is not None:
+        return Layer.parse(draft.layer)
+    if draft.kind is None and kind.default_layer is Layer.INVARIANT:
+        return Layer.LONG
+    return Layer.SHORT if draft.until is not None and kind.default_layer is Layer.LONG else kind.default_layer
+
+
+def _scope(ctx: Context, draft: Draft, kind: Kind, layer: Layer) -> Scope:
+    if draft.scope is None:
+        is_global = kind in _GLOBAL_KINDS or layer is Layer.INVARIANT or ctx.caller.project is None
+        return Scope.GLOBAL if is_global else Scope.PROJECT
+    scope = Scope.parse(draft.scope)
+    if scope is Scope.PROJECT and layer is Layer.INVARIANT:
+        raise InvalidInput("An invariant holds everywhere, so it cannot have project scope. Use the layer 'long'.")
+    if scope is Scope.PROJECT and ctx.caller.project is None:
+        raise InvalidInput("There is no project here. Run this inside a git repository, or name a project.")
+    return scope
+
+
+def _names(replaces: object) -> tuple[str, ...]:
+    listed = [] if replaces is None else replaces if isinstance(replaces, list | tuple) else [replaces]
+    return tuple(required_text(each.id if isinstance(each, Memory) else each, "id to replace") for each in listed)

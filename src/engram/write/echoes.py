@@ -1,0 +1,54 @@
+"""Finds where a turn says what a memory says, so that forgetting the memory can blank it."""
+
+from collections.abc import Callable
+
+from engram.store.fingerprints import Fingerprints
+from engram.text.shape import canonical, sentences
+from engram.text.words import content_terms
+
+BLANK = "[forgotten]"
+_FEWEST_SHARED = 3
+
+
+class Claim:
+    """One sentence of a memory."""
+
+    def __init__(self, sentence: str, share: float) -> None:
+        self.terms = content_terms(sentence)
+        self.needed = max(share * len(self.terms), min(_FEWEST_SHARED, len(self.terms)))
+        self._canonical = canonical(sentence)
+        self._numbers = {term for term in self.terms if any(letter.isdigit() for letter in term)}
+
+    def is_echoed_by(self, sentence: str) -> bool:
+        terms = content_terms(sentence)
+        if len(self.terms) < _FEWEST_SHARED:
+            # Two words turn up together by chance, so the sentence must say little else.
+            return canonical(sentence) == self._canonical or (
+                len(self.terms) == 2 and self.terms <= terms and len(terms) <= 4
+            )
+        # Another number makes it another statement.
+        return len(self.terms & terms) >= self.needed and (not self._numbers or bool(self._numbers & terms))
+
+
+def claims_of(text: str, share: float) -> list[Claim]:
+    claims = [Claim(text[start:end], share) for start, end in sentences(text) if text[start:end].strip()]
+    return claims if len(claims) == 1 else [claim for claim in claims if len(claim.terms) > 1]
+
+
+def blanked(text: str, is_doomed: Callable[[str], bool]) -> tuple[str, list[str]]:
+    """The text with its doomed sentences blanked, and those sentences."""
+    kept, removed = [], []
+    for start, end in sentences(text):
+        piece = text[start:end]
+        if (sentence := piece.strip()) and sentence != BLANK and is_doomed(sentence):
+            removed.append(sentence)
+            piece = piece.replace(sentence, f"{BLANK}.")
+        kept.append(piece)
+    return "".join(kept), removed
+
+
+def without_forgotten(text: str, forgotten: Fingerprints) -> str:
+    if not forgotten.any:
+        return text
+    rest, removed = blanked(text, forgotten.__contains__)
+    return BLANK if not removed and text in forgotten else rest

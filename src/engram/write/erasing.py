@@ -1,0 +1,92 @@
+"""Removes memories from every table, and what they said from the log."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from engram.domain.records import Memory, Turn
+from engram.recall.documents import Item, document_of, items_numbered
+from engram.recall.embedding import Indexer
+from engram.runtime import Context
+from engram.store import inbox, memories, passages, turns
+from engram.store.database import Connection, Corpus, chunks
+from engram.store.fingerprints import Fingerprints
+from engram.store.view import Where, next_revision
+from engram.text.words import content_terms, spellings, stem, tokens
+from engram.write.echoes import BLANK, Claim, blanked, claims_of
+
+_HOLDERS_CHECKED = 50
+
+
+def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
+    for memory in doomed:
+        next_revision(db, memory.namespace)
+        (number,) = memories.numbered(db, memories.with_ids([memory.id]))
+        passages.drop(db, Corpus.MEMORIES, memory.namespace, [number])
+        db.run("DELETE FROM memories WHERE seq = ?", [number])
+        inbox.drop_about(db, [memory.id])
+        Fingerprints(db, memory.namespace).add([memory.text])
+    for memory in doomed:
+        _drop_spellings(db, Corpus.MEMORIES, memory)
+        _blank_in_log(ctx, db, memory)
+
+
+def _blank_in_log(ctx: Context, db: Connection, memory: Memory) -> None:
+    agent = ctx.caller.agent
+    claims = claims_of(f"{memory.text}\n{memory.why or ''}".strip(), ctx.settings.write.echo)
+    source = (memory.source or "").removeprefix("turn:")
+    sources = turns.numbered(db, Where("t.namespace = ? AND ? IN (t.id, t.ref)", (agent, source))) if source else {}
+    suspects = {number: turn for number, turn in _sharing_words(db, agent, claims).items() if isinstance(turn, Turn)}
+    forgotten = Fingerprints(db, agent)
+    for number, turn in {**suspects, **sources}.items():
+        text, removed = blanked(turn.text, lambda said: any(claim.is_echoed_by(said) for claim in claims))
+        if number in sources:
+            text, removed = _without_source(turn.text, text, removed, content_terms(memory.text))
+        if removed:
+            forgotten.add([turn.text, *removed])
+            _rewrite(ctx, db, number, turn, text)
+
+
+def _without_source(original: str, text: str, removed: list[str], terms: set[str]) -> tuple[str, list[str]]:
+    """The turn is known to be the source, so whatever in it touches the claim goes; failing that, all of it."""
+    text, more = blanked(text, lambda said: len(terms & content_terms(said)) >= min(2, len(terms)))
+    return (text, removed + more) if removed or more else (BLANK, [original])
+
+
+def _sharing_words(db: Connection, agent: str, claims: list[Claim]) -> dict[int, Item]:
+    terms = {term for claim in claims for term in claim.terms}
+    holders = {term: passages.holding(db, Corpus.TURNS, [agent], term) for term in terms}
+    likely: set[int] = set()
+    for claim in claims:
+        shared = Counter(passage for term in claim.terms for passage in holders[term])
+        likely.update(passage for passage, count in shared.items() if count >= claim.needed)
+    return _items(db, Corpus.TURNS, agent, likely)
+
+
+def _items(db: Connection, corpus: Corpus, namespace: str, found: Collection[int]) -> dict[int, Item]:
+    items: dict[int, Item] = {}
+    for some in chunks(list(found)):
+        items.update(items_numbered(db, corpus, passages.items_holding(db, corpus, namespace, some)))
+    return items
+
+
+def _rewrite(ctx: Context, db: Connection, number: int, turn: Turn, text: str) -> None:
+    revision = next_revision(db, turn.namespace)
+    passages.drop(db, Corpus.TURNS, turn.namespace, [number])
+    db.run("UPDATE turns SET text = ?, revision = ? WHERE seq = ?", [text, revision, number])
+    Indexer(ctx, [], embed=False).add(db, items_numbered(db, Corpus.TURNS, [number])[number], number, revision)
+    _drop_spellings(db, Corpus.TURNS, turn)
+
+
+def _drop_spellings(db: Connection, corpus: Corpus, gone: Item) -> None:
+    """Take out of the vocabulary the words that nothing else uses."""
+    unused = []
+    for word in _spellings(gone):
+        holders = passages.holding(db, corpus, [gone.namespace], stem(word))[-_HOLDERS_CHECKED:]
+        if not any(word in _spellings(item) for item in _items(db, corpus, gone.namespace, holders).values()):
+            unused.append(word)
+    passages.drop_words(db, corpus, gone.namespace, unused)
+
+
+def _spellings(item: Item) -> set[str]:
+    document = document_of(item)
+    return spellings(tokens(f"{document.heading} {document.body}"))

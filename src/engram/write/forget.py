@@ -1,0 +1,91 @@
+"""The operation `forget`: which memories are meant, and who may erase them."""
+
+from engram.domain.checks import required_text
+from engram.domain.errors import Ambiguous, NotAllowed, StoreError
+from engram.domain.kinds import Origin, Status
+from engram.domain.records import Memory
+from engram.domain.requests import Filters
+from engram.recall.memory_search import search
+from engram.runtime import Context
+from engram.store import inbox, memories
+from engram.store.database import Connection
+from engram.store.view import View, next_revision
+from engram.text.secrets import redact
+from engram.text.shape import canonical, clip, one_line
+from engram.text.words import content_terms, index_terms, tokens
+from engram.write.erasing import erase
+
+_SCRUB_DUE = "scrub_due"
+_NEAR_ENOUGH_SPELLING = 80
+
+
+def forget(ctx: Context, what: str) -> list[Memory]:
+    what = required_text(what, "id, key or text to forget", ctx.settings.store.max_text)
+    with ctx.read() as (db, view):
+        is_stored = bool(_meant(db, view, what))
+    if not is_stored:
+        _scrub_if_due(ctx)
+        _refuse_near_matches(ctx, what)
+        return []
+    with ctx.write() as (db, view):
+        meant = _meant(db, view, what)
+        for memory in meant:
+            ctx.caller.writable(memory.namespace)
+        if may_erase := ctx.caller.trust is Origin.USER:
+            chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
+            doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
+            erase(ctx, db, doomed)
+            db.run("INSERT INTO meta (name, value) VALUES (?, '') ON CONFLICT DO NOTHING", [_SCRUB_DUE])
+        else:
+            _ask_the_user(ctx, db, view, meant)
+    if not may_erase:
+        raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
+    _scrub_if_due(ctx)
+    return doomed
+
+
+def _meant(db: Connection, view: View, what: str) -> list[Memory]:
+    if named := memories.find(db, view, what):
+        return [named]
+    # What is stored was redacted, and the caller may quote it as they gave it.
+    return memories.select(db, view.memories().also("m.digest = ?", memories.digest(redact(what)[0])))
+
+
+def _refuse_near_matches(ctx: Context, what: str) -> None:
+    from rapidfuzz.fuzz import ratio
+
+    terms = content_terms(what)
+    near = [
+        hit
+        for hit in search(ctx, what, Filters(), 5)
+        if len(terms & index_terms(tokens(hit.excerpt))) > ctx.settings.write.near_match * len(terms)
+        or ratio(canonical(what), canonical(hit.text), score_cutoff=_NEAR_ENOUGH_SPELLING)
+    ]
+    if near:
+        named = "; ".join(f"{hit.id} ({clip(one_line(hit.text), 100)})" for hit in near)
+        raise Ambiguous(
+            f"Nothing was erased: no memory has exactly that text. Give the id of the one you mean: {named}",
+            tuple(hit.id for hit in near),
+        )
+
+
+def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory]) -> None:
+    if ctx.caller.trust is Origin.UNTRUSTED:
+        raise NotAllowed("An untrusted caller cannot ask for erasure. Use a token with more trust.")
+    for memory in meant:
+        if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED):
+            memories.change(db, memory, next_revision(db, memory.namespace), status=Status.ARCHIVED)
+        inbox.add(db, "erase", [memory], view.project, ctx.now)
+
+
+def _scrub_if_due(ctx: Context) -> None:
+    database = ctx.runtime.database
+    with database.read() as db:
+        if not db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]):
+            return
+    try:
+        database.scrub()
+        with database.write() as db:
+            db.run("DELETE FROM meta WHERE name = ?", [_SCRUB_DUE])
+    except StoreError as error:
+        raise StoreError(f"The memory is gone, but its bytes remain until you run forget again. {error}") from error

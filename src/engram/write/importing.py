@@ -1,0 +1,42 @@
+"""Stores the claims of a file: like `remember`, but a bad claim is reported, and nothing old comes back."""
+
+from dataclasses import replace
+
+from engram.domain.errors import InvalidInput, NotAllowed, NotFound
+from engram.domain.kinds import Action, Origin
+from engram.domain.records import Imported, Remembered
+from engram.domain.requests import Draft
+from engram.recall.embedding import Indexer
+from engram.runtime import Context
+from engram.store.fingerprints import Fingerprints
+from engram.write.drafting import Candidate, origin_of, prepare
+from engram.write.placing import Placer
+
+
+def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) -> Imported:
+    """Each draft comes with the place in its file, for messages."""
+    candidates: list[tuple[str, Candidate]] = []
+    results: list[Remembered] = []
+    problems, forgotten = [], 0
+    for place, draft in drafts:
+        try:
+            origin = origin_of(ctx, draft.origin, Origin.IMPORT).capped_at(Origin.IMPORT)
+            candidates.append((place, prepare(ctx, replace(draft, origin=origin))))
+        except (InvalidInput, NotAllowed) as error:
+            problems.append(f"{place}: {error}")
+    indexer = Indexer(ctx, [candidate.memory for _, candidate in candidates], embed)
+    with ctx.write() as (db, view):
+        placer = Placer(ctx, db, view, indexer)
+        erased = {name: Fingerprints(db, name) for name in {each.memory.namespace for _, each in candidates}}
+        for place, candidate in candidates:
+            if candidate.memory.text in erased[candidate.memory.namespace]:
+                forgotten += 1
+            elif outdated := placer.outdated_twin(candidate):
+                results.append(Remembered(memory=outdated, action=Action.DUPLICATE, redacted=candidate.redacted))
+            else:
+                try:
+                    results.append(placer.place(candidate))
+                except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
+                    problems.append(f"{place}: {error}")
+    indexer.finish()
+    return Imported(results=results, forgotten=forgotten, problems=problems)

@@ -1,0 +1,59 @@
+"""The operation `log`."""
+
+from dataclasses import replace
+
+from engram.domain.checks import optional_text, required_text
+from engram.domain.kinds import Origin, Role
+from engram.domain.records import Turn
+from engram.domain.requests import Entry
+from engram.recall.embedding import Indexer
+from engram.runtime import Context
+from engram.store import projects, turns
+from engram.store.database import new_id
+from engram.store.fingerprints import Fingerprints
+from engram.store.view import Where, next_revision
+from engram.write.drafting import Redactor, origin_of
+from engram.write.echoes import without_forgotten
+
+_ORIGINS = {
+    Role.USER: Origin.USER,
+    Role.ASSISTANT: Origin.AGENT,
+    Role.SYSTEM: Origin.AGENT,
+    Role.TOOL: Origin.UNTRUSTED,
+}
+_ALL_PRIVATE = "[private]"
+
+
+def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
+    prepared = [(_turn(ctx, entry), optional_text(entry.event, "event")) for entry in entries]
+    indexer = Indexer(ctx, [turn for turn, _ in prepared], embed)
+    logged = []
+    with ctx.write() as (db, view):
+        revision, project = next_revision(db, view.agent), projects.name_of(db, view.project)
+        forgotten = Fingerprints(db, view.agent)
+        for turn, event in prepared:
+            if event and (seen := turns.select(db, Where("t.namespace = ? AND t.event = ?", (view.agent, event)))):
+                logged.append(seen[0])
+                continue
+            stored = replace(turn, text=without_forgotten(turn.text, forgotten), project=project)
+            indexer.add(db, stored, turns.insert(db, stored, view.project, revision, event), revision)
+            logged.append(stored)
+    indexer.finish()
+    return logged
+
+
+def _turn(ctx: Context, entry: Entry) -> Turn:
+    clean, role, limit = Redactor(), Role.parse(entry.role), ctx.settings.store.max_text
+    return Turn(
+        id=new_id(12),
+        text=clean.optional(required_text(entry.text, "text", limit), "text", limit) or _ALL_PRIVATE,
+        session=clean.required(entry.session, "session"),
+        role=role,
+        speaker=clean.optional(entry.speaker, "speaker"),
+        at=ctx.time(ctx.now if entry.at is None else entry.at, "at"),
+        ref=clean.optional(entry.ref, "ref"),
+        project=None,
+        namespace=ctx.caller.agent,
+        origin=origin_of(ctx, entry.origin, _ORIGINS[role]).capped_at(_ORIGINS[role]),
+        redacted=tuple(clean.labels),
+    )

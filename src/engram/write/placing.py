@@ -1,0 +1,177 @@
+"""Decides what a new memory is to those already stored: a repeat, a successor or something new."""
+
+from dataclasses import replace
+
+from engram.domain.errors import InvalidInput, NotFound
+from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status
+from engram.domain.records import Memory, Remembered
+from engram.recall.embedding import Indexer
+from engram.runtime import Context
+from engram.store import inbox, memories
+from engram.store.database import Connection, new_id
+from engram.store.memories import CURRENT
+from engram.store.view import View, Where
+from engram.text.shape import make_key
+from engram.write.drafting import Candidate, inherited
+from engram.write.versions import Versions
+
+_STANDING = ("kind", "layer", "personal", "importance")
+_DETAILS = (*_STANDING, "why", "trigger", "until")
+_KEYED_DETAILS = (*_DETAILS, "title", "data")
+_WAITS = "needs the user's word, so it waits in the review inbox."
+
+
+def is_guarded(memory: Memory) -> bool:
+    """Only the user may replace these."""
+    return memory.layer is Layer.INVARIANT or (
+        memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust
+    )
+
+
+class Placer:
+    """Places candidates, within one transaction."""
+
+    def __init__(self, ctx: Context, db: Connection, view: View, indexer: Indexer) -> None:
+        self._ctx, self._db, self._view = ctx, db, view
+        self._versions = Versions(db, view, indexer)
+
+    def place(self, candidate: Candidate) -> Remembered:
+        return replace(self._place(candidate), redacted=candidate.redacted)
+
+    def outdated_twin(self, candidate: Candidate) -> Memory | None:
+        """An earlier version with the same words, if no current memory has them."""
+        where = self._at_home(candidate.memory).also("m.digest = ?", memories.digest(candidate.memory.text))
+        if "key" in candidate.stated:
+            where = where.also("m.key = ?", candidate.memory.key)
+        twins = memories.select(self._db, where)
+        return twins[0] if twins and all(twin.status is Status.SUPERSEDED for twin in twins) else None
+
+    def _place(self, candidate: Candidate) -> Remembered:
+        if candidate.memory.origin is Origin.UNTRUSTED:
+            return self._place_untrusted(candidate)
+        candidate, earlier = self._with_predecessors(candidate)
+        digest = memories.digest(candidate.memory.text)
+        if len(earlier) == 1 and memories.digest(earlier[0].text) == digest:
+            return self._repeat(candidate, earlier[0])
+        if earlier:
+            return self._succeed(candidate, earlier, Action.SUPERSEDED)
+        if twin := self._twin(candidate):
+            return self._repeat(candidate, twin)
+        return self._create(candidate)
+
+    def _place_untrusted(self, candidate: Candidate) -> Remembered:
+        """It takes no key and no standing, so it can neither replace nor hide anything."""
+        asked = candidate.replaces or "key" in candidate.stated
+        candidate = replace(candidate, stated=candidate.stated - {"key"})
+        if twin := self._twin(candidate):
+            return Remembered(memory=twin, action=Action.DUPLICATE)
+        memory = candidate.memory
+        layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer
+        stored = self._versions.add(replace(memory, key=self._free_key(make_key(memory.title)), layer=layer))
+        warnings = ["Untrusted text replaces nothing, so it was stored under a key of its own."] if asked else []
+        return Remembered(memory=stored, action=Action.CREATED, warnings=warnings)
+
+    def _with_predecessors(self, candidate: Candidate) -> tuple[Candidate, list[Memory]]:
+        """What the caller named, by `replaces` or by key. The candidate moves to their home unless told otherwise."""
+        earlier = [self._named(name) for name in candidate.replaces]
+        if earlier:
+            candidate = inherited(candidate, earlier[0], ("key", "namespace", "scope"))
+            self._ctx.caller.writable(candidate.memory.namespace)
+            if stranger := next((each for each in earlier if each.namespace != candidate.memory.namespace), None):
+                raise InvalidInput(
+                    f"{stranger.id} is in the namespace {stranger.namespace}. Write its successor there."
+                )
+        elif "key" in candidate.stated and "scope" not in candidate.stated and self._view.project:
+            local = candidate.changed(scope=Scope.PROJECT)
+            if candidate.memory.layer is not Layer.INVARIANT and self._holder(local.memory):
+                candidate = local
+        if (earlier or "key" in candidate.stated) and (holder := self._holder(candidate.memory)):
+            earlier.append(holder)
+        return candidate, list({each.id: each for each in earlier}.values())
+
+    def _named(self, name: str) -> Memory:
+        if not (found := memories.find(self._db, self._view, name)):
+            raise NotFound(f"There is no memory {name!r} to replace. Give an id or a key that `engram list` shows.")
+        latest = memories.latest_version(self._db, found)
+        if not memories.count(self._db, self._view.memories().also("m.id = ?", latest.id)):
+            raise InvalidInput(f"{name} belongs to the project {latest.project}. Replace it from there.")
+        return latest
+
+    def _at_home(self, memory: Memory) -> Where:
+        return Where("m.namespace = ? AND m.project = ?", (memory.namespace, self._versions.project_of(memory)))
+
+    def _holder(self, memory: Memory) -> Memory | None:
+        return next(
+            iter(memories.select(self._db, self._at_home(memory).also(f"m.key = ? AND {CURRENT}", memory.key))), None
+        )
+
+    def _twin(self, candidate: Candidate) -> Memory | None:
+        """A current memory with the same words. Under another key that a caller chose, it is another memory."""
+        where = self._at_home(candidate.memory).also(
+            f"m.digest = ? AND {CURRENT}", memories.digest(candidate.memory.text)
+        )
+        twin = next(iter(memories.select(self._db, where, limit=1)), None)
+        return None if twin and "key" in candidate.stated and not twin.key.startswith(make_key(twin.title)) else twin
+
+    def _repeat(self, candidate: Candidate, twin: Memory) -> Remembered:
+        memory = candidate.memory
+        details = _KEYED_DETAILS if "key" in candidate.stated else _DETAILS
+        said = [name for name in details if name in candidate.stated and getattr(memory, name) != getattr(twin, name)]
+        rekeyed = "key" in candidate.stated and memory.key != twin.key
+        if (said or rekeyed) and memory.origin.trust >= twin.origin.trust:
+            kept = tuple(name for name in ("key", *_KEYED_DETAILS) if name not in _STANDING)
+            merged = inherited(candidate, twin, kept).changed(observed_at=max(memory.observed_at, twin.observed_at))
+            return self._succeed(merged, [twin], Action.MERGED)
+        if memory.origin.trust > twin.origin.trust:
+            twin = self._versions.change(twin, origin=memory.origin, confidence=max(memory.confidence, twin.confidence))
+        revives = memory.origin is Origin.USER or (memory.origin is Origin.AGENT and twin.status is Status.RESOLVED)
+        if twin.status in (Status.ARCHIVED, Status.RESOLVED) and revives:
+            twin = self._versions.change(twin, status=Status.OPEN)
+        return Remembered(memory=twin, action=Action.DUPLICATE)
+
+    def _succeed(self, candidate: Candidate, earlier: list[Memory], action: Action) -> Remembered:
+        if "kind" not in candidate.stated or candidate.memory.kind is earlier[0].kind:
+            candidate = inherited(candidate, earlier[0], _STANDING)
+        memory = candidate.memory
+        if memory.layer is Layer.INVARIANT and memory.scope is Scope.PROJECT:
+            if "layer" in candidate.stated or "kind" in candidate.stated:
+                raise InvalidInput("An invariant cannot have project scope. Give the scope 'global' as well.")
+            memory = replace(memory, layer=Layer.LONG)
+        if memory.origin is Origin.AGENT and (memory.layer is Layer.INVARIANT or any(map(is_guarded, earlier))):
+            return self._propose(memory, earlier)
+        newest = max(earlier, key=lambda each: each.observed_at)
+        if memory.observed_at < newest.observed_at:
+            return Remembered(memory=self._versions.add_late(memory, newest), action=Action.CREATED)
+        stored, replaced = self._versions.supersede(earlier, memory)
+        return Remembered(memory=stored, action=action, replaced=replaced)
+
+    def _create(self, candidate: Candidate) -> Remembered:
+        memory = candidate.memory
+        if "key" not in candidate.stated:
+            memory = replace(memory, key=self._free_key(memory.key))
+        if memory.origin is not Origin.AGENT:
+            return Remembered(memory=self._versions.add(memory), action=Action.CREATED)
+        hidden = memories.select(self._db, self._view.memories().also(f"m.key = ? AND {CURRENT}", memory.key))
+        if guarded := [each for each in hidden if is_guarded(each)]:
+            return self._propose(memory, guarded)
+        if memory.layer is not Layer.INVARIANT:
+            return Remembered(memory=self._versions.add(memory), action=Action.CREATED)
+        stored = self._versions.add(replace(memory, layer=Layer.LONG))
+        inbox.add(self._db, "invariant", [stored], self._versions.project_of(stored), self._ctx.now)
+        return Remembered(memory=stored, action=Action.CREATED, warnings=[f"Making it an invariant {_WAITS}"])
+
+    def _propose(self, memory: Memory, earlier: list[Memory]) -> Remembered:
+        layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer
+        stored = self._versions.add(
+            replace(memory, key=self._free_key(memory.key), status=Status.ARCHIVED, layer=layer)
+        )
+        inbox.add(self._db, "replace", [stored, *earlier], self._versions.project_of(stored), self._ctx.now)
+        warning = f"Replacing {earlier[0].key} {_WAITS}"
+        return Remembered(memory=stored, action=Action.CREATED, conflicts=earlier, warnings=[warning])
+
+    def _free_key(self, wanted: str) -> str:
+        """Free in every project, because a project's key hides a global one."""
+        key = wanted
+        while memories.count(self._db, self._view.any_memory().also(f"m.key = ? AND {CURRENT}", key)):
+            key = f"{wanted}-{new_id(4)}"
+        return key
