@@ -35,7 +35,8 @@ _MEMBERS = {
     "BROKEN": """broken failing down unreachable unavailable missing expired locked crashing unusable exhausted denied
         offline outage""",
     "STILL": "still yet currently now remains",
-    "TODO": "todo to-do task need needs remind reminder due deadline promised owe asap remaining follow-up forget outstanding",
+    "TODO": """todo to-do task need needs remind reminder due deadline promised owe asap remaining follow-up forget
+        outstanding""",
     "SOON": "tomorrow tonight next soon upcoming eod end",
     "AGO": "yesterday ago last earlier recently",
     "DAY": """monday tuesday wednesday thursday friday saturday sunday today week weekend month quarter sprint morning
@@ -47,7 +48,8 @@ _MEMBERS = {
         integrity kindness trustworthy deceive pretend lie human""",
     "KIN": """wife husband partner spouse sister brother mother father mum mom dad son daughter sons daughters kids
         children cousin aunt uncle niece nephew grandma grandpa grandmother grandfather friend neighbour neighbor
-        roommate flatmate girlfriend boyfriend married birthday allergic born pronouns twins parents family baby fiance fiancee
+        roommate flatmate girlfriend boyfriend married birthday allergic born pronouns twins parents family
+        baby fiance fiancee
         in-law brother-in-law sister-in-law toddler vegan vegetarian native fluent""",
     "JOB": """manager boss lead engineer developer designer founder cofounder co-founder ceo cto cfo coo vp director
         head owner colleague coworker teammate intern contractor analyst scientist researcher architect accountant
