@@ -275,3 +275,9 @@ def test_a_real_store_fills_every_section_within_the_budget(memory, shared_dir):
     assert 1900 < briefing.tokens <= 2000
     assert len(listed(briefing)) >= 30
     assert len(listed(briefing)) + briefing.omitted == len(memory.list())
+
+
+def test_a_small_budget_still_names_a_long_handoff(memory):
+    save(memory, {"text": "Stopped in the queue migration.\n" + "One more table moved.\n" * 60, "kind": "handoff"})
+    save(memory, *many("fact", 30))
+    assert "Stopped in the queue migration" in section(memory.boot(budget=200), "Last handoff")

@@ -71,11 +71,12 @@ class Candidates:
 
     def ranked(self, *kinds: Kind) -> Iterator[Memory]:
         scored = [
-            (self._score(row, kind, project), row.observed_at, row.seq)
+            (self._score(row, kind, project), row.observed_at, -row.seq)
             for kind, namespace, project in product(self._in_domain(kinds), self.view.versions, self.view.projects)
             for row in self._best_rows(kind, namespace, project)
         ]
-        order = [seq for *_, seq in sorted(scored, reverse=True)]
+        # Equals keep the order they were written in, which for an import is the file's.
+        order = [-seq for *_, seq in sorted(scored, reverse=True)]
         for start in range(0, len(order), _PAGE):
             page = order[start : start + _PAGE]
             loaded = self._load(Where(f"m.seq IN {marks(page)}", tuple(page)))

@@ -98,6 +98,8 @@ class _Column:
     def _plan(self) -> Iterator[_Step]:
         detailed, shortened = self._section.detailed, []
         for place, forms in enumerate(self._section.entries):
+            if place == 0:  # a line for each section comes before detail for any
+                yield _Step(place, forms[-1:])
             if detailed is None or place < detailed:
                 yield _Step(place, forms)
             else:

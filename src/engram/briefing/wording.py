@@ -22,7 +22,7 @@ def plain_lines(text: str) -> Iterator[str]:
     """The lines that say something, without hidden characters or the marks that start headings, lists and fences."""
     for raw in text.splitlines():
         line = " ".join(_INVISIBLE.sub("", printable(raw)).split())
-        if bare := _BLOCK_MARKS.sub("", _BOLD.sub(r"\1", line)):
+        if (bare := _BLOCK_MARKS.sub("", _BOLD.sub(r"\1", line))).strip("|-=: "):
             yield f"{bare.rstrip(':')}:" if line.startswith("#") and bare != line else bare
 
 
@@ -44,7 +44,7 @@ class Wording:
         limits = self.ctx.settings.briefing
         text = memory.text
         if isinstance(memory, Hit) and len(text) > limits.item_chars:
-            text = memory.excerpt if text.startswith(memory.excerpt) else f"…{memory.excerpt}"
+            text = memory.excerpt
         body = plain(text, limits.item_chars)
         extras = self._extras(memory, limits.item_chars // 2)
         whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
@@ -103,8 +103,9 @@ class Wording:
     def _lead(self, memory: Memory) -> str:
         """What goes before the body: its heading, and a title that says something the body's opening does not."""
         title = plain(memory.title, self.ctx.settings.briefing.line_chars)
-        opening = _letters(memory.text[: len(title) * 4 + 200])
-        return self._context(memory) if _letters(title) in opening else f"{self._context(memory)}{title}: "
+        opening = memory.text[: len(title) * 2].casefold()
+        repeats = all(word in opening for word in re.findall(r"\w+", title.casefold()))
+        return self._context(memory) if repeats else f"{self._context(memory)}{title}: "
 
     def _context(self, memory: Memory) -> str:
         heading = plain((memory.context or "").rpartition(" > ")[2], _LABEL_CHARS).rstrip(":")
@@ -113,7 +114,3 @@ class Wording:
     def _extras(self, memory: Memory, chars: int) -> list[str]:
         labelled = (("When", memory.trigger), ("Why", memory.why))
         return [f"{label}: {plain(text, chars)}" for label, text in labelled if text]
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold())
