@@ -7,8 +7,9 @@ import click
 from engram.cli import options
 from engram.cli.command import Command
 from engram.cli.invocation import given, open_memory, report
-from engram.cli.terminal import verbatim
+from engram.cli.terminal import note, verbatim
 from engram.domain.kinds import Domain
+from engram.domain.records import Briefing
 
 
 @click.command(
@@ -25,4 +26,11 @@ from engram.domain.kinds import Domain
 @options.audience
 def boot(**arguments: Any) -> None:
     """Print the briefing that starts an agent's session."""
-    report(open_memory().boot(**given(arguments)), lambda briefing: verbatim(briefing.text))
+    report(open_memory().boot(**given(arguments)), _print)
+
+
+def _print(briefing: Briefing) -> None:
+    if briefing.text:
+        verbatim(briefing.text)
+    else:
+        note("The budget has no room for a briefing. Raise --budget.")

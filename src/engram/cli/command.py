@@ -10,7 +10,7 @@ import click
 
 from engram.cli.invocation import GlobalOption, global_options
 
-_OPTION_SHAPED = re.compile(r"--?[A-Za-z][\w-]*(=.*)?")
+_OPTION_SHAPED = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?")
 _TYPO_LIKENESS = 0.8
 
 

@@ -25,7 +25,7 @@ _STORY = {
     ],
     "Next session. The agent's context is empty, so it starts with a briefing.": ["boot"],
     "It asks in its own words, typos and all, and gets what holds now.": [
-        'recall "how do I connect to the stagng db?" --limit 1',
+        'recall "which port is stagng on?" --limit 1',
         "history staging-port",
     ],
     "It is told when nothing is known, and what you erase is gone.": [

@@ -46,13 +46,16 @@ def _target(memory: Engram, name: str) -> str:
     try:
         return f'"{brief(memory.get(name), 200)}"'
     except NotFound:
-        return f'the memory "{clip(name, 200)}"'
+        return f'any memory that says "{clip(name, 200)}"'
 
 
 def _describe(erased: list[Memory]) -> None:
     if not erased:
         say("Nothing was erased: no memory here has that id, key or text.")
         return
-    say(f"Erased {counted(len(erased), 'memory', 'memories')}", bold=True)
+    ids = {memory.id for memory in erased}
+    earlier = sum(memory.superseded_by in ids for memory in erased)
+    versions = f" and {counted(earlier, 'earlier version')}" if earlier else ""
+    say(f"Erased {counted(len(erased) - earlier, 'memory', 'memories')}{versions}", bold=True)
     for memory in erased:
         say(brief(memory), lead=f"  {memory.id}  ")

@@ -1,6 +1,6 @@
 """`engram import`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from engram.cli.terminal import counted, say, warn
 from engram.domain.errors import InvalidInput, ModelError
 from engram.domain.kinds import Action
 from engram.domain.records import Imported
+
+_MOST_LISTED = 10
 
 
 @click.command(
@@ -45,7 +47,7 @@ def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
             parts.append(Imported(results=[], forgotten=0, problems=[str(error)]))
     imported = _combined(parts)
     report(imported, _describe)
-    for problem in imported.problems:
+    for problem in _by_cause(imported.problems):
         warn(problem, label="Not imported")
     try:
         if any(result.action != Action.DUPLICATE for result in imported.results):
@@ -64,9 +66,21 @@ def _combined(parts: list[Imported]) -> Imported:
     )
 
 
+def _by_cause(problems: list[str]) -> list[str]:
+    """One line for each cause, since a wrong option or column fails every claim alike."""
+    alike = defaultdict(list)
+    for problem in problems:
+        alike[problem.partition(": ")[2] or problem].append(problem)
+    lines = [first + (f" (The same in {len(rest):,} more.)" if rest else "") for first, *rest in alike.values()]
+    if len(lines) > _MOST_LISTED:
+        lines[_MOST_LISTED:] = [f"{len(lines) - _MOST_LISTED:,} more. --json lists them all."]
+    return lines
+
+
 def _describe(imported: Imported) -> None:
     new = [result.memory for result in imported.results if result.action != Action.DUPLICATE]
-    say(f"Imported {counted(len(new), 'memory', 'memories')}." if new else "Nothing new to import.", bold=True)
+    nothing = "Nothing was imported." if imported.problems else "Nothing new to import."
+    say(f"Imported {counted(len(new), 'memory', 'memories')}." if new else nothing, bold=True)
     for place in dict.fromkeys(map(where, new)):
         kinds = Counter(memory.kind for memory in new if where(memory) == place)
         say(", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()), lead=f"  {place}: ")

@@ -10,7 +10,7 @@ import click
 
 from engram.cli.command import Command
 from engram.cli.invocation import open_memory, report
-from engram.cli.terminal import counted, is_terminal, say
+from engram.cli.terminal import counted, is_terminal, note, say
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -45,8 +45,12 @@ def index_with_progress(memory: Engram) -> int:
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done, total=total)
 
+    if not is_terminal(sys.stderr):
+        return memory.index()
+    # Not the bar yet, because the first step may download the model, which draws its own.
+    note("Preparing search by meaning...")
     with ExitStack() as cleanup:
-        return memory.index(progress=advance if is_terminal(sys.stderr) else None)
+        return memory.index(progress=advance)
 
 
 def _progress_bar() -> Progress:

@@ -11,6 +11,7 @@ from engram.domain.times import zone_named
 from engram.text.shape import clip, one_line
 
 _PIPED_CHARS = 200
+_COLUMNS_FOR_DATES = 100
 
 
 class Renderer:
@@ -45,8 +46,8 @@ class Renderer:
         where_width = max((len(where(memory)) for memory in memories), default=0)
         columns = width()
         for memory in memories:
-            lead = f"{memory.id}  {self.day(memory.observed_at)}  {memory.kind:{kind_width}}  "
-            lead += f"{where(memory):{where_width}}  "
+            day = "" if columns and columns < _COLUMNS_FOR_DATES else f"{self.day(memory.observed_at)}  "
+            lead = f"{memory.id}  {day}{memory.kind:{kind_width}}  {where(memory):{where_width}}  "
             status = f"[{memory.status}] " if memory.status != Status.OPEN else ""
             room = max(columns - len(lead), 20) if columns else _PIPED_CHARS
             say(brief(memory, room, prefix=status), lead=lead)

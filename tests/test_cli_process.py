@@ -1,0 +1,90 @@
+"""What only a real process shows: terminals, pipes, signals and locales."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal")
+COMMAND = [sys.executable, "-m", "engram"]
+TEXT = "The café ships 结算 on Fridays 🚀"
+
+
+@contextmanager
+def on_a_terminal(*arguments):
+    """Yields the process, and the keyboard and screen as one file."""
+    ours, theirs = os.openpty()
+    streams = {"stdin": theirs, "stderr": theirs, "stdout": subprocess.PIPE}
+    process = subprocess.Popen([*COMMAND, *arguments], env={**os.environ, "TERM": "xterm"}, **streams)
+    os.close(theirs)
+    with process, os.fdopen(ours, "r+b", buffering=0) as terminal:
+        yield process, terminal
+
+
+def read_until(terminal, mark=None):
+    shown = b""
+    with suppress(OSError):  # how Linux says that the other end has closed
+        while not (mark and mark in shown) and (more := terminal.read(4096)):
+            shown += more
+    return shown.decode()
+
+
+@posix
+@pytest.mark.parametrize(("answer", "code", "left"), [(b"y\n", 0, 0), (b"\n", 1, 1), (b"\x04", 1, 1), (None, 130, 1)])
+def test_forget_asks_on_a_terminal(memory, answer, code, left):
+    memory.remember("Deploys go out on Tuesdays", key="deploys")
+    with on_a_terminal("forget", "deploys", "--json") as (process, terminal):
+        assert "Deploys go out on Tuesdays" in read_until(terminal, b"[y/N]")
+        if answer:
+            terminal.write(answer)
+        else:
+            process.send_signal(signal.SIGINT)
+        assert "Traceback" not in read_until(terminal)
+        assert len(json.loads(process.stdout.read() or "[]")) == 1 - left
+    assert (process.returncode, len(memory.list())) == (code, left)
+
+
+@posix
+def test_yes_skips_the_question(memory):
+    memory.remember("Deploys go out on Tuesdays", key="deploys")
+    with on_a_terminal("forget", "deploys", "--yes") as (process, terminal):
+        assert "[y/N]" not in read_until(terminal, b"[y/N]")
+    assert (process.returncode, memory.list()) == (0, [])
+
+
+@posix
+def test_index_shows_progress_on_a_terminal(model, memory):
+    memory.log_many([{"text": f"Job {number} ran", "session": "s"} for number in range(1100)], embed=False)
+    with on_a_terminal("index", "--json") as (process, terminal):
+        assert "Embedding" in read_until(terminal)
+        assert json.load(process.stdout) == {"embedded": 1100}
+
+
+@pytest.mark.parametrize(
+    "locale", [{"PYTHONIOENCODING": "cp1252"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}]
+)
+def test_a_legacy_locale_loses_nothing(engram, memory, locale):
+    result = engram("remember", TEXT, env=locale)
+    assert TEXT in result.stdout, result.stderr
+    assert [each.text for each in memory.list()] == [TEXT]
+
+
+@posix
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        assert subprocess.run([*COMMAND, "settings"], stdout=pipe, stderr=subprocess.PIPE).stderr == b""
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_to_a_full_disk_fails_in_one_line():
+    with Path("/dev/full").open("wb") as full:
+        result = subprocess.run([*COMMAND, "settings", "path"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "No space left" in result.stderr
