@@ -16,9 +16,12 @@ from engram import EngramError
 
 T = TypeVar("T")
 ABLATIONS: dict[str, Overrides] = {
-    "no late interaction": {"recall.late": 0},
-    "no sentence vectors": {"recall.meaning": 0},
-    "no keywords": {"recall.keywords": 0},
+    "no late interaction": {"recall.late": 0, "log.late": 0},
+    "no sentence vectors": {"recall.meaning": 0, "log.meaning": 0},
+    "no keywords": {"recall.keywords": 0, "log.keywords": 0},
+    "no neighbouring turns": {"log.previous": 0, "log.answer": 0, "log.next": 0, "log.window": 0},
+    "no session": {"log.session": 0, "log.session_meaning": 0},
+    "no speaker or date": {"log.speaker": 0, "log.date": 0, "recall.date": 0},
     "no typo tolerance": {"search.typo_credit": 0},
 }
 
