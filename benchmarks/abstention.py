@@ -64,7 +64,11 @@ def score(memory: Engram, asked: Queries, label: str) -> Scores:
         "answerable hit@5": coding.hit_rate(answers, 5),
         "near misses": len(near),
         "near misses return nothing": mean(not hits for _, hits in near),
-        "other near misses name the word": mean(word in map(str.lower, hits[0].missing) for word, hits in near if hits),
+        "other near misses name the word": mean(_names(hits[0].missing, word) for word, hits in near if hits),
         "left out, as the store mentions their subject": asked.left_out,
     }
     return {f"{label}: {name}": value for name, value in scores.items()}
+
+
+def _names(missing: Sequence[str], word: str) -> bool:
+    return any(each.lower().removesuffix("'s") == word for each in missing)
