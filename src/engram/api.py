@@ -170,9 +170,11 @@ class Engram:
         """Store the claims of a Markdown or JSON Lines file. `defaults` are arguments of `remember` for all of them."""
         from engram.files.drafts import drafts_from
 
-        drafts, problems = drafts_from(Path(path), defaults)
+        drafts, problems, redacted = drafts_from(Path(path), defaults)
         imported = self._run(importing.import_drafts, drafts, embed)
-        return replace(imported, problems=problems + imported.problems)
+        return replace(
+            imported, problems=problems + imported.problems, redacted=sorted({*redacted, *imported.redacted})
+        )
 
     def index(self, *, progress: Progress | None = None) -> int:
         """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""

@@ -61,6 +61,7 @@ def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
 def _combined(parts: list[Imported]) -> Imported:
     return Imported(
         results=[result for part in parts for result in part.results],
+        redacted=sorted({sort for part in parts for sort in part.redacted}),
         forgotten=sum(part.forgotten for part in parts),
         problems=list(dict.fromkeys(problem for part in parts for problem in part.problems)),
     )
@@ -90,7 +91,7 @@ def _describe(imported: Imported) -> None:
         say(f"Skipped, because you erased them before: {imported.forgotten:,}.")
     for old in (old for result in imported.results for old in result.replaced):
         say(f"Replaces {old.id}: {brief(old)}")
-    if redacted := [sort for result in imported.results for sort in result.redacted]:
+    if redacted := imported.redacted:
         say(redaction_notice(redacted), fg="yellow")
     for warning in dict.fromkeys(warning for result in imported.results for warning in result.warnings):
         warn(warning)

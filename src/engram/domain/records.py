@@ -137,6 +137,8 @@ class Imported:
     """How many claims were skipped because the user once erased them."""
     problems: list[str]
     """What could not be imported: the file, the line and the cause."""
+    redacted: list[str] = field(default_factory=list)
+    """The sorts of secret that were removed from the file."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class EncoderProvider:
         try:
             if find_model(self._settings) or not self._failed_lately():
                 return self.require()
-        except ModelError as error:
+        except (ModelError, OSError) as error:
             self._note_failure(error)
         self._next_try = time.monotonic() + self._settings.retry_seconds
         return None
@@ -59,7 +59,7 @@ class EncoderProvider:
     def _already_told(self) -> bool:
         return self._failure_note.is_file() and self._failure_note.read_text("utf-8") == self._settings.model
 
-    def _note_failure(self, error: ModelError) -> None:
+    def _note_failure(self, error: Exception) -> None:
         if not self._already_told():
             logger.warning("Searching by keywords only for now. %s", error)
         with suppress(OSError):

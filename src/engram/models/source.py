@@ -61,9 +61,11 @@ def is_folder(settings: EncoderSettings) -> bool:
 
 
 def _download(settings: EncoderSettings) -> None:
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, list_repo_files
 
     revision = _revision(settings)
+    # Offline this fails at once, where a download would retry aloud for half a minute.
+    get_hf_file_metadata(hf_hub_url(settings.model, _TOKENIZER, revision=revision))
     names = [_onnx_names(settings)[0], _TOKENIZER]
     if settings.model != DEFAULT_MODEL:
         offered = list_repo_files(settings.model, revision=revision)

@@ -87,6 +87,7 @@ class SqliteDatabase:
     def write(self, *, wait: bool = True) -> Iterator[SqliteConnection]:
         with self._sole_writer(wait) as raw:
             raw.execute("BEGIN IMMEDIATE")
+            self._check_still_ours(raw)
             yield SqliteConnection(raw)
             raw.commit()
 
@@ -116,12 +117,21 @@ class SqliteDatabase:
             with _creating:
                 if not self.path.exists():
                     os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._opened = self.path.stat()
         except OSError as error:
             raise StoreError(
                 f"Cannot create {self.label}: {error.strerror}. Choose a writable place with --store or ENGRAM_HOME."
             ) from None
         # On a read-only disk SQLite cannot make the side files that reading in WAL mode needs.
         self._frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+
+    def _check_still_ours(self, raw: sqlite3.Connection) -> None:
+        """A long-lived process may outlast the file, or its format. SQLite would write on regardless."""
+        schema.check_version(raw.execute("PRAGMA user_version").fetchone()[0], self.label)
+        with suppress(OSError):
+            if os.path.samestat(self._opened, self.path.stat()):
+                return
+        raise StoreError(f"{self.label} was deleted or replaced while in use, so nothing was written. Open it again.")
 
     def _prepare(self) -> None:
         deadline = time.monotonic() + self._busy_seconds

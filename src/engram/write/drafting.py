@@ -117,6 +117,10 @@ def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
     return (default if claimed is None else Origin.parse(claimed)).capped_at(ctx.caller.trust)
 
 
+def has_generated_key(memory: Memory) -> bool:
+    return memory.key.startswith(make_key(memory.title))
+
+
 def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> Candidate:
     """Fill in from an earlier version what the caller left unsaid."""
     fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}

@@ -8,10 +8,12 @@ from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store import inbox, memories, passages, turns
-from engram.store.database import Connection, Corpus, chunks
+from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
+from engram.text.shape import make_key
 from engram.text.words import content_terms, spellings, stem, tokens
+from engram.write.drafting import has_generated_key
 from engram.write.echoes import BLANK, Claim, blanked, claims_of
 
 _HOLDERS_CHECKED = 50
@@ -28,6 +30,21 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
     for memory in doomed:
         _drop_spellings(db, Corpus.MEMORIES, memory)
         _blank_in_log(ctx, db, memory)
+        _rekey_successors(db, memory)
+
+
+def _rekey_successors(db: Connection, gone: Memory) -> None:
+    """A generated key is made of a memory's words, and the later versions that stay have inherited it."""
+    later = memories.select(db, memories.with_ids([gone.superseded_by])) if gone.superseded_by else []
+    if not later or not has_generated_key(gone):
+        return
+    latest = memories.latest_version(db, later[0])
+    if content_terms(make_key(gone.title).replace("-", " ")) <= content_terms(f"{latest.title} {latest.text}"):
+        return
+    key = f"{make_key(latest.title)}-{new_id(4)}"
+    for version in (*memories.earlier_versions(db, latest), latest):
+        if version.key == gone.key:
+            memories.change(db, version, next_revision(db, version.namespace), key=key)
 
 
 def _blank_in_log(ctx: Context, db: Connection, memory: Memory) -> None:

@@ -8,7 +8,7 @@ from engram.domain.requests import Filters
 from engram.recall.memory_search import search
 from engram.runtime import Context
 from engram.store import inbox, memories
-from engram.store.database import Connection
+from engram.store.database import Connection, new_id
 from engram.store.view import View, next_revision
 from engram.text.secrets import redact
 from engram.text.shape import canonical, clip, one_line
@@ -35,7 +35,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
             chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
             doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
             erase(ctx, db, doomed)
-            db.run("INSERT INTO meta (name, value) VALUES (?, '') ON CONFLICT DO NOTHING", [_SCRUB_DUE])
+            _note_scrub_due(db)
         else:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
@@ -78,14 +78,20 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
         inbox.add(db, "erase", [memory], view.project, ctx.now)
 
 
+def _note_scrub_due(db: Connection) -> None:
+    """With a new value each time, so that a scrub which began before this erasure cannot tick it off."""
+    sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+    db.run(sql, [_SCRUB_DUE, new_id()])
+
+
 def _scrub_if_due(ctx: Context) -> None:
     database = ctx.runtime.database
     with database.read() as db:
-        if not db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]):
+        if not (due := db.rows("SELECT name, value FROM meta WHERE name = ?", [_SCRUB_DUE])):
             return
     try:
         database.scrub()
         with database.write() as db:
-            db.run("DELETE FROM meta WHERE name = ?", [_SCRUB_DUE])
+            db.run("DELETE FROM meta WHERE name = ? AND value = ?", due[0])
     except StoreError as error:
         raise StoreError(f"The memory is gone, but its bytes remain until you run forget again. {error}") from error

@@ -39,4 +39,5 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
                 except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
                     problems.append(f"{place}: {error}")
     indexer.finish()
-    return Imported(results=results, forgotten=forgotten, problems=problems)
+    redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
+    return Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)

@@ -12,7 +12,7 @@ from engram.store.database import Connection, new_id
 from engram.store.memories import CURRENT
 from engram.store.view import View, Where
 from engram.text.shape import make_key
-from engram.write.drafting import Candidate, inherited
+from engram.write.drafting import Candidate, has_generated_key, inherited
 from engram.write.versions import Versions
 
 _STANDING = ("kind", "layer", "personal", "importance")
@@ -54,7 +54,7 @@ class Placer:
         if len(earlier) == 1 and memories.digest(earlier[0].text) == digest:
             return self._repeat(candidate, earlier[0])
         if earlier:
-            return self._succeed(candidate, earlier, Action.SUPERSEDED)
+            return self._succeed(candidate, earlier + self._absorbed(candidate, earlier), Action.SUPERSEDED)
         if twin := self._twin(candidate):
             return self._repeat(candidate, twin)
         return self._create(candidate)
@@ -111,7 +111,14 @@ class Placer:
             f"m.digest = ? AND {CURRENT}", memories.digest(candidate.memory.text)
         )
         twin = next(iter(memories.select(self._db, where, limit=1)), None)
-        return None if twin and "key" in candidate.stated and not twin.key.startswith(make_key(twin.title)) else twin
+        return None if twin and "key" in candidate.stated and not has_generated_key(twin) else twin
+
+    def _absorbed(self, candidate: Candidate, earlier: list[Memory]) -> list[Memory]:
+        """A successor's words may be stored already, as when `replaces` was left out the first time."""
+        memory, twin = candidate.memory, self._twin(candidate)
+        if not twin or twin in earlier or not has_generated_key(twin):
+            return []
+        return [twin] if twin.observed_at <= memory.observed_at and twin.origin.trust <= memory.origin.trust else []
 
     def _repeat(self, candidate: Candidate, twin: Memory) -> Remembered:
         memory = candidate.memory
