@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
+from engram.domain.kinds import Role
 from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
@@ -53,19 +54,34 @@ def _blank_in_log(ctx: Context, db: Connection, memory: Memory) -> None:
     source = (memory.source or "").removeprefix("turn:")
     sources = turns.numbered(db, Where("t.namespace = ? AND ? IN (t.id, t.ref)", (agent, source))) if source else {}
     suspects = {number: turn for number, turn in _sharing_words(db, agent, claims).items() if isinstance(turn, Turn)}
-    forgotten = Fingerprints(db, agent)
-    for number, turn in {**suspects, **sources}.items():
+    terms = content_terms(memory.text)
+    # Latest first, so that a reply is blanked in its own right before it is blanked as a reply.
+    for number, turn in sorted({**suspects, **sources}.items(), reverse=True):
         text, removed = blanked(turn.text, lambda said: any(claim.is_echoed_by(said) for claim in claims))
         if number in sources:
-            text, removed = _without_source(turn.text, text, removed, content_terms(memory.text))
+            text, removed = _without_source(turn.text, text, removed, terms)
         if removed:
-            forgotten.add([turn.text, *removed])
-            _rewrite(ctx, db, number, turn, text)
+            _rewrite(ctx, db, number, turn, text, removed)
+            if turn.role is Role.USER:
+                _blank_in_reply(ctx, db, number, turn, terms)
+
+
+def _blank_in_reply(ctx: Context, db: Connection, number: int, turn: Turn, terms: set[str]) -> None:
+    """An assistant tends to confirm what it was told, in words of its own."""
+    following = Where("t.namespace = ? AND t.session = ? AND t.seq > ?", (turn.namespace, turn.session, number))
+    for reply_number, reply in turns.numbered(db, following, limit=1).items():
+        text, removed = _without_touching(reply.text, terms)
+        if removed and reply.role is Role.ASSISTANT:
+            _rewrite(ctx, db, reply_number, reply, text, removed)
+
+
+def _without_touching(text: str, terms: set[str]) -> tuple[str, list[str]]:
+    return blanked(text, lambda said: len(terms & content_terms(said)) >= (min(2, len(terms)) or 1))
 
 
 def _without_source(original: str, text: str, removed: list[str], terms: set[str]) -> tuple[str, list[str]]:
     """The turn is known to be the source, so whatever in it touches the claim goes; failing that, all of it."""
-    text, more = blanked(text, lambda said: len(terms & content_terms(said)) >= min(2, len(terms)))
+    text, more = _without_touching(text, terms)
     return (text, removed + more) if removed or more else (BLANK, [original])
 
 
@@ -86,7 +102,8 @@ def _items(db: Connection, corpus: Corpus, namespace: str, found: Collection[int
     return items
 
 
-def _rewrite(ctx: Context, db: Connection, number: int, turn: Turn, text: str) -> None:
+def _rewrite(ctx: Context, db: Connection, number: int, turn: Turn, text: str, removed: list[str]) -> None:
+    Fingerprints(db, turn.namespace).add([turn.text, *removed])
     revision = next_revision(db, turn.namespace)
     passages.drop(db, Corpus.TURNS, turn.namespace, [number])
     db.run("UPDATE turns SET text = ?, revision = ? WHERE seq = ?", [text, revision, number])
