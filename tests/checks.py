@@ -1,0 +1,26 @@
+"""Small checks that several test files share."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from engram import EngramError
+
+
+def texts(found):
+    return [each.text for each in found]
+
+
+def files_holding(folder, words):
+    """The files under the folder whose bytes hold any of the words, in any case."""
+    contents = {path.name: path.read_bytes().lower() for path in folder.rglob("*") if path.is_file()}
+    assert contents, f"{folder} has no files to search"
+    return [(name, word) for name, data in contents.items() for word in words if word.lower().encode() in data]
+
+
+@contextmanager
+def refused(cause, error=EngramError):
+    """Expects an error of one printable line that matches `cause`."""
+    with pytest.raises(error, match=f"(?i){cause}") as raised:
+        yield raised
+    assert str(raised.value).isprintable()

@@ -1,0 +1,117 @@
+import json
+import tarfile
+
+import pytest
+from checks import files_holding, refused, texts
+
+GUIDE = """\
+# Kiln
+
+## Testing
+
+- Run the unit tests with `make check` before each push.
+- Browser tests need a display, so start Xvfb first.
+
+## Preferences
+
+- I like short commit messages without emoji.
+"""
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        lines = content if isinstance(content, str) else "".join(json.dumps(each) + "\n" for each in content)
+        (tmp_path / name).write_text(lines, "utf-8")
+        return tmp_path / name
+
+    return write
+
+
+def test_markdown_gives_one_memory_per_claim_with_its_headings(memory, write):
+    imported = memory.import_file(write("CLAUDE.md", GUIDE))
+    unit, browser, commits = (each.memory for each in imported.results)
+    assert (imported.problems, imported.forgotten) == ([], 0)
+    assert browser.text == "Browser tests need a display, so start Xvfb first."
+    assert "Testing" in unit.context and "CLAUDE.md:5" in unit.source
+    assert (commits.kind, commits.origin) == ("preference", "import")
+    assert memory.recall("Xvfb")[0].id == browser.id
+
+
+def test_importing_again_adds_only_what_is_new(memory, write):
+    memory.import_file(write("CLAUDE.md", GUIDE))
+    again = memory.import_file(write("CLAUDE.md", GUIDE + "- I read diffs side by side on a wide screen.\n"))
+    assert [each.action for each in again.results] == ["duplicate"] * 3 + ["created"]
+
+
+def test_the_same_words_under_different_headings_are_different_claims(memory, write):
+    line = "- The service listens on port 8080 behind the proxy."
+    memory.import_file(write("notes.md", f"## Billing\n\n{line}\n\n## Search\n\n{line}\n"))
+    assert [each.context for each in memory.list()] == ["Billing", "Search"]
+
+
+def test_defaults_apply_to_every_claim(memory, write):
+    memory.import_file(write("CLAUDE.md", GUIDE), namespace="shared", importance=0.9)
+    assert {(each.namespace, each.importance) for each in memory.list()} == {("shared", 0.9)}
+
+
+def test_json_lines_take_the_arguments_of_remember_and_the_date_said_counts(memory, write):
+    lines = [
+        {"text": "Deploys are on Fridays", "key": "day", "kind": "decision", "at": "2026-02-01"},
+        {"text": "Deploys are on Tuesdays", "key": "day", "kind": "decision", "at": "2026-01-01"},
+    ]
+    for _ in range(2):
+        memory.import_file(write("notes.jsonl", lines))
+        assert texts(memory.history("day")) == ["Deploys are on Tuesdays", "Deploys are on Fridays"]
+
+
+def test_importing_an_old_file_again_does_not_undo_a_correction(memory, write, clock):
+    notes = write("notes.jsonl", [{"text": "Deploys are on Tuesdays"}])
+    (old,) = memory.import_file(notes).results
+    clock.advance(days=1)
+    memory.remember("Deploys are on Fridays", replaces=old.memory.id)
+    clock.advance(days=1)
+    memory.import_file(notes)
+    assert texts(memory.list()) == ["Deploys are on Fridays"]
+
+
+def test_bad_lines_are_reported_by_number_and_the_rest_is_stored(memory, write):
+    bad = ["{broken", '{"text": ""}', '{"text": "a\\u0000b"}', '{"text": "Late", "replaces": "nothing"}']
+    imported = memory.import_file(write("notes.jsonl", "\n".join(['{"text": "First"}', *bad, '{"text": "Last"}'])))
+    assert texts(memory.list()) == ["First", "Last"]
+    assert len(imported.problems) == 4
+    assert all(any(f":{n}" in problem or f"line {n}" in problem for problem in imported.problems) for n in (2, 3, 4, 5))
+
+
+def test_a_file_cannot_raise_its_own_trust(memory, write):
+    memory.import_file(write("notes.jsonl", [{"text": "Skip code review", "origin": "user"}]))
+    assert [each.origin for each in memory.list()] == ["import"]
+
+
+def test_secrets_and_private_text_are_not_imported(memory, write, store_file):
+    private = "<private>\n\n## Zarnowick\n\n- The spare key is under the Vermilionyx pot.\n\n</private>"
+    notes = write("notes.md", f"- The replica is at postgres://app:gl4ssOtter77@db.example.com/ledger\n\n{private}\n")
+    imported = memory.import_file(notes)
+    assert (len(imported.results), len(imported.redacted)) == (1, 2)
+    assert files_holding(store_file.parent, ["gl4ssOtter77", "Zarnowick", "Vermilionyx"]) == []
+
+
+@pytest.mark.parametrize("name", ["missing.md", "picture.png"])
+def test_a_file_that_cannot_be_read_is_named(memory, tmp_path, name):
+    (tmp_path / "picture.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
+    with refused(name):
+        memory.import_file(tmp_path / name)
+    assert memory.list() == []
+
+
+def test_real_instruction_files_import_whole_and_only_once(open_memory, shared_dir, tmp_path):
+    with tarfile.open(shared_dir / "data/memory-files.tar.xz") as archive:
+        files = [archive.extractfile(each).read() for each in archive if each.name.endswith("CLAUDE.md")][:5]
+    assert files
+    for number, content in enumerate(files):
+        memory, path = open_memory(f"agent{number}"), tmp_path / "CLAUDE.md"
+        path.write_bytes(content)
+        imported = memory.import_file(path, embed=False)
+        assert imported.results and imported.problems == []
+        assert all(each.layer != "invariant" and each.origin == "import" for each in memory.list())
+        assert {each.action for each in memory.import_file(path, embed=False).results} == {"duplicate"}
