@@ -52,7 +52,8 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
         return pool, {}
     signals = _wording(search, pool) | _circumstances(search, pool, speaks, period)
     # Until the tokens are compared, the cheap signals stand in for that.
-    rough = _total(search, signals) + settings.late * (signals["keywords"] + signals["meaning"]) / 2
+    rough = _total(search, signals) + settings.late * (signals["keywords"] + signals["meaning"])
+    rough += settings.window_late * signals["window"] / 2
     short = np.union1d(best(rough, settings.shortlist), _best_of_each(groups[pool], rough, 2 * limit))
     positions, signals = pool[short], {name: values[short] for name, values in signals.items()}
     signals |= _late(search, positions)
@@ -71,6 +72,8 @@ def _named_speakers(search: Search) -> Mask:
         if any(word.token.term in named for named in names.values()):
             word.emphasis *= search.ctx.settings.log.speaker_word
             word.weak = True
+            # That is how speakers put it themselves.
+            word.reading = "my" if word.token.surface.endswith("'s") else "I"
     return search.shelf.having(lambda facet: bool(names[facet["speaker"]]))
 
 
@@ -117,7 +120,6 @@ def _circumstances(search: Search, pool: Positions, speaks: Mask, period: tuple[
     signals = {
         "speaker": speaks[pool],
         "date": nearness,
-        "length": np.log1p(shelf.length[pool].clip(max=40)) / np.log(41),
         "question": (traits & Trait.ENDS_ASKING) > 0,
         "first_person": (traits & Trait.FIRST_PERSON) > 0,
         "time": (traits & Trait.TELLS_TIME) > 0,
@@ -128,19 +130,24 @@ def _circumstances(search: Search, pool: Positions, speaks: Mask, period: tuple[
 
 
 def _late(search: Search, positions: Positions) -> Signals:
-    before, after = (each[positions] for each in search.shelf.neighbours)
-    needed, rows = np.unique(np.concatenate([positions, before, after]), return_inverse=True)
-    own, earlier, later = rows.reshape(3, -1)
-    compared, weights = search.compare(needed, search.credits(needed)), search.weights
-    late = weights @ compared.by_word
-    answers = (before != positions) & ((search.shelf.traits[before] & Trait.ASKS) > 0)
-    gain = np.maximum(compared.by_word[:, earlier] - compared.by_word[:, own], 0)
+    shelf, weights = search.shelf, search.weights
+    before, after = shelf.neighbours
+    around = [positions, before[positions], before[before[positions]], after[positions]]
+    needed, rows = np.unique(np.concatenate(around), return_inverse=True)
+    own, earlier, *_ = window = rows.reshape(len(around), -1)
+    compared = search.compare(needed, search.credits(needed))
+    by_word = compared.by_word
+    in_session = np.zeros((shelf.sessions, len(weights)), np.float32)
+    np.maximum.at(in_session, shelf.session[needed], by_word.T)
+    follows_question = (shelf.traits[before[positions]] & Trait.ASKS) > 0
     return {
-        "late": late[own],
+        "late": weights @ by_word[:, own],
         "meaning": compared.meaning[own],
-        "previous": weights @ gain,
-        "answer": weights @ gain * answers,
-        "next": weights @ np.maximum(compared.by_word[:, later] - compared.by_word[:, own], 0),
+        "answer": weights @ np.maximum(by_word[:, earlier] - by_word[:, own], 0) * follows_question,
+        "previous": compared.meaning[earlier],
+        "window_late": weights @ by_word[:, window].max(axis=1),
+        "session_late": in_session[shelf.session[positions]] @ weights,
+        "commonplace": np.einsum("pd,d->p", compared.vectors[own], compared.vectors.mean(axis=0)),
     }
 
 
