@@ -179,7 +179,7 @@ class Engram:
     def index(self, *, progress: Progress | None = None) -> int:
         """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""
         done = 0
-        while (step := self._run(embedding.embed_some)).done:
+        while (step := self._run(embedding.embed_some, max(done, 64))).done:
             done += step.done
             if progress:
                 progress(done, done + step.left)

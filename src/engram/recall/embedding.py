@@ -63,14 +63,16 @@ class Indexer:
             logger.warning("Stored, but found by keyword only until `engram index` runs. %s", error)
 
 
-def embed_some(ctx: Context) -> Step:
+def embed_some(ctx: Context, most: int) -> Step:
     """One step of `index`. Each is committed, so a stop loses little."""
     if not ctx.runtime.encoders.enabled:
         return Step(0, 0)
     encoder = ctx.runtime.encoders.require()
     with ctx.read() as (db, view):
         visible = list(view.versions)
-        waiting = {corpus: passages.waiting(db, corpus, visible, encoder.identity, _CHUNK) for corpus in Corpus}
+        waiting = {
+            corpus: passages.waiting(db, corpus, visible, encoder.identity, min(most, _CHUNK)) for corpus in Corpus
+        }
         total = sum(passages.count_waiting(db, corpus, visible, encoder.identity) for corpus in Corpus)
     done = sum(_embed(ctx, encoder, corpus, some, wait=True) for corpus, some in waiting.items() if some)
     return Step(done, total - done)

@@ -9,6 +9,7 @@ from engram.domain.kinds import Scope, Status
 from engram.domain.records import Hit, Memory, fields_of
 from engram.domain.requests import Filters
 from engram.models.encoder import Floats
+from engram.recall.abstaining import margin
 from engram.recall.boosts import boosts
 from engram.recall.catalog import Mask, Positions
 from engram.recall.presenting import excerpt, named_period, unmentioned
@@ -124,6 +125,8 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
         "keywords": settings.keywords * keywords[short],
     }
     relevance = np.sum(list(parts.values()), axis=0)
+    if margin(search, allowed, relevance, compared.meaning, credits[:, short]) < 0:
+        return []
     found: dict[int, Found] = {}
     for row in np.argsort(-relevance, kind="stable"):
         position = int(pool[short[row]])
@@ -147,12 +150,10 @@ def _ranked(
     search: Search, selection: Selection, relevant: list[Found], period: tuple[int, int] | None
 ) -> list[tuple[Memory, Found]]:
     settings = search.ctx.settings.recall
-    floor = settings.min_share * settings.min_relevance
+    floor = settings.min_share * relevant[0].score if relevant else 0
     served = _served(search, selection, [found for found in relevant if found.score >= floor])
-    top = max((found.score for _, found in served), default=0.0)
-    if not served or top < settings.min_relevance:
+    if not served:
         return []
-    served = [(memory, found) for memory, found in served if found.score >= settings.min_share * top]
     factors = boosts([memory for memory, _ in served], search.ctx, period)
     boosted = [
         (memory, replace(found, parts=found.parts | {name: found.score * share for name, share in shares.items()}))

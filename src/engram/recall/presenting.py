@@ -15,6 +15,7 @@ from engram.text.shape import sentences
 from engram.text.words import index_terms, tokens
 
 _YEARS_BACK = 10
+_MENTIONED = 0.5
 
 
 def excerpt(search: Search, item: Item, position: int | None) -> str:
@@ -41,7 +42,7 @@ def excerpt(search: Search, item: Item, position: int | None) -> str:
 def unmentioned(search: Search, item_numbers: Sequence[int]) -> tuple[str, ...]:
     positions = np.flatnonzero(np.isin(search.shelf.item, item_numbers, kind="sort"))
     telling = [word for word in search.query.words if not word.weak]
-    return tuple(word.token.surface for word in telling if not word.credit_at(positions).any())
+    return tuple(word.token.surface for word in telling if word.credit_at(positions).max(initial=0) < _MENTIONED)
 
 
 def named_period(search: Search, allowed: Mask) -> tuple[int, int] | None:

@@ -144,6 +144,9 @@ class Speller:
         variants: dict[str, float] = {}
         if is_absent and not is_known and self._settings.typo_credit:
             variants = dict.fromkeys(self._corrections(typed), self._settings.typo_credit)
+            # A capital marks a name, which no slip turns into "onto".
+            if word.token.surface.istitle():
+                variants = {each: credit for each, credit in variants.items() if each[0] == typed[0]}
             if stop := next((each for each in variants if each in STOP_WORDS), None):
                 word.reading, word.emphasis = stop, 0
                 return

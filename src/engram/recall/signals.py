@@ -103,7 +103,9 @@ class Search:
         for row in set(range(len(words))).difference(judged):
             by_word[row] = credits[row]
         if judged:
-            by_word[np.ix_(np.array(judged), embedded)] = _nearest_tokens([units[id(words[row])] for row in judged], token_blobs)
+            by_word[np.ix_(np.array(judged), embedded)] = _nearest_tokens(
+                [units[id(words[row])] for row in judged], token_blobs
+            )
         for row in judged:
             if words[row].floored:
                 by_word[row] = np.maximum(by_word[row], credits[row])
