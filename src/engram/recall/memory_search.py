@@ -119,13 +119,17 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
         rough *= 1 + settings.date * ((shelf.at[pool] >= period[0]) & (shelf.at[pool] < period[1]))
     short = _varied(shelf.item[pool], rough, max(settings.shortlist, 2 * limit))
     compared = search.compare(pool[short], credits[:, short])
+    items = shelf.item[pool[short]]
+    # A memory answers with all of its passages together.
+    in_memory = np.where(items[:, None] == items, compared.by_word[:, None], -1).max(axis=2)
     parts = {
-        "late": settings.late * (weights @ compared.by_word),
+        "late": settings.late * (weights @ in_memory),
+        "opening": settings.opening * (weights @ compared.in_opening),
         "meaning": settings.meaning * compared.meaning,
         "keywords": settings.keywords * keywords[short],
     }
     relevance = np.sum(list(parts.values()), axis=0)
-    if margin(search, allowed, relevance, compared.meaning, credits[:, short]) < 0:
+    if margin(search, allowed, compared, keywords[short], credits[:, short]) < 0:
         return []
     found: dict[int, Found] = {}
     for row in np.argsort(-relevance, kind="stable"):
@@ -154,7 +158,7 @@ def _ranked(
     served = _served(search, selection, [found for found in relevant if found.score >= floor])
     if not served:
         return []
-    factors = boosts([memory for memory, _ in served], search.ctx, period)
+    factors = boosts([memory for memory, _ in served], _likeness(served), search.ctx, period)
     boosted = [
         (memory, replace(found, parts=found.parts | {name: found.score * share for name, share in shares.items()}))
         for (memory, found), shares in zip(served, factors, strict=True)
@@ -183,6 +187,14 @@ def _served(search: Search, selection: Selection, relevant: list[Found]) -> list
             if heir.id not in served or found.score > served[heir.id][1].score:
                 served[heir.id] = (heir, found)
     return list(served.values())
+
+
+def _likeness(served: list[tuple[Memory, Found]]) -> Floats:
+    """The cosine of each pair; zero for a memory whose own vector is not at hand."""
+    size = max(1 if found.vector is None else len(found.vector) for _, found in served)
+    vectors = np.array([np.zeros(size, np.float32) if found.vector is None else found.vector for _, found in served])
+    cosines: Floats = np.einsum("ad,bd->ab", vectors, vectors)
+    return cosines
 
 
 def _spread(ranked: list[tuple[Memory, Found]], alike: float) -> list[tuple[Memory, Found]]:

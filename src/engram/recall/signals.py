@@ -23,12 +23,15 @@ _K1, _B = 1.2, 0.5
 # What passages without vectors are taken to score: unrelated words' similarity, and a full match's cosine.
 _CHANCE, _FULL_MATCH = 0.2, 0.7
 _NOT_THE_IDENTIFIER = 0.75
+_OPENING_TOKENS = 20
 _FAR = np.iinfo(np.uint16).max
 
 
 class Comparison(NamedTuple):
     by_word: Floats
     """Words by passages: how near each query word comes to the passage's nearest token."""
+    in_opening: Floats
+    """The same for the passage's first tokens, where its title and subject stand."""
     meaning: Floats
     vectors: Floats
     """Zero for a passage that is not embedded."""
@@ -93,7 +96,7 @@ class Search:
         numbers = self.shelf.passage[positions].tolist()
         stored = passages.vectors_of(self.db, self.corpus, self.encoder.identity, numbers) if self.encoder else {}
         if self._encoded is None or not stored:
-            return Comparison(by_word, _FULL_MATCH * coverage, np.zeros((len(numbers), 1), np.float32))
+            return Comparison(by_word, by_word, _FULL_MATCH * coverage, np.zeros((len(numbers), 1), np.float32))
         vector, units = self._encoded
         embedded = np.array([number in stored for number in numbers])
         sentence_blobs, token_blobs = zip(*(stored[number] for number in numbers if number in stored), strict=True)
@@ -102,17 +105,18 @@ class Search:
         judged = [row for row, word in enumerate(words) if not word.literal and len(units[id(word)])]
         for row in set(range(len(words))).difference(judged):
             by_word[row] = credits[row]
+        both = np.array([by_word, by_word])
         if judged:
-            by_word[np.ix_(np.array(judged), embedded)] = _nearest_tokens(
-                [units[id(words[row])] for row in judged], token_blobs
-            )
+            nearest = _nearest_tokens([units[id(words[row])] for row in judged], token_blobs)
+            both[np.ix_(np.arange(2), np.array(judged), embedded)] = nearest
         for row in judged:
             if words[row].floored:
-                by_word[row] = np.maximum(by_word[row], credits[row])
+                both[:, row] = np.maximum(both[:, row], credits[row])
             # The encoder sees little difference between C and C++, or pre-push and push.
             if not words[row].token.surface.isalnum() and credits[row].max() == 1:
-                by_word[row] *= np.where(credits[row] == 1, 1, _NOT_THE_IDENTIFIER)
-        return Comparison(by_word, self._judged(np.einsum("pd,d->p", vectors, vector), embedded, coverage), vectors)
+                both[:, row] *= np.where(credits[row] == 1, 1, _NOT_THE_IDENTIFIER)
+        meaning = self._judged(np.einsum("pd,d->p", vectors, vector), embedded, coverage)
+        return Comparison(both[0], both[1], meaning, vectors)
 
     def _judged(self, cosines: Floats, embedded: Mask, coverage: Floats) -> Floats:
         """Keywords stand in for the encoder as far as it cannot judge."""
@@ -157,12 +161,14 @@ def best(scores: Floats, count: int) -> Positions:
 
 
 def _nearest_tokens(units: list[Floats], token_blobs: tuple[bytes, ...]) -> Floats:
-    """Words by passages: the mean, over a word's tokens, of each one's best match in the passage."""
+    """The mean, over a word's tokens, of each one's best match: in each passage, and in its opening."""
     queries = np.concatenate(units)
     width = -(-queries.shape[1] // 64) * 8
-    rows = np.frombuffer(b"".join(token_blobs), np.uint8).reshape(-1, width)
-    starts = np.cumsum([0, *(len(blob) // width for blob in token_blobs[:-1])])
-    by_token = np.maximum.reduceat(bits.similarity(rows, queries), starts).T
+    similarity = bits.similarity(np.frombuffer(b"".join(token_blobs), np.uint8).reshape(-1, width), queries)
+    lengths = np.array([len(blob) // width for blob in token_blobs])
+    starts = lengths.cumsum() - lengths
+    opening = starts[:, None] + np.minimum(np.arange(_OPENING_TOKENS), lengths[:, None] - 1)
+    by_token = np.array([np.maximum.reduceat(similarity, starts).T, similarity[opening].max(axis=1).T])
     sizes = np.array([len(each) for each in units])
-    means: Floats = np.add.reduceat(by_token, sizes.cumsum() - sizes) / sizes[:, None]
+    means: Floats = np.add.reduceat(by_token, sizes.cumsum() - sizes, axis=1) / sizes[:, None]
     return means
