@@ -11,6 +11,8 @@ from benchmarks import abstention, chart, coding, filler, locomo, longmemeval, q
 from benchmarks.common import Question, records
 from engram import EngramError
 
+pytestmark = pytest.mark.usefixtures("model")
+
 CONVERSATION = {
     "conversation": {
         "session_10_date_time": "9:05 am on 2 June, 2023",
