@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -20,7 +21,8 @@ from engram.domain.paths import default_store
 from engram.domain.records import Briefing, Hit, Imported, Memory, Project, Remembered, Turn, TurnHit
 from engram.domain.requests import Draft, Entry, Filters, When, from_mapping
 from engram.domain.settings_file import load_settings
-from engram.domain.times import Clock, local_zone_name, system_clock
+from engram.domain.times import Clock, local_zone_name
+from engram.operations import Backend, LocalBackend
 from engram.recall import embedding, log_search, lookup, memory_search
 from engram.repo.project import detect_project
 from engram.runtime import Context, Runtime
@@ -38,6 +40,7 @@ class Engram:
 
     `store` is a SQLite path. `project` is a name, or None for global memories only; by default it is the git
     repository of `folder`, which is the current folder unless given. `clock` returns an aware datetime.
+    `backend` runs the operations in place of the store, as the resident process's client does.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class Engram:
         token: str | None = None,
         clock: Clock | None = None,
         folder: str | os.PathLike[str] | None = None,
+        backend: Backend | None = None,
     ) -> None:
         self.settings = load_settings()
         self.agent_id = checked_agent((os.environ.get("ENGRAM_AGENT") or "default") if agent_id is None else agent_id)
@@ -57,8 +61,9 @@ class Engram:
             raise InvalidInput("A token is for a server's URL. Leave it out for a local store.")
         self._project = project if project is None or project is DETECT else required_text(project, "project")
         self._folder = _absolute(folder or ".")
-        self._clock = clock or system_clock
-        self._runtime = Runtime(self.store, self.settings)
+        self._clock = clock
+        self.backend = backend or LocalBackend(Runtime(self.store, self.settings))
+        self._owns_backend = True
 
     def remember(
         self,
@@ -190,10 +195,17 @@ class Engram:
 
     def merge_projects(self, source: str, target: str) -> Project:
         """Move one project's memories and log into another, which is then found from the folders of both."""
-        return self._run(projects.merge, source, target)
+        return self._run(projects.merge_projects, source, target)
+
+    def acting_as(self, caller: Caller) -> Self:
+        """The same open store for another caller, such as `replace(memory.caller, trust=Origin.AGENT)`."""
+        other = copy.copy(self)
+        other.caller, other.agent_id, other._owns_backend = caller, checked_agent(caller.agent), False
+        return other
 
     def close(self) -> None:
-        self._runtime.close()
+        if self._owns_backend:
+            self.backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -202,7 +214,8 @@ class Engram:
         self.close()
 
     @cached_property
-    def _caller(self) -> Caller:
+    def caller(self) -> Caller:
+        """Who asks, in which project and time zone."""
         if self._project is DETECT:
             project = detect_project(self._folder, self.settings.user.projects) if self._folder else None
         else:
@@ -211,10 +224,12 @@ class Engram:
         return Caller(agent=self.agent_id, project=project, timezone=timezone, trust=Origin.USER)
 
     def _run(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        now = self._clock()
-        if not isinstance(now, datetime) or now.tzinfo is None:
+        now = self._clock() if self._clock else None
+        if self._clock and (not isinstance(now, datetime) or now.tzinfo is None):
             raise InvalidInput(f"The clock returned {now!r}. It must return a datetime with a time zone.")
-        return operation(Context(self._runtime, self._caller, now), *args, **kwargs)
+        arguments = dict(zip(operation.__code__.co_varnames[1:], args, strict=False), **kwargs)
+        result: T = self.backend.run(operation, self.caller, now, arguments)
+        return result
 
 
 def _absolute(folder: str | os.PathLike[str]) -> Path | None:

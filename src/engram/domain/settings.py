@@ -52,19 +52,18 @@ class SearchSettings:
     part_credit: float = setting(0.5, "What an identifier counts for when only its parts match.", most=1)
     expansion_credit: float = setting(0.8, "What a longer form of a short query's word counts for. 0: off.", most=1)
     vague_words: int = setting(3, "A query with at most this many telling words is expanded.")
-    weak_word: float = setting(0.25, 'The weight of words such as "thing" and "know".', most=1)
+    weak_word: float = setting(0.15, 'The weight of words such as "thing" and "know".', most=1)
 
 
 @dataclass(frozen=True)
 class RecallSettings:
     shortlist: int = setting(32, "How many passages are compared with the query word by word.", least=1)
-    late: float = setting(0.55, "Weight of the word-by-word comparison.")
-    opening: float = setting(0.22, "Weight of the same with the title and first words only.")
+    late: float = setting(0.5, "Weight of the word-by-word comparison.")
+    opening: float = setting(0.28, "Weight of the same with the title and first words only.")
     meaning: float = setting(0.13, "Weight of the sentence vectors' similarity.")
-    keywords: float = setting(0.1, "Weight of BM25.")
+    keywords: float = setting(0.09, "Weight of BM25.")
     rough_keywords: float = setting(0.6, "Weight of BM25 against meaning when the shortlist is drawn up.")
     kind_credit: float = setting(0.7, 'What "decided" counts for in a decision that lacks the word.', most=1)
-    inherited: float = setting(0.95, "The share of a replaced memory's relevance that its successor gets.", most=1)
     min_evidence: float = setting(0.47, "With less evidence than this, recall in a small store returns nothing.")
     chance: float = setting(0.064, "How much that bar rises whenever the store grows by a factor of e.")
     min_share: float = setting(0.6, "Hits with less than this share of the best one's relevance are left out.", most=1)

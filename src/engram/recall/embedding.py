@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from engram.domain.errors import StoreError
 from engram.models.encoder import Encoder
@@ -19,7 +19,8 @@ logger = logging.getLogger("engram")
 _CHUNK = 1024
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     done: int
     left: int
 

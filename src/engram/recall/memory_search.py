@@ -182,8 +182,7 @@ def _served(search: Search, selection: Selection, relevant: list[Found]) -> list
     for found in relevant:
         if (heir := heirs.get(found.number)) and heir.id in allowed:
             if allowed[heir.id] != found.number:
-                discount = (search.ctx.settings.recall.inherited - 1) * found.score
-                found = Found(allowed[heir.id], None, found.parts | {"through what it replaced": discount})
+                found = Found(allowed[heir.id], None, {"through what it replaced": found.score})
             if heir.id not in served or found.score > served[heir.id][1].score:
                 served[heir.id] = (heir, found)
     return list(served.values())

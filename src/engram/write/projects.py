@@ -19,7 +19,7 @@ def list_projects(ctx: Context) -> list[Project]:
     return [each for each in found if ctx.caller.reads is None or each.memories]
 
 
-def merge(ctx: Context, source: str, target: str) -> Project:
+def merge_projects(ctx: Context, source: str, target: str) -> Project:
     if ctx.caller.writes is not None or ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Merging projects changes every agent's memories. Run it where the store is.")
     with ctx.write() as (db, _):

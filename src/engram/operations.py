@@ -1,0 +1,52 @@
+"""Every operation by name, and the seam at which they are run here or sent elsewhere."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any, Protocol
+
+from engram.briefing import boot
+from engram.domain.caller import Caller
+from engram.domain.times import system_clock
+from engram.recall import embedding, log_search, lookup, memory_search
+from engram.runtime import Context, Runtime
+from engram.write import forget, importing, log, projects, remember
+
+Operation = Callable[..., Any]
+# Other processes call these by their names and their arguments' names, so neither may change.
+OPERATIONS: dict[str, Operation] = {
+    operation.__name__: operation
+    for operation in (
+        remember.remember,
+        memory_search.recall,
+        forget.forget,
+        lookup.get,
+        lookup.history,
+        lookup.list_memories,
+        log.log,
+        log_search.search_log,
+        lookup.latest_turns,
+        boot.boot,
+        importing.import_drafts,
+        embedding.embed_some,
+        projects.list_projects,
+        projects.merge_projects,
+    )
+}
+
+
+class Backend(Protocol):
+    def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
+        """`now` is None unless the caller has a clock of its own."""
+
+    def close(self) -> None: ...
+
+
+class LocalBackend:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
+        return operation(Context(self.runtime, caller, now or system_clock()), **arguments)
+
+    def close(self) -> None:
+        self.runtime.close()

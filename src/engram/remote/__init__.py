@@ -1,0 +1,1 @@
+"""Using a store that another process holds open."""
