@@ -1,0 +1,73 @@
+"""Install the programs that some tests drive under .tools/, each at a pinned version. Those tests skip without them.
+
+python3 scripts/test_tools.py [NAME ...]     with no name, all of them
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+FOLDER = Path(__file__).resolve().parents[1] / ".tools"
+
+
+class Tool(NamedTuple):
+    installer: str
+    package: str
+    version: str
+    program: str  # a glob, within the tool's own folder
+
+
+TOOLS = {
+    "node": Tool("micromamba", "nodejs", "22.22.3", "bin/node"),
+    "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
+    "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
+    "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
+}
+INSTALLERS = {
+    "micromamba": "create --yes --quiet --channel conda-forge --prefix {folder} {package}={version}",
+    "npm": "install --ignore-scripts --no-package-lock --no-audit --no-fund --prefix {folder} {package}@{version}",
+}
+
+
+def folder_of(name):
+    return FOLDER / f"{name}-{TOOLS[name].version}"
+
+
+def find(name):
+    """The absolute path of the tool's program, or None unless the pinned version is completely installed."""
+    folder = folder_of(name)
+    return min(folder.glob(TOOLS[name].program), default=None) if (folder / ".installed").exists() else None
+
+
+def install(name):
+    tool, folder = TOOLS[name], folder_of(name)
+    if not (installer := shutil.which(tool.installer)):
+        sys.exit(f"Cannot install {name}: put {tool.installer} on PATH and try again.")
+    print(f"Installing {tool.package} {tool.version} into .tools ...", file=sys.stderr, flush=True)
+    for old in FOLDER.glob(f"{name}-[0-9]*"):
+        shutil.rmtree(old)
+    FOLDER.mkdir(exist_ok=True)
+    arguments = [word.format(folder=folder, **tool._asdict()) for word in INSTALLERS[tool.installer].split()]
+    path = os.pathsep.join([str(folder_of("node") / "bin"), os.environ.get("PATH", "")])
+    failed = subprocess.run([installer, *arguments], env={**os.environ, "PATH": path}).returncode
+    if failed or not any(folder.glob(tool.program)):
+        sys.exit(f"The installation of {name} failed. Check the network and try again.")
+    (folder / ".installed").touch()
+
+
+def main(names):
+    if not set(names) <= TOOLS.keys():
+        sys.exit(f"{__doc__}\nNames: {', '.join(TOOLS)}")
+    wanted = set(names or TOOLS)
+    if any(TOOLS[name].installer == "npm" for name in wanted):
+        wanted.add("node")
+    for name in TOOLS:
+        if name in wanted and not find(name):
+            install(name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
