@@ -18,7 +18,7 @@ _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _TOKEN = re.compile(
     r"(?P<URL>https?://\S+)|(?P<CODE>`[^`]+`)|(?P<DATE>\d{4}-\d\d-\d\d)|(?P<BOX>\[ \])"
     r"|(?P<NUMBER>\d+(?:[.,:]\d+)*(?:st|nd|rd|th)?)|(?P<PATH>[~.]?/?[\w-]+(?:[./][\w-]+)+/?)"
-    r"|\w+(?:-\w+)*(?:'t)?|'\w+|[,;:.>]"
+    r"|\w+(?:-\w+)*(?:'[tT])?|'\w+|[,;:.>]"
 )
 _CLAUSE_BREAKS = frozenset({",", ";", ":", ".", ">", "and", "then", "NUMBER"})
 _VERBS = frozenset({"VERB", "ERRAND"})
