@@ -43,12 +43,12 @@ def questions(folder: Path) -> list[Question]:
 def stores(folder: Path, keep: Path, filler: Sequence[str] = ()) -> Iterator[tuple[Engram, list[Question]]]:
     """The one store, a day after its last memory. A memory's `source` is its id in the data set."""
     rows = memories(folder)
-    fill = partial(_fill, rows=rows, filler=filler)
-    with kept_store(keep, "coding", [rows, filler], fill, _created(rows[-1]) + timedelta(days=1)) as memory:
+    filling = partial(fill, rows=rows, filler=filler)
+    with kept_store(keep, "coding", [rows, filler], filling, _created(rows[-1]) + timedelta(days=1)) as memory:
         yield memory, questions(folder)
 
 
-def _fill(memory: Engram, rows: Sequence[dict[str, Any]], filler: Sequence[str]) -> None:
+def fill(memory: Engram, rows: Sequence[dict[str, Any]], filler: Sequence[str]) -> None:
     # Filler is dated across the same period, so that recency does not give the answers away.
     start, span = _created(rows[0]), _created(rows[-1]) - _created(rows[0])
     dated = ({"text": text, "at": start + span * n / len(filler)} for n, text in enumerate(filler))

@@ -16,11 +16,19 @@ from engram import EngramError
 
 T = TypeVar("T")
 ABLATIONS: dict[str, Overrides] = {
-    "no late interaction": {"recall.late": 0, "log.late": 0},
-    "no sentence vectors": {"recall.meaning": 0, "log.meaning": 0},
-    "no keywords": {"recall.keywords": 0, "log.keywords": 0},
-    "no neighbouring turns": {"log.previous": 0, "log.answer": 0, "log.next": 0, "log.window": 0},
-    "no session": {"log.session": 0, "log.session_meaning": 0},
+    "no late interaction": {
+        **dict.fromkeys(("recall.late", "recall.opening", "log.late", "log.answer"), 0),
+        **dict.fromkeys(("log.window_late", "log.session_late"), 0),
+        # The other signals take over its weight.
+        **{"recall.meaning": 0.55, "recall.keywords": 0.45, "log.meaning": 0.3, "log.keywords": 0.25},
+        **{"log.window": 0.2, "log.session": 0.2},
+    },
+    "no sentence vectors": dict.fromkeys(
+        ("recall.meaning", "log.meaning", "log.previous", "log.session_meaning", "log.commonplace"), 0
+    ),
+    "keywords alone": {"encoder.model": "none"},
+    "no neighbouring turns": {"log.previous": 0, "log.answer": 0, "log.window_late": 0, "log.window": 0},
+    "no session": {"log.session": 0, "log.session_meaning": 0, "log.session_late": 0},
     "no speaker or date": {"log.speaker": 0, "log.date": 0, "recall.date": 0},
     "no typo tolerance": {"search.typo_credit": 0},
 }

@@ -1,6 +1,6 @@
 """The operation `recall`: relevance first, then small boosts, and nothing when nothing fits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,14 +8,14 @@ from engram.domain.checks import checked_count
 from engram.domain.kinds import Scope, Status
 from engram.domain.records import Hit, Memory, fields_of
 from engram.domain.requests import Filters
-from engram.models.encoder import Floats
 from engram.recall.abstaining import margin
 from engram.recall.boosts import boosts
-from engram.recall.catalog import Mask, Positions
+from engram.recall.catalog import Mask
 from engram.recall.presenting import excerpt, named_period, unmentioned
 from engram.recall.query import Word, rarity
 from engram.recall.selection import Selection, selection_of
-from engram.recall.signals import Search, best, searching
+from engram.recall.signals import Search, searching
+from engram.recall.variety import Found, likeness, shortlist, spread
 from engram.runtime import Context
 from engram.store import memories
 from engram.store.database import Corpus, marks
@@ -26,20 +26,7 @@ from engram.text.words import fold
 
 DEFAULT_LIMIT = 5
 _LIMIT_WITH_BUDGET = 100
-_MOST_HITS = 5000
-
-
-@dataclass(frozen=True)
-class Found:
-    number: int
-    position: int | None
-    """The passage that matched, if it is this memory's own."""
-    parts: dict[str, float]
-    vector: Floats | None = None
-
-    @property
-    def score(self) -> float:
-        return sum(self.parts.values())
+_MOST_HITS = 500
 
 
 def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget: int | None) -> list[Hit]:
@@ -117,7 +104,7 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
     rough = search.rough_meaning(pool, weights @ credits) + settings.rough_keywords * keywords
     if period:
         rough *= 1 + settings.date * ((shelf.at[pool] >= period[0]) & (shelf.at[pool] < period[1]))
-    short = _varied(shelf.item[pool], rough, max(settings.shortlist, 2 * limit))
+    short = shortlist(shelf, pool, rough, max(settings.shortlist, 2 * limit))
     compared = search.compare(pool[short], credits[:, short])
     items = shelf.item[pool[short]]
     # A memory answers with all of its passages together.
@@ -141,15 +128,6 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
     return list(found.values())
 
 
-def _varied(items: Positions, scores: Floats, count: int) -> Positions:
-    """The best passages, but at most three of one memory, so that a long one cannot fill the shortlist."""
-    order = np.lexsort((-scores, items))
-    crowded = np.zeros(len(order), bool)
-    crowded[3:] = items[order[3:]] == items[order[:-3]]
-    kept = order[~crowded]
-    return kept[best(scores[kept], count)]
-
-
 def _ranked(
     search: Search, selection: Selection, relevant: list[Found], period: tuple[int, int] | None
 ) -> list[tuple[Memory, Found]]:
@@ -158,13 +136,13 @@ def _ranked(
     served = _served(search, selection, [found for found in relevant if found.score >= floor])
     if not served:
         return []
-    factors = boosts([memory for memory, _ in served], _likeness(served), search.ctx, period)
+    factors = boosts([memory for memory, _ in served], likeness(served), search.ctx, period)
     boosted = [
         (memory, replace(found, parts=found.parts | {name: found.score * share for name, share in shares.items()}))
         for (memory, found), shares in zip(served, factors, strict=True)
     ]
     boosted.sort(key=lambda pair: (-pair[1].score, -pair[1].number))
-    return _spread(boosted, settings.alike)
+    return spread(boosted, settings.alike)
 
 
 def _served(search: Search, selection: Selection, relevant: list[Found]) -> list[tuple[Memory, Found]]:
@@ -186,32 +164,6 @@ def _served(search: Search, selection: Selection, relevant: list[Found]) -> list
             if heir.id not in served or found.score > served[heir.id][1].score:
                 served[heir.id] = (heir, found)
     return list(served.values())
-
-
-def _likeness(served: list[tuple[Memory, Found]]) -> Floats:
-    """The cosine of each pair; zero for a memory whose own vector is not at hand."""
-    size = max(1 if found.vector is None else len(found.vector) for _, found in served)
-    vectors = np.array([np.zeros(size, np.float32) if found.vector is None else found.vector for _, found in served])
-    cosines: Floats = np.einsum("ad,bd->ab", vectors, vectors)
-    return cosines
-
-
-def _spread(ranked: list[tuple[Memory, Found]], alike: float) -> list[tuple[Memory, Found]]:
-    """Move near-copies of a better hit behind the rest, with a score to match."""
-    distinct: list[tuple[Memory, Found]] = []
-    copies = []
-    seen: list[Floats] = []
-    for memory, found in ranked:
-        if found.vector is not None and seen and float(np.einsum("sd,d->s", seen, found.vector).max()) > alike:
-            copies.append((memory, found))
-        else:
-            distinct.append((memory, found))
-            seen += [] if found.vector is None else [found.vector]
-    if copies and (excess := copies[0][1].score - distinct[-1][1].score) > 0:
-        copies = [
-            (memory, replace(found, parts=found.parts | {"like a better hit": -excess})) for memory, found in copies
-        ]
-    return distinct + copies
 
 
 def _within(hits: list[Hit], budget: int) -> list[Hit]:

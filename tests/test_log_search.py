@@ -1,0 +1,47 @@
+"""What the log's search knows besides a turn's own words."""
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("model")
+
+
+def say(memory, session, at, *lines):
+    memory.log_many({"text": text, "speaker": who, "session": session, "at": at} for who, text in lines)
+
+
+def test_an_answer_is_found_through_the_question_before_it(memory):
+    say(memory, "a", "2026-03-01", ("Ana", "Morning!"), ("Bo", "Which beach did you pick for the wedding?"))
+    say(memory, "a", "2026-03-01", ("Ana", "Praia da Ursa, in the end."), ("Bo", "Lovely."))
+    say(memory, "b", "2026-03-02", ("Ana", "The printer jammed again."), ("Bo", "I will call the vendor."))
+    assert memory.search_log("Which beach did Ana pick for the wedding?")[0].text == "Praia da Ursa, in the end."
+
+
+@pytest.mark.parametrize(("who", "sport"), [("Ana", "tennis"), ("Bo", "squash")])
+def test_a_name_in_the_query_means_that_speaker(memory, who, sport):
+    say(memory, "a", "2026-03-01", ("Ana", "Bo, I play tennis on weekends."), ("Bo", "Ana, I play squash on weekends."))
+    assert sport in memory.search_log(f"What does {who} play on weekends?")[0].text
+
+
+@pytest.mark.parametrize(("when", "session"), [("in January", "a"), ("last week", "c"), ("on 3 February", "b")])
+def test_a_date_in_the_query_picks_the_session(memory, when, session):
+    for name, at in [("a", "2026-01-10"), ("b", "2026-02-03"), ("c", "2026-03-11")]:
+        say(memory, name, at, ("Ana", "The deploy failed on the migration step."))
+    assert memory.search_log(f"why did the deploy fail {when}?")[0].session == session
+
+
+def test_a_period_alone_finds_what_was_said_then(memory):
+    say(memory, "a", "2026-01-10", ("Ana", "The deploy failed."))
+    say(memory, "b", "2026-03-17T09:00", ("Ana", "The logo is too small."))
+    assert [hit.session for hit in memory.search_log("what did we discuss yesterday?")] == ["b"]
+
+
+def test_a_long_turn_comes_back_as_an_excerpt(memory):
+    memory.log("The build printed many warnings. " * 200 + "The linker ran out of memory.", session="a")
+    (hit,) = memory.search_log("linker memory")
+    assert hit.excerpt.endswith("The linker ran out of memory.")
+    assert len(hit.excerpt) < 500
+
+
+def test_a_log_that_knows_nothing_of_the_subject_returns_nothing(memory):
+    say(memory, "a", "2026-03-01", ("Ana", "The deploy failed on the migration step."))
+    assert memory.search_log("giraffe pancakes") == []
