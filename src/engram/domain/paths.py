@@ -1,28 +1,18 @@
 """Where Engram keeps its files."""
 
-import os
 from pathlib import Path
+
+from engram.domain import plain_files
 
 
 def settings_file() -> Path:
-    return (_chosen_home() or _platform_folder("user_config_dir")) / "settings.toml"
+    return Path(plain_files.settings_file())
 
 
 def data_folder() -> Path:
     """Holds the default store, backups and runtime files."""
-    return _chosen_home() or _platform_folder("user_data_dir")
+    return Path(plain_files.data_folder())
 
 
 def default_store() -> Path:
-    return data_folder() / "engram.db"
-
-
-def _chosen_home() -> Path | None:
-    home = os.environ.get("ENGRAM_HOME")
-    return Path(home).expanduser().absolute() if home else None
-
-
-def _platform_folder(which: str) -> Path:
-    import platformdirs
-
-    return Path(getattr(platformdirs.PlatformDirs("engram", appauthor=False), which))
+    return Path(plain_files.default_store())

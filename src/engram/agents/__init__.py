@@ -1,0 +1,1 @@
+"""Memory inside coding clients: their hooks and their set-up."""

@@ -1,0 +1,1 @@
+"""`engram hook CLIENT`: what a coding client runs on each event."""

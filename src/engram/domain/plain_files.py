@@ -1,0 +1,79 @@
+"""Engram's folders and small private files, by plain names: hooks cannot afford to import `pathlib`."""
+
+import os
+import sys
+from _thread import get_ident
+
+
+def config_folder() -> str:
+    return _folder("XDG_CONFIG_HOME", ".config")
+
+
+def data_folder() -> str:
+    return _folder("XDG_DATA_HOME", ".local/share")
+
+
+def settings_file() -> str:
+    return os.path.join(config_folder(), "settings.toml")
+
+
+def default_store() -> str:
+    return os.path.join(data_folder(), "engram.db")
+
+
+def _folder(variable: str, usual: str) -> str:
+    if home := os.environ.get("ENGRAM_HOME"):
+        return os.path.abspath(os.path.expanduser(home))
+    if os.name == "nt":
+        base = os.environ.get("LOCALAPPDATA") or os.path.expanduser(r"~\AppData\Local")
+    elif not os.path.isabs(base := os.environ.get(variable, "")):
+        base = os.path.expanduser("~/Library/Application Support" if sys.platform == "darwin" else f"~/{usual}")
+    return os.path.join(base, "engram")
+
+
+def make_private_folder(path: str) -> None:
+    """Unlike `os.makedirs`, it keeps the parents that it makes private too."""
+    if not os.path.isdir(path):
+        if (parent := os.path.dirname(path)) != path:
+            make_private_folder(parent)
+        os.makedirs(path, 0o700, exist_ok=True)
+
+
+def write_private(path: str, content: bytes) -> None:
+    """Readers see the whole file or none of it, and only its owner may be one."""
+    make_private_folder(os.path.dirname(path))
+    partial = f"{path}.{os.getpid()}-{get_ident()}.partial"
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+        os.replace(partial, path)
+    except OSError:
+        remove(partial)
+        raise
+
+
+def read(path: str) -> bytes:
+    """Empty if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def remove(path: str) -> bool:
+    """Whether there was such a file."""
+    try:
+        os.remove(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def stamp(path: str) -> str:
+    """Changes whenever the file does. Empty if there is none."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_ino}-{found.st_size}-{found.st_mtime_ns}"
