@@ -129,6 +129,13 @@ class BriefingSettings:
 
 
 @dataclass(frozen=True)
+class SetupSettings:
+    block_bytes: int = setting(4000, "The room for invariants in an instruction file. The briefing has the rest.")
+    invariant_chars: int = setting(600, "A longer invariant is left to the briefing.", least=40)
+    lock_seconds: float = setting(2.0, "How long a change to a client's files waits for another.")
+
+
+@dataclass(frozen=True)
 class Settings:
     store: StoreSettings = field(default_factory=StoreSettings)
     user: UserSettings = field(default_factory=UserSettings)
@@ -138,3 +145,4 @@ class Settings:
     recall: RecallSettings = field(default_factory=RecallSettings)
     log: LogSettings = field(default_factory=LogSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
+    setup: SetupSettings = field(default_factory=SetupSettings)

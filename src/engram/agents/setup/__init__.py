@@ -1,0 +1,1 @@
+"""Registering Engram with coding clients, and taking it out again."""
