@@ -55,6 +55,22 @@ def test_markup_and_typography_do_not_hide_a_rule(text):
     assert classify(text) is Kind.FEEDBACK
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Target: `make docs`; Purpose: Renders the manual",
+        "**Router (`net/router.py`)**: The agent that owns all open sockets",
+        "Helpers like `slugify` return ASCII only.",
+    ],
+)
+def test_technical_text_is_not_taken_to_be_about_someone(text):
+    assert classify(text) not in (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
+
+
+def test_a_plain_preference_about_code_is_still_one():
+    assert classify("Oskar prefers `uv` to `pip` for his scripts.") is Kind.PREFERENCE
+
+
 def test_a_long_note_is_judged_by_its_opening():
     details = "Never skip the review. Ana prefers email. Blocked until Friday. " * 50
     assert classify(f"We decided to keep the monolith because the team is small. {details}") is Kind.DECISION

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from engram.domain.kinds import Kind, Type
-from engram.write.kind_features import features, opening
+from engram.write.kind_features import features, is_technical, opening
 
 Weights = Mapping[str, Sequence[float]]
 
@@ -20,6 +20,9 @@ LEARNED_KINDS = tuple(kind for kind in Kind if kind is not Kind.HANDOFF)
 _COSTLY_KINDS = frozenset({Kind.IDENTITY, Kind.BLOCKER, Kind.TASK})
 _COSTLY_KIND_ODDS = 0.45
 _TYPE_ODDS = 0.4
+# These follow the user into every project, and technical text borrows their words: "agent", "user", "owns", "like".
+_ABOUT_SOMEONE = frozenset({Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE})
+_TECHNICAL_TEXT_ODDS = 0.7
 
 # Only a text that announces itself as a handoff is one: "Handoff: ...", "Session handoff from 2026-01-05".
 _HANDOFF = re.compile(
@@ -39,6 +42,8 @@ def classify(text: str) -> Kind:
 def predict(present: set[str], weights: Weights) -> Kind:
     """The likeliest kind of the likeliest type, if the evidence is enough."""
     odds = _probabilities(present, weights)
+    if is_technical(present) and sum(odds[kind] for kind in _ABOUT_SOMEONE) < _TECHNICAL_TEXT_ODDS:
+        odds = {kind: p for kind, p in odds.items() if kind not in _ABOUT_SOMEONE}
     type_odds = {type_: sum(p for kind, p in odds.items() if kind.type is type_) for type_ in Type}
     best_type = max(Type, key=type_odds.__getitem__)
     if type_odds[best_type] < _TYPE_ODDS:

@@ -54,6 +54,11 @@ def features(text: str) -> set[str]:
     }
 
 
+def is_technical(present: set[str]) -> bool:
+    """Whether these are the features of a text with code, a path or the vocabulary of software."""
+    return not present.isdisjoint({"t:CODE", "t:PATH", "c:TECH"})
+
+
 def _read(match: re.Match[str]) -> tuple[str, str]:
     """A token as its word and its main class; links, numbers and the like stand for their class."""
     if match.lastgroup:
