@@ -115,3 +115,74 @@ def test_real_instruction_files_import_whole_and_only_once(open_memory, shared_d
         assert imported.results and imported.problems == []
         assert all(each.layer != "invariant" and each.origin == "import" for each in memory.list())
         assert {each.action for each in memory.import_file(path, embed=False).results} == {"duplicate"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "options", "scope"),
+    [("Notes", {}, "project"), ("Preferences", {}, "global"), ("Notes", {"scope": "global"}, "global")],
+)
+def test_only_a_stated_kind_or_scope_takes_a_claim_out_of_its_project(open_memory, write, heading, options, scope):
+    notes = write("CLAUDE.md", f"## {heading}\n\nAnouk prefers reminders in her calendar.\n")
+    (stored,) = open_memory(project="kiln").import_file(notes, **options).results
+    assert (stored.memory.kind, stored.memory.scope) == ("preference", scope)
+    assert len(open_memory(project="loom").list()) == (scope == "global")
+
+
+@pytest.mark.parametrize(
+    "boilerplate",
+    [
+        "@AGENTS.md",
+        "@docs/style.md\n@~/notes/git.md",
+        "This file provides guidance to Claude Code (claude.ai/code) when working with code in this repository.",
+        "This document gives instructions for AI coding agents working on this project.",
+        "- [Setup](#setup)\n- [Tests](#tests)",
+        "[![CI](https://example.com/ci.svg)](https://example.com/ci)",
+    ],
+)
+def test_boilerplate_is_reported_as_skipped_and_is_no_problem(memory, write, boilerplate):
+    notes = write("CLAUDE.md", f"# Kiln\n\n{boilerplate}\n\n## Tests\n\nThe tests need a display.\n")
+    imported = memory.import_file(notes)
+    assert (texts(memory.list()), imported.problems) == (["The tests need a display."], [])
+    (skipped,) = imported.skipped
+    assert skipped.startswith(f"{notes}:3: ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Read @AGENTS.md before you edit the schema.",
+        "@types/node",
+        "This file provides guidance to Claude Code. Never push to main.",
+        "This file contains instructions for rotating the signing key.",
+    ],
+)
+def test_a_claim_that_resembles_boilerplate_is_kept(memory, write, text):
+    assert memory.import_file(write("CLAUDE.md", text)).skipped == []
+    assert texts(memory.list()) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("## Build\n\n```bash\nmake release\n```", "Build: make release"),
+        ("**Checks:**\n- lint with ruff\n- mypy", "Checks: lint with ruff"),
+        (
+            "Keep the styles of a component in the same folder when\nthey are small.",
+            "Keep the styles of a component in the same folder when they are small",
+        ),
+    ],
+)
+def test_a_title_has_no_fence_or_bullet_and_does_not_end_at_a_wrap(memory, write, text, title):
+    (stored,) = memory.import_file(write("CLAUDE.md", text)).results
+    assert stored.memory.title == title
+
+
+@pytest.mark.parametrize(("language", "kind"), [("bash", "skill"), ("toml", "fact")])
+def test_a_block_of_shell_commands_is_a_skill(memory, write, language, kind):
+    (stored,) = memory.import_file(write("CLAUDE.md", f"## Server\n\n```{language}\nPORT=80\n```")).results
+    assert stored.memory.kind == kind
+
+
+def test_a_rule_without_a_full_stop_does_not_run_into_its_why(memory, write):
+    memory.import_file(write("CLAUDE.md", "## Feedback\n\n- Never force push **Why:** it lost a day of work\n"))
+    assert "Never force push. Why: it lost a day of work" in memory.boot().text

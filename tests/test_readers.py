@@ -151,14 +151,16 @@ def test_any_text_can_be_read(text):
         assert 1 <= claim.first_line <= claim.last_line
 
 
-def test_no_line_of_a_real_instruction_file_is_lost(shared_dir):
+def test_no_line_of_a_real_instruction_file_is_lost_unreported(shared_dir):
     with tarfile.open(shared_dir / "data/memory-files.tar.xz") as archive:
         members = [member for member in archive if member.name.endswith(("CLAUDE.md", "AGENTS.md", ".mdc"))]
         sources = [archive.extractfile(member).read().decode() for member in members]
     assert sources
     for source in sources:
         kept = set(re.findall(r"\w+", " ".join(map(str, leaves(fields_of(source)))).lower())) | {"why"}
-        body = re.sub(r"(?s)<!--.*?-->|\A---.*?\n---", "", source)
+        skipped = {each.line for each in read_markdown(source).skipped}
+        rest = "\n".join(line for number, line in enumerate(source.split("\n"), 1) if number not in skipped)
+        body = re.sub(r"(?s)<!--.*?-->|\A---.*?\n---", "", rest)
         for line in body.lower().split("\n"):
             assert line.startswith("#") or set(re.findall(r"\b[a-z]{3,}\b", line)) <= kept, line
 

@@ -111,7 +111,8 @@ class Engram:
     ) -> builtins.list[Hit]:
         """The memories that answer the query, best first; none if nothing is relevant.
 
-        `limit` is 5, but with `budget` it returns as many hits as fit that many tokens. It takes `list`'s filters too.
+        `limit` is 5 unless given, and at most 500. With `budget`, it returns as many hits as fit that many tokens.
+        It takes the filters of `list` too.
         """
         filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
         return self._run(memory_search.recall, query, from_mapping(Filters, filters), limit, budget)
@@ -175,11 +176,10 @@ class Engram:
         """Store the claims of a Markdown or JSON Lines file. `defaults` are arguments of `remember` for all of them."""
         from engram.files.drafts import drafts_from
 
-        drafts, problems, redacted = drafts_from(Path(path), defaults)
-        imported = self._run(importing.import_drafts, drafts, embed)
-        return replace(
-            imported, problems=problems + imported.problems, redacted=sorted({*redacted, *imported.redacted})
-        )
+        read = drafts_from(Path(path), defaults)
+        imported = self._run(importing.import_drafts, read.drafts, embed)
+        redacted = sorted({*read.redacted, *imported.redacted})
+        return replace(imported, problems=read.problems + imported.problems, skipped=read.skipped, redacted=redacted)
 
     def index(self, *, progress: Progress | None = None) -> int:
         """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""

@@ -13,6 +13,7 @@ from engram.text.shape import canonical, clip, printable
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]{0,200})\*\*")
+_CLOSED = re.compile(r"""[.!?…:;,。！？]["'”’)]?$""")
 _LABEL_CHARS = 40
 _BULLET = "- "
 _SUB_BULLET = "\n  - "
@@ -35,6 +36,12 @@ def plain(text: str, chars: int) -> str:
     return clip(joined + ("…" if len(text) > read else ""), chars)
 
 
+def _in_sentences(parts: list[str]) -> str:
+    """On one line, with a full stop wherever a part would run into the next."""
+    closed = (part if _CLOSED.search(part) else f"{part}." for part in parts[:-1])
+    return " ".join([*closed, parts[-1]])
+
+
 @dataclass(frozen=True)
 class Wording:
     ctx: Context
@@ -48,7 +55,7 @@ class Wording:
         body = plain(text, limits.item_chars)
         extras = self._extras(memory, limits.item_chars // 2)
         whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
-        full = self._form(memory, " ".join([self._lead(memory) + body, *extras]), whole, sourced=True)
+        full = self._form(memory, _in_sentences([self._lead(memory) + body, *extras]), whole, sourced=True)
         (short,) = self.index_line(memory)
         return [full] if size(full.text) <= size(short.text) * 1.5 else [full, short]
 
@@ -78,7 +85,7 @@ class Wording:
             lines = [*clip(body, chars // 2).splitlines(), *f"…{body[-chars // 2 :].lstrip()}".splitlines()]
         if len(lines) < 2:
             lines = [self._lead(memory) + body, *self._extras(memory, chars // 4)]
-            return [self._form(memory, " ".join(lines), whole, sourced=True), *self.note(memory)]
+            return [self._form(memory, _in_sentences(lines), whole, sourced=True), *self.note(memory)]
         head = self._form(memory, self._lead(memory).removesuffix(": ") or "Where things stood", whole, sourced=True)
         text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, chars // 4)])
         return [head._replace(text=text), *self.note(memory)]

@@ -63,6 +63,7 @@ def _combined(parts: list[Imported]) -> Imported:
         results=[result for part in parts for result in part.results],
         redacted=sorted({sort for part in parts for sort in part.redacted}),
         forgotten=sum(part.forgotten for part in parts),
+        skipped=[each for part in parts for each in part.skipped],
         problems=list(dict.fromkeys(problem for part in parts for problem in part.problems)),
     )
 
@@ -89,6 +90,8 @@ def _describe(imported: Imported) -> None:
         say(f"Already remembered: {known:,}.")
     if imported.forgotten:
         say(f"Skipped, because you erased them before: {imported.forgotten:,}.")
+    for skipped in _by_cause(imported.skipped):
+        say(skipped, lead="Skipped ")
     for old in (old for result in imported.results for old in result.replaced):
         say(f"Replaces {old.id}: {brief(old)}")
     if redacted := imported.redacted:

@@ -139,6 +139,8 @@ class Imported:
     """What could not be imported: the file, the line and the cause."""
     redacted: list[str] = field(default_factory=list)
     """The sorts of secret that were removed from the file."""
+    skipped: list[str] = field(default_factory=list)
+    """Boilerplate that was left out on purpose: the file, the line and the reason."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

@@ -28,3 +28,5 @@ class Reading:
     claims: list[Claim] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
+    skipped: list[Problem] = field(default_factory=list)
+    """Boilerplate, left out on purpose."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from engram.domain.kinds import Kind
 from engram.files import markdown_wording as wording
+from engram.files.boilerplate import why_boilerplate
 from engram.files.claims import Claim, Problem, Reading
 from engram.files.frontmatter import split_frontmatter
 from engram.files.markdown_blocks import Block, Shape, parse_blocks
@@ -33,7 +34,11 @@ def read_markdown(text: str) -> Reading:
     if "name" in entries and entries.keys() & {"description", "type", "metadata"}:
         reading.claims = [_note(entries, body)]
     else:
-        reading.claims = list(_document(entries, body))
+        for claim in _document(entries, body):
+            if why := why_boilerplate(claim.fields["text"]):
+                reading.skipped.append(Problem(claim.first_line, why))
+            else:
+                reading.claims.append(claim)
         _tell_twins_apart(reading.claims)
     return reading
 
@@ -60,7 +65,8 @@ def _document(entries: dict[str, Any], body: str) -> Iterator[Claim]:
             lead_ins[headings[-1].first_line] = lead_in[-_MAX_HEADING_CHARACTERS:]
         for passage in group_passages(blocks, names[-1] if names else "", kind):
             context = " > ".join(dict.fromkeys(filter(None, [subject, *path, passage.lead_in])))
-            fields = _fields(_text_of(passage, names), passage.kind, context, entries)
+            told = passage.kind or (Kind.SKILL if passage.is_commands else None)
+            fields = _fields(_text_of(passage, names), told, context, entries)
             yield Claim(fields, passage.blocks[0].first_line, passage.blocks[-1].last_line)
 
 

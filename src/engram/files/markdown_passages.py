@@ -30,6 +30,13 @@ class Passage:
         """Whether it opens with code or a list, so that only its heading says what it is."""
         return self.blocks[0].shape is not Shape.PROSE
 
+    @property
+    def is_commands(self) -> bool:
+        """Whether it is a block of shell commands, with at most a lead-in before it."""
+        first = self.blocks[0]
+        is_introduced = len(self.blocks) > 1 and first.shape is Shape.PROSE and wording.is_lead_in(first.text)
+        return wording.is_shell_block((self.blocks[1] if is_introduced else first).text)
+
 
 def group_passages(blocks: list[Block], heading: str, kind: Kind | None) -> list[Passage]:
     """`kind` is what the headings tell. Under such headings each list item is a memory, however short."""

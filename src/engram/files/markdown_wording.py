@@ -75,6 +75,10 @@ def is_lead_in(text: str) -> bool:
     return text.rstrip("*_").endswith((":", "：")) or is_label(text)
 
 
+def is_shell_block(text: str) -> bool:
+    return bool(re.match(r"(?i)(?:`{3,}+|~{3,}+) *+(?:(?:ba|z)?sh|shell|console|powershell)\b", text))
+
+
 def points_ahead(text: str) -> bool:
     return bool(_POINTS_AHEAD.search(last_sentence(text)))
 

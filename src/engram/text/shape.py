@@ -9,7 +9,10 @@ from engram.text.words import fold
 BYTES_PER_TOKEN = 4
 Span = tuple[int, int]
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[DM]r)[.!?][\"')\]*]{0,3}(?=\s)|[。！？]|\n")
-_MARKUP = re.compile(r"^(?:#{1,6}|[-*>]|\[ \])\s+|\*\*")
+_MARKUP = re.compile(r"^(?:#{1,6}|[-*>]|\[ \])\s+|\*\*", re.MULTILINE)
+# A long line that stops in mid-sentence was only wrapped.
+_WRAP = re.compile(r"(?<=[^\n]{50}[\w,])\n *+(?=[a-z(])")
+_FENCE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[^`\n]*+$", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _KEY_WORDS = 5
 _KEY_CHARS = 48
@@ -75,8 +78,9 @@ def _at_most(text: str, span: Span, chars: int) -> list[Span]:
 
 
 def make_title(text: str, chars: int) -> str:
-    """The opening of the text, on one line."""
-    opening = text[: chars * 4]
+    """The opening of the text, on one line and without code fences."""
+    start = text[: chars * 4]
+    opening = _WRAP.sub(" ", _FENCE.sub("", start)).strip() or start
     for _, end in sentences(opening):
         title = one_line(_MARKUP.sub("", opening[:end])).rstrip(".:。")
         if len(title) >= chars // 4:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Action, Origin
+from engram.domain.kinds import Action, Layer, Origin, Scope
 from engram.domain.records import Imported, Remembered
 from engram.domain.requests import Draft
 from engram.recall.embedding import Indexer
@@ -21,7 +21,7 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
     for place, draft in drafts:
         try:
             origin = origin_of(ctx, draft.origin, Origin.IMPORT).capped_at(Origin.IMPORT)
-            candidates.append((place, prepare(ctx, replace(draft, origin=origin))))
+            candidates.append((place, _kept_in_project(ctx, prepare(ctx, replace(draft, origin=origin)))))
         except (InvalidInput, NotAllowed) as error:
             problems.append(f"{place}: {error}")
     indexer = Indexer(ctx, [candidate.memory for _, candidate in candidates], embed)
@@ -41,3 +41,9 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
     indexer.finish()
     redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
     return Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)
+
+
+def _kept_in_project(ctx: Context, candidate: Candidate) -> Candidate:
+    """Nobody checks an import claim by claim, so a guess at the kind must not carry one into every other project."""
+    is_meant = candidate.stated & {"kind", "scope"} or candidate.memory.layer is Layer.INVARIANT
+    return candidate if is_meant or ctx.caller.project is None else candidate.changed(scope=Scope.PROJECT)
