@@ -23,6 +23,7 @@ COMMANDS = {
     "log": "log:log",
     "boot": "boot:boot",
     "import": "importing:import_files",
+    "setup": "setup:setup",
     "project": "project:project",
     "index": "index:index",
     "settings": "settings:settings",

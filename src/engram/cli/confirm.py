@@ -14,9 +14,14 @@ def should_ask(yes: bool) -> bool:
     return not yes and is_terminal(sys.stdin) and is_terminal(sys.stderr)
 
 
-def confirm(question: str) -> None:
-    """End the command unless the user agrees. Unlike `click.confirm`, it writes nothing to standard output."""
+def agrees(question: str) -> bool:
+    """Unlike `click.confirm`, it writes nothing to standard output."""
     click.echo(f"{one_line(question)} [y/N] ", nl=False, err=True)
-    if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
+    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
+
+
+def confirm(question: str) -> None:
+    """End the command unless the user agrees."""
+    if not agrees(question):
         note("Nothing was changed.")
         raise click.exceptions.Exit(1)

@@ -8,7 +8,7 @@ import click
 
 from engram.cli.command import TextCommand
 from engram.cli.confirm import confirm, should_ask, yes_option
-from engram.cli.invocation import open_memory, report, text_of
+from engram.cli.invocation import open_memory, refresh_instructions, report, text_of
 from engram.cli.render import brief
 from engram.cli.terminal import counted, say
 from engram.domain.errors import NotFound
@@ -39,7 +39,10 @@ def forget(what: tuple[str, ...], yes: bool) -> None:
     memory, name = open_memory(), text_of(what)
     if should_ask(yes):
         confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
-    report(memory.forget(name), _describe)
+    try:
+        report(memory.forget(name), _describe)
+    finally:  # the rows can be gone although a later step failed
+        refresh_instructions(memory)
 
 
 def _target(memory: Engram, name: str) -> str:

@@ -58,6 +58,18 @@ def open_memory() -> Engram:
     return click.get_current_context().with_resource(memory)
 
 
+def chosen_memory() -> tuple[str | None, str | None]:
+    """The store and the agent that the global options name, for a command that may not open them."""
+    return _chosen().get("store"), _chosen().get("agent")
+
+
+def refresh_instructions(memory: Engram) -> None:
+    """After a write, so that the clients' instruction files hold the invariants as they are now."""
+    from engram.agents.setup.blocks import refresh_blocks
+
+    refresh_blocks(memory)
+
+
 def wants_json() -> bool:
     return "json" in _chosen()
 

@@ -34,6 +34,11 @@ class Wiring:
         return hashlib.blake2b(os.fsencode(f"{self.store}\0{self.agent}"), digest_size=4).hexdigest()
 
     @property
+    def store_exists(self) -> bool:
+        """Opening a file store creates it, which looking must not do."""
+        return "://" in self.store or Path(self.store).exists()
+
+    @property
     def server(self) -> list[str]:
         return [*self.program, "mcp"]
 
