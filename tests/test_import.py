@@ -186,3 +186,8 @@ def test_a_block_of_shell_commands_is_a_skill(memory, write, language, kind):
 def test_a_rule_without_a_full_stop_does_not_run_into_its_why(memory, write):
     memory.import_file(write("CLAUDE.md", "## Feedback\n\n- Never force push **Why:** it lost a day of work\n"))
     assert "Never force push. Why: it lost a day of work" in memory.boot().text
+
+
+def test_a_heading_typed_with_a_no_break_space_is_a_heading(memory, write):
+    memory.import_file(write("CLAUDE.md", "##\xa0Testing\n\nThe tests need a display.\n"))
+    assert [each.context for each in memory.list()] == ["Testing"]

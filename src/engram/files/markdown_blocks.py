@@ -49,6 +49,7 @@ _COMMENT = re.compile(r"<!--(?:.*?-->|(.*))", re.DOTALL)
 def parse_blocks(text: str) -> list[Block]:
     """Return the blocks that say something: comments and bare HTML tags are left out."""
     text = re.sub(r"(?m)^([ \t]*+)(?:[•◦▪][ \t\xa0]|[-*]\xa0)", r"\1- ", text)
+    text = re.sub(r"(?m)^(#{1,6})\xa0", r"\1 ", text)
     lines = text.split("\n")
     # Without the `reference` rule, a link definition is kept as a paragraph instead of vanishing.
     parser = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
