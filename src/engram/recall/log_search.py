@@ -21,6 +21,7 @@ from engram.text.words import content_terms
 Signals = dict[str, Floats]
 _ASKS_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time))\b", re.IGNORECASE)
 _MOST_HITS = 5000
+_LEADING_SESSIONS = 3
 
 
 def search_log(ctx: Context, query: str, limit: int, by: str) -> list[TurnHit]:
@@ -140,15 +141,27 @@ def _late(search: Search, positions: Positions) -> Signals:
     in_session = np.zeros((shelf.sessions, len(weights)), np.float32)
     np.maximum.at(in_session, shelf.session[needed], by_word.T)
     follows_question = (shelf.traits[before[positions]] & Trait.ASKS) > 0
+    late = weights @ by_word[:, own]
     return {
-        "late": weights @ by_word[:, own],
+        "late": late,
         "meaning": compared.meaning[own],
         "answer": weights @ np.maximum(by_word[:, earlier] - by_word[:, own], 0) * follows_question,
         "previous": compared.meaning[earlier],
         "window_late": weights @ by_word[:, window].max(axis=1),
         "session_late": in_session[shelf.session[positions]] @ weights,
         "commonplace": np.einsum("pd,d->p", compared.vectors[own], compared.vectors.mean(axis=0)),
+        "kinship": _kinship(shelf.session[positions], compared.vectors[own], 0.6 * late + 0.4 * compared.meaning[own]),
     }
+
+
+def _kinship(sessions: Positions, vectors: Floats, scores: Floats) -> Floats:
+    """How much a session resembles the best other ones. A question may name only the category that they share."""
+    leaders = _best_of_each(sessions, scores, _LEADING_SESSIONS)
+    votes = np.exp(10 * scores[leaders]) * (sessions[:, None] != sessions[leaders])
+    likeness = (np.einsum("pd,ld->pl", vectors, vectors[leaders]) * votes).sum(axis=1) / (votes.sum(axis=1) + 1e-9)
+    closest = np.zeros(sessions.max() + 1, np.float32)
+    np.maximum.at(closest, sessions, likeness)
+    return closest[sessions]
 
 
 def _total(search: Search, signals: Signals) -> Floats:
