@@ -19,7 +19,18 @@ if TYPE_CHECKING:
         StoreUnavailable,
     )
     from engram.domain.kinds import Action, Domain, Kind, Layer, Origin, Role, Scope, Status, Type
-    from engram.domain.records import Briefing, Hit, Imported, Memory, Project, Remembered, Turn, TurnHit
+    from engram.domain.records import (
+        Briefing,
+        Hit,
+        Imported,
+        Memory,
+        Project,
+        Remembered,
+        ReviewItem,
+        Settled,
+        Turn,
+        TurnHit,
+    )
 
 __all__ = [
     "Action",
@@ -41,9 +52,11 @@ __all__ = [
     "Origin",
     "Project",
     "Remembered",
+    "ReviewItem",
     "Role",
     "Scope",
     "SettingsError",
+    "Settled",
     "Status",
     "StoreError",
     "StoreUnavailable",

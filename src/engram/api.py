@@ -13,20 +13,33 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.briefing import boot as briefing
+from engram.curate import review
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
-from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Origin
+from engram.domain.errors import InvalidInput, NotAllowed
+from engram.domain.kinds import Origin, Status
 from engram.domain.paths import default_store
-from engram.domain.records import Briefing, Hit, Imported, Memory, Project, Remembered, Turn, TurnHit
-from engram.domain.requests import Draft, Entry, Filters, When, from_mapping
+from engram.domain.records import (
+    Briefing,
+    Hit,
+    Imported,
+    Memory,
+    Project,
+    Remembered,
+    ReviewItem,
+    Settled,
+    Turn,
+    TurnHit,
+)
+from engram.domain.requests import Draft, Entry, Filters, When, from_mapping, from_mappings
+from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.times import Clock, local_zone_name
 from engram.operations import Backend, LocalBackend
 from engram.recall import embedding, log_search, lookup, memory_search
 from engram.repo.project import detect_project
 from engram.runtime import Context, Runtime
-from engram.write import forget, importing, log, projects, remember
+from engram.write import forget, importing, log, projects, quoting, remember, update
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,7 +69,7 @@ class Engram:
     ) -> None:
         self.settings = load_settings()
         self.agent_id = checked_agent((os.environ.get("ENGRAM_AGENT") or "default") if agent_id is None else agent_id)
-        self.store = str(store or os.environ.get("ENGRAM_STORE") or self.settings.store.location or default_store())
+        self.store = store_location(store, self.settings)
         if token:
             raise InvalidInput("A token is for a server's URL. Leave it out for a local store.")
         self._project = project if project is None or project is DETECT else required_text(project, "project")
@@ -92,7 +105,7 @@ class Engram:
 
     def remember_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Remembered]:
         """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
-        return self._run(remember.remember, [from_mapping(Draft, item) for item in items], embed)
+        return self._run(remember.remember, from_mappings(Draft, items), embed)
 
     def recall(
         self,
@@ -123,6 +136,41 @@ class Engram:
         Returns what was erased. With only near matches it erases nothing and raises `Ambiguous`, naming them.
         """
         return self._run(forget.forget, what)
+
+    def update(self, name: str, /, **fields: Any) -> Remembered:
+        """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
+
+        Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
+        """
+        return self._run(update.update, name, fields)
+
+    def resolve(self, name: str) -> Memory:
+        """Mark a task or blocker as done. It leaves the briefing, and recall still finds it."""
+        return self._set_status(name, Status.RESOLVED)
+
+    def archive(self, name: str) -> Memory:
+        """Put a memory away: only `status="archived"` finds it."""
+        return self._set_status(name, Status.ARCHIVED)
+
+    def reopen(self, name: str) -> Memory:
+        """Bring back a resolved or archived memory."""
+        return self._set_status(name, Status.OPEN)
+
+    def review(self) -> builtins.list[ReviewItem]:
+        """The changes that wait for the user's word, oldest first."""
+        return self._run(review.review)
+
+    def settle(self, item: str | ReviewItem, answer: str) -> Settled:
+        """Give the user's answer to an item of `review`: "accept" or "decline"."""
+        return self._run(review.settle, item.id if isinstance(item, ReviewItem) else item, answer)
+
+    def quoted_claim(self, quote: str, **draft: Any) -> Turn:
+        """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
+        return self._run(quoting.quoted_claim, quote, from_mapping(Draft, draft))
+
+    def quoted_erasure(self, quote: str, name: str) -> Turn:
+        """The recent turn in which the user asked to erase this memory, or `NotAllowed`."""
+        return self._run(quoting.quoted_erasure, quote, name)
 
     def get(self, name: str) -> Memory:
         """The memory with this id or key, or `NotFound`."""
@@ -156,7 +204,7 @@ class Engram:
 
     def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Turn]:
         """Log all of these or none. `embed` is as in `remember_many`."""
-        return self._run(log.log, [from_mapping(Entry, item) for item in items], embed)
+        return self._run(log.log, from_mappings(Entry, items), embed)
 
     def search_log(self, query: str, *, limit: int = 10, by: str = "turn") -> builtins.list[TurnHit]:
         """The best turns for the query; with `by="session"`, each session's best turn."""
@@ -223,6 +271,12 @@ class Engram:
         timezone = self.settings.user.timezone or local_zone_name()
         return Caller(agent=self.agent_id, project=project, timezone=timezone, trust=Origin.USER)
 
+    def _set_status(self, name: str, status: Status) -> Memory:
+        result = self.update(name, status=status)
+        if result.memory.status is not status:
+            raise NotAllowed(" ".join(result.warnings))
+        return result.memory
+
     def _run(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         now = self._clock() if self._clock else None
         if self._clock and (not isinstance(now, datetime) or now.tzinfo is None):
@@ -230,6 +284,10 @@ class Engram:
         arguments = dict(zip(operation.__code__.co_varnames[1:], args, strict=False), **kwargs)
         result: T = self.backend.run(operation, self.caller, now, arguments)
         return result
+
+
+def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> str:
+    return str(given or os.environ.get("ENGRAM_STORE") or settings.store.location or default_store())
 
 
 def _absolute(folder: str | os.PathLike[str]) -> Path | None:

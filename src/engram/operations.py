@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from engram.briefing import boot
+from engram.curate import review
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
 from engram.recall import embedding, log_search, lookup, memory_search
 from engram.runtime import Context, Runtime
-from engram.write import forget, importing, log, projects, remember
+from engram.write import forget, importing, log, projects, quoting, remember, update
 
 Operation = Callable[..., Any]
 # Other processes call these by their names and their arguments' names, so neither may change.
@@ -19,6 +20,11 @@ OPERATIONS: dict[str, Operation] = {
         remember.remember,
         memory_search.recall,
         forget.forget,
+        update.update,
+        review.review,
+        review.settle,
+        quoting.quoted_claim,
+        quoting.quoted_erasure,
         lookup.get,
         lookup.history,
         lookup.list_memories,

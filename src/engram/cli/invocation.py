@@ -45,7 +45,7 @@ def _keep(ctx: click.Context, option: click.Parameter, value: object) -> None:
     ctx.meta.setdefault(_CHOSEN, {}).update(change)
 
 
-def _chosen() -> dict[str, Any]:
+def chosen() -> dict[str, Any]:
     return dict(click.get_current_context().meta.get(_CHOSEN, {}))
 
 
@@ -53,14 +53,14 @@ def open_memory() -> Engram:
     """The memory that the global options name. It is closed when the command ends."""
     from engram.api import DETECT, Engram
 
-    chosen = _chosen()
-    memory = Engram(chosen.get("agent"), store=chosen.get("store"), project=chosen.get("project", DETECT))
+    options = chosen()
+    memory = Engram(options.get("agent"), store=options.get("store"), project=options.get("project", DETECT))
     return click.get_current_context().with_resource(memory)
 
 
 def chosen_memory() -> tuple[str | None, str | None]:
     """The store and the agent that the global options name, for a command that may not open them."""
-    return _chosen().get("store"), _chosen().get("agent")
+    return chosen().get("store"), chosen().get("agent")
 
 
 def refresh_instructions(memory: Engram) -> None:
@@ -71,7 +71,7 @@ def refresh_instructions(memory: Engram) -> None:
 
 
 def wants_json() -> bool:
-    return "json" in _chosen()
+    return "json" in chosen()
 
 
 def report(result: T, for_people: Callable[[T], None]) -> None:

@@ -56,6 +56,20 @@ class Action(Choice):
     SUPERSEDED = "superseded"
 
 
+class Topic(Choice):
+    """What an item of the review inbox asks."""
+
+    INVARIANT = "invariant"
+    REPLACE = "replace"
+    STATUS = "status"
+    ERASE = "erase"
+
+
+class Answer(Choice):
+    ACCEPT = "accept"
+    DECLINE = "decline"
+
+
 class Audience(Choice):
     PRIVATE = "private"
     GROUP = "group"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from engram.domain.kinds import Action, Domain, Kind, Layer, Origin, Role, Scope, Status, Type
+from engram.domain.kinds import Action, Answer, Domain, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +141,43 @@ class Imported:
     """The sorts of secret that were removed from the file."""
     skipped: list[str] = field(default_factory=list)
     """Boilerplate that was left out on purpose: the file, the line and the reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewItem:
+    """A change that waits for the user's word."""
+
+    id: str
+    topic: Topic
+    raised_at: datetime
+    memories: list[Memory]
+    """The memory in question, then those that it would replace."""
+    details: dict[str, str]
+    """What an answer needs, such as the layer that was asked for or the status to go back to."""
+
+    @property
+    def question(self) -> str:
+        if self.topic is Topic.STATUS:
+            return f"Mark this memory as {self.details['status']}?"
+        if self.topic is Topic.REPLACE:
+            new = "invariant" if self.details["layer"] == Layer.INVARIANT else "one"
+            return f"Replace the old memory with the new {new}{' in this project' * ('hides' in self.details)}?"
+        return "Erase this memory for good?" if self.topic is Topic.ERASE else "Make this hold in every session?"
+
+    @property
+    def labelled(self) -> list[tuple[str, Memory]]:
+        first, *others = self.memories
+        return [*(("Old", each) for each in others), ("New" if others else "Memory", first)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settled:
+    """What `settle` did."""
+
+    item: ReviewItem
+    answer: Answer
+    memory: Memory | None
+    """The memory that holds now; None if it was erased."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What callers ask for, as they gave it. The operations validate these."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from datetime import datetime
 from typing import Any, TypeVar
@@ -67,6 +67,12 @@ class Filters:
     before: When | None = None
     as_of: When | None = None
     audience: str = "private"
+
+
+def from_mappings(request: type[T], items: Iterable[Mapping[str, Any]]) -> list[T]:
+    if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping):
+        raise InvalidInput(f"Expected a list of dicts, not {type(items).__name__}. Use [{{'text': ...}}].")
+    return [from_mapping(request, item) for item in items]
 
 
 def from_mapping(request: type[T], given: Mapping[str, Any]) -> T:

@@ -21,6 +21,7 @@ from engram.runtime import Runtime
 # Any other operation is taken for a write, which is never tried a second time.
 _READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
+    | {"review", "quoted_claim", "quoted_erasure"}
 )
 _ANSWER_SECONDS = 300
 _STOP_SECONDS = 15

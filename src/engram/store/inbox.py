@@ -1,23 +1,61 @@
 """The rows of the review inbox."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from engram.domain.records import Memory
-from engram.domain.times import to_micros
+from engram.domain.kinds import Answer, Status, Topic
+from engram.domain.records import Memory, ReviewItem
+from engram.domain.times import from_micros, to_micros
+from engram.store import memories
 from engram.store.database import Connection, marks, new_id
+from engram.store.view import View
 
 
-def add(db: Connection, topic: str, about: Sequence[Memory], project: str, now: datetime) -> None:
+def add(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now: datetime, **details: str) -> None:
     item, namespace = new_id(), about[0].namespace
     db.run(
-        "INSERT INTO inbox (namespace, project, id, topic, raised_at) VALUES (?, ?, ?, ?, ?)",
-        [namespace, project, item, topic, to_micros(now)],
+        "INSERT INTO inbox (namespace, project, id, topic, raised_at, details) VALUES (?, ?, ?, ?, ?, ?)",
+        [namespace, project, item, str(topic), to_micros(now), json.dumps(details)],
     )
     db.run_many(
         "INSERT INTO inbox_memories (namespace, item, position, memory) VALUES (?, ?, ?, ?)",
         [(namespace, item, position, memory.id) for position, memory in enumerate(about)],
     )
+
+
+def open_items(db: Connection, view: View) -> list[ReviewItem]:
+    """Oldest first. A change to a memory that has since been superseded is no longer a question."""
+    rows = db.rows(
+        "SELECT id, topic, raised_at, details FROM inbox WHERE answer IS NULL"
+        f" AND namespace IN {marks(view.versions)} AND project IN {marks(view.projects)} ORDER BY seq",
+        [*view.versions, *view.projects],
+    )
+    found = [(row, _memories_of(db, view, row[0])) for row in rows]
+    return [
+        ReviewItem(id=id_, topic=Topic(topic), raised_at=from_micros(at), memories=about, details=json.loads(details))
+        for (id_, topic, at, details), about in found
+        if about and (topic == Topic.ERASE or all(each.status is not Status.SUPERSEDED for each in about))
+    ]
+
+
+def _memories_of(db: Connection, view: View, item: str) -> list[Memory]:
+    ids = [id_ for (id_,) in db.rows("SELECT memory FROM inbox_memories WHERE item = ? ORDER BY position", [item])]
+    found = memories.select(db, view.any_memory().also(f"m.id IN {marks(ids)}", *ids))
+    return sorted(found, key=lambda each: ids.index(each.id)) if len(found) == len(ids) else []
+
+
+def answers_about(db: Connection, topic: Topic, memory: Memory) -> list[str | None]:
+    """What the user said each time this was asked about the memory; None while the question is open."""
+    sql = (
+        "SELECT i.answer FROM inbox i JOIN inbox_memories about ON about.item = i.id"
+        " WHERE i.topic = ? AND about.memory = ? AND about.position = 0"
+    )
+    return [answer for (answer,) in db.rows(sql, [str(topic), memory.id])]
+
+
+def close(db: Connection, item: str, answer: Answer, now: datetime) -> None:
+    db.run("UPDATE inbox SET answer = ?, answered_at = ? WHERE id = ?", [str(answer), to_micros(now), item])
 
 
 def drop_about(db: Connection, memory_ids: Sequence[str]) -> None:

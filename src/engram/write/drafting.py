@@ -16,7 +16,7 @@ from engram.text.secrets import redact, redact_data
 from engram.text.shape import make_key, make_title, one_line
 from engram.write.classify import classify
 
-_GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
+GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
 _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
 _WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
 _LONG_FIELD = 20_000
@@ -138,7 +138,7 @@ def _layer(draft: Draft, kind: Kind) -> Layer:
 
 def _scope(ctx: Context, draft: Draft, kind: Kind, layer: Layer) -> Scope:
     if draft.scope is None:
-        is_global = kind in _GLOBAL_KINDS or layer is Layer.INVARIANT or ctx.caller.project is None
+        is_global = kind in GLOBAL_KINDS or layer is Layer.INVARIANT or ctx.caller.project is None
         return Scope.GLOBAL if is_global else Scope.PROJECT
     scope = Scope.parse(draft.scope)
     if scope is Scope.PROJECT and layer is Layer.INVARIANT:

@@ -2,14 +2,14 @@
 
 from engram.domain.checks import required_text
 from engram.domain.errors import Ambiguous, NotAllowed, StoreError
-from engram.domain.kinds import Origin, Status
+from engram.domain.kinds import Origin, Scope, Status, Topic
 from engram.domain.records import Memory
 from engram.domain.requests import Filters
 from engram.recall.memory_search import search
 from engram.runtime import Context
 from engram.store import inbox, memories
 from engram.store.database import Connection, new_id
-from engram.store.view import View, next_revision
+from engram.store.view import GLOBAL, View, next_revision
 from engram.text.secrets import redact
 from engram.text.shape import canonical, clip, one_line
 from engram.text.words import content_terms, index_terms, tokens
@@ -75,7 +75,9 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
     for memory in meant:
         if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED):
             memories.change(db, memory, next_revision(db, memory.namespace), status=Status.ARCHIVED)
-        inbox.add(db, "erase", [memory], view.project, ctx.now)
+        if None not in inbox.answers_about(db, Topic.ERASE, memory):
+            project = view.project if memory.scope is Scope.PROJECT else GLOBAL
+            inbox.add(db, Topic.ERASE, [memory], project, ctx.now, status=memory.status)
 
 
 def _note_scrub_due(db: Connection) -> None:

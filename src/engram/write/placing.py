@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from engram.domain.errors import InvalidInput, NotFound
-from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status
+from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory, Remembered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
@@ -12,13 +12,14 @@ from engram.store.database import Connection, new_id
 from engram.store.memories import CURRENT
 from engram.store.view import View, Where
 from engram.text.shape import make_key
-from engram.write.drafting import Candidate, has_generated_key, inherited
+from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, inherited
 from engram.write.versions import Versions
 
 _STANDING = ("kind", "layer", "personal", "importance")
 _DETAILS = (*_STANDING, "why", "trigger", "until")
 _KEYED_DETAILS = (*_DETAILS, "title", "data")
-_WAITS = "needs the user's word, so it waits in the review inbox."
+_PROPOSED = ("text", "scope", *(name for name in _KEYED_DETAILS if name != "layer"))
+WAITS = "needs the user's word, so it waits in the review inbox."
 
 
 def is_guarded(memory: Memory) -> bool:
@@ -37,6 +38,19 @@ class Placer:
 
     def place(self, candidate: Candidate) -> Remembered:
         return replace(self._place(candidate), redacted=candidate.redacted)
+
+    def revise(self, candidate: Candidate, current: Memory) -> Remembered:
+        """Place an edited version of `current`, which may be moving to another scope."""
+        memory = candidate.memory
+        if (holder := self._holder(memory)) and holder.id != current.id:
+            raise InvalidInput(
+                f"{holder.id} has the key {memory.key} in that scope already. Update that one, or forget one of them."
+            )
+        if self._ctx.caller.trust is Origin.AGENT and (memory.layer is Layer.INVARIANT or is_guarded(current)):
+            proposal = replace(memory, origin=memory.origin.capped_at(Origin.AGENT))
+            return replace(self._propose(proposal, [current]), redacted=candidate.redacted)
+        stored, replaced = self._versions.supersede([current], memory)
+        return Remembered(memory=stored, action=Action.SUPERSEDED, replaced=replaced, redacted=candidate.redacted)
 
     def outdated_twin(self, candidate: Candidate) -> Memory | None:
         """An earlier version with the same words, if no current memory has them."""
@@ -85,6 +99,10 @@ class Placer:
             local = candidate.changed(scope=Scope.PROJECT)
             if candidate.memory.layer is not Layer.INVARIANT and self._holder(local.memory):
                 candidate = local
+            elif "kind" not in candidate.stated:
+                everywhere = candidate.changed(scope=Scope.GLOBAL)
+                if (known := self._holder(everywhere.memory)) and known.kind in GLOBAL_KINDS:
+                    candidate = everywhere
         if (earlier or "key" in candidate.stated) and (holder := self._holder(candidate.memory)):
             earlier.append(holder)
         return candidate, list({each.id: each for each in earlier}.values())
@@ -160,21 +178,32 @@ class Placer:
             return Remembered(memory=self._versions.add(memory), action=Action.CREATED)
         hidden = memories.select(self._db, self._view.memories().also(f"m.key = ? AND {CURRENT}", memory.key))
         if guarded := [each for each in hidden if is_guarded(each)]:
-            return self._propose(memory, guarded)
+            return self._propose(memory, guarded, hides=guarded[0].id)
         if memory.layer is not Layer.INVARIANT:
             return Remembered(memory=self._versions.add(memory), action=Action.CREATED)
         stored = self._versions.add(replace(memory, layer=Layer.LONG))
-        inbox.add(self._db, "invariant", [stored], self._versions.project_of(stored), self._ctx.now)
-        return Remembered(memory=stored, action=Action.CREATED, warnings=[f"Making it an invariant {_WAITS}"])
+        inbox.add(self._db, Topic.INVARIANT, [stored], self._versions.project_of(stored), self._ctx.now)
+        return Remembered(memory=stored, action=Action.CREATED, warnings=[f"Making it an invariant {WAITS}"])
 
-    def _propose(self, memory: Memory, earlier: list[Memory]) -> Remembered:
-        layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer
-        stored = self._versions.add(
-            replace(memory, key=self._free_key(memory.key), status=Status.ARCHIVED, layer=layer)
-        )
-        inbox.add(self._db, "replace", [stored, *earlier], self._versions.project_of(stored), self._ctx.now)
-        warning = f"Replacing {earlier[0].key} {_WAITS}"
+    def _propose(self, memory: Memory, earlier: list[Memory], **details: str) -> Remembered:
+        details.update(key=memory.key, layer=memory.layer)
+        if not (stored := self._proposed_already(memory, earlier, details)):
+            layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer
+            stored = self._versions.add(
+                replace(memory, key=self._free_key(memory.key), status=Status.ARCHIVED, layer=layer)
+            )
+            project = self._versions.project_of(stored)
+            inbox.add(self._db, Topic.REPLACE, [stored, *earlier], project, self._ctx.now, **details)
+        warning = f"Replacing {earlier[0].key} {WAITS}"
         return Remembered(memory=stored, action=Action.CREATED, conflicts=earlier, warnings=[warning])
+
+    def _proposed_already(self, memory: Memory, earlier: list[Memory], details: dict[str, str]) -> Memory | None:
+        for item in inbox.open_items(self._db, self._view):
+            proposal, *others = item.memories
+            same = all(getattr(proposal, name) == getattr(memory, name) for name in _PROPOSED)
+            if same and item.details == details and {each.id for each in others} == {each.id for each in earlier}:
+                return proposal
+        return None
 
     def _free_key(self, wanted: str) -> str:
         """Free in every project, because a project's key hides a global one."""

@@ -8,7 +8,7 @@ from engram.domain.records import Memory
 from engram.recall.embedding import Indexer
 from engram.store import memories, projects
 from engram.store.database import Connection
-from engram.store.view import GLOBAL, View, next_revision
+from engram.store.view import GLOBAL, View, Where, next_revision
 
 
 class Versions:
@@ -37,6 +37,15 @@ class Versions:
     def supersede(self, earlier: list[Memory], successor: Memory) -> tuple[Memory, list[Memory]]:
         retired = [self.change(each, **_followed_by(successor)) for each in earlier]
         return self.add(successor), retired
+
+    def promote(self, proposal: Memory, earlier: list[Memory], key: str) -> Memory:
+        """Make a stored proposal the successor of `earlier`, under the key that it asked for if that is free."""
+        proposal = self.change(proposal, observed_at=max(each.observed_at for each in (proposal, *earlier)))
+        for each in earlier:
+            self.change(each, **_followed_by(proposal))
+        home = Where("m.namespace = ? AND m.project = ?", (proposal.namespace, self.project_of(proposal)))
+        taken = memories.count(self._db, home.also(f"m.key = ? AND {memories.CURRENT}", key))
+        return self.change(proposal, key=proposal.key if taken else key, status=Status.OPEN)
 
     def add_late(self, memory: Memory, current: Memory) -> Memory:
         """Put an older statement in its place in the history."""

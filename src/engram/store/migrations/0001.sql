@@ -81,6 +81,7 @@ CREATE TABLE inbox (
     id TEXT NOT NULL UNIQUE,
     topic TEXT NOT NULL,
     raised_at BIGINT NOT NULL,
+    details TEXT NOT NULL,
     answer TEXT,
     answered_at BIGINT
 );

@@ -1,0 +1,44 @@
+"""`engram mcp`."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from engram.cli.command import Command
+from engram.cli.invocation import chosen
+
+
+@click.command(
+    cls=Command,
+    examples="""
+    engram mcp
+    engram mcp --folder ~/code/shop --agent reviewer
+    """,
+)
+@click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The project's folder. Default: the current one, else one that the client names.",
+)
+def mcp(folder: Path | None) -> None:
+    """Serve memory to an MCP client.
+
+    The client starts this command and talks to it over standard input and output.
+    """
+    parent = os.getppid()  # before the slow imports, during which the client may end
+    from engram.api import DETECT, Engram, store_location
+    from engram.domain.settings_file import load_settings
+    from engram.remote.resident import ResidentBackend
+    from engram.serve.mcp_stdio import serve_stdio
+
+    options, settings = chosen(), load_settings()
+    store, project = store_location(options.get("store"), settings), options.get("project", DETECT)
+    with closing(ResidentBackend(store, settings)) as backend:
+
+        def open_in(named: Path | None) -> Engram:
+            return Engram(options.get("agent"), store=store, project=project, folder=named or folder, backend=backend)
+
+        open_in(None)  # a wrong option is reported now, not at every call
+        serve_stdio(open_in, parent, find_project=project is DETECT and folder is None)

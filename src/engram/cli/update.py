@@ -1,0 +1,84 @@
+"""`engram update`, `resolve`, `archive` and `reopen`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from engram.cli import options
+from engram.cli.command import Command
+from engram.cli.invocation import given, open_memory, report
+from engram.cli.render import Renderer, brief, redaction_notice
+from engram.cli.terminal import say
+from engram.domain.kinds import Action, Kind, Layer, Scope
+from engram.domain.records import Memory, Remembered
+
+_name = click.argument("name", metavar="ID_OR_KEY")
+
+
+@click.command(
+    cls=Command,
+    examples="""
+    engram update staging-port --text "The staging database listens on port 5434"
+    engram update staging-port --scope global
+    """,
+)
+@_name
+@click.option("--text", help="The new text.")
+@click.option("--title", help="One line for indexes.")
+@click.option("--why", help="The reason.")
+@options.choice("--kind", Kind, "What it is")
+@options.choice("--scope", Scope, "Where it applies")
+@options.choice("--layer", Layer, "How long it lasts")
+@click.option("--personal/--no-personal", default=None, help="Whether to keep it out of group chats.")
+@click.option("--importance", type=float, metavar="0..1", help="How much it matters.")
+@click.option("--confidence", type=float, metavar="0..1", help="How sure it is.")
+@click.option("--source", help="The URL or file that it came from.")
+@click.option("--trigger", help="When a skill or rule applies.")
+@click.option("--until", help="The date or event that retires it.")
+def update(name: str, **fields: Any) -> None:
+    """Change a memory, and keep its history.
+
+    What you leave out stays as it is. An empty --why, --source, --trigger or --until clears that field.
+    """
+    memory = open_memory()
+    report(memory.update(name, **given(fields)), partial(_describe, Renderer(memory.settings)))
+
+
+def _describe(render: Renderer, result: Remembered) -> None:
+    say(f"{'Nothing changed in' if result.action == Action.DUPLICATE else 'Updated'} {result.memory.key}", bold=True)
+    render.memory(result.memory, text=brief(result.memory, 400))
+    if result.redacted:
+        say(redaction_notice(result.redacted), fg="yellow")
+
+
+@click.command(cls=Command, examples="engram resolve flaky-upload-test")
+@_name
+def resolve(name: str) -> None:
+    """Mark a task or blocker as done.
+
+    It leaves the briefing, and recall still finds it.
+    """
+    report(open_memory().resolve(name), partial(_confirm, "Resolved"))
+
+
+@click.command(cls=Command, examples="engram archive staging-port")
+@_name
+def archive(name: str) -> None:
+    """Put a memory away without erasing it.
+
+    Only --status archived finds it, until you reopen it.
+    """
+    report(open_memory().archive(name), partial(_confirm, "Archived"))
+
+
+@click.command(cls=Command, examples="engram reopen staging-port")
+@_name
+def reopen(name: str) -> None:
+    """Bring back a resolved or archived memory."""
+    report(open_memory().reopen(name), partial(_confirm, "Reopened"))
+
+
+def _confirm(done: str, memory: Memory) -> None:
+    say(f"{done} {memory.key}", bold=True)
+    say(brief(memory), lead="  ")

@@ -1,0 +1,57 @@
+"""The review inbox: changes that wait for the user's word, and what their answer does."""
+
+from engram.domain.checks import required_text
+from engram.domain.errors import NotAllowed, NotFound
+from engram.domain.kinds import Answer, Layer, Origin, Status, Topic
+from engram.domain.records import Memory, ReviewItem, Settled
+from engram.recall.embedding import Indexer
+from engram.runtime import Context
+from engram.store import inbox, memories
+from engram.store.database import Connection
+from engram.store.view import View
+from engram.write.forget import forget
+from engram.write.versions import Versions
+
+
+def review(ctx: Context) -> list[ReviewItem]:
+    with ctx.read() as (db, view):
+        return _answerable(ctx, db, view)
+
+
+def settle(ctx: Context, item: str, answer: str) -> Settled:
+    name, chosen = required_text(item, "item"), Answer.parse(answer)
+    if ctx.caller.trust is not Origin.USER:
+        raise NotAllowed("Only the user can settle an item of the inbox. They can run `engram review`.")
+    with ctx.write() as (db, view):
+        if not (found := next((each for each in _answerable(ctx, db, view) if each.id == name), None)):
+            raise NotFound(f"There is no open item {name!r} in the inbox. `engram review` lists them.")
+        if (found.topic, chosen) != (Topic.ERASE, Answer.ACCEPT):
+            versions = Versions(db, view, Indexer(ctx, [], embed=False))
+            memory = _accept(ctx, versions, found) if chosen is Answer.ACCEPT else _decline(versions, found)
+            inbox.close(db, found.id, chosen, ctx.now)
+            return Settled(item=found, answer=chosen, memory=memories.reread(db, memory))
+    forget(ctx, found.memories[0].id)  # which takes the item with it
+    return Settled(item=found, answer=chosen, memory=None)
+
+
+def _answerable(ctx: Context, db: Connection, view: View) -> list[ReviewItem]:
+    return [item for item in inbox.open_items(db, view) if ctx.caller.may_write(item.memories[0].namespace)]
+
+
+def _accept(ctx: Context, versions: Versions, item: ReviewItem) -> Memory:
+    memory, *earlier = item.memories
+    if item.topic is Topic.STATUS:
+        return versions.change(memory, status=Status(item.details["status"]))
+    confirmed = {"origin": Origin.USER, "confidence": max(memory.confidence, ctx.settings.write.confidence)}
+    if item.topic is Topic.INVARIANT:
+        return versions.change(memory, layer=Layer.INVARIANT, **confirmed)
+    outranked_only = "hides" in item.details
+    memory = versions.promote(memory, [] if outranked_only else earlier, item.details["key"])
+    return versions.change(memory, layer=Layer(item.details["layer"]), **confirmed)
+
+
+def _decline(versions: Versions, item: ReviewItem) -> Memory:
+    memory = item.memories[0]
+    if item.topic is Topic.ERASE and memory.status is Status.ARCHIVED:
+        return versions.change(memory, status=Status(item.details["status"]))
+    return item.memories[1] if item.topic is Topic.REPLACE else memory

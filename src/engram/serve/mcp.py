@@ -1,0 +1,100 @@
+"""The MCP server, whatever the transport: it lists the tools, runs them, and puts their questions to the user."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+from anyio import to_thread
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from engram import __version__
+from engram.api import Engram
+from engram.domain.errors import EngramError
+from engram.domain.kinds import Answer, Origin
+from engram.serve import mcp_wording as wording
+from engram.serve.mcp_catalog import INSTRUCTIONS, TOOLS, Tool
+from engram.serve.mcp_tools import Reply, Tools
+
+Request = ServerRequestContext[Any, Any]
+MemoryFor = Callable[[Request], Awaitable[Engram]]
+Result = types.CallToolResult | types.InputRequiredResult
+
+_FIRST_WITH_INPUT_REQUIRED = "2026-07-28"
+_ANSWERS = {"yes": Answer.ACCEPT, "no": Answer.DECLINE}
+# A required field with no default, so that a client which accepts forms unseen has not said yes.
+_FORM = {
+    "type": "object",
+    "properties": {"answer": {"type": "string", "title": "Your answer", "enum": list(_ANSWERS)}},
+    "required": ["answer"],
+}
+
+
+def build_server(memory_for: MemoryFor) -> Server[Any]:
+    """`memory_for` gives a request's memory, and keeps the duty of closing it.
+
+    That memory's trust is the ceiling: the tools write as an agent, and use more only on the user's word.
+    """
+
+    async def list_tools(_request: Request, _params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.listed() for tool in TOOLS.values()])
+
+    async def call_tool(request: Request, params: types.CallToolRequestParams) -> Result:
+        if not (tool := TOOLS.get(params.name)):
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use one of: {', '.join(TOOLS)}.")
+        try:
+            return await _call(request, await memory_for(request), tool, params)
+        except EngramError as error:
+            return _text(wording.error(error), is_error=True)
+
+    return Server(
+        "engram", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+async def _call(request: Request, memory: Engram, tool: Tool, params: types.CallToolRequestParams) -> Result:
+    tools = await to_thread.run_sync(Tools, memory)
+    if params.input_responses:  # the call is being repeated with the user's answer; its work was done the first time
+        item, response = next(iter(params.input_responses.items()))
+        return await _settle(tools, item, response)
+    arguments = tool.checked(params.arguments or {})
+    reply: Reply = await to_thread.run_sync(lambda: getattr(tools, tool.name)(**arguments))
+    if not reply.waiting:
+        return _text(reply.text)
+    if memory.caller.trust is not Origin.USER or not _shows_forms(request):
+        return _unanswered(reply)
+    question = wording.question(reply.waiting)
+    if request.protocol_version >= _FIRST_WITH_INPUT_REQUIRED:
+        form = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=_FORM))
+        return types.InputRequiredResult(input_requests={reply.waiting.id: form})
+    try:
+        response = await request.session.elicit_form(question, _FORM, request.request_id)
+    except MCPError:
+        return _unanswered(reply)
+    return await _settle(tools, reply.waiting.id, response)
+
+
+def _shows_forms(request: Request) -> bool:
+    capabilities = request.session.client_capabilities
+    offered = capabilities.elicitation if capabilities else None
+    reachable = request.protocol_version >= _FIRST_WITH_INPUT_REQUIRED or request.session.can_send_request
+    return reachable and offered is not None and (offered.form is not None or offered.url is None)
+
+
+async def _settle(tools: Tools, item: str, response: object) -> types.CallToolResult:
+    """Clients that run unattended decline forms by themselves, so only a filled-in one is the user's answer."""
+    filled = response.content if isinstance(response, types.ElicitResult) and response.action == "accept" else None
+    if answer := _ANSWERS.get(str((filled or {}).get("answer"))):
+        return _text(await to_thread.run_sync(tools.settle, item, answer))
+    return _unanswered(replace(await to_thread.run_sync(tools.review, item), text="The user did not answer."))
+
+
+def _unanswered(reply: Reply) -> types.CallToolResult:
+    assert reply.waiting
+    return _text(f"{reply.text}\n{wording.still_waiting(reply.waiting)}".strip())
+
+
+def _text(text: str, *, is_error: bool = False) -> types.CallToolResult:
+    """Text alone: given a structured part too, some clients show the model only that, and others only the text."""
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)

@@ -1,0 +1,69 @@
+"""The MCP server over standard input and output, for a client that starts it as a child process."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import anyio
+from mcp import MCPError, types
+from mcp.server.stdio import stdio_server
+
+from engram.api import Engram
+from engram.serve.mcp import Request, build_server
+
+_PARENT_CHECK_SECONDS = 1
+_ROOTS_SECONDS = 3
+
+
+def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_project: bool) -> None:
+    """Serve until the input closes or `parent` ends. `open_in` gives the memory for a folder, by default this one."""
+
+    def with_project(folder: Path | None) -> Engram | None:
+        memory = open_in(folder)
+        return memory if memory.caller.project else None
+
+    async def memory_for(request: Request) -> Engram:
+        # Coding clients start the server in the project. Editors may start it anywhere, and name their folders.
+        if find_project:
+            if memory := await anyio.to_thread.run_sync(with_project, None):
+                return memory
+            for folder in await _named_folders(request):
+                if memory := await anyio.to_thread.run_sync(with_project, folder):
+                    return memory
+        return open_in(None)
+
+    async def run() -> None:
+        server = build_server(memory_for)
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()
+    anyio.run(run)
+
+
+async def _named_folders(request: Request) -> list[Path]:
+    codex = dict(request.meta or {}).get("x-codex-turn-metadata")
+    workspaces = codex.get("workspaces") if isinstance(codex, dict) else None
+    names = [*await _roots(request), *(workspaces if isinstance(workspaces, dict) else ())]
+    return [Path(name) for name in (*names, os.environ.get("CLAUDE_PROJECT_DIR")) if name and os.path.isdir(name)]  # noqa: PTH112
+
+
+async def _roots(request: Request) -> list[str]:
+    session = request.session
+    if session.can_send_request and session.client_capabilities and session.client_capabilities.roots:
+        with suppress(MCPError, ValueError), anyio.move_on_after(_ROOTS_SECONDS):
+            listed = await session.send_request(types.ListRootsRequest(), types.ListRootsResult)
+            return [url2pathname(urlsplit(str(root.uri)).path) for root in listed.roots]
+    return []
+
+
+def _exit_without(parent: int) -> None:
+    """A killed client's other children can hold our input open, so its end may never be read."""
+    while os.getppid() == parent:
+        time.sleep(_PARENT_CHECK_SECONDS)
+    os._exit(0)  # the thread that reads the input cannot be interrupted

@@ -1,0 +1,148 @@
+"""What each MCP tool does. A tool is the method of its name."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from engram.api import Engram
+from engram.domain.checks import checked_count
+from engram.domain.errors import InvalidInput, NotAllowed, NotFound
+from engram.domain.kinds import Answer, Audience, Kind, Origin, Topic
+from engram.domain.records import Hit, Memory, Remembered, ReviewItem, Turn
+from engram.domain.times import zone_named
+from engram.serve import mcp_wording as wording
+from engram.serve.mcp_wording import Notes, section
+
+_MOST_HITS = 20
+_EXCERPTS = 3
+_NEIGHBOURS = 3
+_VERSIONS = 5
+_PAGE_LINES = 30
+_PAGE_CHARS = 8000
+_CLAIM = ("text", "title", "why", "trigger", "kind", "layer", "key", "replaces")
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    waiting: ReviewItem | None = None
+    """A question to put to the user, if the client can."""
+
+
+class Tools:
+    """For one call."""
+
+    def __init__(self, memory: Engram) -> None:
+        caller = memory.caller
+        self._as_user = memory
+        self._as_agent = memory.acting_as(replace(caller, trust=caller.trust.capped_at(Origin.AGENT)))
+        self._notes = Notes(zone_named(caller.timezone))
+
+    def remember(self, quote: str | None = None, **draft: Any) -> Reply:
+        draft = {name: value for name, value in draft.items() if value or name == "text"}
+        return self._write(quote, draft, lambda memory, **source: memory.remember(**draft, **source))
+
+    def update(self, id: str, quote: str | None = None, **fields: Any) -> Reply:
+        if "text" not in fields:  # a quote can only be compared with a text
+            return self._written(self._as_agent.update(id, **fields), None)
+        claim = {**fields, "replaces": id}
+        return self._write(quote, claim, lambda memory, **source: memory.update(id, **fields, **source))
+
+    def forget(self, id: str, quote: str | None = None) -> Reply:
+        doomed = self._as_agent.get(id)
+        turn, refusal = _vouched(quote, lambda words: self._as_agent.quoted_erasure(words, doomed.id))
+        try:
+            (self._as_user if turn else self._as_agent).forget(doomed.id)
+        except NotAllowed:
+            if not (item := self._waiting_on(doomed, Topic.ERASE)):
+                raise
+            return Reply(refusal or "", item)
+        return Reply(wording.erased(doomed))
+
+    def recall(self, query: str, limit: int = 5, audience: str = "private", **filters: Any) -> Reply:
+        hits = self._as_agent.recall(query, limit=min(limit, _MOST_HITS), audience=audience, **filters)
+        with_log = not filters and Audience.parse(audience) is Audience.PRIVATE
+        turns = self._as_agent.search_log(query, limit=_EXCERPTS) if with_log else []
+        lines = section("Memories:", map(self._notes.hit, hits)) or ["No memory matches."]
+        if hits and hits[0].missing:
+            lines.append(f"None mentions: {', '.join(hits[0].missing)}")
+        lines += section("From past conversations (may be outdated):", map(self._notes.turn, turns))
+        return Reply("\n".join(lines))
+
+    def read(self, id: str, page: int = 1) -> Reply:
+        memory = self._as_agent.get(id)
+        start, more = _page(page, len(memory.text), _PAGE_CHARS)
+        lines = [*self._notes.in_full(memory, memory.text[start : start + _PAGE_CHARS]), *more]
+        if page == 1:
+            versions = self._as_agent.history(memory.id)
+            others = [each for each in reversed(versions) if each.id != memory.id]
+            heading = f"Other versions ({len(others)}), newest first:"
+            lines += section(heading, map(self._notes.line, others[:_VERSIONS]))
+            lines += section("Neighbours:", map(self._notes.line, self._neighbours(memory, versions)))
+        return Reply("\n".join(lines))
+
+    def browse(self, branch: str | None = None, status: str | None = None, page: int = 1) -> Reply:
+        if branch is None:
+            counts = Counter(memory.kind for memory in self._as_agent.list(status=status))
+            branches = (f"- {kind} ({counts[kind]})" for kind in Kind if counts[kind])
+            return Reply("\n".join(section("Branches; pass one as `branch`:", branches)) or "There are no memories.")
+        if branch.strip().lower() not in list(Kind):
+            raise InvalidInput(f"There is no branch {branch!r}. Call browse with no arguments to see them.")
+        found = self._as_agent.list(kind=branch, status=status)[::-1]
+        start, more = _page(page, len(found), _PAGE_LINES)
+        lines = section(f"{branch} ({len(found)}), newest first:", map(self._notes.line, found[start:][:_PAGE_LINES]))
+        return Reply("\n".join(lines + more) or "This branch is empty.")
+
+    def review(self, item: str | None = None) -> Reply:
+        items = self._as_agent.review()
+        if item is None:
+            heading = f"Waiting for the user ({len(items)}); pass one as `item` to ask them:"
+            return Reply("\n".join(section(heading, map(self._notes.item, items[:_PAGE_LINES]))) or "Nothing waits.")
+        if not (found := next((each for each in items if each.id == item), None)):
+            raise NotFound(f"There is no open item {item!r}. Call review with no arguments to see them.")
+        return Reply(self._notes.item(found), found)
+
+    def boot(self, **options: Any) -> Reply:
+        return Reply(self._as_agent.boot(**options).text or "The budget is too small for a briefing. Try 2000.")
+
+    def settle(self, item: str, answer: Answer) -> str:
+        """Not a tool: only the user's answer to a form leads here."""
+        return self._notes.settled(self._as_user.settle(item, answer))
+
+    def _write(self, quote: str | None, fields: dict[str, Any], write: Callable[..., Remembered]) -> Reply:
+        claim = {name: fields[name] for name in _CLAIM if name in fields}
+        turn, refusal = _vouched(quote, lambda words: self._as_agent.quoted_claim(words, **claim))
+        return self._written(write(self._as_user, source=f"turn:{turn.id}") if turn else write(self._as_agent), refusal)
+
+    def _written(self, result: Remembered, refusal: str | None) -> Reply:
+        waiting = self._waiting_on(result.memory) if result.warnings else None
+        lines = self._notes.written(result, is_waiting=waiting is not None)
+        return Reply("\n".join([*lines, refusal] if refusal else lines), waiting)
+
+    def _waiting_on(self, memory: Memory, topic: Topic | None = None) -> ReviewItem | None:
+        items = reversed(self._as_agent.review())
+        return next((each for each in items if each.memories[0].id == memory.id and topic in (None, each.topic)), None)
+
+    def _neighbours(self, memory: Memory, versions: list[Memory]) -> list[Hit]:
+        own = {each.id for each in versions}
+        alike = self._as_agent.recall(memory.title, limit=_NEIGHBOURS + 1)
+        return [each for each in alike if each.id not in own][:_NEIGHBOURS]
+
+
+def _vouched(quote: str | None, check: Callable[[str], Turn]) -> tuple[Turn | None, str | None]:
+    """The user's turn that backs a change, or else why the quote does not."""
+    if not quote or not quote.strip():
+        return None, None
+    try:
+        return check(quote), None
+    except NotAllowed as refusal:
+        return None, f"The quote was not taken as the user's word. {refusal}"
+
+
+def _page(page: int, total: int, size: int) -> tuple[int, list[str]]:
+    """Where the page starts, and a line that leads to the next one if there is one."""
+    last = max(1, -(-total // size))
+    if checked_count(page, "page", least=1) > last:
+        raise InvalidInput(f"There is no page {page}. The last is {last}.")
+    return (page - 1) * size, [f"Page {page} of {last}; pass page={page + 1} for more."] if page < last else []

@@ -1,0 +1,129 @@
+"""How results read to a model: short lines, in which stored text cannot pass for the result's own structure."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from engram.domain.errors import EngramError
+from engram.domain.kinds import Action, Answer, Layer, Origin, Status, Topic
+from engram.domain.records import Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
+from engram.text.shape import clip, one_line, printable
+
+_LINE_CHARS = 160
+_EXCERPT_CHARS = 300
+_HIT_CHARS = 800
+_QUESTION_CHARS = 2000
+_TOOL_FOR_COMMAND = {"recall": "recall", "list": "browse", "show": "read"}
+_COMMAND = re.compile(rf"`engram ({'|'.join(_TOOL_FOR_COMMAND)})`")
+_DONE = {
+    Action.CREATED: "Saved",
+    Action.DUPLICATE: "Already stored as",
+    Action.MERGED: "Updated",
+    Action.SUPERSEDED: "Updated",
+}
+_MEANWHILE = {
+    Topic.ERASE: "Not erased yet, only archived",
+    Topic.INVARIANT: "Not an invariant yet",
+    Topic.REPLACE: "Not applied yet, so the earlier memory still holds",
+    Topic.STATUS: "Not applied yet",
+}
+
+
+@dataclass(frozen=True)
+class Notes:
+    zone: tzinfo
+
+    def line(self, memory: Memory) -> str:
+        return f"- {self._tag(memory)} {_short(memory.text, _LINE_CHARS)}"
+
+    def hit(self, hit: Hit) -> str:
+        text = _short(hit.excerpt, _HIT_CHARS)
+        extras = [f"{label}: {_short(value, _EXCERPT_CHARS)}" for label, value in _extras(hit)]
+        cut = [] if text == one_line(hit.text) else ["(excerpt; read gives all)"]
+        return " ".join([f"- {self._tag(hit)} {text}", *(f"| {extra}" for extra in extras), *cut])
+
+    def turn(self, turn: TurnHit) -> str:
+        who = _short(turn.speaker or turn.role, _LINE_CHARS) + (", untrusted" * (turn.origin is Origin.UNTRUSTED))
+        return f"- ({turn.at.astimezone(self.zone):%Y-%m-%d %H:%M}, {who}) {_short(turn.excerpt, _EXCERPT_CHARS)}"
+
+    def in_full(self, memory: Memory, body: str) -> list[str]:
+        title = None if one_line(memory.text).startswith(memory.title.rstrip("…")) else memory.title
+        details = [("Title", title), *_extras(memory), ("Source", memory.source), ("Successor", memory.superseded_by)]
+        details += [(_short(name, _LINE_CHARS), str(value)) for name, value in memory.data.items() if name != "context"]
+        return [
+            f"{self._tag(memory)} key: {memory.key}",
+            *(f"  {line}" for line in printable(body).splitlines()),
+            *(f"{label}: {_short(value, _QUESTION_CHARS)}" for label, value in details if value),
+        ]
+
+    def written(self, result: Remembered, *, is_waiting: bool) -> list[str]:
+        memory = result.memory
+        if is_waiting and result.action is not Action.MERGED and (result.conflicts or result.action != Action.CREATED):
+            lines = []
+        else:
+            lines = [f"{_DONE[result.action]} {self._tag(memory)} key: {memory.key}"]
+        lines += section("It replaces:", map(self.line, result.replaced))
+        lines += section("It conflicts with:", map(self.line, result.conflicts))
+        if result.redacted:
+            lines.append(f"Removed before storing: {', '.join(result.redacted)}.")
+        return lines if is_waiting else lines + result.warnings
+
+    def item(self, item: ReviewItem) -> str:
+        return "\n  ".join([f"- item {item.id}: {item.question}", *map(self.line, item.memories)])
+
+    def settled(self, settled: Settled) -> str:
+        if not settled.memory:
+            return f"The user agreed. {erased(settled.item.memories[0])}"
+        verdict = "agreed. Now stored" if settled.answer is Answer.ACCEPT else "said no; do not ask again. This stays"
+        return f"The user {verdict}:\n{self.line(settled.memory)}"
+
+    def _tag(self, memory: Memory) -> str:
+        facts = (
+            memory.kind,
+            memory.layer if memory.layer is not Layer.LONG else None,
+            memory.scope,
+            "untrusted" if memory.origin is Origin.UNTRUSTED else f"from {memory.origin}",
+            f"{memory.observed_at.astimezone(self.zone):%Y-%m-%d}",
+            memory.status if memory.status is not Status.OPEN else None,
+        )
+        return f"[{memory.id}] ({', '.join(filter(None, facts))})"
+
+
+def section(heading: str, lines: Iterable[str]) -> list[str]:
+    listed = list(lines)
+    return [heading, *listed] if listed else []
+
+
+def erased(memory: Memory) -> str:
+    return f"Erased [{memory.id}] with its history."
+
+
+def question(item: ReviewItem) -> str:
+    """For the user, who sees everything that they would be agreeing to."""
+    lines = [f"Engram: {item.question}"]
+    for label, memory in item.labelled:
+        lines += ["", f"{label} ({memory.kind}, {memory.scope}): {_short(memory.text, _QUESTION_CHARS)}"]
+        lines += [f"{name}: {_short(value, _QUESTION_CHARS)}" for name, value in _extras(memory)]
+    return "\n".join(lines)
+
+
+def still_waiting(item: ReviewItem) -> str:
+    return (
+        f"{_MEANWHILE[item.topic]}: this needs the user's word, and waits as item {item.id}."
+        " Tell the user that they can settle it with `engram review`; do not run that for them."
+    )
+
+
+def error(failure: EngramError) -> str:
+    """A remedy names the tool, where the message named a command."""
+    return _COMMAND.sub(lambda match: f"`{_TOOL_FOR_COMMAND[match[1]]}`", str(failure))
+
+
+def _extras(memory: Memory) -> list[tuple[str, str]]:
+    labelled = (("Under", memory.context), ("Why", memory.why), ("When", memory.trigger), ("Until", memory.until))
+    return [(label, value) for label, value in labelled if value]
+
+
+def _short(text: str, chars: int) -> str:
+    return clip(one_line(text[: chars * 8]), chars)

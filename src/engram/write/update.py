@@ -1,0 +1,121 @@
+"""The operation `update`: a new version of a memory, or a change of its status."""
+
+from dataclasses import replace
+from typing import Any
+
+from engram.domain.errors import InvalidInput, NotAllowed, StoreUnavailable
+from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Scope, Status, Topic
+from engram.domain.records import Memory, Remembered
+from engram.domain.requests import Draft
+from engram.recall.embedding import Indexer
+from engram.recall.lookup import named
+from engram.runtime import Context
+from engram.store import inbox, memories
+from engram.store.database import Connection
+from engram.store.view import View
+from engram.text.shape import make_title
+from engram.write.drafting import Candidate, prepare
+from engram.write.placing import WAITS, Placer, is_guarded
+from engram.write.versions import Versions
+
+_MEANING = ("text", "title", "why", "kind", "trigger", "data")
+_FIELDS = (*_MEANING, "layer", "scope", "personal", "importance", "confidence", "source", "until")
+_SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
+
+
+def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
+    fields, status = _checked(changes)
+    with ctx.read() as (db, view):
+        seen = _current(ctx, db, view, name)
+    candidate = _revised(ctx, seen, fields)
+    indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
+    with ctx.write() as (db, view):
+        current = _current(ctx, db, view, name)
+        if (current.id, current.status) != (seen.id, seen.status):
+            raise StoreUnavailable(f"Another writer has just changed {seen.key}. Read it, and try again.")
+        result = Remembered(memory=current, action=Action.DUPLICATE)
+        if candidate:
+            result = Placer(ctx, db, view, indexer).revise(candidate, current)
+        if status and status is not result.memory.status and not result.conflicts:
+            result = _with_status(ctx, db, view, Versions(db, view, indexer), result, status)
+    indexer.finish()
+    return result
+
+
+def _checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
+    known = (*_FIELDS, "status")
+    if unknown := [name for name in changes if name not in known]:
+        raise InvalidInput(f"Cannot update {unknown[0]!r}. Use any of: {', '.join(known)}.")
+    if not (fields := {name: value for name, value in changes.items() if value is not None}):
+        raise InvalidInput("There is nothing to update. Give a new text, why, scope, status or other field.")
+    status = Status.parse(fields.pop("status")) if "status" in fields else None
+    if status and status not in _SETTABLE:
+        raise InvalidInput(f"The status {status} is not set by hand. Use one of: {', '.join(_SETTABLE)}.")
+    return fields, status
+
+
+def _current(ctx: Context, db: Connection, view: View, name: str) -> Memory:
+    memory = memories.latest_version(db, named(db, view, name))
+    if not memories.count(db, view.memories().also("m.id = ?", memory.id)):
+        raise InvalidInput(f"{name} belongs to the project {memory.project}. Update it from there.")
+    ctx.caller.writable(memory.namespace)
+    if ctx.caller.trust is Origin.UNTRUSTED:
+        raise NotAllowed("An untrusted caller cannot update memories. Use a token with more trust.")
+    if ctx.caller.trust is Origin.AGENT and _is_held(db, memory):
+        raise NotAllowed(f"{memory.key} is archived unless the user says otherwise. They can run `engram review`.")
+    return memory
+
+
+def _is_held(db: Connection, memory: Memory) -> bool:
+    """A proposal that the user has not accepted, or a memory that waits to be erased."""
+    return memory.status is Status.ARCHIVED and (
+        None in inbox.answers_about(db, Topic.ERASE, memory)
+        or any(answer != Answer.ACCEPT for answer in inbox.answers_about(db, Topic.REPLACE, memory))
+    )
+
+
+def _revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate | None:
+    """The next version, or None if it would be the same."""
+    values = {name: getattr(current, name) for name in (*_FIELDS, "key", "namespace")}
+    candidate = prepare(ctx, Draft(**values | _implied(ctx, current, fields) | fields))
+    changed = {name for name in _FIELDS if getattr(candidate.memory, name) != getattr(current, name)}
+    if not changed & fields.keys():
+        return None
+    if "text" in changed:
+        status = Status.OPEN if current.status is Status.STALE else current.status
+        return candidate.changed(status=status, observed_at=max(candidate.memory.observed_at, current.observed_at))
+    # The words are still their author's, so an update never raises their origin.
+    origin = current.origin.capped_at(ctx.caller.trust) if changed & {*_MEANING} else current.origin
+    if origin is Origin.UNTRUSTED and candidate.memory.layer is Layer.INVARIANT:
+        raise NotAllowed("Untrusted text cannot be an invariant. Remember it in your own words.")
+    return candidate.changed(status=current.status, observed_at=current.observed_at, origin=origin)
+
+
+def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str, Any]:
+    """What follows from a change unless the caller says otherwise. None stands for the default."""
+    implied: dict[str, Any] = {}
+    if fields.get("text", current.text) != current.text:
+        implied.update(source=None, confidence=None)
+        if current.title == make_title(current.text, ctx.settings.write.title_chars):
+            implied["title"] = None
+    kind = Kind.parse(fields.get("kind", current.kind))
+    if kind is not current.kind and current.layer is current.kind.default_layer:
+        implied["layer"] = kind.default_layer
+    if fields.get("until") and implied.get("layer", current.layer) is Layer.LONG:
+        implied["layer"] = Layer.SHORT
+    if Layer.parse(fields.get("layer", implied.get("layer", current.layer))) is Layer.INVARIANT:
+        implied["scope"] = Scope.GLOBAL
+    return implied
+
+
+def _with_status(
+    ctx: Context, db: Connection, view: View, versions: Versions, result: Remembered, status: Status
+) -> Remembered:
+    memory = result.memory
+    if ctx.caller.trust is Origin.AGENT and is_guarded(memory):
+        asked = [item for item in inbox.open_items(db, view) if item.memories[0].id == memory.id]
+        if not any(item.topic is Topic.STATUS and item.details["status"] == status for item in asked):
+            inbox.add(db, Topic.STATUS, [memory], versions.project_of(memory), ctx.now, status=status)
+        return replace(result, warnings=[*result.warnings, f"Marking {memory.key} {status} {WAITS}"])
+    action = Action.MERGED if result.action is Action.DUPLICATE else result.action
+    return replace(result, memory=versions.change(memory, status=status), action=action)
