@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.briefing import boot as briefing
+from engram.briefing import reminders
 from engram.curate import review
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
@@ -27,7 +28,9 @@ from engram.domain.records import (
     Project,
     Remembered,
     ReviewItem,
+    Session,
     Settled,
+    StoreHealth,
     Turn,
     TurnHit,
 )
@@ -39,7 +42,7 @@ from engram.operations import Backend, LocalBackend
 from engram.recall import embedding, log_search, lookup, memory_search
 from engram.repo.project import detect_project
 from engram.runtime import Context, Runtime
-from engram.write import forget, importing, log, projects, quoting, remember, update
+from engram.write import examining, forget, importing, log, projects, quoting, remember, sessions, update
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,6 +57,7 @@ class Engram:
     `store` is a SQLite path. `project` is a name, or None for global memories only; by default it is the git
     repository of `folder`, which is the current folder unless given. `clock` returns an aware datetime.
     `backend` runs the operations in place of the store, as the resident process's client does.
+    `settings` stand in for the settings file.
     """
 
     def __init__(
@@ -66,8 +70,9 @@ class Engram:
         clock: Clock | None = None,
         folder: str | os.PathLike[str] | None = None,
         backend: Backend | None = None,
+        settings: Settings | None = None,
     ) -> None:
-        self.settings = load_settings()
+        self.settings = settings or load_settings()
         self.agent_id = checked_agent((os.environ.get("ENGRAM_AGENT") or "default") if agent_id is None else agent_id)
         self.store = store_location(store, self.settings)
         if token:
@@ -215,10 +220,31 @@ class Engram:
         return self._run(lookup.latest_turns, session, limit)
 
     def boot(
-        self, *, task: str | None = None, domain: str | None = None, budget: int = 2000, audience: str = "private"
+        self,
+        *,
+        task: str | None = None,
+        domain: str | None = None,
+        budget: int = 2000,
+        audience: str = "private",
+        without: Iterable[str] = (),
     ) -> Briefing:
-        """The text that starts a session, within `budget` tokens of four UTF-8 bytes each."""
-        return self._run(briefing.boot, task, domain, budget, audience)
+        """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
+
+        `without` names, by id, invariants that the reader has from elsewhere.
+        """
+        return self._run(briefing.boot, task, domain, budget, audience, [*without])
+
+    def remind(self, prompt: str, *, without: Iterable[str] = ()) -> Briefing:
+        """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
+        return self._run(reminders.remind, prompt, [*without])
+
+    def mark_session(self, session: str, mark: str, *, client: str | None = None, at: When | None = None) -> None:
+        """Note that a session was "compacted" or has "ended", which makes its handoff due."""
+        self._run(sessions.mark_session, session, mark, client, at)
+
+    def marked_sessions(self, *, limit: int = 20) -> builtins.list[Session]:
+        """The sessions that were marked, the latest first."""
+        return self._run(sessions.marked_sessions, limit)
 
     def import_file(self, path: str | os.PathLike[str], *, embed: bool = True, **defaults: Any) -> Imported:
         """Store the claims of a Markdown or JSON Lines file. `defaults` are arguments of `remember` for all of them."""
@@ -244,6 +270,10 @@ class Engram:
     def merge_projects(self, source: str, target: str) -> Project:
         """Move one project's memories and log into another, which is then found from the folders of both."""
         return self._run(projects.merge_projects, source, target)
+
+    def health(self) -> StoreHealth:
+        """Whether the store is sound and can be written to. It reads the whole file."""
+        return self._run(examining.store_health)
 
     def acting_as(self, caller: Caller) -> Self:
         """The same open store for another caller, such as `replace(memory.caller, trust=Origin.AGENT)`."""

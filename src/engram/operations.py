@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Protocol
 
-from engram.briefing import boot
+from engram.briefing import boot, reminders
 from engram.curate import review
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
 from engram.recall import embedding, log_search, lookup, memory_search
 from engram.runtime import Context, Runtime
-from engram.write import forget, importing, log, projects, quoting, remember, update
+from engram.write import examining, forget, importing, log, projects, quoting, remember, sessions, update
 
 Operation = Callable[..., Any]
 # Other processes call these by their names and their arguments' names, so neither may change.
@@ -32,10 +32,14 @@ OPERATIONS: dict[str, Operation] = {
         log_search.search_log,
         lookup.latest_turns,
         boot.boot,
+        reminders.remind,
+        sessions.mark_session,
+        sessions.marked_sessions,
         importing.import_drafts,
         embedding.embed_some,
         projects.list_projects,
         projects.merge_projects,
+        examining.store_health,
     )
 }
 

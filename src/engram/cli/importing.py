@@ -9,7 +9,7 @@ import click
 from engram.cli import options
 from engram.cli.command import Command
 from engram.cli.index import index_with_progress
-from engram.cli.invocation import given, open_memory, report
+from engram.cli.invocation import given, open_memory, refresh_instructions, report
 from engram.cli.render import brief, redaction_notice, where
 from engram.cli.terminal import counted, say, warn
 from engram.domain.errors import InvalidInput, ModelError
@@ -45,6 +45,7 @@ def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
             if len(paths) == 1:
                 raise
             parts.append(Imported(results=[], forgotten=0, problems=[str(error)]))
+    refresh_instructions(memory)
     imported = _combined(parts)
     report(imported, _describe)
     for problem in _by_cause(imported.problems):

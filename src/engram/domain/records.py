@@ -105,6 +105,16 @@ class TurnHit(Turn, Match):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Session:
+    """A session that lost its context, and so is due a handoff."""
+
+    id: str
+    client: str | None
+    compacted_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Briefing:
     """The text that starts a session."""
 
@@ -178,6 +188,16 @@ class Settled:
     answer: Answer
     memory: Memory | None
     """The memory that holds now; None if it was erased."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreHealth:
+    label: str
+    damage: list[str] = field(default_factory=list)
+    is_locked: bool = False
+    memories: int = 0
+    unembedded: int = 0
+    """Passages that wait for the model."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

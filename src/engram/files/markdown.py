@@ -13,6 +13,7 @@ from engram.files.claims import Claim, Problem, Reading
 from engram.files.frontmatter import split_frontmatter
 from engram.files.markdown_blocks import Block, Shape, parse_blocks
 from engram.files.markdown_passages import Passage, group_passages
+from engram.text.frame import without_instruction_block
 from engram.text.secrets import PRIVATE_TEXT, redact
 
 _NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
@@ -25,7 +26,7 @@ _MAX_HEADING_CHARACTERS = 200
 def read_markdown(text: str) -> Reading:
     """Split a document into claims. A note with `name` and `description` or `type` in its frontmatter is one claim."""
     # A private span or a key block can cross claims, and no piece of it would be recognised afterwards.
-    clean, redacted = redact(text, keep_lines=True)
+    clean, redacted = redact(without_instruction_block(text), keep_lines=True)
     reading = Reading(redacted=redacted)
     if PRIVATE_TEXT in redacted and clean.count("\n") < text.count("\n"):
         message = "<private> is never closed, so the rest of the file was left out. Close it with </private>."

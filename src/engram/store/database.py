@@ -48,6 +48,9 @@ class Database(Protocol):
     def write(self, *, wait: bool = True) -> AbstractContextManager[Connection]:
         """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`."""
 
+    def damage(self) -> list[str]:
+        """What the database's own check of its files finds wrong."""
+
     def scrub(self) -> None:
         """Remove what deleted rows left in the files, as far as the database allows."""
 

@@ -91,6 +91,10 @@ class SqliteDatabase:
             yield SqliteConnection(raw)
             raw.commit()
 
+    def damage(self) -> list[str]:
+        with self.read() as db:
+            return [" ".join(row[0].split()) for row in db.rows("PRAGMA quick_check(5)") if row[0] != "ok"]
+
     def scrub(self) -> None:
         # FTS5 keeps deleted terms until its segments merge, and pages keep stale copies of rows that once moved.
         with self.write() as db:

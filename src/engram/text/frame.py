@@ -11,6 +11,7 @@ _FRAMED = re.compile(
     rf"{_LEFT}engram-briefing{_RIGHT}\r?\n.*?(?:{_LEFT}/engram-briefing{_RIGHT}|\Z)",
     re.DOTALL,
 )
+_INSTRUCTION_BLOCK = re.compile(r"<!-- engram:begin \w* ?-->(?:(?!<!-- engram:).)*+<!-- engram:end -->", re.DOTALL)
 
 
 def framed(body: str) -> str:
@@ -21,3 +22,8 @@ def framed(body: str) -> str:
 def without_frames(text: str) -> str:
     """The text without any briefing that it quotes, whole or cut short."""
     return _FRAMED.sub("", text)
+
+
+def without_instruction_block(text: str) -> str:
+    """The text without the block that set-up put in it. Its line breaks stay, so that line numbers still match."""
+    return _INSTRUCTION_BLOCK.sub(lambda block: "\n" * block[0].count("\n"), text)

@@ -57,8 +57,16 @@ def owner_of(text: str) -> str | None:
     return begin[1] if (begin := _BEGIN.search(text)) else None
 
 
+def block_in(text: str) -> str:
+    """Empty if there is none, or its marks are damaged."""
+    try:
+        return text[span[0] : span[1]] if (span := _span(text)) else ""
+    except Malformed:
+        return ""
+
+
 def ids_in(text: str) -> set[str]:
-    return set(_ID.findall(text[span[0] : span[1]])) if (span := _span(text)) else set()
+    return set(_ID.findall(block_in(text)))
 
 
 def _span(text: str) -> tuple[int, int] | None:

@@ -44,7 +44,7 @@ def invariants_in_block(client: str) -> set[str]:
     """The ids that this client's block carries now."""
     try:
         return block_text.ids_in(textfile.read(clients.named(client).instructions).text)
-    except (EngramError, Malformed):
+    except EngramError:
         return set()
 
 

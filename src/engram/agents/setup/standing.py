@@ -60,11 +60,9 @@ def hooks_await_approval(client: Client) -> bool:
 
 def switched_off(client: Client) -> list[str]:
     """The settings by which the client ignores what set-up registered."""
-    return [
-        ".".join(keys)
-        for keys, off in _SWITCHES.get(client.name, {}).items()
-        if _asked(client, lambda settings, keys=keys: settings.get(*keys)) is off  # type: ignore[misc]
-    ]
+    if not (switches := _SWITCHES.get(client.name)):
+        return []
+    return _asked(client, lambda given: [".".join(keys) for keys, off in switches.items() if given.get(*keys) is off])
 
 
 def left_to_the_user(client: Client, *, hooks_changed: bool) -> list[str]:

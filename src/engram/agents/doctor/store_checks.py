@@ -1,0 +1,59 @@
+"""The settings file, the store and the model."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from engram.agents.doctor.findings import Finding, Level, Subject
+from engram.domain.errors import EngramError
+from engram.domain.paths import settings_file
+from engram.domain.settings_file import load_settings
+from engram.models.encoder import Encoder
+from engram.models.source import find_model
+
+
+def settings(subject: Subject) -> Iterator[Finding]:
+    load_settings()
+    path = settings_file()
+    yield Finding("settings", Level.OK, str(path) if path.exists() else f"The defaults; there is no {path}")
+
+
+def store(subject: Subject) -> Iterator[Finding]:
+    path = Path(subject.wiring.store)
+    if not (health := subject.health):
+        nearest = next(folder for folder in path.parents if folder.exists())
+        if nearest.is_dir() and os.access(nearest, os.W_OK):
+            yield Finding("store", Level.OK, f"{path} will be created by the first write.")
+        else:
+            fix = "Choose a writable place with ENGRAM_HOME or ENGRAM_STORE."
+            yield Finding("store", Level.FAULT, f"{path} cannot be created.", fix)
+        return
+    if health.damage:
+        fix = "Move it aside and put a backup in its place."
+        yield Finding("store", Level.FAULT, f"{health.label} is damaged: {health.damage[0]}", fix)
+    elif health.is_locked:
+        fix = "If this lasts, end the program that has it open."
+        yield Finding("store", Level.WARNING, f"{health.label} is locked by another program.", fix)
+    else:
+        yield Finding("store", Level.OK, f"{health.label} is sound and writable. Memories: {health.memories:,}.")
+    if os.name == "posix" and path.is_file() and path.stat().st_mode & 0o077:
+        fix = f"Run `chmod 600 {shlex.quote(str(path))}`."
+        yield Finding("store", Level.WARNING, "The file is open to other users.", fix)
+
+
+def model(subject: Subject) -> Iterator[Finding]:
+    chosen = load_settings().encoder
+    if chosen.model == "none":
+        yield Finding("model", Level.OK, "None, by your settings: search is by keyword.")
+    elif files := find_model(chosen):
+        Encoder(files, 1)
+        yield Finding("model", Level.OK, f"{chosen.model} loads.")
+        with suppress(EngramError):  # the check of the store has told of it
+            if subject.health and (waiting := subject.health.unembedded):
+                message = f"Passages that are found by keyword only: {waiting:,}."
+                yield Finding("model", Level.WARNING, message, "Run `engram index`.")
+    else:
+        message = f"{chosen.model} is not on this machine, so search is by keyword."
+        yield Finding("model", Level.WARNING, message, "Run `engram index` while online.")

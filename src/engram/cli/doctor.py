@@ -1,0 +1,50 @@
+"""`engram doctor`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from engram.cli.command import Command
+from engram.cli.invocation import chosen_memory, open_memory, report
+from engram.cli.terminal import counted, say
+
+if TYPE_CHECKING:
+    from engram.agents.doctor.findings import Finding
+
+_COLOURS = {"fault": "red", "warning": "yellow"}
+
+
+@click.command(
+    cls=Command,
+    examples="""
+    engram doctor
+    engram doctor --json
+    """,
+)
+def doctor() -> None:
+    """Check that everything works, and name the fix for what does not.
+
+    It looks at the settings, the store, the model, the resident process, the hooks' spool and each client's wiring.
+    The exit code is 1 if there is a fault; warnings leave it at 0.
+    """
+    from engram.agents.doctor.checks import examine
+    from engram.agents.doctor.findings import Level, Subject
+
+    findings = examine(Subject(*chosen_memory(), open_memory))
+    report(findings, _describe)
+    if any(finding.level == Level.FAULT for finding in findings):
+        raise click.exceptions.Exit(1)
+
+
+def _describe(findings: list[Finding]) -> None:
+    for finding in findings:
+        lead = f"{finding.level:<8} {finding.check:<9} "
+        colour = _COLOURS.get(finding.level)
+        say(finding.message, lead=lead, fg=colour)
+        if finding.fix:
+            say(f"Fix: {finding.fix}", lead=" " * len(lead))
+    levels = [str(finding.level) for finding in findings]
+    counts = [counted(levels.count(level), level) for level in _COLOURS if level in levels]
+    say(f"\n{' and '.join(counts) or 'All is well'}.", bold=True)
