@@ -6,6 +6,8 @@ import sys
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["hook"]:
+        _hook(sys.argv[2:])
     _prepare_output()
     try:
         from engram.cli.app import app
@@ -15,6 +17,20 @@ def main() -> None:
         sys.exit(130)
     finally:
         _drop_unwritable_output()
+
+
+def _hook(arguments: list[str]) -> None:
+    """Returns only for a person. A client must never get click's 2 for a usage error, which blocks the prompt."""
+    if "--help" in arguments or "-h" in arguments or os.isatty(0):
+        return
+    from engram.agents.hooks.entry import run
+
+    words = [part for each in arguments for part in (each.split("=", 1) if each.startswith("--") else [each])]
+    options = {}
+    for name in ("--store", "--agent"):
+        if name in words[:-1]:
+            options[name[2:]] = words.pop(words.index(name) + 1)
+    run(next((word for word in words if not word.startswith("-")), ""), **options)
 
 
 def _prepare_output() -> None:

@@ -10,7 +10,7 @@ from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Domain, Kind
-from engram.domain.records import Briefing, Hit
+from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
 from engram.text.frame import framed
@@ -20,19 +20,23 @@ _SHORTEST_LINE = 40
 _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT, Kind.HANDOFF)
 
 
-def boot(ctx: Context, task: str | None, domain: str | None, budget: int, audience: str) -> Briefing:
+def boot(
+    ctx: Context, task: str | None, domain: str | None, budget: int, audience: str, without: list[str]
+) -> Briefing:
     """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
     only, readers = None if domain is None else Domain.parse(domain), Audience.parse(audience)
     hits = _task_hits(ctx, task, only, readers)
     with ctx.read() as (db, view):
         candidates = Candidates(ctx, db, view, only, readers, most=room // _SHORTEST_LINE + 1)
-        total = candidates.count()
+        invariants = candidates.invariants()
+        total = candidates.count() - sum(memory.id in without for memory in invariants)
+        invariants = [memory for memory in invariants if memory.id not in without]
         room -= size(framed(max(closing(0), closing(total), key=len)))
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
         days = digest(ctx, db, view) if readers == Audience.PRIVATE and only is None else ()
-        page = lay_out(_sections(candidates, Wording(ctx), guide(readers, room), hits, days), room)
+        page = lay_out(_sections(candidates, invariants, Wording(ctx), guide(readers, room), hits, days), room)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
     text = framed(page.text + closing(omitted))
@@ -40,9 +44,10 @@ def boot(ctx: Context, task: str | None, domain: str | None, budget: int, audien
     return Briefing(text=text, tokens=count_tokens(text), omitted=omitted, shown=shown)
 
 
-def _sections(pool: Candidates, word: Wording, usage: Entry, hits: list[Hit], days: Iterable[Entry]) -> list[Section]:
-    """In reading order, each with its weight. A memory goes to the first of the four below that takes it, if any."""
-    invariants = pool.invariants()
+def _sections(
+    pool: Candidates, invariants: list[Memory], word: Wording, usage: Entry, hits: list[Hit], days: Iterable[Entry]
+) -> list[Section]:
+    """In reading order, each with its weight. A memory goes to the first of those below that takes it, if any."""
     handoff = pool.last_handoff()
     relevant = pool.take(hits)
     goals = pool.goals()

@@ -139,6 +139,24 @@ class SetupSettings:
 
 
 @dataclass(frozen=True)
+class HookSettings:
+    never_log: tuple[str, ...] = setting((), 'Folders in and under which nothing is logged, as in ["~/clients"].')
+    deadline_seconds: float = setting(5.0, "A hook gives up after this long. Clients wait for 10.", least=0.1)
+    briefing_tokens: int = setting(2000, "The briefing's budget. Clients cut off more than 2500.", most=2500)
+    turn_chars: int = setting(8000, "Of a longer prompt or reply, the start and the end are logged.", least=1000)
+    reminders: int = setting(3, "The most memories that one prompt brings in. 0: none.", most=8)
+    min_score: float = setting(0.52, "A prompt brings in no memory that scores less.")
+    min_share: float = setting(0.85, "Nor one with less than this share of the best score.", most=1)
+    min_likeness: float = setting(0.35, "Nor one whose meaning has a lower cosine with the prompt's.", most=1)
+    trigger_share: float = setting(0.66, "The share of a trigger's words that a prompt must hold.", least=0.1, most=1)
+
+
+@dataclass(frozen=True)
+class ResidentSettings:
+    idle_seconds: float = setting(1800.0, "The resident process exits after this long without a request.", least=1)
+
+
+@dataclass(frozen=True)
 class Settings:
     store: StoreSettings = field(default_factory=StoreSettings)
     user: UserSettings = field(default_factory=UserSettings)
@@ -148,4 +166,6 @@ class Settings:
     recall: RecallSettings = field(default_factory=RecallSettings)
     log: LogSettings = field(default_factory=LogSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
+    hooks: HookSettings = field(default_factory=HookSettings)
+    resident: ResidentSettings = field(default_factory=ResidentSettings)
     setup: SetupSettings = field(default_factory=SetupSettings)

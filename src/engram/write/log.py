@@ -12,6 +12,7 @@ from engram.store import projects, turns
 from engram.store.database import new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
+from engram.text.frame import without_frames
 from engram.write.drafting import Redactor, origin_of
 from engram.write.echoes import without_forgotten
 
@@ -22,6 +23,7 @@ _ORIGINS = {
     Role.TOOL: Origin.UNTRUSTED,
 }
 _ALL_PRIVATE = "[private]"
+_ALL_INJECTED = "[briefing]"
 
 
 def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
@@ -44,9 +46,10 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
 
 def _turn(ctx: Context, entry: Entry) -> Turn:
     clean, role, limit = Redactor(), Role.parse(entry.role), ctx.settings.store.max_text
+    text = without_frames(required_text(entry.text, "text", limit)).strip() or _ALL_INJECTED
     return Turn(
         id=new_id(12),
-        text=clean.optional(required_text(entry.text, "text", limit), "text", limit) or _ALL_PRIVATE,
+        text=clean.optional(text, "text", limit) or _ALL_PRIVATE,
         session=clean.required(entry.session, "session"),
         role=role,
         speaker=clean.optional(entry.speaker, "speaker"),

@@ -49,6 +49,7 @@ CREATE INDEX memories_by_kind
     ON memories (namespace, kind, importance, observed_at, project, status, origin, personal, layer);
 CREATE INDEX memories_by_date ON memories (namespace, observed_at);
 CREATE INDEX memories_invariants ON memories (namespace) WHERE layer = 'invariant';
+CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
     seq {serial},
@@ -69,6 +70,16 @@ CREATE UNIQUE INDEX turns_event ON turns (namespace, event) WHERE event IS NOT N
 CREATE INDEX turns_revision ON turns (namespace, revision);
 CREATE INDEX turns_session ON turns (namespace, session, seq);
 CREATE INDEX turns_by_date ON turns (namespace, role, at);
+
+-- When a session last lost its context, which makes a handoff due. Its project is that of its turns.
+CREATE TABLE sessions (
+    namespace TEXT NOT NULL,
+    session TEXT NOT NULL,
+    client TEXT,
+    compacted_at BIGINT,
+    ended_at BIGINT,
+    PRIMARY KEY (namespace, session)
+);
 
 -- Keyed hashes of what was forgotten.
 CREATE TABLE fingerprints (namespace TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (namespace, hash));

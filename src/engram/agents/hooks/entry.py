@@ -1,0 +1,86 @@
+"""The hook's process. It hands the payload to the resident and prints the answer, and so imports next to nothing."""
+
+import _thread
+import os
+import sys
+import time
+
+from engram.agents.hooks import switch
+from engram.agents.hooks.options import Options
+from engram.remote.resident_link import Absent, Link, is_allowed
+
+CLIENTS = ("claude", "codex", "gemini")
+# Shares of the deadline. What is left after them is for doing without the resident.
+_TO_BE_WELCOMED, _TO_BE_ANSWERED = 0.3, 0.5
+
+
+def run(client: str, store: str | None = None, agent: str | None = None) -> None:
+    """Handle the event on standard input. Whatever happens, the process ends with 0: a 2 would block the prompt."""
+    try:
+        _run(client, store, agent)
+    except BaseException as error:  # noqa: BLE001
+        _note(client, error)
+    finally:
+        os._exit(0)
+
+
+def _run(client: str, store: str | None, agent: str | None) -> None:
+    options, at = Options(store), time.time()
+    is_off = switch.is_off_by_variable() or switch.is_paused()
+    _thread.start_new_thread(_keep_deadline, (None if is_off else client, options.deadline))
+    # Read even when off, or the client would write to a closed pipe.
+    body = sys.stdin.buffer.read() if sys.stdin else b""
+    if is_off:
+        return
+    if client not in CLIENTS:
+        _note("hook", f"{client!r} is no client. Use `engram hook {'|'.join(CLIENTS)}`, or run `engram setup`.")
+        client = "unknown"
+    sender = (client, agent or os.environ.get("ENGRAM_AGENT") or "default", _folder(), os.environ.get("TZ", ""))
+    link, is_slow = Link(options.store), False
+    try:
+        if is_allowed():
+            seconds, patience = options.deadline * _TO_BE_ANSWERED, options.deadline * _TO_BE_WELCOMED
+            _write(link.ask("hook", body, seconds, patience, sender=sender, at=at))
+            return
+    except Absent:
+        pass
+    except OSError:
+        is_slow = True
+
+    from engram.agents.hooks import alone, spool
+
+    event = alone.keep(body, spool.Sender(*sender), at, options)
+    if is_slow:
+        _note(client, "The resident process did not answer in time. If this recurs, run `engram stop`.")
+    else:
+        link.start()
+    if event:
+        alone.handle(event, options.store, _write)
+
+
+def _keep_deadline(client: str | None, seconds: float) -> None:
+    time.sleep(seconds)
+    try:
+        if client is not None:
+            _note(client, f"The hook gave up after {seconds:g} s. If this recurs, raise hooks.deadline_seconds.")
+    finally:
+        os._exit(0)
+
+
+def _folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
+
+
+def _write(answer: bytes) -> None:
+    if answer:
+        sys.stdout.buffer.write(answer + b"\n")
+        sys.stdout.buffer.flush()
+
+
+def _note(source: str, fault: str | BaseException) -> None:
+    from engram.agents.hooks import faults
+
+    faults.note(source, fault)

@@ -1,0 +1,140 @@
+"""Answers events and stores them, on any `Engram`: in the resident, or without it in the hook's own process."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import groupby
+
+from engram.agents.hooks import faults, switch
+from engram.agents.hooks.callers import Callers
+from engram.agents.hooks.context import Contexts, Given
+from engram.agents.hooks.events import HOOKS
+from engram.agents.hooks.payload import Event, Moment, record_of
+from engram.agents.hooks.spool import Record, Sender, Spool
+from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
+from engram.api import Engram
+from engram.domain import plain_files
+from engram.domain.errors import EngramError, InvalidInput
+from engram.text.secrets import redact
+
+_BATCH = 200
+
+
+class Handler:
+    def __init__(self, memory: Engram) -> None:
+        self._memory = memory
+        self._settings = memory.settings.hooks
+        self._callers = Callers(memory.settings.user)
+        self._sessions: dict[str, threading.Lock] = {}
+        self.contexts = Contexts(memory.store)
+        self.spool = Spool(memory.store)
+
+    def keep(self, event: Event) -> str | None:
+        """Spool what is to be stored of the event, and return the file."""
+        record = record_of(event, self._settings.never_log, self._settings.turn_chars)
+        return self.spool.add(record) if record else None
+
+    def answer(self, event: Event) -> bytes:
+        """What the hook prints. Codex drops the whole of it for one key that it does not know."""
+        if not may_answer(event):
+            return b""
+        with self._sessions.setdefault(event.session, threading.Lock()):
+            given = self.contexts.load(event)
+            before = replace(given)
+            text = self._injection(event, given)
+            if given != before:
+                self.contexts.save(event, given)
+        output = {"hookEventName": event.field("hook_event_name"), "additionalContext": text}
+        return json.dumps({"hookSpecificOutput": output}).encode() if text else b""
+
+    def drain(self) -> set[str]:
+        """Store a batch from the spool, and return the agents that it was for. A `StoreError` leaves the rest there."""
+        waiting = [(path, self.spool.read(path)) for path in self.spool.waiting()[:_BATCH]]
+        agents = set()
+        for sender, group in groupby(waiting, lambda pair: pair[1] and pair[1].sender):
+            if not sender:
+                for path, _ in group:
+                    self._set_aside(path, "It is damaged.")
+            elif self._store_each(sender, {path: record for path, record in group if record}):
+                agents.add(sender.agent)
+        return agents
+
+    def _store_each(self, sender: Sender, records: dict[str, Record]) -> bool:
+        try:
+            # Events are spooled even while the settings cannot be read.
+            if not switch.is_within(sender.folder, self._settings.never_log):
+                self._store(sender, records.values())
+        except InvalidInput as error:
+            if len(records) > 1:  # one that can never be stored must not take the others with it
+                return sum(self._store_each(sender, {path: record}) for path, record in records.items()) > 0
+            self._set_aside(next(iter(records)), str(error))
+            return False
+        for path in records:
+            plain_files.remove(path)
+        return True
+
+    def _store(self, sender: Sender, records: Iterable[Record]) -> None:
+        memory, turns = self._memory.acting_as(self._callers.of(sender)), []
+        for each in records:
+            at = datetime.fromtimestamp(each.at, UTC)
+            if each.mark:
+                memory.mark_session(each.session, each.mark, client=sender.client, at=at)
+            else:
+                turns.append(
+                    {"text": each.text, "session": each.session, "role": each.role, "at": at, "event": each.id}
+                )
+        if turns:
+            memory.log_many(turns, embed=False)
+
+    def _set_aside(self, path: str, reason: str) -> None:
+        try:
+            os.replace(path, f"{path}.refused")
+        except FileNotFoundError:  # another process has stored it
+            return
+        faults.note("spool", f"An event cannot be stored. {reason} It is kept as {path}.refused")
+
+    def _injection(self, event: Event, given: Given) -> str:
+        is_gemini = event.sender.client == "gemini"
+        if event.moment in (Moment.START, Moment.SUBAGENT):
+            given.briefed, given.transcript_bytes = False, None
+            if event.field("source") != "resume":
+                given.memories = []
+            if event.moment is Moment.START:
+                self._refresh_blocks(event)
+            # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
+            return "" if is_gemini else self._briefing(event, given)
+        if is_gemini and given.notice_compression(event.field("transcript_path")):
+            given.briefed, given.memories = False, []
+            self.keep(event._replace(moment=Moment.COMPACT))
+        parts = [self._briefing(event, given)] if is_gemini and not given.briefed else []
+        if event.moment is Moment.PROMPT and event.prompt:
+            parts.append(self._reminders(event, given))
+        return "\n".join(filter(None, parts))
+
+    def _refresh_blocks(self, event: Event) -> None:
+        try:
+            refresh_blocks(self._memory.acting_as(self._callers.of(event.sender)))
+        except (EngramError, OSError) as error:  # the briefing then carries what the block lacks
+            faults.note(event.sender.client, error)
+
+    def _briefing(self, event: Event, given: Given) -> str:
+        memory = self._memory.acting_as(self._callers.of(event.sender))
+        in_block = sorted(invariants_in_block(event.sender.client))
+        briefing = memory.boot(budget=self._settings.briefing_tokens, without=in_block)
+        given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
+        return briefing.text
+
+    def _reminders(self, event: Event, given: Given) -> str:
+        memory = self._memory.acting_as(self._callers.of(event.sender))
+        reminders = memory.remind(redact(event.prompt)[0], without=given.memories)
+        given.memories = [*given.memories, *reminders.shown]
+        return reminders.text
+
+
+def may_answer(event: Event) -> bool:
+    if event.moment is Moment.TOOL:
+        return event.sender.client == "gemini"
+    return event.sender.client in HOOKS and event.moment in (Moment.START, Moment.SUBAGENT, Moment.PROMPT)

@@ -1,0 +1,104 @@
+"""What a client's payload means, in terms that are the same for every client."""
+
+import hashlib
+import json
+import os
+import re
+from enum import Enum
+from typing import Any, NamedTuple
+
+from engram.agents.hooks import switch, tools
+from engram.agents.hooks.spool import Record, Sender
+from engram.domain.checks import storable
+from engram.domain.errors import InvalidInput
+from engram.text.frame import without_frames
+from engram.text.secrets import redact
+
+_CLIENT_TEXT = re.compile(r"<(hook_context|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
+_NOT_TYPED = ("<task-notification>", "<command-name>", "<local-command-", "<session_context>")
+_DELIVERY_FIELDS = ("agent_id", "tool_use_id", "prompt_id", "turn_id", "timestamp")
+
+
+class Moment(Enum):
+    START = "SessionStart"
+    SUBAGENT = "SubagentStart"
+    PROMPT = "UserPromptSubmit"
+    TOOL = "PostToolUse"
+    REPLY = "Stop"
+    COMPACT = "PreCompact"
+    END = "SessionEnd"
+
+
+_MOMENTS = {moment.value: moment for moment in Moment} | {
+    "BeforeAgent": Moment.PROMPT,
+    "PostToolUseFailure": Moment.TOOL,
+    "AfterTool": Moment.TOOL,
+    "AfterAgent": Moment.REPLY,
+}
+_ROLES = {Moment.PROMPT: "user", Moment.TOOL: "tool", Moment.REPLY: "assistant"}
+_MARKS = {Moment.COMPACT: "compacted", Moment.END: "ended"}
+
+
+class Event(NamedTuple):
+    sender: Sender
+    moment: Moment
+    at: float
+    payload: dict[str, Any]
+
+    def field(self, name: str) -> str:
+        value = self.payload.get(name)
+        return storable(value) if isinstance(value, str) else ""
+
+    @property
+    def session(self) -> str:
+        return self.field("session_id").strip()[:200] or self.sender.client
+
+    @property
+    def prompt(self) -> str:
+        """What the user typed, without what the client or Engram put around it."""
+        text = without_frames(_CLIENT_TEXT.sub("", self.field("prompt"))).strip()
+        return "" if text.startswith(_NOT_TYPED) else text
+
+
+def parse(body: bytes, sender: Sender, at: float) -> Event | None:
+    """None for an event that Engram has no use for."""
+    try:
+        payload = json.loads(body.decode("utf-16" if body[:2] == b"\xff\xfe" else "utf-8-sig", "replace"))
+        moment = _MOMENTS.get(payload["hook_event_name"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        what = "not a hook's JSON payload" if body.strip() else "empty"
+        raise InvalidInput(f"The hook's input was {what}. Run `engram setup` to register the hooks anew.") from None
+    if isinstance(folder := payload.get("cwd"), str) and folder and "\0" not in folder:
+        sender = sender._replace(folder=os.path.join(sender.folder, folder))
+    return Event(sender, moment, at, payload) if moment else None
+
+
+def record_of(event: Event, never_log: "list[str] | tuple[str, ...]", chars: int) -> Record | None:
+    """What to keep of the event, redacted."""
+    folder = event.sender.folder
+    touched = tools.paths(event.payload) if event.moment is Moment.TOOL else []
+    if any(switch.is_within(os.path.join(folder, path), never_log) for path in ("", *touched)):
+        return None
+    if mark := _MARKS.get(event.moment):
+        return Record(event.sender, mark, event.at, event.session, mark=mark)
+    if not (text := tools.shortened(redact(storable(_text(event)))[0].strip(), chars)):
+        return None
+    return Record(event.sender, _identity(event, text), event.at, event.session, _ROLES[event.moment], text)
+
+
+def _text(event: Event) -> str:
+    if event.moment is Moment.PROMPT:
+        return event.prompt
+    if event.moment is Moment.TOOL:
+        return tools.summary(event.payload, event.sender.folder)
+    if event.moment is Moment.REPLY:
+        return without_frames(event.field("last_assistant_message") or event.field("prompt_response"))
+    return ""
+
+
+def _identity(event: Event, text: str) -> str:
+    """The same for two deliveries of one event, and different when the user says the same thing again."""
+    names = [event.field(name) for name in _DELIVERY_FIELDS]
+    if not any(names) and os.path.isfile(transcript := event.field("transcript_path")):
+        names = [str(os.path.getsize(transcript))]
+    return hashlib.sha256(json.dumps([event.session, event.moment.name, *names, text]).encode()).hexdigest()[:24]

@@ -1,0 +1,81 @@
+"""One short log entry for a tool call: the file or the command, and how it failed. Other output is not kept."""
+
+import os
+import re
+from typing import Any
+
+from engram.text.secrets import redact
+
+_PATH_FIELDS = ("file_path", "notebook_path", "absolute_path", "dir_path", "path")
+_SUBJECT_FIELDS = ("command", "cmd", "pattern", "url", "query", "skill", "description")
+_PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
+# Logging these would keep what the user asked to forget, and echo what was recalled.
+_OWN_TOOL = re.compile(r"mcp_+(?:plugin_\w+_)?engram_")
+_OWN_COMMAND = re.compile(r"\bengram(?:\.exe)?[\"']?\s.*\b(?:remember|recall|forget|show|history|log|boot)\b")
+_EXIT_CODE = re.compile(r"^(?:Exit [Cc]ode:?|Process exited with code) -?[1-9]", re.MULTILINE)
+_SOUNDS_FAILED = re.compile(
+    r"^(?:error|fatal|panic|npm err|\w+(?:error|exception))\b|\b[1-9]\d* (?:failed|errors?)\b"
+    r"|: (?:command not found|no such file or directory|permission denied)$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WRAPPING = re.compile(r"</?untrusted_context>|^Process Group PGID: \d+$|^Output: ", re.MULTILINE)
+_SUBJECT_CHARS, _FAILURE_CHARS = 400, 400
+
+
+def summary(payload: dict[str, Any], folder: str) -> str:
+    name, given = str(payload.get("tool_name") or ""), _input(payload)
+    files = ", ".join(path.removeprefix(os.path.join(folder, "")) for path in paths(payload))
+    subject = "" if name == "apply_patch" else next(filter(None, (_text(given.get(f)) for f in _SUBJECT_FIELDS)), "")
+    failure = _failure(payload)
+    if not name or _OWN_TOOL.match(name) or _OWN_COMMAND.search(subject[:2000]) or not (files or subject or failure):
+        return ""
+    line = f"{name}: {_brief(' in '.join(filter(None, [subject, files])), _SUBJECT_CHARS)}".removesuffix(": ")
+    return f"{line}\nFailed: {_brief(_WRAPPING.sub('', failure), _FAILURE_CHARS)}" if failure else line
+
+
+def paths(payload: dict[str, Any]) -> list[str]:
+    given = _input(payload)
+    if payload.get("tool_name") == "apply_patch":
+        named = _PATCHED.findall(_text(given.get("command")))
+    else:
+        named = [_text(given.get(field)) for field in _PATH_FIELDS]
+    return [path.strip() for path in named if path and "\0" not in path]
+
+
+def shortened(text: str, chars: int) -> str:
+    """The start and the end."""
+    return text if len(text) <= chars else f"{text[: chars // 2]} … {text[-(chars // 2) :]}"
+
+
+def _brief(text: str, chars: int) -> str:
+    # Redacted before it is cut, since half a secret is not recognised.
+    return shortened(" ".join(redact(text)[0].split()), chars)
+
+
+def _failure(payload: dict[str, Any]) -> str:
+    if error := _text(payload.get("error")):
+        return error
+    response = payload.get("tool_response")
+    if isinstance(response, dict):
+        if response.get("error") or response.get("isError"):
+            return _text(response.get("error") or response.get("content")) or "no reason was given"
+        output = _text(response.get("llmContent"))
+        return output if "command" in _input(payload) and _EXIT_CODE.search(output[-500:]) else ""
+    if isinstance(response, str) and "command" in _input(payload):
+        # Codex gives no exit code for a shell command, so its last lines have to tell.
+        ending = "\n".join(response[-1000:].strip().splitlines()[-3:])
+        return response if _EXIT_CODE.search(response[:200]) or _SOUNDS_FAILED.search(ending) else ""
+    return ""
+
+
+def _input(payload: dict[str, Any]) -> dict[str, Any]:
+    given = payload.get("tool_input")
+    return given if isinstance(given, dict) else {}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return _text(value.get("text") or value.get("message"))
+    if isinstance(value, list):
+        return " ".join(map(_text, value))
+    return value if isinstance(value, str) else ""

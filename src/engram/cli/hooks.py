@@ -1,0 +1,61 @@
+"""`engram hook`, `stop`, `pause` and `resume`."""
+
+import sys
+
+import click
+
+from engram.agents.hooks import switch
+from engram.cli.command import Command
+from engram.cli.invocation import chosen_memory, report
+from engram.cli.terminal import is_terminal, say
+
+
+@click.command(cls=Command, examples="engram hook claude < payload.json")
+@click.argument("client")
+def hook(client: str) -> None:
+    """Handle one event of a coding client.
+
+    CLIENT is claude, codex or gemini, and its payload comes on standard input. `engram setup` registers this command.
+    It always exits with 0; `engram doctor` tells of its faults.
+    """
+    from engram.agents.hooks.entry import run
+
+    if is_terminal(sys.stdin):
+        say("A coding client runs this command, with an event on standard input. `engram setup` registers it.")
+    else:
+        run(client, *chosen_memory())
+
+
+@click.command(cls=Command, examples="engram stop")
+def stop() -> None:
+    """End the resident process.
+
+    It keeps the model loaded for hooks and MCP servers, and starts again when one needs it. ENGRAM_RESIDENT=0
+    prevents that.
+    """
+    from engram.agents.hooks.options import Options
+    from engram.remote import resident
+
+    stopped = resident.stop(Options(chosen_memory()[0]).store)
+    message = "Stopped the resident process." if stopped else "No resident process was running."
+    report({"stopped": stopped}, lambda _: say(message))
+
+
+@click.command(cls=Command, examples="engram pause")
+def pause() -> None:
+    """Turn the hooks off until `engram resume`.
+
+    Nothing is logged and nothing is injected, in any client. Commands and MCP tools still work. For one session,
+    start the client with ENGRAM_OFF=1; for a folder, list it in the setting hooks.never_log.
+    """
+    state = "Paused" if switch.pause() else "Already paused"
+    report({"paused": True}, lambda _: say(f"{state}: hooks log and inject nothing until `engram resume`."))
+
+
+@click.command(cls=Command, examples="engram resume")
+def resume() -> None:
+    """Turn the hooks on again after `engram pause`."""
+    message = "Resumed: hooks log and inject again." if switch.resume() else "The hooks were not paused."
+    if switch.is_off_by_variable():
+        message += " ENGRAM_OFF is set here, which keeps them off in clients started from this shell."
+    report({"paused": False}, lambda _: say(message))

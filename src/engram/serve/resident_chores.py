@@ -1,0 +1,93 @@
+"""What the resident does in the background: it loads the model, stores the spool and embeds what it stored."""
+
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from engram.agents.hooks import faults
+from engram.agents.hooks.handler import Handler
+from engram.api import Engram
+from engram.domain.caller import Caller
+from engram.domain.errors import ModelError
+from engram.operations import LocalBackend
+
+_RETRY_SECONDS = 2
+_GATHER_SECONDS = 1
+
+
+class Chores:
+    def __init__(self, memory: Engram, handler: Handler) -> None:
+        self._memory, self._handler = memory, handler
+        self._spooled = threading.Event()
+        self._stored = threading.Condition()
+        self._unembedded: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._last_fault: dict[str, str] = {}
+        self.is_warm = threading.Event()
+        self.model: str | None = None
+
+    def start(self) -> None:
+        for chore in (self._keep_storing, self._keep_embedding):
+            threading.Thread(target=chore, daemon=True).start()
+
+    def store_soon(self) -> None:
+        self._spooled.set()
+
+    def wait_until_stored(self, path: str, seconds: float) -> None:
+        with self._stored:
+            self._stored.wait_for(lambda: not os.path.exists(path), seconds)  # noqa: PTH110
+
+    def _keep_storing(self) -> None:
+        self._handler.contexts.prune()
+        while True:
+            self._spooled.clear()
+            if not (self._handler.spool.waiting() and self._attempt(self._store)):
+                self._spooled.wait(_RETRY_SECONDS)
+
+    def _store(self) -> None:
+        for agent in self._handler.drain():
+            self._unembedded.put(agent)
+        with self._stored:
+            self._stored.notify_all()
+
+    def _keep_embedding(self) -> None:
+        self._attempt(self._warm_up)
+        self.is_warm.set()
+        self._unembedded.put(self._memory.agent_id)
+        while True:
+            self._attempt(self._embed)
+
+    def _warm_up(self) -> None:
+        if isinstance(self._memory.backend, LocalBackend) and self._load_model():
+            self._memory.remind("load the index", without=[])
+
+    def _load_model(self) -> bool:
+        backend = self._memory.backend
+        if isinstance(backend, LocalBackend) and not backend.runtime.encoders.get():
+            return False
+        self.model = self._memory.settings.encoder.model
+        return True
+
+    def _embed(self) -> None:
+        agents = {self._unembedded.get()}
+        time.sleep(_GATHER_SECONDS)  # events come in bursts, and the hooks of a burst go first
+        while not self._unembedded.empty():
+            agents.add(self._unembedded.get())
+        if self._load_model():
+            for agent in agents:
+                with suppress(ModelError):
+                    self._memory.acting_as(Caller(agent=agent)).index()
+
+    def _attempt(self, chore: Callable[[], None]) -> bool:
+        """No fault may end a chore for good, and one that lasts is noted once."""
+        try:
+            chore()
+        except Exception as error:  # noqa: BLE001
+            if self._last_fault.get(chore.__name__) != str(error):
+                faults.note("resident", error)
+            self._last_fault[chore.__name__] = str(error)
+            return False
+        self._last_fault.pop(chore.__name__, None)
+        return True

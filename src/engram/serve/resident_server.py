@@ -1,0 +1,164 @@
+"""The resident process: one open store and one model, for every hook and MCP server."""
+
+import hmac
+import json
+import os
+import re
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import engram
+from engram.agents.hooks import faults
+from engram.agents.hooks.handler import Handler
+from engram.agents.hooks.payload import parse
+from engram.agents.hooks.spool import Sender
+from engram.api import Engram
+from engram.domain import plain_files
+from engram.domain.caller import Caller
+from engram.domain.errors import EngramError
+from engram.domain.times import system_clock
+from engram.operations import OPERATIONS
+from engram.remote import wire
+from engram.remote.resident import Status
+from engram.remote.resident_link import GREETING_BYTES, WELCOME, Link, receive, send
+from engram.serve.resident_chores import Chores
+from engram.serve.resident_socket import is_published, listening
+
+_TICK_SECONDS = 0.2
+_CLIENT_SECONDS = 10
+_WARMING_SECONDS = 0.8
+_STORING_SECONDS = 0.25
+
+
+class Resident:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._installed = _installed()
+        self._memory = Engram(store=link.store, project=None)
+        self._opened = _identity(link.store)
+        self._handler = Handler(self._memory)
+        self._chores = Chores(self._memory, self._handler)
+        self._started_at = system_clock()
+        self._changed = threading.Condition()
+        self._serving = 0
+        self._used_at = time.monotonic()
+        self._is_leaving = False
+
+    def serve(self) -> None:
+        """Returns when idle, stopped or out of date, after finishing the requests that it has taken."""
+        signal.signal(signal.SIGTERM, lambda *_: self._leave())
+        self._chores.start()
+        with listening(self._link) as (listener, key):
+            listener.settimeout(_TICK_SECONDS)
+            while not self._is_leaving:
+                try:
+                    connection, _ = listener.accept()
+                except TimeoutError:
+                    if self._is_idle() or not is_published(self._link, key):
+                        self._leave()
+                else:
+                    threading.Thread(target=self._converse, args=[connection, key], daemon=True).start()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._serving)
+        self._memory.close()
+
+    def _leave(self) -> None:
+        self._is_leaving = True
+
+    def _is_idle(self) -> bool:
+        return not self._serving and time.monotonic() - self._used_at > self._memory.settings.resident.idle_seconds
+
+    def _converse(self, connection: socket.socket, key: str) -> None:
+        with connection, self._counted(), suppress(OSError, ValueError, LookupError, TypeError):
+            connection.settimeout(_CLIENT_SECONDS)
+            greeting = json.loads(receive(connection, GREETING_BYTES))
+            if hmac.compare_digest(greeting["key"], key) and self._welcomes(greeting):
+                send(connection, WELCOME)
+                send(connection, self._answer(greeting, receive(connection)))
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        with self._changed:
+            self._serving += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._serving -= 1
+                self._changed.notify_all()
+
+    def _welcomes(self, greeting: dict[str, Any]) -> bool:
+        topic, version = greeting["topic"], greeting["version"]
+        if topic in ("status", "stop"):
+            return not self._is_leaving
+        is_current = (self._installed, self._opened) == (_installed(), _identity(self._link.store))
+        if not is_current or _numbers(version) > _numbers(engram.__version__):
+            self._leave()
+        # An older client is served, since it may be an MCP server that was running during the upgrade.
+        is_able = self._chores.is_warm.wait(_WARMING_SECONDS) if topic == "hook" else greeting["name"] in OPERATIONS
+        return is_able and not self._is_leaving
+
+    def _answer(self, greeting: dict[str, Any], body: bytes) -> bytes:
+        if greeting["topic"] == "stop":
+            self._leave()
+            return b""
+        if greeting["topic"] == "status":
+            status = Status(os.getpid(), engram.__version__, self._started_at, self._chores.model)
+            return json.dumps(wire.to_json(status)).encode()
+        try:
+            if greeting["topic"] == "hook":
+                return self._hook(Sender(*greeting["sender"]), greeting["at"], body)
+            return json.dumps(self._operation(greeting["name"], body)).encode()
+        finally:
+            self._used_at = time.monotonic()
+
+    def _hook(self, sender: Sender, at: float, body: bytes) -> bytes:
+        """The event goes through the spool, so a locked store delays nothing and a crash loses nothing."""
+        try:
+            if not (event := parse(body, sender, at)):
+                return b""
+            if spooled := self._handler.keep(event):
+                self._chores.store_soon()
+            answer = self._handler.answer(event)
+            if spooled:
+                self._chores.wait_until_stored(spooled, _STORING_SECONDS)
+        except Exception as error:  # noqa: BLE001
+            faults.note(sender.client, error)
+            return b""
+        return answer
+
+    def _operation(self, name: str, body: bytes) -> dict[str, Any]:
+        try:
+            request, operation = json.loads(body), OPERATIONS[name]
+            caller, now = wire.from_json(request["caller"], Caller), wire.from_json(request["now"], datetime)
+            arguments = wire.fields_from_json(request["arguments"], operation)
+            return {"result": wire.to_json(self._memory.backend.run(operation, caller, now, arguments))}
+        except EngramError as error:
+            return wire.error_to_json(error)
+        except Exception as error:  # noqa: BLE001
+            faults.note("resident", error)
+            return wire.error_to_json(EngramError(f"`{name}` failed with {type(error).__name__}. Run `engram doctor`."))
+
+
+def _installed() -> tuple[str, str]:
+    """Changes with the settings, and with any installation of the package, since that writes each file anew."""
+    return plain_files.stamp(plain_files.settings_file()), plain_files.stamp(engram.__file__)
+
+
+def _identity(store: str) -> int | None:
+    """Changes when a store's file is deleted or replaced."""
+    try:
+        return Path(store).stat().st_ino
+    except OSError:
+        return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]

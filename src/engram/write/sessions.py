@@ -1,0 +1,41 @@
+"""Marks on sessions, which say that a handoff is due."""
+
+from engram.domain.checks import checked_count
+from engram.domain.errors import InvalidInput
+from engram.domain.records import Session
+from engram.domain.requests import When
+from engram.domain.times import from_micros, to_micros
+from engram.runtime import Context
+from engram.write.drafting import Redactor
+
+_COLUMNS = {"compacted": "compacted_at", "ended": "ended_at"}
+
+
+def mark_session(ctx: Context, session: str, mark: str, client: str | None, at: When | None) -> None:
+    """The latest mark of each sort stands, in whatever order they arrive."""
+    if not isinstance(mark, str) or mark not in _COLUMNS:
+        raise InvalidInput(f"A session cannot be marked {mark!r}. Use one of: {', '.join(_COLUMNS)}.")
+    clean, column = Redactor(), _COLUMNS[mark]
+    names = [clean.required(session, "session"), clean.optional(client, "client")]
+    moment = to_micros(ctx.time(ctx.now if at is None else at, "at"))
+    with ctx.write() as (db, view):
+        db.run(
+            f"INSERT INTO sessions (namespace, session, client, {column}) VALUES (?, ?, ?, ?)"
+            f" ON CONFLICT (namespace, session) DO UPDATE SET {column} = excluded.{column}"
+            f" WHERE coalesce(sessions.{column} < excluded.{column}, TRUE)",
+            [view.agent, *names, moment],
+        )
+
+
+def marked_sessions(ctx: Context, limit: int) -> list[Session]:
+    with ctx.read() as (db, view):
+        rows = db.rows(
+            "SELECT session, client, compacted_at, ended_at FROM sessions WHERE namespace = ? ORDER BY"
+            " CASE WHEN compacted_at > ended_at THEN compacted_at ELSE coalesce(ended_at, compacted_at) END DESC"
+            " LIMIT ?",
+            [view.agent, checked_count(limit, "limit")],
+        )
+    return [
+        Session(id=name, client=client, compacted_at=cut and from_micros(cut), ended_at=end and from_micros(end))
+        for name, client, cut, end in rows
+    ]
