@@ -31,6 +31,15 @@ def _folder(variable: str, usual: str) -> str:
     return os.path.join(base, "engram")
 
 
+def usable(path: str) -> str:
+    """A path from JSON or TOML, in a form that the file system takes even under an ASCII locale."""
+    try:
+        os.fsencode(path)
+    except UnicodeError:
+        return os.fsdecode(path.encode(errors="replace"))
+    return path
+
+
 def make_private_folder(path: str) -> None:
     """Unlike `os.makedirs`, it keeps the parents that it makes private too."""
     if not os.path.isdir(path):

@@ -106,7 +106,7 @@ class Handler:
                 self._refresh_blocks(event)
             # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
             return "" if is_gemini else self._briefing(event, given)
-        if is_gemini and given.notice_compression(event.field("transcript_path")):
+        if is_gemini and given.notice_compression(event.transcript):
             given.briefed, given.memories = False, []
             self.keep(event._replace(moment=Moment.COMPACT))
         parts = [self._briefing(event, given)] if is_gemini and not given.briefed else []

@@ -11,6 +11,7 @@ from engram.agents.hooks import switch, tools
 from engram.agents.hooks.spool import Record, Sender
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
+from engram.domain.plain_files import usable
 from engram.text.frame import without_frames
 from engram.text.secrets import redact
 
@@ -54,6 +55,10 @@ class Event(NamedTuple):
         return self.field("session_id").strip()[:200] or self.sender.client
 
     @property
+    def transcript(self) -> str:
+        return usable(self.field("transcript_path"))
+
+    @property
     def prompt(self) -> str:
         """What the user typed, without what the client or Engram put around it."""
         text = without_frames(_CLIENT_TEXT.sub("", self.field("prompt"))).strip()
@@ -69,7 +74,7 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
         what = "not a hook's JSON payload" if body.strip() else "empty"
         raise InvalidInput(f"The hook's input was {what}. Run `engram setup` to register the hooks anew.") from None
     if isinstance(folder := payload.get("cwd"), str) and folder and "\0" not in folder:
-        sender = sender._replace(folder=os.path.join(sender.folder, folder))
+        sender = sender._replace(folder=os.path.join(sender.folder, usable(folder)))
     return Event(sender, moment, at, payload) if moment else None
 
 
@@ -99,6 +104,6 @@ def _text(event: Event) -> str:
 def _identity(event: Event, text: str) -> str:
     """The same for two deliveries of one event, and different when the user says the same thing again."""
     names = [event.field(name) for name in _DELIVERY_FIELDS]
-    if not any(names) and os.path.isfile(transcript := event.field("transcript_path")):
-        names = [str(os.path.getsize(transcript))]
+    if not any(names) and os.path.isfile(event.transcript):
+        names = [str(os.path.getsize(event.transcript))]
     return hashlib.sha256(json.dumps([event.session, event.moment.name, *names, text]).encode()).hexdigest()[:24]

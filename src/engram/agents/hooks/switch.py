@@ -32,6 +32,7 @@ def resume() -> bool:
 
 def is_within(path: str, folders: "list[str] | tuple[str, ...]") -> bool:
     """Whether the path is one of the folders or under one, as written or with its links followed."""
+    path, folders = plain_files.usable(path), [plain_files.usable(folder) for folder in folders]
     names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(path))} if folders else set()
     homes = [os.path.join(os.path.expanduser("~"), os.path.expanduser(folder)) for folder in folders]
     roots = tuple(_comparable(form(home)) for home in homes for form in (os.path.abspath, os.path.realpath))
