@@ -8,7 +8,7 @@ import click
 
 from engram.cli.command import TextCommand
 from engram.cli.confirm import confirm, should_ask, yes_option
-from engram.cli.invocation import open_memory, refresh_instructions, report, text_of
+from engram.cli.invocation import open_for_change, report, text_of
 from engram.cli.render import brief
 from engram.cli.terminal import counted, say
 from engram.domain.errors import NotFound
@@ -36,13 +36,10 @@ def forget(what: tuple[str, ...], yes: bool) -> None:
 
     If a fact has only changed, use `engram remember --replaces`, which keeps its history.
     """
-    memory, name = open_memory(), text_of(what)
+    memory, name = open_for_change(), text_of(what)
     if should_ask(yes):
         confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
-    try:
-        report(memory.forget(name), _describe)
-    finally:  # the rows can be gone although a later step failed
-        refresh_instructions(memory)
+    report(memory.forget(name), _describe)
 
 
 def _target(memory: Engram, name: str) -> str:

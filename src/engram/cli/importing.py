@@ -9,7 +9,7 @@ import click
 from engram.cli import options
 from engram.cli.command import Command
 from engram.cli.index import index_with_progress
-from engram.cli.invocation import given, open_memory, refresh_instructions, report
+from engram.cli.invocation import given, open_for_change, report
 from engram.cli.render import brief, redaction_notice, where
 from engram.cli.terminal import counted, say, warn
 from engram.domain.errors import InvalidInput, ModelError
@@ -36,7 +36,7 @@ def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
     Each claim becomes one memory, and the options apply to all of them. Importing a file again adds only what is
     new. If part of it cannot be read, the rest is stored and the exit code is 1.
     """
-    memory = open_memory()
+    memory = open_for_change()
     parts = []
     for path in paths:
         try:
@@ -45,7 +45,6 @@ def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
             if len(paths) == 1:
                 raise
             parts.append(Imported(results=[], forgotten=0, problems=[str(error)]))
-    refresh_instructions(memory)
     imported = _combined(parts)
     report(imported, _describe)
     for problem in _by_cause(imported.problems):

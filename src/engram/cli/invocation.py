@@ -63,11 +63,13 @@ def chosen_memory() -> tuple[str | None, str | None]:
     return chosen().get("store"), chosen().get("agent")
 
 
-def refresh_instructions(memory: Engram) -> None:
-    """After a write, so that the clients' instruction files hold the invariants as they are now."""
+def open_for_change() -> Engram:
+    """For a command that changes memories. However it ends, the clients' instruction files then follow suit."""
     from engram.agents.setup.blocks import refresh_blocks
 
-    refresh_blocks(memory)
+    memory = open_memory()
+    click.get_current_context().call_on_close(lambda: refresh_blocks(memory))
+    return memory
 
 
 def wants_json() -> bool:

@@ -8,7 +8,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import TextCommand
-from engram.cli.invocation import given, open_memory, refresh_instructions, report, text_of
+from engram.cli.invocation import given, open_for_change, report, text_of
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import say, warn
 from engram.domain.errors import InvalidInput
@@ -51,9 +51,8 @@ def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None,
     repository the memory belongs to that project, unless it is an identity, a person or a preference.
     """
     details.update(replaces=list(replaces) or None, data=None if data is None else _parsed(data))
-    memory = open_memory()
+    memory = open_for_change()
     result = memory.remember(text_of(text), **given(details))
-    refresh_instructions(memory)
     report(result, partial(_describe, Renderer(memory.settings)))
 
 

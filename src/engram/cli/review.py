@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_memory, report
+from engram.cli.invocation import open_for_change, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import note, say
 from engram.domain.kinds import Answer
@@ -28,7 +28,7 @@ def review(item: str | None, answer: str | None) -> None:
     """
     if item is not None and answer is None:
         raise click.UsageError("Add accept or decline after the item.")
-    memory = open_memory()
+    memory = open_for_change()
     render = Renderer(memory.settings)
     if item is None or answer is None:
         report(memory.review(), partial(_list, render))

@@ -7,7 +7,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.invocation import given, open_memory, report
+from engram.cli.invocation import given, open_for_change, report
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import say
 from engram.domain.kinds import Action, Kind, Layer, Scope
@@ -41,7 +41,7 @@ def update(name: str, **fields: Any) -> None:
 
     What you leave out stays as it is. An empty --why, --source, --trigger or --until clears that field.
     """
-    memory = open_memory()
+    memory = open_for_change()
     report(memory.update(name, **given(fields)), partial(_describe, Renderer(memory.settings)))
 
 
@@ -59,7 +59,7 @@ def resolve(name: str) -> None:
 
     It leaves the briefing, and recall still finds it.
     """
-    report(open_memory().resolve(name), partial(_confirm, "Resolved"))
+    report(open_for_change().resolve(name), partial(_confirm, "Resolved"))
 
 
 @click.command(cls=Command, examples="engram archive staging-port")
@@ -69,14 +69,14 @@ def archive(name: str) -> None:
 
     Only --status archived finds it, until you reopen it.
     """
-    report(open_memory().archive(name), partial(_confirm, "Archived"))
+    report(open_for_change().archive(name), partial(_confirm, "Archived"))
 
 
 @click.command(cls=Command, examples="engram reopen staging-port")
 @_name
 def reopen(name: str) -> None:
     """Bring back a resolved or archived memory."""
-    report(open_memory().reopen(name), partial(_confirm, "Reopened"))
+    report(open_for_change().reopen(name), partial(_confirm, "Reopened"))
 
 
 def _confirm(done: str, memory: Memory) -> None:

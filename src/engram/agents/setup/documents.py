@@ -24,7 +24,9 @@ class Document(ABC):
             if value is None:
                 return None
             if not isinstance(value, dict if isinstance(key, str) else list):
-                raise Malformed(f"{_dotted(keys[:depth])} should be {'an object' if key == str(key) else 'a list'}")
+                raise Malformed(
+                    f"{_dotted(keys[:depth])} should be {'a list' if isinstance(key, int) else 'an object'}"
+                )
             value = value.get(key) if isinstance(key, str) else value[key] if key < len(value) else None
         return value
 
@@ -38,6 +40,7 @@ class Document(ABC):
 
     def set(self, keys: Keys, value: Any) -> None:
         """Makes what is missing on the way. The index after a list's last item appends."""
+        value = as_stored(value)
         if self.get(*keys) == value:
             return
         if self.get(*keys[:-1]) is None:
@@ -187,6 +190,12 @@ class TomlDocument(Document):
             self.text, self.root = text, tomllib.loads(text)
         except (ValueError, RecursionError) as error:
             raise Malformed(f"it is not valid TOML: {error}") from None
+
+
+def as_stored(value: Any) -> Any:
+    """The value as it reads back from a file. Under an ASCII locale, a path's accents arrive as surrogates."""
+    written = json.dumps(value, ensure_ascii=False).encode(errors="surrogateescape")
+    return json.loads(written.decode(errors="surrogateescape"))
 
 
 def _with_comments_of(old: str, new: str) -> str:

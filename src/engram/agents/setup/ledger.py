@@ -1,6 +1,7 @@
 """What set-up has done, so that it can be kept current and undone. It holds no memory's text."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -33,14 +34,15 @@ class Ledger:
     """Those that set-up created."""
 
     def save(self) -> None:
-        textfile.write_bytes(_file(), json.dumps(asdict(self), indent=2).encode())
+        # Encoded as file names are, so that its paths hold under any locale.
+        textfile.write_bytes(_file(), os.fsencode(json.dumps(asdict(self), indent=2, ensure_ascii=False)))
 
 
 def load() -> Ledger:
     if not (file := textfile.read(_file())).exists:
         return Ledger()
     try:
-        saved = json.loads(file.text)
+        saved = json.loads(os.fsdecode(file.encoded(file.text)))
         installs = {
             key: Install(**each | {"wiring": Wiring(**each["wiring"])}) for key, each in saved["installs"].items()
         }

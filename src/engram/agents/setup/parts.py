@@ -9,7 +9,7 @@ from typing import Any
 from engram.agents.hooks.events import HOOKS
 from engram.agents.setup import block_text
 from engram.agents.setup.clients import Client
-from engram.agents.setup.documents import Document, JsonDocument, Keys, TomlDocument
+from engram.agents.setup.documents import Document, JsonDocument, Keys, TomlDocument, as_stored
 from engram.agents.setup.jsonc import Dialect
 from engram.agents.setup.ledger import Install
 from engram.agents.setup.textfile import Malformed
@@ -59,7 +59,7 @@ def parts_of(client: Client, install: Install, block: str) -> list[Part]:
         add, remove = partial(_add_server, install), partial(_remove_server, client.name)
         parts.append(part("MCP server", client.servers, add, remove))
     if client.name == "opencode":
-        listed = (("instructions",), install.instructions)
+        listed = (("instructions",), as_stored(install.instructions))
         parts.append(part("instructions", settings_of(client), partial(_list, *listed), partial(_unlist, *listed)))
     if client.name == "claude" and install.allowed_tools:
         grant, revoke = partial(_list, *_CLAUDE_GRANT), partial(_unlist, *_CLAUDE_GRANT)
