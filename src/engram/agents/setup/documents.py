@@ -27,7 +27,7 @@ class Document(ABC):
                 raise Malformed(
                     f"{_dotted(keys[:depth])} should be {'a list' if isinstance(key, int) else 'an object'}"
                 )
-            value = value.get(key) if isinstance(key, str) else value[key] if key < len(value) else None
+            value = (value if isinstance(value, dict) else dict(enumerate(value))).get(key)
         return value
 
     def items(self, *keys: str | int) -> list[Any]:

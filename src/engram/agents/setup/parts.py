@@ -36,7 +36,10 @@ OWN_MEMORY: dict[str, tuple[Keys, bool]] = {
     "gemini": (("experimental", "autoMemory"), False),
 }
 _CLAUDE_GRANT = (("permissions", "allow"), "mcp__engram")
-_SERVER_GRANTS = {"codex": ("default_tools_approval_mode", "approve"), "gemini": ("trust", True)}
+_SERVER_GRANTS: dict[str, tuple[str, Any]] = {
+    "codex": ("default_tools_approval_mode", "approve"),
+    "gemini": ("trust", True),
+}
 _CURSOR_HEADER = "---\ndescription: Engram memory\nalwaysApply: true\n---\n"
 
 
@@ -137,8 +140,9 @@ def _add_server(install: Install, document: Document) -> None:
     if (present := document.table(*keys)) and not _is_our_server(present):
         raise Malformed("another MCP server in it is called engram, and needs a different name")
     program, *arguments = wiring.server
-    ours: dict[str, Any] = {"command": program, "args": arguments}
-    ours, variables = ({"command": wiring.server}, "environment") if client == "opencode" else (ours, "env")
+    is_opencode = client == "opencode"
+    ours: dict[str, Any] = {"command": wiring.server} if is_opencode else {"command": program, "args": arguments}
+    variables = "environment" if is_opencode else "env"
     if install.allowed_tools and client in _SERVER_GRANTS:
         ours.update([_SERVER_GRANTS[client]])
     if not present:
