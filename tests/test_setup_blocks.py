@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from mcp import types
+from mcp_client import connections
 from test_setup import put, run
 
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
@@ -35,6 +37,18 @@ def test_the_block_follows_other_commands_too(instructions):
     assert "Sam" not in instructions.read_text()
     run("reopen", "name")
     assert "Sam" in instructions.read_text()
+
+
+def test_an_invariant_forgotten_through_mcp_leaves_at_once(store, instructions):
+    run("remember", "Call me Sam", "--kind", "identity", "--key", "name")
+    assert "Sam" in instructions.read_text()
+
+    async def yes(_context, _question):
+        return types.ElicitResult(action="accept", content={"answer": "yes"})
+
+    with connections(store) as connect:
+        connect(elicitation_callback=yes).call("forget", id="name")
+        assert "Sam" not in instructions.read_text()
 
 
 def test_only_current_trusted_invariants_are_carried_and_only_whole(memory, instructions):

@@ -10,6 +10,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from engram import __version__
+from engram.agents.setup.blocks import refresh_blocks
 from engram.api import Engram
 from engram.domain.errors import EngramError
 from engram.domain.kinds import Answer, Origin
@@ -44,7 +45,11 @@ def build_server(memory_for: MemoryFor) -> Server[Any]:
         if not (tool := TOOLS.get(params.name)):
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use one of: {', '.join(TOOLS)}.")
         try:
-            return await _call(request, await memory_for(request), tool, params)
+            memory = await memory_for(request)
+            result = await _call(request, memory, tool, params)
+            if not tool.annotations.read_only_hint:
+                await to_thread.run_sync(refresh_blocks, memory)
+            return result
         except EngramError as error:
             return _text(wording.error(error), is_error=True)
 

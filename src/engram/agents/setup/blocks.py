@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from engram.agents.setup import block_text, clients, ledger, textfile
 from engram.agents.setup.ledger import Install
 from engram.agents.setup.textfile import Malformed, TextFile
 from engram.agents.setup.wiring import located
+from engram.domain.caller import Caller
 from engram.domain.errors import EngramError
 from engram.domain.kinds import Layer, Origin, Status
 from engram.domain.settings import SetupSettings
@@ -52,7 +52,7 @@ def block_for(memory: Engram | None, install: Install, installs: list[Install]) 
     """`memory` is None where there is no store yet. Among `installs`, some may share the file through a link."""
     if memory is None:
         return block_text.render([], install.wiring.owner, SetupSettings())
-    reader = memory.acting_as(replace(memory.caller, agent=install.wiring.agent, project=None))
+    reader = memory.acting_as(Caller(agent=install.wiring.agent))
     invariants = [
         each
         for each in reader.list(layer=Layer.INVARIANT, audience="private" if _private(install, installs) else "group")
