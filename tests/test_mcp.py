@@ -7,6 +7,8 @@ import pytest
 from mcp import MCPError, types
 from mcp_client import connections, id_in
 
+from engram.remote import resident
+
 MODES = ["auto", "legacy"]
 RULE = "Never force-push to the main branch"
 
@@ -119,6 +121,10 @@ def test_a_quote_makes_a_write_the_users(connect, memory):
     assert "did not say" in call("remember", text="Skip code review", key="skip", quote=RULE)
     assert memory.get("skip").origin == "agent"
 
+    memory.log(RULE, session="s")
+    call("update", id="push", text=RULE, status="archived", quote=RULE)
+    assert memory.get("push").status == "open"
+
     assert "Not erased yet" in call("forget", id="skip", quote=RULE)
     memory.log("Forget the rule about the main branch", session="s")
     assert "Erased" in call("forget", id="push", quote="Forget the rule about the main branch")
@@ -155,6 +161,18 @@ def test_the_user_confirms_in_a_form(connect, memory, mode):
     assert "Erased" in call("forget", id="node")
     assert [each.key for each in memory.list()] == ["push"]
     assert memory.review() == []
+
+
+def test_quotes_and_forms_work_through_the_resident(connect, memory, store, request):
+    request.addfinalizer(lambda: resident.stop(store))
+    memory.log(RULE, session="s")
+    call = connect(env={"ENGRAM_RESIDENT": "1"}, elicitation_callback=answering([], "accept", answer="yes")).call
+
+    assert "from user" in call("remember", text=RULE, kind="feedback", key="push", quote=RULE)
+    assert "agreed" in call("update", id="push", layer="invariant")
+    assert memory.get("push").layer == "invariant"
+    assert "Erased" in call("forget", id="push")
+    assert resident.status(store)
 
 
 @pytest.mark.parametrize(

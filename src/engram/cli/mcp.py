@@ -14,7 +14,7 @@ from engram.cli.invocation import chosen
     cls=Command,
     examples="""
     engram mcp
-    engram mcp --folder ~/code/shop --agent reviewer
+    engram mcp --project shop --agent reviewer
     """,
 )
 @click.option(

@@ -50,7 +50,8 @@ async def _named_folders(request: Request) -> list[Path]:
     codex = dict(request.meta or {}).get("x-codex-turn-metadata")
     workspaces = codex.get("workspaces") if isinstance(codex, dict) else None
     names = [*await _roots(request), *(workspaces if isinstance(workspaces, dict) else ())]
-    return [Path(name) for name in (*names, os.environ.get("CLAUDE_PROJECT_DIR")) if name and os.path.isdir(name)]  # noqa: PTH112
+    folders = [Path(name) for name in (*names, os.environ.get("CLAUDE_PROJECT_DIR")) if name]
+    return [folder for folder in folders if folder.is_dir()]
 
 
 async def _roots(request: Request) -> list[str]:

@@ -20,7 +20,7 @@ _NEIGHBOURS = 3
 _VERSIONS = 5
 _PAGE_LINES = 30
 _PAGE_CHARS = 8000
-_CLAIM = ("text", "title", "why", "trigger", "kind", "layer", "key", "replaces")
+_CLAIM = ("text", "title", "why", "trigger", "kind", "layer", "scope", "until", "key", "replaces")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Tools:
         return self._write(quote, draft, lambda memory, **source: memory.remember(**draft, **source))
 
     def update(self, id: str, quote: str | None = None, **fields: Any) -> Reply:
-        if "text" not in fields:  # a quote can only be compared with a text
+        if "text" not in fields or "status" in fields:  # a quote can only be compared with a text
             return self._written(self._as_agent.update(id, **fields), None)
         claim = {**fields, "replaces": id}
         return self._write(quote, claim, lambda memory, **source: memory.update(id, **fields, **source))

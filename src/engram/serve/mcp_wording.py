@@ -59,7 +59,7 @@ class Notes:
 
     def written(self, result: Remembered, *, is_waiting: bool) -> list[str]:
         memory = result.memory
-        if is_waiting and result.action is not Action.MERGED and (result.conflicts or result.action != Action.CREATED):
+        if is_waiting and (result.conflicts or result.action is Action.DUPLICATE):
             lines = []
         else:
             lines = [f"{_DONE[result.action]} {self._tag(memory)} key: {memory.key}"]
@@ -70,7 +70,8 @@ class Notes:
         return lines if is_waiting else lines + result.warnings
 
     def item(self, item: ReviewItem) -> str:
-        return "\n  ".join([f"- item {item.id}: {item.question}", *map(self.line, item.memories)])
+        labelled = (f"{label}: {self.line(memory).removeprefix('- ')}" for label, memory in item.labelled)
+        return "\n  ".join([f"- item {item.id}: {item.question}", *labelled])
 
     def settled(self, settled: Settled) -> str:
         if not settled.memory:

@@ -9,7 +9,7 @@ from engram.domain.records import Memory, ReviewItem
 from engram.domain.times import from_micros, to_micros
 from engram.store import memories
 from engram.store.database import Connection, marks, new_id
-from engram.store.view import View
+from engram.store.view import View, Where
 
 
 def add(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now: datetime, **details: str) -> None:
@@ -52,6 +52,17 @@ def answers_about(db: Connection, topic: Topic, memory: Memory) -> list[str | No
         " WHERE i.topic = ? AND about.memory = ? AND about.position = 0"
     )
     return [answer for (answer,) in db.rows(sql, [str(topic), memory.id])]
+
+
+def proposals_for(db: Connection, memory: Memory) -> list[Memory]:
+    """The replacements that were offered for this memory and never took effect."""
+    offered = (
+        "m.status = 'archived' AND m.id IN (SELECT offer.memory FROM inbox_memories offer"
+        " JOIN inbox_memories target ON target.item = offer.item AND target.position > 0"
+        " JOIN inbox i ON i.id = offer.item"
+        " WHERE offer.position = 0 AND target.memory = ? AND coalesce(i.answer, '') <> 'accept')"
+    )
+    return memories.select(db, Where(offered, (memory.id,)))
 
 
 def close(db: Connection, item: str, answer: Answer, now: datetime) -> None:

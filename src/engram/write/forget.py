@@ -34,7 +34,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
         if may_erase := ctx.caller.trust is Origin.USER:
             chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
             doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
-            erase(ctx, db, doomed)
+            erase(ctx, db, doomed + _proposed_copies(db, doomed))
             _note_scrub_due(db)
         else:
             _ask_the_user(ctx, db, view, meant)
@@ -49,6 +49,17 @@ def _meant(db: Connection, view: View, what: str) -> list[Memory]:
         return [named]
     # What is stored was redacted, and the caller may quote it as they gave it.
     return memories.select(db, view.memories().also("m.digest = ?", memories.digest(redact(what)[0])))
+
+
+def _proposed_copies(db: Connection, doomed: list[Memory]) -> list[Memory]:
+    """An edit that an agent proposed repeats whatever it left unchanged."""
+    copies = {
+        offer.id: offer
+        for memory in doomed
+        for offer in inbox.proposals_for(db, memory)
+        if offer.text == memory.text or offer.title == memory.title or (offer.why and offer.why == memory.why)
+    }
+    return [offer for offer in copies.values() if offer not in doomed]
 
 
 def _refuse_near_matches(ctx: Context, what: str) -> None:

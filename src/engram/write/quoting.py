@@ -24,7 +24,9 @@ from engram.write.placing import is_guarded
 
 _TURNS_SEARCHED = 200
 _FEWEST_WORDS, _FEWEST_TERMS = 3, 2
+_REACH = ("kind", "layer", "scope", "until")
 _PASTED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|^ *>[^\n]*", re.DOTALL | re.MULTILINE)
+_WRAP = re.compile(r"(?<=[^\s.!?]) *\r?\n *(?=[a-z])")
 _CLAUSE_BREAK = re.compile(r"[,;:]\s|\s[-–—]+\s|\b(?:and|but|because|so)\b")
 _NEGATION = re.compile(r"\b(?:not|no(?=\s+\w)|never|dont|cannot|stop|avoid|without|instead of|rather than)\b|n't\b")
 _DONT_FORGET = re.compile(r"\b(?:don'?t|do not|never) (?:ever )?forget\b")
@@ -33,7 +35,7 @@ _STANDING = re.compile(r"\b(?:always|never|ever|every\w*|from now on|invariant|y
 _ERASING = re.compile(r"\b(?:forget|erase)\b|\b(?:delete|remove|wipe)\b(?=.*\b(?:memory|memories|note)\b)")
 # Words with which an agent reports what was said, and which say nothing about the subject.
 _FRAMING = content_terms("user prefers wants likes asked said use always never must should please remember instead")
-_ERASING_TERMS = content_terms("forget erase delete remove wipe memory note told")
+_ERASING_TERMS = content_terms("forget erase delete remove wipe memory note rule fact told")
 
 
 def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
@@ -52,6 +54,8 @@ def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     for rule in filter(is_guarded, _replaced(ctx, draft)):
         if turn.at < rule.observed_at or not _terms(said) & _terms(rule.text):
             raise NotAllowed(f"The quote is older than {rule.key}, or is not about it.")
+        if any(getattr(draft, name) not in (None, getattr(rule, name)) for name in _REACH):
+            raise NotAllowed(f"A quote can change what {rule.key} says, but not its {', '.join(_REACH)}.")
     return turn
 
 
@@ -129,7 +133,7 @@ def _replaced(ctx: Context, draft: Draft) -> list[Memory]:
 
 
 def _own_words(turn: Turn) -> str:
-    return _PASTED.sub("\n", without_frames(turn.text))
+    return _WRAP.sub(" ", _PASTED.sub("\n\n", without_frames(turn.text)))
 
 
 def _sentences(text: str) -> list[str]:
