@@ -32,7 +32,8 @@ class Client:
         return [request for request in self.model.requests if request.step]
 
     def approve(self):
-        """Does what `engram setup` leaves to the user."""
+        """Does what `engram setup --yes` leaves to the user. A headless client cannot ask whether a tool may run."""
+        self.sandbox.engram("setup", self.name, "--yes", "--allow-tools")
 
 
 class Claude(Client):
@@ -102,7 +103,7 @@ wire_api = "responses"
         return self.session(prompt, replace(self.shell("echo working"), tokens=90_000))
 
     def approve(self):
-        """Records the approval that a user gives with /hooks."""
+        """Records the approval that a user gives with /hooks. The tools need none, thanks to their annotations."""
         with (self.folder / "config.toml").open("a") as settings:
             for hook in self.hooks():
                 settings.write(f'\n[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"\n')
@@ -148,10 +149,10 @@ class Gemini(Client):
     def mcp(self, tool, **arguments):
         return Step(tool=f"mcp_engram_{tool}", arguments=arguments)
 
-    def compacted_session(self, prompt):
+    def compacted_session(self, prompt, *steps):
         # Gemini discards a summary that saves nothing, so there must be something long to drop.
         first = self.session(prompt, reply=" ".join(map(str, range(60_000))))[0]
-        return first, self.session("Go on.", options=["--resume", "latest"])[0]
+        return first, *self.session("Go on.", *steps, options=["--resume", "latest"])
 
 
 CLIENTS = {client.name: client for client in (Claude, Codex, Gemini)}
