@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 from hooking import Client, logged
 
+from benchmarks import coding
 from engram.agents.health import hook_health
 
 PORT = "The staging database listens on port 5433"
@@ -239,3 +240,11 @@ def test_awkward_homes_and_code_pages(client, engram, tmp_path):
     assert "Café deploys end with 🚀" in client(env=legacy).start()
     client(env=legacy).prompt("Ship the café 🚀 发布", cwd=str(tmp_path / "José Núñez"))
     assert "Ship the café 🚀 发布" in engram("recall", "--log", "ship", env=env).stdout
+
+
+def test_most_real_queries_get_their_answer(model, shared_dir, tmp_path):
+    for memory, questions in coding.stores(shared_dir / "data" / "coding-memories", tmp_path):
+        sources = {each.id: each.source for each in memory.list()}
+        answerable = [each for each in questions if each.gold]
+        answered = [each for each in answerable if each.gold & {sources[n] for n in memory.remind(each.text).shown}]
+        assert len(answered) >= 0.7 * len(answerable) > 0

@@ -52,7 +52,9 @@ class Candidates:
     def invariants(self) -> list[Memory]:
         where = self.view.any_memory().also("m.layer = 'invariant'")
         found = memories.select(self.db, self._showable(where), _BY_IMPORTANCE)
-        return self.take([*found[: self.most], *self.ranked(Kind.IDENTITY)])
+        invariants, others = self.take(found[: self.most]), list(self.ranked(Kind.IDENTITY))
+        self._taken.update(memory.id for memory in others)
+        return invariants + others
 
     def goals(self) -> list[Memory]:
         """Tasks of the long layer, and memories whose key starts with the word "goal"."""

@@ -10,7 +10,7 @@ from engram.cli.invocation import chosen_memory, report
 from engram.cli.terminal import is_terminal, say
 
 
-@click.command(cls=Command, examples="engram hook claude < payload.json")
+@click.command(cls=Command, examples="engram hook claude")
 @click.argument("client")
 def hook(client: str) -> None:
     """Handle one event of a coding client.

@@ -29,6 +29,8 @@ def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Mem
     selection = selection_of(ctx, filters)
     with ctx.read() as (db, view):
         where = selection.where(view)
+        if filters.layer == "invariant":  # only a literal lets the planner use their own index
+            where = where.also("m.layer = 'invariant'")
         if filters.scope is None and filters.as_of is None and filters.status is None:
             where = view.without_shadowed(where)
         most = None if limit is None else checked_count(limit, "limit")

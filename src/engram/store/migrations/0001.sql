@@ -48,7 +48,7 @@ CREATE INDEX memories_successor ON memories (superseded_by) WHERE superseded_by 
 CREATE INDEX memories_by_kind
     ON memories (namespace, kind, importance, observed_at, project, status, origin, personal, layer);
 CREATE INDEX memories_by_date ON memories (namespace, observed_at);
-CREATE INDEX memories_invariants ON memories (namespace) WHERE layer = 'invariant';
+CREATE INDEX memories_invariants ON memories (namespace, observed_at) WHERE layer = 'invariant';
 CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
