@@ -18,10 +18,12 @@ class Tool(NamedTuple):
     package: str
     version: str
     program: str  # a glob, within the tool's own folder
+    extras: tuple[str, ...] = ()  # more packages for the same folder, with their versions
 
 
 TOOLS = {
     "node": Tool("micromamba", "nodejs", "22.22.3", "bin/node"),
+    "postgres": Tool("micromamba", "postgresql", "18.6", "bin/postgres", ("pgvector=0.8.1",)),
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
@@ -53,7 +55,7 @@ def install(name):
     FOLDER.mkdir(exist_ok=True)
     arguments = [word.format(folder=folder, **tool._asdict()) for word in INSTALLERS[tool.installer].split()]
     path = os.pathsep.join([str(folder_of("node") / "bin"), os.environ.get("PATH", "")])
-    failed = subprocess.run([installer, *arguments], env={**os.environ, "PATH": path}).returncode
+    failed = subprocess.run([installer, *arguments, *tool.extras], env={**os.environ, "PATH": path}).returncode
     if failed or not any(folder.glob(tool.program)):
         sys.exit(f"The installation of {name} failed. Check the network and try again.")
     (folder / ".installed").touch()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import isolation
 import pytest
+from postgres_fixtures import own_postgres, postgres_server, postgres_url  # noqa: F401
 
 import engram as package
 

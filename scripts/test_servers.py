@@ -1,0 +1,152 @@
+"""Run a throwaway server on loopback, print its address, and remove it and its data on Ctrl-C.
+
+python3 scripts/test_servers.py NAME [--durable]     --durable: flush to disk, as a real server does
+
+The tests start their own through `running`. Install the programs first with scripts/test_tools.py.
+"""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+if __package__:
+    from . import test_tools
+else:
+    import test_tools
+
+_PATIENCE_SECONDS = 60
+
+
+class Server:
+    """One server process. A subclass gives `url`, `command` and `is_ready`, and `prepare` if it needs one."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, program, folder, durable):
+        self.program, self.folder, self.durable = program, folder, durable
+        self.port, self.secret = _free_port(), secrets.token_hex(16)
+        self.log = folder / "log"
+        self.process = None
+
+    def prepare(self):
+        pass
+
+    def start(self):
+        """Also after `stop`, with the same data and address."""
+        self.process = self.spawn(self.command())
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not self.is_ready():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{self.program.name} did not start:\n{self.log.read_text('utf-8')}")
+            time.sleep(0.05)
+
+    def stop(self, how=None):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how or self.stop_signal)
+            self.process.wait(_PATIENCE_SECONDS)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def spawn(self, command):
+        with self.log.open("ab") as log:
+            words = [str(word) for word in command]
+            return subprocess.Popen(
+                words, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **_unprivileged()
+            )
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
+
+    @property
+    def url(self):
+        return self.url_of("postgres")
+
+    def url_of(self, database):
+        return f"postgresql://engram:{self.secret}@127.0.0.1:{self.port}/{database}"
+
+    def prepare(self):
+        (password := self.folder / "password").write_text(self.secret, "utf-8")
+        password.chmod(0o644)
+        options = "--username=engram --auth=scram-sha-256 --set=scram_iterations=1 --encoding=UTF8 --no-sync"
+        # Real servers sort by language, not by code point, and the tests should meet that.
+        options += " --locale=C --locale-provider=icu --icu-locale=en"
+        if self.spawn([self.program.with_name("initdb"), *options.split(), f"--pwfile={password}", "data"]).wait():
+            raise RuntimeError(f"initdb failed:\n{self.log.read_text('utf-8')}")
+
+    def command(self):
+        settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories="]
+        settings += [] if self.durable else ["fsync=off", "full_page_writes=off"]
+        return [self.program, "-D", "data", *(f"--{setting}" for setting in settings)]
+
+    def is_ready(self):
+        check = [self.program.with_name("pg_isready"), "--quiet", "--host=127.0.0.1", f"--port={self.port}"]
+        return subprocess.run(check).returncode == 0
+
+    def crash(self):
+        """Stop without a checkpoint, so that the next start has to recover."""
+        self.stop(signal.SIGQUIT)
+
+
+# By the name of the tool in test_tools.py.
+SERVERS = {
+    "postgres": Postgres,
+}
+
+
+@contextmanager
+def running(name, *, durable=False):
+    """A started server with no data, which is gone when the block ends."""
+    if not (program := test_tools.find(name)):
+        raise RuntimeError(f"{name} is not installed. Run: python3 scripts/test_tools.py {name}")
+    with tempfile.TemporaryDirectory(prefix=f"engram-{name}-") as folder:
+        if user := _unprivileged().get("user"):
+            shutil.chown(folder, user)
+        server = SERVERS[name](program, Path(folder), durable)
+        try:
+            server.prepare()
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+def _unprivileged():
+    """PostgreSQL refuses to run as root, and no server here needs to."""
+    if os.name == "nt" or os.geteuid():
+        return {}
+    import pwd
+
+    return {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid, "extra_groups": []}
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def main(arguments):
+    if not arguments or arguments[0] not in SERVERS or arguments[1:] not in ([], ["--durable"]):
+        sys.exit(f"{__doc__}\nNames: {', '.join(SERVERS)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), running(arguments[0], durable="--durable" in arguments) as server:
+            print(server.url, flush=True)
+            server.process.wait()
+    except (RuntimeError, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
