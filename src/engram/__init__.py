@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from engram.api import Engram
+    from engram.async_api import AsyncEngram
     from engram.domain.errors import (
         Ambiguous,
         EngramError,
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
         StoreError,
         StoreUnavailable,
     )
-    from engram.domain.kinds import Action, Domain, Kind, Layer, Origin, Role, Scope, Status, Type
+    from engram.domain.kinds import Action, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Type
     from engram.domain.records import (
         Briefing,
+        Change,
+        Changes,
         Hit,
         Imported,
         Memory,
@@ -35,10 +38,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Action",
     "Ambiguous",
+    "AsyncEngram",
     "Briefing",
+    "Change",
+    "Changes",
     "Domain",
     "Engram",
     "EngramError",
+    "Event",
     "Forgotten",
     "Hit",
     "Imported",
@@ -70,7 +77,7 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     if name in __all__:
-        for home in ("domain.errors", "domain.kinds", "domain.records", "api"):
+        for home in ("domain.errors", "domain.kinds", "domain.records", "api", "async_api"):
             if found := getattr(import_module(f"engram.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'engram' has no attribute {name!r}")

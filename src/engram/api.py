@@ -22,6 +22,7 @@ from engram.domain.kinds import Origin, Status
 from engram.domain.paths import default_store
 from engram.domain.records import (
     Briefing,
+    Changes,
     Hit,
     Imported,
     Memory,
@@ -39,7 +40,7 @@ from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.times import Clock, local_zone_name
 from engram.operations import Backend, LocalBackend
-from engram.recall import embedding, log_search, lookup, memory_search
+from engram.recall import embedding, feed, log_search, lookup, memory_search
 from engram.repo.project import detect_project
 from engram.runtime import Context, Runtime
 from engram.write import examining, forget, importing, log, projects, quoting, remember, sessions, update
@@ -191,6 +192,10 @@ class Engram:
         Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
         """
         return self._run(lookup.list_memories, from_mapping(Filters, filters), limit)
+
+    def changes(self, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
+        """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now"."""
+        return self._run(feed.changes, after, namespace, limit)
 
     def log(
         self,

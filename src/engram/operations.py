@@ -8,7 +8,7 @@ from engram.briefing import boot, reminders
 from engram.curate import review
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
-from engram.recall import embedding, log_search, lookup, memory_search
+from engram.recall import embedding, feed, log_search, lookup, memory_search
 from engram.runtime import Context, Runtime
 from engram.write import examining, forget, importing, log, projects, quoting, remember, sessions, update
 
@@ -28,6 +28,7 @@ OPERATIONS: dict[str, Operation] = {
         lookup.get,
         lookup.history,
         lookup.list_memories,
+        feed.changes,
         log.log,
         log_search.search_log,
         lookup.latest_turns,

@@ -5,7 +5,7 @@ itself, so every way in gets the same behaviour.
 """
 
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -16,8 +16,8 @@ from engram.domain.paths import data_folder
 from engram.domain.settings import Settings
 from engram.domain.times import parse_time, zone_named
 from engram.models.provider import EncoderProvider
-from engram.store import projects
-from engram.store.database import Connection
+from engram.store import feed, projects
+from engram.store.database import ALL_SHARED, Connection
 from engram.store.opening import open_database
 from engram.store.uses import UseCounter
 from engram.store.view import View, view_of
@@ -77,8 +77,12 @@ class Context:
             yield db, view_of(db, self.caller)
 
     @contextmanager
-    def write(self) -> Iterator[tuple[Connection, View]]:
-        with self.runtime.database.write() as db:
+    def write(self, shared: Collection[str] | None = None) -> Iterator[tuple[Connection, View]]:
+        """Takes the caller's own namespace and `shared`: by default, every shared one that it may write to."""
+        if shared is None:
+            shared = [ALL_SHARED] if self.caller.writes is None else self.caller.writes
+        with self.runtime.database.write({self.caller.agent, *shared}) as db:
             if self.caller.project:
                 projects.register(db, self.caller.project)
             yield db, view_of(db, self.caller)
+            feed.sign(db, self.caller.agent, self.now)

@@ -6,6 +6,7 @@ from engram.briefing.candidates import Candidates
 from engram.briefing.digest import digest
 from engram.briefing.guide import closing, guide
 from engram.briefing.layout import Entry, Section, lay_out, size
+from engram.briefing.news import News, gather_news, mark_told
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
@@ -35,8 +36,11 @@ def boot(
         room -= size(framed(max(closing(0), closing(total), key=len)))
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
-        days = digest(ctx, db, view) if readers == Audience.PRIVATE and only is None else ()
-        page = lay_out(_sections(candidates, invariants, Wording(ctx), guide(readers, room), hits, days), room)
+        is_complete = readers == Audience.PRIVATE and only is None
+        days, news = digest(ctx, db, view) if is_complete else (), gather_news(candidates)
+        page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, days, news), room)
+    if is_complete and (not news.sources or news.summary() in page.forms):
+        mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
     text = framed(page.text + closing(omitted))
@@ -45,12 +49,14 @@ def boot(
 
 
 def _sections(
-    pool: Candidates, invariants: list[Memory], word: Wording, usage: Entry, hits: list[Hit], days: Iterable[Entry]
+    pool: Candidates, invariants: list[Memory], usage: Entry, hits: list[Hit], days: Iterable[Entry], news: News
 ) -> list[Section]:
     """In reading order, each with its weight. A memory goes to the first of those below that takes it, if any."""
+    word = Wording(pool.ctx)
     handoff = pool.last_handoff()
     relevant = pool.take(hits)
     goals = pool.goals()
+    fresh = pool.take(news.latest)
     return [
         Section("Identity and invariants", 16, map(word.note, invariants)),
         Section("Using memory", 12, [usage]),
@@ -62,6 +68,7 @@ def _sections(
         Section("Last handoff", 8, map(word.handoff, handoff)),
         Section("Open blockers", 2, map(word.note, pool.ranked(Kind.BLOCKER)), 1),
         Section("Next actions", 2, map(word.note, pool.ranked(Kind.TASK)), 1),
+        Section("New in shared memory", 6, [[news.summary()], *map(word.note, fresh)] if news.sources else [], 4),
         Section("Relevant to the task", 10, map(word.note, relevant)),
         Section("Other memories", 4, map(word.index_line, pool.ranked(*_INDEXED))),
         Section("Skills", 2, map(word.index_line, pool.ranked(Kind.SKILL))),

@@ -38,9 +38,11 @@ class Candidates:
     _taken: set[str] = field(default_factory=set)
 
     def count(self) -> int:
-        kinds = self._in_domain(list(Kind))
-        visible = self._showable(self.view.memories()).also(f"m.kind IN {marks(kinds)}", *kinds)
+        visible = self._of_domain(self._showable(self.view.memories()))
         return memories.count(self.db, visible) - self._count_shadowed(visible)
+
+    def showable(self) -> Where:
+        return self._of_domain(self._showable(self.view.unshadowed()))
 
     def take(self, found: Collection[Memory]) -> list[Memory]:
         """Those that may be shown and that no section has yet. `ranked` passes over them from now on."""
@@ -125,6 +127,10 @@ class Candidates:
     def _showable(self, where: Where) -> Where:
         where = where.also(f"{memories.LIVE} AND m.origin <> 'untrusted'")
         return where.also("m.personal = 0") if self.audience == Audience.GROUP else where
+
+    def _of_domain(self, where: Where) -> Where:
+        kinds = self._in_domain(list(Kind))
+        return where.also(f"m.kind IN {marks(kinds)}", *kinds)
 
     def _in_domain(self, kinds: Collection[Kind]) -> list[Kind]:
         return [kind for kind in kinds if self._wanted(kind)]

@@ -24,6 +24,7 @@ COMMANDS = {
     "show": "browse:show",
     "history": "browse:history",
     "list": "browse:list_memories",
+    "changes": "changes:changes",
     "review": "review:review",
     "log": "log:log",
     "boot": "boot:boot",

@@ -139,3 +139,12 @@ _IMPLIED = {
     Kind.TASK: (Type.EPISODIC, Domain.TECHNICAL, Layer.SHORT),
     Kind.HANDOFF: (Type.EPISODIC, Domain.TECHNICAL, Layer.SHORT),
 }
+
+
+class Event(StrEnum):
+    """What the change feed says happened to a memory."""
+
+    CREATED = "created"
+    UPDATED = "updated"
+    SUPERSEDED = "superseded"
+    ERASED = "erased"

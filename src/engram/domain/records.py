@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from engram.domain.kinds import Action, Answer, Domain, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
+from engram.domain.kinds import Action, Answer, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,6 +198,31 @@ class StoreHealth:
     memories: int = 0
     unembedded: int = 0
     """Passages that wait for the model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One entry of the change feed."""
+
+    event: Event
+    id: str
+    """The memory's id."""
+    namespace: str
+    agent: str
+    """Who made the change."""
+    at: datetime
+    memory: Memory | None
+    """The memory as it is now; None once it is erased."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """One page of the change feed."""
+
+    changes: list[Change]
+    cursor: str
+    """Give it as `after` to go on from here."""
+    more: bool
 
 
 def fields_of(record: Any) -> dict[str, Any]:

@@ -19,6 +19,8 @@ def setting(default: T, meaning: str, **limits: Any) -> T:
 class StoreSettings:
     location: str = setting("", "A SQLite path. Empty: engram.db in the data folder. ENGRAM_STORE overrides it.")
     busy_seconds: float = setting(30.0, "How long a write waits for other writers.")
+    connections: int = setting(8, "On PostgreSQL, a process's most reads at once, and its most writes.", least=1)
+    reconnect_seconds: float = setting(5.0, "How long an open store waits for PostgreSQL to come back.")
     max_text: int = setting(1_000_000, "The longest memory or turn, in characters.", least=1)
 
 
@@ -48,6 +50,7 @@ class SearchSettings:
     query_chars: int = setting(2000, "Of a longer query, the start and the end are used.", least=20)
     query_words: int = setting(48, "Of a query with more words, the rarest are used.", least=1)
     nearest: int = setting(400, "How many passages the search by meaning proposes.", least=1)
+    exact_up_to: int = setting(1_000_000, "With more passages than this to search, PostgreSQL's HNSW index is used.")
     typo_credit: float = setting(0.9, "What a word counts for when matched by near spelling. 0: off.", most=1)
     part_credit: float = setting(0.5, "What an identifier counts for when only its parts match.", most=1)
     expansion_credit: float = setting(0.8, "What a longer form of a short query's word counts for. 0: off.", most=1)
@@ -124,6 +127,7 @@ class BriefingSettings:
     line_chars: int = setting(120, "In the index, a longer memory is listed by its title.", least=20)
     handoff_chars: int = setting(1500, "A longer handoff keeps its start and its end.", least=80)
     task_hits: int = setting(5, "How many memories a task pulls in.")
+    news: int = setting(8, "How many of other agents' new shared memories are listed. 0: no such section.", most=100)
     digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
     digest_chars: int = setting(140, "The longest quotation from the log in the digest.", least=20)
     recency: float = setting(0.1, "What being new adds to importance when choosing what to list.", most=1)

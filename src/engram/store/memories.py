@@ -6,9 +6,10 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from engram.domain.kinds import Kind, Layer, Origin, Scope, Status
+from engram.domain.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Memory
 from engram.domain.times import from_micros, to_micros
+from engram.store import feed
 from engram.store.database import Connection, Row, marks
 from engram.store.view import View, Where
 from engram.text.shape import canonical
@@ -99,13 +100,16 @@ def latest_version(db: Connection, memory: Memory) -> Memory:
 def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
     values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in _FIELDS)]
     sql = f"INSERT INTO memories (revision, project, digest, {_COLUMNS}) VALUES {marks(values)} RETURNING seq"
-    return int(db.rows(sql, values)[0][0])
+    number = int(db.rows(sql, values)[0][0])
+    feed.record(db, Event.CREATED, [memory.id])
+    return number
 
 
 def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None:
     assignments = "".join(f', "{name}" = ?' for name in values)
     parameters = [revision, *map(_stored, values.values()), memory.id]
     db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
+    feed.record(db, Event.SUPERSEDED if values.get("status") is Status.SUPERSEDED else Event.UPDATED, [memory.id])
 
 
 def _stored(value: Any) -> Any:

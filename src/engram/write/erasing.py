@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection
 
-from engram.domain.kinds import Role
+from engram.domain.kinds import Event, Role
 from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import inbox, memories, passages, turns
+from engram.store import feed, inbox, memories, passages, turns
 from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
@@ -25,6 +25,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         next_revision(db, memory.namespace)
         (number,) = memories.numbered(db, memories.with_ids([memory.id]))
         passages.drop(db, Corpus.MEMORIES, memory.namespace, [number])
+        feed.record(db, Event.ERASED, [memory.id])
         db.run("DELETE FROM memories WHERE seq = ?", [number])
         inbox.drop_about(db, [memory.id])
         Fingerprints(db, memory.namespace).add([memory.text])

@@ -3,11 +3,11 @@
 from engram.domain.caller import ProjectRef
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Origin
+from engram.domain.kinds import Event, Origin
 from engram.domain.records import Project
 from engram.runtime import Context
-from engram.store import memories, projects
-from engram.store.database import Connection, new_id
+from engram.store import feed, memories, projects
+from engram.store.database import WHOLE_STORE, Connection, new_id
 from engram.store.memories import CURRENT
 from engram.store.view import View, new_epoch, next_revision
 
@@ -22,7 +22,7 @@ def list_projects(ctx: Context) -> list[Project]:
 def merge_projects(ctx: Context, source: str, target: str) -> Project:
     if ctx.caller.writes is not None or ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Merging projects changes every agent's memories. Run it where the store is.")
-    with ctx.write() as (db, _):
+    with ctx.write(shared=[WHOLE_STORE]) as (db, _):
         old, new = _id_of(db, source), _id_of(db, target)
         if old == new:
             raise InvalidInput(f"{source} and {target} are one project already. Name two different ones.")
@@ -36,8 +36,10 @@ def merge_projects(ctx: Context, source: str, target: str) -> Project:
             f" AND m.project = ? AND {CURRENT})",
             [f"-{new_id(4)}", old, new],
         )
+        moved = [id_ for (id_,) in db.rows("SELECT id FROM memories WHERE project = ? ORDER BY seq", [old])]
         for table in ("memories", "turns", "inbox"):
             db.run(f"UPDATE {table} SET project = ? WHERE project = ?", [new, old])
+        feed.record(db, Event.UPDATED, moved)
         projects.absorb(db, old, new)
     return next(each for each in list_projects(ctx) if each.id == new)
 

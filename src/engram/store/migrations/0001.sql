@@ -106,6 +106,32 @@ CREATE TABLE inbox_memories (
 );
 CREATE INDEX inbox_memories_memory ON inbox_memories (memory);
 
+-- The change feed. Positions count up within a namespace. agent and at are filled in as the transaction ends.
+CREATE TABLE changes (
+    namespace TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    event TEXT NOT NULL,
+    memory TEXT NOT NULL,
+    agent TEXT,
+    at BIGINT,
+    PRIMARY KEY (namespace, position)
+);
+CREATE INDEX changes_by_project ON changes (namespace, project, position);
+CREATE INDEX changes_unsigned ON changes (agent) WHERE agent IS NULL;
+
+-- How far into a shared namespace's feed an agent's briefings have told.
+CREATE TABLE briefed (
+    namespace TEXT NOT NULL,
+    shared TEXT NOT NULL,
+    project TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (namespace, shared, project)
+);
+
+-- Memories that Meilisearch has yet to be told about. Empty unless it is configured.
+CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);
+
 -- Everything below is derived from the rows above, and can be rebuilt.
 
 -- A passage is the unit of search: a short text, or a stretch of a long one. model is '' until it is embedded.

@@ -1,0 +1,92 @@
+"""`AsyncEngram`: `Engram` for asyncio. Each method is `Engram`'s own, run in a worker thread."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from engram.api import Engram
+from engram.domain.caller import Caller
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _awaitable(
+    method: Callable[Concatenate[Engram, P], T],
+) -> Callable[Concatenate[AsyncEngram, P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def in_thread(self: AsyncEngram, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+
+    return in_thread
+
+
+def _with_arguments_of(
+    original: Callable[Concatenate[Engram, P], None],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[AsyncEngram, P], None]]:
+    return functools.wraps(original)  # type: ignore[return-value]
+
+
+class AsyncEngram:
+    """One agent's memory, with the arguments and methods of `Engram`.
+
+    Cancelling a call stops the wait, not the work: a write that has begun is still made whole or not at all.
+    """
+
+    sync: Engram
+    """The same open store, for code that does not await."""
+
+    @_with_arguments_of(Engram.__init__)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.sync = Engram(*args, **kwargs)
+
+    @classmethod
+    def wrapping(cls, memory: Engram) -> Self:
+        """For an `Engram` that is open already. Closing either closes both."""
+        wrapper = cls.__new__(cls)
+        wrapper.sync = memory
+        return wrapper
+
+    def acting_as(self, caller: Caller) -> Self:
+        """The same open store for another caller."""
+        return self.wrapping(self.sync.acting_as(caller))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    remember = _awaitable(Engram.remember)
+    remember_many = _awaitable(Engram.remember_many)
+    recall = _awaitable(Engram.recall)
+    forget = _awaitable(Engram.forget)
+    update = _awaitable(Engram.update)
+    resolve = _awaitable(Engram.resolve)
+    archive = _awaitable(Engram.archive)
+    reopen = _awaitable(Engram.reopen)
+    review = _awaitable(Engram.review)
+    settle = _awaitable(Engram.settle)
+    quoted_claim = _awaitable(Engram.quoted_claim)
+    quoted_erasure = _awaitable(Engram.quoted_erasure)
+    get = _awaitable(Engram.get)
+    history = _awaitable(Engram.history)
+    list = _awaitable(Engram.list)
+    changes = _awaitable(Engram.changes)
+    log = _awaitable(Engram.log)
+    log_many = _awaitable(Engram.log_many)
+    search_log = _awaitable(Engram.search_log)
+    turns = _awaitable(Engram.turns)
+    boot = _awaitable(Engram.boot)
+    remind = _awaitable(Engram.remind)
+    mark_session = _awaitable(Engram.mark_session)
+    marked_sessions = _awaitable(Engram.marked_sessions)
+    import_file = _awaitable(Engram.import_file)
+    index = _awaitable(Engram.index)
+    projects = _awaitable(Engram.projects)
+    merge_projects = _awaitable(Engram.merge_projects)
+    health = _awaitable(Engram.health)
+    close = _awaitable(Engram.close)

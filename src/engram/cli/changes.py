@@ -1,0 +1,38 @@
+"""`engram changes`."""
+
+from typing import Any
+
+import click
+
+from engram.cli.command import Command
+from engram.cli.invocation import given, open_memory, report
+from engram.cli.terminal import note, say
+from engram.domain.records import Changes
+from engram.text.shape import one_line
+
+
+@click.command(
+    cls=Command,
+    examples="""
+    engram changes --namespace shared
+    engram changes --after now --json
+    """,
+)
+@click.option("--after", metavar="CURSOR", help="Go on from an earlier call's cursor. 'now' skips the past.")
+@click.option("--namespace", metavar="NAME", help="Only this namespace.")
+@click.option("--limit", type=int, help="The most changes to show. Default: 100.")
+def changes(**arguments: Any) -> None:
+    """Show who changed which memories, oldest first.
+
+    It covers every project, in your own namespace and the shared ones. What was forgotten shows without its text.
+    """
+    report(open_memory().changes(**given(arguments)), _print)
+
+
+def _print(page: Changes) -> None:
+    for change in page.changes:
+        title = one_line(change.memory.title) if change.memory else "(forgotten)"
+        lead = f"{change.at.astimezone():%Y-%m-%d %H:%M}  {change.event:<10}  {change.id}  "
+        say(f"{change.agent} in {change.namespace}: {title}", lead=lead)
+    state = "There are more." if page.more else "That is all so far." if page.changes else "No changes."
+    note(f"{state} Go on with --after {page.cursor}")
