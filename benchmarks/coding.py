@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import Question, Scores, mean, records
-from benchmarks.stores import kept_store
+from benchmarks.stores import Place, kept_store
 from engram import Engram
 
 MISSPELLING_ROUNDS = 5
@@ -40,7 +40,7 @@ def questions(folder: Path) -> list[Question]:
     ]
 
 
-def stores(folder: Path, keep: Path, filler: Sequence[str] = ()) -> Iterator[tuple[Engram, list[Question]]]:
+def stores(folder: Path, keep: Place, filler: Sequence[str] = ()) -> Iterator[tuple[Engram, list[Question]]]:
     """The one store, a day after its last memory. A memory's `source` is its id in the data set."""
     rows = memories(folder)
     filling = partial(fill, rows=rows, filler=filler)

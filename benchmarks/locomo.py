@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import Question, Scores, grouped_means, mean, records
-from benchmarks.stores import kept_store
+from benchmarks.stores import Place, kept_store
 from engram import Engram
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
@@ -42,7 +42,7 @@ def questions(sample: dict[str, Any]) -> list[Question]:
     ]
 
 
-def stores(path: Path, keep: Path) -> Iterator[tuple[Engram, list[Question]]]:
+def stores(path: Path, keep: Place) -> Iterator[tuple[Engram, list[Question]]]:
     """Each store is open until the next is asked for. Its clock stands at the last session."""
     for sample in records(path):
         entries = turns(sample)

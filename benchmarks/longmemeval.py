@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import Question, Scores, grouped_means, mean, records
-from benchmarks.stores import digest, kept_store
+from benchmarks.stores import Place, digest, kept_store
 from engram import Engram
 
 
@@ -22,7 +22,7 @@ def turns(sample: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def stores(path: Path, keep: Path) -> Iterator[tuple[Engram, list[Question]]]:
+def stores(path: Path, keep: Place) -> Iterator[tuple[Engram, list[Question]]]:
     """Each store is open until the next is asked for. Its clock stands at the question's date."""
     for sample in records(path):
         if sample["question_id"].endswith("_abs"):

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from benchmarks import abstention, coding, filler, locomo, longmemeval
 from benchmarks.common import Scores, add_shared_options, existing, mean, note, table
-from benchmarks.stores import Overrides, scratch_home
+from benchmarks.stores import Overrides, Place, scratch_home
 from engram import EngramError
 
 T = TypeVar("T")
@@ -20,8 +20,12 @@ ABLATIONS: dict[str, Overrides] = {
         **dict.fromkeys(("recall.late", "recall.opening", "log.late", "log.answer"), 0),
         **dict.fromkeys(("log.window_late", "log.session_late"), 0),
         # The other signals take over its weight.
-        **{"recall.meaning": 0.55, "recall.keywords": 0.45, "log.meaning": 0.3, "log.keywords": 0.25},
-        **{"log.window": 0.2, "log.session": 0.2},
+        "recall.meaning": 0.55,
+        "recall.keywords": 0.45,
+        "log.meaning": 0.3,
+        "log.keywords": 0.25,
+        "log.window": 0.2,
+        "log.session": 0.2,
     },
     "no sentence vectors": dict.fromkeys(
         ("recall.meaning", "log.meaning", "log.previous", "log.session_meaning", "log.commonplace"), 0
@@ -34,7 +38,7 @@ ABLATIONS: dict[str, Overrides] = {
 }
 
 
-def measure(options: argparse.Namespace, keep: Path, padding: Sequence[str]) -> Scores:
+def measure(options: argparse.Namespace, keep: Place, padding: Sequence[str]) -> Scores:
     scores: Scores = {}
     for name, data_set in (("locomo", locomo), ("longmemeval", longmemeval)):
         if name in options.only and (path := getattr(options, name)):
@@ -50,7 +54,7 @@ def measure(options: argparse.Namespace, keep: Path, padding: Sequence[str]) -> 
     return scores
 
 
-def _abstention(options: argparse.Namespace, keep: Path, padding: Sequence[str]) -> Scores:
+def _abstention(options: argparse.Namespace, keep: Place, padding: Sequence[str]) -> Scores:
     scores: Scores = {}
     size = len(coding.memories(options.coding)) + len(padding)
     note(f"abstention: {size:,} memories")
@@ -99,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--fill-to", type=int, default=10_000, metavar="N", help="the larger store for abstention; 0: none")
     add("--splits", nargs="+", choices=splits, default=splits, help="which halves of the abstention queries")
     add("--set", type=_override, action="append", default=[], metavar="TABLE.NAME=VALUE", help="override a setting")
+    add("--store", metavar="URL", help="a PostgreSQL server on which to make scratch databases, instead of SQLite")
     add("--ablation", action="store_true", help="run again with each signal turned off")
     return parser
 
@@ -108,13 +113,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if not (options.locomo or options.longmemeval or options.coding):
         parser.error("give at least one of --locomo, --longmemeval and --coding")
+    if options.store and not options.store.startswith(("postgresql://", "postgres://")):
+        parser.error("--store takes a postgresql:// URL")
     runs, settings = {}, dict(options.set)
     with tempfile.TemporaryDirectory() as scratch:
         with scratch_home():
             padding = _padding(options)
         for name, overrides in {"Engram": {}, **(ABLATIONS if options.ablation else {})}.items():
             with scratch_home({**settings, **overrides}):
-                runs[name] = measure(options, options.keep or Path(scratch), padding)
+                runs[name] = measure(options, options.store or options.keep or Path(scratch), padding)
     print(json.dumps({"settings": settings, "quality": runs}, indent=2) if options.json else table(runs, digits=3))
 
 

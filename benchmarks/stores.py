@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from engram import Engram
 
 Overrides = Mapping[str, object]
 """Settings by `table.name`."""
+Place = Path | str
+"""Where stores are built: a folder that keeps them, or the URL of a PostgreSQL server, which keeps none."""
 
 
 def write_settings(home: Path, overrides: Overrides) -> None:
@@ -60,22 +62,39 @@ def copy_of(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def kept_store(
-    keep: Path, name: str, content: object, fill: Callable[[Engram], object], now: datetime
+    keep: Place, name: str, content: object, fill: Callable[[Engram], object], now: datetime
 ) -> Iterator[Engram]:
     """A copy of the store that `fill` makes. It is built again if `content` or the way of indexing changes."""
 
-    def opened(folder: Path) -> Engram:
-        return Engram("default", store=folder / "engram.db", project=None, clock=lambda: now)
+    def opened(store: Path | str) -> Engram:
+        return Engram("default", store=store, project=None, clock=lambda: now)
 
-    def build(folder: Path) -> None:
-        with opened(folder) as memory:
+    def build(store: Path | str) -> None:
+        with opened(store) as memory:
             fill(memory)
             memory.index()
 
-    folder = keep / f"{name}-{digest([content, _indexing()])}"
-    build_once(folder, build)
-    with copy_of(folder) as copy, opened(copy) as memory:
-        yield memory
+    with ExitStack() as stack:
+        if isinstance(keep, str):
+            build(store := stack.enter_context(_scratch_database(keep)))
+        else:
+            folder = keep / f"{name}-{digest([content, _indexing()])}"
+            build_once(folder, lambda partial: build(partial / "engram.db"))
+            store = stack.enter_context(copy_of(folder)) / "engram.db"
+        yield stack.enter_context(opened(store))
+
+
+@contextmanager
+def _scratch_database(url: str) -> Iterator[str]:
+    import psycopg
+
+    name = f"engram_benchmark_{os.urandom(6).hex()}"
+    with psycopg.connect(url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name} TEMPLATE template0")
+        try:
+            yield f"{url}{'&' if '?' in url else '?'}dbname={name}"
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def _indexing() -> list[object]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import isolation
 import pytest
-from postgres_fixtures import own_postgres, postgres_server, postgres_url  # noqa: F401
+from postgres_fixtures import own_postgres, postgres_server, postgres_template, postgres_url  # noqa: F401
 
 import engram as package
 
@@ -93,10 +93,20 @@ def store_file(engram_home):
     return engram_home / "engram.db"
 
 
+def pytest_generate_tests(metafunc):
+    """A test of the store runs on each database, unless it takes one by name or is marked `one_database`."""
+    names = set(metafunc.fixturenames)
+    is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
+    if "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
+        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+
+
 @pytest.fixture
-def store(store_file):
+def store(request, engram_home):
     """The location of the store. A test that takes this may not assume that it is a file."""
-    return str(store_file)
+    if getattr(request, "param", "sqlite") == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return str(engram_home / "engram.db")
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
+from engram.domain.settings import StoreSettings
+from engram.store.opening import open_database
 from scripts import test_servers, test_tools
 
 
@@ -36,10 +38,18 @@ def postgres_server():
         yield server
 
 
-@pytest.fixture
-def postgres_url(postgres_server):
-    """An empty store. Its URL holds a password."""
+@pytest.fixture(scope="session")
+def postgres_template(postgres_server):
+    """The name of a migrated database: copying it is quicker than migrating."""
     with new_database(postgres_server) as url:
+        open_database(url, StoreSettings()).close()
+        yield url.rpartition("/")[2]
+
+
+@pytest.fixture
+def postgres_url(postgres_server, postgres_template):
+    """An empty store. Its URL holds a password."""
+    with new_database(postgres_server, postgres_template) as url:
         yield url
 
 

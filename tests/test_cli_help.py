@@ -9,6 +9,8 @@ from engram import __version__
 from engram.cli.app import COMMANDS, app
 from scripts import write_command_docs
 
+pytestmark = pytest.mark.one_database
+
 EVERY_COMMAND = {ctx.command_path: ctx for ctx in write_command_docs.contexts()}
 
 

@@ -11,6 +11,8 @@ from engram import ModelError
 from engram.domain.settings import EncoderSettings
 from engram.models.source import find_model
 
+pytestmark = pytest.mark.one_database
+
 CAR = "I drive a Subaru Outback."
 
 

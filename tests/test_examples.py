@@ -8,6 +8,8 @@ from checks import texts
 
 from engram import Engram
 
+pytestmark = pytest.mark.one_database
+
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from guard.isolation_guard import BREACHES, REAL_HOME, is_agent_setting, is_local
 
+pytestmark = pytest.mark.one_database
+
 
 def test_a_test_has_a_home_of_its_own_and_finds_no_coding_client(home):
     assert Path.home() == home != Path(os.environ[REAL_HOME])

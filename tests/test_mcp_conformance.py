@@ -10,6 +10,8 @@ import uvicorn
 from engram.serve.mcp import build_server
 from scripts.test_tools import find
 
+pytestmark = pytest.mark.one_database
+
 # The others need the suite's sample tools, or prompts, resources, logging or completion, which are not offered.
 SCENARIOS = ["server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"]
 

@@ -5,6 +5,8 @@ import socket
 import pytest
 from checks import texts
 
+pytestmark = pytest.mark.one_database
+
 NOTE = "The physician prescribed antibiotics"
 SESSION = f"""
 from engram import Engram

@@ -6,6 +6,8 @@ from checks import refused
 
 from engram import Engram, SettingsError
 
+pytestmark = pytest.mark.one_database
+
 NOTE = "The nightly export writes one file for each customer to the archive bucket"
 
 

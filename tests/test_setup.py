@@ -20,6 +20,8 @@ from engram.agents.setup.documents import JsonDocument
 from engram.agents.setup.jsonc import Dialect
 from engram.cli.app import app
 
+pytestmark = pytest.mark.one_database
+
 THEIRS = {
     ".claude/settings.json": '{\n\t"z": 1.50,\n\t"hooks": {"Stop": [{"hooks": [{"command": "say hi"}]}]}\n}',
     ".claude.json": '{"userID":"caf\\u00e9","mcpServers":{}}',

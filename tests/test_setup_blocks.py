@@ -9,6 +9,8 @@ from test_setup import put, run
 
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
 
+pytestmark = pytest.mark.one_database
+
 
 @pytest.fixture(autouse=True)
 def keywords_only(write_settings):

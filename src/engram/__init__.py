@@ -5,7 +5,7 @@ __version__ = "0.1.0"
 # Hooks import this package many times a minute, so nothing loads until it is named.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from engram.api import Engram
+    from engram.api import Engram, migrate
     from engram.async_api import AsyncEngram
     from engram.domain.errors import (
         Ambiguous,
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         SettingsError,
         StoreError,
         StoreUnavailable,
+        WriteUnconfirmed,
     )
     from engram.domain.kinds import Action, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Type
     from engram.domain.records import (
@@ -70,6 +71,8 @@ __all__ = [
     "Turn",
     "TurnHit",
     "Type",
+    "migrate",
+    "WriteUnconfirmed",
 ]
 
 

@@ -3,9 +3,13 @@
 import json
 import time
 
+import pytest
+
 from clients.drivers import CLIENTS
 from clients.mock_model import Step
 from engram.agents.hooks.spool import Spool
+
+pytestmark = pytest.mark.one_database
 
 GREETING = "Good morning."
 INVARIANT = "Answer in British English and sign off as Marlow."

@@ -41,5 +41,9 @@ class StoreUnavailable(StoreError):
     """The store is locked or out of reach for now; the same call may work later."""
 
 
+class WriteUnconfirmed(StoreUnavailable):
+    """The connection broke during the commit, so the write may or may not be stored."""
+
+
 class ModelError(EngramError):
     """The sentence encoder cannot be fetched or loaded."""

@@ -17,7 +17,7 @@ def setting(default: T, meaning: str, **limits: Any) -> T:
 
 @dataclass(frozen=True)
 class StoreSettings:
-    location: str = setting("", "A SQLite path. Empty: engram.db in the data folder. ENGRAM_STORE overrides it.")
+    location: str = setting("", "A SQLite path or a URL. Empty: engram.db in the data folder. ENGRAM_STORE wins.")
     busy_seconds: float = setting(30.0, "How long a write waits for other writers.")
     connections: int = setting(8, "On PostgreSQL, a process's most reads at once, and its most writes.", least=1)
     reconnect_seconds: float = setting(5.0, "How long an open store waits for PostgreSQL to come back.")
@@ -161,6 +161,35 @@ class ResidentSettings:
 
 
 @dataclass(frozen=True)
+class MeilisearchSettings:
+    url: str = setting("", "Such as http://127.0.0.1:7700. Empty: not used. Its key goes in ENGRAM_MEILISEARCH_KEY.")
+    candidates: int = setting(100, "How many memories it proposes for a misspelt word.", least=1, most=1000)
+    credit: float = setting(0.8, "What a word counts for when Meilisearch matched it.", most=1)
+    search_seconds: float = setting(0.25, "Recall goes on without it after this long.", least=0.01, most=60)
+    retry_seconds: float = setting(30.0, "How long it is left alone after a failure.", least=0.01, most=86_400)
+    wait_seconds: float = setting(1.0, "How long forget and closing wait for it to catch up.", most=600)
+    request_seconds: float = setting(5.0, "How long any one request to it may take.", least=0.01, most=600)
+    write_seconds: float = setting(120.0, "How long it may take to index one batch.", least=1)
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    hosts: tuple[str, ...] = setting((), 'Names that clients reach the server by, as in ["memory.example.org"].')
+    request_bytes: int = setting(16_000_000, "The largest request.", least=1000)
+    requests_per_second: float = setting(200.0, "What one token may keep up at each server. 0: no limit.")
+    burst: int = setting(2000, "How many requests a token may send at once.", least=1)
+    receipt_hours: float = setting(24.0, "How long a retried write is recognised.", least=1, most=8760)
+    shutdown_seconds: int = setting(20, "How long a server that was told to stop waits for requests under way.")
+
+
+@dataclass(frozen=True)
+class ClientSettings:
+    retry_seconds: float = setting(10.0, "How long a call keeps trying a server that is away. 0: it tries once.")
+    connect_seconds: float = setting(3.0, "How long one try waits for a connection.", least=0.1)
+    answer_seconds: float = setting(300.0, "How long one try waits for the answer.", least=0.1)
+
+
+@dataclass(frozen=True)
 class Settings:
     store: StoreSettings = field(default_factory=StoreSettings)
     user: UserSettings = field(default_factory=UserSettings)
@@ -171,5 +200,8 @@ class Settings:
     log: LogSettings = field(default_factory=LogSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
+    meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)
     resident: ResidentSettings = field(default_factory=ResidentSettings)
+    server: ServerSettings = field(default_factory=ServerSettings)
+    client: ClientSettings = field(default_factory=ClientSettings)
     setup: SetupSettings = field(default_factory=SetupSettings)

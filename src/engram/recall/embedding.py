@@ -85,7 +85,7 @@ def catch_up(ctx: Context, encoder: Encoder, corpus: Corpus) -> None:
         waiting = passages.waiting(db, corpus, view.versions, encoder.identity, ctx.settings.encoder.catch_up)
     if waiting:
         with suppress(StoreError):
-            with ctx.runtime.database.write(wait=False):
+            with ctx.runtime.database.write({each.namespace for each in waiting}, wait=False):
                 pass  # no use in embedding what could not be kept
             _embed(ctx, encoder, corpus, waiting, wait=False)
 
@@ -95,7 +95,7 @@ def _embed(ctx: Context, encoder: Encoder, corpus: Corpus, waiting: list[Waiting
         documents = {n: document_of(item) for n, item in items_numbered(db, corpus, {w.item for w in waiting}).items()}
     texts = {each: documents[each.item].passage(each.start, each.stop) for each in waiting if each.item in documents}
     vectors = _encoded(encoder, texts.values())
-    with ctx.runtime.database.write(wait=wait) as db:
+    with ctx.runtime.database.write({each.namespace for each in texts}, wait=wait) as db:
         revisions = {name: next_revision(db, name) for name in sorted({each.namespace for each in texts})}
         for each, text in texts.items():
             passages.set_vectors(db, corpus, each.namespace, each.passage, encoder.identity, vectors[text])

@@ -8,6 +8,9 @@ from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
+WHOLE_STORE = "*"
+ALL_SHARED = "shared/*"
+"""What a write can take besides namespaces by name."""
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
@@ -37,6 +40,9 @@ class Connection(Protocol):
     def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
         """The passages above `after` that hold the term, separated by commas. Other namespaces' may be among them."""
 
+    def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
+        """Passages near the sketch, from a vector index. They may be too few; without an index there are none."""
+
 
 class Database(Protocol):
     label: str
@@ -45,8 +51,11 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view that never waits for a writer."""
 
-    def write(self, *, wait: bool = True) -> AbstractContextManager[Connection]:
-        """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`."""
+    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> AbstractContextManager[Connection]:
+        """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`.
+
+        From its start it is the only writer of `namespaces`. Other namespaces may change while it runs.
+        """
 
     def damage(self) -> list[str]:
         """What the database's own check of its files finds wrong."""

@@ -3,17 +3,27 @@
 import os
 from pathlib import Path
 
-from engram.domain.errors import InvalidInput
+from engram.domain.errors import InvalidInput, StoreError
 from engram.domain.settings import StoreSettings
 from engram.store.database import Database
 from engram.store.sqlite import SqliteDatabase
 
 
 def open_database(location: str, settings: StoreSettings) -> Database:
+    if location.startswith(("postgresql://", "postgres://")):
+        return _open_postgres(location, settings)
     if "://" in location or location == ":memory:" or "\0" in location:
-        raise InvalidInput("The store must be a file. Give the path of a SQLite file.")
+        raise InvalidInput("The store must be a file or a database. Give a SQLite path or a postgresql:// URL.")
     try:
         path = Path(os.fsdecode(os.fsencode(location))).expanduser().absolute()
     except (OSError, RuntimeError, UnicodeError):  # a deleted working folder, an unknown ~user, a lone surrogate
         raise InvalidInput(f"Cannot find the store {location!r}. Give its full path.") from None
     return SqliteDatabase(path, settings.busy_seconds)
+
+
+def _open_postgres(url: str, settings: StoreSettings) -> Database:
+    try:
+        from engram.store.postgres import PostgresDatabase
+    except ImportError:
+        raise StoreError("A PostgreSQL store needs its driver. Run: pip install 'engram-agent[postgres]'") from None
+    return PostgresDatabase(url, settings)

@@ -21,10 +21,14 @@ def check_version(version: int, label: str) -> None:
 
 
 def migrate(db: Connection, version: int, dialect: str, types: Mapping[str, str]) -> None:
-    """Apply the migrations after `version`, inside the caller's transaction and lock."""
+    """Apply the migrations after `version`, inside the caller's transaction and lock.
+
+    `types` fills in the {placeholders}, and may also stand in for the standard types that it names in capitals.
+    """
     for number in range(version + 1, FORMAT_VERSION + 1):
         for path in (_FOLDER / f"{number:04}.sql", _FOLDER / f"{number:04}.{dialect}.sql"):
             script = re.sub(r"(?m)^--.*\n", "", path.read_text("utf-8")) if path.exists() else ""
+            script = re.sub(r"\b[A-Z]+\b", lambda word: types.get(word[0], word[0]), script)
             for statement in filter(str.strip, script.format_map(types).split(";\n")):
                 db.run(statement)
     if version == 0:

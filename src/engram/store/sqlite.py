@@ -57,6 +57,9 @@ class SqliteConnection:
         sql = f"SELECT group_concat(rowid) FROM {corpus}_terms WHERE {corpus}_terms MATCH ? AND rowid > ?"
         return self.rows(sql, [f'"{term}"', after])[0][0] or ""
 
+    def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
+        return []
+
 
 class SqliteDatabase:
     def __init__(self, path: Path, busy_seconds: float) -> None:
@@ -84,7 +87,7 @@ class SqliteDatabase:
             yield SqliteConnection(raw)
 
     @contextmanager
-    def write(self, *, wait: bool = True) -> Iterator[SqliteConnection]:
+    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[SqliteConnection]:
         with self._sole_writer(wait) as raw:
             raw.execute("BEGIN IMMEDIATE")
             self._check_still_ours(raw)

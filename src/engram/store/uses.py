@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from datetime import datetime
 
-from engram.domain.errors import StoreError
+from engram.domain.errors import StoreError, WriteUnconfirmed
 from engram.domain.times import to_micros
 from engram.store.database import Database
 
@@ -39,6 +39,8 @@ class UseCounter:
                 with self._database.write(wait=False) as db:
                     rows = [(uses, at, memory_id) for memory_id, (uses, at) in self._pending.items()]
                     db.run_many("UPDATE memories SET uses = uses + ?, used_at = ? WHERE id = ?", rows)
+            except WriteUnconfirmed:
+                pass  # better lost than counted twice
             except StoreError:
                 return
             self._pending.clear()

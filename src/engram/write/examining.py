@@ -9,6 +9,7 @@ from engram.store.database import Corpus
 
 
 def store_health(ctx: Context) -> StoreHealth:
+    ctx.caller.require_store("Examining the store")
     database = ctx.runtime.database
     if damage := database.damage():
         return StoreHealth(label=database.label, damage=damage)
@@ -29,7 +30,7 @@ def _model_identity(ctx: Context) -> str | None:
 
 def _is_locked(ctx: Context) -> bool:
     try:
-        with ctx.runtime.database.write(wait=False):
+        with ctx.runtime.database.write([ctx.caller.agent], wait=False):
             return False
     except StoreUnavailable:
         return True

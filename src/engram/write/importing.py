@@ -10,7 +10,7 @@ from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store.fingerprints import Fingerprints
 from engram.write.drafting import Candidate, origin_of, prepare
-from engram.write.placing import Placer
+from engram.write.placing import Placer, destinations
 
 
 def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) -> Imported:
@@ -25,7 +25,7 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
         except (InvalidInput, NotAllowed) as error:
             problems.append(f"{place}: {error}")
     indexer = Indexer(ctx, [candidate.memory for _, candidate in candidates], embed)
-    with ctx.write() as (db, view):
+    with ctx.write(shared=destinations([each for _, each in candidates])) as (db, view):
         placer = Placer(ctx, db, view, indexer)
         erased = {name: Fingerprints(db, name) for name in {each.memory.namespace for _, each in candidates}}
         for place, candidate in candidates:
@@ -38,9 +38,11 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
                     results.append(placer.place(candidate))
                 except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
                     problems.append(f"{place}: {error}")
+        redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
+        imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)
+        ctx.conclude(db, imported)
     indexer.finish()
-    redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
-    return Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)
+    return imported
 
 
 def _kept_in_project(ctx: Context, candidate: Candidate) -> Candidate:

@@ -30,8 +30,8 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
     prepared = [(_turn(ctx, entry), optional_text(entry.event, "event")) for entry in entries]
     indexer = Indexer(ctx, [turn for turn, _ in prepared], embed)
     logged = []
-    with ctx.write() as (db, view):
-        revision, project = next_revision(db, view.agent), projects.name_of(db, view.project)
+    with ctx.write(shared=()) as (db, view):
+        revision, project = next_revision(db, view.agent), projects.name_of(db, view.agent, view.project)
         forgotten = Fingerprints(db, view.agent)
         for turn, event in prepared:
             if event and (seen := turns.select(db, Where("t.namespace = ? AND t.event = ?", (view.agent, event)))):
@@ -40,6 +40,7 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
             stored = replace(turn, text=without_forgotten(turn.text, forgotten), project=project)
             indexer.add(db, stored, turns.insert(db, stored, view.project, revision, event), revision)
             logged.append(stored)
+        ctx.conclude(db, logged)
     indexer.finish()
     return logged
 

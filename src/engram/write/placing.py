@@ -29,6 +29,11 @@ def is_guarded(memory: Memory) -> bool:
     )
 
 
+def destinations(candidates: list[Candidate]) -> set[str] | None:
+    """The namespaces that placing these will change. None if that depends on where their predecessors are."""
+    return None if any(each.replaces for each in candidates) else {each.memory.namespace for each in candidates}
+
+
 class Placer:
     """Places candidates, within one transaction."""
 

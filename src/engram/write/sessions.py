@@ -18,7 +18,7 @@ def mark_session(ctx: Context, session: str, mark: str, client: str | None, at: 
     clean, column = Redactor(), _COLUMNS[mark]
     names = [clean.required(session, "session"), clean.optional(client, "client")]
     moment = to_micros(ctx.time(ctx.now if at is None else at, "at"))
-    with ctx.write() as (db, view):
+    with ctx.write(shared=()) as (db, view):
         db.run(
             f"INSERT INTO sessions (namespace, session, client, {column}) VALUES (?, ?, ?, ?)"
             f" ON CONFLICT (namespace, session) DO UPDATE SET {column} = excluded.{column}"

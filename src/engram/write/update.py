@@ -29,7 +29,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
         seen = _current(ctx, db, view, name)
     candidate = _revised(ctx, seen, fields)
     indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
-    with ctx.write() as (db, view):
+    with ctx.write(shared=[seen.namespace]) as (db, view):
         current = _current(ctx, db, view, name)
         if (current.id, current.status) != (seen.id, seen.status):
             raise StoreUnavailable(f"Another writer has just changed {seen.key}. Read it, and try again.")
@@ -38,6 +38,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
             result = Placer(ctx, db, view, indexer).revise(candidate, current)
         if status and status is not result.memory.status and not result.conflicts:
             result = _with_status(ctx, db, view, Versions(db, view, indexer), result, status)
+        ctx.conclude(db, result)
     indexer.finish()
     return result
 
