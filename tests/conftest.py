@@ -10,6 +10,7 @@ from pathlib import Path
 import isolation
 import pytest
 from postgres_fixtures import own_postgres, postgres_server, postgres_template, postgres_url  # noqa: F401
+from serving import served, server_process, start_server, switchboard  # noqa: F401
 
 import engram as package
 
@@ -94,11 +95,16 @@ def store_file(engram_home):
 
 
 def pytest_generate_tests(metafunc):
-    """A test of the store runs on each database, unless it takes one by name or is marked `one_database`."""
+    """A test of the store runs on each database, unless it takes one by name or is marked `one_database`.
+
+    A test of the library also runs through a server, unless it is marked `holds_store`.
+    """
     names = set(metafunc.fixturenames)
     is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
     if "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
-        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+        is_library = "open_memory" in names and not names & {"python", "start_server"}
+        http = ["http"] if is_library and not metafunc.definition.get_closest_marker("holds_store") else []
+        metafunc.parametrize("store", ["sqlite", "postgres", *http], indirect=True)
 
 
 @pytest.fixture
@@ -106,16 +112,21 @@ def store(request, engram_home):
     """The location of the store. A test that takes this may not assume that it is a file."""
     if getattr(request, "param", "sqlite") == "postgres":
         return request.getfixturevalue("postgres_url")
+    if getattr(request, "param", "sqlite") == "http":
+        return request.getfixturevalue("switchboard").url
     return str(engram_home / "engram.db")
 
 
 @pytest.fixture
-def open_memory(store, clock):
+def open_memory(request, store, clock, engram_home):
     """Opens an Engram on the test's store and clock, and closes it afterwards. Giving `folder` detects its project."""
     with ExitStack() as opened:
 
         def open_memory(agent_id=None, **options):
             defaults = {"store": store, "clock": clock} | ({} if "folder" in options else {"project": None})
+            if store.startswith("http://") and "store" not in options:
+                token = request.getfixturevalue("switchboard").token_to(str(engram_home / "engram.db"), agent_id)
+                defaults["token"] = opened.enter_context(token)
             return opened.enter_context(package.Engram(agent_id, **defaults | options))
 
         yield open_memory

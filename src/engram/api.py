@@ -26,12 +26,16 @@ from engram.domain.records import (
     Hit,
     Imported,
     Memory,
+    Migrated,
+    MirrorState,
+    NewToken,
     Project,
     Remembered,
     ReviewItem,
     Session,
     Settled,
     StoreHealth,
+    Token,
     Turn,
     TurnHit,
 )
@@ -41,9 +45,22 @@ from engram.domain.settings_file import load_settings
 from engram.domain.times import Clock, local_zone_name
 from engram.operations import Backend, LocalBackend
 from engram.recall import embedding, feed, log_search, lookup, memory_search
+from engram.remote import credentials
 from engram.repo.project import detect_project
 from engram.runtime import Context, Runtime
-from engram.write import examining, forget, importing, log, projects, quoting, remember, sessions, update
+from engram.write import (
+    examining,
+    forget,
+    importing,
+    log,
+    mirroring,
+    projects,
+    quoting,
+    remember,
+    sessions,
+    tokens,
+    update,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,7 +72,8 @@ DETECT: Any = object()
 class Engram:
     """One agent's memory. Safe to share between threads.
 
-    `store` is a SQLite path. `project` is a name, or None for global memories only; by default it is the git
+    `store` is a SQLite path, a PostgreSQL URL, or a server's URL, for which `token` decides the agent.
+    `project` is a name, or None for global memories only; by default it is the git
     repository of `folder`, which is the current folder unless given. `clock` returns an aware datetime.
     `backend` runs the operations in place of the store, as the resident process's client does.
     `settings` stand in for the settings file.
@@ -74,14 +92,15 @@ class Engram:
         settings: Settings | None = None,
     ) -> None:
         self.settings = settings or load_settings()
-        self.agent_id = checked_agent((os.environ.get("ENGRAM_AGENT") or "default") if agent_id is None else agent_id)
         self.store = store_location(store, self.settings)
-        if token:
+        if token and not credentials.is_server(self.store):
             raise InvalidInput("A token is for a server's URL. Leave it out for a local store.")
+        token = token or credentials.token_for(self.store)
+        self.agent_id = checked_agent(credentials.usual_agent(token) if agent_id is None else agent_id)
         self._project = project if project is None or project is DETECT else required_text(project, "project")
         self._folder = _absolute(folder or ".")
         self._clock = clock
-        self.backend = backend or LocalBackend(Runtime(self.store, self.settings))
+        self.backend = backend or open_backend(self.store, self.settings, token, self.agent_id)
         self._owns_backend = True
 
     def remember(
@@ -115,6 +134,7 @@ class Engram:
 
     def recall(
         self,
+        /,
         query: str,
         *,
         limit: int | None = None,
@@ -170,7 +190,7 @@ class Engram:
         """Give the user's answer to an item of `review`: "accept" or "decline"."""
         return self._run(review.settle, item.id if isinstance(item, ReviewItem) else item, answer)
 
-    def quoted_claim(self, quote: str, **draft: Any) -> Turn:
+    def quoted_claim(self, /, quote: str, **draft: Any) -> Turn:
         """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
         return self._run(quoting.quoted_claim, quote, from_mapping(Draft, draft))
 
@@ -186,7 +206,7 @@ class Engram:
         """Every version of the memory with this id or key, oldest first."""
         return self._run(lookup.history, name)
 
-    def list(self, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
+    def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
         """Current memories, oldest first; with `limit`, the newest that many.
 
         Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
@@ -251,7 +271,7 @@ class Engram:
         """The sessions that were marked, the latest first."""
         return self._run(sessions.marked_sessions, limit)
 
-    def import_file(self, path: str | os.PathLike[str], *, embed: bool = True, **defaults: Any) -> Imported:
+    def import_file(self, /, path: str | os.PathLike[str], *, embed: bool = True, **defaults: Any) -> Imported:
         """Store the claims of a Markdown or JSON Lines file. `defaults` are arguments of `remember` for all of them."""
         from engram.files.drafts import drafts_from
 
@@ -279,6 +299,26 @@ class Engram:
     def health(self) -> StoreHealth:
         """Whether the store is sound and can be written to. It reads the whole file."""
         return self._run(examining.store_health)
+
+    def sync_meilisearch(self, *, rebuild: bool = False) -> MirrorState:
+        """Send Meilisearch what waits for it, or with `rebuild` everything anew. Writes do the former by themselves."""
+        return self._run(mirroring.sync_meilisearch, rebuild)
+
+    def meilisearch_state(self) -> MirrorState:
+        return self._run(mirroring.meilisearch_state)
+
+    def create_token(
+        self, agent: str, *, read: Iterable[str] = (), write: Iterable[str] = (), trust: str = "user"
+    ) -> NewToken:
+        """Let a client of `engram serve` act as this agent, and use these shared namespaces. Keep its `.secret`."""
+        return self._run(tokens.create_token, agent, _names(read), _names(write), trust)
+
+    def tokens(self) -> builtins.list[Token]:
+        return self._run(tokens.list_tokens)
+
+    def revoke_token(self, token: str) -> Token:
+        """By its id or its secret. Every server refuses it from the next request on."""
+        return self._run(tokens.revoke_token, token)
 
     def acting_as(self, caller: Caller) -> Self:
         """The same open store for another caller, such as `replace(memory.caller, trust=Origin.AGENT)`."""
@@ -321,8 +361,32 @@ class Engram:
         return result
 
 
+def migrate(
+    source: str | os.PathLike[str] | None, target: str | os.PathLike[str], *, progress: Progress | None = None
+) -> Migrated:
+    """Copy a whole store, every agent's part of it, into an empty one, and verify the copy. None is your own store."""
+    from engram.store.copying import copy_store
+
+    if "" in (source, target):
+        raise InvalidInput("A store's address is empty. Give a SQLite path or a postgresql:// URL.")
+    settings = load_settings()
+    return copy_store(store_location(source, settings), str(target), settings.store, progress)
+
+
 def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> str:
     return str(given or os.environ.get("ENGRAM_STORE") or settings.store.location or default_store())
+
+
+def open_backend(store: str, settings: Settings, token: str | None, agent: str) -> Backend:
+    if not credentials.is_server(store):
+        return LocalBackend(Runtime(store, settings))
+    from engram.remote.http import HttpBackend
+
+    return HttpBackend(store, token, agent, settings.client)
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _absolute(folder: str | os.PathLike[str]) -> Path | None:

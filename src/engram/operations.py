@@ -10,7 +10,19 @@ from engram.domain.caller import Caller
 from engram.domain.times import system_clock
 from engram.recall import embedding, feed, log_search, lookup, memory_search
 from engram.runtime import Context, Runtime
-from engram.write import examining, forget, importing, log, projects, quoting, remember, sessions, update
+from engram.write import (
+    examining,
+    forget,
+    importing,
+    log,
+    mirroring,
+    projects,
+    quoting,
+    remember,
+    sessions,
+    tokens,
+    update,
+)
 
 Operation = Callable[..., Any]
 # Other processes call these by their names and their arguments' names, so neither may change.
@@ -41,8 +53,18 @@ OPERATIONS: dict[str, Operation] = {
         projects.list_projects,
         projects.merge_projects,
         examining.store_health,
+        tokens.create_token,
+        tokens.list_tokens,
+        tokens.revoke_token,
+        mirroring.sync_meilisearch,
+        mirroring.meilisearch_state,
     )
 }
+# These change nothing, so they may be run twice. Any other operation is taken for a write.
+READS = frozenset(
+    {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
+    | {"review", "quoted_claim", "quoted_erasure", "marked_sessions"}
+)
 
 
 class Backend(Protocol):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from engram.domain.caller import Caller
 from engram.domain.paths import data_folder
@@ -21,6 +21,9 @@ from engram.store.database import ALL_SHARED, Connection
 from engram.store.opening import open_database
 from engram.store.uses import UseCounter
 from engram.store.view import View, view_of
+
+if TYPE_CHECKING:
+    from engram.store.meilisearch.mirror import Mirror
 
 T = TypeVar("T")
 _MOST_CACHED = 256
@@ -34,6 +37,7 @@ class Runtime:
         self.database = open_database(location, settings.store)
         self.encoders = EncoderProvider(settings.encoder, data_folder() / "model-unavailable")
         self.uses = UseCounter(self.database)
+        self.mirror = self._open_mirror() if settings.meilisearch.url else None
         self._cache: dict[Hashable, Any] = {}
         self._cache_lock = threading.Lock()
 
@@ -47,9 +51,20 @@ class Runtime:
             return value
 
     def close(self) -> None:
+        if self.mirror:
+            self.mirror.close()
         self.uses.flush()
         self.database.close()
         self._cache.clear()
+
+    def _open_mirror(self) -> "Mirror":
+        from engram.store.meilisearch.mirror import Mirror
+
+        try:
+            return Mirror(self.database, self.settings.meilisearch)
+        except BaseException:
+            self.database.close()
+            raise
 
 
 @dataclass(frozen=True)
@@ -59,6 +74,13 @@ class Context:
     runtime: Runtime
     caller: Caller
     now: datetime
+    on_result: Callable[[Connection, Any], object] | None = None
+
+    def conclude(self, db: Connection, result: T) -> T:
+        """A write names its result inside its transaction, so that a server can tell a retry from a new request."""
+        if self.on_result:
+            self.on_result(db, result)
+        return result
 
     @property
     def settings(self) -> Settings:
@@ -83,6 +105,9 @@ class Context:
             shared = [ALL_SHARED] if self.caller.writes is None else self.caller.writes
         with self.runtime.database.write({self.caller.agent, *shared}) as db:
             if self.caller.project:
-                projects.register(db, self.caller.project)
+                projects.register(db, self.caller, self.caller.project)
             yield db, view_of(db, self.caller)
+            is_mirrored = self.runtime.mirror and self.runtime.mirror.enqueue(db)
             feed.sign(db, self.caller.agent, self.now)
+        if self.runtime.mirror and is_mirrored:
+            self.runtime.mirror.drain_soon()

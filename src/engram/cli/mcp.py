@@ -30,12 +30,17 @@ def mcp(folder: Path | None) -> None:
     parent = os.getppid()  # before the slow imports, during which the client may end
     from engram.api import DETECT, Engram, store_location
     from engram.domain.settings_file import load_settings
+    from engram.remote.credentials import is_server
     from engram.remote.resident import ResidentBackend
     from engram.serve.mcp_stdio import serve_stdio
 
     options, settings = chosen(), load_settings()
     store, project = store_location(options.get("store"), settings), options.get("project", DETECT)
-    with closing(ResidentBackend(store, settings)) as backend:
+    # A server keeps the model warm itself, so no resident is needed.
+    backend = (
+        Engram(options.get("agent"), store=store).backend if is_server(store) else ResidentBackend(store, settings)
+    )
+    with closing(backend):
 
         def open_in(named: Path | None) -> Engram:
             return Engram(options.get("agent"), store=store, project=project, folder=named or folder, backend=backend)

@@ -1,5 +1,7 @@
 """The review inbox: changes that wait for the user's word, and what their answer does."""
 
+from dataclasses import replace
+
 from engram.domain.checks import required_text
 from engram.domain.errors import NotAllowed, NotFound
 from engram.domain.kinds import Answer, Layer, Origin, Status, Topic
@@ -29,9 +31,11 @@ def settle(ctx: Context, item: str, answer: str) -> Settled:
             versions = Versions(db, view, Indexer(ctx, [], embed=False))
             memory = _accept(ctx, versions, found) if chosen is Answer.ACCEPT else _decline(versions, found)
             inbox.close(db, found.id, chosen, ctx.now)
-            return Settled(item=found, answer=chosen, memory=memories.reread(db, memory))
-    forget(ctx, found.memories[0].id)  # which takes the item with it
-    return Settled(item=found, answer=chosen, memory=None)
+            return ctx.conclude(db, Settled(item=found, answer=chosen, memory=memories.reread(db, memory)))
+    settled = Settled(item=found, answer=chosen, memory=None)
+    erasing = replace(ctx, on_result=lambda db, _: ctx.conclude(db, settled))
+    forget(erasing, found.memories[0].id)  # which takes the item with it
+    return settled
 
 
 def _answerable(ctx: Context, db: Connection, view: View) -> list[ReviewItem]:

@@ -30,6 +30,14 @@ class Caller:
     writes: frozenset[str] | None = None
     """The shared namespaces that a token grants. None grants all, as holding the store itself does."""
 
+    @property
+    def holds_store(self) -> bool:
+        return self.reads is None and self.writes is None
+
+    def require_store(self, action: str) -> None:
+        if not self.holds_store or self.trust is not Origin.USER:
+            raise NotAllowed(f"{action} concerns every agent, so no token allows it. Run it where the store is.")
+
     def may_read(self, namespace: str) -> bool:
         return self._granted(namespace, self.reads)
 

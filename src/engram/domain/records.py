@@ -225,6 +225,51 @@ class Changes:
     more: bool
 
 
+@dataclass(frozen=True, kw_only=True)
+class MirrorState:
+    """Meilisearch's index beside the store. The counts are of every version of every agent's memories."""
+
+    label: str
+    stored: int
+    indexed: int
+    waiting: int
+
+    @property
+    def has_drifted(self) -> bool:
+        """The index differs by more than the outbox explains."""
+        return abs(self.stored - self.indexed) > self.waiting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    """What a token for the server allows. The token itself is shown once, and stored only as a hash."""
+
+    id: str
+    agent: str
+    trust: Origin
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewToken(Token):
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Migrated:
+    """What `migrate` copied and verified."""
+
+    source: str
+    target: str
+    rows: dict[str, int]
+    """By table."""
+    source_changed: bool
+    """Memories or turns were written to the source after the copy began, and are not in it."""
+
+
 def fields_of(record: Any) -> dict[str, Any]:
     """A record's fields by name, without the deep copy that `dataclasses.asdict` makes."""
     return {each.name: getattr(record, each.name) for each in fields(record)}

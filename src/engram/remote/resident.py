@@ -13,16 +13,11 @@ from filelock import FileLock, Timeout
 from engram.domain.caller import Caller
 from engram.domain.errors import EngramError, StoreUnavailable
 from engram.domain.settings import Settings
-from engram.operations import LocalBackend, Operation
+from engram.operations import READS, LocalBackend, Operation
 from engram.remote import wire
 from engram.remote.resident_link import Absent, Link, is_allowed
 from engram.runtime import Runtime
 
-# Any other operation is taken for a write, which is never tried a second time.
-_READS = frozenset(
-    {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
-    | {"review", "quoted_claim", "quoted_erasure"}
-)
 _ANSWER_SECONDS = 300
 _STOP_SECONDS = 15
 
@@ -53,7 +48,7 @@ class ResidentBackend:
             except Absent:
                 pass
             except OSError:
-                if name not in _READS:
+                if name not in READS:
                     raise StoreUnavailable(
                         f"The resident process did not answer, so `{name}` may or may not have taken effect. "
                         "Check before trying again."

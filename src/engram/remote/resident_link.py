@@ -13,6 +13,7 @@ import zlib
 
 from engram import __version__
 from engram.domain import plain_files
+from engram.remote import credentials
 
 WELCOME = b"welcome"
 GREETING_BYTES = 1 << 16
@@ -49,13 +50,20 @@ def _exactly(connection: _socket.socket, length: int) -> bytes:
     return bytes(received)
 
 
+def _run_folder(*parts: str | None) -> str:
+    name = os.fsencode("\0".join(filter(None, parts)))
+    return os.path.join(plain_files.data_folder(), "run", f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}")
+
+
 class Link:
     """One store's resident, whether or not it is running."""
 
     def __init__(self, store: str) -> None:
         self.store = store if "://" in store else os.path.realpath(os.path.expanduser(store))
-        name = os.fsencode(self.store)
-        self.folder = os.path.join(plain_files.data_folder(), "run", f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}")
+        self.token = credentials.token_for(self.store)
+        # A resident acts with one token, so each token has its own. What is spooled outlasts a change of token.
+        self.folder = _run_folder(self.store, self.token)
+        self.agent_folder = _run_folder(self.store, credentials.agent_in(self.token))
         self.card = os.path.join(self.folder, "resident.json")
         self.lock = os.path.join(self.folder, "resident.lock")
         self.starting = os.path.join(self.folder, "starting")

@@ -10,7 +10,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from engram import __version__
-from engram.agents.setup.blocks import refresh_blocks
 from engram.api import Engram
 from engram.domain.errors import EngramError
 from engram.domain.kinds import Answer, Origin
@@ -32,7 +31,7 @@ _FORM = {
 }
 
 
-def build_server(memory_for: MemoryFor) -> Server[Any]:
+def build_server(memory_for: MemoryFor, after_write: Callable[[Engram], object] | None = None) -> Server[Any]:
     """`memory_for` gives a request's memory, and keeps the duty of closing it.
 
     That memory's trust is the ceiling: the tools write as an agent, and use more only on the user's word.
@@ -47,8 +46,8 @@ def build_server(memory_for: MemoryFor) -> Server[Any]:
         try:
             memory = await memory_for(request)
             result = await _call(request, memory, tool, params)
-            if not tool.annotations.read_only_hint:
-                await to_thread.run_sync(refresh_blocks, memory)
+            if after_write and not tool.annotations.read_only_hint:
+                await to_thread.run_sync(after_write, memory)
             return result
         except EngramError as error:
             return _text(wording.error(error), is_error=True)

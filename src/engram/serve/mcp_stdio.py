@@ -13,6 +13,7 @@ import anyio
 from mcp import MCPError, types
 from mcp.server.stdio import stdio_server
 
+from engram.agents.setup.blocks import refresh_blocks
 from engram.api import Engram
 from engram.serve.mcp import Request, build_server
 
@@ -38,7 +39,7 @@ def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_p
         return open_in(None)
 
     async def run() -> None:
-        server = build_server(memory_for)
+        server = build_server(memory_for, after_write=refresh_blocks)
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 

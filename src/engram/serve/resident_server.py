@@ -16,13 +16,14 @@ from typing import Any
 
 import engram
 from engram.agents.hooks import faults
-from engram.agents.hooks.handler import Handler
+from engram.agents.hooks.handler import Handler, without_retries
 from engram.agents.hooks.payload import parse
 from engram.agents.hooks.spool import Sender
 from engram.api import Engram
 from engram.domain import plain_files
 from engram.domain.caller import Caller
 from engram.domain.errors import EngramError
+from engram.domain.settings_file import load_settings
 from engram.domain.times import system_clock
 from engram.operations import OPERATIONS
 from engram.remote import wire
@@ -41,7 +42,7 @@ class Resident:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._installed = _installed()
-        self._memory = Engram(store=link.store, project=None)
+        self._memory = Engram(store=link.store, project=None, settings=without_retries(load_settings()))
         self._opened = _identity(link.store)
         self._handler = Handler(self._memory)
         self._chores = Chores(self._memory, self._handler)

@@ -24,7 +24,8 @@ _FIELDS = (
 _TIMES = ("observed_at", "recorded_at", "superseded_at", "used_at")
 _COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
 _SELECT = (
-    "SELECT m.seq, (SELECT name FROM projects WHERE id = m.project), "
+    "SELECT m.seq,"
+    " coalesce((SELECT name FROM projects WHERE namespace = m.author AND id = m.project), nullif(m.project, '')), "
     + ", ".join(f'm."{name}"' for name in _FIELDS)
     + " FROM memories m"
 )

@@ -8,7 +8,7 @@ from engram.store.view import Where
 
 _SELECT = (
     "SELECT t.seq, t.id, t.text, t.session, t.role, t.speaker, t.at, t.ref, t.namespace, t.origin,"
-    " (SELECT name FROM projects WHERE id = t.project) FROM turns t"
+    " (SELECT name FROM projects WHERE namespace = t.namespace AND id = t.project) FROM turns t"
 )
 
 

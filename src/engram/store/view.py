@@ -68,7 +68,7 @@ def view_of(db: Connection, caller: Caller) -> View:
         [caller.agent, f"{SHARED}%"],
     )
     versions = {name: Version(revision, epoch) for name, revision, epoch in rows if caller.may_read(name)}
-    project = projects.find(db, caller.project) if caller.project else GLOBAL
+    project = projects.find(db, caller, caller.project) if caller.project else GLOBAL
     return View(caller.agent, project, {caller.agent: Version(0, ""), **versions})
 
 

@@ -12,6 +12,7 @@ Find = tuple[int, int, str]  # Start, end and label.
 
 # The label, the prefixes with spaces between, and what follows a prefix.
 _VENDOR_KEYS = (
+    ("Engram token", "engram_", r"[a-f0-9]{2,}+_[a-f0-9]{64}\b"),
     ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{20,}+"),
     ("GitLab token", "glpat- gldt- glrt- glptt- glcbt- gloas-", r"[\w-]{20,}+(?:\.\w{2}\.\w{9})?"),
     ("Anthropic key", "sk-ant-", r"[\w-]{20,}+"),

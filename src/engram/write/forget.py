@@ -1,5 +1,7 @@
 """The operation `forget`: which memories are meant, and who may erase them."""
 
+import logging
+
 from engram.domain.checks import required_text
 from engram.domain.errors import Ambiguous, NotAllowed, StoreError
 from engram.domain.kinds import Origin, Scope, Status, Topic
@@ -15,6 +17,7 @@ from engram.text.shape import canonical, clip, one_line
 from engram.text.words import content_terms, index_terms, tokens
 from engram.write.erasing import erase
 
+logger = logging.getLogger("engram")
 _SCRUB_DUE = "scrub_due"
 _NEAR_ENOUGH_SPELLING = 80
 
@@ -36,11 +39,14 @@ def forget(ctx: Context, what: str) -> list[Memory]:
             doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
             erase(ctx, db, doomed + _proposed_copies(db, doomed))
             _note_scrub_due(db)
+            ctx.conclude(db, doomed)
         else:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
         raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
     _scrub_if_due(ctx)
+    if doomed and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():
+        logger.warning("Erased here, but Meilisearch has not yet dropped its copy. `engram meilisearch` makes sure.")
     return doomed
 
 

@@ -2,8 +2,8 @@
 
 from engram.domain.caller import ProjectRef
 from engram.domain.checks import required_text
-from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Event, Origin
+from engram.domain.errors import Ambiguous, InvalidInput, NotFound
+from engram.domain.kinds import Event
 from engram.domain.records import Project
 from engram.runtime import Context
 from engram.store import feed, memories, projects
@@ -13,15 +13,14 @@ from engram.store.view import View, new_epoch, next_revision
 
 
 def list_projects(ctx: Context) -> list[Project]:
+    """A token learns only of the projects that its own agent has written in."""
     with ctx.read() as (db, view):
-        found = [_project(db, view, id_) for (id_,) in db.rows("SELECT id FROM projects ORDER BY name")]
-    # A token learns only of projects in which it can read something.
-    return [each for each in found if ctx.caller.reads is None or each.memories]
+        found = [_project(db, view, id_, namespaces) for id_, namespaces in _registered(ctx, db).items()]
+    return sorted(found, key=lambda each: each.name)
 
 
 def merge_projects(ctx: Context, source: str, target: str) -> Project:
-    if ctx.caller.writes is not None or ctx.caller.trust is not Origin.USER:
-        raise NotAllowed("Merging projects changes every agent's memories. Run it where the store is.")
+    ctx.caller.require_store("Merging projects")
     with ctx.write(shared=[WHOLE_STORE]) as (db, _):
         old, new = _id_of(db, source), _id_of(db, target)
         if old == new:
@@ -44,18 +43,31 @@ def merge_projects(ctx: Context, source: str, target: str) -> Project:
     return next(each for each in list_projects(ctx) if each.id == new)
 
 
+def _registered(ctx: Context, db: Connection) -> dict[str, list[str]]:
+    """For each project that the caller may know of, the registers that have it, the common one first."""
+    found: dict[str, list[str]] = {}
+    condition, parameters = ("TRUE", []) if ctx.caller.holds_store else ("namespace = ?", [ctx.caller.agent])
+    for id_, namespace in db.rows(f"SELECT id, namespace FROM projects WHERE {condition} ORDER BY 2", parameters):
+        found.setdefault(id_, []).append(namespace)
+    return found
+
+
 def _id_of(db: Connection, name: str) -> str:
-    if found := projects.stored(db, ProjectRef(required_text(name, "project"))):
-        return found
-    raise NotFound(f"There is no project {name!r}. `engram project list` shows them.")
+    if common := projects.stored(db, projects.COMMON, ProjectRef(required_text(name, "project"))):
+        return common
+    found = tuple(id_ for (id_,) in db.rows("SELECT DISTINCT id FROM projects WHERE ? IN (name, id)", [name]))
+    if len(found) > 1:
+        raise Ambiguous(f"Several projects are called {name!r}. Give one's id: {', '.join(found)}.", found)
+    if not found:
+        raise NotFound(f"There is no project {name!r}. `engram project list` shows them.")
+    return str(found[0])
 
 
-def _project(db: Connection, view: View, id_: str) -> Project:
-    aliases = db.rows("SELECT alias FROM project_aliases WHERE project = ? ORDER BY alias", [id_])
+def _project(db: Connection, view: View, id_: str, namespaces: list[str]) -> Project:
     return Project(
         id=id_,
-        name=projects.name_of(db, id_) or id_,
-        aliases=tuple(alias for (alias,) in aliases),
+        name=projects.name_of(db, namespaces[0], id_) or id_,
+        aliases=tuple(sorted({alias for each in namespaces for alias in projects.aliases_of(db, each, id_)})),
         memories=memories.count(db, view.any_memory().also(f"m.project = ? AND {CURRENT}", id_)),
         current=id_ == view.project,
     )

@@ -17,7 +17,7 @@ class Versions:
     def __init__(self, db: Connection, view: View, indexer: Indexer) -> None:
         self._db, self._view, self._indexer = db, view, indexer
         self._revisions: dict[str, int] = {}
-        self._project_name = projects.name_of(db, view.project) if view.project else None
+        self._project_name = projects.name_of(db, view.agent, view.project) if view.project else None
 
     def project_of(self, memory: Memory) -> str:
         return self._view.project if memory.scope is Scope.PROJECT else GLOBAL

@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from engram.agents.doctor.findings import Finding, Level, Subject
-from engram.domain.errors import EngramError
+from engram.domain.errors import EngramError, NotAllowed
 from engram.domain.paths import settings_file
 from engram.domain.settings_file import load_settings
 from engram.models.encoder import Encoder
 from engram.models.source import find_model
+from engram.remote.credentials import is_server
 
 
 def settings(subject: Subject) -> Iterator[Finding]:
@@ -21,6 +22,10 @@ def settings(subject: Subject) -> Iterator[Finding]:
 
 
 def store(subject: Subject) -> Iterator[Finding]:
+    if is_server(subject.wiring.store) and (memory := subject.memory):
+        memory.list(limit=1)
+        yield Finding("store", Level.OK, f"{memory.store} answers, and accepts the token of {memory.agent_id}.")
+        return
     path = Path(subject.wiring.store)
     if not (health := subject.health):
         nearest = next(folder for folder in path.parents if folder.exists())
@@ -45,7 +50,9 @@ def store(subject: Subject) -> Iterator[Finding]:
 
 def model(subject: Subject) -> Iterator[Finding]:
     chosen = load_settings().encoder
-    if chosen.model == "none":
+    if is_server(subject.wiring.store):
+        yield Finding("model", Level.OK, "The server has the model; none is needed here.")
+    elif chosen.model == "none":
         yield Finding("model", Level.OK, "None, by your settings: search is by keyword.")
     elif files := find_model(chosen):
         Encoder(files, 1)
@@ -57,3 +64,18 @@ def model(subject: Subject) -> Iterator[Finding]:
     else:
         message = f"{chosen.model} is not on this machine, so search is by keyword."
         yield Finding("model", Level.WARNING, message, "Run `engram index` while online.")
+
+
+def meilisearch(subject: Subject) -> Iterator[Finding]:
+    if not load_settings().meilisearch.url or not subject.memory:
+        return
+    with suppress(NotAllowed):  # a server's Meilisearch is not its clients' concern
+        state = subject.memory.meilisearch_state()
+        if state.has_drifted:
+            message = f"{state.label} holds {state.indexed:,} memories, and the store {state.stored:,}."
+            yield Finding("meilisearch", Level.WARNING, message, "Run `engram meilisearch --rebuild`.")
+        elif state.waiting:
+            message = f"Changes that have not reached {state.label}: {state.waiting:,}."
+            yield Finding("meilisearch", Level.WARNING, message, "Run `engram meilisearch`.")
+        else:
+            yield Finding("meilisearch", Level.OK, f"{state.label} is up to date.")

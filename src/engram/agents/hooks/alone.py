@@ -19,11 +19,11 @@ def keep(body: bytes, sender: Sender, at: float, options: Options) -> Event | No
 
 
 def handle(event: Event, store: str, write: Callable[[bytes], None]) -> None:
-    from engram.agents.hooks.handler import Handler
+    from engram.agents.hooks.handler import Handler, without_retries
     from engram.api import Engram
     from engram.domain.settings_file import load_settings
 
-    usual = load_settings()
+    usual = without_retries(load_settings())
     hasty = replace(
         usual, encoder=replace(usual.encoder, model="none"), store=replace(usual.store, busy_seconds=_BUSY_SECONDS)
     )

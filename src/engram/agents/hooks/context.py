@@ -39,7 +39,7 @@ class Given:
 
 class Contexts:
     def __init__(self, store: str) -> None:
-        self._folder = os.path.join(Link(store).folder, "contexts")
+        self._folder = os.path.join(Link(store).agent_folder, "contexts")
 
     def load(self, event: Event) -> Given:
         try:

@@ -18,9 +18,11 @@ from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
 from engram.api import Engram
 from engram.domain import plain_files
 from engram.domain.errors import EngramError, InvalidInput
+from engram.domain.settings import Settings
 from engram.text.secrets import redact
 
 _BATCH = 200
+_CONNECT_SECONDS = 1.0
 
 
 class Handler:
@@ -132,6 +134,12 @@ class Handler:
         reminders = memory.remind(redact(event.prompt)[0], without=given.memories)
         given.memories = [*given.memories, *reminders.shown]
         return reminders.text
+
+
+def without_retries(settings: Settings) -> Settings:
+    """A prompt must not wait for a server that is away. The spool keeps what could not be sent."""
+    connect_seconds = min(settings.client.connect_seconds, _CONNECT_SECONDS)
+    return replace(settings, client=replace(settings.client, retry_seconds=0, connect_seconds=connect_seconds))
 
 
 def may_answer(event: Event) -> bool:

@@ -32,7 +32,7 @@ class Record(NamedTuple):
 
 class Spool:
     def __init__(self, store: str) -> None:
-        self.folder = os.path.join(Link(store).folder, "spool")
+        self.folder = os.path.join(Link(store).agent_folder, "spool")
 
     def add(self, record: Record) -> str:
         path = os.path.join(self.folder, f"{record.at:017.6f}-{record.id}.json")

@@ -14,6 +14,7 @@ from engram.domain.caller import checked_agent
 from engram.domain.errors import InvalidInput
 from engram.domain.paths import default_store
 from engram.domain.settings_file import load_settings
+from engram.remote.credentials import token_for, usual_agent
 
 _FOLDERS = ("ENGRAM_HOME", "HF_HOME", "HF_HUB_CACHE")
 _XDG_DEFAULTS = {"XDG_DATA_HOME": "~/.local/share", "XDG_CONFIG_HOME": "~/.config"}
@@ -61,7 +62,7 @@ def current_wiring(store: str | None = None, agent: str | None = None) -> Wiring
     store = located(store or os.environ.get("ENGRAM_STORE") or usual)
     if store != usual:
         environment["ENGRAM_STORE"] = store
-    agent = checked_agent(agent or os.environ.get("ENGRAM_AGENT") or "default")
+    agent = checked_agent(agent or usual_agent(token_for(store)))
     if agent != "default":
         environment["ENGRAM_AGENT"] = agent
     return Wiring(_program(), environment, store, agent)

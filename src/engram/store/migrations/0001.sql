@@ -7,8 +7,41 @@ CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 -- what changed. Deleting rows changes the epoch, which tells them to start over.
 CREATE TABLE namespaces (name TEXT PRIMARY KEY, revision BIGINT NOT NULL, epoch TEXT NOT NULL);
 
-CREATE TABLE projects (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-CREATE TABLE project_aliases (alias TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (alias, project));
+-- Each agent has its own names and aliases for a project. The namespace '' is for all who hold the store itself.
+CREATE TABLE projects (
+    namespace TEXT NOT NULL,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (namespace, id),
+    UNIQUE (namespace, name)
+);
+CREATE TABLE project_aliases (
+    namespace TEXT NOT NULL,
+    alias TEXT NOT NULL,
+    project TEXT NOT NULL,
+    PRIMARY KEY (namespace, alias, project)
+);
+
+-- The namespace is the token's agent. reads and writes are JSON lists of shared namespaces.
+CREATE TABLE tokens (
+    namespace TEXT NOT NULL,
+    id TEXT NOT NULL UNIQUE,
+    hash TEXT PRIMARY KEY,
+    trust TEXT NOT NULL,
+    reads TEXT NOT NULL,
+    writes TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT
+);
+
+-- Writes that a client may send again. An answer holds ids and outcomes, never text.
+CREATE TABLE receipts (
+    namespace TEXT NOT NULL,
+    id TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    answer TEXT NOT NULL,
+    PRIMARY KEY (namespace, id)
+);
 
 -- Short columns come first: a search reads them for every row.
 CREATE TABLE memories (

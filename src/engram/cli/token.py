@@ -1,0 +1,103 @@
+"""`engram token`."""
+
+import sys
+
+import click
+
+from engram.cli import terminal
+from engram.cli.command import Group
+from engram.cli.invocation import chosen, open_memory, report
+from engram.cli.terminal import note, say
+from engram.domain.errors import InvalidInput
+from engram.domain.records import NewToken, Token
+
+
+@click.group(
+    cls=Group,
+    invoke_without_command=True,
+    examples="""
+    engram token create --agent atlas --write shared
+    engram token list
+    """,
+)
+@click.pass_context
+def token(ctx: click.Context) -> None:
+    """Manage the tokens that let clients into a server.
+
+    Create, list and revoke them where the store is. Save one on the machine that uses it.
+    """
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_tokens)
+
+
+@token.command(
+    examples="""
+    engram token create --agent atlas
+    engram token create --agent scout --read shared --write shared/research --trust agent
+    """
+)
+@click.option("--read", metavar="NAMESPACE", multiple=True, help="A shared namespace that it may read.")
+@click.option("--write", metavar="NAMESPACE", multiple=True, help="A shared namespace that it may read and write.")
+@click.option(
+    "--trust",
+    type=click.Choice(["user", "agent", "untrusted"]),
+    default="user",
+    show_default=True,
+    help="The highest origin that its writes may have. Only user may erase.",
+)
+def create(read: tuple[str, ...], write: tuple[str, ...], trust: str) -> None:
+    """Make a token for the agent that --agent names, and print it.
+
+    It opens that agent's own memory, and only the shared namespaces given here.
+    """
+    memory = open_memory()
+    report(memory.create_token(memory.agent_id, read=read, write=write, trust=trust), _show_once)
+
+
+def _show_once(made: NewToken) -> None:
+    click.echo(made.secret)
+    note(f"Token {made.id} is for the agent {made.agent}. It cannot be shown again.")
+
+
+@token.command("list", examples="engram token list")
+def list_tokens() -> None:
+    """List the tokens, by id."""
+    report(open_memory().tokens(), _table)
+
+
+def _table(tokens: list[Token]) -> None:
+    if not tokens:
+        note("No tokens yet. Make one with `engram token create --agent NAME`.")
+    for each in tokens:
+        grants = [f"{'writes' if name in each.writes else 'reads'} {name}" for name in each.reads]
+        state = f"revoked {each.revoked_at:%Y-%m-%d}" if each.revoked_at else f"made {each.created_at:%Y-%m-%d}"
+        say("  ".join([each.id, each.agent, f"trust {each.trust}", *grants, state]), dim=bool(each.revoked_at))
+
+
+@token.command(examples="engram token revoke 7k2m9x4q")
+@click.argument("name", metavar="ID")
+def revoke(name: str) -> None:
+    """Shut a token out, at once and on every server. Its agent's memories stay."""
+    report(open_memory().revoke_token(name), lambda gone: say(f"Revoked {gone.id}, of the agent {gone.agent}."))
+
+
+@token.command(examples="engram token save --store https://memory.example.org")
+def save() -> None:
+    """Keep a server's token on this machine, for commands, hooks and MCP.
+
+    It asks for the token, or reads it from standard input, and tries it first.
+    """
+    from engram.api import Engram, store_location
+    from engram.domain.settings_file import load_settings
+    from engram.remote import credentials
+
+    store = store_location(chosen().get("store"), load_settings())
+    if not credentials.is_server(store):
+        raise InvalidInput("A token is saved for a server. Give its URL with --store.")
+    typed = click.prompt("Token", hide_input=True, err=True) if terminal.is_terminal(sys.stdin) else sys.stdin.read()
+    if not (secret := typed.strip()):
+        raise InvalidInput("No token was given. Pass it on standard input.")
+    with Engram(chosen().get("agent"), store=store, token=secret, project=None) as memory:
+        memory.list(limit=1)
+    saved = {"agent": memory.agent_id, "file": credentials.save(store, secret)}
+    report(saved, lambda _: say(f"Saved the token of {memory.agent_id} in {saved['file']}."))

@@ -1,0 +1,110 @@
+"""The HTTP application: each operation at POST /v1/NAME, MCP at /mcp, and what an operator needs."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from functools import cache
+
+import anyio
+from anyio import to_thread
+from fastapi import FastAPI, Request, Response
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from engram.api import Engram
+from engram.domain.errors import InvalidInput, NotFound, StoreError
+from engram.domain.times import system_clock
+from engram.operations import OPERATIONS, READS, LocalBackend, Operation
+from engram.remote import headers, wire
+from engram.runtime import Context, Runtime
+from engram.serve import http_schema, mcp, receipts
+from engram.serve.http_arguments import arguments_from
+from engram.serve.http_errors import Refusal, as_json, response_to
+from engram.serve.http_gate import Gate
+from engram.serve.http_records import Metrics, tell
+
+_TIDY_SECONDS = 3600
+
+
+def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
+    """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names."""
+    if not isinstance(memory.backend, LocalBackend):
+        raise InvalidInput("The store is another server. Give --store a SQLite path or a PostgreSQL URL.")
+    runtime, metrics, sessions = memory.backend.runtime, Metrics(), _mcp_sessions(memory)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with sessions.run(), anyio.create_task_group() as background:
+            background.start_soon(_keep_tidy, runtime)
+            yield
+            background.cancel_scope.cancel()
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app.add_exception_handler(HTTPException, _no_such_route)
+    for name, operation in OPERATIONS.items():
+        app.add_route(f"/v1/{name}", _endpoint(runtime, operation), ["POST"])
+    # Without sessions the server has nothing to send unasked, so there is no stream to GET.
+    app.add_route("/mcp", StreamableHTTPASGIApp(sessions), ["POST"])  # type: ignore[arg-type]
+    app.add_route("/healthz", lambda _: _health(runtime))
+    app.add_route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST))
+    app.add_route("/openapi.json", lambda _: as_json(_document()))
+    paths = {getattr(route, "path", "") for route in app.routes}
+    app.add_middleware(Gate, runtime=runtime, hosts=hosts, metrics=metrics, routes=paths)
+    return app
+
+
+_document = cache(http_schema.document)
+
+
+def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
+    name = operation.__name__
+
+    def run(request: Request, body: bytes) -> Response:
+        ctx = Context(runtime, request.state.caller, headers.time_from(request.headers) or system_clock())
+        arguments = arguments_from(body, operation)
+        if name in READS or not (key := request.headers.get(headers.RETRY_KEY)):
+            return as_json(wire.to_json(operation(ctx, **arguments)))
+        receipt = receipts.receipt_id(request.state.secret, key, name, body)
+        return as_json(wire.to_json(receipts.run_once(ctx, receipt, operation, arguments)))
+
+    async def endpoint(request: Request) -> Response:
+        return await to_thread.run_sync(run, request, await request.body())
+
+    return endpoint
+
+
+def _mcp_sessions(memory: Engram) -> StreamableHTTPSessionManager:
+    """Each request stands alone, so that any server can answer it."""
+
+    async def memory_for(call: mcp.Request) -> Engram:
+        assert call.request
+        return memory.acting_as(call.request.state.caller)
+
+    most = memory.settings.server.request_bytes
+    server = mcp.build_server(memory_for)
+    return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=most)
+
+
+def _health(runtime: Runtime) -> Response:
+    try:
+        with runtime.database.read() as db:
+            db.rows("SELECT 1 FROM meta LIMIT 1")
+    except StoreError:
+        return as_json({"status": "unavailable"}, 503)
+    return as_json({"status": "ok"})
+
+
+async def _no_such_route(_: Request, fault: Exception) -> Response:
+    assert isinstance(fault, HTTPException)
+    error = NotFound("This server has no such route. Use POST /v1/NAME as /openapi.json lists them, or upgrade it.")
+    return response_to(Refusal(fault.status_code, error, fault.headers))
+
+
+async def _keep_tidy(runtime: Runtime) -> None:
+    while True:
+        try:
+            await to_thread.run_sync(receipts.drop_expired, runtime)
+        except StoreError as fault:
+            tell("tidying failed", level=logging.WARNING, fault=fault)
+        await anyio.sleep(_TIDY_SECONDS)

@@ -1,0 +1,103 @@
+"""What every request passes through. A route is closed unless it is named here as open."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable
+
+from anyio import to_thread
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from engram.domain.errors import EngramError, InvalidInput, StoreError
+from engram.remote import headers
+from engram.runtime import Runtime
+from engram.serve.http_access import Hosts, Rates, authenticated, secret_in
+from engram.serve.http_errors import Refusal, response_to
+from engram.serve.http_records import Metrics, tell
+from engram.store.database import new_id
+
+OPEN = ("/healthz",)
+_GONE = 499
+
+
+class Gate:
+    """Leaves `caller` and `secret` in the state of a request that it admits."""
+
+    def __init__(
+        self, app: ASGIApp, runtime: Runtime, hosts: Iterable[str], metrics: Metrics, routes: Collection[str]
+    ) -> None:
+        self._app, self._runtime, self._metrics, self._routes = app, runtime, metrics, routes
+        self._settings = runtime.settings.server
+        self._hosts, self._rates = Hosts([*hosts, *self._settings.hosts]), Rates(self._settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            await self._handle(scope, receive, send)
+        elif scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, started, status = Request(scope, receive), time.perf_counter(), _GONE
+        request.state.told = {"request": new_id()}
+
+        async def answer(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                MutableHeaders(scope=message).update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+            await send(message)
+
+        with self._metrics.under_way.track_inprogress():
+            try:
+                await self._app(scope, await self._admitted(request), answer)
+            except ClientDisconnect:
+                pass
+            except Exception as fault:  # noqa: BLE001
+                public = self._public(request, fault)
+                if status == _GONE:
+                    await response_to(public)(scope, receive, answer)
+        self._note(request, status, time.perf_counter() - started)
+
+    async def _admitted(self, request: Request) -> Receive:
+        self._hosts.check(request.headers)
+        if request.scope["path"] in OPEN:
+            return request.receive
+        request.state.secret = secret_in(request.headers)
+        token = await to_thread.run_sync(authenticated, self._runtime.database, request.state.secret)
+        request.state.told.update(agent=token.agent, token=token.id)
+        self._rates.take(token)
+        request.state.caller = headers.caller_from(request.headers, token)
+        unread: list[Message] = [{"type": "http.request", "body": await self._body(request)}]
+
+        async def receive() -> Message:
+            return unread.pop() if unread else await request.receive()
+
+        return receive
+
+    async def _body(self, request: Request) -> bytes:
+        body, most = bytearray(), self._settings.request_bytes
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > most:
+                raise Refusal(
+                    413, InvalidInput(f"The request is over the limit of {most:,} bytes. Send less at a time.")
+                )
+        return bytes(body)
+
+    def _public(self, request: Request, fault: Exception) -> Refusal | EngramError:
+        """The fault as a client may see it."""
+        if isinstance(fault, Refusal | EngramError) and not isinstance(fault, StoreError):
+            return fault
+        told = request.state.told
+        tell("fault", level=logging.ERROR, fault=fault, **told)
+        if isinstance(fault, StoreError):
+            return type(fault)(str(fault).replace(self._runtime.database.label, "the server's store"))
+        return EngramError(f"The server failed with {type(fault).__name__}. Look for {told['request']} in its log.")
+
+    def _note(self, request: Request, status: int, seconds: float) -> None:
+        route = request.scope["path"] if request.scope["path"] in self._routes else "other"  # a path may hold text
+        self._metrics.requests.labels(route, str(status)).inc()
+        self._metrics.seconds.labels(route).observe(seconds)
+        level = logging.DEBUG if route in OPEN and status < 400 else logging.INFO
+        tell("request", level=level, route=route, status=status, ms=round(seconds * 1000, 1), **request.state.told)

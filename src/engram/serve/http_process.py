@@ -1,0 +1,63 @@
+"""The server's process: its socket, its start and its end."""
+
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Iterable
+from ipaddress import ip_address
+
+import uvicorn
+
+from engram import __version__
+from engram.api import Engram
+from engram.domain.errors import InvalidInput
+from engram.operations import LocalBackend
+from engram.serve.http import create_app
+from engram.serve.http_records import log_as_json, tell
+
+_IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
+
+
+def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
+    """Returns after SIGTERM or Ctrl-C, once the requests under way are answered."""
+    config = uvicorn.Config(
+        create_app(memory, [host, *names]),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+        timeout_graceful_shutdown=memory.settings.server.shutdown_seconds,
+    )
+    server = uvicorn.Server(config)
+    with _listening(host, port) as listener:
+        log_as_json()
+        # uvicorn raises the signal again when it is done, which would end the process before the store is closed.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        assert isinstance(memory.backend, LocalBackend)
+        threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
+        _announce(memory, *listener.getsockname()[:2])
+        server.run([listener])
+    tell("stopped")
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError, ValueError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
+        raise InvalidInput(
+            f"Cannot listen on {host!r}, port {port}: {cause}. Choose another --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
+    return listener
+
+
+def _announce(memory: Engram, address: str, port: int) -> None:
+    tell("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}", version=__version__)
+    if not ip_address(address).is_loopback:
+        tell("Traffic is not encrypted. Use a private network or a TLS proxy.", level=logging.WARNING)
+    if all(token.revoked_at for token in memory.tokens()):
+        tell("No client can get in yet. Run `engram token create --agent NAME`.", level=logging.WARNING)
