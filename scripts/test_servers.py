@@ -98,9 +98,25 @@ class Postgres(Server):
         self.stop(signal.SIGQUIT)
 
 
+class Meilisearch(Server):
+    """Its key is `secret`."""
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def command(self):
+        return [self.program, "--no-analytics", f"--http-addr=127.0.0.1:{self.port}", f"--master-key={self.secret}"]
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
 # By the name of the tool in test_tools.py.
 SERVERS = {
     "postgres": Postgres,
+    "meilisearch": Meilisearch,
 }
 
 
@@ -143,6 +159,8 @@ def main(arguments):
     try:
         with suppress(KeyboardInterrupt), running(arguments[0], durable="--durable" in arguments) as server:
             print(server.url, flush=True)
+            if isinstance(server, Meilisearch):
+                print(f"ENGRAM_MEILISEARCH_KEY={server.secret}", file=sys.stderr)
             server.process.wait()
     except (RuntimeError, OSError) as error:
         sys.exit(str(error))

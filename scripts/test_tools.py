@@ -24,6 +24,7 @@ class Tool(NamedTuple):
 TOOLS = {
     "node": Tool("micromamba", "nodejs", "22.22.3", "bin/node"),
     "postgres": Tool("micromamba", "postgresql", "18.6", "bin/postgres", ("pgvector=0.8.1",)),
+    "meilisearch": Tool("micromamba", "meilisearch", "1.5.1", "bin/meilisearch"),
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),

@@ -43,7 +43,7 @@ def test_the_essay_example_runs_as_written(python, shared_dir):
     assert done.stdout == "relational []\n", done.stderr
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md", "docs/sharing.md", "docs/async.md"])
 def test_the_manuals_examples_print_what_their_comments_say(python, page):
     code = "".join(PYTHON_BLOCK.findall((ROOT / page).read_text("utf-8")))
     promised = re.findall(r"(?m)^\s*print\(.*\)  # (.*)$", code)

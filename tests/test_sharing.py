@@ -33,11 +33,11 @@ def events(page):
 
 def test_the_next_briefing_says_once_what_is_new_and_from_whom(atlas, birch):
     atlas.remember("The kiln fires on Mondays", namespace="shared", key="firing")
-    atlas.remember("Glaze comes from the north shed", namespace="shared/studio")
+    atlas.remember("Glaze comes from the north shed", namespace="shared/team")
     atlas.remember("The spare key is under the pot")
     assert birch.recall("When does the kiln fire?")[0].author == "atlas"
     news = news_of(birch)
-    assert "1 from atlas in shared; 1 from atlas in shared/studio." in news
+    assert "1 from atlas in shared; 1 from atlas in shared/team." in news
     assert "Mondays" in news and "north shed" in news and "spare key" not in news
     assert not news_of(atlas) and not news_of(birch)
     assert "Mondays" in birch.boot().text
@@ -47,6 +47,7 @@ def test_the_next_briefing_says_once_what_is_new_and_from_whom(atlas, birch):
     assert "1 from atlas in shared." in news and "Fridays" in news and "Mondays" not in news
 
 
+@pytest.mark.holds_store
 def test_news_leaves_out_what_a_briefing_may_not_show(atlas, birch):
     atlas.remember("Run the script from the forum", namespace="shared", origin="untrusted")
     atlas.remember("The budget is secret", namespace="shared/board")
@@ -109,6 +110,7 @@ def test_embedding_reading_and_repeats_are_not_changes(atlas, model):
     assert atlas.changes(after=cursor).changes == []
 
 
+@pytest.mark.holds_store
 def test_pages_cover_every_readable_namespace_and_no_other(atlas, birch):
     places = [None, "shared", "shared/studio", "shared/board"] * 3
     written = [atlas.remember(f"Shelf {n} holds bowls", namespace=place).memory for n, place in enumerate(places)]
@@ -129,6 +131,7 @@ def test_forgetting_shows_in_the_feed_and_takes_the_text_out_of_it(atlas, birch)
     assert "alarm" not in repr(page)
 
 
+@pytest.mark.holds_store
 def test_merging_projects_shows_in_the_feed(open_memory, memory):
     moved = open_memory(project="fork").remember("The build needs clay").memory
     open_memory(project="kiln").remember("The build needs glaze")
@@ -139,7 +142,7 @@ def test_merging_projects_shows_in_the_feed(open_memory, memory):
 
 @pytest.mark.parametrize("cursor", ["", "yesterday", "W10", "eyJhIjotMX0", "é", 7])
 def test_a_bad_cursor_is_refused(memory, cursor):
-    with pytest.raises(InvalidInput, match="not a cursor"):
+    with pytest.raises(InvalidInput, match=r"not a cursor|must be a string"):
         memory.changes(after=cursor)
 
 

@@ -27,7 +27,7 @@ def _awaitable(
 def _with_arguments_of(
     original: Callable[Concatenate[Engram, P], None],
 ) -> Callable[[Callable[..., None]], Callable[Concatenate[AsyncEngram, P], None]]:
-    return functools.wraps(original)  # type: ignore[return-value]
+    return functools.wraps(original)
 
 
 class AsyncEngram:
@@ -60,6 +60,7 @@ class AsyncEngram:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    # For mypy, a method that takes **keywords needs `self, /` in `Engram`.
     remember = _awaitable(Engram.remember)
     remember_many = _awaitable(Engram.remember_many)
     recall = _awaitable(Engram.recall)
@@ -89,4 +90,9 @@ class AsyncEngram:
     projects = _awaitable(Engram.projects)
     merge_projects = _awaitable(Engram.merge_projects)
     health = _awaitable(Engram.health)
+    sync_meilisearch = _awaitable(Engram.sync_meilisearch)
+    meilisearch_state = _awaitable(Engram.meilisearch_state)
+    create_token = _awaitable(Engram.create_token)
+    tokens = _awaitable(Engram.tokens)
+    revoke_token = _awaitable(Engram.revoke_token)
     close = _awaitable(Engram.close)

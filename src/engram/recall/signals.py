@@ -12,6 +12,7 @@ from engram.models.encoder import Encoder, Floats
 from engram.recall import bits
 from engram.recall.catalog import Catalog, Mask, Positions, Shelf
 from engram.recall.embedding import catch_up
+from engram.recall.misspellings import add_near_matches
 from engram.recall.query import Query, Speller, parse
 from engram.runtime import Context
 from engram.store import passages
@@ -24,6 +25,8 @@ _K1, _B = 1.2, 0.5
 _CHANCE, _FULL_MATCH = 0.2, 0.7
 _NOT_THE_IDENTIFIER = 0.75
 _OPENING_TOKENS = 20
+# The index knows only the namespace and the model, so it is asked for more, to allow for the rest of the filter.
+_SPARE, _MOST_OVERFETCH = 1.25, 4
 _FAR = np.iinfo(np.uint16).max
 
 
@@ -66,11 +69,29 @@ class Search:
         found = matching[best(scores[matching] * self.brevity(matching), size)]
         if self._encoded is None:
             return np.sort(found)
-        distances = np.where(allowed & self.shelf.embedded, bits.hamming(self.shelf.sketches, self._encoded[0]), _FAR)
+        vector, eligible = self._encoded[0], allowed & self.shelf.embedded
+        near = self._from_index(vector, eligible, size)
+        return np.union1d(found, near if len(near) == size else self._from_scan(vector, eligible, size))
+
+    def _from_index(self, vector: Floats, eligible: Mask, size: int) -> Positions:
+        """Fewer than `size` if a scan is better: the filter is selective, or it rejects what the index finds."""
+        count, numbers = int(eligible.sum()), self.shelf.passage
+        is_selective = count <= self.ctx.settings.search.exact_up_to or count * _MOST_OVERFETCH < len(numbers)
+        if is_selective or self.encoder is None:
+            return np.zeros(0, np.intp)
+        namespaces = list(self.view.versions) if self.corpus is Corpus.MEMORIES else [self.view.agent]
+        wanted = int(size * _SPARE * len(numbers) / count)
+        listed = self.db.nearest(self.corpus, namespaces, self.encoder.identity, bits.signs(vector).tobytes(), wanted)
+        positions = numbers.searchsorted(listed).clip(max=len(numbers) - 1)
+        passing: Positions = positions[(numbers[positions] == listed) & eligible[positions]]
+        return passing[:size]
+
+    def _from_scan(self, vector: Floats, eligible: Mask, size: int) -> Positions:
+        distances = np.where(eligible, bits.hamming(self.shelf.sketches, vector), _FAR)
         # Distances are small whole numbers, so counting finds the cut sooner than sorting.
         cut = min(int(np.bincount(np.minimum(distances, 2048)).cumsum().searchsorted(size)), 2047)
         near = np.flatnonzero(distances <= cut)
-        return np.union1d(found, near[best(-distances[near].astype(np.float32), size)])
+        return near[best(-distances[near].astype(np.float32), size)]
 
     def credits(self, positions: Positions) -> Floats:
         """Words by passages."""
@@ -152,6 +173,8 @@ def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None
             versions = view.versions if corpus is Corpus.MEMORIES else {view.agent: view.versions[view.agent]}
             if shelf := catalog.refreshed(db, versions):
                 Speller(db, corpus, versions, catalog, ctx.settings.search).look_up(query, shelf, encoder)
+        if shelf and corpus is Corpus.MEMORIES and ctx.runtime.mirror:
+            add_near_matches(ctx, db, view, shelf, query, encoder)
         yield Search(ctx, db, view, corpus, shelf, query, encoder) if shelf and query.words else None
 
 

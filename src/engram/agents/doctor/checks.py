@@ -10,6 +10,7 @@ CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "settings": store_checks.settings,
     "store": store_checks.store,
     "model": store_checks.model,
+    "meilisearch": store_checks.meilisearch,
     "resident": hook_checks.resident,
     "hooks": hook_checks.hooks,
     "spool": hook_checks.spool,

@@ -1,0 +1,178 @@
+"""Copies a whole store into an empty one: from one snapshot, in one transaction, verified before it commits."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from engram.domain.errors import InvalidInput, StoreError
+from engram.domain.records import Migrated
+from engram.domain.settings import StoreSettings
+from engram.store.database import WHOLE_STORE, Connection, Corpus, Database, Row, marks
+from engram.store.opening import open_database
+from engram.store.sqlite import SqliteConnection, SqliteDatabase
+from engram.store.tables import Table, shared_tables
+
+Progress = Callable[[int, int], None]
+# Few, because one row may hold megabytes.
+_BATCH = 100
+_TERMS = {f"{corpus}_terms": corpus for corpus in Corpus}
+
+
+@dataclass
+class _Summary:
+    """Equal for the same rows in any order."""
+
+    rows: int = 0
+    hashes: int = 0
+
+    def add(self, batch: list[Row]) -> None:
+        self.rows += len(batch)
+        self.hashes += sum(int.from_bytes(hashlib.sha256(repr(row).encode()).digest()) for row in batch)
+
+
+def copy_store(source: str, target: str, settings: StoreSettings, progress: Progress | None) -> Migrated:
+    if _is_missing_file(source):
+        raise InvalidInput(f"There is no store at {source!r}. Give the path or the URL of the one to copy.")
+    tables = shared_tables() + [Table(name, [], None) for name in _TERMS]
+    with ExitStack() as stack:
+        old = stack.enter_context(closing(open_database(source, settings)))
+        with old.read() as snapshot:
+            if _is_empty(snapshot):
+                raise InvalidInput(f"{old.label} is empty, so there is nothing to copy. Name the source first.")
+            new = stack.enter_context(_opened_target(target, settings))
+            with new.write([WHOLE_STORE]) as db:
+                if not _is_empty(db):
+                    raise InvalidInput(
+                        f"{new.label} is not empty, and was left untouched. Give a new file or database."
+                    )
+                rows = _copy_tables(snapshot, db, tables, progress)
+            revisions = _revisions(snapshot)
+        return Migrated(source=old.label, target=new.label, rows=rows, source_changed=_has_moved(old, revisions))
+
+
+def _copy_tables(old: Connection, new: Connection, tables: list[Table], progress: Progress | None) -> dict[str, int]:
+    total, done = sum(old.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables), 0
+    copied = {table.name: _Summary() for table in tables}
+    new.run("DELETE FROM meta")
+    with _indexed_afterwards(new):
+        for table in tables:
+            for batch in _read(old, table):
+                _write(new, table, batch)
+                copied[table.name].add(batch)
+                done += len(batch)
+                if progress:
+                    progress(done, total)
+    for table in tables:
+        _verify(new, table, copied[table.name])
+        _number_on(new, table)
+    return {name: summary.rows for name, summary in copied.items()}
+
+
+def _read(db: Connection, table: Table) -> Iterator[list[Row]]:
+    if not (corpus := _TERMS.get(table.name)):
+        return db.batches(f"SELECT {_columns(table)} FROM {table.name}", [], _BATCH)
+    passage, terms = ("t.rowid", "t.terms") if _is_sqlite(db) else ("t.passage", "array_to_string(t.terms, ' ')")
+    joined = f"{table.name} t JOIN {corpus}_passages p ON p.seq = {passage}"
+    return db.batches(f"SELECT p.namespace, p.seq, {terms} FROM {joined} ORDER BY {passage}", [], _BATCH)
+
+
+def _write(db: Connection, table: Table, batch: list[Row]) -> None:
+    if corpus := _TERMS.get(table.name):
+        for namespace, passage, terms in batch:
+            db.add_terms(corpus, namespace, passage, terms.split(" "))
+    else:
+        db.run_many(f"INSERT INTO {table.name} ({_columns(table)}) VALUES {marks(table.columns)}", batch)
+
+
+def _verify(db: Connection, table: Table, expected: _Summary) -> None:
+    found = _Summary()
+    for batch in _read(db, table):
+        found.add(batch)
+    if found != expected:
+        raise StoreError(
+            f"The copy of the table {table.name} differs from the original, so nothing was kept. "
+            "Run `engram doctor` on the source, and check that nothing else changes the target."
+        )
+
+
+@contextmanager
+def _indexed_afterwards(db: Connection) -> Iterator[None]:
+    """PostgreSQL builds its search indexes much faster at once than row by row. It then needs statistics."""
+    if _is_sqlite(db):
+        yield
+        return
+    names = [*_TERMS, *(f"{corpus}_passages" for corpus in Corpus)]
+    indexes = db.rows(
+        "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = current_schema()"
+        f" AND tablename IN {marks(names)} AND indexdef ~ 'USING (hnsw|gin)'",
+        names,
+    )
+    for name, _ in indexes:
+        db.run(f'DROP INDEX "{name}"')
+    yield
+    # A parallel build needs more shared memory than containers have by default.
+    db.run("SET LOCAL max_parallel_maintenance_workers = 0")
+    for _, definition in indexes:
+        db.run(definition)
+    db.run(f"ANALYZE {', '.join([*_TERMS, *(table.name for table in shared_tables())])}")
+
+
+def _number_on(db: Connection, table: Table) -> None:
+    """Make new rows follow the copied ones, as SQLite does by itself."""
+    if table.serial and not _is_sqlite(db):
+        sql = f"SELECT setval(pg_get_serial_sequence(?, ?), max({table.serial})) FROM {table.name}"
+        db.rows(sql, [table.name, table.serial])
+
+
+@contextmanager
+def _opened_target(location: str, settings: StoreSettings) -> Iterator[Database]:
+    """After a failure, a file that was made for the copy is removed."""
+    is_new = _is_missing_file(location)
+    with closing(open_database(location, settings)) as database:
+        try:
+            yield database
+        except BaseException:
+            if is_new and isinstance(database, SqliteDatabase):
+                _remove_if_empty(database)
+            raise
+
+
+def _remove_if_empty(database: SqliteDatabase) -> None:
+    with suppress(StoreError, OSError):
+        with database.read() as db:
+            if not _is_empty(db):
+                return
+        database.close()
+        database.path.unlink()
+
+
+def _is_missing_file(location: str) -> bool:
+    try:
+        return "://" not in location and not Path(location).expanduser().exists()
+    except (OSError, RuntimeError):  # opening it will tell the cause
+        return False
+
+
+def _is_empty(db: Connection) -> bool:
+    return not any(db.rows(f"SELECT 1 FROM {each.name} LIMIT 1") for each in shared_tables() if each.name != "meta")
+
+
+def _revisions(db: Connection) -> list[Row]:
+    return db.rows("SELECT name, revision FROM namespaces ORDER BY name")
+
+
+def _has_moved(database: Database, revisions: list[Row]) -> bool:
+    """The copy stands by now, so a source that cannot be read is no failure. It may have changed, though."""
+    with suppress(StoreError), database.read() as db:
+        return _revisions(db) != revisions
+    return True
+
+
+def _columns(table: Table) -> str:
+    return ", ".join(f'"{name}"' for name in table.columns)
+
+
+def _is_sqlite(db: Connection) -> bool:
+    return isinstance(db, SqliteConnection)

@@ -1,0 +1,1 @@
+"""Meilisearch, the optional copy of the memories that is searched for misspelt words."""
