@@ -151,6 +151,17 @@ def test_a_rebuild_mends_what_was_written_behind_its_back(held, configure, serve
     assert (held(), finding(engram)["level"]) == ([], "ok")
 
 
+def test_engram_serve_sends_what_waits_when_it_starts(held, configure, server, open_memory, request):
+    configure("")
+    open_memory().remember(CLUSTER)
+    configure(server.url)
+    request.getfixturevalue("server_process")
+    deadline = time.monotonic() + 60
+    while not held() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert held() == [CLUSTER]
+
+
 def test_a_server_that_hangs_holds_up_neither_writes_nor_recall(configure, open_memory, caplog):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         configure(f"http://127.0.0.1:{silent.getsockname()[1]}", patience=0.05)

@@ -38,6 +38,8 @@ def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
             signal.signal(stop, server.handle_exit)
         assert isinstance(memory.backend, LocalBackend)
         threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
+        if mirror := memory.backend.runtime.mirror:
+            mirror.drain_soon()
         _announce(memory, *listener.getsockname()[:2])
         server.run([listener])
     tell("stopped")
