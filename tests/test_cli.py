@@ -15,6 +15,11 @@ PORT = "The staging database listens on port 5432"
 NEW_PORT = "The staging database listens on port 5433"
 
 
+@pytest.fixture(autouse=True)
+def on_each_database(store, monkeypatch):
+    monkeypatch.setenv("ENGRAM_STORE", store)
+
+
 def run(*arguments, input=None, code=0):
     result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False, color=True)
     assert result.exit_code == code, result.output

@@ -57,6 +57,7 @@ def test_what_the_briefing_showed_is_not_injected_again(client, memory):
     assert client().prompt(ASK) == ""
 
 
+@pytest.mark.one_database
 def test_the_briefing_leaves_out_the_invariants_that_the_instruction_file_has(client, engram, memory, home):
     (home / ".claude").mkdir()
     assert engram("setup", "claude", "--yes").returncode == 0
@@ -103,6 +104,7 @@ def test_gemini_is_briefed_with_the_first_prompt_and_after_a_compression(client,
 
 
 @pytest.mark.parametrize(("name", "folder"), [("claude", "claude-code"), ("codex", "codex"), ("gemini", "gemini-cli")])
+@pytest.mark.one_database
 def test_a_real_session_is_logged_once_though_delivered_twice(client, memory, shared_dir, name, folder):
     lines = (shared_dir / "clients" / "samples" / folder / "hooks-session.jsonl").read_text("utf-8").splitlines()
     for line in lines * 2:

@@ -98,6 +98,16 @@ def test_no_command_shows_or_keeps_the_password(engram, memory, postgres_server,
     assert postgres_server.secret not in repr([memory, [(each.stdout, each.stderr) for each in shown], kept])
 
 
+def test_set_up_takes_the_address_from_the_settings(engram, memory, store, write_settings, postgres_server, home):
+    write_settings(f"[store]\nlocation = '{store}'")
+    memory.remember("Never push to main without asking", kind="identity")
+    (home / ".claude").mkdir()
+    assert engram("setup", "claude", "--yes", env={"ENGRAM_STORE": None}).returncode == 0
+    written = "".join(path.read_text("utf-8") for path in [home / ".claude.json", *home.glob(".claude/*.*")])
+    assert "Never push" in written
+    assert postgres_server.secret not in written
+
+
 def test_writers_on_one_shared_key_leave_one_current_version(open_memory):
     def write(number):
         memory, order = open_memory(f"agent-{number}"), ["shared", "shared/ops"][:: 1 if number % 2 else -1]

@@ -3,11 +3,10 @@
 import json
 import os
 import signal
-import sqlite3
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,9 +15,12 @@ from hooking import Client, eventually, logged
 
 from engram import Engram, NotFound, StoreUnavailable
 from engram.agents.health import hook_health
+from engram.domain.settings import StoreSettings
 from engram.domain.settings_file import load_settings
 from engram.remote import resident
 from engram.remote.resident_link import Absent, Link
+from engram.store.database import WHOLE_STORE
+from engram.store.opening import open_database
 
 PATIENT = "hooks.deadline_seconds = 120\n"
 
@@ -107,9 +109,14 @@ def test_a_day_in_thirty_folders_leaves_the_repository_alone(warm, engram, make_
     assert git(kiln, "status", "--porcelain", "--ignored") == ""
 
 
+@contextmanager
+def locked(store):
+    with closing(open_database(store, StoreSettings())) as database, database.write([WHOLE_STORE]):
+        yield
+
+
 def test_it_stores_the_spool_once_the_store_is_free(warm, engram, memory, store):
-    with closing(sqlite3.connect(store)) as other:
-        other.execute("BEGIN IMMEDIATE")
+    with locked(store):
         Client(engram).prompt("Fix the build")
         assert hook_health(store).spooled == 1
     eventually(lambda: logged(memory) == ["Fix the build"])
@@ -153,9 +160,9 @@ def test_a_newer_client_replaces_it(warm, python, store):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.holds_store
 def test_a_write_in_doubt_is_not_run_again(warm, remote, memory, store):
-    with closing(sqlite3.connect(store)) as other, ThreadPoolExecutor(1) as pool:
-        other.execute("BEGIN IMMEDIATE")
+    with locked(store), ThreadPoolExecutor(1) as pool:
         writing = pool.submit(remote.log, "Only once", session="s")
         with pytest.raises(TimeoutError):
             writing.result(timeout=3)
