@@ -102,7 +102,7 @@ def pytest_generate_tests(metafunc):
     names = set(metafunc.fixturenames)
     is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
     if "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
-        is_library = "open_memory" in names and not names & {"python", "start_server"}
+        is_library = "open_memory" in names and not names & {"python", "connect", "start_server"}
         http = ["http"] if is_library and not metafunc.definition.get_closest_marker("holds_store") else []
         metafunc.parametrize("store", ["sqlite", "postgres", *http], indirect=True)
 

@@ -192,6 +192,7 @@ def test_a_fault_that_every_claim_shares_is_said_once():
     assert "Unknown kind 'rumour'" in said
 
 
+@pytest.mark.holds_store
 def test_index(model, memory):
     memory.remember_many([{"text": PORT}], embed=False)
     assert document("index") == {"embedded": 1}

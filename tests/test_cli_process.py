@@ -36,6 +36,7 @@ def read_until(terminal, mark=None):
 
 @posix
 @pytest.mark.parametrize(("answer", "code", "left"), [(b"y\n", 0, 0), (b"\n", 1, 1), (b"\x04", 1, 1), (None, 130, 1)])
+@pytest.mark.holds_store
 def test_forget_asks_on_a_terminal(memory, answer, code, left):
     memory.remember("Deploys go out on Tuesdays", key="deploys")
     with on_a_terminal("forget", "deploys", "--json") as (process, terminal):
@@ -50,6 +51,7 @@ def test_forget_asks_on_a_terminal(memory, answer, code, left):
 
 
 @posix
+@pytest.mark.holds_store
 def test_yes_skips_the_question(memory):
     memory.remember("Deploys go out on Tuesdays", key="deploys")
     with on_a_terminal("forget", "deploys", "--yes") as (process, terminal):
@@ -58,6 +60,7 @@ def test_yes_skips_the_question(memory):
 
 
 @posix
+@pytest.mark.holds_store
 def test_index_shows_progress_on_a_terminal(model, memory):
     memory.log_many([{"text": f"Job {number} ran", "session": "s"} for number in range(1100)], embed=False)
     with on_a_terminal("index", "--json") as (process, terminal):

@@ -111,6 +111,7 @@ def test_projects_are_listed_with_their_counts(open_memory):
     assert {(p.name, p.memories, p.current) for p in loom.projects()} == {("kiln", 1, False), ("loom", 2, True)}
 
 
+@pytest.mark.holds_store
 def test_merging_joins_memories_and_logs_and_loses_nothing(open_memory, seen_from, make_repo, clock):
     folders = [make_repo("kiln"), make_repo("furnace")]
     kiln, furnace = (open_memory(folder=folder) for folder in folders)
@@ -131,6 +132,7 @@ def test_merging_joins_memories_and_logs_and_loses_nothing(open_memory, seen_fro
     assert {furnace.get(each).project for each in ids} == {"furnace"}
 
 
+@pytest.mark.holds_store
 def test_a_bad_merge_changes_nothing(open_memory):
     kiln = open_memory(project="kiln")
     kiln.remember(NOTE, kind="fact")

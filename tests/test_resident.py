@@ -50,6 +50,7 @@ def wait_for_exit(store):
         assert resident.status(store) is None
 
 
+@pytest.mark.holds_store
 def test_operations_and_their_errors_cross_over(remote, memory, store):
     assert resident.status(store) is None
     saved = remote.remember("Deploys go out on Thursdays 🚀").memory

@@ -102,6 +102,7 @@ def sql(path, statement):
         return db.execute(statement).fetchall()
 
 
+@pytest.mark.holds_store
 def test_ten_processes_open_a_missing_store_at_once(start_writers, open_memory):
     """Field case 1."""
     assert [writer.wait() for writer in start_writers(10, 1)] == [0] * 10

@@ -63,7 +63,7 @@ OPERATIONS: dict[str, Operation] = {
 # These change nothing, so they may be run twice. Any other operation is taken for a write.
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
-    | {"review", "quoted_claim", "quoted_erasure", "marked_sessions"}
+    | {"review", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )
 
 

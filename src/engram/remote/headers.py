@@ -26,7 +26,7 @@ MEANINGS = {
     RETRY_KEY: "Any unique text. A write that is sent again with the same key and body takes effect once.",
 }
 _MOST_ALIASES = 8
-_ALIAS_CHARS = 2000
+_ALIAS_CHARS = 600  # what PostgreSQL can index, at four bytes each
 
 
 def written(caller: Caller, now: datetime | None) -> dict[str, str]:

@@ -63,7 +63,8 @@ class Link:
         self.token = credentials.token_for(self.store)
         # A resident acts with one token, so each token has its own. What is spooled outlasts a change of token.
         self.folder = _run_folder(self.store, self.token)
-        self.agent_folder = _run_folder(self.store, credentials.agent_in(self.token))
+        agent = credentials.agent_in(self.token) or credentials.usual_agent(None)
+        self.agent_folder = _run_folder(self.store, agent) if credentials.is_server(store) else self.folder
         self.card = os.path.join(self.folder, "resident.json")
         self.lock = os.path.join(self.folder, "resident.lock")
         self.starting = os.path.join(self.folder, "starting")

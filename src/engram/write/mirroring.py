@@ -22,7 +22,7 @@ def meilisearch_state(ctx: Context) -> MirrorState:
 
 
 def _mirror(ctx: Context) -> Mirror:
-    if ctx.caller.reads is not None or ctx.caller.writes is not None:
+    if not ctx.caller.holds_store:
         raise NotAllowed("Meilisearch holds every agent's memories. Manage it where the store is.")
     if not ctx.runtime.mirror:
         raise SettingsError("Meilisearch is not configured. Put its url in the [meilisearch] table of the settings.")

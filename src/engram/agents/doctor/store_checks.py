@@ -67,7 +67,7 @@ def model(subject: Subject) -> Iterator[Finding]:
 
 
 def meilisearch(subject: Subject) -> Iterator[Finding]:
-    if not load_settings().meilisearch.url or not subject.memory:
+    if not load_settings().meilisearch.url or is_server(subject.wiring.store) or not subject.memory:
         return
     with suppress(NotAllowed):  # a server's Meilisearch is not its clients' concern
         state = subject.memory.meilisearch_state()
