@@ -15,6 +15,11 @@ COMMAND = [sys.executable, "-m", "engram"]
 TEXT = "The café ships 结算 on Fridays 🚀"
 
 
+@pytest.fixture(autouse=True)
+def on_the_tests_store(store, monkeypatch):
+    monkeypatch.setenv("ENGRAM_STORE", store)
+
+
 @contextmanager
 def on_a_terminal(*arguments):
     """Yields the process, and the keyboard and screen as one file."""

@@ -52,6 +52,7 @@ def has_ended(process):
 
 @pytest.mark.skipif(os.name == "nt", reason="a process on Windows is not told that its parent has ended")
 @pytest.mark.holds_store
+@pytest.mark.one_database
 def test_thirty_servers_leave_one_resident_which_exits_when_idle(start, store, memory):
     for batch in range(5):
         closed, orphaned = [start(SERVER) for _ in range(3)], [start(CLIENT) for _ in range(3)]
