@@ -70,6 +70,24 @@ class Answer(Choice):
     DECLINE = "decline"
 
 
+class Link(Choice):
+    """The type of an edge, read from its source to its target."""
+
+    RELATES_TO = "relates_to"
+    DEPENDS_ON = "depends_on"
+    SUPERSEDES = "supersedes"
+    CONTRADICTS = "contradicts"
+    DERIVED_FROM = "derived_from"
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return super().parse("_".join(str(value).replace("-", " ").split()))
+
+    @property
+    def is_mutual(self) -> bool:
+        return self in (Link.RELATES_TO, Link.CONTRADICTS)
+
+
 class Audience(Choice):
     PRIVATE = "private"
     GROUP = "group"

@@ -8,7 +8,7 @@ from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import feed, inbox, memories, passages, turns
+from engram.store import edges, feed, inbox, memories, passages, turns
 from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
@@ -28,6 +28,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         feed.record(db, Event.ERASED, [memory.id])
         db.run("DELETE FROM memories WHERE seq = ?", [number])
         inbox.drop_about(db, [memory.id])
+        edges.drop_about(db, memory.id)
         Fingerprints(db, memory.namespace).add([memory.text])
     for memory in doomed:
         _drop_spellings(db, Corpus.MEMORIES, memory)

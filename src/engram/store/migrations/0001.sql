@@ -114,6 +114,16 @@ CREATE TABLE sessions (
     PRIMARY KEY (namespace, session)
 );
 
+-- Typed links. They name the versions that were linked, and are read as links between the latest ones.
+CREATE TABLE edges (
+    namespace TEXT NOT NULL,
+    source TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    target TEXT NOT NULL,
+    PRIMARY KEY (source, relation, target, namespace)
+);
+CREATE INDEX edges_target ON edges (target);
+
 -- Keyed hashes of what was forgotten.
 CREATE TABLE fingerprints (namespace TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (namespace, hash));
 
