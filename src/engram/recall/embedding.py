@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from engram.domain.checks import checked_count
 from engram.domain.errors import StoreError
 from engram.models.encoder import Encoder
 from engram.recall.bits import packed
@@ -66,6 +67,7 @@ class Indexer:
 
 def embed_some(ctx: Context, most: int) -> Step:
     """One step of `index`. Each is committed, so a stop loses little."""
+    checked_count(most, "most")
     if not ctx.runtime.encoders.enabled:
         return Step(0, 0)
     encoder = ctx.runtime.encoders.require()
