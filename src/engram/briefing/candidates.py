@@ -1,13 +1,15 @@
 """Which memories a briefing may show, best first. Ranking reads only an index; bodies are fetched as they are used."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
 from engram.domain.kinds import Audience, Domain, Kind
 from engram.domain.records import Memory
 from engram.domain.times import DAY, to_micros
+from engram.recall.notes import with_notes
+from engram.recall.reading import Reading
 from engram.runtime import Context
 from engram.store import memories
 from engram.store.database import Connection, marks
@@ -47,9 +49,9 @@ class Candidates:
     def take(self, found: Collection[Memory]) -> list[Memory]:
         """Those that may be shown and that no section has yet. `ranked` passes over them from now on."""
         ids = [memory.id for memory in found if memory.id not in self._taken]
-        allowed = {memory.id for memory in self._load(memories.with_ids(ids)).values()}
-        self._taken |= allowed
-        return list({memory.id: memory for memory in found if memory.id in allowed}.values())
+        notes = {memory.id: memory.notes for memory in self._load(memories.with_ids(ids)).values()}
+        self._taken.update(notes)
+        return list({each.id: replace(each, notes=notes[each.id]) for each in found if each.id in notes}.values())
 
     def invariants(self) -> list[Memory]:
         where = self.view.any_memory().also("m.layer = 'invariant'")
@@ -122,7 +124,9 @@ class Candidates:
 
     def _load(self, which: Where) -> dict[int, Memory]:
         where = _tested(which, self._showable(self.view.unshadowed()))
-        return {seq: memory for seq, memory in memories.numbered(self.db, where).items() if self._wanted(memory.kind)}
+        found = {seq: memory for seq, memory in memories.numbered(self.db, where).items() if self._wanted(memory.kind)}
+        reading = Reading(self.ctx, self.db, self.view, self.audience, is_briefing=True)
+        return dict(zip(found, with_notes(reading, list(found.values())), strict=True))
 
     def _showable(self, where: Where) -> Where:
         where = where.also(f"{memories.LIVE} AND m.origin <> 'untrusted'")

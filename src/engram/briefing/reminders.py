@@ -14,6 +14,8 @@ from engram.domain.kinds import Origin, Status
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.recall.memory_search import search
+from engram.recall.notes import with_notes
+from engram.recall.reading import Reading
 from engram.runtime import Context
 from engram.store import memories
 from engram.text.frame import framed, without_frames
@@ -85,6 +87,7 @@ def _triggered(ctx: Context, prompt: str) -> list[Memory]:
             if (counts := [len(case & said) for case in _cases(trigger) if len(case & said) >= share * len(case)])
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
+        found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
     return sorted(found, key=lambda memory: (-matched[memory.id], -memory.importance))
 
 

@@ -15,6 +15,7 @@ _BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]{0,200})\*\*")
 _CLOSED = re.compile(r"""[.!?…:;,。！？]["'”’)]?$""")
 _LABEL_CHARS = 40
+_NOTE_CHARS = 240
 _BULLET = "- "
 _SUB_BULLET = "\n  - "
 
@@ -96,7 +97,8 @@ class Wording:
             facts.append("may be out of date")
         if memory.until:
             facts.append(f"until {plain(memory.until, _LABEL_CHARS * 2)}")
-        return Form(f"{_BULLET}{line} ({', '.join(facts)}) [{memory.id}]", memory.id, whole)
+        remarks = [", ".join(facts), *(plain(note, _NOTE_CHARS) for note in memory.notes)]
+        return Form(f"{_BULLET}{line} ({'. '.join(remarks)}) [{memory.id}]", memory.id, whole)
 
     def _source(self, memory: Memory, detailed: bool) -> str:
         source = str(memory.origin)

@@ -34,8 +34,11 @@ def _in_full(render: Renderer, memory: Memory) -> None:
     if memory.origin == Origin.UNTRUSTED:
         say("[untrusted]", fg="yellow")
     verbatim(memory.text)
+    for remark in memory.notes:
+        say(f"! {remark}", fg="yellow")
     say()
-    fields = {name: value for name, value in fields_of(memory).items() if name != "text" and value not in (None, {})}
+    fields = {name: value for name, value in fields_of(memory).items() if value not in (None, {})}
+    fields = {name: value for name, value in fields.items() if name not in ("text", "notes")}
     widest = max(map(len, fields))
     for name, value in fields.items():
         say(_readable(render, value), lead=f"{name:{widest}}  ")

@@ -30,6 +30,8 @@ class Renderer:
         say(_labelled(text or memory.text, memory.origin), lead=lead)
         if memory.why:
             say(f"Why: {memory.why}", lead=margin)
+        for note in memory.notes:
+            say(f"! {one_line(note)}", lead=margin, fg="yellow")
         shared = memory.namespace if memory.namespace != memory.author else None
         status = memory.status if memory.status != Status.OPEN else None
         facts = (memory.id, memory.kind, where(memory), shared, self.day(memory.observed_at), status, memory.context)
@@ -50,7 +52,7 @@ class Renderer:
             lead = f"{memory.id}  {day}{memory.kind:{kind_width}}  {where(memory):{where_width}}  "
             status = f"[{memory.status}] " if memory.status != Status.OPEN else ""
             room = max(columns - len(lead), 20) if columns else _PIPED_CHARS
-            say(brief(memory, room, prefix=status), lead=lead)
+            say(brief(memory, room, prefix=status + "[!] " * bool(memory.notes)), lead=lead)
 
 
 def brief(memory: Memory, chars: int = 100, *, prefix: str = "") -> str:

@@ -39,6 +39,8 @@ class Memory:
     data: dict[str, Any] = field(hash=False)
     uses: int
     used_at: datetime | None
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """Remarks made as it is read, such as "Disagrees with ab12cd (2026-03-01)". They are not stored."""
 
     @property
     def context(self) -> str | None:

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 from engram.domain.checks import checked_count, required_text
 from engram.domain.errors import NotFound
+from engram.domain.kinds import Audience
 from engram.domain.records import Memory, Turn
 from engram.domain.requests import Filters
+from engram.recall.notes import with_notes
+from engram.recall.reading import Reading
 from engram.recall.selection import selection_of
 from engram.runtime import Context
 from engram.store import memories, turns
@@ -15,7 +18,7 @@ from engram.store.view import View
 
 def get(ctx: Context, name: str) -> Memory:
     with ctx.read() as (db, view):
-        memory = named(db, view, name)
+        (memory,) = with_notes(Reading(ctx, db, view), [named(db, view, name)])
     return replace(memory, uses=memory.uses + ctx.runtime.uses.pending(memory.id))
 
 
@@ -34,7 +37,8 @@ def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Mem
         if filters.scope is None and filters.as_of is None and filters.status is None:
             where = view.without_shadowed(where)
         most = None if limit is None else checked_count(limit, "limit")
-        return memories.select(db, where, "m.observed_at DESC, m.seq DESC", most)[::-1]
+        found = memories.select(db, where, "m.observed_at DESC, m.seq DESC", most)[::-1]
+        return with_notes(Reading(ctx, db, view, Audience.parse(filters.audience)), found)
 
 
 def latest_turns(ctx: Context, session: str | None, limit: int) -> list[Turn]:

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from engram.domain.checks import checked_count
-from engram.domain.kinds import Scope, Status
+from engram.domain.kinds import Audience, Scope, Status
 from engram.domain.records import Hit, Memory, fields_of
 from engram.domain.requests import Filters
 from engram.recall.abstaining import margin
 from engram.recall.boosts import boosts
 from engram.recall.catalog import Mask
+from engram.recall.notes import with_notes
 from engram.recall.presenting import excerpt, named_period, unmentioned
 from engram.recall.query import Word, rarity
+from engram.recall.reading import Reading
 from engram.recall.selection import Selection, selection_of
 from engram.recall.signals import Search, searching
 from engram.recall.variety import Found, likeness, shortlist, spread
@@ -59,7 +61,7 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
                 _credit_kind(search, word, kinds[id(word)])
         ranked = ranked or _ranked(search, selection, _relevant(search, allowed, period, limit), period)[:limit]
         missing = unmentioned(search, [found.number for _, found in ranked]) if ranked else ()
-        return [
+        hits = [
             Hit(
                 **fields_of(memory),
                 score=round(found.score, 4),
@@ -69,6 +71,7 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
             )
             for memory, found in ranked
         ]
+        return with_notes(Reading(ctx, search.db, search.view, Audience.parse(filters.audience)), hits)
 
 
 def _credit_kind(search: Search, word: Word, kind: str) -> None:

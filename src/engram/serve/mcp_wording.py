@@ -35,7 +35,8 @@ class Notes:
     zone: tzinfo
 
     def line(self, memory: Memory) -> str:
-        return f"- {self._tag(memory)} {_short(memory.text, _LINE_CHARS)}"
+        notes = "".join(f" | Note: {_short(note, _EXCERPT_CHARS)}" for note in memory.notes)
+        return f"- {self._tag(memory)} {_short(memory.text, _LINE_CHARS)}{notes}"
 
     def hit(self, hit: Hit) -> str:
         text = _short(hit.excerpt, _HIT_CHARS)
@@ -123,7 +124,7 @@ def error(failure: EngramError) -> str:
 
 def _extras(memory: Memory) -> list[tuple[str, str]]:
     labelled = (("Under", memory.context), ("Why", memory.why), ("When", memory.trigger), ("Until", memory.until))
-    return [(label, value) for label, value in labelled if value]
+    return [*((label, value) for label, value in labelled if value), *(("Note", note) for note in memory.notes)]
 
 
 def _short(text: str, chars: int) -> str:

@@ -1,0 +1,25 @@
+"""Short remarks on memories, worked out as they are read. To add a sort of remark, add its function to `_SOURCES`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from engram.domain.records import Memory
+from engram.recall.reading import Reading
+from engram.store.database import chunks
+
+M = TypeVar("M", bound=Memory)
+Source = Callable[[Reading, Sequence[Memory]], Iterable[tuple[str, str]]]
+"""Yields a memory's id with a remark on it: one line, with no full stop."""
+
+_SOURCES: tuple[Source, ...] = ()
+
+
+def with_notes(reading: Reading, found: Sequence[M]) -> list[M]:
+    notes: dict[str, list[str]] = defaultdict(list)
+    for some in chunks(found):
+        for source in _SOURCES:
+            for memory_id, note in source(reading, some):
+                notes[memory_id].append(note)
+    return [replace(memory, notes=tuple(notes[memory.id])) if memory.id in notes else memory for memory in found]
