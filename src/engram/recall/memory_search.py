@@ -119,7 +119,7 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
         "keywords": settings.keywords * keywords[short],
     }
     relevance = np.sum(list(parts.values()), axis=0)
-    if margin(search, allowed, compared, keywords[short], credits[:, short]) < 0:
+    if margin(search, allowed, shelf.length[pool[short]], compared, keywords[short], credits[:, short]) < 0:
         return []
     found: dict[int, Found] = {}
     for row in np.argsort(-relevance, kind="stable"):
