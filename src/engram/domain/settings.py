@@ -122,6 +122,16 @@ class WriteSettings:
 
 
 @dataclass(frozen=True)
+class JudgeSettings:
+    same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
+    replaces: float = setting(0.8, "From this probability up, a change supersedes with nobody asked.", most=1)
+    conflicts: float = setting(0.2, "From this probability of a change up, both are kept as a conflict.", most=1)
+    note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
+    note_referred: float = setting(0.4, "The same, for the two to be kept as a conflict.")
+    note_conflicts: float = setting(0.6, "How close two long notes must be to conflict without saying so.")
+
+
+@dataclass(frozen=True)
 class BriefingSettings:
     item_chars: int = setting(360, "A longer memory is cut to this, and read whole on demand.", least=80)
     line_chars: int = setting(120, "In the index, a longer memory is listed by its title.", least=20)
@@ -195,6 +205,7 @@ class Settings:
     user: UserSettings = field(default_factory=UserSettings)
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
     write: WriteSettings = field(default_factory=WriteSettings)
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     recall: RecallSettings = field(default_factory=RecallSettings)
     log: LogSettings = field(default_factory=LogSettings)

@@ -1,17 +1,42 @@
 """Says how a new statement relates to a stored one."""
 
+from dataclasses import replace
+
+from engram.domain.kinds import Kind
+from engram.domain.settings import JudgeSettings
+from engram.reconcile import statements
+from engram.reconcile.contrast import Contrast
+from engram.reconcile.features import features
+from engram.reconcile.model import Weights, predict, shipped_weights
+from engram.reconcile.notes import LONGEST_STATEMENT, judge_notes
+from engram.reconcile.reading import read
 from engram.reconcile.verdicts import Relation, Statement, Verdict
 
 __all__ = ["Relation", "Statement", "Verdict", "judge"]
 
+_DEFAULTS = JudgeSettings()
 
-def judge(old: Statement, new: Statement, similarity: float | None) -> Verdict:
+
+def judge(old: Statement, new: Statement, similarity: float | None, limits: JudgeSettings = _DEFAULTS) -> Verdict:
     """`similarity` is the cosine of the sentence vectors, or None without an encoder."""
-    before, after = (s.text.casefold().rstrip(".").split() for s in (old, new))
-    if before == after:
+    if old.text.rstrip(". ").split() == new.text.rstrip(". ").split():
         return Verdict(Relation.SAME, 1.0, "the same words")
-    if len(before) > 2 and before[:-1] == [word for word in after[:-1] if word != "now"]:
-        if "now" in after:
-            return Verdict(Relation.REPLACES, 0.9, "the same subject with a changed value")
-        return Verdict(Relation.CONFLICTS, 0.5, "the same subject with another value")
-    return Verdict(Relation.UNRELATED, 0.0, "both can be true")
+    weights = shipped_weights()
+    if max(len(old.text), len(new.text)) > LONGEST_STATEMENT:
+        verdict = judge_notes(old, new, similarity, limits, lambda a, b: judge_texts(a, b, None, limits, weights))
+    else:
+        verdict = judge_texts(old.text, new.text, similarity, limits, weights)
+    if verdict.relation is Relation.REPLACES and all(s.kind is Kind.EVENT and s.kind_stated for s in (old, new)):
+        return Verdict(Relation.UNRELATED, 0.0, "both are events")
+    return verdict
+
+
+def judge_texts(old: str, new: str, similarity: float | None, limits: JudgeSettings, weights: Weights) -> Verdict:
+    """For two short statements, with any weights."""
+    pair = Contrast(read(old), read(new))
+    if verdict := statements.ruled_out(pair):
+        return verdict
+    if similarity is None:
+        limits = replace(limits, replaces=(1 + 2 * limits.replaces) / 3, same=(1 + 2 * limits.same) / 3)
+    odds = predict(features(pair, similarity), weights)
+    return statements.folded(pair, odds, limits) or statements.disagreement(pair, odds, limits)

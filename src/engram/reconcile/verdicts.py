@@ -30,3 +30,6 @@ class Verdict:
     relation: Relation
     strength: float
     reason: str
+
+
+BOTH_TRUE = Verdict(Relation.UNRELATED, 0.0, "both can be true")

@@ -1,0 +1,204 @@
+"""Reads a statement once: its terms and their roles, and whether it asserts, denies or reports a change."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from engram.reconcile import grammar, senses
+from engram.reconcile.values import CODE, DATE, MARK, NAME, NUMBER, WORD, Piece, pieces
+from engram.text.words import fold, stem
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[ei]\.[ge]\.)(?<![DM]r\.)\s+|\n+")
+_VERBS = frozenset(map(stem, grammar.VERBS))
+_NON_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7af]")
+_CODE_SPAN = re.compile(r"```.*?```|`[^`\n]*`", re.S)
+_SUPPOSITION = re.compile(r"\b(?:if|when|whenever|unless|until|once|before)\b[^,.;]*")
+_LIST_ITEM = re.compile(r"\n *(?:[-*|]|\d+\.) ")
+_DESCRIBING = frozenset({"the", "any", "all", "of", "for", "on", "to", "or", "never", "not", "be", "must", "should"})
+_LINKS = (":", "=", "->", "→")
+
+
+class Term(NamedTuple):
+    key: str
+    """Alike for words that mean the same."""
+    sort: str
+    lead: str
+    """The preposition of its phrase."""
+    subject: bool
+    verb: bool
+    negated: bool
+    given_up: bool
+    """As in "moved from npm"."""
+    label: bool
+    """A number that names a thing, as in "rack 12"."""
+    clause: int
+
+    @property
+    def plain(self) -> bool:
+        return self.sort == WORD
+
+    @property
+    def light(self) -> bool:
+        return self.sort == WORD and self.key in senses.LIGHT
+
+
+@dataclass(frozen=True)
+class Reading:
+    terms: tuple[Term, ...]
+    words: tuple[str, ...]
+    """With the function words."""
+    verb: str
+    """The main verb as written; empty if none was found."""
+    command: bool
+    passive: bool
+    past: bool
+    unasserted: bool
+    """A question, a wish or a suggestion."""
+    bygone: bool
+    change: bool
+    recency: bool
+    addition: bool
+    layout: bool
+    """It holds a list or a block of code."""
+    foreign: bool
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(term.key for term in self.terms)
+
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        return frozenset(term.key for term in self.terms if term.subject)
+
+    @cached_property
+    def negative(self) -> bool:
+        return sum(term.negated for term in self.terms) % 2 == 1
+
+    @cached_property
+    def persons(self) -> frozenset[str]:
+        return frozenset(grammar.PRONOUNS[word] for word in self.words if word in grammar.PRONOUNS)
+
+    @cached_property
+    def dated(self) -> bool:
+        return any(term.sort == DATE for term in self.terms)
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+@lru_cache(maxsize=4096)
+def read(text: str) -> Reading:
+    """For a statement of a few sentences. The first one gives the subject and the verb."""
+    text = text.replace("’", "'")
+    first, *rest = [pieces(sentence) for sentence in sentences(text)] or [[]]
+    found = first + [piece for sentence in rest for piece in (Piece(";", MARK), *sentence)]
+    words = tuple(piece.text for piece in found)
+    at = _main_verb(first)
+    verb, lower = "" if at is None else words[at], _CODE_SPAN.sub("_", text).lower()
+    asserted = _SUPPOSITION.sub("", lower)
+    return Reading(
+        terms=tuple(_terms(found, at)),
+        words=words,
+        verb=verb,
+        command=at is not None and not _is_past(verb) and {*words[:at]} <= {"always", "never", "please", "only"},
+        passive="by" in words and any(map(_is_past, words[: words.index("by")])),
+        past=_is_past(verb) and not (at is not None and words[at + 1 : at + 2] == ("born",)),
+        unasserted=text.rstrip().endswith("?") or bool(grammar.UNASSERTED.search(lower)),
+        bygone=bool(grammar.BYGONE.search(lower)),
+        change=_reports_change(asserted),
+        recency=bool(grammar.RECENCY.search(asserted)),
+        addition=bool(grammar.ADDITION.search(lower)),
+        layout="```" in text or bool(_LIST_ITEM.search(text)),
+        foreign=not grammar.FOREIGN.isdisjoint(words) or bool(_NON_LATIN.search(text)),
+    )
+
+
+def _reports_change(text: str) -> bool:
+    """In "the changed files" nothing has just changed."""
+    before = (text[: found.start()].split()[-1:] for found in grammar.CHANGE.finditer(text))
+    return any(_DESCRIBING.isdisjoint(word) for word in before)
+
+
+def _is_past(word: str) -> bool:
+    if word in grammar.IRREGULAR:
+        return word not in ("goes", "children", "people")
+    return word in ("was", "were", "had", "did", "got") or (word.endswith("ed") and not word.endswith("eed"))
+
+
+def _main_verb(found: list[Piece]) -> int | None:
+    """Many nouns are verbs too ("the build runs"), so the likeliest position is taken."""
+    best, best_score = None, 0.0
+    for position, piece in enumerate(found[:14]):
+        if piece.text in (",", ";", "because", "that", "which", "when", "if") and best is not None:
+            break
+        score = _verb_score(found, position) - 0.12 * position
+        if score > best_score:
+            best, best_score = position, score
+    return best
+
+
+def _verb_score(found: list[Piece], position: int) -> float:
+    word, sort = found[position]
+    before = found[position - 1].text if position else ""
+    after = found[position + 1] if position + 1 < len(found) else Piece("", MARK)
+    if sort == MARK:
+        return 2.0 * (word in _LINKS)
+    if sort != WORD or before in grammar.ARTICLES or before in grammar.PREPOSITIONS:
+        return 0.0
+    if word in grammar.AUXILIARIES:
+        return 4.0
+    if word in grammar.SILENT or word in grammar.NEGATIONS or word.endswith("ing"):
+        return 0.0
+    if before in ("i", "we", "he", "she", "they", "always", "never"):
+        return 4.0
+    known = stem(grammar.IRREGULAR.get(word, word)) in _VERBS
+    inflected = _is_past(word) or (position > 0 and word.endswith("s"))
+    opens_phrase = after.sort != WORD or after.text in grammar.ARTICLES or after.text in grammar.PREPOSITIONS
+    plural_subject = before.endswith("s") and not word.endswith("s")
+    if position == 0 and word.endswith("s"):
+        return 0.0
+    return 1.5 * known + 0.8 * (inflected or plural_subject) + 0.6 * (opens_phrase and (known or inflected))
+
+
+def _terms(found: list[Piece], verb_at: int | None) -> Iterator[Term]:
+    lead, negated, giving_up, clause, verb_due = "", False, False, 0, False
+    for position, (word, sort) in enumerate(found):
+        verb_due |= position == verb_at
+        if sort == MARK or word in ("and", "but"):
+            lead, giving_up, clause = "", False, clause + (word not in _LINKS)
+        elif word in grammar.NEGATIONS:
+            negated = not negated
+        elif word in grammar.PREPOSITIONS and (sort == WORD or len(word) > 2):
+            lead, giving_up, verb_due = word, word == "from" or (giving_up and word == "of"), False
+        elif word in grammar.ARTICLES and sort == WORD:
+            verb_due = False
+        elif word not in grammar.SILENT or (sort == NAME and word in ("us", "it")):
+            key, opposite = _sense(word) if sort in (WORD, NAME) else (word, False)
+            subject = verb_at is not None and position < verb_at
+            label = sort == NUMBER and _is_label(found, position, verb_at)
+            yield Term(key, sort, lead, subject, verb_due, negated != opposite, giving_up, label, clause)
+            negated, verb_due = False, False
+            giving_up |= word in grammar.GIVING_UP
+    if negated:
+        yield Term("not", CODE, lead, False, False, True, False, False, clause)
+
+
+@lru_cache(maxsize=20_000)
+def _sense(word: str) -> tuple[str, bool]:
+    key = stem(fold(grammar.IRREGULAR.get(word, word)))
+    if key in senses.OPPOSITES:
+        return senses.OPPOSITES[key], True
+    return senses.SYNONYMS.get(key, key), False
+
+
+def _is_label(found: list[Piece], position: int, verb_at: int | None) -> bool:
+    before = found[position - 1] if position else Piece("", MARK)
+    if before.text == "number" and position > 1:
+        return found[position - 2].text not in ("phone", "port", "version", "account", "mobile")
+    if before.text in grammar.NUMBERED:
+        return True
+    names_a_thing = before.sort in (WORD, NAME) and before.text not in grammar.SILENT | grammar.MEASURES
+    return names_a_thing and (verb_at is None or position < verb_at)
