@@ -124,13 +124,20 @@ class Engram:
         trigger: str | None = None,
         until: When | None = None,
         data: dict[str, Any] | None = None,
+        reconcile: bool = True,
     ) -> Remembered:
-        """Store one claim. A `key` that is in use, or `replaces`, supersedes; an exact repeat is not stored twice."""
-        return self.remember_many([{name: value for name, value in locals().items() if name != "self"}])[0]
+        """Store one claim, as a repeat of, an addition to or a change of what is stored, or else as new.
 
-    def remember_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Remembered]:
+        A `key` that is in use, or `replaces`, always supersedes. With `reconcile=False` nothing else does.
+        """
+        draft = {name: value for name, value in locals().items() if name not in ("self", "reconcile")}
+        return self.remember_many([draft], reconcile=reconcile)[0]
+
+    def remember_many(
+        self, items: Iterable[Mapping[str, Any]], *, embed: bool = True, reconcile: bool = True
+    ) -> builtins.list[Remembered]:
         """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
-        return self._run(remember.remember, from_mappings(Draft, items), embed)
+        return self._run(remember.remember, from_mappings(Draft, items), embed, reconcile)
 
     def recall(
         self,

@@ -63,11 +63,16 @@ class Topic(Choice):
     REPLACE = "replace"
     STATUS = "status"
     ERASE = "erase"
+    CONFLICT = "conflict"
 
 
 class Answer(Choice):
     ACCEPT = "accept"
     DECLINE = "decline"
+    # Which of two conflicting memories to keep.
+    NEW = "new"
+    OLD = "old"
+    BOTH = "both"
 
 
 class Link(Choice):

@@ -169,6 +169,8 @@ class ReviewItem:
 
     @property
     def question(self) -> str:
+        if self.topic is Topic.CONFLICT:
+            return "These disagree. Does the new one replace the old?"
         if self.topic is Topic.STATUS:
             return f"Mark this memory as {self.details['status']}?"
         if self.topic is Topic.REPLACE:
@@ -190,6 +192,21 @@ class Settled:
     answer: Answer
     memory: Memory | None
     """The memory that holds now; None if it was erased."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activity:
+    """One entry of the journal: a decision that can be undone."""
+
+    id: str
+    at: datetime
+    actor: str
+    """The agent whose write led to it, or the job."""
+    action: str
+    reason: str
+    memories: list[Memory]
+    """As they are now: the one decided on, then the others concerned."""
+    undone_at: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)

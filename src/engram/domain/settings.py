@@ -132,6 +132,20 @@ class JudgeSettings:
 
 
 @dataclass(frozen=True)
+class ReconcileSettings:
+    candidates: int = setting(8, "How many look-alikes a new memory is compared with.", least=1, most=100)
+    bulk: int = setting(512, "A write of more items than this finds look-alikes by keyword only.")
+    bulk_candidates: int = setting(3, "How many look-alikes each item of such a write meets.", least=1, most=100)
+    min_similarity: float = setting(0.35, "A look-alike has at least this cosine with the new memory,", most=1)
+    min_shared: float = setting(0.4, "or shares this much of the shorter one's words.", most=1)
+    conflicts: int = setting(3, "The most conflicts that one write returns.")
+    strong: float = setting(0.5, "A conflict of this strength is marked in briefings and goes to the inbox.", most=1)
+    strengthen: float = setting(0.3, "The share of a memory's doubt that an independent repeat removes.", most=1)
+    sitting_hours: float = setting(6.0, "Repeats with no source count as one within this time.", most=8760)
+    turn_sentences: int = setting(8, "How many sentences of a user's turn are checked against memories. 0: none.")
+
+
+@dataclass(frozen=True)
 class BriefingSettings:
     item_chars: int = setting(360, "A longer memory is cut to this, and read whole on demand.", least=80)
     line_chars: int = setting(120, "In the index, a longer memory is listed by its title.", least=20)
@@ -206,6 +220,7 @@ class Settings:
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
     write: WriteSettings = field(default_factory=WriteSettings)
     judge: JudgeSettings = field(default_factory=JudgeSettings)
+    reconcile: ReconcileSettings = field(default_factory=ReconcileSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     recall: RecallSettings = field(default_factory=RecallSettings)
     log: LogSettings = field(default_factory=LogSettings)

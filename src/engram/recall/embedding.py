@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from engram.domain.checks import checked_count
 from engram.domain.errors import StoreError
-from engram.models.encoder import Encoder
-from engram.recall.bits import packed
+from engram.models.encoder import Encoder, Floats
+from engram.recall.bits import packed, unit_vectors
 from engram.recall.documents import Document, Item, corpus_of, document_of, items_numbered, passages_of
 from engram.runtime import Context
 from engram.store import passages
@@ -29,27 +29,35 @@ class Step:
 class Indexer:
     """For one write. A few items are embedded before it, to sync the disk once; many after, to be found at once."""
 
-    def __init__(self, ctx: Context, items: Sequence[Item], embed: bool) -> None:
+    def __init__(self, ctx: Context, items: Sequence[Item], embed: bool, ahead: int = 0) -> None:
+        """`ahead` widens "a few", for a write that needs its vectors."""
         self._ctx = ctx
         self._embed = embed
         self._waiting: dict[Corpus, list[Waiting]] = {corpus: [] for corpus in Corpus}
         self._passages: dict[Document, list[Passage]] = {}
         self._vectors: dict[str, Vectors] = {}
-        self._model = ""
-        few = ctx.settings.encoder.catch_up
+        self.model = ""
+        few = max(ctx.settings.encoder.catch_up, ahead)
         if embed and len(items) <= few:
             documents = [document_of(item) for item in items]
             self._passages = {each: passages_of(each, ctx.settings.search.passage_chars) for each in documents}
             texts = [each.passage(part.start, part.stop) for each, parts in self._passages.items() for part in parts]
             if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
-                self._vectors, self._model = _encoded(encoder, texts), encoder.identity
+                self._vectors, self.model = _encoded(encoder, texts), encoder.identity
+
+    def vector_of(self, item: Item) -> Floats | None:
+        """Its first passage's unit vector, if that was made ahead of the write."""
+        document = document_of(item)
+        parts = self._passages.get(document)
+        vectors = self._vectors.get(document.passage(parts[0].start, parts[0].stop)) if parts else None
+        return unit_vectors([vectors.vector])[0] if vectors else None
 
     def add(self, db: Connection, item: Item, number: int, revision: int) -> None:
         document, corpus = document_of(item), corpus_of(item)
         parts = self._passages.get(document) or passages_of(document, self._ctx.settings.search.passage_chars)
         for passage, part in zip(passages.add(db, corpus, item.namespace, revision, number, parts), parts, strict=True):
             if vectors := self._vectors.get(document.passage(part.start, part.stop)):
-                passages.set_vectors(db, corpus, item.namespace, passage, self._model, vectors)
+                passages.set_vectors(db, corpus, item.namespace, passage, self.model, vectors)
             else:
                 self._waiting[corpus].append(Waiting(passage, item.namespace, number, part.start, part.stop))
 

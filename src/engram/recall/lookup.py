@@ -11,7 +11,7 @@ from engram.recall.notes import with_notes
 from engram.recall.reading import Reading
 from engram.recall.selection import selection_of
 from engram.runtime import Context
-from engram.store import memories, turns
+from engram.store import journal, memories, turns
 from engram.store.database import Connection
 from engram.store.view import View
 
@@ -25,7 +25,7 @@ def get(ctx: Context, name: str) -> Memory:
 def history(ctx: Context, name: str) -> list[Memory]:
     with ctx.read() as (db, view):
         latest = memories.latest_version(db, named(db, view, name))
-        return sorted([*memories.earlier_versions(db, latest), latest], key=lambda each: each.observed_at)
+        return sorted(journal.versions_of(db, latest), key=lambda each: (each is latest, each.observed_at))
 
 
 def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Memory]:

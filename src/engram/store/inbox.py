@@ -12,7 +12,7 @@ from engram.store.database import Connection, marks, new_id
 from engram.store.view import View, Where
 
 
-def add(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now: datetime, **details: str) -> None:
+def add(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now: datetime, **details: str) -> str:
     item, namespace = new_id(), about[0].namespace
     db.run(
         "INSERT INTO inbox (namespace, project, id, topic, raised_at, details) VALUES (?, ?, ?, ?, ?, ?)",
@@ -22,6 +22,7 @@ def add(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now
         "INSERT INTO inbox_memories (namespace, item, position, memory) VALUES (?, ?, ?, ?)",
         [(namespace, item, position, memory.id) for position, memory in enumerate(about)],
     )
+    return item
 
 
 def open_items(db: Connection, view: View) -> list[ReviewItem]:
@@ -67,6 +68,21 @@ def proposals_for(db: Connection, memory: Memory) -> list[Memory]:
 
 def close(db: Connection, item: str, answer: Answer, now: datetime) -> None:
     db.run("UPDATE inbox SET answer = ?, answered_at = ? WHERE id = ?", [str(answer), to_micros(now), item])
+
+
+def reopen(db: Connection, item: str) -> None:
+    db.run("UPDATE inbox SET answer = NULL, answered_at = NULL WHERE id = ?", [item])
+
+
+def open_conflicts(db: Connection, memory_ids: Sequence[str]) -> dict[frozenset[str], str]:
+    """For each pair that holds one of these memories and waits for an answer, its item."""
+    rows = db.rows(
+        "SELECT i.id, i.topic, i.answer, one.memory, other.memory FROM inbox_memories one"
+        " JOIN inbox i ON i.id = one.item JOIN inbox_memories other ON other.item = one.item"
+        f" WHERE one.memory IN {marks(memory_ids)} AND other.position <> one.position",
+        memory_ids,
+    )
+    return {frozenset(pair): item for item, topic, answer, *pair in rows if topic == Topic.CONFLICT and not answer}
 
 
 def drop_about(db: Connection, memory_ids: Sequence[str]) -> None:

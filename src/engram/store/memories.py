@@ -110,7 +110,12 @@ def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None
     assignments = "".join(f', "{name}" = ?' for name in values)
     parameters = [revision, *map(_stored, values.values()), memory.id]
     db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
-    feed.record(db, Event.SUPERSEDED if values.get("status") is Status.SUPERSEDED else Event.UPDATED, [memory.id])
+    feed.record(db, Event.SUPERSEDED if values.get("status") == Status.SUPERSEDED else Event.UPDATED, [memory.id])
+
+
+def state(memory: Memory, names: Collection[str]) -> dict[str, Any]:
+    """These fields as they are stored, which is fit for JSON and for `change`."""
+    return {name: _stored(getattr(memory, name)) for name in names}
 
 
 def _stored(value: Any) -> Any:

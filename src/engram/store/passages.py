@@ -94,6 +94,16 @@ def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[in
     return {passage: (vector, tokens) for passage, vector, tokens, made_by in rows if made_by == model}
 
 
+def opening_vectors(db: Connection, corpus: Corpus, model: str, items: Sequence[int]) -> dict[int, bytes]:
+    """The sentence vector of each item's first passage."""
+    rows = db.rows(
+        f"SELECT p.item, v.vector, p.model FROM {corpus}_passages p JOIN {corpus}_vectors v ON v.passage = p.seq"
+        f" WHERE p.item IN {marks(items)} AND p.start = 0",
+        items,
+    )
+    return {item: vector for item, vector, made_by in rows if made_by == model}
+
+
 def items_holding(db: Connection, corpus: Corpus, namespace: str, passages: Sequence[int]) -> list[int]:
     sql = f"SELECT DISTINCT item FROM {corpus}_passages WHERE seq IN {marks(passages)} AND namespace = ?"
     return [item for (item,) in db.rows(sql, [*passages, namespace])]

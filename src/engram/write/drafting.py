@@ -117,6 +117,13 @@ def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
     return (default if claimed is None else Origin.parse(claimed)).capped_at(ctx.caller.trust)
 
 
+def is_guarded(memory: Memory) -> bool:
+    """Only the user may replace these."""
+    return memory.layer is Layer.INVARIANT or (
+        memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust
+    )
+
+
 def has_generated_key(memory: Memory) -> bool:
     return memory.key.startswith(make_key(memory.title))
 

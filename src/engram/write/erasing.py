@@ -8,7 +8,7 @@ from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import edges, feed, inbox, memories, passages, turns
+from engram.store import disputes, edges, feed, inbox, journal, memories, passages, turns
 from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
@@ -28,6 +28,8 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         feed.record(db, Event.ERASED, [memory.id])
         db.run("DELETE FROM memories WHERE seq = ?", [number])
         inbox.drop_about(db, [memory.id])
+        journal.drop_about(db, memory.id)
+        disputes.drop_about(db, memory.id)
         edges.drop_about(db, memory.id)
         Fingerprints(db, memory.namespace).add([memory.text])
     for memory in doomed:
@@ -108,6 +110,7 @@ def _rewrite(ctx: Context, db: Connection, number: int, turn: Turn, text: str, r
     Fingerprints(db, turn.namespace).add([turn.text, *removed])
     revision = next_revision(db, turn.namespace)
     passages.drop(db, Corpus.TURNS, turn.namespace, [number])
+    disputes.drop_about(db, turn.id)
     db.run("UPDATE turns SET text = ?, revision = ? WHERE seq = ?", [text, revision, number])
     Indexer(ctx, [], embed=False).add(db, items_numbered(db, Corpus.TURNS, [number])[number], number, revision)
     _drop_spellings(db, Corpus.TURNS, turn)

@@ -6,11 +6,11 @@ from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Action, Layer, Origin, Scope
 from engram.domain.records import Imported, Remembered
 from engram.domain.requests import Draft
-from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store.fingerprints import Fingerprints
 from engram.write.drafting import Candidate, origin_of, prepare
-from engram.write.placing import Placer, destinations
+from engram.write.placing import destinations
+from engram.write.reconciling import Batch, Reconciler
 
 
 def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) -> Imported:
@@ -24,24 +24,24 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
             candidates.append((place, _kept_in_project(ctx, prepare(ctx, replace(draft, origin=origin)))))
         except (InvalidInput, NotAllowed) as error:
             problems.append(f"{place}: {error}")
-    indexer = Indexer(ctx, [candidate.memory for _, candidate in candidates], embed)
+    batch = Batch(ctx, [candidate for _, candidate in candidates], embed=embed, is_one_file=True)
     with ctx.write(shared=destinations([each for _, each in candidates])) as (db, view):
-        placer = Placer(ctx, db, view, indexer)
+        reconciler = Reconciler(ctx, db, view, batch)
         erased = {name: Fingerprints(db, name) for name in {each.memory.namespace for _, each in candidates}}
         for place, candidate in candidates:
             if candidate.memory.text in erased[candidate.memory.namespace]:
                 forgotten += 1
-            elif outdated := placer.outdated_twin(candidate):
+            elif outdated := reconciler.placer.outdated_twin(candidate):
                 results.append(Remembered(memory=outdated, action=Action.DUPLICATE, redacted=candidate.redacted))
             else:
                 try:
-                    results.append(placer.place(candidate))
+                    results.append(reconciler.place(candidate))
                 except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
                     problems.append(f"{place}: {error}")
         redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
         imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)
         ctx.conclude(db, imported)
-    indexer.finish()
+    batch.indexer.finish()
     return imported
 
 

@@ -1,18 +1,20 @@
 """Decides what a new memory is to those already stored: a repeat, a successor or something new."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from engram.domain.errors import InvalidInput, NotFound
-from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
+from engram.domain.kinds import Action, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory, Remembered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store import inbox, memories
-from engram.store.database import Connection, new_id
+from engram.store.database import Connection
 from engram.store.memories import CURRENT
 from engram.store.view import View, Where
 from engram.text.shape import make_key
-from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, inherited
+from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, inherited, is_guarded
+from engram.write.repeating import fold
 from engram.write.versions import Versions
 
 _STANDING = ("kind", "layer", "personal", "importance")
@@ -20,13 +22,6 @@ _DETAILS = (*_STANDING, "why", "trigger", "until")
 _KEYED_DETAILS = (*_DETAILS, "title", "data")
 _PROPOSED = ("text", "scope", *(name for name in _KEYED_DETAILS if name != "layer"))
 WAITS = "needs the user's word, so it waits in the review inbox."
-
-
-def is_guarded(memory: Memory) -> bool:
-    """Only the user may replace these."""
-    return memory.layer is Layer.INVARIANT or (
-        memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust
-    )
 
 
 def destinations(candidates: list[Candidate]) -> set[str] | None:
@@ -39,10 +34,12 @@ class Placer:
 
     def __init__(self, ctx: Context, db: Connection, view: View, indexer: Indexer) -> None:
         self._ctx, self._db, self._view = ctx, db, view
-        self._versions = Versions(db, view, indexer)
+        self.versions = Versions(db, view, indexer)
 
-    def place(self, candidate: Candidate) -> Remembered:
-        return replace(self._place(candidate), redacted=candidate.redacted)
+    def place(self, candidate: Candidate, otherwise: Callable[[Candidate], Remembered] | None = None) -> Remembered:
+        """`otherwise` takes the place of `create` for what names no predecessor and repeats nothing word for word."""
+        self.versions.begin()
+        return replace(self._place(candidate, otherwise or self.create), redacted=candidate.redacted)
 
     def revise(self, candidate: Candidate, current: Memory) -> Remembered:
         """Place an edited version of `current`, which may be moving to another scope."""
@@ -54,7 +51,8 @@ class Placer:
         if self._ctx.caller.trust is Origin.AGENT and (memory.layer is Layer.INVARIANT or is_guarded(current)):
             proposal = replace(memory, origin=memory.origin.capped_at(Origin.AGENT))
             return replace(self._propose(proposal, [current]), redacted=candidate.redacted)
-        stored, replaced = self._versions.supersede([current], memory)
+        stored, replaced = self.versions.supersede([current], memory)
+        self.versions.record(self._ctx, Action.SUPERSEDED, "edited", [stored, current])
         return Remembered(memory=stored, action=Action.SUPERSEDED, replaced=replaced, redacted=candidate.redacted)
 
     def outdated_twin(self, candidate: Candidate) -> Memory | None:
@@ -65,7 +63,7 @@ class Placer:
         twins = memories.select(self._db, where)
         return twins[0] if twins and all(twin.status is Status.SUPERSEDED for twin in twins) else None
 
-    def _place(self, candidate: Candidate) -> Remembered:
+    def _place(self, candidate: Candidate, otherwise: Callable[[Candidate], Remembered]) -> Remembered:
         if candidate.memory.origin is Origin.UNTRUSTED:
             return self._place_untrusted(candidate)
         candidate, earlier = self._with_predecessors(candidate)
@@ -73,10 +71,11 @@ class Placer:
         if len(earlier) == 1 and memories.digest(earlier[0].text) == digest:
             return self._repeat(candidate, earlier[0])
         if earlier:
-            return self._succeed(candidate, earlier + self._absorbed(candidate, earlier), Action.SUPERSEDED)
+            reason = "named as its replacement" if candidate.replaces else "the same key"
+            return self.succeed(candidate, earlier + self._absorbed(candidate, earlier), Action.SUPERSEDED, reason)
         if twin := self._twin(candidate):
             return self._repeat(candidate, twin)
-        return self._create(candidate)
+        return otherwise(candidate)
 
     def _place_untrusted(self, candidate: Candidate) -> Remembered:
         """It takes no key and no standing, so it can neither replace nor hide anything."""
@@ -86,7 +85,7 @@ class Placer:
             return Remembered(memory=twin, action=Action.DUPLICATE)
         memory = candidate.memory
         layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer
-        stored = self._versions.add(replace(memory, key=self._free_key(make_key(memory.title)), layer=layer))
+        stored = self.versions.add(replace(memory, key=self.versions.free_key(make_key(memory.title)), layer=layer))
         warnings = ["Untrusted text replaces nothing, so it was stored under a key of its own."] if asked else []
         return Remembered(memory=stored, action=Action.CREATED, warnings=warnings)
 
@@ -121,7 +120,7 @@ class Placer:
         return latest
 
     def _at_home(self, memory: Memory) -> Where:
-        return Where("m.namespace = ? AND m.project = ?", (memory.namespace, self._versions.project_of(memory)))
+        return Where("m.namespace = ? AND m.project = ?", (memory.namespace, self.versions.project_of(memory)))
 
     def _holder(self, memory: Memory) -> Memory | None:
         return next(
@@ -151,15 +150,19 @@ class Placer:
         if (said or rekeyed) and memory.origin.trust >= twin.origin.trust:
             kept = tuple(name for name in ("key", *_KEYED_DETAILS) if name not in _STANDING)
             merged = inherited(candidate, twin, kept).changed(observed_at=max(memory.observed_at, twin.observed_at))
-            return self._succeed(merged, [twin], Action.MERGED)
+            return self.succeed(merged, [twin], Action.MERGED, "the same words with new details")
         if memory.origin.trust > twin.origin.trust:
-            twin = self._versions.change(twin, origin=memory.origin, confidence=max(memory.confidence, twin.confidence))
+            twin = self.versions.change(twin, origin=memory.origin, confidence=max(memory.confidence, twin.confidence))
         revives = memory.origin is Origin.USER or (memory.origin is Origin.AGENT and twin.status is Status.RESOLVED)
         if twin.status in (Status.ARCHIVED, Status.RESOLVED) and revives:
-            twin = self._versions.change(twin, status=Status.OPEN)
+            twin = self.versions.change(twin, status=Status.OPEN)
+        twin = fold(self._ctx, self._db, self.versions, memory, twin, "the same words")
         return Remembered(memory=twin, action=Action.DUPLICATE)
 
-    def _succeed(self, candidate: Candidate, earlier: list[Memory], action: Action) -> Remembered:
+    def succeed(
+        self, candidate: Candidate, earlier: list[Memory], action: Action, reason: str, alone: Memory | None = None
+    ) -> Remembered:
+        """`alone` is what undoing leaves of the new memory. By default it is archived."""
         if "kind" not in candidate.stated or candidate.memory.kind is earlier[0].kind:
             candidate = inherited(candidate, earlier[0], _STANDING)
         memory = candidate.memory
@@ -171,33 +174,40 @@ class Placer:
             return self._propose(memory, earlier)
         newest = max(earlier, key=lambda each: each.observed_at)
         if memory.observed_at < newest.observed_at:
-            return Remembered(memory=self._versions.add_late(memory, newest), action=Action.CREATED)
-        stored, replaced = self._versions.supersede(earlier, memory)
-        return Remembered(memory=stored, action=action, replaced=replaced)
+            result = Remembered(memory=self.versions.add_late(memory, newest), action=Action.CREATED)
+            reason += ", but it was said earlier, so it is history"
+        else:
+            stored, replaced = self.versions.supersede(earlier, memory)
+            result = Remembered(memory=stored, action=action, replaced=replaced)
+        if result.memory.id == memory.id:
+            if alone:
+                self.versions.if_undone(result.memory, alone)
+            self.versions.record(self._ctx, action, reason, [result.memory, *earlier])
+        return result
 
-    def _create(self, candidate: Candidate) -> Remembered:
+    def create(self, candidate: Candidate) -> Remembered:
         memory = candidate.memory
         if "key" not in candidate.stated:
-            memory = replace(memory, key=self._free_key(memory.key))
+            memory = replace(memory, key=self.versions.free_key(memory.key))
         if memory.origin is not Origin.AGENT:
-            return Remembered(memory=self._versions.add(memory), action=Action.CREATED)
+            return Remembered(memory=self.versions.add(memory), action=Action.CREATED)
         hidden = memories.select(self._db, self._view.memories().also(f"m.key = ? AND {CURRENT}", memory.key))
         if guarded := [each for each in hidden if is_guarded(each)]:
             return self._propose(memory, guarded, hides=guarded[0].id)
         if memory.layer is not Layer.INVARIANT:
-            return Remembered(memory=self._versions.add(memory), action=Action.CREATED)
-        stored = self._versions.add(replace(memory, layer=Layer.LONG))
-        inbox.add(self._db, Topic.INVARIANT, [stored], self._versions.project_of(stored), self._ctx.now)
+            return Remembered(memory=self.versions.add(memory), action=Action.CREATED)
+        stored = self.versions.add(replace(memory, layer=Layer.LONG))
+        inbox.add(self._db, Topic.INVARIANT, [stored], self.versions.project_of(stored), self._ctx.now)
         return Remembered(memory=stored, action=Action.CREATED, warnings=[f"Making it an invariant {WAITS}"])
 
     def _propose(self, memory: Memory, earlier: list[Memory], **details: str) -> Remembered:
         details.update(key=memory.key, layer=memory.layer)
         if not (stored := self._proposed_already(memory, earlier, details)):
             layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer
-            stored = self._versions.add(
-                replace(memory, key=self._free_key(memory.key), status=Status.ARCHIVED, layer=layer)
+            stored = self.versions.add(
+                replace(memory, key=self.versions.free_key(memory.key), status=Status.ARCHIVED, layer=layer)
             )
-            project = self._versions.project_of(stored)
+            project = self.versions.project_of(stored)
             inbox.add(self._db, Topic.REPLACE, [stored, *earlier], project, self._ctx.now, **details)
         warning = f"Replacing {earlier[0].key} {WAITS}"
         return Remembered(memory=stored, action=Action.CREATED, conflicts=earlier, warnings=[warning])
@@ -209,10 +219,3 @@ class Placer:
             if same and item.details == details and {each.id for each in others} == {each.id for each in earlier}:
                 return proposal
         return None
-
-    def _free_key(self, wanted: str) -> str:
-        """Free in every project, because a project's key hides a global one."""
-        key = wanted
-        while memories.count(self._db, self._view.any_memory().also(f"m.key = ? AND {CURRENT}", key)):
-            key = f"{wanted}-{new_id(4)}"
-        return key

@@ -14,8 +14,8 @@ from engram.store import inbox, memories
 from engram.store.database import Connection
 from engram.store.view import View
 from engram.text.shape import make_title
-from engram.write.drafting import Candidate, prepare
-from engram.write.placing import WAITS, Placer, is_guarded
+from engram.write.drafting import Candidate, is_guarded, prepare
+from engram.write.placing import WAITS, Placer
 from engram.write.versions import Versions
 
 _MEANING = ("text", "title", "why", "kind", "trigger", "data")
@@ -119,4 +119,6 @@ def _with_status(
             inbox.add(db, Topic.STATUS, [memory], versions.project_of(memory), ctx.now, status=status)
         return replace(result, warnings=[*result.warnings, f"Marking {memory.key} {status} {WAITS}"])
     action = Action.MERGED if result.action is Action.DUPLICATE else result.action
-    return replace(result, memory=versions.change(memory, status=status), action=action)
+    changed = versions.change(memory, status=status)
+    versions.record(ctx, "marked", f"asked to mark it {status}", [changed])
+    return replace(result, memory=changed, action=action)

@@ -1,14 +1,22 @@
-"""Writes memories and keeps each one's chain of versions in order of the dates said."""
+"""Writes memories and keeps each one's chain of versions in order of the dates said.
 
+Whatever is changed through `Versions` is remembered until `record` puts it in the journal, which makes it undoable.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from engram.domain.kinds import Scope, Status
+from engram.domain.kinds import Answer, Link, Scope, Status, Topic
 from engram.domain.records import Memory
 from engram.recall.embedding import Indexer
-from engram.store import memories, projects
-from engram.store.database import Connection
+from engram.runtime import Context
+from engram.store import edges, inbox, journal, memories, projects
+from engram.store.database import Connection, new_id
+from engram.store.journal import Effects, Shift
 from engram.store.view import GLOBAL, View, Where, next_revision
+
+_PLACE = ("status", "superseded_at", "superseded_by")
 
 
 class Versions:
@@ -17,22 +25,79 @@ class Versions:
     def __init__(self, db: Connection, view: View, indexer: Indexer) -> None:
         self._db, self._view, self._indexer = db, view, indexer
         self._revisions: dict[str, int] = {}
+        self._effects = Effects()
         self._project_name = projects.name_of(db, view.agent, view.project) if view.project else None
+
+    def begin(self) -> None:
+        """What was changed so far belongs to no entry of the journal."""
+        self._effects = Effects()
+
+    def record(self, ctx: Context, action: str, reason: str, about: Sequence[Memory], actor: str | None = None) -> str:
+        """Journal all changes since the last entry or `begin`. The reason must not quote a memory."""
+        effects, self._effects = self._effects, Effects()
+        actor = actor or ctx.caller.agent
+        return journal.add(self._db, about, effects, at=ctx.now, actor=actor, action=action, reason=reason)
 
     def project_of(self, memory: Memory) -> str:
         return self._view.project if memory.scope is Scope.PROJECT else GLOBAL
 
     def add(self, memory: Memory) -> Memory:
+        """Undoing archives it, unless `if_undone` says otherwise."""
         memory = replace(memory, project=self._project_name if memory.scope is Scope.PROJECT else None)
         revision = self._revision(memory)
         self._indexer.add(
             self._db, memory, memories.insert(self._db, memory, self.project_of(memory), revision), revision
         )
+        self.if_undone(memory, _on_its_own(memory, Status.ARCHIVED))
         return memory
+
+    def if_undone(self, added: Memory, alone: Memory) -> None:
+        """Say what a memory that this decision added would have been without the decision."""
+        names = (*_PLACE, "kind", "layer", "observed_at")
+        names = tuple(name for name in names if name in _PLACE or getattr(added, name) != getattr(alone, name))
+        self._effects.memories[added.id] = Shift(memories.state(alone, names), memories.state(added, names))
 
     def change(self, memory: Memory, **fields: Any) -> Memory:
         memories.change(self._db, memory, self._revision(memory), **fields)
-        return replace(memory, **fields)
+        changed = replace(memory, **fields)
+        names = fields.keys() - {"key"}  # a key is made of users' words; undoing finds a free one if need be
+        before, after = self._effects.memories.get(memory.id, ({}, {}))
+        shift = Shift(memories.state(memory, names) | before, after | memories.state(changed, names))
+        self._effects.memories[memory.id] = shift
+        return changed
+
+    def link(self, source: Memory, link: Link, target: Memory) -> None:
+        edges.add(self._db, source.namespace, source.id, link, target.id)
+        self._effects.linked.append((source.id, link, target.id))
+
+    def unlink(self, source: Memory, link: Link, target: Memory) -> None:
+        edges.remove(self._db, source.namespace, source.id, link, target.id)
+        self._effects.unlinked.append((source.id, link, target.id))
+
+    def ask(self, ctx: Context, topic: Topic, about: Sequence[Memory], **details: str) -> None:
+        self._effects.asked.append(inbox.add(self._db, topic, about, self.project_of(about[0]), ctx.now, **details))
+
+    def answer(self, ctx: Context, item: str, answer: Answer) -> None:
+        inbox.close(self._db, item, answer, ctx.now)
+        self._effects.answered.append(item)
+
+    def free_key(self, wanted: str) -> str:
+        """Free in every project, because a project's key hides a global one."""
+        key = wanted
+        while memories.count(self._db, self._view.any_memory().also(f"m.key = ? AND {memories.CURRENT}", key)):
+            key = f"{wanted}-{new_id(4)}"
+        return key
+
+    def retire(self, memory: Memory, successor: Memory) -> Memory:
+        """One that was said after its successor never held."""
+        ended = max(memory.observed_at, successor.observed_at)
+        return self.change(memory, **_followed_by(successor) | {"superseded_at": ended})
+
+    def add_restatement(self, memory: Memory, holder: Memory, *, stands_if_undone: bool) -> Memory:
+        """Kept as a version that never held, so that it leads searches to its holder and is erased with it."""
+        stored = self.add(replace(memory, **_followed_by(holder) | {"superseded_at": memory.observed_at}))
+        self.if_undone(stored, memory if stands_if_undone else stored)
+        return stored
 
     def supersede(self, earlier: list[Memory], successor: Memory) -> tuple[Memory, list[Memory]]:
         retired = [self.change(each, **_followed_by(successor)) for each in earlier]
@@ -49,9 +114,11 @@ class Versions:
 
     def add_late(self, memory: Memory, current: Memory) -> Memory:
         """Put an older statement in its place in the history."""
-        chain = [*memories.earlier_versions(self._db, current), current]
+        chain = journal.versions_of(self._db, current)
         successor = min((each for each in chain if each.observed_at > memory.observed_at), key=lambda m: m.observed_at)
-        before = [each for each in chain if each.superseded_by == successor.id]
+        before = [
+            each for each in chain if each.superseded_by == successor.id and each.observed_at <= memory.observed_at
+        ]
         for each in before:
             if each.observed_at == memory.observed_at and memories.digest(each.text) == memories.digest(memory.text):
                 return each
@@ -63,6 +130,10 @@ class Versions:
         if memory.namespace not in self._revisions:
             self._revisions[memory.namespace] = next_revision(self._db, memory.namespace)
         return self._revisions[memory.namespace]
+
+
+def _on_its_own(memory: Memory, status: Status) -> Memory:
+    return replace(memory, status=status, superseded_at=None, superseded_by=None)
 
 
 def _followed_by(successor: Memory) -> dict[str, Any]:

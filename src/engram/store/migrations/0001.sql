@@ -149,6 +149,39 @@ CREATE TABLE inbox_memories (
 );
 CREATE INDEX inbox_memories_memory ON inbox_memories (memory);
 
+-- Decisions that can be undone. effects is JSON: the columns, edges and inbox items that each one changed.
+CREATE TABLE journal (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    id TEXT NOT NULL UNIQUE,
+    at BIGINT NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    undone_at BIGINT,
+    effects TEXT NOT NULL
+);
+CREATE TABLE journal_memories (
+    namespace TEXT NOT NULL,
+    entry TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    memory TEXT NOT NULL,
+    PRIMARY KEY (entry, position)
+);
+CREATE INDEX journal_memories_memory ON journal_memories (memory);
+
+-- Where in a later turn the user disagreed with a memory.
+CREATE TABLE disputes (
+    namespace TEXT NOT NULL,
+    memory TEXT NOT NULL,
+    turn TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    PRIMARY KEY (memory, turn)
+);
+CREATE INDEX disputes_turn ON disputes (turn);
+
 -- The change feed. Positions count up within a namespace. agent and at are filled in as the transaction ends.
 CREATE TABLE changes (
     namespace TEXT NOT NULL,

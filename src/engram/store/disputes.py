@@ -1,0 +1,45 @@
+"""The rows that say which sentence of the log disagrees with which memory. They are private to the log's owner."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from engram.domain.records import Turn
+from engram.domain.times import from_micros, to_micros
+from engram.store.database import Connection, marks
+from engram.store.view import View
+
+
+class Dispute(NamedTuple):
+    at: datetime
+    sentence: str
+
+
+def add(db: Connection, memory: str, turn: Turn, start: int, stop: int) -> None:
+    db.run(
+        "INSERT INTO disputes (namespace, memory, turn, at, start, stop) VALUES (?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT DO NOTHING",
+        [turn.namespace, memory, turn.id, to_micros(turn.at), start, stop],
+    )
+
+
+def latest(db: Connection, view: View, ids: Collection[str]) -> dict[str, Dispute]:
+    """For each of these memories that has one."""
+    visible = view.turns()
+    rows = db.rows(
+        f"SELECT d.memory, d.at, d.start, d.stop, t.text, {visible.sql} FROM disputes d JOIN turns t ON t.id = d.turn"
+        f" WHERE d.memory IN {marks(ids)} ORDER BY d.at",
+        [*visible.parameters, *ids],
+    )
+    return {id_: Dispute(from_micros(at), text[start:stop]) for id_, at, start, stop, text, seen in rows if seen}
+
+
+def drop_until(db: Connection, namespace: str, memory: str, moment: datetime) -> None:
+    """The user has said the memory again, which answers what they said before."""
+    db.run(
+        "DELETE FROM disputes WHERE memory = ? AND namespace = ? AND at <= ?", [memory, namespace, to_micros(moment)]
+    )
+
+
+def drop_about(db: Connection, memory_or_turn: str) -> None:
+    db.run("DELETE FROM disputes WHERE memory = ? OR turn = ?", [memory_or_turn, memory_or_turn])

@@ -1,0 +1,48 @@
+"""What saying a thing again does to the memory that holds it."""
+
+import re
+from datetime import timedelta
+
+from engram.domain.kinds import Action, Origin
+from engram.domain.records import Memory
+from engram.runtime import Context
+from engram.store import disputes, journal, memories
+from engram.store.database import Connection
+from engram.write.versions import Versions
+
+_LINES = re.compile(r":\d+(-\d+)?$")
+
+
+def fold(ctx: Context, db: Connection, versions: Versions, repeat: Memory, holder: Memory, reason: str) -> Memory:
+    """Keep the repeat behind its holder, unless it has neither new words nor a new source. Returns the holder."""
+    said = [holder, *journal.restatements(db, [holder.id])]
+    has_new_words = all(memories.digest(each.text) != memories.digest(repeat.text) for each in said)
+    is_independent = repeat.origin.trust > Origin.AGENT.trust and not any(
+        _is_same_occasion(ctx, db, repeat, each) for each in said
+    )
+    if repeat.origin is Origin.USER:
+        disputes.drop_until(db, ctx.caller.agent, holder.id, repeat.observed_at)
+    if not has_new_words and not is_independent:
+        return holder
+    if is_independent:
+        gain = ctx.settings.reconcile.strengthen * (1 - holder.confidence)
+        holder = versions.change(holder, confidence=round(holder.confidence + gain, 4))
+    stored = versions.add_restatement(repeat, holder, stands_if_undone=has_new_words)
+    versions.record(ctx, Action.DUPLICATE, reason, [stored, holder])
+    return holder
+
+
+def _is_same_occasion(ctx: Context, db: Connection, one: Memory, other: Memory) -> bool:
+    if one.source and other.source:
+        return _occasion(db, one.namespace, one.source) == _occasion(db, other.namespace, other.source)
+    return one.author == other.author and (
+        abs(one.observed_at - other.observed_at) < timedelta(hours=ctx.settings.reconcile.sitting_hours)
+    )
+
+
+def _occasion(db: Connection, namespace: str, source: str) -> tuple[str, str]:
+    """A turn stands for its session, and some lines for their file."""
+    sql = "SELECT session FROM turns WHERE id = ? AND namespace = ?"
+    if source.startswith("turn:") and (rows := db.rows(sql, [source.removeprefix("turn:"), namespace])):
+        return "session", rows[0][0]
+    return "source", _LINES.sub("", source)
