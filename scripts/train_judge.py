@@ -21,7 +21,7 @@ from engram.reconcile.reading import read
 
 EXAMPLES = Path(__file__).parent / "data" / "relations.jsonl"
 FOLDS = 5
-PENALTY = 0.4
+PENALTY = 0.8
 STEPS = 1500
 EXPECTED = {"same": {"same", "extends", "contained"}, "extends": {"extends"}, "replaces": {"replaces", "conflicts"}}
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from engram.reconcile import grammar, senses
 from engram.reconcile.reading import Reading, Term
@@ -57,7 +57,7 @@ class Contrast:
     @cached_property
     def many_valued(self) -> bool:
         """Whether they share a verb that takes many objects, such as "speaks" or "has"."""
-        verbs = {term.key for term in self.old.terms if term.verb and term.plain}
+        verbs = {term.key for term in self.old.terms if term.verb and term.plain and not self.old.passive}
         return bool(verbs & self.shared & _MANY_VALUED) or {self.old.verb, self.new.verb} <= {"has", "have"}
 
     @cached_property
@@ -76,6 +76,39 @@ class Contrast:
         return any(term.subject for term in self.lost) and any(term.subject for term in self.gained)
 
     @cached_property
+    def narrower_subject(self) -> bool:
+        """One subject is the other with a word added, as in "Noor" and "Noor's brother"."""
+        small, large = sorted((self.old.subject, self.new.subject), key=len)
+        return bool(small) and small < large and any(term.subject for term in self.lost + self.gained)
+
+    @cached_property
+    def other_qualifier(self) -> bool:
+        """Both a value and the phrase that says where it applies differ."""
+        differing = ([t for t in each.terms if t.key not in self.shared] for each in (self.old, self.new))
+        lost, gained = ({term.lead for term in terms if term.plain} for terms in differing)
+        leads = {term.lead for term in self.lost if not term.verb} & {term.lead for term in self.gained}
+        qualified = bool(lost & grammar.QUALIFYING and gained & grammar.QUALIFYING)
+        if qualified and any(map(is_quantity, self.opposed_values)):
+            return True
+        return bool(leads & grammar.QUALIFYING) and (len(leads) > 1 or self.flipped)
+
+    @cached_property
+    def opposed_values(self) -> list[Term]:
+        """The old values for which the new statement has another of the same sort."""
+        gained = [term for term in self.gained if not term.subject or self.new.change]
+        return [old for old in self.lost if not old.subject and any(rivals(old, new) for new in gained)]
+
+    @cached_property
+    def given_up(self) -> bool:
+        """Whether the new statement names part of the old one as what was left behind."""
+        return self.new.change and any(term.given_up and term.key in self.shared for term in self.new.terms)
+
+    @cached_property
+    def same_topic(self) -> bool:
+        topics = {senses.TOPICS.get(term.key) for term in self.old.terms} - {None}
+        return any(senses.TOPICS.get(term.key) in topics for term in self.gained)
+
+    @cached_property
     def other_person(self) -> bool:
         return bool(self.old.persons and self.new.persons) and self.old.persons.isdisjoint(self.new.persons)
 
@@ -87,9 +120,13 @@ class Contrast:
         old_leads = {term.key: term.lead for term in before}
         if any({old_leads[term.key], term.lead} in _DIRECTIONS for term in after if new_order.count(term.key) == 1):
             return False
+        if any({old_leads[term.key], term.lead} == {"in", "on"} for term in after if term.plain):
+            return False
         if old_order == new_order:
+            if sum(old.negated != new.negated for old, new in zip(before, after, strict=True)) > 1:
+                return False
             return self.old.passive == self.new.passive or not self.old.subject or not self._has_agent()
-        if len(before) > _SHORT or sorted(old_order) != sorted(new_order):
+        if len(before) > _SHORT or not len(before) == len(after) == len(self.shared):
             return False
         if self.old.passive != self.new.passive:
             return self.old.subject.isdisjoint(self.new.subject)
@@ -101,12 +138,14 @@ class Contrast:
     def _exchanged(self, before: list[Term], after: list[Term]) -> bool:
         """Two terms took each other's place, or two names or values came in the other order."""
         places = {term.key: position for position, term in enumerate(after)}
+        heads = [{term.key: following.key for term, following in pairwise(terms)} for terms in (before, after)]
         sorts = {term.key: term.sort for term in before + after if not term.plain}
-        same_frame = self.old.words.count("of") == self.new.words.count("of") and self.old.verb == self.new.verb
+        same_frame = len(before) > 5 or _prepositions(self.old) == _prepositions(self.new)
         for (i, first), (j, second) in combinations(enumerate(before), 2):
             if places[first.key] <= places[second.key]:
                 continue
             traded = (places[first.key], places[second.key]) == (j, i) and len(before) > 2
+            traded |= all(one.get(first.key, "") == other.get(second.key) for one, other in (heads, heads[::-1]))
             if (traded and same_frame) or sorts.get(first.key, "first") == sorts.get(second.key, "second"):
                 return True
         return False
@@ -137,6 +176,10 @@ class Contrast:
             elif not term.light:
                 run.append(term)
         return gaps | ({(left, ""): run} if run else {})
+
+
+def _prepositions(reading: Reading) -> list[str]:
+    return sorted(word for word in reading.words if word in grammar.PREPOSITIONS)
 
 
 def is_quantity(term: Term) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from engram.reconcile import grammar, senses
-from engram.reconcile.contrast import Contrast, is_quantity, rivals
+from engram.reconcile.contrast import Contrast, is_quantity
 from engram.reconcile.reading import Reading, Term
 from engram.reconcile.values import CODE, DATE, NAME
 
+_ENDINGS = senses.stems("cancel leave quit end stop drop sell remove delete retire resign gone churn")
 _HELD_BY_ONE = senses.stems("own lead maintain")
-_QUALIFYING = ("for", "in", "on", "during", "at")
 
 
 def features(pair: Contrast, similarity: float | None) -> dict[str, float]:
@@ -57,27 +57,21 @@ def _subjects(pair: Contrast) -> dict[str, float]:
         "subject missing": bool(old.subject) and old.subject.isdisjoint(new.keys),
         "other subject": pair.other_subject,
         "sibling subject": pair.other_subject and not old.subject.isdisjoint(new.subject),
-        "narrower subject": bool(old.subject) and old.subject < new.subject,
+        "narrower subject": pair.narrower_subject,
         "no subject": not old.subject,
         "rest found": _share(remainder, new.keys),
         "new holder": holder_changed and (one_holder or (definite and not any(t.lead for t in old.terms[:2]))),
         "new holder announced": holder_changed and (new.change or new.recency),
-        "other qualifier": _other_qualifier(pair),
-        "added qualifier": any(t.lead in _QUALIFYING and t.plain for t in pair.gained)
+        "other qualifier": pair.other_qualifier,
+        "added qualifier": any(t.lead in grammar.QUALIFYING and t.plain for t in pair.gained)
         and not any(t.lead for t in pair.lost),
         "commands": old.command and new.command,
     }
 
 
-def _other_qualifier(pair: Contrast) -> bool:
-    """Both a value and the phrase that says where it applies differ."""
-    lost, gained = ({term.lead for term in terms if not term.verb} for terms in (pair.lost, pair.gained))
-    return bool(lost & gained & {*_QUALIFYING}) and (len(lost & gained) > 1 or pair.flipped)
-
-
 def _values(pair: Contrast) -> dict[str, float]:
     lost, gained = ([term for term in terms if not term.subject] for terms in (pair.lost, pair.gained))
-    opposed = [old for old in lost if any(rivals(old, new) for new in gained)]
+    opposed = pair.opposed_values
     names = [[term for term in terms if term.sort in (NAME, CODE)] for terms in (lost, gained)]
     return {
         "other quantity": any(map(is_quantity, opposed)),
@@ -93,17 +87,13 @@ def _values(pair: Contrast) -> dict[str, float]:
         "same value": any(not t.plain and not t.subject and t.key in pair.shared for t in pair.old.terms),
         "plain swap": any(all(term.plain for term in old + new) for old, new in pair.swaps),
         "flipped": pair.flipped,
-        "given up": any(t.given_up and t.key in pair.shared for t in pair.new.terms) and pair.new.change,
+        "given up": pair.given_up,
         "other given up": any(term.given_up for term in pair.gained),
     }
 
 
 def _verbs(reading: Reading) -> set[str]:
     return {term.key for term in reading.terms if term.verb}
-
-
-def _topics(terms: Iterable[Term]) -> set[str]:
-    return {senses.TOPICS[term.key] for term in terms if term.key in senses.TOPICS}
 
 
 def _predicates(pair: Contrast) -> dict[str, float]:
@@ -117,7 +107,7 @@ def _predicates(pair: Contrast) -> dict[str, float]:
         "both copulas": old.verb in grammar.COPULAS and new.verb in grammar.COPULAS,
         "indefinite": all("a" in each.words or "an" in each.words for each in (old, new)),
         "one place": old.verb in grammar.COPULAS and _same_phrase(pair) and not pair.other_subject,
-        "same topic": bool(_topics(old.terms) & _topics(pair.gained)),
+        "same topic": pair.same_topic,
     }
 
 
@@ -135,6 +125,7 @@ def _wording(pair: Contrast) -> dict[str, float]:
         "addition": new.addition,
         "old past": old.past,
         "new past": new.past and not old.past,
+        "ending": new.change and any(term.key in _ENDINGS for term in new.terms) and len(pair.shared) > 0,
         "no cue": not new.change and not new.recency,
     }
 

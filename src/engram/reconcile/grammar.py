@@ -13,6 +13,7 @@ def _any_of(pattern: str) -> re.Pattern[str]:
 
 ARTICLES = _words("a an the this that these those my our your his her their its each every all any")
 PREPOSITIONS = _words("of in on at by for with about to from into onto through via as than per during between against")
+QUALIFYING = _words("for in on during at")
 COPULAS = _words("is are am was were be been being")
 AUXILIARIES = COPULAS | _words("has have had do does did will would shall should must can may get gets got")
 NEGATIONS = _words("not no never without nobody none neither nor nothing non")
@@ -72,7 +73,7 @@ CHANGE = _any_of(
     r"|(?:switch|mov|migrat|chang|renam|replac|upgrad|downgrad|bump|rais|lower|reduc|increas|decreas|extend|shorten"
     r"|reschedul|postpon|relocat|transferr|promot|revis|revers|revert|swapp|dropp|ditch|stopp|cancell?|remov|retir"
     r"|deprecat|abandon|revok|delay|slipp|shift|doubl|halv|scal|trad|resign|appoint|supersed|renew|port|convert"
-    r"|updat|delet|decommission|rotat|hand|push)ed|re(?:wrote|written|[a-z]{4,}sed|painted|booked|assigned|branded)"
+    r"|churn|dump|updat|delet|decommission|rotat|hand|push)ed|re(?:wrote|written|[a-z]{4,}sed|painted|booked|assigned|branded)"
     r"|quit|sold|left|cut|split|(?:is|are|we're) (?:out|off|dead)(?=[,;.]| \w+,)"
     r"|(?:gave|given) up|(?:took|taken|taking) over|stepped down|broke up|got rid|became"
     r"|(?:went|gone|is|are) (?:up|down) to|down to|is gone|(?:sick|tired) of|turned \d+|stop|former|formerly"
@@ -88,7 +89,9 @@ UNASSERTED = _any_of(
     r"|considering|wondering|suggest(?:ed|s)|propos(?:ed|es)|hop(?:e|es|ing) to|some ?day|if we|if i"
 )
 BYGONE = _any_of(r"(?<!is )(?<!are )(?<!be )used to|years ago|back in|originally|grew up|last year's|at the time")
-CONDITIONS = _words("if unless when whenever except only until while sometimes almost partly rarely some")
+CONDITIONS = _words(
+    "if unless when whenever except only until while sometimes almost partly rarely some most half or can"
+)
 # The words after these name what was given up.
 GIVING_UP = _words("from ditched dropped sold quit left replaced replaces traded renamed stopped stop removed instead")
 # "Rack 12" names a thing; "port 12" gives a value.

@@ -160,6 +160,8 @@ def _verb_score(found: list[Piece], position: int) -> float:
     plural_subject = before.endswith("s") and not word.endswith("s")
     if position == 0 and word.endswith("s"):
         return 0.0
+    if position == 0 and after.text in grammar.ARTICLES and (known or inflected):
+        return 4.0
     return 1.5 * known + 0.8 * (inflected or plural_subject) + 0.6 * (opens_phrase and (known or inflected))
 
 
@@ -178,7 +180,7 @@ def _terms(found: list[Piece], verb_at: int | None) -> Iterator[Term]:
         elif word not in grammar.SILENT or (sort == NAME and word in ("us", "it")):
             key, opposite = _sense(word) if sort in (WORD, NAME) else (word, False)
             subject = verb_at is not None and position < verb_at
-            label = sort == NUMBER and _is_label(found, position, verb_at)
+            label = _is_label(found, position, verb_at) if sort == NUMBER else word[0] == "#" and word[1:].isdigit()
             yield Term(key, sort, lead, subject, verb_due, negated != opposite, giving_up, label, clause)
             negated, verb_due = False, False
             giving_up |= word in grammar.GIVING_UP
@@ -198,7 +200,7 @@ def _is_label(found: list[Piece], position: int, verb_at: int | None) -> bool:
     before = found[position - 1] if position else Piece("", MARK)
     if before.text == "number" and position > 1:
         return found[position - 2].text not in ("phone", "port", "version", "account", "mobile")
-    if before.text in grammar.NUMBERED:
+    if before.text in grammar.NUMBERED or (not position and found[1:2] and found[1].sort == MARK):
         return True
     names_a_thing = before.sort in (WORD, NAME) and before.text not in grammar.SILENT | grammar.MEASURES
     return names_a_thing and (verb_at is None or position < verb_at)

@@ -87,6 +87,13 @@ LIGHT = stems(
     one thing way occur schedule every total exist stay remain carry through up out long last provider
     """
 )
+# Words that a rewording may add or drop: "starts at 9" and "is at 9", "the size limit" and "the limit".
+CARRIERS = stems(
+    """
+    start write send generate cost listen size limit version target manage handle amount count level value
+    command tool service system server file project team app default held give list setting option page choose
+    """
+)
 # Attributes that have one value at a time.
 SINGLE_VALUED = stems(
     """
@@ -120,6 +127,9 @@ PHRASES = {
     "works for": "is employed by",
     "work at": "am employed by",
     "work for": "am employed by",
+    "by default": "default",
+    "take place": "happen",
+    "takes place": "happens",
     "prior to": "before",
     "at most": "maximum",
     "at least": "minimum",

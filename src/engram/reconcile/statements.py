@@ -8,14 +8,15 @@ from engram.reconcile.reading import Reading, Term
 from engram.reconcile.values import DATE
 from engram.reconcile.verdicts import BOTH_TRUE, Relation, Verdict
 
+_OUTRIGHT = 0.9
 _CONDITIONS = senses.stems(" ".join(grammar.CONDITIONS))
 
 
 def ruled_out(pair: Contrast) -> Verdict | None:
     """The verdict, if the two cannot be about one and the same present state."""
     old, new = pair.old, pair.new
-    if pair.other_label:
-        return Verdict(Relation.UNRELATED, 0.0, "they are about differently numbered things")
+    if pair.other_label or _other_row(pair):
+        return Verdict(Relation.UNRELATED, 0.0, "they are about different items of a series")
     if old.unasserted != new.unasserted and not _tells_of_a_past_change(new):
         return Verdict(Relation.UNRELATED, 0.0, "one only asks or supposes")
     if new.bygone and not old.bygone and not new.change and "now" not in new.words and pair.lost and pair.gained:
@@ -46,6 +47,8 @@ def disagreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict:
     if events and (pair.old.dated or not (pair.flipped or pair.new.change or "choos" in pair.old.keys)):
         return Verdict(Relation.UNRELATED, 0.0, "both report something that happened")
     chance = odds.replaces * pair.focus * (0.5 if _is_unlike_a_sentence(pair) else 1)
+    if _names_what_it_replaces(pair):
+        chance = max(chance, _OUTRIGHT)
     if chance >= limits.replaces and not events and _may_replace(pair):
         return Verdict(Relation.REPLACES, chance, _what_changed(pair))
     if chance >= limits.conflicts:
@@ -53,6 +56,19 @@ def disagreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict:
     if not pair.lost and not pair.gained and len(pair.shared) > 1:
         return Verdict(Relation.CONFLICTS, limits.conflicts, "the same terms, differently arranged")
     return BOTH_TRUE
+
+
+def _other_row(pair: Contrast) -> bool:
+    """Rows such as "Host: web1; Role: cache" are named by their first field."""
+    rows = all(each.words.count(":") > 1 and ";" in each.words for each in (pair.old, pair.new))
+    return rows and all(any(not term.clause for term in terms) for terms in (pair.lost, pair.gained))
+
+
+def _names_what_it_replaces(pair: Contrast) -> bool:
+    """As in "We moved from npm to pnpm", with nothing that confines the change to somewhere else."""
+    confined = any(term.subject or term.clause or term.lead in grammar.QUALIFYING for term in pair.gained)
+    stated = any(term.given_up and term.key in pair.shared and term.lead == "from" for term in pair.new.terms)
+    return pair.given_up and stated and not confined and not pair.old.change and len(pair.lost) <= 4
 
 
 def _is_unlike_a_sentence(pair: Contrast) -> bool:
@@ -70,7 +86,8 @@ def _other_time(old: Reading, new: Reading) -> bool:
     was = [not {"was", "were", "had"}.isdisjoint(each.words) for each in (old, new)]
     simple = all(each.subject and each.verb not in grammar.AUXILIARIES for each in (old, new))
     tense = old.past != new.past and (was[0] != was[1] or simple)
-    return tense or old.bygone != new.bygone or old.unasserted != new.unasserted or old.change != new.change
+    future = ("will" in old.words) != ("will" in new.words) and not old.dated
+    return tense or future or old.bygone != new.bygone or old.unasserted != new.unasserted or old.change != new.change
 
 
 def _light_swap(pair: Contrast) -> bool:
@@ -84,15 +101,16 @@ def _light_swap(pair: Contrast) -> bool:
 def _only_wording_differs(pair: Contrast) -> bool:
     """No value, name, condition or subject differs, and no word stands where another stood."""
     differing = pair.lost + pair.gained
-    if pair.swaps or len(pair.lost) > 1 or len(pair.gained) > 1 or len(pair.shared) < 2 or pair.new.recency:
+    if len(pair.lost) > 1 or len(pair.gained) > 1 or not 2 <= len(pair.shared) <= 8:
         return False
-    if any(rivals(old, new) for old in pair.lost for new in pair.gained) or _narrows(pair):
+    if pair.swaps or pair.new.recency or _narrows(pair) or not all(map(_is_mere_wording, differing)):
         return False
-    if any(term.clause for term in differing):
-        return False
-    return all(term.plain and term.key not in _CONDITIONS and term.key not in senses.SORTS for term in differing) and (
-        bool(pair.lost) or all(term.verb for term in pair.gained)
-    )
+    recast = bool(pair.lost and pair.gained) and pair.old.subject != pair.new.subject
+    return recast or all(term.key in senses.CARRIERS for term in differing)
+
+
+def _is_mere_wording(term: Term) -> bool:
+    return term.plain and not term.clause and term.key not in _CONDITIONS and term.key not in senses.SORTS
 
 
 def _narrows(pair: Contrast) -> bool:
@@ -103,7 +121,7 @@ def _is_detail(extra: list[Term], short: Reading, long: Reading) -> bool:
     """Whether the extra terms add to the claim, and neither narrow it nor make it about something else."""
     if len(short.keys) < 2 or any(term.subject or term.key in _CONDITIONS or term.label for term in extra):
         return False
-    if any(term.verb and not term.clause for term in extra) and any(t.verb and not t.light for t in short.terms):
+    if any(term.verb and not term.clause for term in extra):
         return False
     if not _keeps_its_shape(short, long):
         return False
@@ -138,21 +156,35 @@ def _may_replace(pair: Contrast) -> bool:
     untouched = {term.clause for term in old.terms} - {term.clause for term in old.terms if term.key in pair.shared}
     if sum(term.clause in untouched for term in old.terms) > 2 or len(pair.lost) > 5:
         return False
-    if new.change:
-        return True
-    if pair.many_valued and not pair.flipped and not any(map(is_quantity, pair.lost)):
+    if old.unasserted or not (pair.flipped or pair.lost or pair.given_up):
         return False
-    if not (pair.flipped or (pair.lost and pair.gained)) or (pair.flipped and pair.lost and pair.gained):
-        return new.recency and pair.flipped
-    return new.recency or _one_value_changed(pair)
+    if pair.many_valued and not (new.change or pair.flipped or any(map(is_quantity, pair.opposed_values))):
+        return False
+    return _speaks_to_the_value(pair) if new.change or new.recency else _one_value_changed(pair)
+
+
+def _speaks_to_the_value(pair: Contrast) -> bool:
+    """A word such as "now" is not enough: the change may concern something else about the same subject."""
+    subject = {term.key for term in pair.old.terms if term.subject and not term.light}
+    if pair.given_up or (pair.flipped and not pair.lost):
+        return True
+    if pair.narrower_subject and not pair.opposed_values:
+        return False
+    if pair.opposed_values or pair.same_topic:
+        return True
+    if subject and subject <= pair.shared:
+        return bool(pair.gained)
+    new_holder = pair.other_subject and all(term.subject for term in pair.lost)
+    return new_holder or any(not old[-1].subject and not old[-1].verb for old, _ in pair.swaps)
 
 
 def _one_value_changed(pair: Contrast) -> bool:
     """With no word that announces a change, little else may differ."""
-    narrower = pair.old.subject and (pair.old.subject < pair.new.subject or pair.new.subject < pair.old.subject)
-    if not pair.old.verb or pair.other_subject or (narrower and any(t.subject for t in pair.lost + pair.gained)):
+    if not pair.old.verb or pair.other_subject or pair.narrower_subject or pair.other_qualifier:
         return False
-    return len(pair.swaps) <= 1 and len(pair.lost) <= 3 and len(pair.gained) <= 3
+    if pair.flipped:
+        return not pair.swaps and len(pair.lost) + len(pair.gained) <= 1
+    return len(pair.swaps) <= 1 and 0 < len(pair.lost) <= 3 and 0 < len(pair.gained) <= 3
 
 
 def _what_changed(pair: Contrast) -> str:
