@@ -34,9 +34,9 @@ def store(copy_of: bytes = b"") -> Iterator[tuple[Engram, Path]]:
 def background(count: int = 100) -> bytes:
     """A store of memories that have nothing to do with the pairs."""
     lines = (Path(__file__).parents[1] / "scripts" / "data" / "kinds.tsv").read_text("utf-8").splitlines()[1:]
-    texts = [max(line.split("\t"), key=len) for line in lines[:: len(lines) // count]]
+    items = [{"text": line.partition("\t")[2]} for line in lines[:: len(lines) // count] if "\t" in line]
     with store() as (memory, path):
-        memory.remember_many(texts)
+        memory.remember_many(items)
         memory.close()
         return path.read_bytes()
 

@@ -1,4 +1,4 @@
-"""The judge on its own: text in, verdict out. Each case runs without an encoder, and with a misleadingly high cosine."""
+"""The judge on its own: text in, verdict out. Each case runs with no cosine, and with a high one."""
 
 import itertools
 import tarfile

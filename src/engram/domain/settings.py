@@ -82,6 +82,16 @@ class RecallSettings:
 
 
 @dataclass(frozen=True)
+class GraphSettings:
+    lift: float = setting(0.08, "The largest boost for a neighbour of the best hit. 0: none.", most=0.2)
+    everywhere: int = setting(12, "An entity in more memories than this relates nothing.", least=2, most=1000)
+    everywhere_share: float = setting(0.3, "Nor does one in more than this share of them.", least=0.01, most=1)
+
+    def most_holders(self, memories: int) -> int:
+        return min(self.everywhere, max(2, int(self.everywhere_share * memories)))
+
+
+@dataclass(frozen=True)
 class LogSettings:
     shortlist: int = setting(100, "How many passages are compared with the query word by word.", least=1)
     min_relevance: float = setting(0.15, "A search of the log returns nothing when no turn is this relevant.")
@@ -124,11 +134,11 @@ class WriteSettings:
 @dataclass(frozen=True)
 class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
-    replaces: float = setting(0.8, "From this probability up, a change supersedes with nobody asked.", most=1)
-    conflicts: float = setting(0.2, "From this probability of a change up, both are kept as a conflict.", most=1)
+    replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
+    conflicts: float = setting(0.18, "From this probability of a change up, both are kept as a conflict.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
     note_referred: float = setting(0.4, "The same, for the two to be kept as a conflict.")
-    note_conflicts: float = setting(0.6, "How close two long notes must be to conflict without saying so.")
+    note_conflicts: float = setting(0.55, "How close two long notes must be to conflict without saying so.")
 
 
 @dataclass(frozen=True)
@@ -223,6 +233,7 @@ class Settings:
     reconcile: ReconcileSettings = field(default_factory=ReconcileSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     recall: RecallSettings = field(default_factory=RecallSettings)
+    graph: GraphSettings = field(default_factory=GraphSettings)
     log: LogSettings = field(default_factory=LogSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
     hooks: HookSettings = field(default_factory=HookSettings)

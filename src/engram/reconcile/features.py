@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from engram.reconcile import grammar, senses
 from engram.reconcile.contrast import Contrast, is_quantity
-from engram.reconcile.reading import Reading, Term
+from engram.reconcile.reading import Reading
 from engram.reconcile.values import CODE, DATE, NAME
 
 _ENDINGS = senses.stems("cancel leave quit end stop drop sell remove delete retire resign gone churn")

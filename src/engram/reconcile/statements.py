@@ -168,7 +168,8 @@ def _speaks_to_the_value(pair: Contrast) -> bool:
     subject = {term.key for term in pair.old.terms if term.subject and not term.light}
     if pair.given_up or (pair.flipped and not pair.lost):
         return True
-    if pair.narrower_subject and not pair.opposed_values:
+    siblings = pair.other_subject and not pair.old.subject.isdisjoint(pair.new.subject)
+    if siblings or (pair.narrower_subject and not pair.opposed_values):
         return False
     if pair.opposed_values or pair.same_topic:
         return True
