@@ -135,10 +135,10 @@ class WriteSettings:
 class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
     replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
-    conflicts: float = setting(0.18, "From this probability of a change up, both are kept as a conflict.", most=1)
+    conflicts: float = setting(0.16, "From this probability of a change up, both are kept as a conflict.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
-    note_referred: float = setting(0.4, "The same, for the two to be kept as a conflict.")
-    note_conflicts: float = setting(0.55, "How close two long notes must be to conflict without saying so.")
+    note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
+    note_conflicts: float = setting(0.5, "How close two long notes must be to conflict without saying so.")
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,9 @@ def disagreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict:
         chance = max(chance, _OUTRIGHT)
     if chance >= limits.replaces and not events and _may_replace(pair):
         return Verdict(Relation.REPLACES, chance, _what_changed(pair))
-    if chance >= limits.conflicts:
+    # A change to a known subject, told in other words, is what the model misses most.
+    announced = pair.new.change and not pair.old.subject.isdisjoint(pair.shared) and pair.focus > 0.5
+    if chance >= limits.conflicts / (3 if announced else 1):
         return Verdict(Relation.CONFLICTS, chance, _what_changed(pair))
     if not pair.lost and not pair.gained and len(pair.shared) > 1:
         return Verdict(Relation.CONFLICTS, limits.conflicts, "the same terms, differently arranged")
