@@ -144,7 +144,7 @@ def test_the_last_handoff_keeps_its_lines_and_its_end(memory):
     briefing = memory.boot()
     assert "\n  - Moved table 0 to the queue\n" in section(briefing, "Last handoff")
     assert section(briefing, "Last handoff").endswith("  - Next:\n  - Drain the old one")
-    assert "An earlier stop." in section(briefing, "Other memories")
+    assert "earlier-stop" in section(briefing, "Other handoffs")
 
 
 def test_a_task_pulls_in_what_is_relevant_once(memory):

@@ -75,7 +75,9 @@ def test_read_gives_neighbours_and_long_results_come_in_pages(connect, memory):
     memory.remember("word " * 2000 + "THE END", key="long", kind="reference")
     call = connect().call
 
-    assert re.search(r"Neighbours:\n- .*Kiln", call("read", id=memory.list()[0].id))
+    first, second, *_ = memory.list()
+    memory.link(first.id, second.id)
+    assert re.search(r"Neighbours:\n- relates to: .*Kiln", call("read", id=first.id))
     assert "page=2" in call("browse", branch="fact")
     assert call("browse", branch="fact", page=2).count("Kiln") == 5
     assert "THE END" not in call("read", id="long")

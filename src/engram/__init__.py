@@ -20,8 +20,11 @@ if TYPE_CHECKING:
         StoreUnavailable,
         WriteUnconfirmed,
     )
+    from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
+    from engram.domain.handoffs import Handoff
     from engram.domain.kinds import Action, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Type
     from engram.domain.records import (
+        Activity,
         Briefing,
         Change,
         Changes,
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Action",
+    "Activity",
     "Ambiguous",
     "AsyncEngram",
     "Briefing",
@@ -46,15 +50,20 @@ __all__ = [
     "Domain",
     "Engram",
     "EngramError",
+    "Entity",
+    "EntityPage",
     "Event",
     "Forgotten",
+    "Handoff",
     "Hit",
     "Imported",
     "InvalidInput",
     "Kind",
     "Layer",
+    "Linked",
     "Memory",
     "ModelError",
+    "Neighbour",
     "NotAllowed",
     "NotFound",
     "Origin",
@@ -71,8 +80,8 @@ __all__ = [
     "Turn",
     "TurnHit",
     "Type",
-    "migrate",
     "WriteUnconfirmed",
+    "migrate",
 ]
 
 
@@ -80,7 +89,8 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     if name in __all__:
-        for home in ("domain.errors", "domain.kinds", "domain.records", "api", "async_api"):
+        records = ("domain.records", "domain.graph", "domain.handoffs")
+        for home in ("domain.errors", "domain.kinds", *records, "api", "async_api"):
             if found := getattr(import_module(f"engram.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'engram' has no attribute {name!r}")

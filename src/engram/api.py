@@ -14,13 +14,16 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.briefing import boot as briefing
 from engram.briefing import reminders
-from engram.curate import review
+from engram.curate import review, undoing
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed
+from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
+from engram.domain.handoffs import Handoff
 from engram.domain.kinds import Origin, Status
 from engram.domain.paths import default_store
 from engram.domain.records import (
+    Activity,
     Briefing,
     Changes,
     Hit,
@@ -44,14 +47,17 @@ from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.times import Clock, local_zone_name
 from engram.operations import Backend, LocalBackend
-from engram.recall import embedding, feed, log_search, lookup, memory_search
+from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
 from engram.remote import credentials
 from engram.repo.project import detect_project
+from engram.repo.worktree import worktree_of
 from engram.runtime import Context, Runtime
 from engram.write import (
     examining,
     forget,
+    handoffs,
     importing,
+    linking,
     log,
     mirroring,
     projects,
@@ -193,9 +199,21 @@ class Engram:
         """The changes that wait for the user's word, oldest first."""
         return self._run(review.review)
 
-    def settle(self, item: str | ReviewItem, answer: str) -> Settled:
-        """Give the user's answer to an item of `review`: "accept" or "decline"."""
-        return self._run(review.settle, item.id if isinstance(item, ReviewItem) else item, answer)
+    def settle(self, item: str | ReviewItem | Memory, answer: str, other: str | Memory | None = None) -> Settled:
+        """Answer an item of `review` with "accept" or "decline", or a conflict with "new", "old" or "both".
+
+        A conflict is named by its item or by either memory; `other` picks one of several. "new" was stored later.
+        """
+        name = item.id if isinstance(item, ReviewItem | Memory) else item
+        return self._run(review.settle, name, answer, other.id if isinstance(other, Memory) else other)
+
+    def activity(self, memory: str | None = None, *, limit: int = 20) -> builtins.list[Activity]:
+        """What was decided and why, the latest first: here, or about the memory with this id or key."""
+        return self._run(undoing.activity, memory, limit)
+
+    def undo(self, entry: str | Activity | None = None) -> Activity:
+        """Take back an entry of `activity`, by default the latest. It refuses if later changes stand in the way."""
+        return self._run(undoing.undo, entry.id if isinstance(entry, Activity) else entry)
 
     def quoted_claim(self, /, quote: str, **draft: Any) -> Turn:
         """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
@@ -219,6 +237,59 @@ class Engram:
         Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
         """
         return self._run(lookup.list_memories, from_mapping(Filters, filters), limit)
+
+    def link(self, source: str, target: str, link: str = "relates_to") -> Linked:
+        """Say that `source` "relates_to", "depends_on", "contradicts" or is "derived_from" `target`, by id or key."""
+        return self._run(linking.link, source, target, link)
+
+    def unlink(self, source: str, target: str, link: str | None = None) -> builtins.list[Linked]:
+        """Remove the links between two memories, or the one of this type."""
+        return self._run(linking.unlink, source, target, link)
+
+    def neighbours(
+        self, name: str, *, link: str | None = None, depth: int = 1, limit: int = 50, audience: str = "private"
+    ) -> builtins.list[Neighbour]:
+        """The memories up to `depth` steps away, nearest first: linked, replaced, or naming the same rare entity."""
+        return self._run(neighbours.neighbours, name, link, depth, limit, audience)
+
+    def entities(self, *, sort: str | None = None, limit: int = 50, audience: str = "private") -> builtins.list[Entity]:
+        """The people, repositories, packages, services and files that memories name, the most often named first."""
+        return self._run(entity_pages.list_entities, sort, limit, audience)
+
+    def entity(self, name: str, *, limit: int = 20, audience: str = "private") -> EntityPage:
+        """The page of a person or a thing, by name or alias: preferences, facts, history and the last interaction."""
+        return self._run(entity_pages.entity_page, name, limit, audience)
+
+    def alias(self, alias: str, name: str) -> Entity:
+        """Make `alias` another name for an entity."""
+        self._run(linking.add_alias, name, alias)
+        return self.entity(alias, limit=0).entity
+
+    def unalias(self, alias: str) -> None:
+        self._run(linking.remove_alias, alias)
+
+    def handoff(
+        self,
+        state: str,
+        *,
+        name: str | None = None,
+        blockers: Iterable[str] = (),
+        next_actions: Iterable[str] = (),
+        replaces: str | None = None,
+        until: When | None = None,
+        namespace: str | None = None,
+    ) -> Remembered:
+        """Leave work for a later session. Only `replaces` overwrites a handoff: a name that is taken gets a number."""
+        lists = _names(blockers), _names(next_actions)
+        return self._run(handoffs.save_handoff, state, name, lists[0], lists[1], replaces, until, namespace)
+
+    def handoffs(self) -> builtins.list[Handoff]:
+        """The handoffs that wait, newest first."""
+        return self._run(handoffs.list_handoffs)
+
+    def pick_up(self, name: str | None = None) -> Handoff:
+        """Take a handoff, by default this worktree's, and retire it. A second taker gets `NotFound`."""
+        return self._run(handoffs.pick_up, name)
 
     def changes(self, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
         """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now"."""
@@ -351,7 +422,8 @@ class Engram:
         else:
             project = ProjectRef(self._project) if self._project else None
         timezone = self.settings.user.timezone or local_zone_name()
-        return Caller(agent=self.agent_id, project=project, timezone=timezone, trust=Origin.USER)
+        worktree = worktree_of(self._folder) if self._folder else None
+        return Caller(agent=self.agent_id, project=project, worktree=worktree, timezone=timezone, trust=Origin.USER)
 
     def _set_status(self, name: str, status: Status) -> Memory:
         result = self.update(name, status=status)

@@ -5,15 +5,17 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from engram.briefing import boot, reminders
-from engram.curate import review
+from engram.curate import review, undoing
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
-from engram.recall import embedding, feed, log_search, lookup, memory_search
+from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
 from engram.runtime import Context, Runtime
 from engram.write import (
     examining,
     forget,
+    handoffs,
     importing,
+    linking,
     log,
     mirroring,
     projects,
@@ -35,12 +37,24 @@ OPERATIONS: dict[str, Operation] = {
         update.update,
         review.review,
         review.settle,
+        undoing.activity,
+        undoing.undo,
         quoting.quoted_claim,
         quoting.quoted_erasure,
         lookup.get,
         lookup.history,
         lookup.list_memories,
         feed.changes,
+        linking.link,
+        linking.unlink,
+        linking.add_alias,
+        linking.remove_alias,
+        neighbours.neighbours,
+        entity_pages.list_entities,
+        entity_pages.entity_page,
+        handoffs.save_handoff,
+        handoffs.list_handoffs,
+        handoffs.pick_up,
         log.log,
         log_search.search_log,
         lookup.latest_turns,
@@ -63,7 +77,8 @@ OPERATIONS: dict[str, Operation] = {
 # These change nothing, so they may be run twice. Any other operation is taken for a write.
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
-    | {"review", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
+    | {"neighbours", "list_entities", "entity_page", "list_handoffs"}
+    | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from engram.briefing.candidates import Candidates
 from engram.briefing.digest import digest
 from engram.briefing.guide import closing, guide
+from engram.briefing.handoffs import handoff_entries
 from engram.briefing.layout import Entry, Section, lay_out, size
 from engram.briefing.news import News, gather_news, mark_told
 from engram.briefing.wording import Wording
@@ -18,7 +19,7 @@ from engram.text.frame import framed
 from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
 _SHORTEST_LINE = 40
-_INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT, Kind.HANDOFF)
+_INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
 
 
 def boot(
@@ -53,7 +54,7 @@ def _sections(
 ) -> list[Section]:
     """In reading order, each with its weight. A memory goes to the first of those below that takes it, if any."""
     word = Wording(pool.ctx)
-    handoff = pool.last_handoff()
+    handoff, other_handoffs = handoff_entries(pool)
     relevant = pool.take(hits)
     goals = pool.goals()
     fresh = pool.take(news.latest)
@@ -65,7 +66,8 @@ def _sections(
         ),
         Section("Goals", 2, map(word.note, goals), 2),
         Section("Feedback", 6, map(word.note, pool.ranked(Kind.FEEDBACK))),
-        Section("Last handoff", 8, map(word.handoff, handoff)),
+        Section("Last handoff", 8, handoff),
+        Section("Other handoffs", 4, other_handoffs),
         Section("Open blockers", 2, map(word.note, pool.ranked(Kind.BLOCKER)), 1),
         Section("Next actions", 2, map(word.note, pool.ranked(Kind.TASK)), 1),
         Section("New in shared memory", 6, [[news.summary()], *map(word.note, fresh)] if news.sources else [], 4),

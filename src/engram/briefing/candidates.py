@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
+from engram.domain.handoffs import worktree_of
 from engram.domain.kinds import Audience, Domain, Kind
 from engram.domain.records import Memory
 from engram.domain.times import DAY, to_micros
@@ -20,6 +21,7 @@ _GOAL_KEYS = ("goal", "goals", "project-goal", "project-goals")
 _BY_IMPORTANCE = "m.importance DESC, m.observed_at DESC"
 _NEWEST = "m.observed_at DESC, m.seq DESC"
 _PAGE = 16
+_MOST_HANDOFFS = 500
 
 
 class _Row(NamedTuple):
@@ -70,10 +72,11 @@ class Candidates:
             found += memories.select(self.db, keyed, "m.key", _PAGE)
         return self.take(sorted(found, key=lambda memory: (memory.importance, memory.observed_at), reverse=True))
 
-    def last_handoff(self) -> list[Memory]:
-        """This project's, or else the global one."""
+    def handoffs(self) -> list[Memory]:
+        """Those that wait: this worktree's, this project's, then the global ones, each newest first."""
         where = self._showable(self.view.unshadowed()).also("m.kind = 'handoff'")
-        return self.take(memories.select(self.db, where, f"m.project DESC, {_NEWEST}", 1))
+        found = memories.select(self.db, where, f"m.project DESC, {_NEWEST}", _MOST_HANDOFFS)
+        return self.take(sorted(found, key=lambda memory: worktree_of(memory) != self.ctx.caller.worktree))
 
     def ranked(self, *kinds: Kind) -> Iterator[Memory]:
         scored = [

@@ -10,9 +10,11 @@ from engram.briefing.layout import size
 from engram.briefing.wording import Wording
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
+from engram.domain.handoffs import worktree_of
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
+from engram.recall.disagreements import BESIDE_RIVAL
 from engram.recall.memory_search import search
 from engram.recall.notes import with_notes
 from engram.recall.reading import Reading
@@ -56,6 +58,7 @@ def _relevant(ctx: Context, prompt: str) -> list[Hit]:
         hit
         for hit in search(ctx, prompt, Filters(), _SEARCHED)
         if hit.origin != Origin.UNTRUSTED and hit.status != Status.RESOLVED
+        if worktree_of(hit) in (None, ctx.caller.worktree)
     ]
     settings = ctx.settings.hooks
     bar = max(settings.min_score, settings.min_share * hits[0].score) if hits else 0
@@ -70,7 +73,7 @@ def _names_a_subject(prompt: str) -> bool:
 
 def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
     """A long memory holds most everyday words somewhere, so the whole must be alike too."""
-    if "through what it replaced" in hit.explanation:
+    if hit.explanation.keys() & {"through what it replaced", BESIDE_RIVAL}:
         return True
     return hit.explanation.get("meaning", 0) >= ctx.settings.hooks.min_likeness * ctx.settings.recall.meaning
 

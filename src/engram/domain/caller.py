@@ -23,6 +23,8 @@ class ProjectRef:
 class Caller:
     agent: str
     project: ProjectRef | None = None
+    worktree: str | None = None
+    """Which checkout or folder the client works in. It decides whose handoff a briefing shows."""
     timezone: str = "UTC"
     trust: Origin = Origin.USER
     """The highest origin that this way in may claim."""

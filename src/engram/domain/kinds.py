@@ -93,6 +93,16 @@ class Link(Choice):
         return self in (Link.RELATES_TO, Link.CONTRADICTS)
 
 
+class Sort(Choice):
+    """What an entity is."""
+
+    PERSON = "person"
+    REPOSITORY = "repository"
+    PACKAGE = "package"
+    SERVICE = "service"
+    FILE = "file"
+
+
 class Audience(Choice):
     PRIVATE = "private"
     GROUP = "group"

@@ -11,6 +11,8 @@ from engram.domain.requests import Filters
 from engram.recall.abstaining import margin
 from engram.recall.boosts import boosts
 from engram.recall.catalog import Mask
+from engram.recall.disagreements import paired
+from engram.recall.lift import lifted
 from engram.recall.notes import with_notes
 from engram.recall.presenting import excerpt, named_period, unmentioned
 from engram.recall.query import Word, rarity
@@ -60,6 +62,7 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
             if id(word) in kinds:
                 _credit_kind(search, word, kinds[id(word)])
         ranked = ranked or _ranked(search, selection, _relevant(search, allowed, period, limit), period)[:limit]
+        ranked = paired(search.db, search.view, selection.where(search.view), ranked)[:limit]
         missing = unmentioned(search, [found.number for _, found in ranked]) if ranked else ()
         hits = [
             Hit(
@@ -145,7 +148,7 @@ def _ranked(
         for (memory, found), shares in zip(served, factors, strict=True)
     ]
     boosted.sort(key=lambda pair: (-pair[1].score, -pair[1].number))
-    return spread(boosted, settings.alike)
+    return spread(lifted(search, boosted), settings.alike)
 
 
 def _served(search: Search, selection: Selection, relevant: list[Found]) -> list[tuple[Memory, Found]]:

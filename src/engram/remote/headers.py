@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote, unquote
 
 from engram.domain.caller import Caller, ProjectRef
-from engram.domain.checks import required_text
+from engram.domain.checks import optional_text, required_text
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Origin
 from engram.domain.records import Token
@@ -13,6 +13,7 @@ from engram.domain.times import parse_time, zone_named
 
 PROJECT = "Engram-Project"
 ALIASES = "Engram-Project-Aliases"
+WORKTREE = "Engram-Worktree"
 TIMEZONE = "Engram-Timezone"
 TRUST = "Engram-Trust"
 NOW = "Engram-Now"
@@ -20,6 +21,7 @@ RETRY_KEY = "Idempotency-Key"
 MEANINGS = {
     PROJECT: "The project's name, percent-encoded. Without it, only global memories are used.",
     ALIASES: "The project's `remote:`, `root:` and `path:` identities, strongest first: percent-encoded, with commas.",
+    WORKTREE: "Any percent-encoded name for the checkout. A briefing shows the handoff saved with the same one.",
     TIMEZONE: "An IANA name, for times without a zone and for words such as yesterday. Default: UTC.",
     TRUST: "An origin lower than the token's own: `agent` or `untrusted`.",
     NOW: "The time to take for now, in ISO 8601. Default: the server's clock.",
@@ -31,6 +33,8 @@ _ALIAS_CHARS = 600  # what PostgreSQL can index, at four bytes each
 
 def written(caller: Caller, now: datetime | None) -> dict[str, str]:
     headers = {TIMEZONE: quote(caller.timezone, safe="/+:"), TRUST: str(caller.trust)}
+    if caller.worktree:
+        headers[WORKTREE] = _quoted(caller.worktree)
     if caller.project:
         headers[PROJECT] = _quoted(caller.project.name)
         headers[ALIASES] = ",".join(map(_quoted, caller.project.aliases))
@@ -43,6 +47,7 @@ def caller_from(headers: Mapping[str, str], token: Token) -> Caller:
     return Caller(
         agent=token.agent,
         project=_project(headers),
+        worktree=optional_text(unquote(headers.get(WORKTREE, "")), "worktree"),
         timezone=timezone,
         trust=Origin.parse(headers.get(TRUST) or token.trust).capped_at(token.trust),
         reads=frozenset(token.reads),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +10,14 @@ from engram.api import Engram
 from engram.domain.checks import checked_count
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Answer, Audience, Kind, Origin, Topic
-from engram.domain.records import Hit, Memory, Remembered, ReviewItem, Turn
+from engram.domain.records import Memory, Remembered, ReviewItem, Turn
 from engram.domain.times import zone_named
 from engram.serve import mcp_wording as wording
+from engram.serve.mcp_graph import Graph
 from engram.serve.mcp_wording import Notes, section
 
 _MOST_HITS = 20
 _EXCERPTS = 3
-_NEIGHBOURS = 3
 _VERSIONS = 5
 _PAGE_LINES = 30
 _PAGE_CHARS = 8000
@@ -38,12 +39,21 @@ class Tools:
         self._as_user = memory
         self._as_agent = memory.acting_as(replace(caller, trust=caller.trust.capped_at(Origin.AGENT)))
         self._notes = Notes(zone_named(caller.timezone))
+        self._graph = Graph(self._as_agent, self._notes)
 
     def remember(self, quote: str | None = None, **draft: Any) -> Reply:
         draft = {name: value for name, value in draft.items() if value or name == "text"}
+        if draft.get("kind") == Kind.HANDOFF:
+            return self._written(self._graph.save_handoff(draft), None)
         return self._write(quote, draft, lambda memory, **source: memory.remember(**draft, **source))
 
-    def update(self, id: str, quote: str | None = None, **fields: Any) -> Reply:
+    def update(self, id: str, quote: str | None = None, link: str | None = None, **fields: Any) -> Reply:
+        if link is not None:
+            if any(fields.values()):
+                raise InvalidInput("A link cannot be changed together with other fields. Make two calls.")
+            return Reply(self._graph.link(id, link))
+        if [*filter(None, fields.values())] == [fields.get("status")] == ["resolved"] and self._graph.is_handoff(id):
+            return Reply(self._graph.pick_up(id))
         if "text" not in fields or "status" in fields:  # a quote can only be compared with a text
             return self._written(self._as_agent.update(id, **fields), None)
         claim = {**fields, "replaces": id}
@@ -61,6 +71,9 @@ class Tools:
         return Reply(wording.erased(doomed))
 
     def recall(self, query: str, limit: int = 5, audience: str = "private", **filters: Any) -> Reply:
+        if query.startswith("@") and not filters:
+            with suppress(NotFound):
+                return Reply(self._graph.page(query[1:] or query, audience))
         hits = self._as_agent.recall(query, limit=min(limit, _MOST_HITS), audience=audience, **filters)
         with_log = not filters and Audience.parse(audience) is Audience.PRIVATE
         turns = self._as_agent.search_log(query, limit=_EXCERPTS) if with_log else []
@@ -70,7 +83,7 @@ class Tools:
         lines += section("From past conversations (may be outdated):", map(self._notes.turn, turns))
         return Reply("\n".join(lines))
 
-    def read(self, id: str, page: int = 1) -> Reply:
+    def read(self, id: str, page: int = 1, depth: int = 1) -> Reply:
         memory = self._as_agent.get(id)
         start, more = _page(page, len(memory.text), _PAGE_CHARS)
         lines = [*self._notes.in_full(memory, memory.text[start : start + _PAGE_CHARS]), *more]
@@ -79,7 +92,7 @@ class Tools:
             others = [each for each in reversed(versions) if each.id != memory.id]
             heading = f"Other versions ({len(others)}), newest first:"
             lines += section(heading, map(self._notes.line, others[:_VERSIONS]))
-            lines += section("Neighbours:", map(self._notes.line, self._neighbours(memory, versions)))
+            lines += self._graph.neighbours(memory, depth)
         return Reply("\n".join(lines))
 
     def browse(self, branch: str | None = None, status: str | None = None, page: int = 1) -> Reply:
@@ -94,7 +107,9 @@ class Tools:
         lines = section(f"{branch} ({len(found)}), newest first:", map(self._notes.line, found[start:][:_PAGE_LINES]))
         return Reply("\n".join(lines + more) or "This branch is empty.")
 
-    def review(self, item: str | None = None) -> Reply:
+    def review(self, item: str | None = None, keep: str | None = None, other: str | None = None) -> Reply:
+        if keep is not None:
+            return Reply(self._notes.settled(self._as_agent.settle(item or "", keep, other)))
         items = self._as_agent.review()
         if item is None:
             heading = f"Waiting for the user ({len(items)}); pass one as `item` to ask them:"
@@ -123,11 +138,6 @@ class Tools:
     def _waiting_on(self, memory: Memory, topic: Topic | None = None) -> ReviewItem | None:
         items = reversed(self._as_agent.review())
         return next((each for each in items if each.memories[0].id == memory.id and topic in (None, each.topic)), None)
-
-    def _neighbours(self, memory: Memory, versions: list[Memory]) -> list[Hit]:
-        own = {each.id for each in versions}
-        alike = self._as_agent.recall(memory.title, limit=_NEIGHBOURS + 1)
-        return [each for each in alike if each.id not in own][:_NEIGHBOURS]
 
 
 def _vouched(quote: str | None, check: Callable[[str], Turn]) -> tuple[Turn | None, str | None]:

@@ -9,7 +9,7 @@ from typing import Any
 from engram.domain.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Memory
 from engram.domain.times import from_micros, to_micros
-from engram.store import feed
+from engram.store import entities, feed
 from engram.store.database import Connection, Row, marks
 from engram.store.view import View, Where
 from engram.text.shape import canonical
@@ -102,6 +102,7 @@ def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
     values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in _FIELDS)]
     sql = f"INSERT INTO memories (revision, project, digest, {_COLUMNS}) VALUES {marks(values)} RETURNING seq"
     number = int(db.rows(sql, values)[0][0])
+    entities.add(db, memory, number)
     feed.record(db, Event.CREATED, [memory.id])
     return number
 

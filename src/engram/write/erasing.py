@@ -8,7 +8,7 @@ from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import disputes, edges, feed, inbox, journal, memories, passages, turns
+from engram.store import disputes, edges, entities, feed, inbox, journal, memories, passages, turns
 from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
@@ -31,6 +31,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         journal.drop_about(db, memory.id)
         disputes.drop_about(db, memory.id)
         edges.drop_about(db, memory.id)
+        entities.drop(db, number)
         Fingerprints(db, memory.namespace).add([memory.text])
     for memory in doomed:
         _drop_spellings(db, Corpus.MEMORIES, memory)

@@ -13,6 +13,7 @@ from engram.domain.errors import InvalidInput
 from engram.domain.settings import UserSettings
 from engram.domain.times import local_zone_name, zone_named
 from engram.repo.project import detect_project
+from engram.repo.worktree import worktree_of
 
 _FRESH_SECONDS = 60
 _Key = tuple[str, int]
@@ -25,7 +26,12 @@ class Callers:
         self._detecting: dict[_Key, threading.Lock] = {}
 
     def of(self, sender: Sender) -> Caller:
-        return Caller(agent=sender.agent, project=self._project(sender.folder), timezone=self._zone(sender.timezone))
+        return Caller(
+            agent=sender.agent,
+            project=self._project(sender.folder),
+            worktree=worktree_of(sender.folder) if sender.folder else None,
+            timezone=self._zone(sender.timezone),
+        )
 
     def _project(self, folder: str) -> ProjectRef | None:
         if not folder:

@@ -124,6 +124,15 @@ CREATE TABLE edges (
 );
 CREATE INDEX edges_target ON edges (target);
 
+-- Other names that an agent's user gave to entities. alias and entity are folded names; name is the alias as given.
+CREATE TABLE entity_aliases (
+    namespace TEXT NOT NULL,
+    alias TEXT NOT NULL,
+    name TEXT NOT NULL,
+    entity TEXT NOT NULL,
+    PRIMARY KEY (namespace, alias)
+);
+
 -- Keyed hashes of what was forgotten.
 CREATE TABLE fingerprints (namespace TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (namespace, hash));
 
@@ -209,6 +218,19 @@ CREATE TABLE briefed (
 CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);
 
 -- Everything below is derived from the rows above, and can be rebuilt.
+
+-- The entities that each memory names. entity is the folded name; short is a first name or a path's last part.
+CREATE TABLE mentions (
+    namespace TEXT NOT NULL,
+    item BIGINT NOT NULL,
+    entity TEXT NOT NULL,
+    name TEXT NOT NULL,
+    sort TEXT NOT NULL,
+    short TEXT,
+    PRIMARY KEY (item, entity)
+);
+CREATE INDEX mentions_entity ON mentions (entity, item);
+CREATE INDEX mentions_short ON mentions (short, entity) WHERE short IS NOT NULL;
 
 -- A passage is the unit of search: a short text, or a stretch of a long one. model is '' until it is embedded.
 CREATE TABLE memories_passages (

@@ -1,0 +1,34 @@
+"""Handoffs in a briefing: this worktree's in full, and the others by name. Showing retires nothing."""
+
+from engram.briefing.candidates import Candidates
+from engram.briefing.layout import Entry, Form
+from engram.briefing.wording import Wording, plain
+from engram.domain.handoffs import KEY_PREFIX, folder_of, name_of, worktree_of
+from engram.domain.records import Memory
+
+_NAME_CHARS = 90
+_HOW = Form(
+    "- To go on with a handoff, pick it up, which returns all of it and retires it: `update` its id to status"
+    " `resolved`, or run `engram handoff pick-up ID`. Leave those that are not your task."
+)
+
+
+def handoff_entries(pool: Candidates) -> tuple[list[Entry], list[Entry]]:
+    """The entries of the two sections. One that names no worktree is shown where none was left."""
+    waiting, word = pool.handoffs(), Wording(pool.ctx)
+    here = pool.ctx.caller.worktree
+    own = next((each for place in (here, None) for each in waiting if worktree_of(each) == place), None)
+    others: list[Entry] = [[_by_name(pool, each)] for each in waiting if each is not own]
+    shown = [word.handoff(own)] if own else []
+    if own and own.key.startswith(KEY_PREFIX):
+        return [*shown, [_HOW]], others
+    # After the first name, so that a tight budget spends its one line on that.
+    return shown, [*others[:1], [_HOW], *others[1:]] if others else []
+
+
+def _by_name(pool: Candidates, memory: Memory) -> Form:
+    is_here = worktree_of(memory) == pool.ctx.caller.worktree
+    folder = folder_of(memory)
+    place = [] if not folder else ["left in this worktree" if is_here else f"left in {plain(folder, _NAME_CHARS)}"]
+    facts = ", ".join([*place, f"{memory.observed_at.astimezone(pool.ctx.zone):%Y-%m-%d}"])
+    return Form(f"- {plain(name_of(memory), _NAME_CHARS)} ({facts}) [{memory.id}]", memory.id)

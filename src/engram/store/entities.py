@@ -1,0 +1,85 @@
+"""Which memories name which entities. An entity has no row of its own, so its name goes with its last mention."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from engram.domain.kinds import Kind, Sort
+from engram.domain.records import Memory
+from engram.store.database import Connection, marks
+from engram.store.view import View, Where
+from engram.text.entities import mentions
+
+# CROSS JOIN keeps SQLite from starting with the memories.
+_JOINED = "mentions e CROSS JOIN memories m WHERE m.seq = e.item"
+
+
+class Named(NamedTuple):
+    item: int
+    key: str
+    name: str
+    sort: Sort
+    short: str | None
+
+
+def add(db: Connection, memory: Memory, item: int) -> None:
+    found = mentions(f"{memory.text}\n.\n{memory.why or ''}", about_person=memory.kind is Kind.PERSON)
+    if rows := [(memory.namespace, item, each.key, each.name, str(each.sort), each.short) for each in found]:
+        db.run_many("INSERT INTO mentions (namespace, item, entity, name, sort, short) VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def drop(db: Connection, item: int) -> None:
+    """The aliases of an entity go too, once their owner can read no memory that names it."""
+    keys = [(key,) for (key,) in db.rows("SELECT entity FROM mentions WHERE item = ?", [item])]
+    db.run("DELETE FROM mentions WHERE item = ?", [item])
+    db.run_many(
+        "DELETE FROM entity_aliases WHERE entity = ? AND NOT EXISTS (SELECT 1 FROM mentions e"
+        " WHERE e.entity = entity_aliases.entity"
+        " AND (e.namespace IN (entity_aliases.namespace, 'shared') OR substr(e.namespace, 1, 7) = 'shared/'))",
+        keys,
+    )
+
+
+def in_items(db: Connection, items: Collection[int]) -> list[Named]:
+    sql = f"SELECT item, entity, name, sort, short FROM mentions WHERE item IN {marks(items)} ORDER BY 1, 2"
+    return [Named(item, key, name, Sort(sort), short) for item, key, name, sort, short in db.rows(sql, list(items))]
+
+
+def visible(db: Connection, among: Where, keys: Collection[str] | None = None) -> list[Named]:
+    """Mentions in these memories, newest first; with `keys`, those that have one for their name or short name."""
+    if keys is not None:
+        among = Where(f"(e.entity IN {marks(keys)} OR e.short IN {marks(keys)})", (*keys, *keys)).also(
+            among.sql, *among.parameters
+        )
+    sql = f"SELECT e.item, e.entity, e.name, e.sort, e.short FROM {_JOINED} AND {among.sql} ORDER BY 1 DESC"
+    rows = db.rows(sql, among.parameters)
+    return [Named(item, key, name, Sort(sort), short) for item, key, name, sort, short in rows]
+
+
+def holders(db: Connection, among: Where, keys: Collection[str], limit: int) -> set[int]:
+    """Up to `limit` of these memories that name any of the keys."""
+    sql = f"SELECT DISTINCT e.item FROM {_JOINED} AND e.entity IN {marks(keys)} AND {among.sql} LIMIT ?"
+    return {item for (item,) in db.rows(sql, [*keys, *among.parameters, limit])}
+
+
+def full_names(db: Connection, among: Where, short: str) -> list[str]:
+    """Up to two keys that this is short for, which tells whether it is short for just one."""
+    sql = f"SELECT DISTINCT e.entity FROM {_JOINED} AND e.short = ? AND {among.sql} LIMIT 2"
+    return [key for (key,) in db.rows(sql, [short, *among.parameters])]
+
+
+def aliases(db: Connection, view: View) -> dict[str, tuple[str, str]]:
+    """The caller's own: for each alias's key, its spelling and the entity's key."""
+    rows = db.rows("SELECT alias, name, entity FROM entity_aliases WHERE namespace = ? ORDER BY 1", [view.agent])
+    return {alias: (name, entity) for alias, name, entity in rows}
+
+
+def set_alias(db: Connection, view: View, alias: str, name: str, entity: str) -> None:
+    """What was an alias of the alias becomes one of the entity, so that there are no chains."""
+    db.run("DELETE FROM entity_aliases WHERE namespace = ? AND alias = ?", [view.agent, alias])
+    db.run("UPDATE entity_aliases SET entity = ? WHERE namespace = ? AND entity = ?", [entity, view.agent, alias])
+    row = [view.agent, alias, name, entity]
+    db.run("INSERT INTO entity_aliases (namespace, alias, name, entity) VALUES (?, ?, ?, ?)", row)
+
+
+def drop_alias(db: Connection, view: View, alias: str) -> bool:
+    return bool(db.run("DELETE FROM entity_aliases WHERE namespace = ? AND alias = ?", [view.agent, alias]))
