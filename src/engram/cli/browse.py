@@ -10,10 +10,12 @@ import click
 from engram.cli import options
 from engram.cli.command import Command
 from engram.cli.invocation import given, open_memory, report
-from engram.cli.render import Renderer
+from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say, verbatim
-from engram.domain.kinds import Origin
-from engram.domain.records import Memory, fields_of
+from engram.domain.kinds import Action, Origin, Topic
+from engram.domain.records import Activity, Memory, fields_of
+
+_MOST_REASONS = 200
 
 
 @click.command(
@@ -57,14 +59,36 @@ def _readable(render: Renderer, value: object) -> str:
 def history(name: str) -> None:
     """Show every version of a memory, oldest first."""
     memory = open_memory()
-    report(memory.history(name), partial(_versions, Renderer(memory.settings)))
+    versions = memory.history(name)
+    report(versions, partial(_versions, Renderer(memory.settings), memory.activity(name, limit=_MOST_REASONS)))
 
 
-def _versions(render: Renderer, versions: list[Memory]) -> None:
+def _versions(render: Renderer, decisions: list[Activity], versions: list[Memory]) -> None:
     for number, version in enumerate(versions, 1):
         if number > 1:
             say()
         render.memory(version, lead=f"{number}. ")
+        for entry in reversed(decisions):
+            if _is_about(entry, version) and not entry.undone_at:
+                say(_reason(entry, version), lead=" " * len(f"{number}. "), fg="cyan")
+
+
+def _is_about(entry: Activity, version: Memory) -> bool:
+    """A replacement is told once, under the version that it brought."""
+    brought = entry.action in (Action.SUPERSEDED, Action.MERGED)
+    return version in (entry.memories[:1] if brought else entry.memories)
+
+
+def _reason(entry: Activity, version: Memory) -> str:
+    others = ", ".join(each.id for each in entry.memories if each.id != version.id)
+    told = {
+        Action.DUPLICATE: f'Said again as "{brief(entry.memories[0])}"',
+        Action.MERGED: f"Merged with {others}",
+        Action.SUPERSEDED: f"{'Replaced by' if version.superseded_by in others.split(', ') else 'Replaces'} {others}",
+        Topic.CONFLICT: f"Conflicted with {others}",
+    }
+    lead = next((text for action, text in told.items() if action == entry.action), entry.action.capitalize())
+    return f"{lead}: {entry.reason} (entry {entry.id})"
 
 
 @click.command(

@@ -94,6 +94,9 @@ def _describe(imported: Imported) -> None:
         say(skipped, lead="Skipped ")
     for old in (old for result in imported.results for old in result.replaced):
         say(f"Replaces {old.id}: {brief(old)}")
+    for result in imported.results:
+        for other in result.conflicts:
+            say(f"{result.memory.id} may conflict with {other.id}: {brief(other)}", fg="yellow")
     if redacted := imported.redacted:
         say(redaction_notice(redacted), fg="yellow")
     for warning in dict.fromkeys(warning for result in imported.results for warning in result.warnings):

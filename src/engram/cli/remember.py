@@ -10,7 +10,7 @@ from engram.cli import options
 from engram.cli.command import TextCommand
 from engram.cli.invocation import given, open_for_change, report, text_of
 from engram.cli.render import Renderer, brief, redaction_notice
-from engram.cli.terminal import say, warn
+from engram.cli.terminal import note, say, warn
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Action, Status
 from engram.domain.records import Remembered
@@ -73,6 +73,11 @@ def _describe(render: Renderer, result: Remembered) -> None:
         say(f"Replaces {old.id}: {brief(old)}")
     for other in result.conflicts:
         say(f"May conflict with {other.id}: {brief(other)}", fg="yellow")
+    if result.conflicts and stored.status == Status.OPEN:
+        several = ", with `--other ID`" * (len(result.conflicts) > 1)
+        say(f"Both are kept. Settle it with `engram review {stored.id} new`, `old` or `both`{several}.")
+    if result.replaced:
+        note("`engram undo` takes this back.")
     if result.redacted:
         say(redaction_notice(result.redacted), fg="yellow")
     for warning in result.warnings:

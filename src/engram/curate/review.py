@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from engram.curate.conflicts import AS_KEEP, KEEPS, conflicts_of, settle_conflicts
 from engram.domain.checks import required_text
-from engram.domain.errors import NotAllowed, NotFound
+from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Answer, Layer, Origin, Status, Topic
 from engram.domain.records import Memory, ReviewItem, Settled
 from engram.recall.embedding import Indexer
@@ -20,22 +21,35 @@ def review(ctx: Context) -> list[ReviewItem]:
         return _answerable(ctx, db, view)
 
 
-def settle(ctx: Context, item: str, answer: str) -> Settled:
+def settle(ctx: Context, item: str, answer: str, other: str | None = None) -> Settled:
+    """`item` is an item of the inbox, or a memory that disagrees with another."""
     name, chosen = required_text(item, "item"), Answer.parse(answer)
-    if ctx.caller.trust is not Origin.USER:
-        raise NotAllowed("Only the user can settle an item of the inbox. They can run `engram review`.")
     with ctx.write() as (db, view):
-        if not (found := next((each for each in _answerable(ctx, db, view) if each.id == name), None)):
-            raise NotFound(f"There is no open item {name!r} in the inbox. `engram review` lists them.")
+        found = next((each for each in _answerable(ctx, db, view) if each.id == name), None)
+        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        if not found or found.topic is Topic.CONFLICT:
+            items, keep = [found] if found else _conflicts(ctx, db, view, name, other), AS_KEEP.get(chosen, chosen)
+            memory = memories.reread(db, settle_conflicts(ctx, db, versions, items, keep))
+            return ctx.conclude(db, Settled(item=items[0], answer=keep, memory=memory))
+        if ctx.caller.trust is not Origin.USER:
+            raise NotAllowed("Only the user can settle an item of the inbox. They can run `engram review`.")
+        if chosen in KEEPS:
+            raise InvalidInput(f"Item {name} is not a conflict. Answer accept or decline.")
         if (found.topic, chosen) != (Topic.ERASE, Answer.ACCEPT):
-            versions = Versions(db, view, Indexer(ctx, [], embed=False))
             memory = _accept(ctx, versions, found) if chosen is Answer.ACCEPT else _decline(versions, found)
-            inbox.close(db, found.id, chosen, ctx.now)
+            versions.answer(ctx, found.id, chosen)
+            versions.record(ctx, "reviewed", f"the user chose to {chosen} a request ({found.topic})", found.memories)
             return ctx.conclude(db, Settled(item=found, answer=chosen, memory=memories.reread(db, memory)))
     settled = Settled(item=found, answer=chosen, memory=None)
     erasing = replace(ctx, on_result=lambda db, _: ctx.conclude(db, settled))
     forget(erasing, found.memories[0].id)  # which takes the item with it
     return settled
+
+
+def _conflicts(ctx: Context, db: Connection, view: View, name: str, other: str | None) -> list[ReviewItem]:
+    if memory := memories.find(db, view, name):
+        return conflicts_of(ctx, db, view, memory, other)
+    raise NotFound(f"There is no open item {name!r} in the inbox. `engram review` lists them.")
 
 
 def _answerable(ctx: Context, db: Connection, view: View) -> list[ReviewItem]:

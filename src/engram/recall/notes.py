@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from engram.domain.records import Memory
+from engram.recall.disagreements import conflict_notes, dispute_notes
 from engram.recall.reading import Reading
 from engram.store.database import chunks
 
@@ -13,7 +14,10 @@ M = TypeVar("M", bound=Memory)
 Source = Callable[[Reading, Sequence[Memory]], Iterable[tuple[str, str]]]
 """Yields a memory's id with a remark on it: one line, with no full stop."""
 
-_SOURCES: tuple[Source, ...] = ()
+_SOURCES: tuple[Source, ...] = (
+    conflict_notes,
+    dispute_notes,
+)
 
 
 def with_notes(reading: Reading, found: Sequence[M]) -> list[M]:

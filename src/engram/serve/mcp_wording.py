@@ -27,6 +27,7 @@ _MEANWHILE = {
     Topic.INVARIANT: "Not an invariant yet",
     Topic.REPLACE: "Not applied yet, so the earlier memory still holds",
     Topic.STATUS: "Not applied yet",
+    Topic.CONFLICT: "Both are kept for now",
 }
 
 
@@ -66,6 +67,11 @@ class Notes:
             lines = [f"{_DONE[result.action]} {self._tag(memory)} key: {memory.key}"]
         lines += section("It replaces:", map(self.line, result.replaced))
         lines += section("It conflicts with:", map(self.line, result.conflicts))
+        if result.conflicts and memory.status is Status.OPEN:
+            several = ", other=ID" * (len(result.conflicts) > 1)
+            lines.append(
+                f"Both are kept. If you know which holds: review(item={memory.id}, keep=new|old|both{several})."
+            )
         if result.redacted:
             lines.append(f"Removed before storing: {', '.join(result.redacted)}.")
         return lines if is_waiting else lines + result.warnings
@@ -77,6 +83,9 @@ class Notes:
     def settled(self, settled: Settled) -> str:
         if not settled.memory:
             return f"The user agreed. {erased(settled.item.memories[0])}"
+        if settled.item.topic is Topic.CONFLICT:
+            kept = settled.item.memories if settled.answer is Answer.BOTH else [settled.memory]
+            return "\n".join(section("Settled. What holds:", map(self.line, kept)))
         verdict = "agreed. Now stored" if settled.answer is Answer.ACCEPT else "said no; do not ask again. This stays"
         return f"The user {verdict}:\n{self.line(settled.memory)}"
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from engram.domain.kinds import Answer, Status, Topic
+from engram.domain.kinds import Answer, Link, Status, Topic
 from engram.domain.records import Memory, ReviewItem
 from engram.domain.times import from_micros, to_micros
-from engram.store import memories
+from engram.store import edges, memories
 from engram.store.database import Connection, marks, new_id
 from engram.store.view import View, Where
 
@@ -36,8 +36,17 @@ def open_items(db: Connection, view: View) -> list[ReviewItem]:
     return [
         ReviewItem(id=id_, topic=Topic(topic), raised_at=from_micros(at), memories=about, details=json.loads(details))
         for (id_, topic, at, details), about in found
-        if about and (topic == Topic.ERASE or all(each.status is not Status.SUPERSEDED for each in about))
+        if about and _is_still_asked(db, view, Topic(topic), about)
     ]
+
+
+def _is_still_asked(db: Connection, view: View, topic: Topic, about: list[Memory]) -> bool:
+    if topic is not Topic.CONFLICT:
+        return topic is Topic.ERASE or all(each.status is not Status.SUPERSEDED for each in about)
+    new, old = about
+    return all(each.status in (Status.OPEN, Status.STALE) for each in about) and any(
+        edge.joins(new.id, old.id) for edge in edges.of(db, view, [new.id], Link.CONTRADICTS)
+    )
 
 
 def _memories_of(db: Connection, view: View, item: str) -> list[Memory]:

@@ -9,7 +9,7 @@ from engram.domain.records import Memory
 from engram.domain.requests import Filters
 from engram.recall.memory_search import search
 from engram.runtime import Context
-from engram.store import inbox, memories
+from engram.store import inbox, journal, memories
 from engram.store.database import Connection, new_id
 from engram.store.view import GLOBAL, View, next_revision
 from engram.text.secrets import redact
@@ -54,7 +54,21 @@ def _meant(db: Connection, view: View, what: str) -> list[Memory]:
     if named := memories.find(db, view, what):
         return [named]
     # What is stored was redacted, and the caller may quote it as they gave it.
-    return memories.select(db, view.memories().also("m.digest = ?", memories.digest(redact(what)[0])))
+    found = memories.select(db, view.memories().also("m.digest = ?", memories.digest(redact(what)[0])))
+    _refuse_restatement(db, found)
+    return found
+
+
+def _refuse_restatement(db: Connection, found: list[Memory]) -> None:
+    """Erasing only a rewording would leave the claim, and erasing its holder would take words that were not named."""
+    folded = journal.restatements(db, {each.superseded_by for each in found if each.superseded_by})
+    holders = memories.select(db, memories.with_ids([each.superseded_by or "" for each in folded if each in found]))
+    if other := next((each for each in holders if each not in found), None):
+        raise Ambiguous(
+            f"Nothing was erased: that is stored in other words. Give its id: {other.id}"
+            f" ({clip(one_line(other.text), 100)})",
+            (other.id,),
+        )
 
 
 def _proposed_copies(db: Connection, doomed: list[Memory]) -> list[Memory]:

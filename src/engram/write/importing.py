@@ -8,6 +8,7 @@ from engram.domain.records import Imported, Remembered
 from engram.domain.requests import Draft
 from engram.runtime import Context
 from engram.store.fingerprints import Fingerprints
+from engram.write.disputing import check_backdated
 from engram.write.drafting import Candidate, origin_of, prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
@@ -38,6 +39,7 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) ->
                     results.append(reconciler.place(candidate))
                 except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
                     problems.append(f"{place}: {error}")
+        check_backdated(ctx, db, view, [result.memory for result in results])
         redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
         imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)
         ctx.conclude(db, imported)

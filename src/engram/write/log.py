@@ -13,6 +13,7 @@ from engram.store.database import new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
 from engram.text.frame import without_frames
+from engram.write.disputing import check_turns
 from engram.write.drafting import Redactor, origin_of
 from engram.write.echoes import without_forgotten
 
@@ -40,6 +41,7 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
             stored = replace(turn, text=without_forgotten(turn.text, forgotten), project=project)
             indexer.add(db, stored, turns.insert(db, stored, view.project, revision, event), revision)
             logged.append(stored)
+        check_turns(ctx, db, view, logged)
         ctx.conclude(db, logged)
     indexer.finish()
     return logged

@@ -20,7 +20,7 @@ from engram.text.frame import without_frames
 from engram.text.secrets import redact
 from engram.text.shape import sentences
 from engram.text.words import content_terms, fold, tokens
-from engram.write.placing import is_guarded
+from engram.write.drafting import is_guarded
 
 _TURNS_SEARCHED = 200
 _FEWEST_WORDS, _FEWEST_TERMS = 3, 2

@@ -5,6 +5,7 @@ from engram.domain.records import Remembered
 from engram.domain.requests import Draft
 from engram.runtime import Context
 from engram.store.fingerprints import Fingerprints
+from engram.write.disputing import check_backdated
 from engram.write.drafting import prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
@@ -22,6 +23,8 @@ def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = T
         forgotten = {name: Fingerprints(db, name) for name in {result.memory.namespace for result in results}}
         for result in results:
             forgotten[result.memory.namespace].discard(result.memory.text)
+        if reconcile:
+            check_backdated(ctx, db, view, [result.memory for result in results])
         ctx.conclude(db, results)
     batch.indexer.finish()
     return results

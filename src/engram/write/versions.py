@@ -17,6 +17,7 @@ from engram.store.journal import Effects, Shift
 from engram.store.view import GLOBAL, View, Where, next_revision
 
 _PLACE = ("status", "superseded_at", "superseded_by")
+_INHERITED = ("kind", "layer", "observed_at")
 
 
 class Versions:
@@ -53,8 +54,7 @@ class Versions:
 
     def if_undone(self, added: Memory, alone: Memory) -> None:
         """Say what a memory that this decision added would have been without the decision."""
-        names = (*_PLACE, "kind", "layer", "observed_at")
-        names = tuple(name for name in names if name in _PLACE or getattr(added, name) != getattr(alone, name))
+        names = [*_PLACE, *(name for name in _INHERITED if getattr(added, name) != getattr(alone, name))]
         self._effects.memories[added.id] = Shift(memories.state(alone, names), memories.state(added, names))
 
     def change(self, memory: Memory, **fields: Any) -> Memory:
@@ -95,7 +95,7 @@ class Versions:
 
     def add_restatement(self, memory: Memory, holder: Memory, *, stands_if_undone: bool) -> Memory:
         """Kept as a version that never held, so that it leads searches to its holder and is erased with it."""
-        stored = self.add(replace(memory, **_followed_by(holder) | {"superseded_at": memory.observed_at}))
+        stored = self.add(replace(replace(memory, **_followed_by(holder)), superseded_at=memory.observed_at))
         self.if_undone(stored, memory if stands_if_undone else stored)
         return stored
 

@@ -1,0 +1,82 @@
+"""Flags memories that a later turn of the user's disagrees with. It goes by keywords, so hooks need no model."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from engram.domain.kinds import Kind, Origin, Role
+from engram.domain.records import Memory, Turn
+from engram.domain.times import to_micros
+from engram.reconcile.judge import judge
+from engram.reconcile.verdicts import Relation, Statement
+from engram.runtime import Context
+from engram.store import disputes, journal, memories, turns
+from engram.store.database import Connection, Corpus, marks
+from engram.store.view import View, Where
+from engram.text.shape import sentences
+from engram.write.lookalikes import IN_USE, shared_part, sharing_words, stored_postings, telling_terms
+from engram.write.weighing import statement
+
+_MOST_CHECKED = 200
+_COMPARED = 4
+_READ_CHARS = 4000
+_LONGEST_SENTENCE = 300
+_FEWEST_TERMS = 2
+_NEVER_DISPUTED = (Kind.EVENT, Kind.HANDOFF)
+
+
+def check_turns(ctx: Context, db: Connection, view: View, logged: Sequence[Turn]) -> None:
+    """Of a long batch, the latest turns."""
+    said = sorted((each for each in logged if each.origin is Origin.USER), key=lambda each: each.at)[-_MOST_CHECKED:]
+    if not said or not db.rows("SELECT 1 FROM memories LIMIT 1"):
+        return
+    postings = stored_postings(db, Corpus.MEMORIES, list(view.versions))
+    for turn in said:
+        earlier = view.memories().also(f"{memories.LIVE} AND m.observed_at <= ?", to_micros(turn.at))
+        for start, stop, terms in _assertions(ctx, turn):
+            if numbers := sharing_words(db, Corpus.MEMORIES, postings, terms, earlier, _COMPARED):
+                for memory in memories.select(db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers))):
+                    _compare(ctx, db, memory, turn, start, stop)
+
+
+def check_backdated(ctx: Context, db: Connection, view: View, stored: Sequence[Memory]) -> None:
+    """A memory with an old date may arrive after the turn that disagrees with it."""
+    backdated = [each for each in stored if each.status in IN_USE and each.observed_at < each.recorded_at]
+    users = view.turns().also("t.role = ? AND t.origin = ?", str(Role.USER), str(Origin.USER))
+    if not backdated or not turns.select(db, users, "t.at DESC", 1):
+        return
+    postings = stored_postings(db, Corpus.TURNS, [view.agent])
+    for memory in backdated[-_MOST_CHECKED:]:
+        later = users.also("t.at > ?", to_micros(memory.observed_at))
+        if numbers := sharing_words(db, Corpus.TURNS, postings, telling_terms(memory.text), later, _COMPARED):
+            for turn in turns.select(db, Where(f"t.seq IN {marks(numbers)}", tuple(numbers)), "t.at, t.seq"):
+                for start, stop, _ in _assertions(ctx, turn):
+                    _compare(ctx, db, memory, turn, start, stop)
+
+
+def _assertions(ctx: Context, turn: Turn) -> Iterator[tuple[int, int, frozenset[str]]]:
+    """The sentences that could state something."""
+    spans = (
+        (start, stop, terms)
+        for start, stop in sentences(turn.text[:_READ_CHARS])
+        if stop - start <= _LONGEST_SENTENCE
+        and not turn.text[start:stop].rstrip().endswith(("?", "？"))
+        and len(terms := telling_terms(turn.text[start:stop])) >= _FEWEST_TERMS
+    )
+    return islice(spans, ctx.settings.reconcile.turn_sentences)
+
+
+def _compare(ctx: Context, db: Connection, memory: Memory, turn: Turn, start: int, stop: int) -> None:
+    sentence, limits = turn.text[start:stop].strip(), ctx.settings.reconcile
+    if memory.kind in _NEVER_DISPUTED or memory.source == f"turn:{turn.id}":
+        return
+    if shared_part(telling_terms(sentence), telling_terms(memory.text)) < limits.min_shared:
+        return
+    verdict = judge(statement(memory), Statement(sentence), None, ctx.settings.judge)
+    if verdict.relation in (Relation.SAME, Relation.EXTENDS):
+        disputes.drop_until(db, turn.namespace, memory.id, turn.at)
+    elif (
+        verdict.relation in (Relation.REPLACES, Relation.CONFLICTS)
+        and verdict.strength >= limits.strong
+        and not any(each.observed_at > turn.at for each in journal.restatements(db, [memory.id]))
+    ):
+        disputes.add(db, memory.id, turn, start, stop)

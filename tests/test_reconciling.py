@@ -1,0 +1,225 @@
+"""What a write does to the memories that it repeats, extends, changes or contradicts."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from engram import Ambiguous, InvalidInput, NotAllowed, NotFound, Origin
+
+PORT, CHANGED, OTHER = (f"The staging DB port is {value}" for value in ("5432", "now 5433", "5434"))
+ACTIVE, PASSIVE = "Tomasz maintains the invoicing service", "The invoicing service is maintained by Tomasz"
+
+pytestmark = pytest.mark.usefixtures("model")
+
+
+def texts(memories):
+    return [each.text for each in memories]
+
+
+def as_agent(memory):
+    return memory.acting_as(replace(memory.caller, trust=Origin.AGENT))
+
+
+@pytest.fixture
+def conflict(memory):
+    """A memory with a key of its own replaces nothing by inference."""
+    memory.remember(PORT, at="2026-01-05")
+    return memory.remember(OTHER, at="2026-02-05", key="port")
+
+
+def test_a_changed_value_is_served_and_the_old_one_kept_for_its_dates(memory):
+    old = memory.remember(PORT, at="2026-01-05").memory
+    result = memory.remember(CHANGED, at="2026-02-05")
+    assert (result.action, texts(result.replaced), result.memory.key) == ("superseded", [PORT], old.key)
+    assert texts(memory.recall("staging DB port")) == [CHANGED]
+    assert texts(memory.recall("staging DB port", as_of="2026-01-20")) == [PORT]
+    assert texts(memory.history(old.id)) == [PORT, CHANGED]
+
+
+def test_a_successor_is_found_through_what_it_replaced(memory):
+    memory.remember("We use npm as the package manager")
+    memory.remember("We moved from npm to pnpm")
+    assert memory.recall("which package manager do we use?")[0].text == "We moved from npm to pnpm"
+
+
+def test_the_passive_is_the_same_memory(memory):
+    first = memory.remember(ACTIVE).memory
+    result = memory.remember(PASSIVE)
+    assert (result.action, result.memory.id) == ("duplicate", first.id)
+    assert texts(memory.list()) == texts(memory.history(first.id)) == texts(memory.recall(PASSIVE)) == [ACTIVE]
+
+
+def test_look_alikes_that_are_all_true_stay(memory):
+    said = [
+        "Noor is tech lead at Fernwick",
+        "Noor runs Fernwick's on-call rota",
+        "Noor's brother is tech lead at Oakline",
+    ]
+    assert [memory.remember(each).action for each in said] == ["created"] * 3
+    assert texts(memory.list()) == said
+
+
+def test_an_imported_older_note_does_not_displace_a_later_one(memory, tmp_path):
+    june = memory.remember(CHANGED, at="2025-06-10").memory
+    (tmp_path / "notes.md").write_text(f"- {PORT}\n")
+    (late,) = memory.import_file(tmp_path / "notes.md", at="2025-03-10").results
+    assert (late.action, late.memory.superseded_by) == ("created", june.id)
+    assert texts(memory.list()) == [CHANGED]
+    assert texts(memory.recall("staging DB port", as_of="2025-04-01")) == [PORT]
+
+
+def test_claims_of_one_file_never_replace_each_other(memory, tmp_path):
+    for lines in ([PORT], [PORT, CHANGED]):
+        (tmp_path / "notes.md").write_text("".join(f"- {line}\n" for line in lines))
+        memory.import_file(tmp_path / "notes.md")
+    assert texts(memory.list()) == [PORT, CHANGED]
+
+
+@pytest.mark.parametrize("embed", [True, False])
+def test_a_batch_meets_its_own_earlier_items(memory, embed):
+    filler = [{"text": f"Shelf {n} holds crate {n * 7}", "key": f"k{n}"} for n in range(40)]
+    results = memory.remember_many([{"text": PORT}, *filler, {"text": CHANGED}], embed=embed)
+    assert texts(results[-1].replaced) == [PORT]
+
+
+def test_writers_who_race_leave_one_memory(memory):
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(memory.remember, [ACTIVE, PASSIVE]))
+    assert sorted(each.action for each in results) == ["created", "duplicate"]
+
+
+def test_an_added_detail_is_merged_and_keeps_the_reason(memory):
+    memory.remember("Backups run nightly", why="The auditors ask for it")
+    result = memory.remember("Backups run nightly at 02:00 UTC")
+    assert (result.action, result.memory.why) == ("merged", "The auditors ask for it")
+
+
+def test_nothing_is_inferred_across_scopes_keys_or_when_told_not_to(open_memory):
+    memory = open_memory(project="kiln")
+    memory.remember(PORT, key="a")
+    assert memory.remember(CHANGED, scope="global").action == "created"
+    assert memory.remember(CHANGED, key="b").action == "created"
+    assert memory.remember("The staging DB port is now 5439", reconcile=False).action == "created"
+    assert len(memory.list()) == 4
+
+
+def test_events_do_not_replace_events(memory):
+    memory.remember("Deployed version 4.1 to production", kind="event")
+    result = memory.remember("Deployed version 4.2 to production", kind="event")
+    assert (result.action, result.conflicts) == ("created", [])
+
+
+def test_only_an_independent_repeat_strengthens(memory, clock):
+    first = memory.remember(ACTIVE, source="wiki.md:3").memory
+    clock.advance(days=2)
+    for dependent in ({"source": "wiki.md:9"}, {"origin": "agent"}, {"origin": "untrusted"}):
+        assert memory.remember(ACTIVE, **dependent).memory.confidence == first.confidence
+    stronger = memory.remember(PASSIVE).memory.confidence
+    assert memory.remember(ACTIVE).memory.confidence == stronger > first.confidence
+
+
+def test_untrusted_text_changes_nothing_and_an_agent_only_proposes_to_change_feedback(memory):
+    memory.remember(PORT, kind="feedback")
+    assert memory.remember(CHANGED, origin="untrusted").replaced == []
+    proposed = as_agent(memory).remember("The staging DB port is now 5439")
+    assert (proposed.memory.status, texts(proposed.conflicts)) == ("archived", [PORT])
+    assert texts(memory.list(kind="feedback")) == [PORT]
+    assert [item.topic for item in memory.review()] == ["replace"]
+
+
+def test_a_conflict_is_returned_marked_and_recalled_as_a_pair(memory, conflict):
+    (old,) = conflict.conflicts
+    hits = memory.recall("5432")
+    assert texts(hits) == [OTHER, PORT]
+    assert hits[0].notes == (f"Disagrees with {old.id} (2026-01-05)",)
+    assert f"Disagrees with {conflict.memory.id} (2026-02-05)" in memory.boot().text
+    assert [texts(item.memories) for item in memory.review()] == [[OTHER, PORT]]
+
+
+@pytest.mark.parametrize(("keep", "left"), [("new", [OTHER]), ("old", [PORT]), ("both", [PORT, OTHER])])
+def test_one_call_settles_a_conflict_and_one_undoes_that(memory, conflict, keep, left):
+    as_agent(memory).settle(conflict.memory, keep)
+    assert [(each.text, each.notes) for each in memory.list()] == [(text, ()) for text in left]
+    assert (memory.review(), memory.get("port").text) == ([], left[-1])
+    assert memory.history("port")[-1].text == left[-1]
+    memory.undo()
+    assert texts(memory.list()) == [PORT, OTHER]
+    assert (len(memory.review()), memory.get("port").text) == (1, OTHER)
+
+
+def test_an_agent_cannot_settle_against_the_users_feedback_or_undo(memory):
+    memory.remember(PORT, kind="feedback")
+    new = memory.remember(OTHER, key="port").memory
+    for refused in (lambda: as_agent(memory).settle(new, "new"), as_agent(memory).undo):
+        with pytest.raises(NotAllowed):
+            refused()
+    assert len(memory.list()) == 2
+
+
+@pytest.mark.parametrize(("first", "second"), [(PORT, CHANGED), (ACTIVE, PASSIVE)])
+def test_undoing_an_inference_leaves_both_and_it_is_not_made_again(memory, first, second):
+    old = memory.remember(first).memory
+    action = memory.remember(second).action
+    (entry,) = memory.activity()
+    assert (entry.action, texts(entry.memories), entry.undone_at) == (action, [second, first], None)
+    assert entry.reason
+    assert memory.undo().undone_at
+    memory.remember(second)
+    assert texts(memory.list()) == [first, second]
+    assert memory.get(old.key).text == first
+    with pytest.raises(NotFound, match="nothing to undo"):
+        memory.undo()
+
+
+def test_undo_names_the_later_change_that_is_in_its_way(memory):
+    memory.remember(PORT, key="port")
+    memory.remember(CHANGED)
+    memory.update("port", text=OTHER)
+    edit, change = memory.activity("port")
+    with pytest.raises(InvalidInput, match=f"Undo {edit.id} first"):
+        memory.undo(change)
+    memory.undo(edit)
+    memory.undo(change)
+    assert (memory.get("port").text, texts(memory.list(status="archived"))) == (PORT, [OTHER])
+
+
+def test_forgetting_reaches_a_folded_statement_and_the_journal(memory):
+    held = memory.remember(ACTIVE).memory
+    memory.remember(PASSIVE)
+    with pytest.raises(Ambiguous, match=held.id):
+        memory.forget(PASSIVE)
+    assert sorted(texts(memory.forget(held.id))) == sorted([ACTIVE, PASSIVE])
+    assert memory.activity() == memory.list(status="superseded") == []
+
+
+def test_a_later_turn_of_the_users_flags_a_memory_until_they_say_it_again(memory):
+    held = memory.remember(PORT, at="2026-01-05").memory
+    turns = [{"text": "Is the staging DB port 5433?"}, {"text": CHANGED, "role": "assistant"}]
+    turns.append({"text": CHANGED, "at": "2025-12-01"})
+    memory.log_many([{"session": "s", **each} for each in turns], embed=False)
+    assert memory.get(held.id).notes == ()
+    memory.log_many([{"text": f"Thanks. {CHANGED}", "session": "s", "at": "2026-02-05"}], embed=False)
+    flag = f'Dated 2026-01-05, but on 2026-02-05 the user said: "{CHANGED}"'
+    assert memory.get(held.id).notes == memory.recall("staging DB port")[0].notes == (flag,)
+    assert flag in memory.boot().text
+    assert "5433" not in memory.boot(audience="group").text
+    memory.remember(PORT)
+    assert memory.get(held.id).notes == ()
+
+
+def test_a_backdated_memory_is_flagged_by_a_turn_already_logged(memory):
+    memory.log(CHANGED, session="s", at="2026-02-05")
+    held = memory.remember(PORT, at="2026-01-05").memory
+    assert "2026-02-05" in memory.get(held.id).notes[0]
+
+
+@pytest.mark.one_database
+def test_the_commands_give_reasons_and_undo(memory, engram):
+    memory.remember(PORT, key="port")
+    memory.remember(CHANGED)
+    (entry,) = memory.activity()
+    assert f"{entry.reason} (entry {entry.id})" in " ".join(engram("history", "port").stdout.split())
+    assert entry.id in engram("activity").stdout
+    assert f"Undid {entry.id}" in engram("undo").stdout
+    assert memory.get("port").text == PORT
