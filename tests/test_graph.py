@@ -126,6 +126,17 @@ def test_a_persons_page(memory, clock):
         memory.entity("Omar", audience="group")
 
 
+def test_a_pages_history_has_what_changed_but_not_what_was_made_personal(memory, clock):
+    save(memory, {"desk": "Omar sits in the Lisbon office", "team": "Omar leads the audit"})
+    clock.advance(days=1)
+    memory.update("desk", text="Omar sits in the Porto office")
+    assert [each.text for each in memory.entity("Omar").history] == ["Omar sits in the Lisbon office"]
+
+    memory.update("desk", personal=True)
+    public = memory.entity("Omar", audience="group")
+    assert (public.history, [each.key for each in public.facts]) == ([], ["team"])
+
+
 def test_aliases_found_and_given(memory):
     save(
         memory,

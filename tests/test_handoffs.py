@@ -75,7 +75,7 @@ def test_a_briefing_shows_this_worktrees_and_names_the_others(open_memory, workt
     hotfix.handoff("The login redirect loops on Safari", name="login")
 
     text = main.boot(task="login redirect loops").text
-    assert "half moved" in text and "- login (left in kiln-hotfix" in text and "Safari" not in text
+    assert "Handoff queue: The queue tables" in text and "- login (left in kiln-hotfix" in text and "Safari" not in text
     assert "Safari" in hotfix.boot().text and "half moved" not in hotfix.boot().text
     assert main.remind("Why does the login redirect loop on Safari?").text == ""
     assert [(each.name, each.here) for each in main.handoffs()] == [("login", False), ("queue", True)]

@@ -1,5 +1,7 @@
 """Handoffs in a briefing: this worktree's in full, and the others by name. Showing retires nothing."""
 
+from dataclasses import replace
+
 from engram.briefing.candidates import Candidates
 from engram.briefing.layout import Entry, Form
 from engram.briefing.wording import Wording, plain
@@ -19,9 +21,9 @@ def handoff_entries(pool: Candidates) -> tuple[list[Entry], list[Entry]]:
     here = pool.ctx.caller.worktree
     own = next((each for place in (here, None) for each in waiting if worktree_of(each) == place), None)
     others: list[Entry] = [[_by_name(pool, each)] for each in waiting if each is not own]
-    shown = [word.handoff(own)] if own else []
     if own and own.key.startswith(KEY_PREFIX):
-        return [*shown, [_HOW]], others
+        return [word.handoff(replace(own, title=f"Handoff {name_of(own)}")), [_HOW]], others
+    shown = [word.handoff(own)] if own else []
     # After the first name, so that a tight budget spends its one line on that.
     return shown, [*others[:1], [_HOW], *others[1:]] if others else []
 

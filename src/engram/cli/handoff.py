@@ -5,14 +5,16 @@ from typing import Any
 
 import click
 
+from engram.briefing.wording import plain
 from engram.cli.command import Group, TextCommand
 from engram.cli.invocation import given, open_memory, report, text_of
-from engram.cli.render import Renderer, brief, redaction_notice
+from engram.cli.render import Renderer, redaction_notice
 from engram.cli.terminal import note, say, verbatim, warn
 from engram.domain.handoffs import Handoff, name_of
 from engram.domain.kinds import Action
 from engram.domain.records import Remembered, fields_of
 
+_LINE_CHARS = 100
 _DONE = {Action.CREATED: "Saved", Action.DUPLICATE: "Already saved as", Action.SUPERSEDED: "Updated"}
 
 
@@ -76,7 +78,7 @@ def _table(render: Renderer, waiting: list[Handoff]) -> None:
     for each in waiting:
         place = "this worktree" if each.here else each.folder
         say("  ".join(filter(None, (each.name, render.minute(each.memory.observed_at), place))), bold=True)
-        say(brief(each.memory), lead="  ")
+        say(plain(each.text, _LINE_CHARS), lead="  ")
 
 
 @handoff.command(

@@ -41,8 +41,8 @@ def entity_page(ctx: Context, name: str, limit: int = 20, audience: str = "priva
     limit = checked_count(limit, "limit")
     with ctx.read() as (db, view):
         among = readable(view, audience)
-        naming = Naming(db, view, among)
-        key, named = meant(db, naming, among, name)
+        naming = Naming(db, view, among.also(memories.CURRENT))
+        key, named = meant(db, naming, among.also(memories.CURRENT), name)
         known = _entity(naming, key, named, "private")
         spellings = [known.name, *known.aliases]
         about = _memories_about(db, view, among, named, spellings)
@@ -74,7 +74,9 @@ def meant(db: Connection, naming: Naming, among: Where, name: str) -> tuple[str,
     found = entities.visible(db, among, keys | {each.short for each in found if each.short})
     if named := [each for each in found if naming.main_key(each.key) == key]:
         return key, named
-    raise NotFound(f"No memory names {name!r}. See who and what is known with `engram entity`, or use `engram recall`.")
+    raise NotFound(
+        f"No current memory names {name!r}. See who and what is known with `engram entity`, or use `engram recall`."
+    )
 
 
 def _entity(naming: Naming, key: str, named: list[Named], audience: str, count: int | None = None) -> Entity:
@@ -95,7 +97,14 @@ def _memories_about(db: Connection, view: View, among: Where, named: list[Named]
     items = sure | _holding(db, Corpus.MEMORIES, list(view.versions), names)
     where = Where(f"m.seq IN {marks(items)}", tuple(items)).also(among.sql, *among.parameters)
     found = memories.numbered(db, where, _NEWEST)
-    return [memory for item, memory in found.items() if item in sure or _names(memory.text, names)]
+    about = (memory for item, memory in found.items() if item in sure or _names(memory.text, names))
+    return [each for each in about if each.status is not Status.SUPERSEDED or _is_history(db, among, each)]
+
+
+def _is_history(db: Connection, among: Where, earlier: Memory) -> bool:
+    """It held for a time, unlike a restatement, and has not since been made personal or put away."""
+    latest = memories.latest_version(db, earlier)
+    return earlier.superseded_at != earlier.observed_at and bool(memories.numbers_among(db, among, [latest.id]))
 
 
 def _last_turn(db: Connection, view: View, names: list[str]) -> Turn | None:

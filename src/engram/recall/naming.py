@@ -13,7 +13,7 @@ class Naming:
 
     def __init__(self, db: Connection, view: View, among: Where) -> None:
         self._db, self._view, self._among = db, view, among
-        self._full_names: dict[str, list[str]] = {}
+        self._full_names: dict[str, str | None] = {}
 
     @cached_property
     def given(self) -> dict[str, tuple[str, str]]:
@@ -21,14 +21,9 @@ class Naming:
 
     def main_key(self, key: str) -> str:
         """An alias leads to its entity, and a short name to the only full name that it could be short for."""
-        if key not in self.given and len(full := self.full_names(key)) == 1:
-            key = full[0]
+        if key not in self.given:
+            key = self._full_name(key) or key
         return self.given[key][1] if key in self.given else key
-
-    def full_names(self, short: str) -> list[str]:
-        if short not in self._full_names:
-            self._full_names[short] = entities.full_names(self._db, self._among, short)
-        return self._full_names[short]
 
     def keys_of(self, mention: Named) -> set[str]:
         """Every key that stands for the entity mentioned."""
@@ -40,5 +35,10 @@ class Naming:
 
     def sharing(self, mention: Named, most: int) -> set[int]:
         """The memories that name the same entity; none if more than `most` do, since that relates nothing."""
-        found = entities.holders(self._db, self._among, self.keys_of(mention), most + 1)
+        found = entities.holders(self._db, self._view, self._among, self.keys_of(mention), most + 1)
         return found if len(found) <= most else set()
+
+    def _full_name(self, short: str) -> str | None:
+        if short not in self._full_names:
+            self._full_names[short] = entities.only_full_name(self._db, self._view, self._among, short)
+        return self._full_names[short]

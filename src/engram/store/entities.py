@@ -55,16 +55,29 @@ def visible(db: Connection, among: Where, keys: Collection[str] | None = None) -
     return [Named(item, key, name, Sort(sort), short) for item, key, name, sort, short in rows]
 
 
-def holders(db: Connection, among: Where, keys: Collection[str], limit: int) -> set[int]:
+def holders(db: Connection, view: View, among: Where, keys: Collection[str], limit: int) -> set[int]:
     """Up to `limit` of these memories that name any of the keys."""
-    sql = f"SELECT DISTINCT e.item FROM {_JOINED} AND e.entity IN {marks(keys)} AND {among.sql} LIMIT ?"
-    return {item for (item,) in db.rows(sql, [*keys, *among.parameters, limit])}
+    where = _in_view(view, among).also(f"e.entity IN {marks(keys)}", *keys)
+    sql = f"SELECT DISTINCT e.item FROM {_JOINED} AND {where.sql} LIMIT ?"
+    return {item for (item,) in db.rows(sql, [*where.parameters, limit])}
 
 
-def full_names(db: Connection, among: Where, short: str) -> list[str]:
-    """Up to two keys that this is short for, which tells whether it is short for just one."""
-    sql = f"SELECT DISTINCT e.entity FROM {_JOINED} AND e.short = ? AND {among.sql} LIMIT 2"
-    return [key for (key,) in db.rows(sql, [short, *among.parameters])]
+def only_full_name(db: Connection, view: View, among: Where, short: str) -> str | None:
+    """The key that this is short for, if there is just one."""
+    where = _in_view(view, among).also("e.short = ?", short)
+
+    def first(where: Where) -> str | None:
+        rows = db.rows(f"SELECT e.entity FROM {_JOINED} AND {where.sql} LIMIT 1", where.parameters)
+        return rows[0][0] if rows else None
+
+    # Two ranges skip the first name's mentions, where DISTINCT would read them all.
+    found = first(where)
+    return None if found and any(first(where.also(f"e.entity {side} ?", found)) for side in "<>") else found
+
+
+def _in_view(view: View, among: Where) -> Where:
+    """Said again of the mentions, so that the index passes over other agents'."""
+    return among.also(f"e.namespace IN {marks(view.versions)}", *view.versions)
 
 
 def aliases(db: Connection, view: View) -> dict[str, tuple[str, str]]:

@@ -17,8 +17,7 @@ from engram.store.memories import CURRENT, LIVE
 from engram.store.view import View, Where
 from engram.text.secrets import redact
 from engram.text.shape import make_key, one_line
-from engram.write.drafting import prepare
-from engram.write.placing import is_guarded
+from engram.write.drafting import is_guarded, prepare
 from engram.write.versions import Versions
 
 _NAME_CHARS = 80

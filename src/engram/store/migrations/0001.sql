@@ -229,8 +229,8 @@ CREATE TABLE mentions (
     short TEXT,
     PRIMARY KEY (item, entity)
 );
-CREATE INDEX mentions_entity ON mentions (entity, item);
-CREATE INDEX mentions_short ON mentions (short, entity) WHERE short IS NOT NULL;
+CREATE INDEX mentions_entity ON mentions (entity, namespace, item);
+CREATE INDEX mentions_short ON mentions (short, namespace, entity, item) WHERE short IS NOT NULL;
 
 -- A passage is the unit of search: a short text, or a stretch of a long one. model is '' until it is embedded.
 CREATE TABLE memories_passages (
