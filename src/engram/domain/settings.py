@@ -134,8 +134,9 @@ class WriteSettings:
 @dataclass(frozen=True)
 class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
+    reworded: float = setting(0.65, "The same for a looser rewording, which becomes the next version.", most=1)
     replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
-    conflicts: float = setting(0.16, "From this probability of a change up, both are kept as a conflict.", most=1)
+    conflicts: float = setting(0.18, "From this probability of a change up, both are kept as a conflict.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
     note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
     note_conflicts: float = setting(0.5, "How close two long notes must be to conflict without saying so.")
@@ -148,6 +149,7 @@ class ReconcileSettings:
     bulk_candidates: int = setting(3, "How many look-alikes each item of such a write meets.", least=1, most=100)
     min_similarity: float = setting(0.35, "A look-alike has at least this cosine with the new memory,", most=1)
     min_shared: float = setting(0.4, "or shares this much of the shorter one's words.", most=1)
+    close: float = setting(0.55, "Past the best two, a look-alike needs this mean of cosine and shared words.", most=1)
     conflicts: int = setting(3, "The most conflicts that one write returns.")
     strong: float = setting(0.5, "A conflict of this strength is marked in briefings and goes to the inbox.", most=1)
     strengthen: float = setting(0.3, "The share of a memory's doubt that an independent repeat removes.", most=1)

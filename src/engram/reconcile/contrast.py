@@ -12,7 +12,7 @@ from engram.text.words import stem
 _SHORT = 8
 _EXPLAINED = 9
 _MANY_VALUED = frozenset(senses.SYNONYMS.get(key, key) for key in map(stem, grammar.MANY_VALUED))
-_LOOSELY_WRITTEN = ({NUMBER, VERSION}, {NUMBER, DATE})
+_LOOSELY_WRITTEN = ({NUMBER, VERSION}, {NUMBER, DATE}, {PERIOD, "seconds"})
 _DIRECTIONS = ({"from", "to"}, {"from", "into"}, {"for", "against"}, {"by", "to"}, {"by", "for"}, {"from", "for"})
 
 
@@ -128,6 +128,8 @@ class Contrast:
             return self.old.passive == self.new.passive or not self.old.subject or not self._has_agent()
         if len(before) > _SHORT or not len(before) == len(after) == len(self.shared):
             return False
+        if _is_fronted(before, after) or _is_fronted(after, before):
+            return True
         if self.old.passive != self.new.passive:
             return self.old.subject.isdisjoint(self.new.subject)
         return not self._exchanged(before, after) and not self._mirrored(before, new_order)
@@ -176,6 +178,14 @@ class Contrast:
             elif not term.light:
                 run.append(term)
         return gaps | ({(left, ""): run} if run else {})
+
+
+def _is_fronted(plain: list[Term], fronted: list[Term]) -> bool:
+    """As in "On Sundays the shop is shut": the last phrase comes first, with its preposition."""
+    keys = [term.key for term in plain]
+    start = keys.index(fronted[0].key)
+    rotated = keys[start:] + keys[:start] == [term.key for term in fronted]
+    return rotated and plain[start].lead == fronted[0].lead != "" and plain[start - 1].lead != plain[start].lead
 
 
 def _prepositions(reading: Reading) -> list[str]:

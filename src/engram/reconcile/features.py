@@ -152,5 +152,6 @@ def _combinations(found: dict[str, float]) -> dict[str, float]:
         * (1 - found["indefinite"])
         * (1 - apart),
         "single-valued swap": found["single-valued"] * found["one swap"] * (1 - apart),
+        "cue and subject": cue * found["subject found"] * (1 - apart),
         "no sign of change": (1 - value) * (1 - cue) * (1 - found["flipped"]) * (1 - bool(found["one swap"])),
     }

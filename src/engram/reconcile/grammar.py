@@ -69,17 +69,20 @@ VERBS = (
 )
 
 CHANGE = _any_of(
-    r"no longer|any ?more|instead|from now on|going forward|after all|correction|changed my mind|scratch that"
+    r"no longer|any ?more|instead|from now on|going forward|after all|correction|changed my mind"
+    r"|change of plans?|scratch that"
     r"|(?:switch|mov|migrat|chang|renam|replac|upgrad|downgrad|bump|rais|lower|reduc|increas|decreas|extend|shorten"
     r"|reschedul|postpon|relocat|transferr|promot|revis|revers|revert|swapp|dropp|ditch|stopp|cancell?|remov|retir"
     r"|deprecat|abandon|revok|delay|slipp|shift|doubl|halv|scal|trad|resign|appoint|supersed|renew|port|convert"
-    r"|churn|dump|updat|delet|decommission|rotat|hand|push)ed|re(?:wrote|written|[a-z]{4,}sed|painted|booked|assigned|branded)"
-    r"|quit|sold|left|cut|split|(?:is|are|we're) (?:out|off|dead)(?=[,;.]| \w+,)"
+    r"|churn|dump|ripp|scrapp|kill|updat|delet|decommission|rotat|hand|push)ed|re(?:wrote|written|[a-z]{4,}sed|painted|booked|assigned|branded)"
+    r"|(?:finished|done) (?:moving|migrating|switching)|(?:went|gone) back to|called off|rewrite|upgrade done"
+    r"|quit|sold|left|cut|split|(?:is|are|we're) (?:out|off|dead)(?=[,;]| \w+,)"
     r"|(?:gave|given) up|(?:took|taken|taking) over|stepped down|broke up|got rid|became"
     r"|(?:went|gone|is|are) (?:up|down) to|down to|is gone|(?:sick|tired) of|turned \d+|stop|former|formerly"
 )
 RECENCY = _any_of(
     r"now|nowadays|these days|as of|since|again|^new|(?:our|the|my|his|her|a) new|actually|lately|recently|today"
+    r"|from (?:this|next)|after the|landed|shipped|known as|is history|this (?:sprint|term|quarter)|currently"
     r"|yesterday|finally|started|joined"
     r"|(?:this|last) (?:morning|night|week|weekend|month|year)|just \w+ed|got|back|fixed|finished|done|went"
 )

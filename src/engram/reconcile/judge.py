@@ -37,6 +37,15 @@ def judge_texts(old: str, new: str, similarity: float | None, limits: JudgeSetti
     if verdict := statements.ruled_out(pair):
         return verdict
     if similarity is None:
-        limits = replace(limits, replaces=(1 + 2 * limits.replaces) / 3, same=(1 + 2 * limits.same) / 3)
+        limits = replace(
+            limits,
+            replaces=_stricter(limits.replaces),
+            same=_stricter(limits.same),
+            reworded=_stricter(limits.reworded),
+        )
     odds = predict(features(pair, similarity), weights)
     return statements.folded(pair, odds, limits) or statements.disagreement(pair, odds, limits)
+
+
+def _stricter(probability: float) -> float:
+    return probability + (1 - probability) / 3

@@ -29,7 +29,8 @@ SYNONYMS = _by_first(
     afraid scared fear; own owner belong ownership; teach teacher; allergic allergy; keep retain retention
     leave depart departure; direct straight; deadline due; delete remove erase; error exception; cost price
     employ employer; maintain maintainer maintenance; lead leader head; write author; pay payment; expire expiry
-    approve approval; colleague coworker; phone cellphone; automatic auto; fluent fluently; close shut
+    approve approval; colleague coworker; phone cellphone; automatic auto; fluent fluently
+    close shut; manage manager management
     """
 )
 # The second of each pair is read as the first, negated.
@@ -60,6 +61,7 @@ SORTS = {
         junior senior intern principal; single married engaged divorced; remote hybrid onsite; formal casual
         alpha beta ga stable experimental deprecated draft approve progress complete done released pending shipped
         broken fixed repaired flaky down up pass; before after; over under; minimum maximum; debug warn; free pay
+        wet dry; hot cold; high low; full empty; early late; internal external; local global; upstairs downstairs
         train bus car bike cycle walk; vegan vegetarian pescatarian meat; first second third fourth fifth last
         """
     )
@@ -84,7 +86,8 @@ LIGHT = stems(
     """
     use keep store live locate base find sit hold run happen take go come make set put done serve host reside
     call name place date day time number value url address path located home old once know note remember sure
-    one thing way occur schedule every total exist stay remain carry through up out long last provider
+    one thing way occur schedule every total exist stay remain carry through up out long last
+    provider service svc job period where system platform
     """
 )
 # Words that a rewording may add or drop: "starts at 9" and "is at 9", "the size limit" and "the limit".
@@ -130,6 +133,8 @@ PHRASES = {
     "by default": "default",
     "take place": "happen",
     "takes place": "happens",
+    "by hand": "manually",
+    "lasts a": "lasts 1",
     "prior to": "before",
     "at most": "maximum",
     "at least": "minimum",

@@ -39,6 +39,9 @@ def folded(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict | None:
         return Verdict(Relation.EXTENDS, 0.8, "the same claim with more detail")
     if not pair.gained and _is_detail(pair.lost, new, old) and not new.recency and _only_trails(pair):
         return Verdict(Relation.CONTAINED, 0.8, "the stored memory already says this")
+    if odds.same >= limits.reworded and _is_reworded(pair):
+        # Less sure than a duplicate, so the new wording is the one that stays in use.
+        return Verdict(Relation.EXTENDS, odds.same, "the same claim, reworded")
     return None
 
 
@@ -53,7 +56,7 @@ def disagreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict:
         return Verdict(Relation.REPLACES, chance, _what_changed(pair))
     # A change to a known subject, told in other words, is what the model misses most.
     announced = pair.new.change and not pair.old.subject.isdisjoint(pair.shared) and pair.focus > 0.5
-    if chance >= limits.conflicts / (3 if announced else 1):
+    if chance >= limits.conflicts / (2 if announced else 1):
         return Verdict(Relation.CONFLICTS, chance, _what_changed(pair))
     if not pair.lost and not pair.gained and len(pair.shared) > 1:
         return Verdict(Relation.CONFLICTS, limits.conflicts, "the same terms, differently arranged")
@@ -109,6 +112,17 @@ def _only_wording_differs(pair: Contrast) -> bool:
         return False
     recast = bool(pair.lost and pair.gained) and pair.old.subject != pair.new.subject
     return recast or all(term.key in senses.CARRIERS for term in differing)
+
+
+def _is_reworded(pair: Contrast) -> bool:
+    """Every name and value is kept, and the few plain words that differ do not stand in each other's place."""
+    if not 2 <= len(pair.shared) <= 8 or len(pair.lost) > 2 or len(pair.gained) > 2 or pair.new.recency:
+        return False
+    narrowed_rule = pair.old.command and any(term.lead for term in pair.gained) and not pair.lost
+    same_frame = pair.old.subject == pair.new.subject and pair.old.words[-2:] == pair.new.words[-2:]
+    if pair.swaps or pair.narrower_subject or narrowed_rule or (same_frame and pair.old.subject):
+        return False
+    return all(map(_is_mere_wording, pair.lost + pair.gained))
 
 
 def _is_mere_wording(term: Term) -> bool:
@@ -170,23 +184,34 @@ def _speaks_to_the_value(pair: Contrast) -> bool:
     subject = {term.key for term in pair.old.terms if term.subject and not term.light}
     if pair.given_up or (pair.flipped and not pair.lost):
         return True
+    if "instead" in pair.new.words and any(term.given_up for term in pair.gained):
+        return False
     siblings = pair.other_subject and not pair.old.subject.isdisjoint(pair.new.subject)
-    if siblings or (pair.narrower_subject and not pair.opposed_values):
+    narrowed = pair.narrower_subject and any(term.subject for term in pair.gained)
+    if siblings or (narrowed and not pair.opposed_values):
         return False
     if pair.opposed_values or pair.same_topic:
         return True
-    if subject and subject <= pair.shared:
+    present = "now" in pair.new.words and not subject.isdisjoint(pair.shared) and not pair.other_subject
+    if present or (subject and subject <= pair.shared):
         return bool(pair.gained)
     new_holder = pair.other_subject and all(term.subject for term in pair.lost)
-    return new_holder or any(not old[-1].subject and not old[-1].verb for old, _ in pair.swaps)
+    return new_holder or any(not old[0].subject and not old[-1].verb for old, _ in pair.swaps)
 
 
 def _one_value_changed(pair: Contrast) -> bool:
     """With no word that announces a change, little else may differ."""
-    if not pair.old.verb or pair.other_subject or pair.narrower_subject or pair.other_qualifier:
+    if not pair.old.verb or pair.other_qualifier or any(term.subject for term in pair.gained):
+        return False
+    verbs = [{t.key for t in each.terms if t.verb and t.plain} - pair.shared for each in (pair.old, pair.new)]
+    if all(verbs) and pair.old.verb not in grammar.COPULAS and any(term.verb for term in pair.gained):
+        return False
+    if pair.narrower_subject and not pair.opposed_values:
         return False
     if pair.flipped:
-        return not pair.swaps and len(pair.lost) + len(pair.gained) <= 1
+        differing = pair.lost + pair.gained
+        confined = any(term.lead in grammar.QUALIFYING and term.plain for term in differing)
+        return not (pair.lost and pair.gained) and len(differing) <= 3 and not confined
     return len(pair.swaps) <= 1 and 0 < len(pair.lost) <= 3 and 0 < len(pair.gained) <= 3
 
 
