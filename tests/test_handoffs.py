@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 from hooking import Client
@@ -83,6 +84,17 @@ def test_a_briefing_shows_this_worktrees_and_names_the_others(open_memory, workt
     with pytest.raises(Ambiguous, match="No handoff was left in this worktree"):
         main.pick_up()
     assert "Safari" in main.pick_up("login").text
+
+
+def test_a_handoff_that_nobody_picks_up_can_expire(memory, clock):
+    memory.handoff("Half moved", name="queue", until=clock.now + timedelta(days=2))
+    assert names(memory) == ["queue"]
+    clock.advance(days=3)
+
+    assert names(memory) == [] and "Half moved" not in memory.boot().text
+    with pytest.raises(NotFound, match="expired"):
+        memory.pick_up("queue")
+    assert not memory.handoff("Other work", name="queue").warnings
 
 
 def test_another_agent_gets_only_a_shared_handoff(open_memory):

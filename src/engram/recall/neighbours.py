@@ -37,7 +37,7 @@ def neighbours(
 
 def readable(view: View, audience: str) -> Where:
     """What a walk or a page may show, earlier versions included."""
-    where = view.memories().also("m.status <> 'archived'")
+    where = view.memories().also(f"m.status <> 'archived' AND NOT {view.is_lapsed}")
     return where.also("m.personal = 0") if Audience.parse(audience) is Audience.GROUP else where
 
 

@@ -13,11 +13,13 @@ from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store import memories
 from engram.store.database import Connection
+from engram.store.lapsed import lapsed
 from engram.store.memories import CURRENT, LIVE
 from engram.store.view import View, Where
 from engram.text.secrets import redact
 from engram.text.shape import make_key, one_line
 from engram.write.drafting import is_guarded, prepare
+from engram.write.until import explained
 from engram.write.versions import Versions
 
 _NAME_CHARS = 80
@@ -43,12 +45,13 @@ def save_handoff(
     memory = replace(candidate.memory, key=KEY_PREFIX + wanted)
     indexer = Indexer(ctx, [memory], embed=True)
     with ctx.write() as (db, view):
+        view = _knowing_expiry(ctx, db, view)
         versions = Versions(db, view, indexer)
         if replaces is None:
             result = _added(db, view, versions, memory)
         else:
             result = _replacing(ctx, db, view, versions, memory, replaces, keep_name=name is None)
-        result = ctx.conclude(db, replace(result, redacted=candidate.redacted))
+        result = ctx.conclude(db, explained(ctx, db, view, replace(result, redacted=candidate.redacted)))
     indexer.finish()
     return result
 
@@ -63,6 +66,7 @@ def pick_up(ctx: Context, name: str | None) -> Handoff:
     """Return a handoff and retire it. Of callers that race, one gets it. Without a name, it is this worktree's."""
     _require_trust(ctx)
     with ctx.write() as (db, view):
+        view = _knowing_expiry(ctx, db, view)
         memory = _changeable(ctx, _only_one_here(ctx, db, view) if name is None else _named(db, view, name))
         retired = Versions(db, view, Indexer(ctx, [], embed=False)).change(memory, status=Status.RESOLVED)
         return ctx.conclude(db, _handoff(ctx, retired))
@@ -105,20 +109,29 @@ def _replacing(
 
 
 def _free_key(db: Connection, view: View, versions: Versions, memory: Memory) -> str:
-    """A handoff that was picked up gives its name away, and stays under another."""
+    """A handoff that is over gives its name away, and stays under another."""
     keys = (memory.key if number == 1 else f"{memory.key}-{number}" for number in count(1))
     while True:
         key = next(keys)
         holders = memories.select(db, view.memories().also(f"m.key = ? AND {CURRENT}", key))
-        if all(each.kind is Kind.HANDOFF and each.status is Status.RESOLVED for each in holders):
+        if all(each.kind is Kind.HANDOFF and _is_over(view, each) for each in holders):
             for each in holders:
                 if each.namespace == memory.namespace:
                     versions.change(each, key=f"{key}-{each.id}")
             return key
 
 
+def _knowing_expiry(ctx: Context, db: Connection, view: View) -> View:
+    """Only a read's view comes with that."""
+    return replace(view, lapsed=lapsed(db, view, ctx.now, ctx.zone))
+
+
 def _waiting(view: View) -> Where:
-    return view.unshadowed().also(f"m.kind = 'handoff' AND {LIVE} AND m.origin <> 'untrusted'")
+    return view.unshadowed().also(f"m.kind = 'handoff' AND {LIVE} AND NOT {view.is_lapsed} AND m.origin <> 'untrusted'")
+
+
+def _is_over(view: View, memory: Memory) -> bool:
+    return memory.status is Status.RESOLVED or memory.id in view.lapsed
 
 
 def _named(db: Connection, view: View, name: str) -> Memory:
@@ -130,7 +143,7 @@ def _named(db: Connection, view: View, name: str) -> Memory:
         latest = memories.latest_version(db, known)
         if memories.numbers_among(db, _waiting(view), [latest.id]):
             return latest
-        if latest.status is Status.RESOLVED:
+        if _is_over(view, latest):
             raise NotFound(
                 f"The handoff {name!r} was picked up already, or has expired. `engram show` still reads {latest.id}."
             )
