@@ -172,3 +172,15 @@ def test_a_write_in_doubt_is_not_run_again(warm, remote, memory, store):
             writing.result()
     assert logged(remote) == []
     assert resident.status(store).pid != warm.pid
+
+
+@pytest.mark.one_database
+def test_it_verifies_the_checkout_that_hooks_come_from(warm, engram, open_memory, make_repo, git):
+    repo = make_repo(files={"jobs/sweep.py": "HOURS = 6"})
+    memory = open_memory(folder=repo)
+    saved = memory.remember("The nightly sweep is scheduled in jobs/sweep.py").memory
+    git(repo, "rm", "jobs/sweep.py")
+    git(repo, "commit", "--message", "Stop sweeping")
+    Client(engram, cwd=repo).start(cwd=str(repo))
+    eventually(lambda: memory.get(saved.id).status == "stale")
+    assert "jobs/sweep.py is gone" in Client(engram, session="s2", cwd=repo).start(cwd=str(repo))

@@ -15,6 +15,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from engram.briefing import boot as briefing
 from engram.briefing import reminders
 from engram.curate import review, undoing
+from engram.domain.anchors import Verified
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed
@@ -49,6 +50,8 @@ from engram.domain.times import Clock, local_zone_name
 from engram.operations import Backend, LocalBackend
 from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
 from engram.remote import credentials
+from engram.repo import verifying as in_checkout
+from engram.repo.inspecting import inspect
 from engram.repo.project import detect_project
 from engram.repo.worktree import worktree_of
 from engram.runtime import Context, Runtime
@@ -66,6 +69,7 @@ from engram.write import (
     sessions,
     tokens,
     update,
+    verifying,
 )
 
 P = ParamSpec("P")
@@ -143,7 +147,8 @@ class Engram:
         self, items: Iterable[Mapping[str, Any]], *, embed: bool = True, reconcile: bool = True
     ) -> builtins.list[Remembered]:
         """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
-        return self._run(remember.remember, from_mappings(Draft, items), embed, reconcile)
+        results = self._run(remember.remember, from_mappings(Draft, items), embed, reconcile)
+        return in_checkout.warned_of_repeats(self._folder, results)
 
     def recall(
         self,
@@ -194,6 +199,15 @@ class Engram:
     def reopen(self, name: str) -> Memory:
         """Bring back a resolved or archived memory."""
         return self._set_status(name, Status.OPEN)
+
+    def verify(self, *, folder: str | os.PathLike[str] | None = None) -> Verified:
+        """Check this project's memories against the checkout, or the one at `folder`. It flags, and deletes nothing."""
+        place = _absolute(folder) if folder else self._folder
+        checkout = in_checkout.checkout_of(place, self.caller.project, self.settings)
+        live = [each for each in self.list(scope="project") if each.status != Status.RESOLVED] if checkout else []
+        findings = inspect(checkout, live) if checkout else []
+        there = self.acting_as(replace(self.caller, worktree=worktree_of(checkout.root))) if checkout else self
+        return in_checkout.report(checkout, live, findings, there._run(verifying.record_findings, findings))
 
     def review(self) -> builtins.list[ReviewItem]:
         """The changes that wait for the user's word, oldest first."""

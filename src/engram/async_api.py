@@ -69,6 +69,7 @@ class AsyncEngram:
     resolve = _awaitable(Engram.resolve)
     archive = _awaitable(Engram.archive)
     reopen = _awaitable(Engram.reopen)
+    verify = _awaitable(Engram.verify)
     review = _awaitable(Engram.review)
     settle = _awaitable(Engram.settle)
     activity = _awaitable(Engram.activity)

@@ -24,6 +24,7 @@ from engram.write import (
     sessions,
     tokens,
     update,
+    verifying,
 )
 
 Operation = Callable[..., Any]
@@ -35,6 +36,7 @@ OPERATIONS: dict[str, Operation] = {
         memory_search.recall,
         forget.forget,
         update.update,
+        verifying.record_findings,
         review.review,
         review.settle,
         undoing.activity,

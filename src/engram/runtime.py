@@ -7,7 +7,7 @@ itself, so every way in gets the same behaviour.
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,6 +18,7 @@ from engram.domain.times import parse_time, zone_named
 from engram.models.provider import EncoderProvider
 from engram.store import feed, projects
 from engram.store.database import ALL_SHARED, Connection
+from engram.store.lapsed import lapsed
 from engram.store.opening import open_database
 from engram.store.uses import UseCounter
 from engram.store.view import View, view_of
@@ -96,7 +97,8 @@ class Context:
     @contextmanager
     def read(self) -> Iterator[tuple[Connection, View]]:
         with self.runtime.database.read() as db:
-            yield db, view_of(db, self.caller)
+            view = view_of(db, self.caller)
+            yield db, replace(view, lapsed=lapsed(db, view, self.now, self.zone))
 
     @contextmanager
     def write(self, shared: Collection[str] | None = None) -> Iterator[tuple[Connection, View]]:

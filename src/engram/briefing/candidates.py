@@ -132,7 +132,7 @@ class Candidates:
         return dict(zip(found, with_notes(reading, list(found.values())), strict=True))
 
     def _showable(self, where: Where) -> Where:
-        where = where.also(f"{memories.LIVE} AND m.origin <> 'untrusted'")
+        where = where.also(f"{memories.LIVE} AND NOT {self.view.is_lapsed} AND m.origin <> 'untrusted'")
         return where.also("m.personal = 0") if self.audience == Audience.GROUP else where
 
     def _of_domain(self, where: Where) -> Where:

@@ -82,6 +82,7 @@ def _triggered(ctx: Context, prompt: str) -> list[Memory]:
     """Skills and rules whose trigger the prompt spells out, the most specific first."""
     with ctx.read() as (db, view):
         where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")
+        where = where.also(f"NOT {view.is_lapsed}")
         sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY m.seq DESC LIMIT ?'
         said, share = _telling(prompt), ctx.settings.hooks.trigger_share
         matched = {
@@ -90,6 +91,7 @@ def _triggered(ctx: Context, prompt: str) -> list[Memory]:
             if (counts := [len(case & said) for case in _cases(trigger) if len(case & said) >= share * len(case)])
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
+        found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
         found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
     return sorted(found, key=lambda memory: (-matched[memory.id], -memory.importance))
 

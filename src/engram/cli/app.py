@@ -30,6 +30,7 @@ COMMANDS = {
     "entity": "graph:entity",
     "alias": "graph:alias",
     "changes": "changes:changes",
+    "verify": "verify:verify",
     "review": "review:review",
     "activity": "undo:activity",
     "undo": "undo:undo",

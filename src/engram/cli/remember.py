@@ -42,7 +42,7 @@ _HEADINGS = {
 @options.placement
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
-@click.option("--until", help="The date or event that retires it.")
+@click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--data", metavar="JSON", help="Extras, as a JSON object.")
 def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None, **details: Any) -> None:
     """Store one claim.

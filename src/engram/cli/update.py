@@ -35,7 +35,7 @@ _name = click.argument("name", metavar="ID_OR_KEY")
 @click.option("--confidence", type=float, metavar="0..1", help="How sure it is.")
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
-@click.option("--until", help="The date or event that retires it.")
+@click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 def update(name: str, **fields: Any) -> None:
     """Change a memory, and keep its history.
 

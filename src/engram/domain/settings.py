@@ -147,6 +147,7 @@ class ReconcileSettings:
     candidates: int = setting(8, "How many look-alikes a new memory is compared with.", least=1, most=100)
     bulk: int = setting(512, "A write of more items than this finds look-alikes by keyword only.")
     bulk_candidates: int = setting(3, "How many look-alikes each item of such a write meets.", least=1, most=100)
+    cold_up_to: int = setting(5000, "In a larger store, a process's first write finds look-alikes by keyword only.")
     min_similarity: float = setting(0.35, "A look-alike has at least this cosine with the new memory,", most=1)
     min_shared: float = setting(0.4, "or shares this much of the shorter one's words.", most=1)
     close: float = setting(0.55, "Past the best two, a look-alike needs this mean of cosine and shared words.", most=1)
@@ -189,6 +190,13 @@ class HookSettings:
     min_share: float = setting(0.85, "Nor one with less than this share of the best score.", most=1)
     min_likeness: float = setting(0.35, "Nor one whose meaning has a lower cosine with the prompt's.", most=1)
     trigger_share: float = setting(0.66, "The share of a trigger's words that a prompt must hold.", least=0.1, most=1)
+
+
+@dataclass(frozen=True)
+class VerifySettings:
+    every_seconds: float = setting(300.0, "How often the resident checks a checkout that is in use. 0: never.")
+    commits: int = setting(2000, "How far back the history is searched for what is missing.", least=1)
+    git_seconds: float = setting(30.0, "How long one git command may take.", least=0.1)
 
 
 @dataclass(frozen=True)
@@ -240,6 +248,7 @@ class Settings:
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
     meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)
+    verify: VerifySettings = field(default_factory=VerifySettings)
     resident: ResidentSettings = field(default_factory=ResidentSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
     client: ClientSettings = field(default_factory=ClientSettings)

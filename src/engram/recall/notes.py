@@ -8,6 +8,7 @@ from typing import TypeVar
 from engram.domain.records import Memory
 from engram.recall.disagreements import conflict_notes, dispute_notes
 from engram.recall.reading import Reading
+from engram.recall.standing import anchor_notes, as_it_stands, until_notes
 from engram.store.database import chunks
 
 M = TypeVar("M", bound=Memory)
@@ -15,6 +16,8 @@ Source = Callable[[Reading, Sequence[Memory]], Iterable[tuple[str, str]]]
 """Yields a memory's id with a remark on it: one line, with no full stop."""
 
 _SOURCES: tuple[Source, ...] = (
+    anchor_notes,
+    until_notes,
     conflict_notes,
     dispute_notes,
 )
@@ -22,6 +25,7 @@ _SOURCES: tuple[Source, ...] = (
 
 def with_notes(reading: Reading, found: Sequence[M]) -> list[M]:
     notes: dict[str, list[str]] = defaultdict(list)
+    found = [as_it_stands(reading, memory) for memory in found]
     for some in chunks(found):
         for source in _SOURCES:
             for memory_id, note in source(reading, some):

@@ -23,6 +23,8 @@ class Selection:
     since: int
     before: int
     as_of: int | None
+    status: Status | None = None
+    """The one that was asked for."""
 
     def narrowed(self, *, since: int = -_EVER, before: int = _EVER, kinds: set[str] | None = None) -> "Selection":
         values = {**self.values, "kind": self.values.get("kind", kinds) & kinds} if kinds else self.values
@@ -39,7 +41,15 @@ class Selection:
             where = where.also("m.observed_at >= ? AND m.observed_at < ?", self.since, self.before)
         if self.as_of is not None:
             where = where.also("m.observed_at <= ? AND coalesce(m.superseded_at > ?, TRUE)", self.as_of, self.as_of)
-        return where
+        return self._by_until(view, where)
+
+    def _by_until(self, view: View, where: Where) -> Where:
+        """A memory that its `until` has retired is served only to who asks for the resolved, or for the past."""
+        if self.status is Status.RESOLVED:
+            return where.also(f"(m.status = 'resolved' OR {view.is_lapsed})")
+        if self.as_of is not None:
+            return where
+        return where.also(f"NOT {view.is_lapsed} AND (m.status <> 'resolved' OR m.until IS NULL)")
 
     def mask(self, view: View, shelf: Shelf) -> Mask:
         """Also lets superseded memories through, since they lead to their successors."""
@@ -64,6 +74,9 @@ def selection_of(ctx: Context, filters: Filters) -> Selection:
     for column, choice in (("layer", Layer), ("status", Status), ("origin", Origin)):
         if (given := getattr(filters, column)) is not None:
             values[column] = {choice.parse(given)}
+    status = None if filters.status is None else Status.parse(filters.status)
+    if status is Status.RESOLVED:
+        values["status"] = {*_IN_USE}
     if (kinds := _kinds(filters)) != set(Kind):
         values["kind"] = kinds
     if filters.namespace is not None:
@@ -80,7 +93,7 @@ def selection_of(ctx: Context, filters: Filters) -> Selection:
         if (given := getattr(filters, name)) is not None
     }
     scope = None if filters.scope is None else Scope.parse(filters.scope)
-    return Selection(values, scope, times.get("since", -_EVER), times.get("before", _EVER), times.get("as_of"))
+    return Selection(values, scope, times.get("since", -_EVER), times.get("before", _EVER), times.get("as_of"), status)
 
 
 def _kinds(filters: Filters) -> set[str]:

@@ -7,20 +7,30 @@ from pathlib import Path
 _TIMEOUT_SECONDS = 5
 # Set inside git's own hooks; they would point every call at that repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+# No helper program, no fetch by a partial clone, and output that the user's settings do not reshape.
+_SETTINGS = (
+    *("core.fsmonitor=false", "log.showSignature=false", "protocol.allow=never"),
+    *("core.quotePath=false", "color.ui=false", "grep.lineNumber=false", "grep.column=false"),
+)
 
 
-def git(folder: Path, *arguments: str) -> str | None:
-    """The command's output, or None if it failed, git is missing or the folder is no repository."""
+def git(
+    folder: Path, *arguments: str, feed: str = "", seconds: float = _TIMEOUT_SECONDS, fine: tuple[int, ...] = (0,)
+) -> str | None:
+    """The command's output, or None if it failed, git is missing or the folder is no repository.
+
+    `feed` is its standard input, and `fine` the exit codes that are no failure.
+    """
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
+            ["git", "--no-optional-locks", *(part for each in _SETTINGS for part in ("-c", each)), *arguments],
             cwd=folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=feed.encode(errors="replace"),
             capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
+            timeout=seconds,
         )
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode(errors="replace").rstrip("\n") if done.returncode == 0 else None
+    return done.stdout.decode(errors="replace").rstrip("\n") if done.returncode in fine else None

@@ -1,4 +1,4 @@
-"""What the resident does in the background: it loads the model, stores the spool and embeds what it stored."""
+"""What the resident does in the background: it loads the model, stores the spool, embeds and verifies."""
 
 import os
 import queue
@@ -13,6 +13,7 @@ from engram.api import Engram
 from engram.domain.caller import Caller
 from engram.domain.errors import ModelError
 from engram.operations import LocalBackend
+from engram.serve.resident_verifier import Verifier
 
 _RETRY_SECONDS = 2
 _GATHER_SECONDS = 1
@@ -25,11 +26,12 @@ class Chores:
         self._stored = threading.Condition()
         self._unembedded: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._last_fault: dict[str, str] = {}
+        self.verifier = Verifier(memory)
         self.is_warm = threading.Event()
         self.model: str | None = None
 
     def start(self) -> None:
-        for chore in (self._keep_storing, self._keep_embedding):
+        for chore in (self._keep_storing, self._keep_embedding, self._keep_verifying):
             threading.Thread(target=chore, daemon=True).start()
 
     def store_soon(self) -> None:
@@ -58,6 +60,11 @@ class Chores:
         self._unembedded.put(self._memory.agent_id)
         while True:
             self._attempt(self._embed)
+
+    def _keep_verifying(self) -> None:
+        self.is_warm.wait()
+        while True:
+            self._attempt(self.verifier.verify_next)
 
     def _warm_up(self) -> None:
         if isinstance(self._memory.backend, LocalBackend) and self._load_model():

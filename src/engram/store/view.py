@@ -1,6 +1,6 @@
 """What one caller can see. Every query on memories and turns takes its conditions from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from engram.domain.caller import SHARED, Caller
@@ -31,6 +31,12 @@ class View:
     project: str
     versions: dict[str, Version]
     """The namespaces that the caller may read, as of this transaction."""
+    lapsed: dict[str, int] = field(default_factory=dict)
+    """Row numbers, by id, of the memories that count as resolved because their `until` has come. Reads only."""
+
+    @property
+    def is_lapsed(self) -> str:
+        return f"m.seq IN ({', '.join(map(str, self.lapsed.values()))})" if self.lapsed else "1 = 0"
 
     @property
     def projects(self) -> tuple[str, ...]:

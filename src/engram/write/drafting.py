@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
 from engram.domain.checks import NAME_LIMIT, checked_data, checked_fraction, optional_text, required_text
@@ -15,6 +14,7 @@ from engram.store.database import new_id
 from engram.text.secrets import redact, redact_data
 from engram.text.shape import make_key, make_title, one_line
 from engram.write.classify import classify
+from engram.write.until import as_text, settled_wording
 
 GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
 _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
@@ -77,7 +77,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
     importance = defaults.rule_importance if kind in _WEIGHTY_KINDS else defaults.importance
     if not isinstance(draft.personal, bool | None):
         raise InvalidInput(f"personal cannot be {draft.personal!r}. Use True or False.")
-    until = ctx.time(draft.until, "until").isoformat() if isinstance(draft.until, datetime) else draft.until
+    said_at = ctx.time(ctx.now if draft.at is None else draft.at, "at")
     memory = Memory(
         id=new_id(),
         key=make_key(title) if draft.key is None else one_line(clean.required(draft.key, "key")),
@@ -98,12 +98,12 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         status=Status.OPEN,
         origin=origin,
         source=clean.optional(draft.source, "source", _LONG_FIELD),
-        observed_at=ctx.time(ctx.now if draft.at is None else draft.at, "at"),
+        observed_at=said_at,
         recorded_at=ctx.time(ctx.now, "the clock"),
         superseded_at=None,
         superseded_by=None,
         trigger=clean.optional(draft.trigger, "trigger", _LONG_FIELD),
-        until=clean.optional(until, "until"),
+        until=settled_wording(ctx, clean.optional(as_text(ctx, draft.until), "until"), said_at),
         data=clean.data(draft.data, limit),
         uses=0,
         used_at=None,

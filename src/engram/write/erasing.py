@@ -8,7 +8,7 @@ from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import disputes, edges, entities, feed, inbox, journal, memories, passages, turns
+from engram.store import disputes, edges, entities, feed, inbox, journal, marks, memories, passages, turns
 from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
@@ -27,6 +27,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         passages.drop(db, Corpus.MEMORIES, memory.namespace, [number])
         feed.record(db, Event.ERASED, [memory.id])
         db.run("DELETE FROM memories WHERE seq = ?", [number])
+        marks.drop_about(db, memory.id)
         inbox.drop_about(db, [memory.id])
         journal.drop_about(db, memory.id)
         disputes.drop_about(db, memory.id)

@@ -9,6 +9,7 @@ from engram.write.disputing import check_backdated
 from engram.write.drafting import prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
+from engram.write.until import explained
 
 
 def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
@@ -25,6 +26,7 @@ def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = T
             forgotten[result.memory.namespace].discard(result.memory.text)
         if reconcile:
             check_backdated(ctx, db, view, [result.memory for result in results])
+        results = [explained(ctx, db, view, result) for result in results]
         ctx.conclude(db, results)
     batch.indexer.finish()
     return results

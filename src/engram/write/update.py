@@ -16,6 +16,7 @@ from engram.store.view import View
 from engram.text.shape import make_title
 from engram.write.drafting import Candidate, is_guarded, prepare
 from engram.write.placing import WAITS, Placer
+from engram.write.until import explained, is_retired
 from engram.write.versions import Versions
 
 _MEANING = ("text", "title", "why", "kind", "trigger", "data")
@@ -27,6 +28,10 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     fields, status = _checked(changes)
     with ctx.read() as (db, view):
         seen = _current(ctx, db, view, name)
+        if is_retired(view, seen) and status is None and fields.get("until") is not None:
+            status = Status.OPEN
+        elif is_retired(view, seen) and status is Status.OPEN:  # or it would retire again at once
+            fields.setdefault("until", "")
     candidate = _revised(ctx, seen, fields)
     indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
     with ctx.write(shared=[seen.namespace]) as (db, view):
@@ -38,6 +43,8 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
             result = Placer(ctx, db, view, indexer).revise(candidate, current)
         if status and status is not result.memory.status and not result.conflicts:
             result = _with_status(ctx, db, view, Versions(db, view, indexer), result, status)
+        if fields.get("until"):
+            result = explained(ctx, db, view, result)
         ctx.conclude(db, result)
     indexer.finish()
     return result

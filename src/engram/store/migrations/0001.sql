@@ -82,6 +82,7 @@ CREATE INDEX memories_by_kind
     ON memories (namespace, kind, importance, observed_at, project, status, origin, personal, layer);
 CREATE INDEX memories_by_date ON memories (namespace, observed_at);
 CREATE INDEX memories_invariants ON memories (namespace, observed_at) WHERE layer = 'invariant';
+CREATE INDEX memories_ending ON memories (namespace) WHERE until IS NOT NULL AND status IN ('open', 'stale');
 CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
@@ -213,6 +214,16 @@ CREATE TABLE briefed (
     position BIGINT NOT NULL,
     PRIMARY KEY (namespace, shared, project)
 );
+
+-- What an agent's last check of one checkout found of the paths and names in a memory, as JSON.
+CREATE TABLE anchor_marks (
+    namespace TEXT NOT NULL,
+    checkout TEXT NOT NULL,
+    memory TEXT NOT NULL,
+    marks TEXT NOT NULL,
+    PRIMARY KEY (namespace, checkout, memory)
+);
+CREATE INDEX anchor_marks_memory ON anchor_marks (memory);
 
 -- Memories that Meilisearch has yet to be told about. Empty unless it is configured.
 CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);

@@ -1,0 +1,98 @@
+"""The operation `record_findings`: the store's half of `verify`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from engram.domain.anchors import AnchorSort, AnchorState, Finding, Mark
+from engram.domain.checks import optional_text, required_text
+from engram.domain.errors import InvalidInput, NotAllowed
+from engram.domain.kinds import Kind, Origin, Status
+from engram.domain.records import Memory
+from engram.domain.requests import from_mapping
+from engram.recall.embedding import Indexer
+from engram.runtime import Context
+from engram.store import journal, marks, memories
+from engram.store.database import Connection, chunks
+from engram.store.lapsed import RETIRED, lapsed
+from engram.store.view import View
+from engram.text.conditions import stored_condition
+from engram.write.drafting import is_guarded
+from engram.write.versions import Versions
+
+# What happened stays true when the code moves on.
+_NEVER_STALE = (Kind.EVENT, Kind.HANDOFF)
+_LONGEST_PATH = 200
+_LONGEST_TARGET = 5000
+_DECISIONS = {
+    Status.RESOLVED: (RETIRED, "Its until has come."),
+    Status.STALE: ("stale", "Something it names is gone from the default branch."),
+    Status.OPEN: ("recovered", "What it names is back on the default branch."),
+}
+
+
+def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
+    """Keep the marks for the caller's checkout, and return the memories whose status changed."""
+    if ctx.caller.trust is Origin.UNTRUSTED:
+        raise NotAllowed("An untrusted caller cannot verify memories. Use a token with more trust.")
+    by_id = {required_text(finding.id, "id"): finding for finding in findings}
+    with ctx.write() as (db, view):
+        checked = list(_live(db, view, list(by_id)))
+        if ctx.caller.worktree:
+            kept = {memory.id: _credible(memory, by_id[memory.id]) for memory in checked}
+            marks.keep(db, view.agent, ctx.caller.worktree, kept)
+        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        due = [(memory, status) for memory in checked if (status := _verdict(ctx, memory, by_id[memory.id]))]
+        changed = _apply(ctx, db, versions, due)
+        ended = _live(db, view, list(lapsed(db, view, ctx.now, ctx.zone)))
+        changed += _apply(ctx, db, versions, [(memory, Status.RESOLVED) for memory in ended])
+        return ctx.conclude(db, changed)
+
+
+def _live(db: Connection, view: View, ids: list[str]) -> Iterator[Memory]:
+    for some in chunks(ids):
+        among = memories.with_ids(some)
+        yield from memories.select(db, view.memories().also(f"{memories.LIVE} AND {among.sql}", *among.parameters))
+
+
+def _credible(memory: Memory, finding: Finding) -> list[Mark]:
+    """Marks are shown to agents, so they bring in no text but the memory's own and a plain path."""
+    text = memory.text.replace("\\", "/")
+    return [
+        mark if _is_plain(mark.moved_to or "") else replace(mark, moved_to="another path")
+        for mark in _checked_marks(finding.marks)
+        if mark.name in text
+    ]
+
+
+def _checked_marks(given: object) -> Iterator[Mark]:
+    """Through a server they arrive as mappings."""
+    if not isinstance(given, list):
+        raise InvalidInput(f"The marks must be a list, not {type(given).__name__}. Pass a list.")
+    for each in given:
+        mark = each if isinstance(each, Mark) else from_mapping(Mark, each)
+        name, target = required_text(mark.name, "anchor"), optional_text(mark.moved_to, "path", _LONGEST_TARGET)
+        yield Mark(AnchorSort.parse(mark.sort), name, AnchorState.parse(mark.state), target)
+
+
+def _is_plain(path: str) -> bool:
+    return len(path) <= _LONGEST_PATH and path.isprintable() and path.count(" ") <= 2
+
+
+def _verdict(ctx: Context, memory: Memory, finding: Finding) -> Status | None:
+    may_retire = ctx.caller.trust is Origin.USER or not is_guarded(memory)
+    if finding.ended and may_retire and stored_condition(memory.until or "").needs_checkout:
+        return Status.RESOLVED
+    if finding.missing and memory.status is Status.OPEN and memory.kind not in _NEVER_STALE:
+        return Status.STALE
+    return Status.OPEN if finding.missing is False and memory.status is Status.STALE else None
+
+
+def _apply(ctx: Context, db: Connection, versions: Versions, due: list[tuple[Memory, Status]]) -> list[Memory]:
+    """What the user has undone once is not done to that memory again."""
+    changed = []
+    for memory, status in due:
+        action, reason = _DECISIONS[status]
+        if ctx.caller.may_write(memory.namespace) and not journal.was_undone(db, action, [memory.id]):
+            changed.append(versions.change(memory, status=status))
+            versions.record(ctx, action, reason, [memory], actor="verify")
+    return changed
