@@ -52,7 +52,7 @@ def fill(memory: Engram, rows: Sequence[dict[str, Any]], filler: Sequence[str]) 
     # Filler is dated across the same period, so that recency does not give the answers away.
     start, span = _created(rows[0]), _created(rows[-1]) - _created(rows[0])
     dated = ({"text": text, "at": start + span * n / len(filler)} for n, text in enumerate(filler))
-    memory.remember_many(dated, embed=False)
+    memory.remember_many(dated, embed=False, reconcile=False)
     ids: dict[str, str] = {}
     for row in rows:
         earlier = ids.get(row.get("replaces"))

@@ -81,7 +81,7 @@ class EngramSystem(System):
         every, actions = repeated(texts, size), Counter()
         for start in range(0, size, BATCH):
             items = [{"text": text, "key": f"note-{n}"} for n, text in enumerate(every[start : start + BATCH], start)]
-            actions.update(str(result.action) for result in self.memory.remember_many(items))
+            actions.update(str(result.action) for result in self.memory.remember_many(items, reconcile=False))
         self.memory.index()
         if actions["created"] < 0.99 * size:
             raise RuntimeError(f"The store is smaller than {size:,}: {dict(actions)}. Give more distinct texts.")

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from mcp_client import connections
 
 from engram import Ambiguous, InvalidInput, NotAllowed, NotFound, Origin
 
@@ -108,6 +109,12 @@ def test_events_do_not_replace_events(memory):
     memory.remember("Deployed version 4.1 to production", kind="event")
     result = memory.remember("Deployed version 4.2 to production", kind="event")
     assert (result.action, result.conflicts) == ("created", [])
+
+
+def test_nothing_is_folded_into_a_memory_that_has_ended(memory, clock):
+    memory.remember(ACTIVE, until="2026-03-20")
+    clock.advance(days=5)
+    assert memory.remember(PASSIVE).action == "created"
 
 
 def test_only_an_independent_repeat_strengthens(memory, clock):
@@ -223,3 +230,23 @@ def test_the_commands_give_reasons_and_undo(memory, engram):
     assert entry.id in engram("activity").stdout
     assert f"Undid {entry.id}" in engram("undo").stdout
     assert memory.get("port").text == PORT
+
+
+def test_one_of_several_conflicts_is_settled_by_naming_the_other(memory):
+    first, _ = memory.remember_many([{"text": PORT}, {"text": "The staging DB port is 5435"}], reconcile=False)
+    new = memory.remember(OTHER, key="port").memory
+    with pytest.raises(Ambiguous, match=first.memory.id):
+        memory.settle(new, "new")
+    memory.settle(new, "new", other=first.memory)
+    assert texts(memory.list()) == ["The staging DB port is 5435", OTHER]
+
+
+@pytest.mark.one_database
+def test_an_agent_is_told_of_a_conflict_and_settles_it_over_mcp(memory, store):
+    memory.remember(PORT)
+    with connections(store) as connect:
+        client = connect()
+        told = client.call("remember", text=OTHER, key="port")
+        assert f"review(item={memory.get('port').id}, keep=new|old|both)" in told
+        assert OTHER in client.call("review", item="port", keep="new")
+    assert texts(memory.list()) == [OTHER]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +30,11 @@ Postings = Callable[[str], Numbers]
 IN_USE = (Status.OPEN, Status.STALE)
 _OPENING_CHARS = 400
 _MOST_HOLDERS = 1000
-_MOST_PASSAGES = 100
+_MOST_PASSAGES = 64
 _MOST_NEWCOMERS = 500
 _FEW = 32
 _RAREST = 4
+_ALWAYS_JUDGED = 2
 
 
 class Sighting(NamedTuple):
@@ -125,7 +127,8 @@ class Lookalikes:
                 if share >= self._settings.min_shared or (cosine or 0) >= self._settings.min_similarity:
                     scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
         scored.sort(key=lambda pair: -pair[0])
-        return [each for _, each in scored[: self._most]]
+        close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= 2 * self._settings.close]
+        return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
 
     def _newcomers_near(self, new: Sighting) -> list[Sighting]:
         if len(self._newcomers) <= _FEW:
@@ -146,9 +149,10 @@ class _StoreSearch:
     def near(self, new: Sighting, most: int) -> list[Sighting]:
         namespace, project = new.memory.namespace, self.view.project if new.memory.scope is Scope.PROJECT else GLOBAL
         home = Where(f"m.namespace = ? AND m.project = ? AND {memories.LIVE}", (namespace, project))
-        numbers = set(sharing_words(self._db, Corpus.MEMORIES, self._postings, new.terms, home, most))
+        numbers: set[int] = set()
         if self._shelf and new.vector is not None:
-            numbers.update(_nearest(self._shelf, new.vector, namespace, project, most))
+            numbers.update(_nearest(self._shelf, new.vector, namespace, project, most // 2))
+        numbers.update(sharing_words(self._db, Corpus.MEMORIES, self._postings, new.terms, home, most - len(numbers)))
         if not numbers:
             return []
         found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
@@ -162,10 +166,18 @@ def _store_search(ctx: Context, model: str) -> Iterator[_StoreSearch]:
     """Recall's catalog serves the search by meaning. Without vectors it is not worth loading."""
     catalog, key = None, (Corpus.MEMORIES, ctx.caller.agent, ctx.caller.reads, model)
     with ExitStack() as held:
-        if model:
+        if model and not _is_lone_write_to_large_store(ctx):
             catalog = ctx.runtime.cached(key, lambda: Catalog(Corpus.MEMORIES, model))
             held.enter_context(catalog.lock)
         yield _StoreSearch(*held.enter_context(ctx.read()), model, catalog)
+
+
+def _is_lone_write_to_large_store(ctx: Context) -> bool:
+    """A process that writes once, as a command does, would spend far longer loading the catalog than writing."""
+    if next(ctx.runtime.cached("writes", count)):
+        return False
+    with ctx.runtime.database.read() as db:
+        return bool(db.rows("SELECT coalesce(max(seq), 0) FROM memories")[0][0] > ctx.settings.reconcile.cold_up_to)
 
 
 def _nearest(shelf: Shelf, vector: Floats, namespace: str, project: str, most: int) -> list[int]:

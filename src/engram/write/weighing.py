@@ -8,7 +8,7 @@ from engram.domain.records import Memory
 from engram.reconcile.judge import judge
 from engram.reconcile.verdicts import Relation, Statement, Verdict
 from engram.runtime import Context
-from engram.store import edges, journal, memories
+from engram.store import edges, journal, lapsed, memories
 from engram.store.database import Connection
 from engram.store.view import View
 from engram.write.drafting import Candidate, has_generated_key, is_guarded
@@ -43,12 +43,19 @@ def weigh(ctx: Context, db: Connection, view: View, new: Candidate, lookalikes: 
         verdict = _in_order_said(ctx, new, old, similarity)
         if verdict.relation is Relation.UNRELATED:
             continue
-        current = next(iter(memories.select(db, memories.with_ids([old.id]))), None)
-        if current and current.status in IN_USE and (relation := _permitted(ctx, db, new, current, verdict.relation)):
+        current = _still_in_use(ctx, db, view, old)
+        if current and (relation := _permitted(ctx, db, new, current, verdict.relation)):
             findings.append(Finding(current, replace(verdict, relation=relation)))
     findings.sort(key=lambda each: -each.verdict.strength)
     plan = _plan(db, view, new.memory, findings)
     return replace(plan, conflicts=plan.conflicts[: ctx.settings.reconcile.conflicts])
+
+
+def _still_in_use(ctx: Context, db: Connection, view: View, seen: Memory) -> Memory | None:
+    for memory in memories.select(db, memories.with_ids([seen.id])):
+        if memory.status in IN_USE and not lapsed.holds(db, view, memory.until, ctx.now, ctx.zone):
+            return memory
+    return None
 
 
 def _in_order_said(ctx: Context, new: Candidate, old: Memory, similarity: float | None) -> Verdict:
