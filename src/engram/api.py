@@ -14,10 +14,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.briefing import boot as briefing
 from engram.briefing import reminders
-from engram.curate import review, undoing
+from engram.curate import jobs, review, undoing
 from engram.domain.anchors import Verified
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
+from engram.domain.curation import Curated, JobState
 from engram.domain.errors import InvalidInput, NotAllowed
 from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
 from engram.domain.handoffs import Handoff
@@ -208,6 +209,18 @@ class Engram:
         findings = inspect(checkout, live) if checkout else []
         there = self.acting_as(replace(self.caller, worktree=worktree_of(checkout.root))) if checkout else self
         return in_checkout.report(checkout, live, findings, there._run(verifying.record_findings, findings))
+
+    def curate(self, *, only: Iterable[str] = (), due_only: bool = False, everyone: bool = False) -> Curated:
+        """Open the gate, run every due job, and report what they did. A job that fails is reported, not raised.
+
+        `only` names jobs to run, due or not. With `due_only`, the gate too waits until it is due.
+        `everyone` covers every agent of the store, not just this one and the shared namespaces.
+        """
+        return self._run(jobs.curate, _names(only), due_only, everyone)
+
+    def jobs(self, *, everyone: bool = False) -> builtins.list[JobState]:
+        """When each background job last ran, and whether it is failing."""
+        return self._run(jobs.job_states, everyone)
 
     def review(self) -> builtins.list[ReviewItem]:
         """The changes that wait for the user's word, oldest first."""

@@ -70,6 +70,8 @@ class AsyncEngram:
     archive = _awaitable(Engram.archive)
     reopen = _awaitable(Engram.reopen)
     verify = _awaitable(Engram.verify)
+    curate = _awaitable(Engram.curate)
+    jobs = _awaitable(Engram.jobs)
     review = _awaitable(Engram.review)
     settle = _awaitable(Engram.settle)
     activity = _awaitable(Engram.activity)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from engram.briefing import boot, reminders
-from engram.curate import review, undoing
+from engram.curate import jobs, review, undoing
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
 from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
@@ -41,6 +41,8 @@ OPERATIONS: dict[str, Operation] = {
         review.settle,
         undoing.activity,
         undoing.undo,
+        jobs.curate,
+        jobs.job_states,
         quoting.quoted_claim,
         quoting.quoted_erasure,
         lookup.get,
@@ -80,6 +82,7 @@ OPERATIONS: dict[str, Operation] = {
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
     | {"neighbours", "list_entities", "entity_page", "list_handoffs"}
+    | {"job_states"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )
 

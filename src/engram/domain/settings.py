@@ -200,6 +200,18 @@ class VerifySettings:
 
 
 @dataclass(frozen=True)
+class JobSettings:
+    off: tuple[str, ...] = setting((), 'Jobs that run only when named, as in ["archive"].')
+    check_seconds: float = setting(30.0, "How often a background worker looks for due jobs. 0: never.", most=86_400)
+    quiet_seconds: float = setting(1.0, "It starts a piece of work after this long without a request,", most=3600)
+    patience_seconds: float = setting(20.0, "or after waiting this long for such a pause.", most=3600)
+    lease_seconds: float = setting(60.0, "A dead worker's job is free after this long.", least=0.1, most=86_400)
+    retry_seconds: float = setting(60.0, "The pause after a job fails. It doubles with each failure in a row,")
+    longest_retry_seconds: float = setting(21_600.0, "up to this.")
+    leap_days: float = setting(730.0, "After a longer leap of the clock, nothing ages for a day.", least=1, most=1e6)
+
+
+@dataclass(frozen=True)
 class ResidentSettings:
     idle_seconds: float = setting(1800.0, "The resident process exits after this long without a request.", least=1)
 
@@ -249,6 +261,7 @@ class Settings:
     hooks: HookSettings = field(default_factory=HookSettings)
     meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)
     verify: VerifySettings = field(default_factory=VerifySettings)
+    jobs: JobSettings = field(default_factory=JobSettings)
     resident: ResidentSettings = field(default_factory=ResidentSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
     client: ClientSettings = field(default_factory=ClientSettings)

@@ -225,6 +225,25 @@ CREATE TABLE anchor_marks (
 );
 CREATE INDEX anchor_marks_memory ON anchor_marks (memory);
 
+-- Background jobs. The namespace '' is the whole store's. A worker holds a job until its lease ends.
+CREATE TABLE jobs (
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    worker TEXT,
+    leased_until BIGINT,
+    ran_at BIGINT,
+    failures INTEGER NOT NULL,
+    failed_at BIGINT,
+    error TEXT,
+    PRIMARY KEY (namespace, name)
+);
+CREATE TABLE cursors (
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (namespace, name)
+);
+
 -- Memories that Meilisearch has yet to be told about. Empty unless it is configured.
 CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);
 

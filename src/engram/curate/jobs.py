@@ -1,0 +1,85 @@
+"""The table of background jobs, and the operations that run them and tell how they are doing.
+
+To add a job, write `run(ctx) -> Work` in a module of its own and give it a line in `JOBS`. See job.py.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from datetime import timedelta
+
+from engram.curate.job import Job, Reach
+from engram.curate.running import Attempt
+from engram.domain.caller import Caller, is_shared
+from engram.domain.curation import Curated, JobState
+from engram.domain.errors import InvalidInput
+from engram.runtime import Context
+from engram.store import jobs as rows
+
+_WHOLE_STORE = ""
+
+# They run in this order: capture first, then what sorts and sums up, then what puts away.
+JOBS: tuple[Job, ...] = (
+    # Capture
+    # Sorting and summing up
+    # Upkeep
+)
+
+
+def curate(ctx: Context, only: list[str], due_only: bool, everyone: bool) -> Curated:
+    """Runs the due jobs and those that go `by_hand`, or just the jobs named in `only`, due or not."""
+    if everyone:
+        ctx.caller.require_store("Curating for everyone")
+    if unknown := set(only) - {job.name for job in JOBS}:
+        raise InvalidInput(f"There is no job {min(unknown)!r}. Choose from: {', '.join(job.name for job in JOBS)}.")
+    return run_jobs(ctx, only=only, due_only=due_only, everyone=everyone)
+
+
+def run_jobs(
+    ctx: Context,
+    *,
+    only: Collection[str] = (),
+    due_only: bool = True,
+    everyone: bool = True,
+    may_go_on: Callable[[], bool] = lambda: True,
+) -> Curated:
+    reports = []
+    for namespace in _namespaces(ctx, everyone):
+        there = _context_in(ctx, namespace)
+        for job in _jobs_of(namespace):
+            is_wanted = job.name in only if only else job.name not in ctx.settings.jobs.off
+            is_asked_for = not due_only and (job.by_hand or job.name in only)
+            if is_wanted and may_go_on() and (report := Attempt(job, there, namespace, is_asked_for, may_go_on).take()):
+                reports.append(report)
+    return Curated(reports)
+
+
+def job_states(ctx: Context, everyone: bool) -> list[JobState]:
+    if everyone:
+        ctx.caller.require_store("Listing everyone's jobs")
+    lease, states = timedelta(seconds=ctx.settings.jobs.lease_seconds), []
+    for namespace in _namespaces(ctx, everyone):
+        with ctx.runtime.database.read() as db:
+            stored = rows.states(db, namespace, lease)
+        wanted = [job.name for job in _jobs_of(namespace) if job.name not in ctx.settings.jobs.off]
+        states += [stored.get(name) or JobState(job=name, namespace=namespace) for name in wanted]
+    return states
+
+
+def _namespaces(ctx: Context, everyone: bool) -> list[str]:
+    with ctx.runtime.database.read() as db:
+        names = [name for (name,) in db.rows("SELECT name FROM namespaces ORDER BY name")]
+    ours = [name for name in names if everyone or ctx.caller.may_write(name)]
+    return [*ours, _WHOLE_STORE] if names and ctx.caller.holds_store else ours
+
+
+def _jobs_of(namespace: str) -> Iterator[Job]:
+    if namespace == _WHOLE_STORE:
+        return (job for job in JOBS if job.reach is Reach.STORE)
+    reaches = [Reach.NAMESPACES] if is_shared(namespace) else [Reach.NAMESPACES, Reach.AGENTS]
+    return (job for job in JOBS if job.reach in reaches)
+
+
+def _context_in(ctx: Context, namespace: str) -> Context:
+    """A token's grants still hold: what a job reports may name what it read."""
+    asker = ctx.caller
+    caller = Caller(agent=namespace or asker.agent, timezone=asker.timezone, reads=asker.reads, writes=asker.writes)
+    return Context(ctx.runtime, caller, ctx.now)
