@@ -61,6 +61,8 @@ def _accept(ctx: Context, versions: Versions, item: ReviewItem) -> Memory:
     if item.topic is Topic.STATUS:
         return versions.change(memory, status=Status(item.details["status"]))
     confirmed = {"origin": Origin.USER, "confidence": max(memory.confidence, ctx.settings.write.confidence)}
+    if item.topic is Topic.CAPTURE:
+        return versions.change(memory, status=Status.OPEN, **confirmed)
     if item.topic is Topic.INVARIANT:
         return versions.change(memory, layer=Layer.INVARIANT, **confirmed)
     outranked_only = "hides" in item.details

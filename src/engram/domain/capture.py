@@ -10,7 +10,7 @@ CAPTURED = "captured"
 
 def is_captured(memory: Memory) -> bool:
     """Whether Engram took this from the log by itself, and nobody has asked for it since."""
-    return CAPTURED in memory.data
+    return CAPTURED in memory.data and (memory.source or "").startswith("turn:")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,6 +64,7 @@ class Topic(Choice):
     STATUS = "status"
     ERASE = "erase"
     CONFLICT = "conflict"
+    CAPTURE = "capture"
 
 
 class Answer(Choice):

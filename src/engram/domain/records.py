@@ -171,6 +171,8 @@ class ReviewItem:
     def question(self) -> str:
         if self.topic is Topic.CONFLICT:
             return "These disagree. Does the new one replace the old?"
+        if self.topic is Topic.CAPTURE:
+            return "This came up in a session. Keep it?"
         if self.topic is Topic.STATUS:
             return f"Mark this memory as {self.details['status']}?"
         if self.topic is Topic.REPLACE:

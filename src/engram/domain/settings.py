@@ -136,6 +136,8 @@ class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
     reworded: float = setting(0.65, "The same for a looser rewording, which becomes the next version.", most=1)
     replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
+    paraphrased: float = setting(0.7, "With the encoder, from here up a free paraphrase is merged too.", most=1)
+    surely_replaces: float = setting(0.85, "With the encoder, from here up a change in any words supersedes.", most=1)
     conflicts: float = setting(0.18, "From this probability of a change up, both are kept as a conflict.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
     note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
@@ -156,6 +158,20 @@ class ReconcileSettings:
     strengthen: float = setting(0.3, "The share of a memory's doubt that an independent repeat removes.", most=1)
     sitting_hours: float = setting(6.0, "Repeats with no source count as one within this time.", most=8760)
     turn_sentences: int = setting(8, "How many sentences of a user's turn are checked against memories. 0: none.")
+
+
+@dataclass(frozen=True)
+class CaptureSettings:
+    enabled: bool = setting(True, "Whether memories are distilled from the log. If not, turns wait.")
+    after_turns: int = setting(40, "The gate opens when this many turns wait,", least=1)
+    after_minutes: float = setting(30.0, "or when one has waited this long, or its session ends.", most=525_600)
+    stretch_turns: int = setting(60, "How many turns of a session are distilled together.", least=1, most=1000)
+    sure: float = setting(0.55, "A claim with less confidence goes to the review inbox.", most=1)
+    doubtful: float = setting(0.45, "A sentence with less of a chance to matter is dropped.", most=1)
+    caution: float = setting(0.1, "How much surer a claim must be without the default model.", most=1)
+    most_doubtful: int = setting(10, "The most doubtful claims that wait in the inbox. 0: they are dropped.")
+    turn_claims: int = setting(3, "The most claims that one turn gives without an LLM.", least=1)
+    echo: float = setting(0.7, "An assistant's claim that shares this much with a memory is an echo.", most=1)
 
 
 @dataclass(frozen=True)
@@ -257,6 +273,7 @@ class Settings:
     recall: RecallSettings = field(default_factory=RecallSettings)
     graph: GraphSettings = field(default_factory=GraphSettings)
     log: LogSettings = field(default_factory=LogSettings)
+    capture: CaptureSettings = field(default_factory=CaptureSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
     meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)

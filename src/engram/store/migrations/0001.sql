@@ -95,12 +95,14 @@ CREATE TABLE turns (
     speaker TEXT,
     origin TEXT NOT NULL,
     at BIGINT NOT NULL,
+    distilled INTEGER NOT NULL DEFAULT 0,
     id TEXT NOT NULL UNIQUE,
     event TEXT,
     ref TEXT,
     text TEXT NOT NULL
 );
 CREATE UNIQUE INDEX turns_event ON turns (namespace, event) WHERE event IS NOT NULL;
+CREATE INDEX turns_undistilled ON turns (namespace, seq) WHERE distilled = 0;
 CREATE INDEX turns_revision ON turns (namespace, revision);
 CREATE INDEX turns_session ON turns (namespace, session, seq);
 CREATE INDEX turns_by_date ON turns (namespace, role, at);
