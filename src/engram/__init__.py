@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         EngramError,
         Forgotten,
         InvalidInput,
+        LlmError,
         ModelError,
         NotAllowed,
         NotFound,
@@ -38,12 +39,14 @@ if TYPE_CHECKING:
         Turn,
         TurnHit,
     )
+    from engram.domain.tree import Branch, Tree
 
 __all__ = [
     "Action",
     "Activity",
     "Ambiguous",
     "AsyncEngram",
+    "Branch",
     "Briefing",
     "Change",
     "Changes",
@@ -61,6 +64,7 @@ __all__ = [
     "Kind",
     "Layer",
     "Linked",
+    "LlmError",
     "Memory",
     "ModelError",
     "Neighbour",
@@ -77,6 +81,7 @@ __all__ = [
     "Status",
     "StoreError",
     "StoreUnavailable",
+    "Tree",
     "Turn",
     "TurnHit",
     "Type",
@@ -89,7 +94,7 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     if name in __all__:
-        records = ("domain.records", "domain.graph", "domain.handoffs")
+        records = ("domain.records", "domain.graph", "domain.handoffs", "domain.tree")
         for home in ("domain.errors", "domain.kinds", *records, "api", "async_api"):
             if found := getattr(import_module(f"engram.{home}"), name, None):
                 return found

@@ -14,7 +14,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.briefing import boot as briefing
 from engram.briefing import reminders
-from engram.curate import jobs, review, undoing
+from engram.curate import jobs, llm_spend, review, undoing
+from engram.curate.tree import reading as tree_reading
 from engram.domain.anchors import Verified
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
@@ -47,7 +48,9 @@ from engram.domain.records import (
 from engram.domain.requests import Draft, Entry, Filters, When, from_mapping, from_mappings
 from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
+from engram.domain.spend import Spend
 from engram.domain.times import Clock, local_zone_name
+from engram.domain.tree import Tree
 from engram.operations import Backend, LocalBackend
 from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
 from engram.remote import credentials
@@ -186,6 +189,7 @@ class Engram:
         """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
 
         Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
+        `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
         """
         return self._run(update.update, name, fields)
 
@@ -264,6 +268,10 @@ class Engram:
         Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
         """
         return self._run(lookup.list_memories, from_mapping(Filters, filters), limit)
+
+    def tree(self, path: str = "", *, depth: int = 1, status: str | None = None, page: int = 1) -> Tree:
+        """A branch by its path or name, by default the top: the branches below it, and a page of its own memories."""
+        return self._run(tree_reading.tree, path, depth, status, page)
 
     def link(self, source: str, target: str, link: str = "relates_to") -> Linked:
         """Say that `source` "relates_to", "depends_on", "contradicts" or is "derived_from" `target`, by id or key."""
@@ -400,6 +408,14 @@ class Engram:
     def merge_projects(self, source: str, target: str) -> Project:
         """Move one project's memories and log into another, which is then found from the folders of both."""
         return self._run(projects.merge_projects, source, target)
+
+    def spend(self, *, days: int = 7) -> Spend:
+        """What the optional LLM has cost, by day and purpose, and how much of today's cap is used."""
+        return self._run(llm_spend.llm_spend, days)
+
+    def try_llm(self) -> None:
+        """Make one small call, or raise `LlmError`. If it works, a pause ends."""
+        self._run(llm_spend.try_llm)
 
     def health(self) -> StoreHealth:
         """Whether the store is sound and can be written to. It reads the whole file."""

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from engram.briefing import boot, reminders
-from engram.curate import jobs, review, undoing
+from engram.curate import jobs, llm_spend, review, undoing
+from engram.curate.tree import reading as tree_reading
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
 from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
@@ -37,6 +38,8 @@ OPERATIONS: dict[str, Operation] = {
         forget.forget,
         update.update,
         verifying.record_findings,
+        llm_spend.llm_spend,
+        llm_spend.try_llm,
         review.review,
         review.settle,
         undoing.activity,
@@ -49,6 +52,7 @@ OPERATIONS: dict[str, Operation] = {
         lookup.history,
         lookup.list_memories,
         feed.changes,
+        tree_reading.tree,
         linking.link,
         linking.unlink,
         linking.add_alias,
@@ -81,7 +85,7 @@ OPERATIONS: dict[str, Operation] = {
 # These change nothing, so they may be run twice. Any other operation is taken for a write.
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
-    | {"neighbours", "list_entities", "entity_page", "list_handoffs"}
+    | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend"}
     | {"job_states"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

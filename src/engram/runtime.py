@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from engram.domain.caller import Caller
 from engram.domain.paths import data_folder
 from engram.domain.settings import Settings
-from engram.domain.times import parse_time, zone_named
+from engram.domain.times import parse_time, system_clock, zone_named
 from engram.models.provider import EncoderProvider
 from engram.store import feed, projects
 from engram.store.database import ALL_SHARED, Connection
@@ -24,6 +24,7 @@ from engram.store.uses import UseCounter
 from engram.store.view import View, view_of
 
 if TYPE_CHECKING:
+    from engram.models.llm_meter import Llm
     from engram.store.meilisearch.mirror import Mirror
 
 T = TypeVar("T")
@@ -86,6 +87,16 @@ class Context:
     @property
     def settings(self) -> Settings:
         return self.runtime.settings
+
+    @property
+    def llm(self) -> "Llm | None":
+        """None unless the settings name one. A token's own clock cannot start a new day for the cap."""
+        if not self.settings.llm.provider:
+            return None
+        from engram.models.llm_meter import Llm
+
+        now = self.now if self.caller.holds_store else system_clock()
+        return Llm(self.runtime.database, self.settings.llm, self.caller.agent, now)
 
     @property
     def zone(self) -> tzinfo:

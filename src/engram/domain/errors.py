@@ -47,3 +47,7 @@ class WriteUnconfirmed(StoreUnavailable):
 
 class ModelError(EngramError):
     """The sentence encoder cannot be fetched or loaded."""
+
+
+class LlmError(EngramError):
+    """The optional LLM failed, is paused after a failure, or has reached its daily cap."""

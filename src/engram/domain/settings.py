@@ -135,10 +135,10 @@ class WriteSettings:
 class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
     reworded: float = setting(0.65, "The same for a looser rewording, which becomes the next version.", most=1)
-    replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
-    paraphrased: float = setting(0.7, "With the encoder, from here up a free paraphrase is merged too.", most=1)
+    replaces: float = setting(0.75, "From this probability up, a change supersedes with nobody asked.", most=1)
+    paraphrased: float = setting(0.8, "With the encoder, from here up a free paraphrase is merged too.", most=1)
     surely_replaces: float = setting(0.85, "With the encoder, from here up a change in any words supersedes.", most=1)
-    conflicts: float = setting(0.18, "From this probability of a change up, both are kept as a conflict.", most=1)
+    conflicts: float = setting(0.15, "From this probability of a change up, both are kept as a conflict.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
     note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
     note_conflicts: float = setting(0.5, "How close two long notes must be to conflict without saying so.")
@@ -153,6 +153,7 @@ class ReconcileSettings:
     min_similarity: float = setting(0.35, "A look-alike has at least this cosine with the new memory,", most=1)
     min_shared: float = setting(0.4, "or shares this much of the shorter one's words.", most=1)
     close: float = setting(0.55, "Past the best two, a look-alike needs this mean of cosine and shared words.", most=1)
+    aligned: int = setting(2, "How many look-alikes are encoded again, to be compared word by word.", most=8)
     conflicts: int = setting(3, "The most conflicts that one write returns.")
     strong: float = setting(0.5, "A conflict of this strength is marked in briefings and goes to the inbox.", most=1)
     strengthen: float = setting(0.3, "The share of a memory's doubt that an independent repeat removes.", most=1)
@@ -175,11 +176,24 @@ class CaptureSettings:
 
 
 @dataclass(frozen=True)
+class TreeSettings:
+    largest: int = setting(24, "A branch with more memories of its own than this is split.", least=4)
+    smallest: int = setting(3, "A branch with fewer is merged into its neighbours.", least=1)
+    fan_out: int = setting(15, "The most branches that the sorting makes under one.", least=3, most=100)
+    min_similarity: float = setting(0.35, "A memory with a lower cosine to every branch stays above them.", most=1)
+    min_shared: float = setting(0.12, "The same when memories are sorted by their words.", most=1)
+    llm_summaries: int = setting(5, "How many branches of a scope an LLM sums up in one run. 0: none.")
+    summary_chars: int = setting(140, "The longest such summary.", least=20)
+
+
+@dataclass(frozen=True)
 class BriefingSettings:
     item_chars: int = setting(360, "A longer memory is cut to this, and read whole on demand.", least=80)
     line_chars: int = setting(120, "In the index, a longer memory is listed by its title.", least=20)
     handoff_chars: int = setting(1500, "A longer handoff keeps its start and its end.", least=80)
     task_hits: int = setting(5, "How many memories a task pulls in.")
+    at_hand: int = setting(6, "How many memories of the branch at hand are given in detail.", most=100)
+    nearby: int = setting(8, "How many from around that branch are listed by title.", most=100)
     news: int = setting(8, "How many of other agents' new shared memories are listed. 0: no such section.", most=100)
     digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
     digest_chars: int = setting(140, "The longest quotation from the log in the digest.", least=20)
@@ -262,6 +276,48 @@ class ClientSettings:
 
 
 @dataclass(frozen=True)
+class LlmSettings:
+    provider: str = setting(
+        "", "Empty: no LLM is called.", choices=("", "openai", "ollama", "anthropic", "claude", "codex", "gemini")
+    )
+    model: str = setting("", "The model's name. Empty, for a coding client: its own default.")
+    url: str = setting("", "The endpoint, ending in /v1. Empty: the provider's own.")
+    key_variable: str = setting("", "The environment variable with the key. Empty: the vendor's, or none with a url.")
+    program: str = setting("", "A coding client's path. Empty: it is looked for on PATH.")
+    daily_tokens: int = setting(200_000, "The most tokens in a day (UTC), read and written, for the whole store.")
+    daily_calls: int = setting(200, "The most calls in a day, failed ones too.")
+    input_chars: int = setting(12_000, "The most material in one call.", least=2000)
+    turn_chars: int = setting(1200, "Of a longer turn or memory, the start and the end are sent.", least=100)
+    output_tokens: int = setting(1500, "The longest answer.", least=16)
+    seconds: float = setting(120.0, "How long one call may take.", least=0.1, most=3600)
+    retries: int = setting(1, "How often a call is repeated after a failure that may pass.", most=5)
+    retry_seconds: float = setting(2.0, "The wait before that. A longer Retry-After is a pause instead.", most=60)
+    pause_seconds: float = setting(900.0, "How long no call is made after a failure.", most=86_400)
+    wait_hours: float = setting(6.0, "How long turns wait for it before the rules distil them.", most=8760)
+    grounded: float = setting(0.7, "The share of its words that the LLM's text must take from its source.", most=1)
+    distil: bool = setting(True, "It distils turns into memories.")
+    summaries: bool = setting(True, "It writes summaries.")
+    conflicts: int = setting(10, "The most conflicts that it is asked about in one run. 0: none.")
+    expand_seconds: float = setting(1.5, "How long a vague recall that found nothing waits for it. 0: off.", most=60)
+
+    @property
+    def is_client(self) -> bool:
+        return self.provider in ("claude", "codex", "gemini")
+
+
+@dataclass(frozen=True)
+class SummarySettings:
+    handoffs: bool = setting(True, "Write a handoff at a session's end, before compaction and at a change of topic.")
+    handoff_days: float = setting(7.0, "An automatic handoff expires after this long.", least=0.01, most=3650)
+    trivial_turns: int = setting(6, "A session with fewer turns, tool calls included, and no blocker writes none.")
+    every_turns: int = setting(40, "A running session is summarised after this many turns of talk,", least=2, most=400)
+    quiet_minutes: float = setting(30.0, "or after this long without one.", most=10_080)
+    point_chars: int = setting(200, "The longest point of a summary.", least=40)
+    recurs_days: int = setting(3, "What comes up on this many days of a month is proposed as a memory. 0: never.")
+    recurs_share: float = setting(0.7, "Two points are the same if they share this much of their words.", most=1)
+
+
+@dataclass(frozen=True)
 class Settings:
     store: StoreSettings = field(default_factory=StoreSettings)
     user: UserSettings = field(default_factory=UserSettings)
@@ -274,7 +330,10 @@ class Settings:
     graph: GraphSettings = field(default_factory=GraphSettings)
     log: LogSettings = field(default_factory=LogSettings)
     capture: CaptureSettings = field(default_factory=CaptureSettings)
+    tree: TreeSettings = field(default_factory=TreeSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
+    summaries: SummarySettings = field(default_factory=SummarySettings)
+    llm: LlmSettings = field(default_factory=LlmSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
     meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)
     verify: VerifySettings = field(default_factory=VerifySettings)

@@ -12,6 +12,7 @@ from engram.recall.abstaining import margin
 from engram.recall.boosts import boosts
 from engram.recall.catalog import Mask
 from engram.recall.disagreements import paired
+from engram.recall.expanding import other_wordings
 from engram.recall.lift import lifted
 from engram.recall.notes import with_notes
 from engram.recall.presenting import excerpt, named_period, unmentioned
@@ -37,6 +38,8 @@ def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget
     if limit is None:
         limit = DEFAULT_LIMIT if budget is None else _LIMIT_WITH_BUDGET
     hits = search(ctx, query, filters, checked_count(limit, "limit"))
+    if not hits and limit:
+        hits = _in_other_words(ctx, query, filters, limit)
     if budget is not None:
         hits = _within(hits, checked_count(budget, "budget"))
     ctx.runtime.uses.count((hit.id for hit in hits), ctx.now)
@@ -75,6 +78,16 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
             for memory, found in ranked
         ]
         return with_notes(Reading(ctx, search.db, search.view, Audience.parse(filters.audience)), hits)
+
+
+def _in_other_words(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
+    found = [
+        replace(hit, notes=(*hit.notes, f"Found through the LLM's rewording: {wording}"))
+        for wording in other_wordings(ctx, query)
+        for hit in search(ctx, wording, filters, limit)
+    ]
+    best = {hit.id: hit for hit in sorted(found, key=lambda hit: hit.score)}
+    return sorted(best.values(), key=lambda hit: -hit.score)[:limit]
 
 
 def _credit_kind(search: Search, word: Word, kind: str) -> None:

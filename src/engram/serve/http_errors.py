@@ -16,6 +16,7 @@ _STATUS: dict[type, int] = {
     errors.Ambiguous: 409,
     errors.Forgotten: 409,
     errors.ModelError: 424,
+    errors.LlmError: 424,
     errors.StoreUnavailable: 503,
 }
 

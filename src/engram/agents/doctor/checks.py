@@ -11,6 +11,7 @@ CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "store": store_checks.store,
     "model": store_checks.model,
     "meilisearch": store_checks.meilisearch,
+    "llm": store_checks.llm,
     "resident": hook_checks.resident,
     "hooks": hook_checks.hooks,
     "spool": hook_checks.spool,

@@ -79,3 +79,11 @@ def meilisearch(subject: Subject) -> Iterator[Finding]:
             yield Finding("meilisearch", Level.WARNING, message, "Run `engram meilisearch`.")
         else:
             yield Finding("meilisearch", Level.OK, f"{state.label} is up to date.")
+
+
+def llm(subject: Subject) -> Iterator[Finding]:
+    with suppress(EngramError):  # the check of the store has told of it
+        if subject.memory and (spend := subject.memory.spend()).provider:
+            yield Finding("llm", Level.OK, spend.headline)
+            if spend.problem:
+                yield Finding("llm", Level.WARNING, spend.problem, "`engram llm --test` tries it again.")

@@ -246,6 +246,88 @@ CREATE TABLE cursors (
     PRIMARY KEY (namespace, name)
 );
 
+-- What the optional LLM has cost. day is a date in UTC.
+CREATE TABLE llm_usage (
+    namespace TEXT NOT NULL,
+    day TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    calls BIGINT NOT NULL,
+    failures BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    PRIMARY KEY (day, namespace, purpose)
+);
+
+-- Where each session works, and how far it is summarised. last_turn, summarised and handed are turns' row numbers.
+CREATE TABLE session_progress (
+    namespace TEXT NOT NULL,
+    project TEXT NOT NULL,
+    session TEXT NOT NULL,
+    worktree TEXT,
+    last_turn BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    summarised BIGINT NOT NULL,
+    handed BIGINT NOT NULL,
+    marked_at BIGINT NOT NULL,
+    PRIMARY KEY (namespace, project, session)
+);
+CREATE INDEX session_progress_waiting ON session_progress (namespace, project) WHERE summarised < last_turn;
+CREATE INDEX session_progress_by_date ON session_progress (namespace, project, last_at);
+
+-- What summaries and digests are made of: the few points that are kept of each day of each session.
+CREATE TABLE summary_points (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    project TEXT NOT NULL,
+    session TEXT NOT NULL,
+    turn TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    aspect TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    weight DOUBLE PRECISION NOT NULL,
+    by_llm INTEGER NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX summary_points_session ON summary_points (namespace, session, at);
+CREATE INDEX summary_points_by_date ON summary_points (namespace, project, at);
+
+-- The turns that an automatic handoff, or a proposal made of what recurs, took its words from.
+CREATE TABLE derivations (
+    namespace TEXT NOT NULL,
+    memory TEXT NOT NULL,
+    turn TEXT NOT NULL,
+    PRIMARY KEY (memory, turn)
+);
+CREATE INDEX derivations_turn ON derivations (turn);
+
+-- The knowledge tree; store/branches.py explains the columns. centre is the sum of a branch's own vectors.
+CREATE TABLE branches (
+    namespace TEXT NOT NULL,
+    project TEXT NOT NULL,
+    id TEXT PRIMARY KEY,
+    parent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    named_at BIGINT NOT NULL,
+    held_at BIGINT NOT NULL,
+    by_hand INTEGER NOT NULL,
+    retired INTEGER NOT NULL,
+    changed INTEGER NOT NULL,
+    revision BIGINT NOT NULL,
+    space TEXT NOT NULL,
+    centre {blob}
+);
+CREATE INDEX branches_scope ON branches (namespace, project, parent);
+-- by_hand is 0 for the sorting's choice, 1 for an agent's and 2 for the user's.
+CREATE TABLE placements (
+    namespace TEXT NOT NULL,
+    memory TEXT PRIMARY KEY,
+    branch TEXT NOT NULL,
+    by_hand INTEGER NOT NULL
+);
+CREATE INDEX placements_branch ON placements (branch, memory);
+
 -- Memories that Meilisearch has yet to be told about. Empty unless it is configured.
 CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);
 
