@@ -7,6 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from engram.api import Engram, migrate
     from engram.async_api import AsyncEngram
+    from engram.domain.curation import Curated
     from engram.domain.errors import (
         Ambiguous,
         EngramError,
@@ -39,7 +40,10 @@ if TYPE_CHECKING:
         Turn,
         TurnHit,
     )
+    from engram.domain.spend import Spend
+    from engram.domain.summaries import Summary
     from engram.domain.tree import Branch, Tree
+    from engram.safekeeping import backup, backups, restore
 
 __all__ = [
     "Action",
@@ -50,6 +54,7 @@ __all__ = [
     "Briefing",
     "Change",
     "Changes",
+    "Curated",
     "Domain",
     "Engram",
     "EngramError",
@@ -78,15 +83,20 @@ __all__ = [
     "Scope",
     "SettingsError",
     "Settled",
+    "Spend",
     "Status",
     "StoreError",
     "StoreUnavailable",
+    "Summary",
     "Tree",
     "Turn",
     "TurnHit",
     "Type",
     "WriteUnconfirmed",
+    "backup",
+    "backups",
     "migrate",
+    "restore",
 ]
 
 
@@ -94,8 +104,16 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     if name in __all__:
-        records = ("domain.records", "domain.graph", "domain.handoffs", "domain.tree")
-        for home in ("domain.errors", "domain.kinds", *records, "api", "async_api"):
+        records = (
+            "domain.curation",
+            "domain.records",
+            "domain.graph",
+            "domain.handoffs",
+            "domain.spend",
+            "domain.summaries",
+            "domain.tree",
+        )
+        for home in ("domain.errors", "domain.kinds", *records, "api", "async_api", "safekeeping"):
             if found := getattr(import_module(f"engram.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'engram' has no attribute {name!r}")

@@ -14,7 +14,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.briefing import boot as briefing
 from engram.briefing import reminders
-from engram.curate import jobs, llm_spend, review, undoing
+from engram.curate import jobs, llm_spend, review, summaries, undoing
+from engram.curate.background import Worker
 from engram.curate.tree import reading as tree_reading
 from engram.domain.anchors import Verified
 from engram.domain.caller import Caller, ProjectRef, checked_agent
@@ -49,6 +50,7 @@ from engram.domain.requests import Draft, Entry, Filters, When, from_mapping, fr
 from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.spend import Spend
+from engram.domain.summaries import Summary
 from engram.domain.times import Clock, local_zone_name
 from engram.domain.tree import Tree
 from engram.operations import Backend, LocalBackend
@@ -90,7 +92,7 @@ class Engram:
     `project` is a name, or None for global memories only; by default it is the git
     repository of `folder`, which is the current folder unless given. `clock` returns an aware datetime.
     `backend` runs the operations in place of the store, as the resident process's client does.
-    `settings` stand in for the settings file.
+    `settings` stand in for the settings file. With `background`, a thread runs due jobs until `close()`.
     """
 
     def __init__(
@@ -104,6 +106,7 @@ class Engram:
         folder: str | os.PathLike[str] | None = None,
         backend: Backend | None = None,
         settings: Settings | None = None,
+        background: bool = False,
     ) -> None:
         self.settings = settings or load_settings()
         self.store = store_location(store, self.settings)
@@ -116,6 +119,10 @@ class Engram:
         self._clock = clock
         self.backend = backend or open_backend(self.store, self.settings, token, self.agent_id)
         self._owns_backend = True
+        self._worker: Worker | None = None
+        if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
+            self._worker = Worker(self.backend.runtime, self.caller, everyone=False, clock=clock)
+            self._worker.start()
 
     def remember(
         self,
@@ -365,16 +372,25 @@ class Engram:
         budget: int = 2000,
         audience: str = "private",
         without: Iterable[str] = (),
+        session: str | None = None,
     ) -> Briefing:
         """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
 
-        `without` names, by id, invariants that the reader has from elsewhere.
+        `without` names, by id, invariants that the reader has from elsewhere. `session` adds that one's summary.
         """
-        return self._run(briefing.boot, task, domain, budget, audience, [*without])
+        return self._run(briefing.boot, task, domain, budget, audience, [*without], session)
 
     def remind(self, prompt: str, *, without: Iterable[str] = ()) -> Briefing:
         """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
         return self._run(reminders.remind, prompt, [*without])
+
+    def summary(self, session: str, *, budget: int = 400) -> Summary:
+        """What a session has asked, decided, done and left open, up to its latest turn and within `budget` tokens."""
+        return self._run(summaries.summary, session, budget)
+
+    def digests(self, period: str = "day", *, limit: int = 7, budget: int = 400) -> builtins.list[Summary]:
+        """Decisions and outcomes by "day", "week" or "month", the latest first, each within `budget` tokens."""
+        return self._run(summaries.digests, period, limit, budget)
 
     def mark_session(self, session: str, mark: str, *, client: str | None = None, at: When | None = None) -> None:
         """Note that a session was "compacted" or has "ended", which makes its handoff due."""
@@ -449,6 +465,8 @@ class Engram:
 
     def close(self) -> None:
         if self._owns_backend:
+            if self._worker:
+                self._worker.stop()
             self.backend.close()
 
     def __enter__(self) -> Self:

@@ -1,11 +1,12 @@
 """Every operation by name, and the seam at which they are run here or sent elsewhere."""
 
+import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Protocol
 
 from engram.briefing import boot, reminders
-from engram.curate import jobs, llm_spend, review, undoing
+from engram.curate import jobs, llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
 from engram.domain.caller import Caller
 from engram.domain.times import system_clock
@@ -68,6 +69,8 @@ OPERATIONS: dict[str, Operation] = {
         lookup.latest_turns,
         boot.boot,
         reminders.remind,
+        summaries.summary,
+        summaries.digests,
         sessions.mark_session,
         sessions.marked_sessions,
         importing.import_drafts,
@@ -85,7 +88,7 @@ OPERATIONS: dict[str, Operation] = {
 # These change nothing, so they may be run twice. Any other operation is taken for a write.
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
-    | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend"}
+    | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend", "summary", "digests"}
     | {"job_states"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )
@@ -103,6 +106,7 @@ class LocalBackend:
         self.runtime = runtime
 
     def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
+        self.runtime.asked_at = time.monotonic()
         return operation(Context(self.runtime, caller, now or system_clock()), **arguments)
 
     def close(self) -> None:

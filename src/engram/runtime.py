@@ -40,6 +40,8 @@ class Runtime:
         self.encoders = EncoderProvider(settings.encoder, data_folder() / "model-unavailable")
         self.uses = UseCounter(self.database)
         self.mirror = self._open_mirror() if settings.meilisearch.url else None
+        self.asked_at = 0.0
+        """When the latest request came, by the monotonic clock. Background jobs wait for a pause."""
         self._cache: dict[Hashable, Any] = {}
         self._cache_lock = threading.Lock()
 

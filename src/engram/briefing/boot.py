@@ -1,12 +1,11 @@
 """The briefing: its sections, their order, and their shares of the budget."""
 
-from collections.abc import Iterable
-
 from engram.briefing.candidates import Candidates
-from engram.briefing.digest import digest
+from engram.briefing.digest import Past, from_log
 from engram.briefing.guide import closing, guide
 from engram.briefing.handoffs import handoff_entries
 from engram.briefing.layout import Entry, Section, lay_out, size
+from engram.briefing.lens import Lens
 from engram.briefing.news import News, gather_news, mark_told
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
@@ -23,7 +22,13 @@ _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
 
 
 def boot(
-    ctx: Context, task: str | None, domain: str | None, budget: int, audience: str, without: list[str]
+    ctx: Context,
+    task: str | None,
+    domain: str | None,
+    budget: int,
+    audience: str,
+    without: list[str],
+    session: str | None = None,
 ) -> Briefing:
     """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
@@ -38,26 +43,29 @@ def boot(
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
         is_complete = readers == Audience.PRIVATE and only is None
-        days, news = digest(ctx, db, view) if is_complete else (), gather_news(candidates)
-        page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, days, news), room)
+        past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
+        page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, past, news), room)
     if is_complete and (not news.sources or news.summary() in page.forms):
         mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
     text = framed(page.text + closing(omitted))
     shown = tuple(memory for memory, whole in listed.items() if whole)
+    ctx.runtime.uses.count(shown, ctx.now, times=0)
     return Briefing(text=text, tokens=count_tokens(text), omitted=omitted, shown=shown)
 
 
 def _sections(
-    pool: Candidates, invariants: list[Memory], usage: Entry, hits: list[Hit], days: Iterable[Entry], news: News
+    pool: Candidates, invariants: list[Memory], usage: Entry, hits: list[Hit], past: Past, news: News
 ) -> list[Section]:
     """In reading order, each with its weight. A memory goes to the first of those below that takes it, if any."""
     word = Wording(pool.ctx)
-    handoff, other_handoffs = handoff_entries(pool)
+    handoff, other_handoffs = handoff_entries(pool, past.session)
     relevant = pool.take(hits)
     goals = pool.goals()
     fresh = pool.take(news.latest)
+    lens = Lens(pool, hits, _INDEXED)
+    at_hand, nearby = lens.at_hand(), lens.nearby()
     return [
         Section("Identity and invariants", 16, map(word.note, invariants)),
         Section("Using memory", 12, [usage]),
@@ -66,15 +74,20 @@ def _sections(
         ),
         Section("Goals", 2, map(word.note, goals), 2),
         Section("Feedback", 6, map(word.note, pool.ranked(Kind.FEEDBACK))),
+        Section("This session so far", 12, past.so_far),
         Section("Last handoff", 8, handoff),
         Section("Other handoffs", 4, other_handoffs),
         Section("Open blockers", 2, map(word.note, pool.ranked(Kind.BLOCKER)), 1),
         Section("Next actions", 2, map(word.note, pool.ranked(Kind.TASK)), 1),
         Section("New in shared memory", 6, [[news.summary()], *map(word.note, fresh)] if news.sources else [], 4),
         Section("Relevant to the task", 10, map(word.note, relevant)),
-        Section("Other memories", 4, map(word.index_line, pool.ranked(*_INDEXED))),
+        Section(lens.heading(), 5, map(word.note, at_hand)),
+        Section("Nearby", 3, map(word.index_line, nearby)),
+        Section("Other memories", 2 if at_hand else 4, map(word.index_line, pool.ranked(*_INDEXED))),
+        Section("Branches (`browse` or `engram tree` opens one)", 3, lens.distant(), 0),
         Section("Skills", 2, map(word.index_line, pool.ranked(Kind.SKILL))),
-        Section("Today and yesterday", 2, days),
+        Section("Today and yesterday", 2, past.recent),
+        Section("Before that", 1, past.earlier),
     ]
 
 

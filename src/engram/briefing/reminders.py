@@ -47,6 +47,7 @@ def remind(ctx: Context, prompt: str, without: list[str]) -> Briefing:
     lines = {memory.id: Wording(ctx).note(memory)[0].text for memory in best if memory.id not in without}
     while size("\n".join(lines.values())) > _ROOM:
         lines.popitem()
+    ctx.runtime.uses.count(lines, ctx.now)
     text = framed("\n".join([_HEADING, *lines.values()])) if lines else ""
     return Briefing(text=text, tokens=count_tokens(text), omitted=0, shown=tuple(lines))
 
@@ -91,7 +92,6 @@ def _triggered(ctx: Context, prompt: str) -> list[Memory]:
             if (counts := [len(case & said) for case in _cases(trigger) if len(case & said) >= share * len(case)])
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
-        found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
         found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
     return sorted(found, key=lambda memory: (-matched[memory.id], -memory.importance))
 

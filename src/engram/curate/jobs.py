@@ -5,9 +5,23 @@ To add a job, write `run(ctx) -> Work` in a module of its own and give it a line
 
 from collections.abc import Callable, Collection, Iterator
 from datetime import timedelta
+from threading import Event
 
-from engram.curate.job import Job, Reach
+from engram.curate import (
+    ageing,
+    backups,
+    capturing,
+    enriching,
+    gate,
+    llm_conflicts,
+    recurring,
+    retention,
+    summarising,
+    tidying,
+)
+from engram.curate.job import DAILY, HOURLY, Job, Reach
 from engram.curate.running import Attempt
+from engram.curate.tree import sorting
 from engram.domain.caller import Caller, is_shared
 from engram.domain.curation import Curated, JobState
 from engram.domain.errors import InvalidInput
@@ -19,8 +33,19 @@ _WHOLE_STORE = ""
 # They run in this order: capture first, then what sorts and sums up, then what puts away.
 JOBS: tuple[Job, ...] = (
     # Capture
+    Job("capture", capturing.run, is_due=gate.is_due, by_hand=True),
     # Sorting and summing up
+    Job("conflicts", llm_conflicts.settle_by_llm, is_due=llm_conflicts.is_due),
+    Job("summaries", summarising.summarise_sessions, every=DAILY, is_due=summarising.is_due),
+    Job("recurring", recurring.propose_recurring, every=DAILY),
+    Job("tree", sorting.run, is_due=sorting.is_due, reach=Reach.NAMESPACES),
     # Upkeep
+    Job("retire", ageing.retire, HOURLY, by_hand=True, reach=Reach.NAMESPACES, goes_by_age=True),
+    Job("link", enriching.link, HOURLY, by_hand=True, reach=Reach.NAMESPACES),
+    Job("archive", ageing.archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True),
+    Job("retention", retention.expire, DAILY, goes_by_age=True),
+    Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
+    Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),
 )
 
 
@@ -40,6 +65,7 @@ def run_jobs(
     due_only: bool = True,
     everyone: bool = True,
     may_go_on: Callable[[], bool] = lambda: True,
+    stopped: Event | None = None,
 ) -> Curated:
     reports = []
     for namespace in _namespaces(ctx, everyone):
@@ -47,7 +73,9 @@ def run_jobs(
         for job in _jobs_of(namespace):
             is_wanted = job.name in only if only else job.name not in ctx.settings.jobs.off
             is_asked_for = not due_only and (job.by_hand or job.name in only)
-            if is_wanted and may_go_on() and (report := Attempt(job, there, namespace, is_asked_for, may_go_on).take()):
+            if stopped and stopped.is_set():
+                break
+            if is_wanted and (report := Attempt(job, there, namespace, is_asked_for, may_go_on).take()):
                 reports.append(report)
     return Curated(reports)
 

@@ -30,10 +30,13 @@ class Attempt:
     """Asked between pieces. It may wait, to let others go first."""
 
     def take(self) -> JobReport | None:
-        """None if the job is not due, or another worker has it."""
+        """None if the job is not due, or another worker has it and nobody asked."""
         seen = self._state()
-        if seen.is_running or not self._is_due(seen):
+        if not self._is_due(seen):
             return None
+        if seen.is_running:
+            busy = JobReport(job=seen.job, namespace=seen.namespace, notes=["Another process is running it now."])
+            return busy if self.is_asked_for else None
         worker = new_id()
         if not self._lease(worker):
             return None
@@ -78,7 +81,7 @@ class Attempt:
         except Exception as fault:  # noqa: BLE001  # one job's fault must not stop the rest
             state = replace(state, failures=state.failures + 1, failed_at=now, error=_told(fault))
         else:
-            state = replace(state, ran_at=state.ran_at if more else now, failures=0, failed_at=None, error=None)
+            state = state if more else replace(state, ran_at=now, failures=0, failed_at=None, error=None)
         told = {label: count for label, count in counts.items() if count}
         report = JobReport(job=state.job, namespace=state.namespace, counts=told, notes=notes, error=state.error)
         return report, state

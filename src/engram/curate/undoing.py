@@ -1,5 +1,7 @@
 """The operations `activity` and `undo`: reading the journal, and reversing any entry of it."""
 
+from engram.curate.enriching import LINKED
+from engram.curate.tree import undoing as tree
 from engram.domain.checks import checked_count, required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Answer, Link, Origin, Status
@@ -33,6 +35,7 @@ def undo(ctx: Context, entry: str | None) -> Activity:
         _refuse_if_overtaken(db, found, effects)
         _restore_memories(ctx, db, view, found, effects)
         _restore_links(db, namespace, effects)
+        tree.restore(db, found.id, namespace, effects)
         for item in effects.asked:
             inbox.close(db, item, Answer.DECLINE, ctx.now)
         for item in effects.answered:
@@ -52,6 +55,8 @@ def _named(db: Connection, view: View, entry: str) -> Activity:
 def _latest(ctx: Context, db: Connection, view: View) -> Activity:
     """Not another agent's, though it may be in a shared namespace."""
     where = view.memories().also("j.undone_at IS NULL AND ? IN (j.actor, j.namespace)", view.agent)
+    # Sorting and linking follow every write, and would hide it.
+    where = where.also("j.actor <> 'tree' AND j.action <> ?", LINKED)
     if not (found := journal.select(db, where, 1)):
         raise NotFound("There is nothing to undo here. `engram activity` shows what was decided.")
     return found[0]

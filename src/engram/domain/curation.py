@@ -56,3 +56,26 @@ class JobState:
     failed_at: datetime | None = None
     error: str | None = None
     is_running: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    path: str
+    at: datetime
+    bytes: int
+    memories: int
+    """Current ones, of every agent."""
+    turns: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restored:
+    store: str
+    backup: str
+    kept: str | None
+    """The file that holds what the restore replaced. None if the store was empty."""
+    memories: int
+    turns: int
+    still_forgotten: int
+    """How many of the backup's memories were left out, having been forgotten since."""
+    warnings: list[str] = field(default_factory=list)

@@ -37,6 +37,10 @@ class StoreError(EngramError):
     """The store cannot be read or written."""
 
 
+class StoreDamaged(StoreError):
+    """The store's file is corrupt, or no database at all."""
+
+
 class StoreUnavailable(StoreError):
     """The store is locked or out of reach for now; the same call may work later."""
 

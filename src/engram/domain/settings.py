@@ -135,10 +135,10 @@ class WriteSettings:
 class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
     reworded: float = setting(0.65, "The same for a looser rewording, which becomes the next version.", most=1)
-    replaces: float = setting(0.75, "From this probability up, a change supersedes with nobody asked.", most=1)
-    paraphrased: float = setting(0.8, "With the encoder, from here up a free paraphrase is merged too.", most=1)
-    surely_replaces: float = setting(0.85, "With the encoder, from here up a change in any words supersedes.", most=1)
-    conflicts: float = setting(0.15, "From this probability of a change up, both are kept as a conflict.", most=1)
+    replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
+    paraphrased: float = setting(0.75, "With the encoder, from here up a free paraphrase is merged too.", most=1)
+    surely_replaces: float = setting(0.8, "With the encoder, from here up a change in any words supersedes.", most=1)
+    conflicts: float = setting(0.16, "From this probability of a change up, both are kept as a conflict.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
     note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
     note_conflicts: float = setting(0.5, "How close two long notes must be to conflict without saying so.")
@@ -150,7 +150,7 @@ class ReconcileSettings:
     bulk: int = setting(512, "A write of more items than this finds look-alikes by keyword only.")
     bulk_candidates: int = setting(3, "How many look-alikes each item of such a write meets.", least=1, most=100)
     cold_up_to: int = setting(5000, "In a larger store, a process's first write finds look-alikes by keyword only.")
-    min_similarity: float = setting(0.35, "A look-alike has at least this cosine with the new memory,", most=1)
+    min_similarity: float = setting(0.25, "A look-alike has at least this cosine with the new memory,", most=1)
     min_shared: float = setting(0.4, "or shares this much of the shorter one's words.", most=1)
     close: float = setting(0.55, "Past the best two, a look-alike needs this mean of cosine and shared words.", most=1)
     aligned: int = setting(2, "How many look-alikes are encoded again, to be compared word by word.", most=8)
@@ -239,6 +239,23 @@ class JobSettings:
     retry_seconds: float = setting(60.0, "The pause after a job fails. It doubles with each failure in a row,")
     longest_retry_seconds: float = setting(21_600.0, "up to this.")
     leap_days: float = setting(730.0, "After a longer leap of the clock, nothing ages for a day.", least=1, most=1e6)
+
+
+@dataclass(frozen=True)
+class UpkeepSettings:
+    archive_days: float = setting(90.0, "A captured memory unused for this long is archived. 0: never.", most=36_500)
+    tool_days: float = setting(90.0, "How long the log keeps tool events. 0: for ever.", most=36_500)
+    said_days: float = setting(0.0, "How long it keeps any turn. 0: for ever.", most=36_500)
+    history_days: float = setting(365.0, "How long the feed and routine activity are kept. 0: for ever.", most=36_500)
+    links: int = setting(2, "The most links that a new memory gets for naming the same things. 0: none.", most=20)
+
+
+@dataclass(frozen=True)
+class BackupSettings:
+    folder: str = setting("", "Where backups go. Empty: backups, beside a SQLite store or in the data folder.")
+    every_days: float = setting(7.0, "How often a store that has changed is backed up. 0: only by hand.", most=36_500)
+    keep: int = setting(4, "How many are kept, and as many again of what restores replaced.", least=1)
+    erase_at_once_mb: float = setting(40.0, "forget erases from backups up to this total size; a job, from more.")
 
 
 @dataclass(frozen=True)
@@ -338,6 +355,8 @@ class Settings:
     meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)
     verify: VerifySettings = field(default_factory=VerifySettings)
     jobs: JobSettings = field(default_factory=JobSettings)
+    upkeep: UpkeepSettings = field(default_factory=UpkeepSettings)
+    backup: BackupSettings = field(default_factory=BackupSettings)
     resident: ResidentSettings = field(default_factory=ResidentSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
     client: ClientSettings = field(default_factory=ClientSettings)

@@ -135,6 +135,8 @@ class Catalog:
             if (known := self._versions.get(name, Version(0, "")).revision) < version.revision:
                 for rows in passages.changed(db, self._corpus, name, known, self._model):
                     self._merge(rows, sorted_size)
+                if known and self._corpus is Corpus.TURNS:
+                    self._hide(passages.turns_expired_since(db, name, known))
         numbers = self._columns["passage"][max(sorted_size - 1, 0) : self._size]
         if (numbers[1:] < numbers[:-1]).any():
             order = self._columns["passage"][: self._size].argsort()
@@ -142,6 +144,11 @@ class Catalog:
             self._columns = {name: column[order] for name, column in self._columns.items()}
             self._sketches = self._sketches[:, order].copy()
             self._postings.clear()
+
+    def _hide(self, items: list[int]) -> None:
+        if items:
+            (code,) = _coded([passages.EXPIRED_FACET], self._facets)
+            self._columns["facet"] = np.where(np.isin(self._columns["item"], items), code, self._columns["facet"])
 
     def _merge(self, rows: list[Row], sorted_size: int) -> None:
         passage, item, length, traits, at, ended, facet, session, sketch = zip(*rows, strict=True)

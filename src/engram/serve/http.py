@@ -1,11 +1,11 @@
 """The HTTP application: each operation at POST /v1/NAME, MCP at /mcp, and what an operator needs."""
 
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import cache
 
-import anyio
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from engram.api import Engram
+from engram.curate.background import Worker
 from engram.domain.errors import InvalidInput, NotFound, StoreError
 from engram.domain.times import system_clock
 from engram.operations import OPERATIONS, READS, LocalBackend, Operation
@@ -24,8 +25,6 @@ from engram.serve.http_errors import Refusal, as_json, response_to
 from engram.serve.http_gate import Gate
 from engram.serve.http_records import Metrics, tell
 
-_TIDY_SECONDS = 3600
-
 
 def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
     """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names."""
@@ -35,10 +34,13 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with sessions.run(), anyio.create_task_group() as background:
-            background.start_soon(_keep_tidy, runtime)
-            yield
-            background.cancel_scope.cancel()
+        worker = Worker(runtime, memory.caller, everyone=True, on_fault=_tell_of_jobs)
+        async with sessions.run():
+            worker.start()
+            try:
+                yield
+            finally:
+                await to_thread.run_sync(worker.stop)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(HTTPException, _no_such_route)
@@ -62,6 +64,7 @@ def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awa
 
     def run(request: Request, body: bytes) -> Response:
         ctx = Context(runtime, request.state.caller, headers.time_from(request.headers) or system_clock())
+        runtime.asked_at = time.monotonic()
         arguments = arguments_from(body, operation)
         if name in READS or not (key := request.headers.get(headers.RETRY_KEY)):
             return as_json(wire.to_json(operation(ctx, **arguments)))
@@ -101,10 +104,5 @@ async def _no_such_route(_: Request, fault: Exception) -> Response:
     return response_to(Refusal(fault.status_code, error, fault.headers))
 
 
-async def _keep_tidy(runtime: Runtime) -> None:
-    while True:
-        try:
-            await to_thread.run_sync(receipts.drop_expired, runtime)
-        except StoreError as fault:
-            tell("tidying failed", level=logging.WARNING, fault=fault)
-        await anyio.sleep(_TIDY_SECONDS)
+def _tell_of_jobs(fault: Exception) -> None:
+    tell("jobs could not run", level=logging.WARNING, fault=fault)

@@ -8,7 +8,6 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
-from datetime import timedelta
 from enum import Enum
 from typing import Any
 
@@ -17,7 +16,7 @@ from engram.domain.records import Memory, Turn, fields_of
 from engram.domain.times import system_clock, to_micros
 from engram.operations import Operation
 from engram.remote import wire
-from engram.runtime import Context, Runtime
+from engram.runtime import Context
 from engram.store import memories, turns
 from engram.store.database import Connection
 from engram.store.view import View, Where
@@ -58,12 +57,6 @@ def run_once(ctx: Context, receipt: str, operation: Operation, arguments: Mappin
             return earlier[0]
         raise
     return result if is_ours else next(iter(_answers(ctx, receipt, operation)), result)
-
-
-def drop_expired(runtime: Runtime) -> None:
-    oldest = system_clock() - timedelta(hours=runtime.settings.server.receipt_hours)
-    with runtime.database.write() as db:
-        db.run("DELETE FROM receipts WHERE at < ?", [to_micros(oldest)])
 
 
 def _answers(ctx: Context, receipt: str, operation: Operation) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What the resident does in the background: it loads the model, stores the spool, embeds and verifies."""
+"""What the resident does in the background: it loads the model, stores the spool, embeds, verifies and runs jobs."""
 
 import os
 import queue
@@ -6,10 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from engram.agents.hooks import faults
 from engram.agents.hooks.handler import Handler
 from engram.api import Engram
+from engram.curate.background import Worker
 from engram.domain.caller import Caller
 from engram.domain.errors import ModelError
 from engram.operations import LocalBackend
@@ -27,12 +29,20 @@ class Chores:
         self._unembedded: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._last_fault: dict[str, str] = {}
         self.verifier = Verifier(memory)
+        self._worker: Worker | None = None
+        if isinstance(memory.backend, LocalBackend):  # a server runs its own jobs
+            on_fault = partial(faults.note, "resident")
+            self._worker = Worker(memory.backend.runtime, memory.caller, everyone=True, on_fault=on_fault)
         self.is_warm = threading.Event()
         self.model: str | None = None
 
     def start(self) -> None:
         for chore in (self._keep_storing, self._keep_embedding, self._keep_verifying):
             threading.Thread(target=chore, daemon=True).start()
+
+    def stop(self) -> None:
+        if self._worker:
+            self._worker.stop()
 
     def store_soon(self) -> None:
         self._spooled.set()
@@ -57,6 +67,8 @@ class Chores:
     def _keep_embedding(self) -> None:
         self._attempt(self._warm_up)
         self.is_warm.set()
+        if self._worker:
+            self._worker.start()
         self._unembedded.put(self._memory.agent_id)
         while True:
             self._attempt(self._embed)

@@ -68,6 +68,7 @@ class Resident:
                     threading.Thread(target=self._converse, args=[connection, key], daemon=True).start()
         with self._changed:
             self._changed.wait_for(lambda: not self._serving)
+        self._chores.stop()
         self._memory.close()
 
     def _leave(self) -> None:

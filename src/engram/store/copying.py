@@ -1,7 +1,7 @@
 """Copies a whole store into an empty one: from one snapshot, in one transaction, verified before it commits."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,27 +35,31 @@ class _Summary:
 def copy_store(source: str, target: str, settings: StoreSettings, progress: Progress | None) -> Migrated:
     if _is_missing_file(source):
         raise InvalidInput(f"There is no store at {source!r}. Give the path or the URL of the one to copy.")
-    tables = shared_tables() + [Table(name, [], None) for name in _TERMS]
     with ExitStack() as stack:
         old = stack.enter_context(closing(open_database(source, settings)))
         with old.read() as snapshot:
-            if _is_empty(snapshot):
+            if is_empty(snapshot):
                 raise InvalidInput(f"{old.label} is empty, so there is nothing to copy. Name the source first.")
             new = stack.enter_context(_opened_target(target, settings))
             with new.write([WHOLE_STORE]) as db:
-                if not _is_empty(db):
+                if not is_empty(db):
                     raise InvalidInput(
                         f"{new.label} is not empty, and was left untouched. Give a new file or database."
                     )
-                rows = _copy_tables(snapshot, db, tables, progress)
+                rows = copy_rows(snapshot, db, progress)
             revisions = _revisions(snapshot)
         return Migrated(source=old.label, target=new.label, rows=rows, source_changed=_has_moved(old, revisions))
 
 
-def _copy_tables(old: Connection, new: Connection, tables: list[Table], progress: Progress | None) -> dict[str, int]:
+def copy_rows(
+    old: Connection, new: Connection, progress: Progress | None = None, *, leaving: Collection[str] = ()
+) -> dict[str, int]:
+    """Replace the rows of every table but those in `leaving`, and verify them. Returns how many each has."""
+    tables = [each for each in shared_tables() if each.name not in leaving] + [Table(name, [], None) for name in _TERMS]
     total, done = sum(old.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables), 0
     copied = {table.name: _Summary() for table in tables}
-    new.run("DELETE FROM meta")
+    for table in tables:
+        new.run(f"DELETE FROM {table.name}")
     with _indexed_afterwards(new):
         for table in tables:
             for batch in _read(old, table):
@@ -66,7 +70,7 @@ def _copy_tables(old: Connection, new: Connection, tables: list[Table], progress
                     progress(done, total)
     for table in tables:
         _verify(new, table, copied[table.name])
-        _number_on(new, table)
+        _number_on(old, new, table)
     return {name: summary.rows for name, summary in copied.items()}
 
 
@@ -119,11 +123,23 @@ def _indexed_afterwards(db: Connection) -> Iterator[None]:
     db.run(f"ANALYZE {', '.join([*_TERMS, *(table.name for table in shared_tables())])}")
 
 
-def _number_on(db: Connection, table: Table) -> None:
-    """Make new rows follow the copied ones, as SQLite does by itself."""
-    if table.serial and not _is_sqlite(db):
-        sql = f"SELECT setval(pg_get_serial_sequence(?, ?), max({table.serial})) FROM {table.name}"
-        db.rows(sql, [table.name, table.serial])
+def _number_on(old: Connection, new: Connection, table: Table) -> None:
+    """No number is given out twice, even that of a deleted row: jobs remember how far they have read."""
+    if not table.serial or not (last := max(_last_number(old, table), _last_number(new, table))):
+        return
+    if _is_sqlite(new):
+        new.run("DELETE FROM sqlite_sequence WHERE name = ?", [table.name])
+        new.run("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", [table.name, last])
+    else:
+        new.rows("SELECT setval(pg_get_serial_sequence(?, ?), ?)", [table.name, table.serial, last])
+
+
+def _last_number(db: Connection, table: Table) -> int:
+    if _is_sqlite(db):
+        rows = db.rows("SELECT max(seq) FROM sqlite_sequence WHERE name = ?", [table.name])
+    else:
+        rows = db.rows("SELECT pg_sequence_last_value(pg_get_serial_sequence(?, ?))", [table.name, table.serial])
+    return int(rows[0][0] or 0)
 
 
 @contextmanager
@@ -142,7 +158,7 @@ def _opened_target(location: str, settings: StoreSettings) -> Iterator[Database]
 def _remove_if_empty(database: SqliteDatabase) -> None:
     with suppress(StoreError, OSError):
         with database.read() as db:
-            if not _is_empty(db):
+            if not is_empty(db):
                 return
         database.close()
         database.path.unlink()
@@ -155,7 +171,7 @@ def _is_missing_file(location: str) -> bool:
         return False
 
 
-def _is_empty(db: Connection) -> bool:
+def is_empty(db: Connection) -> bool:
     return not any(db.rows(f"SELECT 1 FROM {each.name} LIMIT 1") for each in shared_tables() if each.name != "meta")
 
 

@@ -1,10 +1,15 @@
 """Keyed hashes of forgotten text: enough to recognise it, and no way to read it."""
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 
 from engram.store.database import Connection
 from engram.text.shape import canonical
+
+
+def of_id(memory_id: str) -> str:
+    """What is hashed for an erased memory itself. Unlike its text's hash, saying it anew does not take this away."""
+    return f"the erased memory {memory_id}"
 
 
 class Fingerprints:
@@ -19,6 +24,10 @@ class Fingerprints:
     def __contains__(self, text: str) -> bool:
         sql = "SELECT 1 FROM fingerprints WHERE namespace = ? AND hash = ?"
         return self.any and bool(self._db.rows(sql, self._row(text)))
+
+    def among(self, hashes: Container[str]) -> Callable[[str], bool]:
+        """A test for these hashes alone, which reads no rows."""
+        return lambda text: self._row(text)[1] in hashes
 
     def add(self, texts: Iterable[str]) -> None:
         sql = "INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING"

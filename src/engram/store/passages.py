@@ -12,6 +12,8 @@ _FACETS = {
     Corpus.TURNS: ("project", "role", "origin", "speaker"),
 }
 _BATCH = 5000
+EXPIRED_FACET = "(expired)|||"
+"""Puts a deleted turn in a project that no search covers."""
 
 
 class Passage(NamedTuple):
@@ -68,11 +70,27 @@ def drop_words(db: Connection, corpus: Corpus, namespace: str, words: Collection
 
 
 def drop(db: Connection, corpus: Corpus, namespace: str, items: Sequence[int]) -> None:
+    _delete(db, corpus, items)
+    new_epoch(db, namespace)
+
+
+def expire_turns(db: Connection, namespace: str, revision: int, items: Sequence[int]) -> None:
+    """Like `drop`, but readers keep the rest of what they have cached."""
+    _delete(db, Corpus.TURNS, items)
+    rows = [(namespace, revision, item) for item in items]
+    db.run_many("INSERT INTO expired_turns (namespace, revision, item) VALUES (?, ?, ?)", rows)
+
+
+def turns_expired_since(db: Connection, namespace: str, revision: int) -> list[int]:
+    rows = db.rows("SELECT item FROM expired_turns WHERE namespace = ? AND revision > ?", [namespace, revision])
+    return [item for (item,) in rows]
+
+
+def _delete(db: Connection, corpus: Corpus, items: Sequence[int]) -> None:
     doomed = f"FROM {corpus}_passages WHERE item IN {marks(items)}"
     db.drop_terms(corpus, [number for (number,) in db.rows(f"SELECT seq {doomed}", items)])
     db.run(f"DELETE FROM {corpus}_vectors WHERE passage IN (SELECT seq {doomed})", items)
     db.run(f"DELETE {doomed}", items)
-    new_epoch(db, namespace)
 
 
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:

@@ -5,11 +5,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from engram.domain.errors import StoreError, StoreUnavailable
+from engram.domain.errors import StoreDamaged, StoreError, StoreUnavailable
 from engram.store import schema
 from engram.store.database import Corpus, Row
 
@@ -23,7 +23,7 @@ _FAULTS = {
     sqlite3.SQLITE_READONLY: "is read-only. Make the file and its folder writable, or choose another store.",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, and that you may write to it and its folder.",
     sqlite3.SQLITE_IOERR: "could not be read or written: the disk is full or failing. Check it and try again.",
-    sqlite3.SQLITE_CORRUPT: "is damaged. Move it aside and put a backup in its place.",
+    sqlite3.SQLITE_CORRUPT: "is damaged. Put a backup in its place with `engram restore`.",
 }
 # Closing any descriptor of a file drops the process's locks on it, so no thread may connect during creation.
 _creating = threading.Lock()
@@ -59,6 +59,11 @@ class SqliteConnection:
 
     def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
         return []
+
+    def copy_to(self, path: Path) -> None:
+        """The whole database, page by page, as of one moment."""
+        with closing(sqlite3.connect(path)) as copy:
+            self._raw.backup(copy)
 
 
 class SqliteDatabase:
@@ -231,4 +236,5 @@ class SqliteDatabase:
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
             return self._locked()
         fault = _FAULTS.get(code, f"failed: {error}. If this recurs, put a backup in its place.")
-        return StoreError(f"{self.label} {fault}")
+        sort = StoreDamaged if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) else StoreError
+        return sort(f"{self.label} {fault}")

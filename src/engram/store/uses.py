@@ -19,10 +19,11 @@ class UseCounter:
         self._lock = threading.Lock()
         self._flushed = time.monotonic()
 
-    def count(self, memory_ids: Iterable[str], now: datetime) -> None:
+    def count(self, memory_ids: Iterable[str], now: datetime, times: int = 1) -> None:
+        """With `times=0` they count as in use, and their rank gains nothing."""
         with self._lock:
             for each in memory_ids:
-                self._pending[each] = (self.pending(each) + 1, to_micros(now))
+                self._pending[each] = (self.pending(each) + times, to_micros(now))
         if time.monotonic() - self._flushed > _FLUSH_SECONDS:
             self.flush()
 

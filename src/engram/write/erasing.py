@@ -1,26 +1,43 @@
 """Removes memories from every table, and what they said from the log."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from engram.domain.kinds import Event, Role
 from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import disputes, edges, entities, feed, inbox, journal, marks, memories, passages, turns
+from engram.store import disputes, edges, entities, feed, inbox, journal, marks, memories, passages, summaries, turns
 from engram.store.database import Connection, Corpus, chunks, new_id
-from engram.store.fingerprints import Fingerprints
+from engram.store.fingerprints import Fingerprints, of_id
 from engram.store.view import Where, next_revision
 from engram.text.shape import make_key
 from engram.text.words import content_terms, spellings, stem, tokens
+from engram.write import derived
 from engram.write.drafting import has_generated_key
 from engram.write.echoes import BLANK, Claim, blanked, claims_of
+from engram.write.pruning import prune
 
 _HOLDERS_CHECKED = 50
 
 
 def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
+    agent = ctx.caller.agent
+    begun = next_revision(db, agent)
+    _remove(db, doomed)
+    for memory in doomed:
+        _blank_in_log(ctx, db, memory)
+    rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (agent, begun)))
+    claims = [claim for each in doomed for claim in _claims(ctx, each)]
+    _remove(db, derived.withdraw(db, agent, claims, rewritten))
+
+
+def _claims(ctx: Context, memory: Memory) -> list[Claim]:
+    return claims_of(f"{memory.text}\n{memory.why or ''}".strip(), ctx.settings.write.echo)
+
+
+def _remove(db: Connection, doomed: list[Memory]) -> None:
     for memory in doomed:
         next_revision(db, memory.namespace)
         (number,) = memories.numbered(db, memories.with_ids([memory.id]))
@@ -33,11 +50,26 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         disputes.drop_about(db, memory.id)
         edges.drop_about(db, memory.id)
         entities.drop(db, number)
-        Fingerprints(db, memory.namespace).add([memory.text])
+        summaries.drop_sources(db, memory.id)
+        Fingerprints(db, memory.namespace).add([memory.text, of_id(memory.id)])
     for memory in doomed:
         _drop_spellings(db, Corpus.MEMORIES, memory)
-        _blank_in_log(ctx, db, memory)
         _rekey_successors(db, memory)
+        prune(db, memory)
+
+
+def blank_again(ctx: Context, db: Connection, is_forgotten: Callable[[str], bool]) -> None:
+    """In a copy of the caller's log, blank the sentences that were blanked in the original."""
+    found, rewritten = {}, []
+    for rows in db.batches("SELECT seq, text FROM turns WHERE namespace = ?", [ctx.caller.agent], 500):
+        for number, said in rows:
+            text, removed = blanked(said, is_forgotten)
+            if removed or is_forgotten(said):
+                found[number] = (text, removed) if removed else (BLANK, [said])
+    for number, (text, removed) in found.items():
+        rewritten += turns.select(db, Where("t.seq = ?", (number,)))
+        _rewrite(ctx, db, number, rewritten[-1], text, removed)
+    _remove(db, derived.withdraw(db, ctx.caller.agent, [], rewritten))
 
 
 def _rekey_successors(db: Connection, gone: Memory) -> None:
@@ -56,7 +88,7 @@ def _rekey_successors(db: Connection, gone: Memory) -> None:
 
 def _blank_in_log(ctx: Context, db: Connection, memory: Memory) -> None:
     agent = ctx.caller.agent
-    claims = claims_of(f"{memory.text}\n{memory.why or ''}".strip(), ctx.settings.write.echo)
+    claims = _claims(ctx, memory)
     source = (memory.source or "").removeprefix("turn:")
     sources = turns.numbered(db, Where("t.namespace = ? AND ? IN (t.id, t.ref)", (agent, source))) if source else {}
     suspects = {number: turn for number, turn in _sharing_words(db, agent, claims).items() if isinstance(turn, Turn)}

@@ -16,6 +16,7 @@ from engram.text.secrets import redact
 from engram.text.shape import canonical, clip, one_line
 from engram.text.words import content_terms, index_terms, tokens
 from engram.write.erasing import erase
+from engram.write.purging import purge_small_backups
 
 logger = logging.getLogger("engram")
 _SCRUB_DUE = "scrub_due"
@@ -45,6 +46,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
     if not may_erase:
         raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
     _scrub_if_due(ctx)
+    purge_small_backups(ctx)
     if doomed and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():
         logger.warning("Erased here, but Meilisearch has not yet dropped its copy. `engram meilisearch` makes sure.")
     return doomed

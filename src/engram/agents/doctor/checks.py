@@ -12,6 +12,7 @@ CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "model": store_checks.model,
     "meilisearch": store_checks.meilisearch,
     "llm": store_checks.llm,
+    "jobs": store_checks.jobs,
     "resident": hook_checks.resident,
     "hooks": hook_checks.hooks,
     "spool": hook_checks.spool,

@@ -36,7 +36,7 @@ def store(subject: Subject) -> Iterator[Finding]:
             yield Finding("store", Level.FAULT, f"{path} cannot be created.", fix)
         return
     if health.damage:
-        fix = "Move it aside and put a backup in its place."
+        fix = "Put a backup in its place with `engram restore`."
         yield Finding("store", Level.FAULT, f"{health.label} is damaged: {health.damage[0]}", fix)
     elif health.is_locked:
         fix = "If this lasts, end the program that has it open."
@@ -87,3 +87,16 @@ def llm(subject: Subject) -> Iterator[Finding]:
             yield Finding("llm", Level.OK, spend.headline)
             if spend.problem:
                 yield Finding("llm", Level.WARNING, spend.problem, "`engram llm --test` tries it again.")
+
+
+def jobs(subject: Subject) -> Iterator[Finding]:
+    if not subject.memory:
+        return
+    states = subject.memory.jobs(everyone=not is_server(subject.wiring.store))
+    failing = [each for each in states if each.failures]
+    for each in failing:
+        whose = f" of {each.namespace}" if each.namespace else ""
+        message = f"The job {each.job}{whose} is failing ({each.failures} in a row): {each.error}"
+        yield Finding("jobs", Level.WARNING, message, f"It is tried again by itself, or by `engram curate {each.job}`.")
+    if not failing:
+        yield Finding("jobs", Level.OK, "None is failing.")

@@ -83,6 +83,8 @@ CREATE INDEX memories_by_kind
 CREATE INDEX memories_by_date ON memories (namespace, observed_at);
 CREATE INDEX memories_invariants ON memories (namespace, observed_at) WHERE layer = 'invariant';
 CREATE INDEX memories_ending ON memories (namespace) WHERE until IS NOT NULL AND status IN ('open', 'stale');
+CREATE INDEX memories_idle ON memories (namespace, (coalesce(used_at, recorded_at)), seq)
+    WHERE status IN ('open', 'stale') AND data LIKE '%"captured"%';
 CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
@@ -272,7 +274,7 @@ CREATE TABLE session_progress (
     PRIMARY KEY (namespace, project, session)
 );
 CREATE INDEX session_progress_waiting ON session_progress (namespace, project) WHERE summarised < last_turn;
-CREATE INDEX session_progress_by_date ON session_progress (namespace, project, last_at);
+CREATE INDEX session_progress_by_date ON session_progress (namespace, last_at);
 
 -- What summaries and digests are made of: the few points that are kept of each day of each session.
 CREATE TABLE summary_points (
@@ -309,6 +311,7 @@ CREATE TABLE branches (
     name TEXT NOT NULL,
     summary TEXT NOT NULL,
     size BIGINT NOT NULL,
+    total BIGINT NOT NULL,
     named_at BIGINT NOT NULL,
     held_at BIGINT NOT NULL,
     by_hand INTEGER NOT NULL,
@@ -318,7 +321,8 @@ CREATE TABLE branches (
     space TEXT NOT NULL,
     centre {blob}
 );
-CREATE INDEX branches_scope ON branches (namespace, project, parent);
+CREATE INDEX branches_scope ON branches (namespace, project, retired);
+CREATE INDEX branches_parent ON branches (parent, namespace);
 -- by_hand is 0 for the sorting's choice, 1 for an agent's and 2 for the user's.
 CREATE TABLE placements (
     namespace TEXT NOT NULL,
@@ -327,6 +331,14 @@ CREATE TABLE placements (
     by_hand INTEGER NOT NULL
 );
 CREATE INDEX placements_branch ON placements (branch, memory);
+
+-- The row numbers of turns that retention deleted, so that readers can drop just those from what they have cached.
+CREATE TABLE expired_turns (
+    namespace TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    item BIGINT NOT NULL,
+    PRIMARY KEY (namespace, revision, item)
+);
 
 -- Memories that Meilisearch has yet to be told about. Empty unless it is configured.
 CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);

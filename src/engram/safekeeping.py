@@ -1,0 +1,62 @@
+"""`backup`, `backups` and `restore`. They concern a whole store and this machine's files, so no server offers them."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from engram.api import store_location
+from engram.curate import backups as kept
+from engram.curate import restoring
+from engram.domain.caller import Caller
+from engram.domain.curation import Backup, Restored
+from engram.domain.errors import InvalidInput, NotAllowed
+from engram.domain.settings import Settings
+from engram.domain.settings_file import load_settings
+from engram.domain.times import system_clock
+from engram.remote.credentials import is_server
+from engram.runtime import Context, Runtime
+from engram.store.opening import open_database
+from engram.store.snapshots import Folder
+
+Place = str | os.PathLike[str]
+
+
+def backup(path: Place | None = None, *, store: Place | None = None) -> Backup:
+    """Copy a store, by default your own, to a verified SQLite file: at `path`, or among its rotating backups."""
+    location, settings = _held(store)
+    if "://" not in location and not _path(location).exists():
+        raise InvalidInput(f"There is no store at {location!r} yet, so there is nothing to back up. Check --store.")
+    with closing(Runtime(location, settings)) as runtime:
+        ctx = Context(runtime, Caller(agent="backup"), system_clock())
+        return kept.back_up(ctx, None if path is None else _path(path))
+
+
+def backups(*, store: Place | None = None) -> list[Backup]:
+    """A store's rotating backups, oldest first."""
+    location, settings = _held(store)
+    if "://" not in location:  # it may be lost or damaged
+        return kept.listed(Folder(_path(location), settings))
+    with closing(open_database(location, settings.store)) as database:
+        return kept.listed(Folder.of(database, settings))
+
+
+def restore(path: Place, *, store: Place | None = None) -> Restored:
+    """Put a store back as it was in a backup, but for what was forgotten since. What it replaces is kept."""
+    location, settings = _held(store)
+    return restoring.restore(location, _path(path), settings, system_clock())
+
+
+def _held(store: Place | None) -> tuple[str, Settings]:
+    settings = load_settings()
+    if is_server(location := store_location(store, settings)):
+        raise NotAllowed("Backups concern every agent, so no token allows them. Run this where the store is.")
+    return location, settings
+
+
+def _path(given: Place) -> Path:
+    try:
+        if (name := os.fspath(given)) and "\0" not in name:
+            return Path(name).expanduser().absolute()
+    except (OSError, RuntimeError, TypeError):
+        pass
+    raise InvalidInput(f"{given!r} cannot name a file. Give a full path.")

@@ -1,0 +1,163 @@
+"""Backups as files: each is a whole SQLite store, checked before it gets its name."""
+
+import hashlib
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from engram.domain.curation import Backup
+from engram.domain.errors import InvalidInput, StoreError
+from engram.domain.paths import data_folder
+from engram.domain.settings import Settings
+from engram.store.copying import copy_rows
+from engram.store.database import WHOLE_STORE, Connection, Database
+from engram.store.sqlite import APPLICATION_ID, SqliteDatabase
+
+BEFORE_RESTORE = "-before-restore"
+COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (SELECT count(*) FROM turns)"
+_STAMP = "%Y%m%d-%H%M%S-%f"
+_NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore)?\.db"
+_PARTIAL = ".partial-"
+_ABANDONED_SECONDS = 86_400
+
+
+class Folder:
+    """Where one store's backups are kept."""
+
+    def __init__(self, store: Path | str, settings: Settings) -> None:
+        """`store` is a SQLite file's path, or a database's label."""
+        if isinstance(store, Path):
+            usual, self._prefix = store.parent / "backups", store.stem
+        else:
+            usual, self._prefix = data_folder() / "backups", f"postgres-{_short_hash(store)}"
+        self.path = Path(settings.backup.folder).expanduser() if settings.backup.folder else usual
+        self._keep = settings.backup.keep
+
+    @classmethod
+    def of(cls, database: Database, settings: Settings) -> "Folder":
+        return cls(database.path if isinstance(database, SqliteDatabase) else database.label, settings)
+
+    def new_name(self, now: datetime, store: str, sort: str = "") -> Path:
+        moment = now.astimezone(UTC)
+        while (path := self.path / f"{self._prefix}-{moment:{_STAMP}}-{store}{sort}.db").exists():
+            moment += datetime.resolution
+        return path
+
+    def files(self, store: str | None = None, sort: str | None = None) -> list[Path]:
+        """Oldest first. `store` is an `identity`: a path may have held several stores in turn."""
+        pattern = re.compile(re.escape(self._prefix) + _NAME)
+        named = ((path, pattern.fullmatch(path.name)) for path in sorted(self.path.glob("*.db")))
+        return [
+            path
+            for path, name in named
+            if name and store in (None, name["store"]) and sort in (None, name["sort"] or "")
+        ]
+
+    def rotate(self, newest: Path, store: str, sort: str = "") -> None:
+        """A new, empty store never pushes out the backups of the one that was lost."""
+        others = [path for path in self.files(store, sort) if path != newest]
+        with file_errors(self.path):
+            for path in others[: max(len(others) - self._keep + 1, 0)]:
+                path.unlink(missing_ok=True)
+            for path in self.path.glob(f"{_PARTIAL}*"):
+                if newest.stat().st_mtime - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    path.unlink(missing_ok=True)
+
+
+def identity(db: Connection) -> str:
+    return _short_hash(db.rows("SELECT value FROM meta WHERE name = 'fingerprint_key'")[0][0])
+
+
+def write(database: Database, target: Path, settings: Settings) -> Backup:
+    with file_errors(target), scratch_file(target.parent) as partial:
+        if isinstance(database, SqliteDatabase):
+            with database.read() as db:
+                db.copy_to(partial)
+        else:
+            copy = SqliteDatabase(partial, settings.store.busy_seconds)
+            with closing(copy), database.read() as snapshot, copy.write([WHOLE_STORE]) as new:
+                copy_rows(snapshot, new)
+        if fault := _fault_in(partial):
+            raise StoreError(
+                f"The copy of {database.label} is damaged ({fault}), and was not kept. Run `engram doctor`."
+            )
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    return described(target)
+
+
+@contextmanager
+def checked_copy(backup: Path, folder: Path) -> Iterator[Path]:
+    """A copy to work on, so that the backup itself is only read."""
+    if not backup.is_file():
+        raise InvalidInput(f"There is no backup at {backup}. `engram backup --list` shows them.")
+    with file_errors(folder), scratch_file(folder) as partial:
+        try:
+            with _reading(backup) as source, closing(sqlite3.connect(partial)) as copy:
+                source.backup(copy)
+            fault = _fault_in(partial)
+        except sqlite3.Error as error:
+            fault = str(error)
+        if fault:
+            raise InvalidInput(f"{backup} is not a sound backup ({fault}), so nothing was changed. Choose another.")
+        yield partial
+
+
+def described(path: Path) -> Backup:
+    with file_errors(path), _reading(path) as raw:
+        memories, turns = raw.execute(COUNTS).fetchone()
+        status, name = path.stat(), re.search(f"{_NAME}$", path.name)
+    at = (
+        datetime.strptime(name["at"], _STAMP).replace(tzinfo=UTC)
+        if name
+        else datetime.fromtimestamp(status.st_mtime, UTC)
+    )
+    return Backup(path=str(path), at=at, bytes=status.st_size, memories=memories, turns=turns)
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[Path]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(prefix=_PARTIAL, dir=folder)
+    os.close(descriptor)
+    try:
+        yield Path(name)
+    finally:
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(name + suffix).unlink(missing_ok=True)
+
+
+@contextmanager
+def file_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise StoreError(f"Cannot use {path}: {cause}. Check that it is yours, and that the disk has room.") from None
+
+
+def _reading(path: Path) -> closing[sqlite3.Connection]:
+    """Without a log beside it the file is whole, and reading it as immutable leaves no side files."""
+    mode = "ro" if Path(f"{path}-wal").exists() else "ro&immutable=1"
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True))
+
+
+def _fault_in(path: Path) -> str | None:
+    with _reading(path) as raw:
+        if raw.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            return "it is not an Engram store"
+        try:
+            verdict = raw.execute("PRAGMA integrity_check(1)").fetchone()[0]
+        except sqlite3.DatabaseError as error:
+            verdict = str(error)
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]

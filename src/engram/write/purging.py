@@ -1,0 +1,110 @@
+"""Carries what was forgotten in a store over to a copy of it: a backup, or one that is about to be restored."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from engram.domain.caller import Caller, is_shared
+from engram.domain.errors import StoreError
+from engram.domain.records import Memory
+from engram.domain.settings import MeilisearchSettings
+from engram.runtime import Context, Runtime
+from engram.store import feed, memories, snapshots
+from engram.store.database import Connection
+from engram.store.fingerprints import Fingerprints, of_id
+from engram.write.erasing import blank_again, erase
+
+logger = logging.getLogger("engram")
+_SCRUB_DUE = "scrub_due"
+_BATCH = 500
+
+
+@contextmanager
+def opened_copy(ctx: Context, path: Path) -> Iterator[Context]:
+    with closing(Runtime(str(path), replace(ctx.settings, meilisearch=MeilisearchSettings()))) as runtime:
+        yield Context(runtime, ctx.caller, ctx.now)
+
+
+def carry_over(live: Connection, copy: Context) -> int:
+    """Forget in the copy whatever the store has forgotten since. Returns how many memories that was."""
+    erased = 0
+    with copy.runtime.database.write() as db:
+        prints = "SELECT namespace, hash FROM fingerprints"
+        new = set(live.rows(prints)) - set(db.rows(prints))
+        for namespace in sorted({namespace for namespace, _ in new}):
+            forgotten = Fingerprints(live, namespace).among({hash_ for name, hash_ in new if name == namespace})
+            doomed = [
+                memory
+                for rows in db.batches("SELECT id, text FROM memories WHERE namespace = ?", [namespace], _BATCH)
+                for id_, text in rows
+                if forgotten(of_id(id_)) or (forgotten(text) and not _is_stored(live, id_))
+                for memory in memories.select(db, memories.with_ids([id_]))
+            ]
+            erased += _erase(copy, db, doomed)
+            blank_again(replace(copy, caller=Caller(agent=namespace)), db, forgotten)
+        if snapshots.identity(live) == snapshots.identity(db):  # another store's hashes have another key
+            db.run_many("INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(new))
+        if new:
+            db.run("INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING", [_SCRUB_DUE])
+        feed.sign(db, copy.caller.agent, copy.now)
+    return erased
+
+
+def _is_stored(db: Connection, memory_id: str) -> bool:
+    """The same words may have been forgotten in one project and kept in another."""
+    return bool(memories.count(db, memories.with_ids([memory_id])))
+
+
+def _erase(copy: Context, db: Connection, doomed: list[Memory]) -> int:
+    whole = {each.id: each for memory in doomed for each in (memory, *memories.earlier_versions(db, memory))}
+    for memory in whole.values():
+        # Erasing one memory takes with it what was derived from it.
+        if _is_stored(db, memory.id):
+            whose_log = memory.author if is_shared(memory.namespace) else memory.namespace
+            erase(replace(copy, caller=Caller(agent=whose_log)), db, [memory])
+    return len(whole)
+
+
+def purge_backups(ctx: Context, paths: list[Path]) -> int:
+    """Erase from these backups, bytes and all. One that fails does not stop the rest."""
+    erased, faults = 0, []
+    for path in paths:
+        try:
+            erased += _purge(ctx, path) if path.exists() else 0
+        except StoreError as fault:
+            faults.append(f"The backup {path} may hold what was forgotten: delete it. {fault}")
+    if faults:
+        raise StoreError(faults[0])
+    return erased
+
+
+def _purge(ctx: Context, path: Path) -> int:
+    with opened_copy(ctx, path) as copy:
+        with ctx.runtime.database.read() as live:
+            erased = carry_over(live, copy)
+        with copy.runtime.database.read() as db:
+            is_due = db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE])
+        if is_due:
+            copy.runtime.database.scrub()
+            with copy.runtime.database.write() as db:
+                db.run("DELETE FROM meta WHERE name = ?", [_SCRUB_DUE])
+    return erased
+
+
+def own_backups(ctx: Context) -> list[Path]:
+    with ctx.runtime.database.read() as db:
+        return snapshots.Folder.of(ctx.runtime.database, ctx.settings).files(snapshots.identity(db))
+
+
+def purge_small_backups(ctx: Context) -> None:
+    """For `forget`, which must stay quick. The backup job sees to large ones, and to any that fail here."""
+    try:
+        paths = own_backups(ctx)
+        if sum(path.stat().st_size for path in paths) <= ctx.settings.backup.erase_at_once_mb * 1e6:
+            purge_backups(ctx, paths)
+        else:
+            logger.warning("Erased from the store. The backups follow in the background, or at `engram curate`.")
+    except (StoreError, OSError) as fault:
+        logger.warning("Erased from the store. %s", fault)
