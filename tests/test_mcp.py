@@ -61,7 +61,7 @@ def test_a_memory_lives_its_life_through_the_tools(connect, memory, make_repo):
     assert "rack" not in call("recall", query="staging database port", audience="group")
     assert re.search(r"(?s)5433.*Other versions.*5432", call("read", id="port"))
     assert "5433" in call("boot", task="connect to staging")
-    assert "- fact (2)" in call("browse")
+    assert "5433" in call("browse")
 
     call("update", id="port", scope="global")
     assert memory.get("port").scope == "global"
@@ -212,3 +212,13 @@ def test_the_project_is_found_however_the_client_tells_it(connect, make_repo, op
     connect(**options[way]).call("remember", text="The build needs Node 22", kind="fact")
 
     assert [each.project for each in open_memory(folder=repo).list()] == ["Zoë's kiln"]
+
+
+def test_update_places_a_memory_and_browse_zooms_into_it(connect, memory):
+    memory.remember("Wear gloves at the kiln", key="gloves")
+    call = connect().call
+    call("update", id="gloves", branch="Safety/Heat")
+
+    assert "- Safety (1): Heat" in call("browse")
+    assert "- Safety/Heat (1)" in call("browse", branch="Safety")
+    assert "Wear gloves" in call("browse", branch="Safety/Heat")

@@ -50,14 +50,26 @@ class Candidates:
 
     def take(self, found: Collection[Memory]) -> list[Memory]:
         """Those that may be shown and that no section has yet. `ranked` passes over them from now on."""
-        ids = [memory.id for memory in found if memory.id not in self._taken]
+        if not (ids := [memory.id for memory in found if memory.id not in self._taken]):
+            return []
         notes = {memory.id: memory.notes for memory in self._load(memories.with_ids(ids)).values()}
         self._taken.update(notes)
         return list({each.id: replace(each, notes=notes[each.id]) for each in found if each.id in notes}.values())
 
+    def best_of(self, few: Where, kinds: Collection[Kind], most: int) -> list[Memory]:
+        """Takes the best of a small set."""
+        kinds = self._in_domain(kinds)
+        rule = self._showable(Where(f"m.kind IN {marks(kinds)}", tuple(kinds)))
+        where = _tested(few, rule.also(f"m.id NOT IN {marks([*self._taken, ''])}", *self._taken, ""))
+        sql = f"SELECT m.seq FROM memories m WHERE {where.sql} ORDER BY {_BY_IMPORTANCE} LIMIT ?"
+        order = [seq for (seq,) in self.db.rows(sql, [*where.parameters, most])]
+        loaded = self._load(Where(f"m.seq IN {marks(order)}", tuple(order)))
+        self._taken.update(memory.id for memory in loaded.values())
+        return [loaded[seq] for seq in order if seq in loaded]
+
     def invariants(self) -> list[Memory]:
         where = self.view.any_memory().also("m.layer = 'invariant'")
-        found = memories.select(self.db, self._showable(where), _BY_IMPORTANCE)
+        found = memories.select(self.db, _tested(where, self._showable(Where("1 = 1"))), _BY_IMPORTANCE)
         invariants, others = self.take(found[: self.most]), list(self.ranked(Kind.IDENTITY))
         self._taken.update(memory.id for memory in others)
         return invariants + others
@@ -74,7 +86,7 @@ class Candidates:
 
     def handoffs(self) -> list[Memory]:
         """Those that wait: this worktree's, this project's, then the global ones, each newest first."""
-        where = self._showable(self.view.unshadowed()).also("m.kind = 'handoff'")
+        where = _tested(self.view.any_memory().also("m.kind = 'handoff'"), self._showable(self.view.unshadowed()))
         found = memories.select(self.db, where, f"m.project DESC, {_NEWEST}", _MOST_HANDOFFS)
         return self.take(sorted(found, key=lambda memory: worktree_of(memory) != self.ctx.caller.worktree))
 

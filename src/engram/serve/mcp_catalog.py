@@ -133,7 +133,7 @@ TOOLS = {
         ),
         Tool(
             "browse",
-            "List the branches of memory, or the memories in one.",
+            "List the branches of memory, or open one, or a kind.",
             _READS,
             {"branch": _string(), "status": _STATUS, "page": _INTEGER},
         ),
@@ -143,7 +143,7 @@ TOOLS = {
             _WRITES,
             {
                 "id": _ID,
-                **{name: _string() for name in ("text", "title", "why", "kind", "trigger", "until")},
+                **{name: _string() for name in ("text", "title", "why", "kind", "trigger", "until", "branch")},
                 "scope": _one_of(Scope),
                 "layer": _one_of(Layer),
                 "status": _STATUS,

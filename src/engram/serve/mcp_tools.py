@@ -1,6 +1,5 @@
 """What each MCP tool does. A tool is the method of its name."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -95,17 +94,18 @@ class Tools:
             lines += self._graph.neighbours(memory, depth)
         return Reply("\n".join(lines))
 
-    def browse(self, branch: str | None = None, status: str | None = None, page: int = 1) -> Reply:
-        if branch is None:
-            counts = Counter(memory.kind for memory in self._as_agent.list(status=status))
-            branches = (f"- {kind} ({counts[kind]})" for kind in Kind if counts[kind])
-            return Reply("\n".join(section("Branches; pass one as `branch`:", branches)) or "There are no memories.")
-        if branch.strip().lower() not in list(Kind):
-            raise InvalidInput(f"There is no branch {branch!r}. Call browse with no arguments to see them.")
-        found = self._as_agent.list(kind=branch, status=status)[::-1]
-        start, more = _page(page, len(found), _PAGE_LINES)
-        lines = section(f"{branch} ({len(found)}), newest first:", map(self._notes.line, found[start:][:_PAGE_LINES]))
-        return Reply("\n".join(lines + more) or "This branch is empty.")
+    def browse(self, branch: str = "", status: str | None = None, page: int = 1) -> Reply:
+        try:
+            opened = self._as_agent.tree(branch, status=status, page=page)
+        except NotFound:
+            if branch.strip().lower() in list(Kind):
+                return self._of_kind(branch, status, page)
+            raise NotFound(f"There is no branch {branch!r}. Call browse with no arguments to see them.") from None
+        below = (f"- {each.path} ({each.size}){': ' * bool(each.summary)}{each.summary}" for each in opened.branches)
+        lines = section("Branches; pass one as `branch`:", below) if page == 1 else []
+        heading = "In none of these" if opened.branches else f"{opened.path or 'Memories'} ({opened.size})"
+        lines += section(f"{heading}, newest first:", map(self._notes.line, opened.memories))
+        return Reply("\n".join(lines + _page(page, opened.pages, 1)[1]) or "There are no memories.")
 
     def review(self, item: str | None = None, keep: str | None = None, other: str | None = None) -> Reply:
         if keep is not None:
@@ -124,6 +124,12 @@ class Tools:
     def settle(self, item: str, answer: Answer) -> str:
         """Not a tool: only the user's answer to a form leads here."""
         return self._notes.settled(self._as_user.settle(item, answer))
+
+    def _of_kind(self, kind: str, status: str | None, page: int) -> Reply:
+        found = self._as_agent.list(kind=kind, status=status, limit=max(page, 1) * _PAGE_LINES + 1)[::-1]
+        start, more = _page(page, len(found), _PAGE_LINES)
+        lines = section(f"{kind}, newest first:", map(self._notes.line, found[start:][:_PAGE_LINES]))
+        return Reply("\n".join(lines + [f"Pass page={page + 1} for more."] * len(more)) or "There are none.")
 
     def _write(self, quote: str | None, fields: dict[str, Any], write: Callable[..., Remembered]) -> Reply:
         claim = {name: fields[name] for name in _CLAIM if name in fields}

@@ -37,7 +37,13 @@ class Effects:
     unlinked: list[Sequence[str]] = field(default_factory=list)
     asked: list[str] = field(default_factory=list)
     """Items of the inbox."""
+    witness: tuple[str | None, int] | None = None
+    """The checkout whose word it rests on, and how far its default branch had come."""
     answered: list[str] = field(default_factory=list)
+    placed: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    """For each memory, its place in the tree before and after."""
+    grafted: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    """For each branch, its parent before and after. None: it was not in the tree."""
 
 
 def add(
@@ -86,6 +92,13 @@ def concerning(ids: Collection[str]) -> Where:
 def effects_of(db: Connection, entry: str) -> Effects:
     stored = json.loads(db.rows("SELECT effects FROM journal WHERE id = ?", [entry])[0][0])
     return Effects(**stored | {"memories": {id_: Shift(*shift) for id_, shift in stored["memories"].items()}})
+
+
+def latest_effects(db: Connection, actions: Collection[str], memory: str) -> Effects | None:
+    """Those of the last of these actions that was taken on the memory."""
+    about = concerning([memory]).also(f"j.action IN {marks(actions)}", *actions)
+    rows = db.rows(f"SELECT j.id FROM journal j WHERE {about.sql} ORDER BY j.seq DESC LIMIT 1", about.parameters)
+    return effects_of(db, rows[0][0]) if rows else None
 
 
 def mark_undone(db: Connection, entry: str, now: datetime) -> None:

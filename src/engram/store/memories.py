@@ -9,7 +9,7 @@ from typing import Any
 from engram.domain.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Memory
 from engram.domain.times import from_micros, to_micros
-from engram.store import entities, feed
+from engram.store import branches, entities, feed
 from engram.store.database import Connection, Row, marks
 from engram.store.view import View, Where
 from engram.text.shape import canonical
@@ -111,6 +111,8 @@ def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None
     assignments = "".join(f', "{name}" = ?' for name in values)
     parameters = [revision, *map(_stored, values.values()), memory.id]
     db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
+    if successor := values.get("superseded_by"):
+        branches.hand_down(db, memory.id, successor)
     feed.record(db, Event.SUPERSEDED if values.get("status") == Status.SUPERSEDED else Event.UPDATED, [memory.id])
 
 

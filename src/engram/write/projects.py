@@ -6,7 +6,7 @@ from engram.domain.errors import Ambiguous, InvalidInput, NotFound
 from engram.domain.kinds import Event
 from engram.domain.records import Project
 from engram.runtime import Context
-from engram.store import feed, memories, projects
+from engram.store import branches, feed, memories, projects, summaries
 from engram.store.database import WHOLE_STORE, Connection, new_id
 from engram.store.memories import CURRENT
 from engram.store.view import View, new_epoch, next_revision
@@ -38,7 +38,9 @@ def merge_projects(ctx: Context, source: str, target: str) -> Project:
         moved = [id_ for (id_,) in db.rows("SELECT id FROM memories WHERE project = ? ORDER BY seq", [old])]
         for table in ("memories", "turns", "inbox"):
             db.run(f"UPDATE {table} SET project = ? WHERE project = ?", [new, old])
+        summaries.move_project(db, old, new)
         feed.record(db, Event.UPDATED, moved)
+        branches.absorb(db, old, new, source)
         projects.absorb(db, old, new)
     return next(each for each in list_projects(ctx) if each.id == new)
 

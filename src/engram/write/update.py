@@ -15,6 +15,7 @@ from engram.store.database import Connection
 from engram.store.view import View
 from engram.text.shape import make_title
 from engram.write.drafting import Candidate, is_guarded, prepare
+from engram.write.filing import checked_path, file_under
 from engram.write.placing import WAITS, Placer
 from engram.write.until import explained, is_retired
 from engram.write.versions import Versions
@@ -26,6 +27,7 @@ _SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
 
 def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     fields, status = _checked(changes)
+    path = checked_path(fields.pop("branch")) if "branch" in fields else None
     with ctx.read() as (db, view):
         seen = _current(ctx, db, view, name)
         if is_retired(view, seen) and status is None and fields.get("until") is not None:
@@ -43,6 +45,10 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
             result = Placer(ctx, db, view, indexer).revise(candidate, current)
         if status and status is not result.memory.status and not result.conflicts:
             result = _with_status(ctx, db, view, Versions(db, view, indexer), result, status)
+        if path is not None:
+            project = Versions(db, view, indexer).project_of(result.memory)
+            if file_under(ctx, db, result.memory, project, path) and result.action is Action.DUPLICATE:
+                result = replace(result, action=Action.MERGED)
         if fields.get("until"):
             result = explained(ctx, db, view, result)
         ctx.conclude(db, result)
@@ -51,7 +57,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
 
 
 def _checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
-    known = (*_FIELDS, "status")
+    known = (*_FIELDS, "status", "branch")
     if unknown := [name for name in changes if name not in known]:
         raise InvalidInput(f"Cannot update {unknown[0]!r}. Use any of: {', '.join(known)}.")
     if not (fields := {name: value for name, value in changes.items() if value is not None}):

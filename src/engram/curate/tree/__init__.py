@@ -1,0 +1,1 @@
+"""The knowledge tree: sorting memories into named branches, and reading it."""
