@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.common import Scores, mean, note, table
-from benchmarks.year_script import CORRECTIONS, Day, Script
+from benchmarks.year_script import CORRECTIONS, Day, Script, question_about
 from engram import Engram
 from engram.domain.settings import JobSettings, Settings, UserSettings
 
@@ -52,6 +52,7 @@ class Life:
 
     def work(self, memory: Engram, day: Day) -> None:
         self.briefings.append(memory.boot(budget=BUDGET).text)
+        memory.recall(day.question)
         self.noted.update(memory.remember(**each).memory.id for each in day.notes)
         for session, turns in day.sessions.items():
             self.now = turns[-1]["at"]
@@ -107,7 +108,7 @@ def _answers(memory: Engram, life: Life) -> Scores:
     expired = [each.text for each in holds if life.now - each.observed_at > timedelta(days=7)]
 
     def is_first(service: str) -> bool:
-        hits = memory.recall(f"Which port does the {service} listen on?")
+        hits = memory.recall(question_about(service))
         return bool(hits) and str(script.ports[service]) in hits[0].text
 
     def is_found(decision: str) -> bool:

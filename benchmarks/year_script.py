@@ -75,12 +75,18 @@ _TOOLS = [
 _SESSIONS = 2
 
 
+def question_about(service: str) -> str:
+    return f"Which port does the {service} listen on?"
+
+
 @dataclass
 class Day:
     sessions: dict[str, list[dict]]
     """Arguments of `log`."""
     notes: list[dict]
     """Arguments of `remember`: what the user asks outright to have kept."""
+    question: str
+    """What the agent recalls."""
 
 
 @dataclass
@@ -113,7 +119,7 @@ class Script:
         for number in range(_SESSIONS):
             name, start = f"{morning:%m%d}-{number}", morning + timedelta(hours=4 * number)
             sessions[name] = self._session(name, start, turns // _SESSIONS, said[number::_SESSIONS])
-        return Day(sessions, notes)
+        return Day(sessions, notes, question_about(self._random.choice(list(self.ports))))
 
     def _port(self, service: str) -> str:
         """New, repeated or changed."""

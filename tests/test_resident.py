@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from hooking import Client, eventually, logged
+from mcp_client import connections
 
 from engram import Engram, NotFound, StoreUnavailable
 from engram.agents.health import hook_health
@@ -99,6 +100,17 @@ def test_each_request_brings_its_own_agent_project_and_zone(warm, engram, open_m
     assert "Bazel" not in Client(engram, env={"ENGRAM_AGENT": "atlas"}).start(cwd=str(make_repo("other")))
 
 
+@pytest.mark.one_database
+def test_each_request_brings_its_own_profile_of_the_client(model, engram, memory, store, home):
+    memory.remember("Never push to main without asking", kind="identity")
+    with_block, without = ({"CODEX_HOME": home / folder} for folder in ("work", "play"))
+    assert engram("setup", "codex", "--yes", env=with_block).returncode == 0
+    Client(engram, "codex", env=with_block).start()
+    eventually(lambda: (found := resident.status(store)) and found.model)
+    assert "Never push" in Client(engram, "codex", env=without).start()
+    assert "Never push" not in Client(engram, "codex", env=with_block).start()
+
+
 def test_a_day_in_thirty_folders_leaves_the_repository_alone(warm, engram, make_repo, git, open_memory):
     kiln = make_repo(files={f"part{n}/a.py": "" for n in range(30)})
     for n in range(30):
@@ -184,3 +196,24 @@ def test_it_verifies_the_checkout_that_hooks_come_from(warm, engram, open_memory
     Client(engram, cwd=repo).start(cwd=str(repo))
     eventually(lambda: memory.get(saved.id).status == "stale")
     assert "jobs/sweep.py is gone" in Client(engram, session="s2", cwd=repo).start(cwd=str(repo))
+
+
+@pytest.mark.one_database
+def test_a_session_through_mcp_alone_is_verified_too(store, open_memory, make_repo, git):
+    repo = make_repo(files={"jobs/sweep.py": "HOURS = 6"})
+    memory = open_memory(folder=repo)
+    saved = memory.remember("The nightly sweep is scheduled in jobs/sweep.py").memory
+    git(repo, "rm", "jobs/sweep.py")
+    git(repo, "commit", "--message", "Stop sweeping")
+    with connections(str(store)) as connect:
+        session = connect(cwd=repo, env={"ENGRAM_RESIDENT": "0"})
+        session.call("recall", query="nightly sweep")
+        eventually(lambda: memory.get(saved.id).status == "stale")
+        assert "jobs/sweep.py is gone" in session.call("recall", query="nightly sweep")
+
+
+@pytest.mark.one_database
+def test_it_catches_up_on_due_jobs_when_it_starts(memory, remote):
+    note = memory.remember("Deploys are frozen", until="2026-03-01").memory
+    remote.list()
+    eventually(lambda: "retired" in [each.action for each in memory.activity(note.id)])

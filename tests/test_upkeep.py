@@ -133,3 +133,17 @@ def test_old_changes_and_routine_activity_go_and_the_feed_counts_on(memory, cloc
     assert "superseded" in {each.action for each in memory.activity()}
     new = memory.remember("The kiln fires on Thursdays").memory
     assert [each.id for each in memory.changes(after=cursor).changes] == [new.id]
+
+
+def test_a_doubtful_capture_that_nobody_answers_leaves_the_inbox(open_memory, write_settings, clock):
+    write_settings(f"{KEYWORDS_ONLY}[capture]\nsure = 1.0")
+    memory = open_memory()
+    memory.log("We decided to fire the kiln on Thursdays, because power is cheaper then.", session="s")
+    memory.curate()
+    (item,) = memory.review()
+    clock.advance(days=31)
+    memory.curate()
+    assert (memory.review(), statuses(memory, *item.memories)) == ([], ["archived"])
+    memory.undo(memory.activity(item.memories[0].id)[0])
+    memory.curate(only="inbox")
+    assert [each.id for each in memory.review()] == [item.id]

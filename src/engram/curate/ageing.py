@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 from engram.domain.capture import is_captured
 from engram.domain.curation import Work
-from engram.domain.kinds import Kind, Layer, Status
+from engram.domain.kinds import Answer, Kind, Layer, Status, Topic
 from engram.domain.records import Memory
 from engram.domain.times import to_micros
 from engram.recall.embedding import Indexer
@@ -17,6 +17,7 @@ from engram.write.versions import Versions
 
 ACTOR = "upkeep"
 ARCHIVED = "archived unused"
+UNANSWERED = "left unanswered"
 _PIECE = 200
 _LASTING = (Kind.IDENTITY, Kind.FEEDBACK, Kind.SKILL)
 # A job does not know its user's zone, so it waits until a date has ended everywhere. Reads do not wait.
@@ -28,6 +29,10 @@ _IDLE = (
     """ WHERE namespace = ? AND status IN ('open', 'stale') AND data LIKE '%"captured"%'"""
     " AND coalesce(used_at, recorded_at) BETWEEN ? AND ? AND (coalesce(used_at, recorded_at) > ? OR seq > ?)"
     " ORDER BY 1, 2 LIMIT ?"
+)
+_UNANSWERED = (
+    "SELECT i.id, about.memory FROM inbox i JOIN inbox_memories about ON about.item = i.id AND about.position = 0"
+    " WHERE i.namespace = ? AND i.answer IS NULL AND i.topic = ? AND i.raised_at < ?"
 )
 _IDLE_SINCE, _IDLE_ROW = "archive: idle since", "archive: row"
 
@@ -50,6 +55,20 @@ def _ended(ctx: Context, db: Connection, view: View) -> list[str]:
         for id_, until in db.rows(_ENDING, [view.agent])
         if holds(db, view, until, ctx.now, _LAST_ZONE) and not journal.was_undone(db, RETIRED, [id_])
     ]
+
+
+def lapse_questions(ctx: Context) -> Work:
+    """Doubtful captures that nobody answers make room in the inbox. They stay archived, as they were meanwhile."""
+    if not (days := ctx.settings.upkeep.question_days):
+        return Work()
+    with ctx.write(shared=()) as (db, view):
+        waiting = db.rows(_UNANSWERED, [view.agent, str(Topic.CAPTURE), to_micros(ctx.now - timedelta(days=days))])
+        due = {id_: item for item, id_ in waiting if not journal.was_undone(db, UNANSWERED, [id_])}
+        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        for memory in memories.select(db, memories.with_ids(due)):
+            versions.answer(ctx, due[memory.id], Answer.DECLINE)
+            versions.record(ctx, UNANSWERED, f"It waited in the inbox for {days:g} days.", [memory], actor=ACTOR)
+    return Work({"unanswered captures closed": len(due)})
 
 
 def archive(ctx: Context) -> Work:

@@ -59,10 +59,9 @@ def keep_backups(ctx: Context) -> Work:
         with database.write() as db:
             jobs.set_cursor(db, "", _MADE_AT, to_micros(ctx.now))
             jobs.set_cursor(db, "", _REVISIONS, revisions)
-    if has_forgotten(ctx):
-        counts["forgotten memories erased"] = purge_backups(ctx, own_backups(ctx))
-        with database.write() as db:
-            jobs.set_cursor(db, "", _FORGOTTEN, forgotten)
+    counts["forgotten memories erased"] = purge_backups(ctx, own_backups(ctx))
+    with database.write() as db:
+        jobs.set_cursor(db, "", _FORGOTTEN, forgotten)
     return Work(counts)
 
 

@@ -43,6 +43,7 @@ JOBS: tuple[Job, ...] = (
     Job("retire", ageing.retire, HOURLY, by_hand=True, reach=Reach.NAMESPACES, goes_by_age=True),
     Job("link", enriching.link, HOURLY, by_hand=True, reach=Reach.NAMESPACES),
     Job("archive", ageing.archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True),
+    Job("inbox", ageing.lapse_questions, DAILY, goes_by_age=True),
     Job("retention", retention.expire, DAILY, goes_by_age=True),
     Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
     Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),

@@ -167,7 +167,7 @@ class CaptureSettings:
     after_turns: int = setting(40, "The gate opens when this many turns wait,", least=1)
     after_minutes: float = setting(30.0, "or when one has waited this long, or its session ends.", most=525_600)
     stretch_turns: int = setting(60, "How many turns of a session are distilled together.", least=1, most=1000)
-    sure: float = setting(0.55, "A claim with less confidence goes to the review inbox.", most=1)
+    sure: float = setting(0.6, "A claim with less confidence goes to the review inbox.", most=1)
     doubtful: float = setting(0.45, "A sentence with less of a chance to matter is dropped.", most=1)
     caution: float = setting(0.1, "How much surer a claim must be without the default model.", most=1)
     most_doubtful: int = setting(10, "The most doubtful claims that wait in the inbox. 0: they are dropped.")
@@ -244,6 +244,7 @@ class JobSettings:
 @dataclass(frozen=True)
 class UpkeepSettings:
     archive_days: float = setting(90.0, "A captured memory unused for this long is archived. 0: never.", most=36_500)
+    question_days: float = setting(30.0, "How long a doubtful capture waits for review. 0: for ever.", most=36_500)
     tool_days: float = setting(90.0, "How long the log keeps tool events. 0: for ever.", most=36_500)
     said_days: float = setting(0.0, "How long it keeps any turn. 0: for ever.", most=36_500)
     history_days: float = setting(365.0, "How long the feed and routine activity are kept. 0: for ever.", most=36_500)
