@@ -1,13 +1,16 @@
 """What saying a thing again does to the memory that holds it."""
 
 import re
+from dataclasses import replace
 from datetime import timedelta
 
+from engram.domain.capture import CAPTURED, is_captured
 from engram.domain.kinds import Action, Origin
 from engram.domain.records import Memory
 from engram.runtime import Context
 from engram.store import disputes, journal, memories
 from engram.store.database import Connection
+from engram.store.view import next_revision
 from engram.write.versions import Versions
 
 _LINES = re.compile(r":\d+(-\d+)?$")
@@ -22,6 +25,8 @@ def fold(ctx: Context, db: Connection, versions: Versions, repeat: Memory, holde
     )
     if repeat.origin is Origin.USER:
         disputes.drop_until(db, ctx.caller.agent, holder.id, repeat.observed_at)
+    if repeat.origin.trust > Origin.AGENT.trust and not is_captured(repeat):
+        holder = adopt(db, holder)
     if not has_new_words and not is_independent:
         return holder
     if is_independent:
@@ -30,6 +35,15 @@ def fold(ctx: Context, db: Connection, versions: Versions, repeat: Memory, holde
     stored = versions.add_restatement(repeat, holder, stands_if_undone=has_new_words)
     versions.record(ctx, Action.DUPLICATE, reason, [stored, holder])
     return holder
+
+
+def adopt(db: Connection, memory: Memory) -> Memory:
+    """Someone asked for what this says, so it no longer counts as merely captured."""
+    if not is_captured(memory):
+        return memory
+    data = {name: value for name, value in memory.data.items() if name != CAPTURED}
+    memories.change(db, memory, next_revision(db, memory.namespace), data=data)
+    return replace(memory, data=data)
 
 
 def _is_same_occasion(ctx: Context, db: Connection, one: Memory, other: Memory) -> bool:

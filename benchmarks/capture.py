@@ -1,0 +1,126 @@
+"""Capture with no LLM: which labelled turns become memories, and what is kept of real transcripts.
+
+python -m benchmarks.capture --turns FILE [--half even|odd] [--transcripts DIR] [--no-model] [--show]
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.common import Scores, existing, mean, note, records, table
+from benchmarks.stores import scratch_home
+from engram import Engram, Memory
+from engram.agents.hooks import tools
+
+LONG_WORDS = 20
+TURN_CHARS = 8000
+HALVES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2)}
+
+
+class Outcome(NamedTuple):
+    label: dict[str, Any]
+    memories: list[Memory]
+    is_asked: bool
+
+    @property
+    def is_whole(self) -> bool:
+        text = " ".join(each.text for each in self.memories).lower()
+        return bool(self.memories) and all(word.lower() in text for word in self.label["must_contain"])
+
+
+def captured(label: dict[str, Any], memory: Engram) -> Outcome:
+    memory.log(label["text"], session="s", role=label["role"])
+    memory.curate(only=["capture"])
+    return Outcome(label, memory.list(), bool(memory.review()))
+
+
+def outcomes_of(labels: list[dict[str, Any]], home: Path) -> Iterator[Outcome]:
+    """Each turn has an agent of its own, so that none is taken for a repeat of another."""
+    for number, label in enumerate(labels):
+        with Engram(f"agent{number}", store=str(home / "turns.db"), project=None) as memory:
+            yield captured(label, memory)
+
+
+def scores_of(outcomes: list[Outcome]) -> Scores:
+    deserving = [each for each in outcomes if each.label["keep"]]
+    return {
+        "turns": len(outcomes),
+        "deserving": len(deserving),
+        "precision": mean(each.label["keep"] for each in outcomes if each.memories),
+        "recall, with the words": mean(each.is_whole for each in deserving),
+        "right kind": mean(each.memories[0].kind == each.label["kind"] for each in deserving if each.memories),
+        "sent to the inbox": sum(each.is_asked for each in outcomes),
+    }
+
+
+def report_turns(labels: list[dict[str, Any]], home: Path, show: bool) -> None:
+    outcomes = list(outcomes_of(labels, home))
+    groups = {
+        "all": outcomes,
+        "short": [each for each in outcomes if len(each.label["text"].split()) < LONG_WORDS],
+        "long": [each for each in outcomes if len(each.label["text"].split()) >= LONG_WORDS],
+        **{role: [each for each in outcomes if each.label["role"] == role] for role in ("user", "assistant")},
+    }
+    print(table({name: scores_of(group) for name, group in groups.items()}, 3))
+    for each in outcomes if show else ():
+        if not each.is_whole if each.label["keep"] else each.memories:
+            note(f"{'missed' if each.label['keep'] else 'junk'}: {each.label['text']!r}")
+
+
+def logged_by_hooks(transcript: Path) -> Iterator[tuple[str, str]]:
+    """Roles and texts: each prompt, each tool call, and the last message of each reply."""
+    calls, reply = {}, ""
+    for line in records(transcript):
+        if line.get("type") not in ("user", "assistant") or any(map(line.get, ("isMeta", "isSidechain"))):
+            continue
+        content = line["message"]["content"]
+        for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+            if block["type"] == "tool_use":
+                calls[block["id"]], reply = {"tool_name": block["name"], "tool_input": block["input"]}, ""
+            elif block["type"] == "tool_result":
+                failure = {"error": block.get("content")} if block.get("is_error") else {}
+                yield "tool", tools.summary(calls.get(block["tool_use_id"], {}) | failure, line.get("cwd", ""))
+            elif block["type"] == "text" and line["type"] == "assistant":
+                reply = block["text"]
+            elif block["type"] == "text":
+                yield from (("assistant", reply), ("user", block["text"]))
+                reply = ""
+    yield "assistant", reply
+
+
+def report_transcripts(folder: Path, home: Path, show: bool) -> None:
+    counts: Counter[str] = Counter()
+    for path in sorted(folder.glob("*.jsonl")):
+        with Engram(path.stem, store=str(home / "transcripts.db"), project="project") as memory:
+            said = [(role, tools.shortened(text, TURN_CHARS)) for role, text in logged_by_hooks(path) if text.strip()]
+            memory.log_many([{"role": role, "text": text, "session": "s"} for role, text in said], embed=False)
+            memory.curate(only=["capture"])
+            found = {"kept": memory.list(), "in the inbox": [item.memories[0] for item in memory.review()]}
+        counts.update(f"{role} turns" for role, _ in said)
+        counts.update({fate: len(memories) for fate, memories in found.items()})
+        for fate, memories in found.items() if show else ():
+            for each in memories:
+                note(f"{fate} ({each.origin}, {each.kind}, {each.confidence}): {each.text}")
+    print(table({"transcripts": dict(counts)}, 0))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--turns", type=existing, metavar="FILE", help="JSON Lines with role, text, keep, kind and must_contain")
+    add("--half", choices=HALVES, default="all", help="only the odd or the even lines")
+    add("--transcripts", type=existing, metavar="DIR", help="Claude Code transcripts")
+    add("--no-model", action="store_true", help="capture without the encoder")
+    add("--show", action="store_true", help="print the mistakes, and what was kept of the transcripts")
+    options = parser.parse_args()
+    with scratch_home({"encoder.model": "none"} if options.no_model else None) as home:
+        if options.turns:
+            report_turns(list(records(options.turns))[HALVES[options.half]], home, options.show)
+        if options.transcripts:
+            report_transcripts(options.transcripts, home, options.show)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""The sentences that someone said in a turn, without the code, logs and documents that they pasted."""
+
+import re
+from typing import NamedTuple
+
+from engram.text.shape import one_line, sentences
+from engram.write.echoes import BLANK
+from engram.write.kind_lexicon import CLASSES
+
+_FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
+_TAGGED = re.compile(r"<([a-z][\w-]{2,40})(?: [^<>\n]{0,200})?>.{0,8000}?</\1>", re.DOTALL)
+_TERMINAL = re.compile(r"^[❯➜$] .*(?:\n.+)*", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} ", re.MULTILINE)
+_NOT_PROSE = re.compile(
+    r"\s{4}|\t|\s*(?:[>|$#{}+@⎿│]|//|at \S+ \(|File \"|Traceback|\d+[:→|]|\[?\d{4}-\d\d-\d\d[T ]\d|\d\d:\d\d:\d\d)"
+    r"|\s*(?:[\w.]*(?:Error|Exception|Warning)|error|fatal|panic|warning)(?:\[\w+\])?:"
+    r"|\s*\[\+\]|.*(?:\S {6,}\S|[·─=_.]{8})"
+    r"|\s*(?:FAIL(?:ED)?|ERROR|PASS|WARN(?:ING)?|INFO|npm (?:ERR|error|warn))\b"
+    r"|\s*(?:=>|\d+\.\d+ )|.*(?:[{};]|\) *:)\s*$"
+)
+_BULLET = re.compile(r"^\s*(?:\*\*)?(?:[-*•✅❌✓]|\d+[.)])\s+")
+_LABELLED = re.compile(r"\s*\*\*[^*]+\*\*(?:\s*[-:–—(]|\s*$)|\s*\*\*[^*]+:\*\*")
+_WRAP = re.compile(r"(?<=[^\n]{50}[\w,])\n(?=[a-z(])")
+_LEAD = re.compile(
+    r"^(?:(?:ok(?:ay)?|oh|ah|also|and|but|so|btw|fyi|by the way|anyway|actually|yeah|ugh|hey)\b[,:]? "
+    r"|(?:no|yes|sure|thanks|nope|again|well|right|heads up|for context|for the record|one more thing)[,:] "
+    r"|(?:please )?(?:remember|note|keep in mind|just so you know)(?: that|[,:]) )+",
+    re.IGNORECASE,
+)
+_TAIL = re.compile(r",? (?:btw|by the way|fyi|lol)(?=\W*$)", re.IGNORECASE)
+_LEANS_BACK = re.compile(
+    r"(?:it|its|that|this (?:is|was|means|way|makes)|these are|those|they|their|he|she|his|her|otherwise|because"
+    r"|which|with it|without it|then|same)\b",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(
+    r"(?:what|why|how|where|which|who|when)(?:'?s| is| are| do| does| did| would| should)\b"
+    r"|(?:.*, )?(?:can|could|did|would|will|are) you\b|(?:is|are|does|did|should|can) (?:it|that|this|there|we|i)\b",
+    re.IGNORECASE,
+)
+_HEDGED = re.compile(
+    r"\b(?:i (?:don't|do not) know|not sure|i (?:bet|guess|wonder|suspect|think we)|maybe|perhaps|probably|we might"
+    r"|feel like|potential(?:ly)?|hypothetically|what if|\d+% chance)\b|^if .*\b(?:we|i|you) (?:can|could|would)\b",
+    re.IGNORECASE,
+)
+_ERRAND = re.compile(r"(?:please|let's|lets) |[\w -]{5,60} - (?-i:[A-Z][a-z]+) ", re.IGNORECASE)
+_LASTING = re.compile(
+    r"\b(?:always|never|ever|every|each|any|all|not|no|stop|avoid|only|instead|rather|when|whenever|should|future"
+    r"|forward|now on|use|keep|stick|go with|standardi[sz]e|is|are|our|my)\b|n't\b",
+    re.IGNORECASE,
+)
+_REASON = re.compile(r"\b(?:because|since(?! (?:\d|I was|last))|so that)\s+(?!of\b)(.{8,})", re.IGNORECASE)
+_LONGEST = 500
+_READ_CHARS = 20_000
+_DOCUMENT_HEADINGS = 2
+
+
+class Sentence(NamedTuple):
+    text: str
+    line: int
+    is_listed: bool
+
+    @property
+    def leans_back(self) -> bool:
+        """Whether it needs the sentence before it to be understood."""
+        return bool(_LEANS_BACK.match(self.text))
+
+    @property
+    def is_hedged(self) -> bool:
+        return bool(_HEDGED.search(self.text))
+
+    @property
+    def is_errand(self) -> bool:
+        """A request, or the heading of one, with nothing to say that it holds beyond today."""
+        return bool(_ERRAND.match(self.text)) and not _LASTING.search(self.text)
+
+    @property
+    def is_question(self) -> bool:
+        return self.text.endswith(("?", "？")) or bool(_ASKS.match(self.text))
+
+
+def spoken(text: str) -> list[Sentence]:
+    if len(text) > _READ_CHARS:
+        text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
+    text = _TAGGED.sub("", _FENCED.sub("", text.replace("\r\n", "\n").replace("’", "'")))
+    text = _TERMINAL.sub("", text)
+    if len(headings := list(_HEADING.finditer(text))) >= _DOCUMENT_HEADINGS:
+        text = text[: headings[0].start()]
+    found = []
+    for number, line in enumerate(_WRAP.sub(" ", text).splitlines()):
+        if not _NOT_PROSE.match(line):
+            body = _BULLET.sub("", line).replace("**", "")
+            said = (tidied(body[start:end]) for start, end in sentences(body))
+            is_listed = bool(_BULLET.match(line) or _LABELLED.match(line))
+            found += [Sentence(each, number, is_listed) for each in said if _is_sayable(each)]
+    return found
+
+
+def tidied(sentence: str) -> str:
+    """Without the words that only tie it to the conversation."""
+    return _TAIL.sub("", _LEAD.sub("", one_line(sentence)))
+
+
+def as_statement(text: str) -> str:
+    """With a full stop, and a capital unless the first word may be a name in code."""
+    is_plain = not {(first := text.split()[0]), first.partition("'")[0]}.isdisjoint(CLASSES)
+    return (text[0].upper() + text[1:] if is_plain else text) + ("." if text[-1].isalnum() or text[-1] == "`" else "")
+
+
+def reason_in(text: str) -> str | None:
+    reason = _REASON.search(text)
+    return reason[1].rstrip(".") if reason else None
+
+
+def _is_sayable(sentence: str) -> bool:
+    return len(sentence) <= _LONGEST and BLANK not in sentence and any(map(str.isalpha, sentence))
