@@ -69,7 +69,9 @@ class Candidates:
 
     def invariants(self) -> list[Memory]:
         where = self.view.any_memory().also("m.layer = 'invariant'")
-        found = memories.select(self.db, _tested(where, self._showable(Where("1 = 1"))), _BY_IMPORTANCE)
+        # In any other order, the planner reads the whole namespace instead of the invariants' own index.
+        found = memories.select(self.db, self._showable(where), "m.namespace, m.observed_at")
+        found.sort(key=lambda memory: (memory.importance, memory.observed_at), reverse=True)
         invariants, others = self.take(found[: self.most]), list(self.ranked(Kind.IDENTITY))
         self._taken.update(memory.id for memory in others)
         return invariants + others
