@@ -104,7 +104,7 @@ CREATE TABLE turns (
     text TEXT NOT NULL
 );
 CREATE UNIQUE INDEX turns_event ON turns (namespace, event) WHERE event IS NOT NULL;
-CREATE INDEX turns_undistilled ON turns (namespace, seq) WHERE distilled = 0;
+CREATE INDEX turns_undistilled ON turns (namespace, distilled, seq) WHERE distilled = 0;
 CREATE INDEX turns_revision ON turns (namespace, revision);
 CREATE INDEX turns_session ON turns (namespace, session, seq);
 CREATE INDEX turns_by_date ON turns (namespace, role, at);
@@ -290,7 +290,7 @@ CREATE TABLE summary_points (
     by_llm INTEGER NOT NULL,
     text TEXT NOT NULL
 );
-CREATE INDEX summary_points_session ON summary_points (namespace, session, at);
+CREATE INDEX summary_points_session ON summary_points (namespace, session, project, at);
 CREATE INDEX summary_points_by_date ON summary_points (namespace, project, at);
 
 -- The turns that an automatic handoff, or a proposal made of what recurs, took its words from.
