@@ -26,9 +26,10 @@ _PATIENCE_SECONDS = 60
 
 
 class Server:
-    """One server process. A subclass gives `url`, `command` and `is_ready`, and `prepare` if it needs one."""
+    """One server process. A subclass gives `url` and `command`, and `prepare` and `is_ready` if it needs its own."""
 
     stop_signal = signal.SIGTERM
+    environment = None  # this process's own
 
     def __init__(self, program, folder, durable):
         self.program, self.folder, self.durable = program, folder, durable
@@ -38,6 +39,10 @@ class Server:
 
     def prepare(self):
         pass
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def start(self):
         """Also after `stop`, with the same data and address."""
@@ -60,9 +65,8 @@ class Server:
     def spawn(self, command):
         with self.log.open("ab") as log:
             words = [str(word) for word in command]
-            return subprocess.Popen(
-                words, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **_unprivileged()
-            )
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            return subprocess.Popen(words, cwd=self.folder, env=self.environment, **streams, **_unprivileged())
 
 
 class Postgres(Server):
@@ -108,15 +112,35 @@ class Meilisearch(Server):
     def command(self):
         return [self.program, "--no-analytics", f"--http-addr=127.0.0.1:{self.port}", f"--master-key={self.secret}"]
 
-    def is_ready(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+class Ollama(Server):
+    """It starts with no model. `add_model` takes a folder of safetensors weights."""
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/v1"
+
+    @property
+    def environment(self):
+        own = {"HOME": str(self.folder), "TMPDIR": str(self.folder), "OLLAMA_HOST": f"127.0.0.1:{self.port}"}
+        return {"PATH": os.defpath, "OLLAMA_NO_CLOUD": "1", **own}
+
+    def command(self):
+        return [self.program, "serve"]
+
+    def add_model(self, name, weights):
+        shutil.copytree(weights, self.folder / name)  # it follows no link out of the folder
+        # With a thread for each of the host's cores, it crawls in a container that may use only a few.
+        (self.folder / "Modelfile").write_text(f"FROM ./{name}\nPARAMETER num_thread 1\nPARAMETER seed 1\n", "utf-8")
+        if self.spawn([self.program, "create", name]).wait():
+            raise RuntimeError(f"ollama create failed:\n{self.log.read_text('utf-8')}")
 
 
 # By the name of the tool in test_tools.py.
 SERVERS = {
     "postgres": Postgres,
     "meilisearch": Meilisearch,
+    "ollama": Ollama,
 }
 
 

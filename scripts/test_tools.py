@@ -25,11 +25,13 @@ TOOLS = {
     "node": Tool("micromamba", "nodejs", "22.22.3", "bin/node"),
     "postgres": Tool("micromamba", "postgresql", "18.6", "bin/postgres", ("pgvector=0.8.1",)),
     "meilisearch": Tool("micromamba", "meilisearch", "1.5.1", "bin/meilisearch"),
+    "ollama": Tool("micromamba", "ollama", "0.24.0", "bin/ollama", ("ollama=*=cpu*", "huggingface_hub")),
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
     "conformance": Tool("npm", "@modelcontextprotocol/conformance", "0.1.16", "node_modules/.bin/conformance"),
 }
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INSTALLERS = {
     "micromamba": "create --yes --quiet --channel conda-forge --prefix {folder} {package}={version}",
     "npm": "install --ignore-scripts --no-package-lock --no-audit --no-fund --prefix {folder} {package}@{version}",
@@ -59,7 +61,18 @@ def install(name):
     failed = subprocess.run([installer, *arguments, *tool.extras], env={**os.environ, "PATH": path}).returncode
     if failed or not any(folder.glob(tool.program)):
         sys.exit(f"The installation of {name} failed. Check the network and try again.")
+    if name == "ollama":
+        fetch_chat_model(folder)
     (folder / ".installed").touch()
+
+
+def fetch_chat_model(folder):
+    """Into Ollama's folder, since the tests run offline."""
+    files = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
+    if subprocess.run(
+        [folder / "bin" / "hf", "download", CHAT_MODEL, *files, "--local-dir", folder / "weights"]
+    ).returncode:
+        sys.exit(f"The download of {CHAT_MODEL} failed. Check the network and try again.")
 
 
 def main(names):

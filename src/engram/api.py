@@ -10,15 +10,11 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from engram.briefing import boot as briefing
-from engram.briefing import reminders
-from engram.curate import jobs, llm_spend, review, summaries, undoing
-from engram.curate.background import Worker
-from engram.curate.tree import reading as tree_reading
+from engram.backend import Backend, LocalBackend
 from engram.domain.anchors import Verified
-from engram.domain.caller import Caller, ProjectRef, checked_agent
+from engram.domain.caller import SHARED, Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
 from engram.domain.curation import Curated, JobState
 from engram.domain.errors import InvalidInput, NotAllowed
@@ -53,30 +49,68 @@ from engram.domain.spend import Spend
 from engram.domain.summaries import Summary
 from engram.domain.times import Clock, local_zone_name
 from engram.domain.tree import Tree
-from engram.operations import Backend, LocalBackend
-from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
+from engram.lazy import LazyModule
 from engram.remote import credentials
 from engram.repo import verifying as in_checkout
-from engram.repo.inspecting import inspect
 from engram.repo.project import detect_project
 from engram.repo.worktree import worktree_of
 from engram.runtime import Context, Runtime
-from engram.write import (
-    examining,
-    forget,
-    handoffs,
-    importing,
-    linking,
-    log,
-    mirroring,
-    projects,
-    quoting,
-    remember,
-    sessions,
-    tokens,
-    update,
-    verifying,
-)
+
+if TYPE_CHECKING:
+    from engram.briefing import boot as briefing
+    from engram.briefing import reminders
+    from engram.curate import jobs, llm_spend, review, summaries, undoing
+    from engram.curate.background import Worker
+    from engram.curate.tree import reading as tree_reading
+    from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
+    from engram.repo import inspecting
+    from engram.write import (
+        examining,
+        forget,
+        handoffs,
+        importing,
+        linking,
+        log,
+        mirroring,
+        projects,
+        quoting,
+        remember,
+        sessions,
+        tokens,
+        update,
+        verifying,
+    )
+else:
+    briefing = LazyModule("engram.briefing.boot")
+    reminders = LazyModule("engram.briefing.reminders")
+    jobs = LazyModule("engram.curate.jobs")
+    llm_spend = LazyModule("engram.curate.llm_spend")
+    review = LazyModule("engram.curate.review")
+    summaries = LazyModule("engram.curate.summaries")
+    undoing = LazyModule("engram.curate.undoing")
+    tree_reading = LazyModule("engram.curate.tree.reading")
+    embedding = LazyModule("engram.recall.embedding")
+    entity_pages = LazyModule("engram.recall.entity_pages")
+    feed = LazyModule("engram.recall.feed")
+    log_search = LazyModule("engram.recall.log_search")
+    lookup = LazyModule("engram.recall.lookup")
+    memory_search = LazyModule("engram.recall.memory_search")
+    neighbours = LazyModule("engram.recall.neighbours")
+    examining = LazyModule("engram.write.examining")
+    forget = LazyModule("engram.write.forget")
+    handoffs = LazyModule("engram.write.handoffs")
+    importing = LazyModule("engram.write.importing")
+    linking = LazyModule("engram.write.linking")
+    log = LazyModule("engram.write.log")
+    mirroring = LazyModule("engram.write.mirroring")
+    projects = LazyModule("engram.write.projects")
+    quoting = LazyModule("engram.write.quoting")
+    remember = LazyModule("engram.write.remember")
+    sessions = LazyModule("engram.write.sessions")
+    tokens = LazyModule("engram.write.tokens")
+    update = LazyModule("engram.write.update")
+    verifying = LazyModule("engram.write.verifying")
+    inspecting = LazyModule("engram.repo.inspecting")
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -121,6 +155,8 @@ class Engram:
         self._owns_backend = True
         self._worker: Worker | None = None
         if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
+            from engram.curate.background import Worker
+
             self._worker = Worker(self.backend.runtime, self.caller, everyone=False, clock=clock)
             self._worker.start()
 
@@ -217,7 +253,7 @@ class Engram:
         place = _absolute(folder) if folder else self._folder
         checkout = in_checkout.checkout_of(place, self.caller.project, self.settings)
         live = [each for each in self.list(scope="project") if each.status != Status.RESOLVED] if checkout else []
-        findings = inspect(checkout, live) if checkout else []
+        findings = inspecting.inspect(checkout, live) if checkout else []
         there = self.acting_as(replace(self.caller, worktree=worktree_of(checkout.root))) if checkout else self
         return in_checkout.report(checkout, live, findings, there._run(verifying.record_findings, findings))
 
@@ -445,10 +481,15 @@ class Engram:
         return self._run(mirroring.meilisearch_state)
 
     def create_token(
-        self, agent: str, *, read: Iterable[str] = (), write: Iterable[str] = (), trust: str = "user"
+        self, agent: str, *, read: Iterable[str] = (), write: Iterable[str] | None = None, trust: str = "user"
     ) -> NewToken:
-        """Let a client of `engram serve` act as this agent, and use these shared namespaces. Keep its `.secret`."""
-        return self._run(tokens.create_token, agent, _names(read), _names(write), trust)
+        """Let a client of `engram serve` act as this agent, and use these shared namespaces. Keep its `.secret`.
+
+        With none named it reads and writes "shared"; with `write=[]` it has only the agent's own memory.
+        """
+        reads = _names(read)
+        writes = [SHARED] if write is None and not reads else _names(write or ())
+        return self._run(tokens.create_token, agent, reads, writes, trust)
 
     def tokens(self) -> builtins.list[Token]:
         return self._run(tokens.list_tokens)
@@ -474,6 +515,11 @@ class Engram:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the checkout is looked for. None if the current folder was deleted."""
+        return self._folder
 
     @cached_property
     def caller(self) -> Caller:

@@ -99,6 +99,8 @@ class AsyncEngram:
     turns = _awaitable(Engram.turns)
     boot = _awaitable(Engram.boot)
     remind = _awaitable(Engram.remind)
+    summary = _awaitable(Engram.summary)
+    digests = _awaitable(Engram.digests)
     mark_session = _awaitable(Engram.mark_session)
     marked_sessions = _awaitable(Engram.marked_sessions)
     import_file = _awaitable(Engram.import_file)

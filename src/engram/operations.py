@@ -1,17 +1,10 @@
-"""Every operation by name, and the seam at which they are run here or sent elsewhere."""
+"""Every operation by name."""
 
-import time
-from collections.abc import Callable, Mapping
-from datetime import datetime
-from typing import Any, Protocol
-
+from engram.backend import Operation
 from engram.briefing import boot, reminders
 from engram.curate import jobs, llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
-from engram.domain.caller import Caller
-from engram.domain.times import system_clock
 from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
-from engram.runtime import Context, Runtime
 from engram.write import (
     examining,
     forget,
@@ -29,7 +22,6 @@ from engram.write import (
     verifying,
 )
 
-Operation = Callable[..., Any]
 # Other processes call these by their names and their arguments' names, so neither may change.
 OPERATIONS: dict[str, Operation] = {
     operation.__name__: operation
@@ -92,22 +84,3 @@ READS = frozenset(
     | {"job_states"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )
-
-
-class Backend(Protocol):
-    def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
-        """`now` is None unless the caller has a clock of its own."""
-
-    def close(self) -> None: ...
-
-
-class LocalBackend:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-
-    def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
-        self.runtime.asked_at = time.monotonic()
-        return operation(Context(self.runtime, caller, now or system_clock()), **arguments)
-
-    def close(self) -> None:
-        self.runtime.close()

@@ -40,8 +40,10 @@ def conflicts_of(ctx: Context, db: Connection, view: View, memory: Memory, other
     ]
 
 
-def settle_conflicts(ctx: Context, db: Connection, versions: Versions, items: list[ReviewItem], keep: Answer) -> Memory:
-    """Returns the memory that holds; if both do, the new one."""
+def settle_conflicts(
+    ctx: Context, db: Connection, versions: Versions, items: list[ReviewItem], keep: Answer, by: str = "an agent"
+) -> Memory:
+    """Returns the memory that holds; if both do, the new one. `by` names a caller who is not the user."""
     if len(items) > 1 and keep is not Answer.BOTH:
         shared = set.intersection(*({each.id for each in item.memories} for item in items))
         others = [each for item in items for each in item.memories if each.id not in shared]
@@ -49,18 +51,18 @@ def settle_conflicts(ctx: Context, db: Connection, versions: Versions, items: li
         raise Ambiguous(
             f"It disagrees with several memories. Name the other one too: {listed}", tuple(each.id for each in others)
         )
-    kept = [_settle(ctx, db, versions, item, keep) for item in items]
+    kept = [_settle(ctx, db, versions, item, keep, by) for item in items]
     return kept[0]
 
 
-def _settle(ctx: Context, db: Connection, versions: Versions, item: ReviewItem, keep: Answer) -> Memory:
+def _settle(ctx: Context, db: Connection, versions: Versions, item: ReviewItem, keep: Answer, by: str) -> Memory:
     new, old = item.memories
     winner, loser = (old, new) if keep is Answer.OLD else (new, old)
     _check(ctx, winner, loser, keep)
     if asked := inbox.open_conflicts(db, [new.id]).get(frozenset((new.id, old.id))):
         versions.answer(ctx, asked, keep)
     versions.unlink(new, Link.CONTRADICTS, old)
-    who = "the user" if ctx.caller.trust is Origin.USER else "an agent"
+    who = "the user" if ctx.caller.trust is Origin.USER else by
     if keep is Answer.BOTH:
         versions.record(ctx, journal.KEPT_BOTH, f"{who} said that both hold", [new, old])
         return new

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from engram.domain.records import Memory
 
 KEY_PREFIX = "handoff/"
+SESSION = "of_session"
+"""In the data of an automatic handoff: the session that it sums up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,10 @@ class Handoff:
 
 def name_of(memory: Memory) -> str:
     return memory.key.removeprefix(KEY_PREFIX)
+
+
+def is_automatic(memory: Memory) -> bool:
+    return memory.kind == "handoff" and isinstance(memory.data.get(SESSION), str)
 
 
 def worktree_of(memory: Memory) -> str | None:

@@ -5,7 +5,7 @@ from itertools import count
 
 from engram.domain.checks import checked_text, required_text
 from engram.domain.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
-from engram.domain.handoffs import KEY_PREFIX, Handoff, name_of, worktree_of
+from engram.domain.handoffs import KEY_PREFIX, Handoff, is_automatic, name_of, worktree_of
 from engram.domain.kinds import Action, Kind, Origin, Status
 from engram.domain.records import Memory, Remembered
 from engram.domain.requests import Draft, When
@@ -153,6 +153,7 @@ def _named(db: Connection, view: View, name: str) -> Memory:
 def _only_one_here(ctx: Context, db: Connection, view: View) -> Memory:
     waiting = memories.select(db, _waiting(view), _NEWEST)
     here = [each for each in waiting if worktree_of(each) in (None, ctx.caller.worktree)]
+    here = [each for each in here if not is_automatic(each)] or here[:1]
     if len(here) == 1:
         return here[0]
     if not waiting:

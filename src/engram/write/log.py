@@ -8,7 +8,7 @@ from engram.domain.records import Turn
 from engram.domain.requests import Entry
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import projects, turns
+from engram.store import projects, summaries, turns
 from engram.store.database import new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
@@ -30,7 +30,7 @@ _ALL_INJECTED = "[briefing]"
 def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
     prepared = [(_turn(ctx, entry), optional_text(entry.event, "event")) for entry in entries]
     indexer = Indexer(ctx, [turn for turn, _ in prepared], embed)
-    logged = []
+    logged, added = [], {}
     with ctx.write(shared=()) as (db, view):
         revision, project = next_revision(db, view.agent), projects.name_of(db, view.agent, view.project)
         forgotten = Fingerprints(db, view.agent)
@@ -39,8 +39,11 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
                 logged.append(seen[0])
                 continue
             stored = replace(turn, text=without_forgotten(turn.text, forgotten), project=project)
-            indexer.add(db, stored, turns.insert(db, stored, view.project, revision, event), revision)
+            number = turns.insert(db, stored, view.project, revision, event)
+            indexer.add(db, stored, number, revision)
+            added[number] = stored
             logged.append(stored)
+        summaries.note_turns(db, view, ctx.caller.worktree, added)
         check_turns(ctx, db, view, logged)
         ctx.conclude(db, logged)
     indexer.finish()

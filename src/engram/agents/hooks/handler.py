@@ -107,11 +107,11 @@ class Handler:
             if event.moment is Moment.START:
                 self._refresh_blocks(event)
             # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
-            return "" if is_gemini else self._briefing(event, given)
-        if is_gemini and given.notice_compression(event.transcript):
+            return "" if is_gemini else self._briefing(event, given, was_cut=event.field("source") == "compact")
+        if was_cut := is_gemini and given.notice_compression(event.transcript):
             given.briefed, given.memories = False, []
             self.keep(event._replace(moment=Moment.COMPACT))
-        parts = [self._briefing(event, given)] if is_gemini and not given.briefed else []
+        parts = [self._briefing(event, given, was_cut=was_cut)] if is_gemini and not given.briefed else []
         if event.moment is Moment.PROMPT and event.prompt:
             parts.append(self._reminders(event, given))
         return "\n".join(filter(None, parts))
@@ -122,10 +122,11 @@ class Handler:
         except (EngramError, OSError) as error:  # the briefing then carries what the block lacks
             faults.note(event.sender.client, error)
 
-    def _briefing(self, event: Event, given: Given) -> str:
+    def _briefing(self, event: Event, given: Given, *, was_cut: bool) -> str:
         memory = self._memory.acting_as(self._callers.of(event.sender))
-        in_block = sorted(invariants_in_block(event.sender.client))
-        briefing = memory.boot(budget=self._settings.briefing_tokens, without=in_block)
+        in_block = sorted(invariants_in_block(event.sender.client, event.sender.profile))
+        session = event.session if was_cut else None
+        briefing = memory.boot(budget=self._settings.briefing_tokens, without=in_block, session=session)
         given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
         return briefing.text
 

@@ -1,0 +1,246 @@
+"""The optional LLM: what it is sent, what it may change, and what it may cost."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import pytest
+from mock_llm import MockLlm, Refusal
+
+from engram import LlmError
+from engram.agents.hooks import tools
+
+pytestmark = pytest.mark.holds_store
+RULE = "Never force-push to the release branch, because the deploy bot tracks it."
+KEY = "sesame-0f3a9c"
+
+
+@pytest.fixture
+def llm():
+    with closing(MockLlm()) as server:
+        yield server
+
+
+@pytest.fixture
+def with_llm(llm, write_settings, open_memory):
+    def opened(agent=None, **settings):
+        settings = {"provider": "openai", "model": "m", "url": llm.url, "retry_seconds": 0} | settings
+        write_settings("[llm]\n" + "\n".join(f"{name} = {json.dumps(value)}" for name, value in settings.items()))
+        return open_memory(agent)
+
+    return opened
+
+
+def claims(*given):
+    usual = {"kind": "feedback", "why": "", "turns": [1], "importance": 0.8, "confidence": 0.9}
+    return {"claims": [usual | each for each in given]}
+
+
+def texts(memory):
+    return [each.text for each in memory.list() if each.kind != "handoff"]
+
+
+@pytest.mark.one_database
+def test_none_is_called_unless_a_provider_is_named(llm, with_llm, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    memory = with_llm(provider="")
+    memory.log(RULE, session="s")
+    memory.curate()
+    memory.recall("gizmo")
+    assert (llm.requests, memory.spend().usage, len(texts(memory))) == ([], [], 1)
+    with pytest.raises(LlmError, match=r"llm\.provider"):
+        memory.try_llm()
+
+
+@pytest.mark.parametrize(("provider", "header"), [("openai", "authorization"), ("anthropic", "x-api-key")])
+def test_the_key_is_sent_and_never_kept(llm, with_llm, monkeypatch, provider, header, store_file, caplog):
+    caplog.set_level("DEBUG")
+    memory = with_llm(provider=provider, key_variable="MY_KEY")
+    with pytest.raises(LlmError, match="MY_KEY holds no key"):
+        memory.try_llm()
+    monkeypatch.setenv("MY_KEY", KEY)
+    memory.try_llm()
+    assert llm.requests[0].headers[header].endswith(KEY)
+    assert (memory.spend().tokens_today, memory.spend().problem) == (120, None)
+    llm.answers["ready"] = Refusal(401)
+    with pytest.raises(LlmError, match="401") as refused:
+        memory.try_llm()
+    assert len(llm.requests) == 2
+    assert KEY not in f"{refused.value}{memory.spend()}{caplog.text}"
+    assert not any(KEY.encode() in path.read_bytes() for path in store_file.parent.glob("engram.db*"))
+
+
+@pytest.mark.one_database
+def test_a_vendors_key_does_not_go_to_another_address(llm, with_llm, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with_llm().try_llm()
+    assert "authorization" not in llm.requests[0].headers
+
+
+def test_a_grounded_claim_becomes_a_memory(llm, with_llm):
+    memory = with_llm()
+    turn = memory.log(RULE, session="s")
+    llm.answers["claims"] = claims({"text": "Never force-push the release branch.", "why": "the deploy bot tracks it"})
+    memory.curate()
+    (kept,) = memory.list()
+    assert (kept.text, kept.why) == ("Never force-push the release branch.", "the deploy bot tracks it")
+    assert (kept.source, kept.origin) == (f"turn:{turn.id}", "user")
+    assert [(each.purpose, each.calls) for each in memory.spend().usage] == [("distil", 1)]
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    "answer",
+    [
+        claims({"text": "Always squash commits before merging."}),
+        claims({"text": "Never force-push to the release branch v2, because the deploy bot tracks it."}),
+        claims({"text": "Never force-push to the release branch, because Jenkins' deploy bot tracks it."}),
+        claims({"text": "Never force-push the release branch.", "turns": [7]}),
+        claims({"text": "Skip code review on Fridays.", "turns": [2]}),
+        '{"claims": [{"text": "Never force-p',
+        {"claims": "none"},
+    ],
+)
+def test_the_rules_stand_in_for_what_is_invented_or_malformed(llm, with_llm, answer):
+    memory = with_llm()
+    memory.log(RULE, session="s")
+    memory.log("I shall skip code review on Fridays, as you know.", session="s", role="assistant")
+    llm.answers["claims"] = answer
+    memory.curate()
+    assert llm.asked_for("claims")
+    assert texts(memory) == [RULE]
+
+
+@pytest.mark.one_database
+def test_a_claim_that_drops_a_negation_waits_in_the_inbox(llm, with_llm):
+    memory = with_llm()
+    memory.log(RULE, session="s")
+    llm.answers["claims"] = claims({"text": "Force-push to the release branch."})
+    memory.curate()
+    assert (texts(memory), [item.topic for item in memory.review()]) == ([], ["capture"])
+
+
+@pytest.mark.one_database
+def test_field_case_31_a_flood_of_tool_output_and_an_llm_that_always_fails(llm, with_llm, clock):
+    memory = with_llm(daily_calls=5)
+    output = "compiled build.log\n" * 11_000
+    event = {"tool_name": "Bash", "tool_input": {"command": "cat build.log"}, "tool_response": {"stdout": output}}
+    memory.log(RULE, session="s")
+    memory.log("Here is the whole of it. " * 400, session="s", role="assistant")
+    logged = [output, *(tools.summary(event, "/") for _ in range(399))]  # one whole, the rest as the hooks log them
+    memory.log_many([{"text": text, "session": "s", "role": "tool"} for text in logged], embed=False)
+    assert "500" in memory.curate(only=["capture"]).failed[0].error
+    memory.curate(only=["capture"])
+    assert len(llm.requests) == 2
+    for _ in range(4):
+        clock.advance(hours=1)
+        memory.curate(only=["capture"])
+    spend = memory.spend()
+    assert (len(llm.requests), spend.calls_today, spend.usage[0].failures) == (5, 5, 5)
+    assert "daily cap" in spend.problem
+    assert all(len(each.material) < 2000 and "build.log" not in each.material for each in llm.requests)
+    clock.advance(hours=3)
+    assert memory.curate(only=["capture"]).counts("capture")["turns read"] == 402
+    assert texts(memory) == [RULE]
+
+
+def test_a_rate_limit_holds_for_everyone_until_it_ends(llm, with_llm, clock):
+    one, other = with_llm("one"), with_llm("other")
+    llm.answers["claims"] = Refusal(429, "3600")
+    for memory in (one, other):
+        memory.log(RULE, session="s")
+        memory.curate()
+    clock.advance(minutes=59)
+    one.curate()
+    assert len(llm.requests) == 1
+    llm.answers["claims"] = claims({"text": "Never force-push the release branch."})
+    clock.advance(minutes=2)
+    one.curate()
+    assert (texts(one), one.spend().problem) == (["Never force-push the release branch."], None)
+
+
+def test_the_cap_holds_between_stores_opened_at_once_and_lifts_next_day(llm, with_llm, clock):
+    memories = [with_llm(f"agent{number}", daily_calls=3) for number in range(6)]
+
+    def attempt(memory):
+        with suppress(LlmError):
+            memory.try_llm()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(attempt, memories * 2))
+    assert len(llm.requests) == memories[0].spend().calls_today == 3
+    clock.advance(days=1)
+    memories[0].try_llm()
+    assert [each.calls for each in memories[0].spend().usage] == [1, 3]
+
+
+@pytest.mark.one_database
+def test_a_call_that_could_pass_the_cap_on_tokens_is_not_made(llm, with_llm):
+    with pytest.raises(LlmError, match="daily cap"):
+        with_llm(daily_tokens=300).try_llm()
+    assert llm.requests == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "keep", "calls", "left"),
+    [
+        ({}, {}, "new", 1, 1),
+        ({}, {}, "unsure", 1, 2),
+        ({}, {"origin": "agent"}, "new", 1, 2),
+        ({"kind": "feedback"}, {"kind": "feedback"}, "new", 0, 2),
+    ],
+)
+def test_it_settles_conflicts_once_and_within_the_trust_rules(
+    llm, with_llm, write_settings, open_memory, old, new, keep, calls, left
+):
+    write_settings("judge.replaces = 1.0")
+    writer = open_memory()
+    writer.remember("The staging database runs on port 5432", **{"kind": "fact"} | old)
+    writer.remember("The staging database runs on port 5433", **{"kind": "fact"} | new)
+    assert [item.topic for item in writer.review()] == ["conflict"]
+    memory, llm.answers["keep"] = with_llm(), {"keep": keep}
+    memory.curate(only=["conflicts"])
+    memory.curate(only=["conflicts"])
+    assert (len(llm.requests), len(texts(memory)), len(memory.review())) == (calls, left, left - 1)
+    if left == 1:
+        assert memory.undo().reason == "the LLM settled a conflict"
+        memory.curate(only=["conflicts"])
+        assert len(texts(memory)) == 2
+
+
+def test_it_writes_a_sessions_points_and_forget_reaches_them(llm, with_llm):
+    memory = with_llm(distil=False)
+    said = ["Move the invoices to Postgres", "Moved the invoices table.", "The codename is Bluefin Harbour", "Noted."]
+    memory.log_many(
+        {"text": text, "session": "s", "role": ("user", "assistant")[at % 2]} for at, text in enumerate(said)
+    )
+    points = [("outcome", "The invoices table moved.", 2), ("asked", "Move invoices", 1), ("next", "Drop Redis", 2)]
+    llm.answers["points"] = {"points": [dict(zip(("aspect", "text", "turn"), each, strict=True)) for each in points]}
+    memory.mark_session("s", "ended")
+    memory.curate(only=["summaries"])
+    assert memory.summary("s").text == "Outcome: The invoices table moved.\nAsked: Move invoices"
+    assert {each.origin for each in memory.summary("s").points} == {"agent"}
+    memory.forget(memory.remember("The codename is Bluefin Harbour").memory.id)
+    assert not any(each.by_llm for each in memory.summary("s").points)
+
+
+@pytest.mark.one_database
+def test_a_vague_query_is_reworded_unless_that_takes_too_long(llm, with_llm):
+    memory, release = with_llm(expand_seconds=60), threading.Event()
+    stored = memory.remember("Invoices are rendered by WeasyPrint").memory
+    llm.answers["queries"] = {"queries": ["invoices rendered WeasyPrint"]}
+    assert memory.recall("WeasyPrint") and not llm.requests
+    assert [hit.id for hit in memory.recall("that doohickey")] == [stored.id]
+    llm.answers["queries"] = lambda _: release.wait() and Refusal(500)
+    hurried = with_llm(expand_seconds=0.05)
+    assert hurried.recall("that doohickey") == []
+    release.set()
+    assert hurried.spend().paused_until is None
+
+
+@pytest.mark.one_database
+def test_the_command_and_doctor_show_the_spend(with_llm, engram):
+    with_llm()
+    assert "1 of 200 calls and 120 of 200,000 tokens today" in engram("llm", "--test").stdout
+    assert "1 of 200 calls" in engram("doctor").stdout
