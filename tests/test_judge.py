@@ -1,4 +1,4 @@
-"""The judge on its own: text in, verdict out. Each case runs with no cosine, and with a high one."""
+"""The judge on its own: text in, verdict out. Each case runs with no cosine, with a high one, and with vectors."""
 
 import itertools
 import tarfile
@@ -6,14 +6,28 @@ import tarfile
 import pytest
 
 from engram.domain.kinds import Kind
+from engram.domain.settings import EncoderSettings
 from engram.files.reader import read_file
+from engram.models.provider import EncoderProvider
+from engram.reconcile.alignment import meanings_by
 from engram.reconcile.judge import Relation, Statement, judge
 
 KEPT = {Relation.CONFLICTS, Relation.UNRELATED}
 
 
-def relations(old, new):
-    return {judge(Statement(old), Statement(new), similarity).relation for similarity in (None, 0.93)}
+@pytest.fixture(scope="module")
+def closely(model, tmp_path_factory):
+    meanings = meanings_by(EncoderProvider(EncoderSettings(), tmp_path_factory.mktemp("judge") / "failure").require())
+    return lambda old, new: judge(Statement(old), Statement(new), 0.93, meanings=meanings).relation
+
+
+@pytest.fixture
+def relations(closely):
+    def relations(old, new):
+        roughly = {judge(Statement(old), Statement(new), similarity).relation for similarity in (None, 0.93)}
+        return roughly | {closely(old, new)}
+
+    return relations
 
 
 def cases(text):
@@ -22,6 +36,7 @@ def cases(text):
 
 @cases("""
     Tomasz maintains the invoicing service | The invoicing service is maintained by Tomasz
+    The shard count is 12. | SHARD_COUNT=12
     The lock expires after 90 minutes. | The lock expires after 1.5 hours
     The audit is on 2027-03-09. | The audit is on March 9th, 2027.
     The kiln fires at 7pm. | the kiln fires at 19:00
@@ -31,7 +46,7 @@ def cases(text):
     The prod database is backed up daily. | The production DB is backed up every day.
     数据库端口是5432 | 数据库端口是5432
 """)
-def test_a_restatement_is_the_same(old, new):
+def test_a_restatement_is_the_same(relations, old, new):
     assert relations(old, new) == {Relation.SAME}
 
 
@@ -43,8 +58,9 @@ def test_a_restatement_is_the_same(old, new):
     The proxy is enabled. | The proxy is disabled.
     Wren takes the bus to school. | Wren no longer takes the bus to school.
     Wren lives in Cork. | Wren moved to Galway.
+    Our test runner is Jest. | Our test runner is now Mocha.
 """)
-def test_a_change_replaces(old, new):
+def test_a_change_replaces(relations, old, new):
     assert relations(old, new) == {Relation.REPLACES}
 
 
@@ -53,6 +69,9 @@ def test_a_change_replaces(old, new):
     Noor is tech lead at Fernwick | Noor's brother is tech lead at Oakline
     Noor is tech lead at Fernwick | Noor's brother is tech lead at Fernwick
     Noor runs Fernwick's on-call rota | Noor's brother is tech lead at Oakline
+    The kiln manual is a PDF. | Removed a chapter from the kiln manual.
+    The port is 5432. | port 5433 instead? not sure
+    Ada is on the rota. | Bo joined the rota.
     Wren speaks Spanish. | Wren speaks German.
     Tests use the fake clock. | Browser tests use the fake clock.
     The port is 5432. | Should the port be 5433?
@@ -63,7 +82,7 @@ def test_a_change_replaces(old, new):
     The crawler retries 3 times. | The uploader now retries 5 times.
     The EU bucket keeps 30 days. | The US bucket was changed to 60 days.
 """)
-def test_what_may_also_be_true_is_kept(old, new):
+def test_what_may_also_be_true_is_kept(relations, old, new):
     assert relations(old, new) <= KEPT
 
 
@@ -108,7 +127,7 @@ def test_what_may_also_be_true_is_kept(old, new):
     All tests pass. | Most tests pass.
     The fee is 5 dollars. | The fee is 5 euros.
 """)
-def test_a_different_meaning_is_never_dropped(old, new):
+def test_a_different_meaning_is_never_dropped(relations, old, new):
     assert relations(old, new).isdisjoint({Relation.SAME, Relation.CONTAINED})
     assert Relation.SAME not in relations(new, old)
 
@@ -130,11 +149,28 @@ def test_a_different_meaning_is_never_dropped(old, new):
         "Customer #{0} prefers email",
     ],
 )
-def test_numbered_look_alikes_are_unrelated(template):
+def test_numbered_look_alikes_are_unrelated(relations, template):
     assert relations(template.format(12), template.format(13)) == {Relation.UNRELATED}
 
 
-def test_detail_extends_and_the_shorter_form_is_contained():
+@cases("""
+    The kiln takes nine hours to cool. | Cooling the kiln needs 9 hours.
+    Wren repairs violins for a living. | Wren's job is fixing violins.
+""")
+def test_a_free_paraphrase_is_merged_so_that_its_words_stay_in_use(closely, old, new):
+    assert closely(old, new) is Relation.EXTENDS
+
+
+@cases("""
+    Wren has a brother. | Wren has a sister.
+    The pump feeds the tank. | The tank feeds the pump.
+    The kiln holds 40 pots. | There is room for 60 pots in the kiln.
+""")
+def test_close_vectors_do_not_make_a_paraphrase(closely, old, new):
+    assert closely(old, new) in {*KEPT, Relation.REPLACES}
+
+
+def test_detail_extends_and_the_shorter_form_is_contained(relations):
     short, long = "The archive is encrypted.", "The archive is encrypted with a hardware key."
     assert relations(short, long) == {Relation.EXTENDS}
     assert relations(long, short) == {Relation.CONTAINED}
@@ -154,7 +190,7 @@ def test_a_reason_quotes_neither_text():
 NOTE = "The export queue has 4 workers. " + " ".join(f"Shard {n} drains into the export archive." for n in range(12))
 
 
-def test_a_long_note_is_not_replaced_over_one_of_its_claims():
+def test_a_long_note_is_not_replaced_over_one_of_its_claims(relations):
     assert relations(NOTE, "The export queue has 9 workers now.") == {Relation.CONFLICTS}
     assert relations(NOTE, NOTE.replace("4 workers", "9 workers")) == {Relation.CONFLICTS}
     assert relations(NOTE, NOTE + " Ask Wren for access.") == {Relation.EXTENDS}
@@ -171,7 +207,7 @@ def test_a_long_note_replaces_the_one_that_it_says_it_does():
     ["", "?", "not", "🙂", "9" * 300, "a-" * 25_000, "x. " * 17_000, "İ ſix ſecond 5 ſ", "1e999 -0 ٣ days"],
     ids=len,
 )
-def test_odd_text_is_judged_and_replaces_nothing(odd):
+def test_odd_text_is_judged_and_replaces_nothing(relations, odd):
     assert relations("The port is 5432.", odd) | relations(odd, "The port is 5432.") <= KEPT
 
 

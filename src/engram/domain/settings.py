@@ -135,7 +135,7 @@ class WriteSettings:
 class JudgeSettings:
     same: float = setting(0.6, "From this probability up, a rewording is folded into the stored memory.", most=1)
     reworded: float = setting(0.65, "The same for a looser rewording, which becomes the next version.", most=1)
-    replaces: float = setting(0.7, "From this probability up, a change supersedes with nobody asked.", most=1)
+    replaces: float = setting(0.75, "From this probability up, a change supersedes with nobody asked.", most=1)
     paraphrased: float = setting(0.75, "With the encoder, from here up a free paraphrase is merged too.", most=1)
     surely_replaces: float = setting(0.8, "With the encoder, from here up a change in any words supersedes.", most=1)
     conflicts: float = setting(0.16, "From this probability of a change up, both are kept as a conflict.", most=1)

@@ -48,6 +48,7 @@ class Encoder:
 
     def __init__(self, files: ModelFiles, threads: int) -> None:
         self.identity = files.identity
+        self.is_default = files.is_default
         self._files = files
         self._threads = threads or os.cpu_count() or 1
         self._centre: Floats | None = None
@@ -82,13 +83,18 @@ class Encoder:
         self.is_multilingual = self._tokenizer.get_vocab_size() > _MULTILINGUAL_VOCABULARY
         silent = [self._pieces(f" {word}") for word in (*STOP_WORDS, *_PUNCTUATION, "\U000e0f00\u2bd1")]
         self._silent = {*self._opening, *self._closing, *(pieces[0] for pieces in silent if len(pieces) == 1)}
+        # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
+        self._last_passage: tuple[list[int], list[Floats]] = ([], [])
 
     def knows(self, word: str) -> bool:
         """Whether the model's vocabulary has this very word, which makes it unlikely to be a typo."""
         return len(self._pieces(f" {word}")) == 1
 
     def encode(self, text: str) -> Encoded:
-        return self._encode_batch([self._passage_ids(text)])[0]
+        ids = self._passage_ids(text)
+        states = self._run([ids])
+        self._last_passage = (ids, states)
+        return self._encoded(ids, states[0])
 
     def encode_many(self, texts: Sequence[str]) -> Iterator[tuple[int, Encoded]]:
         """Each text's position and encoding, shortest first, since batches of one length waste no padding."""
@@ -113,7 +119,9 @@ class Encoder:
             pieces = self._pieces(f" {word}")[: max(0, self._files.window - len(ids) - len(self._closing))]
             spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
             ids += pieces
-        states = self._run([ids + self._closing])[0]
+        ids += self._closing
+        known, known_states = self._last_passage
+        (states,) = known_states if ids == known else self._run([ids])
         units = _unit(states)
         return self._pooled(states), [units[span] for span in spans]
 
@@ -125,12 +133,12 @@ class Encoder:
         return self._opening + self._pieces(self._files.passage_prefix + text)[:room] + self._closing
 
     def _encode_batch(self, batch: list[list[int]]) -> list[Encoded]:
-        encoded = []
-        for ids, states in zip(batch, self._run(batch), strict=True):
-            # A text of nothing but stop words keeps its first token, so that no passage is empty.
-            telling = [position for position, piece in enumerate(ids) if piece not in self._silent] or [0]
-            encoded.append(Encoded(self._pooled(states), states[telling]))
-        return encoded
+        return [self._encoded(ids, states) for ids, states in zip(batch, self._run(batch), strict=True)]
+
+    def _encoded(self, ids: list[int], states: Floats) -> Encoded:
+        # A text of nothing but stop words keeps its first token, so that no passage is empty.
+        telling = [position for position, piece in enumerate(ids) if piece not in self._silent] or [0]
+        return Encoded(self._pooled(states), states[telling])
 
     def _run(self, batch: list[list[int]]) -> list[Floats]:
         ids = np.zeros((len(batch), max(map(len, batch))), dtype=np.int64)

@@ -12,6 +12,7 @@ from engram.text.words import stem
 _SHORT = 8
 _EXPLAINED = 9
 _MANY_VALUED = frozenset(senses.SYNONYMS.get(key, key) for key in map(stem, grammar.MANY_VALUED))
+_FRAMING = grammar.SILENT - grammar.ARTICLES
 _LOOSELY_WRITTEN = ({NUMBER, VERSION}, {NUMBER, DATE}, {PERIOD, "seconds"})
 _DIRECTIONS = ({"from", "to"}, {"from", "into"}, {"for", "against"}, {"by", "to"}, {"by", "for"}, {"from", "for"})
 
@@ -58,6 +59,8 @@ class Contrast:
     def many_valued(self) -> bool:
         """Whether they share a verb that takes many objects, such as "speaks" or "has"."""
         verbs = {term.key for term in self.old.terms if term.verb and term.plain and not self.old.passive}
+        if "work" in verbs & self.shared and any(term.lead == "with" for term in self.lost):
+            return True
         return bool(verbs & self.shared & _MANY_VALUED) or {self.old.verb, self.new.verb} <= {"has", "have"}
 
     @cached_property
@@ -97,6 +100,40 @@ class Contrast:
         """The old values for which the new statement has another of the same sort."""
         gained = [term for term in self.gained if not term.subject or self.new.change]
         return [old for old in self.lost if not old.subject and any(rivals(old, new) for new in gained)]
+
+    @cached_property
+    def has_rivals(self) -> bool:
+        """The same, wherever the values stand."""
+        return any(rivals(old, new) for old in self.lost for new in self.gained)
+
+    @cached_property
+    def substituted(self) -> bool:
+        """One word stands for another in an otherwise identical sentence."""
+        old, new = self.old.words, self.new.words
+        return len(old) == len(new) and sum(one != other for one, other in zip(old, new, strict=True)) == 1
+
+    @cached_property
+    def recast(self) -> bool:
+        """The function words differ, so the sentence is built another way and not merely shuffled."""
+        old, new = (sorted(word for word in each.words if word in _FRAMING) for each in (self.old, self.new))
+        return old != new or self.old.keys != self.new.keys
+
+    @cached_property
+    def turned_round(self) -> bool:
+        """A preposition or the voice points the other way, as in "calls" and "is called by"."""
+        leads = {term.key: term.lead for term in self.old.terms}
+        opposed = any({leads.get(term.key), term.lead} in (*_DIRECTIONS, {"in", "on"}) for term in self.new.terms)
+        return opposed or self.old.passive != self.new.passive
+
+    @cached_property
+    def same_verb(self) -> bool:
+        old, new = ({stem(term.word) for term in each.terms if term.verb} for each in (self.old, self.new))
+        return not old.isdisjoint(new)
+
+    @cached_property
+    def sibling_subject(self) -> bool:
+        """As "design files" and "design tokens"."""
+        return self.other_subject and not self.old.subject.isdisjoint(self.new.subject)
 
     @cached_property
     def given_up(self) -> bool:

@@ -13,6 +13,7 @@ _HELD_BY_ONE = senses.stems("own lead maintain")
 
 def features(pair: Contrast, similarity: float | None) -> dict[str, float]:
     found = _overlap(pair) | _subjects(pair) | _values(pair) | _predicates(pair) | _wording(pair)
+    found |= _states(pair)
     found |= _combinations(found)
     if similarity is not None:
         # Closer in meaning than the shared words explain: the differing words are related.
@@ -56,7 +57,7 @@ def _subjects(pair: Contrast) -> dict[str, float]:
         "new subject found": _share(new.subject, old.keys),
         "subject missing": bool(old.subject) and old.subject.isdisjoint(new.keys),
         "other subject": pair.other_subject,
-        "sibling subject": pair.other_subject and not old.subject.isdisjoint(new.subject),
+        "sibling subject": pair.sibling_subject,
         "narrower subject": pair.narrower_subject,
         "no subject": not old.subject,
         "rest found": _share(remainder, new.keys),
@@ -127,6 +128,47 @@ def _wording(pair: Contrast) -> dict[str, float]:
         "new past": new.past and not old.past,
         "ending": new.change and any(term.key in _ENDINGS for term in new.terms) and len(pair.shared) > 0,
         "no cue": not new.change and not new.recency,
+    }
+
+
+def _states(pair: Contrast) -> dict[str, float]:
+    old, new = pair.old, pair.new
+    passing, outcome = grammar.PASSING.search(" ".join(old.words)), grammar.OUTCOME.search(" ".join(new.words))
+    ended = passing and passing[0] not in new.words
+    qualifiers = [term.key for term in old.terms if term.subject][:-1]
+    return {
+        "passing state": bool(ended),
+        "outcome": bool(outcome and outcome[0] not in old.words),
+        "state ended": bool(ended and outcome),
+        "old denies": old.negative,
+        "new denies": new.negative,
+        "denial lifted": old.negative and not new.negative,
+        "shared denied": any(term.negated and term.key in pair.shared for term in new.terms),
+        "other denied": any(term.negated for term in pair.gained),
+        "second clause": any(term.clause for term in pair.gained),
+        "roles changed": not pair.roles_kept,
+        "subject's qualifier lost": not pair.shared.issuperset(qualifiers),
+        "subject lost": any(term.subject for term in pair.lost),
+        "subject gained": any(term.subject for term in pair.gained),
+        "value lost": any(not term.plain for term in pair.lost),
+        "value gained": any(not term.plain for term in pair.gained),
+        "last term kept": bool(old.terms) and old.terms[-1].key in pair.shared,
+        "rivals": pair.has_rivals,
+        "quantities differ": all(any(map(is_quantity, terms)) for terms in (pair.lost, pair.gained)),
+        "substituted": pair.substituted,
+        "shuffled": not pair.recast,
+        "value unanswered": any(not t.plain and not t.subject for t in pair.lost)
+        and all(term.plain for term in pair.gained),
+        "other preposition": bool({t.lead for t in pair.lost} - {""} - {t.lead for t in pair.gained}),
+        "same preposition": bool({t.lead for t in pair.lost} & {t.lead for t in pair.gained} - {""}),
+        "shared pushed aside": any(t.lead and t.key in old.subject and not t.given_up for t in new.terms),
+        "rest lost": not any(t.key in pair.shared and not t.subject and not t.light for t in old.terms),
+        "shared": min(len(pair.shared), 5) / 5,
+        "old command": old.command,
+        "old indefinite": "a" in old.words or "an" in old.words,
+        "both past": old.past and new.past,
+        "both dated": old.dated and new.dated,
+        "unasserted": new.unasserted or new.bygone,
     }
 
 

@@ -32,8 +32,8 @@ SILENT = ARTICLES | PREPOSITIONS | (AUXILIARIES - {"can", "may"}) | FILLERS | fr
 # Common in other languages and not in English, whose negations and cues the judge would miss.
 FOREIGN = _words(
     """
-    der das und ist nicht kein keine wird wir ein eine auf le les est pas une nous sur dans el los las es una que
-    está não uma il è di che het een niet geen är inte och ikke jest nie
+    der das und ist nicht kein keine wird wir ein eine auf le les pas une nous sur dans el los las es una que
+    está não uma il è di che het een niet geen är inte och ikke nie
     """
 )
 
@@ -55,6 +55,7 @@ MANY_VALUED = _words(
     review integrate expose validate check show display emit post send write create add avoid want take eat drink
     allergic interested friend available translate compatible fluent member can follow monitor test publish
     export serve wear grow volunteer contribute subscribe block ignore skip help good skilled afraid fan buy
+    affect benefit mention involve feature recommend admire trust sponsor donate practise practice
     """
 )
 VERBS = (
@@ -70,7 +71,14 @@ VERBS = (
 
 CHANGE = _any_of(
     r"no longer|any ?more|instead|from now on|going forward|after all|correction|changed my mind"
-    r"|change of plans?|scratch that"
+    r"|change of plans?|scratch that|in place of|in favou?r of|henceforth|from (?:here|today|then) on|no more(?! than)"
+    r"|moving forward|on second thoughts?|never ?mind|turns out|i was wrong|^(?:update|edit)(?=:)|for good|^forget"
+    r"|(?:rolled|scaled|paid|brought|dialled|dialed|set) back|(?:phased|rolled|thrown|threw|backed|pulled) out"
+    r"|(?:shut|wound|torn|tore|taken|took|stood) down|(?:laid|paid|written|wrote) off|brought forward|let go"
+    r"|(?:upp|ax|trimm|slash|boost|tighten|loosen|relax|lift|widen|narrow|expand|lengthen|tripl|demot|fir|sack|end"
+    r"|discontinu|sunsett?|terminat|dissolv|disband|suspend|paus|resum|reopen|reinstat|restor|rescind|overturn|scratch"
+    r"|consolidat|outsourc|rehom|uninstall|unsubscrib|flipp|amend|adjust|correct|shelv|binn|junk|graduat|divorc)ed"
+    r"|withdr(?:ew|awn)|shr[au]nk|grew to|rose to|fell (?:to|through)|(?:switching|moving|changing) (?:over )?to"
     r"|(?:switch|mov|migrat|chang|renam|replac|upgrad|downgrad|bump|rais|lower|reduc|increas|decreas|extend|shorten"
     r"|reschedul|postpon|relocat|transferr|promot|revis|revers|revert|swapp|dropp|ditch|stopp|cancell?|remov|retir"
     r"|deprecat|abandon|revok|delay|slipp|shift|doubl|halv|scal|trad|resign|appoint|supersed|renew|port|convert"
@@ -86,17 +94,38 @@ RECENCY = _any_of(
     r"|yesterday|finally|started|joined"
     r"|(?:this|last) (?:morning|night|week|weekend|month|year)|just \w+ed|got|back|fixed|finished|done|went"
 )
+# A state that is expected to end, and the words that end one.
+PASSING = _any_of(
+    r"broken|down|failing|fails|flaky|red|blocked|stuck|pending|waiting|awaiting|unresolved|open|outstanding|overdue"
+    r"|draft|beta|alpha|preview|experimental|planned|planning|proposed|roadmap|in progress|under \w+|on hold|frozen"
+    r"|paused|out of \w+|on leave|away|sick|ill|injured|pregnant|engaged|single|unemployed|vacant|missing|lost|leaks?"
+    r"|owes?|due|needs? \w+ing|needs? to|yet|still|temporar\w+|for now|trial|(?:is|are|am|i'm|we're) \w{3,}ing"
+)
+OUTCOME = _any_of(
+    r"(?:fix|resolv|solv|repair|patch|mend|sort|clear|unblock|approv|sign|accept|reject|grant|pass|complet|finish"
+    r"|clos|merg|land|shipp|launch|releas|publish|deliver|arriv|return|recover|heal|settl|hir|adopt|marri|qualifi)ed"
+    r"|done|over|ready|live|green|back|paid|repaid|found|bought|born|won|works|working|came (?:in|through|back)"
+)
 ADDITION = _any_of(r"also|too|as well|another|additionally|in addition|second|besides|plus")
 UNASSERTED = _any_of(
     r"what if|maybe|perhaps|might|could|would(?! rather| like| prefer)|wish|suppose|thinking (?:about|of)"
-    r"|considering|wondering|suggest(?:ed|s)|propos(?:ed|es)|hop(?:e|es|ing) to|some ?day|if we|if i"
+    r"|considering|wondering|floated|toying with|tempted|imagine|hypothetically|in theory|^idea(?=:)"
+    r"|^(?:had|should) (?:we|i)|suggest(?:ed|s)|propos(?:ed|es)|hop(?:e|es|ing) to|some ?day|if we|if i"
 )
-BYGONE = _any_of(r"(?<!is )(?<!are )(?<!be )used to|years ago|back in|originally|grew up|last year's|at the time")
+BYGONE = _any_of(
+    r"(?<!is )(?<!are )(?<!be )used to|years ago|back in (?:\d{4}|the day|college|school)"
+    r"|originally|grew up|last year's|at the time"
+)
 CONDITIONS = _words(
     "if unless when whenever except only until while sometimes almost partly rarely some most half or can"
 )
 # The words after these name what was given up.
-GIVING_UP = _words("from ditched dropped sold quit left replaced replaces traded renamed stopped stop removed instead")
+GIVING_UP = _words(
+    """
+    from ditched dropped sold quit left replaced replaces traded renamed stopped stop removed instead swapped abandoned
+    scrapped dumped retired cancelled canceled deleted uninstalled axed discontinued decommissioned
+    """
+)
 # "Rack 12" names a thing; "port 12" gives a value.
 MEASURES = _words("port version size limit timeout count code level age price budget rate length number pin")
 NUMBERED = _words(

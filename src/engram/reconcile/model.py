@@ -1,13 +1,32 @@
-"""A linear model over the features. scripts/train_judge.py writes its weights."""
+"""A small network over the features. scripts/train_judge.py writes its weights."""
 
-import math
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-Weights = Mapping[str, Sequence[float]]
-WEIGHTS_FILE = Path(__file__).with_name("weights.tsv")
+import numpy as np
+
+from engram.models.encoder import Floats
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+
+
+class Sight(StrEnum):
+    """How much is known about a pair. Each has a network of its own."""
+
+    WORDS = "words"
+    COSINE = "cosine"
+    VECTORS = "vectors"
+
+
+class Evidence(NamedTuple):
+    sight: Sight
+    features: dict[str, float]
+    probed: Floats
+    """Empty without vectors."""
 
 
 class Odds(NamedTuple):
@@ -16,15 +35,22 @@ class Odds(NamedTuple):
     both: float
 
 
-def predict(found: Mapping[str, float], weights: Weights) -> Odds:
-    """A row of weights has three columns for use with the encoder, then three for use without."""
-    start = 0 if "similarity" in found else len(Odds._fields)
-    rows = [(weights[name], value) for name, value in found.items() if value]
-    raised = [math.exp(sum(row[start + column] * value for row, value in rows)) for column in range(3)]
-    return Odds(*(each / sum(raised) for each in raised))
+class Network(NamedTuple):
+    """One hidden layer over the features, beside a linear layer over the features and the probed vectors."""
+
+    features: list[str]
+    hidden: Floats
+    output: Floats
+    direct: Floats
+
+    def predict(self, evidence: Evidence) -> Odds:
+        row = np.array([evidence.features[name] for name in self.features])
+        scores = np.maximum(row @ self.hidden, 0) @ self.output + np.concatenate([row, evidence.probed]) @ self.direct
+        raised = np.exp(scores - scores.max())
+        return Odds(*(raised / raised.sum()).tolist())
 
 
 @cache
-def shipped_weights() -> Weights:
-    _header, *lines = WEIGHTS_FILE.read_text(encoding="utf-8").splitlines()
-    return {name: tuple(map(float, row)) for name, *row in (line.split("\t") for line in lines)}
+def shipped_networks() -> Mapping[Sight, Network]:
+    stored = json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
+    return {Sight(sight): Network(names, *map(np.array, layers)) for sight, (names, *layers) in stored.items()}

@@ -15,6 +15,7 @@ _VERBS = frozenset(map(stem, grammar.VERBS))
 _NON_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7af]")
 _CODE_SPAN = re.compile(r"```.*?```|`[^`\n]*`", re.S)
 _SUPPOSITION = re.compile(r"\b(?:if|when|whenever|unless|until|once|before)\b[^,.;]*")
+_QUESTION = re.compile(r"\?(?:\s|$)")
 _LIST_ITEM = re.compile(r"\n *(?:[-*|]|\d+\.) ")
 _DESCRIBING = frozenset({"the", "any", "all", "of", "for", "on", "to", "or", "never", "not", "be", "must", "should"})
 _LINKS = (":", "=", "->", "→")
@@ -34,6 +35,8 @@ class Term(NamedTuple):
     label: bool
     """A number that names a thing, as in "rack 12"."""
     clause: int
+    word: str
+    """As written, in lower case."""
 
     @property
     def plain(self) -> bool:
@@ -106,13 +109,13 @@ def read(text: str) -> Reading:
         command=at is not None and not _is_past(verb) and {*words[:at]} <= {"always", "never", "please", "only"},
         passive="by" in words and any(map(_is_past, words[: words.index("by")])),
         past=_is_past(verb) and not (at is not None and words[at + 1 : at + 2] == ("born",)),
-        unasserted=text.rstrip().endswith("?") or bool(grammar.UNASSERTED.search(lower)),
+        unasserted=bool(_QUESTION.search(lower) or grammar.UNASSERTED.search(lower)),
         bygone=bool(grammar.BYGONE.search(lower)),
         change=_reports_change(asserted),
         recency=bool(grammar.RECENCY.search(asserted)),
         addition=bool(grammar.ADDITION.search(lower)),
         layout="```" in text or bool(_LIST_ITEM.search(text)),
-        foreign=not grammar.FOREIGN.isdisjoint(words) or bool(_NON_LATIN.search(text)),
+        foreign=any(sort == WORD and word in grammar.FOREIGN for word, sort in found) or bool(_NON_LATIN.search(text)),
     )
 
 
@@ -174,18 +177,25 @@ def _terms(found: list[Piece], verb_at: int | None) -> Iterator[Term]:
         elif word in grammar.NEGATIONS:
             negated = not negated
         elif word in grammar.PREPOSITIONS and (sort == WORD or len(word) > 2):
-            lead, giving_up, verb_due = word, word == "from" or (giving_up and word == "of"), False
+            lead, verb_due = word, False
+            giving_up = _is_origin(found, position, verb_at) if word == "from" else giving_up and word == "of"
         elif word in grammar.ARTICLES and sort == WORD:
             verb_due = False
         elif word not in grammar.SILENT or (sort == NAME and word in ("us", "it")):
             key, opposite = _sense(word) if sort in (WORD, NAME) else (word, False)
             subject = verb_at is not None and position < verb_at
             label = _is_label(found, position, verb_at) if sort == NUMBER else word[0] == "#" and word[1:].isdigit()
-            yield Term(key, sort, lead, subject, verb_due, negated != opposite, giving_up, label, clause)
+            yield Term(key, sort, lead, subject, verb_due, negated != opposite, giving_up, label, clause, word)
             negated, verb_due = False, False
             giving_up |= word in grammar.GIVING_UP
     if negated:
-        yield Term("not", CODE, lead, False, False, True, False, False, clause)
+        yield Term("not", CODE, lead, False, False, True, False, False, clause, "not")
+
+
+def _is_origin(found: list[Piece], position: int, verb_at: int | None) -> bool:
+    """One gives up npm in "moved from npm", but "removed a page from the wiki" keeps the wiki."""
+    follows_verb = position - 1 == verb_at or found[position - 1].text in ("away", "over", "down", "up")
+    return follows_verb or any(piece.text == "to" for piece in found)
 
 
 @lru_cache(maxsize=20_000)

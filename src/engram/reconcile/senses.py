@@ -24,13 +24,19 @@ SYNONYMS = _by_first(
     specification spec; site website; color colour; favorite favourite fave; license licence; mother mum mom
     father dad; child kid; apartment flat; bike bicycle; car vehicle; film movie; holiday vacation; doctor dr
     need require mandatory necessary compulsory; like love enjoy adore fond; prefer rather preference
-    start begin kick; end finish; buy purchase; choose pick decide opt decision; answer reply response respond
+    start begin; end finish; buy purchase; choose pick decide opt decision; answer reply response respond
     short brief concise terse succinct; big large huge; small tiny little; fast quick quickly; can may allow permit
     afraid scared fear; own owner belong ownership; teach teacher; allergic allergy; keep retain retention
     leave depart departure; direct straight; deadline due; delete remove erase; error exception; cost price
     employ employer; maintain maintainer maintenance; lead leader head; write author; pay payment; expire expiry
     approve approval; colleague coworker; phone cellphone; automatic auto; fluent fluently
-    close shut; manage manager management
+    close shut; manage manager management; veterinarian vet; television tv; refrigerator fridge; photo photograph pic
+    grandmother grandma granny gran; grandfather grandpa grandad; mathematics maths math; university uni; character char
+    argument arg; parameter param; variable var; function func fn; dependency dep; identifier id
+    organization organisation org; department dept; appointment appt; meeting mtg; temporary temp tmp
+    approximately approx roughly; rubbish trash garbage; lift elevator; couch sofa; lawyer attorney; near nearby
+    ignore skip; blank empty; usually normally typically generally; fix repair mend; help assist; show display
+    talk communicate; receive obtain; try attempt; verify validate; customer clientele; employee staff; salary wage
     """
 )
 # The second of each pair is read as the first, negated.
@@ -42,6 +48,9 @@ OPPOSITES = {
         can forbid forbidden ban prohibit disallow; pass fail; available unavailable; block unblock; include exclude
         valid invalid; stable unstable; support unsupported; accept reject; active inactive; online offline
         lock unlock; encrypt unencrypted; true false; visible hidden; sign unsigned; use avoid
+        safe unsafe; secure insecure; compatible incompatible; mutable immutable; reversible irreversible
+        authenticated unauthenticated; limited unlimited; typed untyped; documented undocumented; tested untested
+        compressed uncompressed; pinned unpinned; reliable unreliable; able unable; possible impossible; legal illegal
         """
     )
     for word in group[1:]
@@ -63,6 +72,13 @@ SORTS = {
         broken fixed repaired flaky down up pass; before after; over under; minimum maximum; debug warn; free pay
         wet dry; hot cold; high low; full empty; early late; internal external; local global; upstairs downstairs
         train bus car bike cycle walk; vegan vegetarian pescatarian meat; first second third fourth fifth last
+        chrome firefox safari brave; ubuntu debian fedora alpine centos nixos; bash zsh powershell; nginx apache caddy
+        jira trello asana; slack discord zulip mattermost; github gitlab bitbucket gitea; notion confluence obsidian
+        kafka rabbitmq sqs nats pulsar; terraform pulumi cloudformation; django flask fastapi rails laravel
+        maven gradle bazel cmake; ruff flake8 pylint; eslint biome; datadog grafana prometheus graphite splunk
+        png jpeg jpg gif webp avif svg; gzip zstd brotli; csv parquet avro protobuf; mit gpl bsd agpl mpl
+        stripe paypal adyen braintree; docker podman; iphone android; english french german spanish italian dutch
+        shared dedicated separate; sequential parallel; permanent temporary; inline background
         """
     )
     for word in group
@@ -77,6 +93,9 @@ TOPICS = {
         married engaged divorced single broke wife husband partner girlfriend boyfriend separated
         eat vegan vegetarian meat fish chicken diet; drive car sell; pregnant baby birth; salary raise earn
         block wait arrive resolve done fixed broken fail repaired pass; old turn age; call name rename
+        owe debt loan repay pay refund; cost price charge rate fee budget; smoke cigarette vape; drink alcohol sober
+        study degree major course university school; commute cycle bike train bus tram walk; ill sick hospital recover
+        customer client contract churn supplier vendor; pet dog cat puppy kitten adopt; remote office onsite hybrid
         """
     )
     for word in group

@@ -90,6 +90,8 @@ _NUMBER_WORD = re.compile(
     rf"(?<![\w/.-])(?:({_either(_TENS)})(?:[- ]({_either(_SMALL)}))?|({_either(_SMALL)}))\b", re.I
 )
 _PHRASE = re.compile(rf"\b(?:{_either(PHRASES)})\b", re.I)
+# "POOL_SIZE=10" says what "the pool size is 10" does.
+_ASSIGNED = re.compile(r"^([A-Za-z]+(?:_[A-Za-z]+)+) ?[=:] ?(?=\S+$)")
 _MONTH = _either(_MONTH_NAMES)
 _END = r"(?![\w/]|[.:-]\w)"
 _PIECE = re.compile(
@@ -110,6 +112,7 @@ _PIECE = re.compile(
 
 
 def pieces(sentence: str) -> list[Piece]:
+    sentence = _ASSIGNED.sub(lambda found: f"{found[1].replace('_', ' ').lower()} = ", sentence)
     for pattern, expansion in _CONTRACTIONS:
         sentence = pattern.sub(expansion, sentence)
     sentence = _PHRASE.sub(lambda found: PHRASES.get(found[0].lower(), found[0]), _NUMBER_WORD.sub(_digits, sentence))

@@ -5,6 +5,8 @@ from dataclasses import replace
 from engram.domain.kinds import Action, Kind, Link, Origin, Topic
 from engram.domain.records import Memory, Remembered
 from engram.recall.embedding import Indexer
+from engram.reconcile.alignment import Meanings, meanings_by
+from engram.reconcile.judge import prepare
 from engram.reconcile.verdicts import Relation
 from engram.runtime import Context
 from engram.store import memories
@@ -16,6 +18,7 @@ from engram.write.placing import Placer
 from engram.write.repeating import fold
 from engram.write.weighing import Finding, weigh
 
+_MOST_ALIGNED = 32
 _KEPT_BY_A_MERGE = ("why", "trigger", "until")
 
 
@@ -29,9 +32,21 @@ class Batch:
         ahead = ctx.settings.reconcile.bulk if weighed else 0
         self.indexer = Indexer(ctx, [each.memory for each in items], embed, ahead)
         self.lookalikes = Lookalikes(ctx, self.indexer, weighed)
+        self.meanings = self._aligned(ctx, weighed)
         self.is_one_file = is_one_file
         self.meets_itself = len(weighed) > 0 and len(items) > 1 and not is_one_file
         self._digests = {memories.digest(each.memory.text) for each in items} if is_one_file else set()
+
+    def _aligned(self, ctx: Context, weighed: list[Memory]) -> Meanings | None:
+        """Encodes the likeliest pairs now, so that the transaction does not wait for it."""
+        encoder = ctx.runtime.encoders.get() if self.indexer.model and len(weighed) <= _MOST_ALIGNED else None
+        if not encoder or not encoder.is_default:  # the judge was fitted to one model's vectors
+            return None
+        meanings = meanings_by(encoder)
+        for new in weighed:
+            for old, _ in self.lookalikes.of(new)[: ctx.settings.reconcile.aligned]:
+                prepare(old.text, new.text, meanings)
+        return meanings
 
     def holds(self, memory: Memory) -> bool:
         """Whether the file that is being imported still says this."""
@@ -55,7 +70,7 @@ class Reconciler:
 
     def _infer(self, candidate: Candidate) -> Remembered:
         others = [each for each in self._batch.lookalikes.of(candidate.memory) if not self._batch.holds(each.memory)]
-        plan = weigh(self._ctx, self._db, self._view, candidate, others)
+        plan = weigh(self._ctx, self._db, self._view, candidate, others, self._batch.meanings)
         result = self._apply(candidate, plan.main, plan.also_replaced) if plan.main else self.placer.create(candidate)
         if not plan.conflicts or result.memory.status not in IN_USE:
             return result

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engram.domain.kinds import Kind, Layer, Link, Origin
 from engram.domain.records import Memory
+from engram.reconcile.alignment import Meanings
 from engram.reconcile.judge import judge
 from engram.reconcile.verdicts import Relation, Statement, Verdict
 from engram.runtime import Context
@@ -37,16 +38,18 @@ def statement(memory: Memory, *, kind_stated: bool = False) -> Statement:
     return Statement(memory.text, memory.title, memory.kind, kind_stated)
 
 
-def weigh(ctx: Context, db: Connection, view: View, new: Candidate, lookalikes: list[Lookalike]) -> Plan:
+def weigh(
+    ctx: Context, db: Connection, view: View, new: Candidate, lookalikes: list[Lookalike], meanings: Meanings | None
+) -> Plan:
     findings = []
-    for old, similarity in lookalikes:
-        verdict = _in_order_said(ctx, new, old, similarity)
+    for rank, (old, similarity) in enumerate(lookalikes):
+        verdict = _in_order_said(ctx, new, old, similarity, meanings if rank < ctx.settings.reconcile.aligned else None)
         if verdict.relation is Relation.UNRELATED:
             continue
         current = _still_in_use(ctx, db, view, old)
         if current and (relation := _permitted(ctx, db, new, current, verdict.relation)):
             findings.append(Finding(current, replace(verdict, relation=relation)))
-    findings.sort(key=lambda each: -each.verdict.strength)
+    findings.sort(key=lambda each: (each.old.origin is Origin.UNTRUSTED, -each.verdict.strength))
     plan = _plan(db, view, new.memory, findings)
     return replace(plan, conflicts=plan.conflicts[: ctx.settings.reconcile.conflicts])
 
@@ -58,12 +61,14 @@ def _still_in_use(ctx: Context, db: Connection, view: View, seen: Memory) -> Mem
     return None
 
 
-def _in_order_said(ctx: Context, new: Candidate, old: Memory, similarity: float | None) -> Verdict:
+def _in_order_said(
+    ctx: Context, new: Candidate, old: Memory, similarity: float | None, meanings: Meanings | None
+) -> Verdict:
     """The judge reads the later statement as the change, whichever was stored first."""
     arriving = statement(new.memory, kind_stated="kind" in new.stated)
     if new.memory.observed_at >= old.observed_at:
-        return judge(statement(old), arriving, similarity, ctx.settings.judge)
-    verdict = judge(arriving, statement(old), similarity, ctx.settings.judge)
+        return judge(statement(old), arriving, similarity, ctx.settings.judge, meanings)
+    verdict = judge(arriving, statement(old), similarity, ctx.settings.judge, meanings)
     return replace(verdict, relation=_REVERSED.get(verdict.relation, verdict.relation))
 
 
