@@ -93,6 +93,12 @@ def test_a_repeat_leaves_the_details_of_a_memory_alone(open_memory):
     assert [(each.id, each.kind, each.personal) for each in memory.list()] == [(stated.id, "skill", False)]
 
 
+def test_what_is_off_the_record_or_stored_from_that_turn_is_dropped(memory):
+    turn, *_ = say(memory, RULE, f"Off the record: {TASTE}", "Please forget that my wife is called Ingrid.")
+    memory.remember("Do not force push to a shared branch, whatever happens.", source=f"turn:{turn.id}")
+    assert capture(memory) == {"turns read": 3, "dropped (off the record)": 2, "dropped (known already)": 1}
+
+
 def test_capture_can_be_undone_and_makes_no_invariant(memory):
     say(memory, "Your name is Quill and you are always blunt.")
     capture(memory)

@@ -93,11 +93,13 @@ class _Admission:
         if any(without_forgotten(text, self._forgotten) != text for text in (memory.text, memory.why or "")):
             return Reason.FORGOTTEN
         alike = self._alike(memory)
-        is_known = any(repeats(memory.text, f"{each.text} {each.why or ''}", settings.echo) for each in alike)
-        if is_known and memory.origin is Origin.AGENT:
+        known = [each for each in alike if repeats(memory.text, f"{each.text} {each.why or ''}", settings.echo)]
+        if known and memory.origin is Origin.AGENT:
             return Reason.ECHO
+        if any(each.source == memory.source and not is_captured(each) for each in known):
+            return Reason.KNOWN  # the agent stored it as it was said
         if memory.confidence < settings.sure:
-            return Reason.KNOWN if is_known else self._ask(memory)
+            return Reason.KNOWN if known else self._ask(memory)
         return self._keep(self._beside_its_twin(candidate, alike))
 
     def _alike(self, memory: Memory) -> list[Memory]:

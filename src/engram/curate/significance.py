@@ -21,6 +21,7 @@ class Reason(StrEnum):
     ECHO = "echo of a memory"
     KNOWN = "known already"
     IN_REPOSITORY = "the repository says it"
+    OFF_THE_RECORD = "off the record"
     FORGOTTEN = "forgotten"
     INBOX_FULL = "doubtful, and the inbox is full"
     MALFORMED = "malformed claim"
@@ -37,6 +38,11 @@ _GENERATED = re.compile(
     r"<[a-z]+[-_][\w-]+>|\[Request interrupted|This session is being continued|Base directory for this skill"
     r"|Caveat: The messages below|# AGENTS\.md instructions|/[\w:-]+$"
 )
+_OFF_THE_RECORD = re.compile(
+    r"\boff the record\b|\b(?:don['’]?t|do not) (?:remember|memori[sz]e) (?:this|any of this)(?:[.,:!]|$| but\b)"
+    r"|(?:^|[.!?] |please |you )forget (?:that|what) (?:i|my|we|our)\b",
+    re.IGNORECASE,
+)
 _FILLER_CHARS = 200
 
 
@@ -48,6 +54,8 @@ def screen(turn: Turn) -> Reason | None:
         return Reason.UNTRUSTED
     if turn.role is Role.SYSTEM or _GENERATED.match(turn.text):
         return Reason.PASTED
+    if _OFF_THE_RECORD.search(turn.text):
+        return Reason.OFF_THE_RECORD
     if reason := _PLACEHOLDERS.get(turn.text.rstrip(".")):
         return reason
     return Reason.FILLER if len(turn.text) < _FILLER_CHARS and _FILLER.fullmatch(turn.text) else None

@@ -167,7 +167,7 @@ class CaptureSettings:
     after_turns: int = setting(40, "The gate opens when this many turns wait,", least=1)
     after_minutes: float = setting(30.0, "or when one has waited this long, or its session ends.", most=525_600)
     stretch_turns: int = setting(60, "How many turns of a session are distilled together.", least=1, most=1000)
-    sure: float = setting(0.6, "A claim with less confidence goes to the review inbox.", most=1)
+    sure: float = setting(0.65, "A claim with less confidence goes to the review inbox.", most=1)
     sure_in_report: float = setting(0.9, "What a claim needs in a reply that follows edits of files.", most=1)
     doubtful: float = setting(0.45, "A sentence with less of a chance to matter is dropped.", most=1)
     caution: float = setting(0.1, "How much surer a claim must be without the default model.", most=1)
