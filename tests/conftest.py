@@ -9,7 +9,14 @@ from pathlib import Path
 
 import isolation
 import pytest
-from postgres_fixtures import own_postgres, postgres_server, postgres_template, postgres_url  # noqa: F401
+from postgres_fixtures import (  # noqa: F401
+    own_postgres,
+    postgres_emptied,
+    postgres_reused,
+    postgres_server,
+    postgres_template,
+    postgres_url,
+)
 from serving import served, server_process, start_server, switchboard  # noqa: F401
 
 import engram as package
@@ -111,7 +118,7 @@ def pytest_generate_tests(metafunc):
 def store(request, engram_home):
     """The location of the store. A test that takes this may not assume that it is a file."""
     if getattr(request, "param", "sqlite") == "postgres":
-        return request.getfixturevalue("postgres_url")
+        return request.getfixturevalue("postgres_emptied")
     if getattr(request, "param", "sqlite") == "http":
         return request.getfixturevalue("switchboard").url
     return str(engram_home / "engram.db")

@@ -1,4 +1,4 @@
-"""A PostgreSQL server for the whole run, started when a test first needs it, and a database for each test."""
+"""A PostgreSQL server for the whole run, started when a test first needs it, and an empty store for each test."""
 
 import secrets
 from contextlib import contextmanager
@@ -9,6 +9,19 @@ import pytest
 from engram.domain.settings import StoreSettings
 from engram.store.opening import open_database
 from scripts import test_servers, test_tools
+
+# Only the tables that were written to: each one costs a new file for every index.
+_EMPTY = """
+DO $$ DECLARE used text; BEGIN
+    PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid();
+    SELECT string_agg(oid::regclass::text, ', ') INTO used FROM pg_class
+        WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND pg_relation_size(oid) > 0
+        AND relname NOT IN ('meta', 'engram_format');
+    IF used IS NOT NULL THEN EXECUTE 'TRUNCATE ' || used || ' RESTART IDENTITY'; END IF;
+    DELETE FROM meta WHERE name <> 'fingerprint_key';
+END $$
+"""
 
 
 def execute(url, sql, parameters=None):
@@ -51,6 +64,19 @@ def postgres_url(postgres_server, postgres_template):
     """An empty store. Its URL holds a password."""
     with new_database(postgres_server, postgres_template) as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def postgres_reused(postgres_server, postgres_template):
+    with new_database(postgres_server, postgres_template) as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_emptied(postgres_reused):
+    """Cheaper than `postgres_url`, for a test that leaves the schema alone."""
+    execute(postgres_reused, _EMPTY)
+    return postgres_reused
 
 
 @pytest.fixture

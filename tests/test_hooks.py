@@ -169,6 +169,7 @@ def test_a_locked_store_keeps_redacted_events_for_later(client, memory, store_fi
 
 
 @pytest.mark.parametrize("given", ["", "not json", "[]", "{}", '{"hook_event_name": []}', "[" * 100_000], ids=len)
+@pytest.mark.one_database
 def test_bad_input_exits_0_and_is_noted(engram, store, given):
     done = engram("hook", "claude", input=given)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -176,6 +177,7 @@ def test_bad_input_exits_0_and_is_noted(engram, store, given):
 
 
 @pytest.mark.parametrize("arguments", [[], ["clod"], ["--nonsense"]])
+@pytest.mark.one_database
 def test_a_wrong_argument_exits_0_and_keeps_the_event(engram, client, memory, store, arguments):
     done = engram("hook", *arguments, input=json.dumps(client().payload("UserPromptSubmit", prompt="Fix the build")))
     assert (done.returncode, done.stdout) == (0, "")
@@ -190,6 +192,7 @@ def test_odd_fields_cause_no_fault(client, memory, store):
     assert hook_health(store).faults == []
 
 
+@pytest.mark.one_database
 def test_broken_settings_and_a_damaged_spool_lose_nothing_else(client, memory, store, write_settings, engram_home):
     client().start()
     write_settings("[hooks")
@@ -203,6 +206,7 @@ def test_broken_settings_and_a_damaged_spool_lose_nothing_else(client, memory, s
     assert "damaged" in hook_health(store).faults[-1].message
 
 
+@pytest.mark.one_database
 def test_input_that_never_ends_meets_the_deadline(python, write_settings, store):
     write_settings("hooks.deadline_seconds = 0.2")
     script = (
@@ -212,6 +216,7 @@ def test_input_that_never_ends_meets_the_deadline(python, write_settings, store)
     assert "gave up" in hook_health(store).faults[-1].message
 
 
+@pytest.mark.one_database
 def test_pause_and_the_variable_turn_everything_off(client, engram, memory, store):
     memory.remember(PORT)
     assert client(env={"ENGRAM_OFF": "1"}).prompt(ASK) == ""
@@ -223,6 +228,7 @@ def test_pause_and_the_variable_turn_everything_off(client, engram, memory, stor
     assert logged(memory) == [ASK]
 
 
+@pytest.mark.one_database
 def test_some_folders_are_never_logged(client, memory, home, write_settings):
     write_settings('[hooks]\ndeadline_seconds = 120\nnever_log = ["~/clients"]')
     memory.remember(PORT)
@@ -235,6 +241,7 @@ def test_some_folders_are_never_logged(client, memory, home, write_settings):
     assert logged(memory) == ["Next door"]
 
 
+@pytest.mark.one_database
 def test_awkward_homes_and_code_pages(client, engram, tmp_path):
     env = {"ENGRAM_HOME": tmp_path / "José Núñez" / "my engram", "ENGRAM_STORE": None}
     legacy = env | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "cp1252"}

@@ -35,7 +35,7 @@ def save(process, text):
 
 @pytest.fixture
 def start(store, write_settings):
-    write_settings("[resident]\nidle_seconds = 5")
+    write_settings("[resident]\nidle_seconds = 3")
     environment = {**os.environ, "ENGRAM_STORE": store, "ENGRAM_RESIDENT": "1"}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with ExitStack() as running:
@@ -53,9 +53,10 @@ def has_ended(process):
 @pytest.mark.skipif(os.name == "nt", reason="a process on Windows is not told that its parent has ended")
 @pytest.mark.holds_store
 @pytest.mark.one_database
-def test_thirty_servers_leave_one_resident_which_exits_when_idle(start, store, memory):
-    for batch in range(5):
-        closed, orphaned = [start(SERVER) for _ in range(3)], [start(CLIENT) for _ in range(3)]
+def test_many_servers_leave_one_resident_which_exits_when_idle(start, store, memory):
+    batches, pairs = (5, 3) if os.environ.get("ENGRAM_TEST_FULL") else (2, 2)
+    for batch in range(batches):
+        closed, orphaned = [start(SERVER) for _ in range(pairs)], [start(CLIENT) for _ in range(pairs)]
         for process in closed + orphaned:
             ask(process, "initialize", **HELLO)
         for number, process in enumerate(closed + orphaned):
@@ -66,13 +67,14 @@ def test_thirty_servers_leave_one_resident_which_exits_when_idle(start, store, m
         for process in orphaned:
             process.kill()
         assert all(map(has_ended, closed + orphaned))
-        assert [process.returncode for process in closed] == [0] * 3
+        assert [process.returncode for process in closed] == [0] * pairs
 
     with FileLock(Link(store).lock, timeout=60):
         assert resident.status(store) is None
-    assert len(memory.list()) == 30
+    assert len(memory.list()) == batches * pairs * 2
 
 
+@pytest.mark.one_database
 def test_the_server_leaves_the_model_to_the_resident(start, store, model):
     report = "import atexit, sys; atexit.register(lambda: print('onnxruntime' in sys.modules, file=sys.stderr))"
     process = start([sys.executable, "-c", f"{report}; from engram.__main__ import main; main()", "mcp"])

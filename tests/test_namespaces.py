@@ -80,3 +80,36 @@ def test_the_agent_is_the_argument_else_the_variable_else_default(open_memory, m
     assert open_memory().remember(NOTE).memory.namespace == "default"
     monkeypatch.setenv("ENGRAM_AGENT", "cedar")
     assert [open_memory(agent).remember(NOTE).memory.namespace for agent in (None, "atlas")] == ["cedar", "atlas"]
+
+
+@pytest.mark.parametrize("shared_first", [True, False])
+def test_what_joins_a_private_memory_to_a_shared_one_stays_private(open_memory, shared_first):
+    atlas, birch = open_memory("atlas"), open_memory("birch")
+    drafts = [
+        {"text": "Priya Raman runs the Friday deploy", "namespace": "shared"},
+        {"text": "Zeppelin pays Priya Raman"},
+    ]
+    stored = [atlas.remember(**each).memory for each in (drafts if shared_first else drafts[::-1])]
+    shared, own = stored if shared_first else stored[::-1]
+    atlas.alias("Zeppelin boss", "Priya Raman")
+    atlas.handoff("Zeppelin talks with Priya Raman are half done")
+    atlas.link(own.id, shared.id, "contradicts")
+
+    def assert_hidden():
+        about = (birch.get, birch.history, birch.neighbours, birch.activity)
+        whole = (birch.activity, birch.review, birch.handoffs, birch.entities, birch.changes, birch.boot)
+        seen = repr([[ask(shared.id) for ask in about], [ask() for ask in whole], birch.entity("Priya Raman")])
+        assert "Friday" in seen
+        assert "Zeppelin" not in seen
+        assert own.id not in seen
+
+    assert_hidden()
+    atlas.settle(own.id, "both")
+    assert atlas.neighbours(own.id, link="contradicts") == []
+    assert_hidden()
+    settled = atlas.activity(own.id)[0]
+    with pytest.raises(NotFound):
+        birch.undo(settled.id)
+    atlas.undo(settled.id)
+    assert [each.memory.id for each in atlas.neighbours(own.id, link="contradicts")] == [shared.id]
+    assert_hidden()

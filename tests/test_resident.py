@@ -62,6 +62,7 @@ def test_operations_and_their_errors_cross_over(remote, memory, store):
         remote.get("nothing")
 
 
+@pytest.mark.one_database
 def test_it_can_be_turned_off(remote, store, monkeypatch):
     monkeypatch.setenv("ENGRAM_RESIDENT", "0")
     assert remote.remember("Deploys go out on Thursdays").action == "created"
@@ -111,6 +112,7 @@ def test_each_request_brings_its_own_profile_of_the_client(model, engram, memory
     assert "Never push" not in Client(engram, "codex", env=with_block).start()
 
 
+@pytest.mark.one_database
 def test_a_day_in_thirty_folders_leaves_the_repository_alone(warm, engram, make_repo, git, open_memory):
     kiln = make_repo(files={f"part{n}/a.py": "" for n in range(30)})
     for n in range(30):
@@ -135,6 +137,7 @@ def test_it_stores_the_spool_once_the_store_is_free(warm, engram, memory, store)
     eventually(lambda: logged(memory) == ["Fix the build"])
 
 
+@pytest.mark.one_database
 def test_only_its_owner_gets_in(warm, store):
     link = Link(store)
     card = json.loads(original := Path(link.card).read_text())
@@ -147,12 +150,14 @@ def test_only_its_owner_gets_in(warm, store):
         other.ask("stop", b"", 60)
 
 
+@pytest.mark.one_database
 def test_a_long_accented_home_gets_a_socket_too(engram, tmp_path):
     env = {"ENGRAM_HOME": tmp_path / ("José Núñez " * 12).strip(), "ENGRAM_STORE": None}
     Client(engram, env=env).start()
     assert "Stopped" in engram("stop", env=env).stdout
 
 
+@pytest.mark.one_database
 def test_it_exits_when_idle(remote, store, write_settings):
     write_settings("resident.idle_seconds = 1")
     remote.list()
@@ -160,12 +165,14 @@ def test_it_exits_when_idle(remote, store, write_settings):
     wait_for_exit(store)
 
 
+@pytest.mark.one_database
 def test_changed_settings_replace_it(warm, remote, store, write_settings):
     write_settings("write.importance = 0.25")
     assert remote.remember("Kiln builds with Bazel", kind="fact").memory.importance == 0.25
     assert resident.status(store).pid != warm.pid
 
 
+@pytest.mark.one_database
 def test_a_newer_client_replaces_it(warm, python, store):
     upgraded = "import engram; engram.__version__ = '999.0'; from engram.__main__ import main; main()"
     python("-c", upgraded, "hook", "claude", input='{"hook_event_name": "SessionStart"}')

@@ -1,6 +1,8 @@
 """No way in crosses the line between agents. The walks cover whatever operations and tools there are."""
 
 import json
+import sqlite3
+from contextlib import closing
 from dataclasses import MISSING, fields, is_dataclass
 from typing import get_args, get_origin
 
@@ -135,7 +137,7 @@ def test_an_agent_can_neither_learn_nor_spoil_anothers_projects(served):
     assert [each["text"] for each in served.post(atlas, "list_memories", kiln).json()] == [SECRET]
     (project,) = served.client(atlas).projects()
     assert (project.name, project.aliases) == ("kiln", ("path:/atlas/kiln", "remote:example.com/kiln"))
-    assert served.client(served.token("cedar")).projects() == []
+    assert served.client(served.token("cedar", write=[])).projects() == []
 
     remember(atlas, kiln, "The glaze is blue", namespace="shared")
     met = served.post(birch, "list_memories", within("squatter", "remote:example.com/kiln")).json()
@@ -194,3 +196,32 @@ def test_tokens_are_made_listed_and_revoked_by_command_and_stored_as_hashes(engr
     with refused("revoked", NotAllowed):
         atlas.list()
     assert "shared/NAME" in engram("token", "create", "--agent", "atlas", "--read", "birch").stderr
+
+
+@pytest.mark.one_database
+def test_a_plain_token_shares_and_a_private_one_does_not(engram, served):
+    atlas, cedar = (
+        served.client(engram("token", "create", "--agent", *words).stdout.strip())
+        for words in (["atlas"], ["cedar", "--private"])
+    )
+    atlas.remember(SECRET, namespace="shared")
+    assert texts(served.client(served.token("birch")).recall("payroll export")) == [SECRET]
+    assert cedar.list() == []
+    for memory, namespace in ((atlas, "shared/ops"), (cedar, "shared")):
+        with refused("--write", NotAllowed):
+            memory.remember("Other", namespace=namespace)
+
+
+@pytest.mark.one_database
+def test_no_way_in_tells_where_the_store_is(start_server, write_settings, store):
+    write_settings("store.busy_seconds = 0.1")
+    served = start_server()
+    token = served.token("atlas")
+    with closing(sqlite3.connect(store)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        by_tool = call_tool(served, token, "remember", {"text": SECRET})
+        by_route = served.post(token, "remember", drafts=[{"text": SECRET}])
+    assert by_tool.json()["result"]["isError"]
+    for answer in (by_tool, by_route):
+        assert "server's store is" in answer.text
+        assert store not in answer.text

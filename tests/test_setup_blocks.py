@@ -7,9 +7,14 @@ from mcp import types
 from mcp_client import connections
 from test_setup import put, run
 
+from engram.agents.profiles import profile_folder
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
 
 pytestmark = pytest.mark.one_database
+
+
+def in_block(client):
+    return invariants_in_block(client, profile_folder(client))
 
 
 @pytest.fixture(autouse=True)
@@ -60,9 +65,9 @@ def test_only_current_trusted_invariants_are_carried_and_only_whole(memory, inst
     memory.remember("Be thorough. " * 100, kind="identity")
     memory.remember("Staging is on port 5433")
     assert refresh_blocks(memory) == [instructions]
-    assert invariants_in_block("claude") == {carried.id}
+    assert in_block("claude") == {carried.id}
     assert "Call me Samira Why: It is my name" in instructions.read_text()
-    assert invariants_in_block("codex") == set()
+    assert in_block("codex") == set()
     assert refresh_blocks(memory) == []
 
 
@@ -72,7 +77,7 @@ def test_text_cannot_leave_the_block_or_import_a_file(memory, instructions):
     refresh_blocks(memory)
     written = instructions.read_text()
     assert (written.count("<"), re.findall(r"\S*@\S*", written)) == (2, ["me@example.org"])
-    assert invariants_in_block("claude") == {stored.id}
+    assert in_block("claude") == {stored.id}
     run("setup", "--remove")
     assert instructions.read_text() == "Mine\n"
 
@@ -98,7 +103,7 @@ def test_what_is_personal_stays_out_of_git(home, memory, make_repo):
     public = memory.remember("Answer briefly", kind="identity", personal=False).memory
     personal = memory.remember("I am diabetic", kind="identity", personal=True).memory
     run("setup", "codex", "claude")
-    assert (invariants_in_block("codex"), invariants_in_block("claude")) == ({public.id}, {public.id, personal.id})
+    assert (in_block("codex"), in_block("claude")) == ({public.id}, {public.id, personal.id})
 
 
 def test_a_file_that_two_clients_share_keeps_its_block_until_both_go(home, instructions):

@@ -16,7 +16,7 @@ from engram.domain.records import NewToken, Token
     cls=Group,
     invoke_without_command=True,
     examples="""
-    engram token create --agent atlas --write shared
+    engram token create --agent atlas
     engram token list
     """,
 )
@@ -38,6 +38,7 @@ def token(ctx: click.Context) -> None:
 )
 @click.option("--read", metavar="NAMESPACE", multiple=True, help="A shared namespace that it may read.")
 @click.option("--write", metavar="NAMESPACE", multiple=True, help="A shared namespace that it may read and write.")
+@click.option("--private", is_flag=True, help="Give it no shared namespace.")
 @click.option(
     "--trust",
     type=click.Choice(["user", "agent", "untrusted"]),
@@ -45,18 +46,27 @@ def token(ctx: click.Context) -> None:
     show_default=True,
     help="The highest origin that its writes may have. Only user may erase.",
 )
-def create(read: tuple[str, ...], write: tuple[str, ...], trust: str) -> None:
+def create(read: tuple[str, ...], write: tuple[str, ...], private: bool, trust: str) -> None:
     """Make a token for the agent that --agent names, and print it.
 
-    It opens that agent's own memory, and only the shared namespaces given here.
+    It reads and writes that agent's own memory and the namespace `shared`. Namespaces that you name take the place
+    of `shared`.
     """
+    if private and (read or write):
+        raise InvalidInput("A private token has no shared namespace. Leave out --private, or --read and --write.")
     memory = open_memory()
-    report(memory.create_token(memory.agent_id, read=read, write=write, trust=trust), _show_once)
+    made = memory.create_token(memory.agent_id, read=read, write=() if private else write or None, trust=trust)
+    report(made, _show_once)
 
 
 def _show_once(made: NewToken) -> None:
     click.echo(made.secret)
-    note(f"Token {made.id} is for the agent {made.agent}. It cannot be shown again.")
+    sharing = ", ".join(_grants(made)) or "shares nothing"
+    note(f"Token {made.id} is for the agent {made.agent}, and {sharing}. It cannot be shown again.")
+
+
+def _grants(token: Token) -> list[str]:
+    return [f"{'writes' if name in token.writes else 'reads'} {name}" for name in token.reads]
 
 
 @token.command("list", examples="engram token list")
@@ -69,9 +79,8 @@ def _table(tokens: list[Token]) -> None:
     if not tokens:
         note("No tokens yet. Make one with `engram token create --agent NAME`.")
     for each in tokens:
-        grants = [f"{'writes' if name in each.writes else 'reads'} {name}" for name in each.reads]
         state = f"revoked {each.revoked_at:%Y-%m-%d}" if each.revoked_at else f"made {each.created_at:%Y-%m-%d}"
-        say("  ".join([each.id, each.agent, f"trust {each.trust}", *grants, state]), dim=bool(each.revoked_at))
+        say("  ".join([each.id, each.agent, f"trust {each.trust}", *_grants(each), state]), dim=bool(each.revoked_at))
 
 
 @token.command(examples="engram token revoke 7k2m9x4q")

@@ -13,15 +13,16 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from engram.api import Engram
+from engram.backend import LocalBackend, Operation
 from engram.curate.background import Worker
 from engram.domain.errors import InvalidInput, NotFound, StoreError
 from engram.domain.times import system_clock
-from engram.operations import OPERATIONS, READS, LocalBackend, Operation
+from engram.operations import OPERATIONS, READS
 from engram.remote import headers, wire
 from engram.runtime import Context, Runtime
 from engram.serve import http_schema, mcp, receipts
 from engram.serve.http_arguments import arguments_from
-from engram.serve.http_errors import Refusal, as_json, response_to
+from engram.serve.http_errors import Refusal, as_json, response_to, without_address
 from engram.serve.http_gate import Gate
 from engram.serve.http_records import Metrics, tell
 
@@ -30,7 +31,7 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
     """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names."""
     if not isinstance(memory.backend, LocalBackend):
         raise InvalidInput("The store is another server. Give --store a SQLite path or a PostgreSQL URL.")
-    runtime, metrics, sessions = memory.backend.runtime, Metrics(), _mcp_sessions(memory)
+    runtime, metrics, sessions = memory.backend.runtime, Metrics(), _mcp_sessions(memory, memory.backend.runtime)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -77,15 +78,19 @@ def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awa
     return endpoint
 
 
-def _mcp_sessions(memory: Engram) -> StreamableHTTPSessionManager:
+def _mcp_sessions(memory: Engram, runtime: Runtime) -> StreamableHTTPSessionManager:
     """Each request stands alone, so that any server can answer it."""
 
     async def memory_for(call: mcp.Request) -> Engram:
         assert call.request
         return memory.acting_as(call.request.state.caller)
 
+    def as_shown(fault: StoreError) -> StoreError:
+        tell("fault", level=logging.ERROR, fault=fault)
+        return without_address(fault, runtime.database.label)
+
     most = memory.settings.server.request_bytes
-    server = mcp.build_server(memory_for)
+    server = mcp.build_server(memory_for, as_shown=as_shown)
     return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=most)
 
 

@@ -13,7 +13,7 @@ from engram.domain.errors import EngramError, InvalidInput, StoreError
 from engram.remote import headers
 from engram.runtime import Runtime
 from engram.serve.http_access import Hosts, Rates, authenticated, secret_in
-from engram.serve.http_errors import Refusal, response_to
+from engram.serve.http_errors import Refusal, response_to, without_address
 from engram.serve.http_records import Metrics, tell
 from engram.store.database import new_id
 
@@ -92,7 +92,7 @@ class Gate:
         told = request.state.told
         tell("fault", level=logging.ERROR, fault=fault, **told)
         if isinstance(fault, StoreError):
-            return type(fault)(str(fault).replace(self._runtime.database.label, "the server's store"))
+            return without_address(fault, self._runtime.database.label)
         return EngramError(f"The server failed with {type(fault).__name__}. Look for {told['request']} in its log.")
 
     def _note(self, request: Request, status: int, seconds: float) -> None:

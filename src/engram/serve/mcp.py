@@ -11,7 +11,7 @@ from mcp.server.lowlevel import Server
 
 from engram import __version__
 from engram.api import Engram
-from engram.domain.errors import EngramError
+from engram.domain.errors import EngramError, StoreError
 from engram.domain.kinds import Answer, Origin
 from engram.serve import mcp_wording as wording
 from engram.serve.mcp_catalog import INSTRUCTIONS, TOOLS, Tool
@@ -31,7 +31,11 @@ _FORM = {
 }
 
 
-def build_server(memory_for: MemoryFor, after_write: Callable[[Engram], object] | None = None) -> Server[Any]:
+def build_server(
+    memory_for: MemoryFor,
+    after_write: Callable[[Engram], object] | None = None,
+    as_shown: Callable[[StoreError], StoreError] = lambda fault: fault,
+) -> Server[Any]:
     """`memory_for` gives a request's memory, and keeps the duty of closing it.
 
     That memory's trust is the ceiling: the tools write as an agent, and use more only on the user's word.
@@ -49,6 +53,8 @@ def build_server(memory_for: MemoryFor, after_write: Callable[[Engram], object] 
             if after_write and not tool.annotations.read_only_hint:
                 await to_thread.run_sync(after_write, memory)
             return result
+        except StoreError as error:
+            return _text(wording.error(as_shown(error)), is_error=True)
         except EngramError as error:
             return _text(wording.error(error), is_error=True)
 

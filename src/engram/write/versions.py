@@ -37,6 +37,7 @@ class Versions:
         """Journal all changes since the last entry or `begin`. The reason must not quote a memory."""
         effects, self._effects = self._effects, Effects()
         actor = actor or ctx.caller.agent
+        about = self._in_one_namespace(about, effects)
         return journal.add(self._db, about, effects, at=ctx.now, actor=actor, action=action, reason=reason)
 
     def project_of(self, memory: Memory) -> str:
@@ -71,8 +72,12 @@ class Versions:
         self._effects.linked.append((source.id, link, target.id))
 
     def unlink(self, source: Memory, link: Link, target: Memory) -> None:
-        edges.remove(self._db, source.namespace, source.id, link, target.id)
+        owner = source.namespace if source.namespace == target.namespace else self._view.agent
+        edges.remove(self._db, owner, source.id, link, target.id)
         self._effects.unlinked.append((source.id, link, target.id))
+
+    def witnessed(self, checkout: str | None, progress: int) -> None:
+        self._effects.witness = (checkout, progress)
 
     def ask(self, ctx: Context, topic: Topic, about: Sequence[Memory], **details: str) -> None:
         self._effects.asked.append(inbox.add(self._db, topic, about, self.project_of(about[0]), ctx.now, **details))
@@ -125,6 +130,11 @@ class Versions:
         for each in before:
             self.change(each, **_followed_by(memory))
         return self.add(replace(memory, key=current.key, **_followed_by(successor)))
+
+    def _in_one_namespace(self, about: Sequence[Memory], effects: Effects) -> list[Memory]:
+        """An entry shows its memories to whoever reads any of them, so it may not join a private to a shared one."""
+        home = min(about, key=lambda each: (each.id not in effects.memories, each.namespace != self._view.agent))
+        return [each for each in about if each.namespace == home.namespace]
 
     def _revision(self, memory: Memory) -> int:
         if memory.namespace not in self._revisions:

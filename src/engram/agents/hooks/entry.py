@@ -7,6 +7,7 @@ import time
 
 from engram.agents.hooks import switch
 from engram.agents.hooks.options import Options
+from engram.agents.profiles import profile_folder
 from engram.remote.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
 
@@ -37,7 +38,7 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
         _note("hook", f"{client!r} is no client. Use `engram hook {'|'.join(CLIENTS)}`, or run `engram setup`.")
         client = "unknown"
     link, is_slow = Link(options.store), False
-    sender = (client, agent or usual_agent(link.token), _folder(), os.environ.get("TZ", ""))
+    sender = (client, agent or usual_agent(link.token), _folder(), os.environ.get("TZ", ""), profile_folder(client))
     try:
         if is_allowed():
             seconds, patience = options.deadline * _TO_BE_ANSWERED, options.deadline * _TO_BE_WELCOMED

@@ -16,6 +16,8 @@ class Sender(NamedTuple):
     folder: str
     timezone: str
     """The client's TZ variable, if it has one."""
+    profile: str = ""
+    """The folder of the client's own settings."""
 
 
 class Record(NamedTuple):

@@ -40,10 +40,12 @@ def refresh_blocks(memory: Engram) -> list[Path]:
     return changed
 
 
-def invariants_in_block(client: str) -> set[str]:
-    """The ids that this client's block carries now."""
+def invariants_in_block(client: str, profile: str) -> set[str]:
+    """The ids that the block in this profile of the client carries now."""
+    if not profile:
+        return set()
     try:
-        return block_text.ids_in(textfile.read(clients.named(client).instructions).text)
+        return block_text.ids_in(textfile.read(clients.instructions_in(client, Path(profile))).text)
     except EngramError:
         return set()
 

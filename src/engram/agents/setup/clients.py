@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from engram.agents.profiles import profile_folder
 from engram.domain.errors import InvalidInput
 
 OTHER = "other"
@@ -30,23 +31,29 @@ class Client:
         return os.path.isdir(self.folder) or any(map(shutil.which, self.programs))  # noqa: PTH112 (never raises)
 
 
+def instructions_in(client: str, profile: Path) -> Path:
+    """The global instruction file that a client with hooks loads from this profile."""
+    if client == "codex":
+        return _in_use(profile / "AGENTS.override.md") or profile / "AGENTS.md"
+    return profile / ("GEMINI.md" if client == "gemini" else "CLAUDE.md")
+
+
 def _claude() -> Client:
-    chosen = _variable("CLAUDE_CONFIG_DIR")
-    folder = chosen or Path.home() / ".claude"
-    servers = (chosen or Path.home()) / ".claude.json"
-    return Client("claude", "Claude Code", folder, folder / "CLAUDE.md", servers, folder / "settings.json", ("claude",))
+    folder = Path(profile_folder("claude"))
+    servers, hooks = (_variable("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", folder / "settings.json"
+    return Client("claude", "Claude Code", folder, instructions_in("claude", folder), servers, hooks, ("claude",))
 
 
 def _codex() -> Client:
-    folder = _variable("CODEX_HOME") or Path.home() / ".codex"
-    instructions = _in_use(folder / "AGENTS.override.md") or folder / "AGENTS.md"
+    folder = Path(profile_folder("codex"))
+    instructions = instructions_in("codex", folder)
     return Client("codex", "Codex", folder, instructions, folder / "config.toml", folder / "hooks.json", ("codex",))
 
 
 def _gemini() -> Client:
-    folder = (_variable("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+    folder = Path(profile_folder("gemini"))
     settings = folder / "settings.json"
-    return Client("gemini", "Gemini CLI", folder, folder / "GEMINI.md", settings, settings, ("gemini",))
+    return Client("gemini", "Gemini CLI", folder, instructions_in("gemini", folder), settings, settings, ("gemini",))
 
 
 def _cursor() -> Client:
