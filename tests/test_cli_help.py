@@ -73,7 +73,10 @@ def test_completion(typed, offered):
     [
         ("import engram.__main__", {"click", "engram.cli"}),
         ("from engram.cli.app import app; app(['--help'])", {"engram.api", "numpy", "rich"}),
-        ("from engram.cli.app import app; app(['recall', 'port'])", {"rich", "engram.cli.demo", "markdown_it"}),
+        (
+            "from engram.cli.app import app; app(['recall', 'port'])",
+            {"rich", "engram.cli.demo", "markdown_it", "engram.write", "engram.reconcile", "engram.curate"},
+        ),
     ],
 )
 def test_only_what_is_needed_is_imported(python, code, unwanted):

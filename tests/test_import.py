@@ -191,3 +191,16 @@ def test_a_rule_without_a_full_stop_does_not_run_into_its_why(memory, write):
 def test_a_heading_typed_with_a_no_break_space_is_a_heading(memory, write):
     memory.import_file(write("CLAUDE.md", "##\xa0Testing\n\nThe tests need a display.\n"))
     assert [each.context for each in memory.list()] == ["Testing"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("notes.md", "- \x1b[1;32mThe kiln\x1b(B\x1b[m \x1b]8;;https://example.org\x07cools\x1b]8;;\x07 for two days."),
+        ("notes.jsonl", '{"text": "\\u001b[38;5;208mThe kiln\\u001b[0m cools for two days."}'),
+    ],
+)
+def test_terminal_codes_are_left_out(memory, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    memory.import_file(tmp_path / name)
+    assert [each.text for each in memory.list()] == ["The kiln cools for two days."]

@@ -49,7 +49,7 @@ def texts(hits):
 )
 def test_a_literal_match_comes_first(stocked, query, literal, lookalike):
     """Field case 12."""
-    stocked.remember_many([{"text": literal}, {"text": lookalike}])
+    stocked.remember_many([{"text": literal}, {"text": lookalike}], reconcile=False)
     assert stocked.recall(query)[0].text == literal
 
 
@@ -75,7 +75,7 @@ def test_identifiers_are_found_by_their_parts_and_accents_are_folded(stocked, qu
 )
 def test_text_without_spaces_is_found(stocked, text, query):
     """Field case 13."""
-    stocked.remember_many([{"text": text}, {"text": "数据库在东京机房"}])
+    stocked.remember_many([{"text": text}, {"text": "数据库在东京机房"}], reconcile=False)
     assert texts(stocked.recall(query)) == [text]
 
 
@@ -158,7 +158,7 @@ def test_last_years_answer_does_not_outrank_last_weeks(stocked, clock, model):
 def test_no_boost_lifts_a_weaker_match_over_the_answer(stocked, clock):
     answer = "The Grafana dashboards are defined in the observability repository."
     stocked.remember(answer, importance=0, confidence=0, at=datetime(2019, 1, 1, tzinfo=UTC))
-    stocked.remember("The sales dashboards are made by the finance team.", importance=1, confidence=1)
+    stocked.remember("The sales dashboards are made by the finance team.", importance=1, confidence=1, reconcile=False)
     for _ in range(20):
         stocked.recall("sales dashboards")
     assert stocked.recall("where are the Grafana dashboards defined?")[0].text == answer
@@ -173,14 +173,16 @@ def test_importance_settles_a_close_call(memory):
 def test_near_copies_do_not_crowd_out_the_rest(stocked, model):
     copy = "The staging cluster is rebuilt every Sunday night by the platform pipeline"
     stocked.remember_many({"text": copy, "key": f"copy-{number}"} for number in range(60))
-    other = stocked.remember("The staging cluster is rebuilt with three nodes.").memory
+    other = stocked.remember("The staging cluster is rebuilt with three nodes.", reconcile=False).memory
     hits = stocked.recall("when is the staging cluster rebuilt?", limit=3)
     assert other.id in [hit.id for hit in hits[:2]]
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 
 
 def test_a_budget_is_filled_and_never_exceeded(memory):
-    memory.remember_many({"text": f"Warehouse {name} ships orders by rail."} for name in "ABCDEFGHIJKL")
+    memory.remember_many(
+        ({"text": f"Warehouse {name} ships orders by rail."} for name in "ABCDEFGHIJKL"), reconcile=False
+    )
     hits = memory.recall("which warehouse ships orders by rail?", budget=75)
     assert sum(-(-len(hit.text) // 4) for hit in hits) == 72
     assert len(memory.recall("warehouse", budget=75, limit=2)) == 2
@@ -257,7 +259,7 @@ def test_reading_goes_on_while_the_store_is_locked(write_settings, store_file, o
 def test_a_store_too_large_to_compare_whole_still_finds_the_answer(write_settings, open_memory, model):
     write_settings("search.nearest = 10")
     memory = open_memory()
-    memory.remember_many({"text": f"Rack {number} holds {number % 7} switches."} for number in range(120))
+    memory.remember_many(({"text": f"Rack {n} holds {n % 7} switches."} for n in range(120)), reconcile=False)
     memory.remember("I drive a Subaru Outback.")
     assert memory.recall("what car do I drive?")[0].text == "I drive a Subaru Outback."
     assert memory.recall("rack 93")[0].text.startswith("Rack 93 ")

@@ -105,6 +105,30 @@ def test_nothing_is_inferred_across_scopes_keys_or_when_told_not_to(open_memory)
     assert len(memory.list()) == 4
 
 
+@pytest.mark.parametrize("order", [("project", "global"), ("global", "project")])
+def test_a_projects_memory_outranks_a_global_one_that_disagrees(open_memory, order):
+    memory, said = open_memory(project="kiln"), {"project": PORT, "global": OTHER}
+    results = {scope: memory.remember(said[scope], scope=scope) for scope in order}
+    assert [(each.action, each.conflicts) for each in results.values()] == [("created", [])] * 2
+    local, general = memory.recall("staging DB port 5434")
+    assert (local.text, general.text, general.status) == (PORT, OTHER, "open")
+    assert general.notes[0].startswith(f"In this project, {local.id}")
+    assert [each.memory.id for each in memory.neighbours(local.id, link="contradicts")] == [general.id]
+    assert memory.review() == []
+    assert [(hit.text, hit.notes) for hit in open_memory(project="glaze").recall("staging DB port")] == [(OTHER, ())]
+    assert memory.remember("The staging DB port is now 5434").action == "superseded"
+    assert [hit.notes for hit in memory.recall("staging DB port")] == [(), ()]
+
+
+def test_an_agents_project_note_does_not_outrank_the_users_global_rule(open_memory):
+    memory = open_memory(project="kiln")
+    rule = memory.remember("Never push to main", kind="feedback", scope="global").memory
+    as_agent(memory).remember("Always push to main", kind="feedback", scope="project")
+    first, second = memory.recall("always push to main")
+    assert first.id == rule.id
+    assert second.notes[0].startswith(f"Disagrees with {rule.id}")
+
+
 def test_events_do_not_replace_events(memory):
     memory.remember("Deployed version 4.1 to production", kind="event")
     result = memory.remember("Deployed version 4.2 to production", kind="event")

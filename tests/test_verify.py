@@ -157,6 +157,21 @@ def test_a_shallow_clone_or_another_project_changes_nothing(memory, open_memory,
     assert memory.get(saved).status == "stale"
 
 
+def test_a_clone_that_lags_does_not_overturn_one_that_is_ahead(memory, open_memory, repo, git, commit, tmp_path):
+    saved = memory.remember(SWEEP).memory.id
+    git(tmp_path, "clone", str(repo), "other")
+    git(tmp_path / "other", "remote", "rename", "origin", "upstream")
+    other = open_memory(folder=tmp_path / "other")
+    (repo / "jobs/sweep.py").unlink()
+    commit(repo)
+    memory.verify()
+    assert (states(other), other.get(saved).status) == ({"jobs/sweep.py": "present"}, "stale")
+    git(tmp_path / "other", "pull", "upstream", "HEAD")
+    git(tmp_path / "other", "revert", "--no-edit", "HEAD")
+    assert [each.status for each in other.verify().changed] == ["open"]
+    assert memory.verify().changed == []
+
+
 def test_forgetting_reaches_the_marks(memory, store_file):
     saved = memory.remember("The key is read by zeppelin/quokka.py").memory
     memory.verify()

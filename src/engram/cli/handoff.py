@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from engram.briefing.wording import plain
 from engram.cli.command import Group, TextCommand
 from engram.cli.invocation import given, open_memory, report, text_of
 from engram.cli.render import Renderer, redaction_notice
@@ -73,6 +72,8 @@ def list_handoffs() -> None:
 
 
 def _table(render: Renderer, waiting: list[Handoff]) -> None:
+    from engram.briefing.wording import plain
+
     if not waiting:
         note("No handoff waits. Leave one with `engram handoff save`.")
     for each in waiting:

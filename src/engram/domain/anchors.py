@@ -53,6 +53,8 @@ class Finding:
     """Whether an anchor is gone from the default branch. None if git cannot tell."""
     ended: bool = False
     """The branch or file condition in its `until` holds."""
+    progress: int = 0
+    """How far the default branch has come in that checkout. It is lower in a clone that lags behind."""
 
 
 @dataclass(frozen=True)

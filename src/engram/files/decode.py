@@ -18,6 +18,8 @@ _MARKS = (
 )
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+# Colours and cursor movements; titles and links; the choice of a character set.
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-2AB])")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -26,9 +28,9 @@ def read_text(path: Path) -> str:
 
 
 def decode_text(content: bytes, path: Path | str) -> str:
-    """Return the file's text, with no byte order mark and with `\\n` ending each line."""
+    """Return the file's text, with no byte order mark or terminal codes, and with `\\n` ending each line."""
     try:
-        text = _decode(content)
+        text = without_terminal_codes(_decode(content))
     except UnicodeDecodeError:
         raise InvalidInput(f"{path} is cut short or in an unknown encoding. Save it as UTF-8 and try again.") from None
     if 0 < text.count("\0") < 3 and not _is_binary(text.replace("\0", "")):
@@ -37,6 +39,10 @@ def decode_text(content: bytes, path: Path | str) -> str:
     if content.startswith(b"%PDF-") or _is_binary(text):
         raise InvalidInput(f"{path} is a binary file, not text. Export it as Markdown or JSON Lines and import that.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def without_terminal_codes(text: str) -> str:
+    return _TERMINAL_CODE.sub("", text)
 
 
 def _read_bytes(path: Path) -> bytes:

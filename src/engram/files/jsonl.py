@@ -8,6 +8,7 @@ from typing import Any
 
 from engram.domain.errors import InvalidInput
 from engram.files.claims import Claim, Problem, Reading
+from engram.files.decode import without_terminal_codes
 
 _TEXT_ARGUMENTS = ("text", "kind", "key", "title", "why", "layer", "scope", "namespace", "origin", "source")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
@@ -101,7 +102,9 @@ def _add(value: object, first_line: int, last_line: int, reading: Reading) -> No
 def _fields(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidInput('This is not a JSON object. Write it as {"text": "..."}.')
-    rest = dict(value)
+    rest: dict[str, Any] = {
+        name: without_terminal_codes(item) if isinstance(item, str) else item for name, item in value.items()
+    }
     spellings = {_comparable(name): name for name in reversed(rest)}
     fields: dict[str, Any] = {}
     for argument, (types, expected) in _TYPES.items():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from engram.domain.kinds import Audience, Link, Origin, Status
+from engram.domain.kinds import Audience, Kind, Layer, Link, Origin, Scope, Status
 from engram.domain.records import Memory
 from engram.recall.reading import Reading
 from engram.recall.variety import Found
@@ -24,7 +24,8 @@ def rivals_of(db: Connection, view: View, found: Sequence[Memory], where: Where)
     pairs = [(each.source, each.target) for each in edges.of(db, view, ids, Link.CONTRADICTS)]
     if not pairs:
         return {}
-    numbers = memories.numbers_among(db, where.also(memories.LIVE), {end for pair in pairs for end in pair})
+    live = view.without_shadowed(where.also(memories.LIVE))
+    numbers = memories.numbers_among(db, live, {end for pair in pairs for end in pair})
     trusted = (each for each in memories.select(db, memories.with_ids(numbers)) if each.origin is not Origin.UNTRUSTED)
     others = {each.id: each for each in trusted}
     rivals: dict[str, dict[int, Memory]] = defaultdict(dict)
@@ -34,8 +35,15 @@ def rivals_of(db: Connection, view: View, found: Sequence[Memory], where: Where)
     return dict(rivals)
 
 
+def outranks(one: Memory, other: Memory) -> bool:
+    """A project's memory wins over a global one, but not over an invariant, or a rule from a more trusted source."""
+    if (one.scope, other.scope) != (Scope.PROJECT, Scope.GLOBAL) or other.layer is Layer.INVARIANT:
+        return False
+    return other.kind is not Kind.FEEDBACK or one.origin.trust >= other.origin.trust
+
+
 def paired(db: Connection, view: View, where: Where, ranked: list[tuple[Memory, Found]]) -> list[tuple[Memory, Found]]:
-    """Each hit with its rivals, at its own place and score, the newer first."""
+    """Each hit with its rivals, at its own place and score: the newer first, unless the scopes decide."""
     if not (rivals := rivals_of(db, view, [memory for memory, _ in ranked], where)):
         return ranked
     matches = {memory.id: found for memory, found in ranked}
@@ -47,9 +55,19 @@ def paired(db: Connection, view: View, where: Where, ranked: list[tuple[Memory, 
         for number, rival in rivals.get(memory.id, {}).items():
             own = matches.get(rival.id) or Found(number, None, {})
             group.append((rival, replace(own, parts=own.parts | {BESIDE_RIVAL: lead.score - own.score})))
-        for each in sorted(group, key=lambda pair: (pair[0].observed_at, pair[1].number), reverse=True):
+        for each in _in_order(group):
             placed.setdefault(each[0].id, each)
     return list(placed.values())
+
+
+def _in_order(group: list[tuple[Memory, Found]]) -> list[tuple[Memory, Found]]:
+    def yields(one: Memory, other: Memory) -> bool:
+        return outranks(other, one) or (
+            one.scope is Scope.PROJECT and other.project is None and not outranks(one, other)
+        )
+
+    newest_first = sorted(group, key=lambda pair: (pair[0].observed_at, pair[1].number), reverse=True)
+    return sorted(newest_first, key=lambda pair: any(yields(pair[0], other) for other, _ in group))
 
 
 def conflict_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:
@@ -58,10 +76,15 @@ def conflict_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[
         visible = visible.also("m.personal = 0")
     rivals = rivals_of(reading.db, reading.view, found, visible)
     strong = inbox.open_conflicts(reading.db, list(rivals)) if rivals else {}
+    by_id = {each.id: each for each in found}
     for memory, others in rivals.items():
         for other in others.values():
             named = f"{other.id} ({reading.day(other.observed_at)})"
-            if frozenset((memory, other.id)) in strong:
+            if outranks(other, by_id[memory]):
+                yield memory, f"In this project, {named} outranks it"
+            elif outranks(by_id[memory], other):
+                yield memory, f"In this project, it outranks the global {named}"
+            elif other.scope is not by_id[memory].scope or frozenset((memory, other.id)) in strong:
                 yield memory, f"Disagrees with {named}"
             elif not reading.is_briefing:
                 yield memory, f"May disagree with {named}"

@@ -12,6 +12,7 @@ from engram.text.anchors import is_outside
 
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color")
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+_PER_SECOND = 100
 
 
 def root_of(folder: Path) -> Path | None:
@@ -84,6 +85,14 @@ class Checkout:
             return None
         local, *remote = self.tips(self.default_branch)
         return remote[0] if remote and self.is_ancestor(local, remote[0]) else local
+
+    @cached_property
+    def progress(self) -> int:
+        """Grows with each commit on the default branch: its time, then its place among those of the same second."""
+        if not self.default_commit:
+            return 0
+        times = self.read("log", "--format=%ct", f"--max-count={_PER_SECOND - 1}", self.default_commit, "--").split()
+        return int(times[0]) * _PER_SECOND + times.count(times[0]) if times else 0
 
     def tips(self, branch: str) -> list[str]:
         refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}", f"refs/remotes/{branch}")

@@ -19,6 +19,7 @@ def inspect(checkout: Checkout, memories: Collection[Memory]) -> list[Finding]:
     anchors = {anchor for each in named.values() for anchor in each}
     here = _marks(checkout, None, anchors)
     on_default = _default_marks(checkout, here)
+    progress = checkout.progress if on_default else 0
     is_certain = not checkout.failures
     merges = Merges(checkout)
     return [
@@ -27,6 +28,7 @@ def inspect(checkout: Checkout, memories: Collection[Memory]) -> list[Finding]:
             marks=[here[anchor] for anchor in named[memory.id]],
             missing=_is_missing(checkout, named[memory.id], on_default) if is_certain else None,
             ended=_has_ended(checkout, merges, memory),
+            progress=progress,
         )
         for memory in memories
     ]

@@ -7,9 +7,9 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
+from engram.backend import Operation
 from engram.domain.errors import InvalidInput
 from engram.domain.requests import from_mapping
-from engram.operations import Operation
 from engram.remote import wire
 
 # For arguments that have no default of their own, and cannot be null.

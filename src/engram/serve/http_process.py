@@ -11,8 +11,8 @@ import uvicorn
 
 from engram import __version__
 from engram.api import Engram
+from engram.backend import LocalBackend
 from engram.domain.errors import InvalidInput
-from engram.operations import LocalBackend
 from engram.serve.http import create_app
 from engram.serve.http_records import log_as_json, tell
 

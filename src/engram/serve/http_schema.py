@@ -7,7 +7,8 @@ from pydantic import ConfigDict, TypeAdapter, create_model
 from pydantic.json_schema import JsonSchemaMode
 
 from engram import __version__
-from engram.operations import OPERATIONS, READS, Operation
+from engram.backend import Operation
+from engram.operations import OPERATIONS, READS
 from engram.remote import headers, wire
 from engram.serve.http_arguments import parameters_of
 

@@ -13,9 +13,11 @@ import anyio
 from mcp import MCPError, types
 from mcp.server.stdio import stdio_server
 
+from engram.agents.hooks import faults
 from engram.agents.setup.blocks import refresh_blocks
 from engram.api import Engram
 from engram.serve.mcp import Request, build_server
+from engram.serve.verifier import Verifier
 
 _PARENT_CHECK_SECONDS = 1
 _ROOTS_SECONDS = 3
@@ -24,11 +26,18 @@ _ROOTS_SECONDS = 3
 def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_project: bool) -> None:
     """Serve until the input closes or `parent` ends. `open_in` gives the memory for a folder, by default this one."""
 
+    verifier = Verifier(open_in(None).settings.verify)
+
     def with_project(folder: Path | None) -> Engram | None:
         memory = open_in(folder)
         return memory if memory.caller.project else None
 
     async def memory_for(request: Request) -> Engram:
+        memory = await find_memory(request)
+        verifier.notice(memory.agent_id, memory.folder, lambda: memory)
+        return memory
+
+    async def find_memory(request: Request) -> Engram:
         # Coding clients start the server in the project. Editors may start it anywhere, and name their folders.
         if find_project:
             if memory := await anyio.to_thread.run_sync(with_project, None):
@@ -44,7 +53,20 @@ def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_p
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()
+    threading.Thread(target=_keep_verifying, args=(verifier,), daemon=True).start()
     anyio.run(run)
+
+
+def _keep_verifying(verifier: Verifier) -> None:
+    """This process is the one beside the checkout, whatever the store. A fault that lasts is noted once."""
+    last_fault = None
+    while True:
+        try:
+            verifier.verify_next()
+        except Exception as error:  # noqa: BLE001
+            if str(error) != last_fault:
+                faults.note("mcp", error)
+            last_fault = str(error)
 
 
 async def _named_folders(request: Request) -> list[Path]:

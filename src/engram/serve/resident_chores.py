@@ -9,13 +9,15 @@ from contextlib import suppress
 from functools import partial
 
 from engram.agents.hooks import faults
+from engram.agents.hooks.callers import Callers
 from engram.agents.hooks.handler import Handler
+from engram.agents.hooks.spool import Sender
 from engram.api import Engram
+from engram.backend import LocalBackend
 from engram.curate.background import Worker
 from engram.domain.caller import Caller
 from engram.domain.errors import ModelError
-from engram.operations import LocalBackend
-from engram.serve.resident_verifier import Verifier
+from engram.serve.verifier import Verifier
 
 _RETRY_SECONDS = 2
 _GATHER_SECONDS = 1
@@ -28,7 +30,8 @@ class Chores:
         self._stored = threading.Condition()
         self._unembedded: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._last_fault: dict[str, str] = {}
-        self.verifier = Verifier(memory)
+        self._verifier = Verifier(memory.settings.verify)
+        self._callers = Callers(memory.settings.user)
         self._worker: Worker | None = None
         if isinstance(memory.backend, LocalBackend):  # a server runs its own jobs
             on_fault = partial(faults.note, "resident")
@@ -46,6 +49,9 @@ class Chores:
 
     def store_soon(self) -> None:
         self._spooled.set()
+
+    def verify_soon(self, sender: Sender) -> None:
+        self._verifier.notice(sender.agent, sender.folder, lambda: self._memory.acting_as(self._callers.of(sender)))
 
     def wait_until_stored(self, path: str, seconds: float) -> None:
         with self._stored:
@@ -76,7 +82,7 @@ class Chores:
     def _keep_verifying(self) -> None:
         self.is_warm.wait()
         while True:
-            self._attempt(self.verifier.verify_next)
+            self._attempt(self._verifier.verify_next)
 
     def _warm_up(self) -> None:
         if isinstance(self._memory.backend, LocalBackend) and self._load_model():

@@ -129,7 +129,7 @@ class Resident:
             if spooled := self._handler.keep(event):
                 self._chores.store_soon()
             answer = self._handler.answer(event)
-            self._chores.verifier.notice(event.sender)
+            self._chores.verify_soon(event.sender)
             if spooled:
                 self._chores.wait_until_stored(spooled, _STORING_SECONDS)
         except Exception as error:  # noqa: BLE001

@@ -35,6 +35,7 @@ _MOST_NEWCOMERS = 500
 _FEW = 32
 _RAREST = 4
 _ALWAYS_JUDGED = 2
+_ACROSS = 3
 
 
 class Sighting(NamedTuple):
@@ -115,20 +116,29 @@ class Lookalikes:
         self._newcomers.append(sighting)
 
     def of(self, memory: Memory) -> list[Lookalike]:
-        """The most alike first. They may have changed since they were read."""
+        """Those of its own scope, the most alike first. They may have changed since they were read."""
+        scored = self._scored(memory, same_scope=True)
+        close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= 2 * self._settings.close]
+        return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
+
+    def across(self, memory: Memory) -> list[Lookalike]:
+        """The close ones of the other scope: the global ones for a project's memory, and the other way round."""
+        scored = self._scored(memory, same_scope=False)[:_ALWAYS_JUDGED]
+        return [each for score, each in scored if score >= 2 * self._settings.close]
+
+    def _scored(self, memory: Memory, *, same_scope: bool) -> list[tuple[float, Lookalike]]:
         if not (new := self._new.get(memory.id)):
             return []
         seen = {each.memory.id: each for each in (*self._newcomers_near(new), *self._stored[memory.id])}
         scored = []
         for old, terms, vector in seen.values():
-            if (old.namespace, old.scope) == (memory.namespace, memory.scope) and old.kind is not Kind.HANDOFF:
+            is_wanted = old.namespace == memory.namespace and (old.scope is memory.scope) == same_scope
+            if is_wanted and old.kind is not Kind.HANDOFF:
                 share = shared_part(terms, new.terms)
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
                 if share >= self._settings.min_shared or (cosine or 0) >= self._settings.min_similarity:
                     scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
-        scored.sort(key=lambda pair: -pair[0])
-        close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= 2 * self._settings.close]
-        return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
+        return sorted(scored, key=lambda pair: -pair[0])
 
     def _newcomers_near(self, new: Sighting) -> list[Sighting]:
         if len(self._newcomers) <= _FEW:
@@ -147,18 +157,28 @@ class _StoreSearch:
             self._postings = lambda term: shelf.passage[catalog.postings(db, term)[-_MOST_HOLDERS:]]
 
     def near(self, new: Sighting, most: int) -> list[Sighting]:
-        namespace, project = new.memory.namespace, self.view.project if new.memory.scope is Scope.PROJECT else GLOBAL
-        home = Where(f"m.namespace = ? AND m.project = ? AND {memories.LIVE}", (namespace, project))
-        numbers: set[int] = set()
-        if self._shelf and new.vector is not None:
-            numbers.update(_nearest(self._shelf, new.vector, namespace, project, most // 2))
-        numbers.update(sharing_words(self._db, Corpus.MEMORIES, self._postings, new.terms, home, most - len(numbers)))
+        """The other scope has a small share of its own, so that neither crowds out the other."""
+        own = self.view.project if new.memory.scope is Scope.PROJECT else GLOBAL
+        numbers = self._numbers(new, own, by_meaning=most // 2, most=most)
+        for other in set(self.view.projects) - {own}:
+            by_words = 0 if self._shelf and new.vector is not None else _ACROSS
+            numbers |= self._numbers(new, other, by_meaning=_ACROSS, most=by_words)
         if not numbers:
             return []
         found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
         stored = passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, list(found)) if self._model else {}
         vectors = dict(zip(stored, bits.unit_vectors(list(stored.values())), strict=True)) if stored else {}
         return [Sighting(each, telling_terms(each.text), vectors.get(number)) for number, each in found.items()]
+
+    def _numbers(self, new: Sighting, project: str, *, by_meaning: int, most: int) -> set[int]:
+        """The nearest by meaning, then those that share words until there are `most`."""
+        namespace, numbers = new.memory.namespace, set()
+        if self._shelf and new.vector is not None:
+            numbers.update(_nearest(self._shelf, new.vector, namespace, project, by_meaning))
+        if (room := most - len(numbers)) > 0:
+            home = Where(f"m.namespace = ? AND m.project = ? AND {memories.LIVE}", (namespace, project))
+            numbers.update(sharing_words(self._db, Corpus.MEMORIES, self._postings, new.terms, home, room))
+        return numbers
 
 
 @contextmanager

@@ -9,14 +9,14 @@ from engram.reconcile.alignment import Meanings, meanings_by
 from engram.reconcile.judge import prepare
 from engram.reconcile.verdicts import Relation
 from engram.runtime import Context
-from engram.store import memories
+from engram.store import edges, journal, memories
 from engram.store.database import Connection
 from engram.store.view import View
 from engram.write.drafting import Candidate, inherited
 from engram.write.lookalikes import IN_USE, Lookalikes
 from engram.write.placing import Placer
 from engram.write.repeating import fold
-from engram.write.weighing import Finding, weigh
+from engram.write.weighing import Finding, disagreeing, weigh
 
 _MOST_ALIGNED = 32
 _KEPT_BY_A_MERGE = ("why", "trigger", "until")
@@ -72,6 +72,8 @@ class Reconciler:
         others = [each for each in self._batch.lookalikes.of(candidate.memory) if not self._batch.holds(each.memory)]
         plan = weigh(self._ctx, self._db, self._view, candidate, others, self._batch.meanings)
         result = self._apply(candidate, plan.main, plan.also_replaced) if plan.main else self.placer.create(candidate)
+        if result.memory.id == candidate.memory.id and result.memory.status in IN_USE:
+            self._link_across_scopes(candidate, result.memory)
         if not plan.conflicts or result.memory.status not in IN_USE:
             return result
         for finding in plan.conflicts:
@@ -93,6 +95,23 @@ class Reconciler:
             successor = successor.changed(personal=alone.personal or old.personal)
             successor = replace(successor, stated=successor.stated | {"personal"})
         return self.placer.succeed(successor, [old, *also_replaced], action, verdict.reason, alone)
+
+    def _link_across_scopes(self, candidate: Candidate, stored: Memory) -> None:
+        """Each holds in its own place, so neither changes and nobody is asked."""
+        if not (others := self._batch.lookalikes.across(candidate.memory)):
+            return
+        found = {old.id: verdict for old, verdict in disagreeing(self._ctx, self._db, self._view, candidate, others)}
+        inherited_links = {
+            each.other(stored.id) for each in edges.of(self._db, self._view, [stored.id], Link.CONTRADICTS)
+        }
+        for old, _ in others:
+            self._versions.begin()
+            if verdict := found.get(old.id):
+                self._versions.link(stored, Link.CONTRADICTS, old)
+                self._versions.record(self._ctx, Topic.CONFLICT, f"{verdict.reason}, in another scope", [stored, old])
+            elif old.id in inherited_links:
+                self._versions.unlink(stored, Link.CONTRADICTS, old)
+                self._versions.record(self._ctx, journal.KEPT_BOTH, "the two no longer disagree", [stored, old])
 
     def _mark_conflict(self, new: Memory, finding: Finding) -> None:
         old, verdict = finding

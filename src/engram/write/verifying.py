@@ -35,16 +35,17 @@ def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot verify memories. Use a token with more trust.")
     by_id = {required_text(finding.id, "id"): finding for finding in findings}
+    progress = max(map(_checked_progress, findings), default=0)
     with ctx.write() as (db, view):
         checked = list(_live(db, view, list(by_id)))
         if ctx.caller.worktree:
             kept = {memory.id: _credible(memory, by_id[memory.id]) for memory in checked}
             marks.keep(db, view.agent, ctx.caller.worktree, kept)
         versions = Versions(db, view, Indexer(ctx, [], embed=False))
-        due = [(memory, status) for memory in checked if (status := _verdict(ctx, memory, by_id[memory.id]))]
-        changed = _apply(ctx, db, versions, due)
+        due = [(memory, status) for memory in checked if (status := _verdict(ctx, db, memory, by_id[memory.id]))]
+        changed = _apply(ctx, db, versions, due, progress)
         ended = _live(db, view, list(lapsed(db, view, ctx.now, ctx.zone)))
-        changed += _apply(ctx, db, versions, [(memory, Status.RESOLVED) for memory in ended])
+        changed += _apply(ctx, db, versions, [(memory, Status.RESOLVED) for memory in ended], progress)
         return ctx.conclude(db, changed)
 
 
@@ -74,25 +75,45 @@ def _checked_marks(given: object) -> Iterator[Mark]:
         yield Mark(AnchorSort.parse(mark.sort), name, AnchorState.parse(mark.state), target)
 
 
+def _checked_progress(finding: Finding) -> int:
+    if type(finding.progress) is not int:
+        raise InvalidInput(f"The progress cannot be {finding.progress!r}. Use a whole number.")
+    return finding.progress
+
+
 def _is_plain(path: str) -> bool:
     return len(path) <= _LONGEST_PATH and path.isprintable() and path.count(" ") <= 2
 
 
-def _verdict(ctx: Context, memory: Memory, finding: Finding) -> Status | None:
+def _verdict(ctx: Context, db: Connection, memory: Memory, finding: Finding) -> Status | None:
     may_retire = ctx.caller.trust is Origin.USER or not is_guarded(memory)
     if finding.ended and may_retire and stored_condition(memory.until or "").needs_checkout:
         return Status.RESOLVED
     if finding.missing and memory.status is Status.OPEN and memory.kind not in _NEVER_STALE:
-        return Status.STALE
-    return Status.OPEN if finding.missing is False and memory.status is Status.STALE else None
+        return None if _lags(ctx, db, memory, finding) else Status.STALE
+    if finding.missing is False and memory.status is Status.STALE:
+        return None if _lags(ctx, db, memory, finding) else Status.OPEN
+    return None
 
 
-def _apply(ctx: Context, db: Connection, versions: Versions, due: list[tuple[Memory, Status]]) -> list[Memory]:
+def _lags(ctx: Context, db: Connection, memory: Memory, finding: Finding) -> bool:
+    """To overturn another checkout's word takes a later commit, or two clones would take turns for ever."""
+    last = journal.latest_effects(db, [_DECISIONS[each][0] for each in (Status.STALE, Status.OPEN)], memory.id)
+    if not (last and last.witness):
+        return False
+    checkout, progress = last.witness
+    return checkout != ctx.caller.worktree and finding.progress <= progress
+
+
+def _apply(
+    ctx: Context, db: Connection, versions: Versions, due: list[tuple[Memory, Status]], progress: int
+) -> list[Memory]:
     """What the user has undone once is not done to that memory again."""
     changed = []
     for memory, status in due:
         action, reason = _DECISIONS[status]
         if ctx.caller.may_write(memory.namespace) and not journal.was_undone(db, action, [memory.id]):
             changed.append(versions.change(memory, status=status))
+            versions.witnessed(ctx.caller.worktree, progress)
             versions.record(ctx, action, reason, [memory], actor="verify")
     return changed

@@ -54,6 +54,18 @@ def weigh(
     return replace(plan, conflicts=plan.conflicts[: ctx.settings.reconcile.conflicts])
 
 
+def disagreeing(ctx: Context, db: Connection, view: View, new: Candidate, others: list[Lookalike]) -> list[Finding]:
+    """Those of another scope that clearly disagree. A faint doubt is no reason to rank one memory above another."""
+    findings = []
+    for old, similarity in others:
+        verdict = _in_order_said(ctx, new, old, similarity, None)
+        is_clear = verdict.relation is Relation.REPLACES or verdict.strength >= ctx.settings.reconcile.strong
+        current = _still_in_use(ctx, db, view, old) if is_clear and verdict.relation in _DISAGREES else None
+        if current and current.origin is not Origin.UNTRUSTED and _permitted(ctx, db, new, current, verdict.relation):
+            findings.append(Finding(current, verdict))
+    return findings
+
+
 def _still_in_use(ctx: Context, db: Connection, view: View, seen: Memory) -> Memory | None:
     for memory in memories.select(db, memories.with_ids([seen.id])):
         if memory.status in IN_USE and not lapsed.holds(db, view, memory.until, ctx.now, ctx.zone):
