@@ -26,7 +26,7 @@ def _claude_reply(output: str) -> Reply:
 def _codex_reply(output: str) -> Reply:
     events = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     said = [each["item"]["text"] for each in events if each.get("item", {}).get("type") == "agent_message"]
-    usage = next((each["usage"] for each in events if "usage" in each), {})
+    usage: dict[str, int] = next((each["usage"] for each in events if "usage" in each), {})
     return Reply(said[-1], usage.get("input_tokens"), usage.get("output_tokens"))
 
 
