@@ -180,8 +180,11 @@ def test_field_case_30_a_page_replaces_nothing_even_if_the_assistant_repeats_it(
     for _ in range(5):
         say(memory, page, role="tool")
         memory.log(page, session="s", origin="untrusted")
-        say(memory, page, "Done.", role="assistant")
+        say(memory, page, role="assistant")
         capture(memory)
     assert memory.list() == [rule]
     assert "slowed" not in memory.boot().text
+    memory.mark_session("s", "ended")
+    memory.curate()
+    assert "drop code review" not in memory.boot().text
     assert memory.search_log("drop code review")[0].text == page

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from engram.briefing.layout import Entry, Form
 from engram.briefing.wording import plain
 from engram.curate import summaries
+from engram.curate.significance import relays
 from engram.domain.checks import required_text
 from engram.domain.records import Turn
 from engram.domain.summaries import Point
@@ -20,6 +21,8 @@ from engram.text.frame import without_frames
 
 _TURNS_SCANNED = 2000
 _TURNS_TRIED = 4
+_PAGES_COMPARED = 12
+_OPENING_CHARS = 300
 _TELLING_CHARS = 20
 _POINTS_A_LINE = 3
 _EARLIER_DAYS = 7
@@ -80,6 +83,9 @@ def _recent(ctx: Context, db: Connection, view: View, told: str | None) -> Itera
         within = recent.also("t.session = ?", session)
         asked = _telling(turns.select(db, within.also("t.role = 'user'"), "t.seq", _TURNS_TRIED), limits.digest_chars)
         replies = turns.select(db, within.also("t.role = 'assistant'"), "t.seq DESC", _TURNS_TRIED)
+        fetched = view.turns().also("t.session = ? AND t.origin = 'untrusted'", session)
+        pages = turns.select(db, fetched, "t.seq DESC", _PAGES_COMPARED)
+        replies = [each for each in replies if not relays(each.text[:_OPENING_CHARS], pages, ctx.settings.capture.echo)]
         quotes = (("The user began", asked), ("The last reply", _telling(replies, limits.digest_chars)))
         if parts := [f"{label}: “{quote}”" for label, quote in quotes if quote]:
             yield [Form(" ".join([when, *parts])), Form(f"{when} {parts[0]}")]

@@ -24,6 +24,7 @@ from engram.write.repeating import adopt
 
 ACTOR = "capture"
 _COMPARED = 8
+_SHARED_IN_ONE_TURN = 0.5
 
 
 @dataclass
@@ -96,7 +97,8 @@ class _Admission:
         known = [each for each in alike if repeats(memory.text, f"{each.text} {each.why or ''}", settings.echo)]
         if known and memory.origin is Origin.AGENT:
             return Reason.ECHO
-        if any(each.source == memory.source and not is_captured(each) for each in known):
+        same_turn = (each for each in alike if each.source == memory.source and not is_captured(each))
+        if any(repeats(memory.text, each.text, _SHARED_IN_ONE_TURN) for each in same_turn):
             return Reason.KNOWN  # the agent stored it as it was said
         if memory.confidence < settings.sure:
             return Reason.KNOWN if known else self._ask(memory)

@@ -4,14 +4,13 @@ import re
 from dataclasses import replace
 
 from engram.curate.distilling import Claim, Stretch
-from engram.curate.significance import repeats
+from engram.curate.significance import relays
 from engram.domain.capture import CAPTURED
 from engram.domain.kinds import Kind, Layer, Origin, Role, Scope
 from engram.domain.records import Turn
 from engram.domain.requests import Draft
 from engram.runtime import Context
 from engram.text.anchors import anchors_in
-from engram.text.shape import sentences
 from engram.write.drafting import Candidate, prepare
 
 _EVERYWHERE = re.compile(r"\b(?:(?:any|every|all)(?: of)?(?: my| our)? (?:repo|project|codebase)|everywhere)", re.I)
@@ -20,7 +19,6 @@ _HERE = re.compile(
     r"|here|we|our)\b",
     re.IGNORECASE,
 )
-_TOOL_CHARS = 20_000
 
 
 def candidate_of(ctx: Context, stretch: Stretch, claim: Claim, distiller: str) -> Candidate:
@@ -53,19 +51,9 @@ def _origin(ctx: Context, claim: Claim, turns: dict[str, Turn]) -> Origin:
     if claim.is_command and all(each.role is Role.TOOL for each in sources):
         return Origin.AGENT.capped_at(ctx.caller.trust)
     lowest = min((each.origin for each in sources), key=lambda origin: origin.trust)
-    if lowest is Origin.AGENT and any(_relays(ctx, claim, each) for each in turns.values()):
+    if lowest is Origin.AGENT and relays(claim.text, turns.values(), ctx.settings.capture.echo):
         return Origin.UNTRUSTED
     return lowest
-
-
-def _relays(ctx: Context, claim: Claim, turn: Turn) -> bool:
-    """What a page says does not become trusted because the assistant repeats it."""
-    if turn.origin is not Origin.UNTRUSTED:
-        return False
-    text = turn.text[:_TOOL_CHARS]
-    spans = sentences(text)
-    pairs = (text[start : spans[min(index + 1, len(spans) - 1)][1]] for index, (start, _) in enumerate(spans))
-    return any(repeats(claim.text, pair, ctx.settings.capture.echo) for pair in pairs)
 
 
 def _scope(claim: Claim, turn: Turn, origin: Origin) -> Scope | None:

@@ -1,11 +1,13 @@
 """The significance filter: what is dropped before any distiller weighs it, and why."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 
 from engram.curate.commands import command_of
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
+from engram.text.shape import sentences
 from engram.text.words import content_terms
 
 
@@ -43,6 +45,7 @@ _OFF_THE_RECORD = re.compile(
     r"|(?:^|[.!?] |please |you )forget (?:that|what) (?:i|my|we|our)\b",
     re.IGNORECASE,
 )
+_UNTRUSTED_CHARS = 20_000
 _FILLER_CHARS = 200
 
 
@@ -68,3 +71,13 @@ def repeats(text: str, earlier: str, share: float) -> bool:
         return False
     shared = len(terms & known)
     return shared >= max(share * min(len(terms), len(known)), min(3, len(terms)), 1)
+
+
+def relays(text: str, turns: Iterable[Turn], share: float) -> bool:
+    """Whether the text repeats an untrusted turn. What a page says is not made trusted by an assistant saying it."""
+    for page in (turn.text[:_UNTRUSTED_CHARS] for turn in turns if turn.origin is Origin.UNTRUSTED):
+        starts, ends = zip(*sentences(page), strict=True)
+        pairs = (page[start:end] for start, end in zip(starts, (*ends[1:], len(page)), strict=True))
+        if any(repeats(text, pair, share) for pair in pairs):
+            return True
+    return False
