@@ -75,7 +75,7 @@ def test_identifiers_are_found_by_their_parts_and_accents_are_folded(stocked, qu
 )
 def test_text_without_spaces_is_found(stocked, text, query):
     """Field case 13."""
-    stocked.remember_many([{"text": text}, {"text": "数据库在东京机房"}], reconcile=False)
+    stocked.remember_many([{"text": text}, {"text": "数据库在东京机房"}])
     assert texts(stocked.recall(query)) == [text]
 
 

@@ -274,3 +274,16 @@ def test_an_agent_is_told_of_a_conflict_and_settles_it_over_mcp(memory, store):
         assert f"review(item={memory.get('port').id}, keep=new|old|both)" in told
         assert OTHER in client.call("review", item="port", keep="new")
     assert texts(memory.list()) == [OTHER]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("数据库在东京机房", "每周四用Ansible发布结算服务", "用户喜欢简短的回答"),
+        ("Сервер стоит в Москве", "Кошку зовут Мурка", "Der Hund heißt Bello"),
+        ("Stripe amounts are in cents", "Note 0"),
+    ],
+)
+def test_statements_with_nothing_in_common_do_not_conflict(memory, texts):
+    results = [memory.remember(text) for text in texts]
+    assert [(each.action, each.conflicts) for each in results] == [("created", [])] * len(texts)

@@ -1,7 +1,7 @@
 """Unsettled disagreements as a reader meets them: remarks on a memory, and pairs kept together in a search."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from engram.domain.kinds import Audience, Kind, Layer, Link, Origin, Scope, Status
@@ -47,6 +47,7 @@ def paired(db: Connection, view: View, where: Where, ranked: list[tuple[Memory, 
     if not (rivals := rivals_of(db, view, [memory for memory, _ in ranked], where)):
         return ranked
     matches = {memory.id: found for memory, found in ranked}
+    strong = inbox.open_conflicts(db, list(rivals))
     placed: dict[str, tuple[Memory, Found]] = {}
     for memory, lead in ranked:
         if memory.id in placed:
@@ -55,9 +56,15 @@ def paired(db: Connection, view: View, where: Where, ranked: list[tuple[Memory, 
         for number, rival in rivals.get(memory.id, {}).items():
             own = matches.get(rival.id) or Found(number, None, {})
             group.append((rival, replace(own, parts=own.parts | {BESIDE_RIVAL: lead.score - own.score})))
-        for each in _in_order(group):
+        # A mere doubt must not put what the query never matched before its answer.
+        doubts = [each for each in group[1:] if each[0].id not in matches and _is_doubt(memory, each[0], strong)]
+        for each in (*_in_order([each for each in group if not any(each is doubt for doubt in doubts)]), *doubts):
             placed.setdefault(each[0].id, each)
     return list(placed.values())
+
+
+def _is_doubt(one: Memory, other: Memory, strong: Collection[frozenset[str]]) -> bool:
+    return one.scope is other.scope and frozenset((one.id, other.id)) not in strong
 
 
 def _in_order(group: list[tuple[Memory, Found]]) -> list[tuple[Memory, Found]]:

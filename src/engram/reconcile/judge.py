@@ -39,10 +39,10 @@ def judge(
     return verdict
 
 
-def prepare(old: str, new: str, meanings: Meanings) -> None:
+def prepare(old: str, new: str, similarity: float | None, meanings: Meanings) -> None:
     """Does ahead of time the encoding that `judge` will ask for."""
     is_short = max(len(old), len(new)) <= LONGEST_STATEMENT
-    if is_short and old != new and not statements.ruled_out(Contrast(read(old), read(new))):
+    if is_short and old != new and not statements.ruled_out(Contrast(read(old), read(new)), similarity):
         meanings(old)
         meanings(new)
 
@@ -71,7 +71,7 @@ def _judge_texts(
     old: str, new: str, similarity: float | None, limits: JudgeSettings, meanings: Meanings | None
 ) -> Verdict:
     pair = Contrast(read(old), read(new))
-    if verdict := statements.ruled_out(pair):
+    if verdict := statements.ruled_out(pair, similarity):
         return verdict
     evidence = gather(old, new, similarity, meanings)
     return decide(pair, shipped_networks()[evidence.sight].predict(evidence), evidence.sight, limits)

@@ -8,9 +8,10 @@ from engram.reconcile.reading import Reading
 from engram.reconcile.verdicts import BOTH_TRUE, Relation, Verdict
 
 _OUTRIGHT = 0.9
+_AKIN = 0.42
 
 
-def ruled_out(pair: Contrast) -> Verdict | None:
+def ruled_out(pair: Contrast, similarity: float | None = None) -> Verdict | None:
     """The verdict, if the two cannot be about one and the same present state."""
     old, new = pair.old, pair.new
     if pair.other_label or _other_row(pair):
@@ -19,7 +20,22 @@ def ruled_out(pair: Contrast) -> Verdict | None:
         return Verdict(Relation.UNRELATED, 0.0, "one only asks or supposes")
     if new.bygone and not old.bygone and not new.change and "now" not in new.words and pair.lost and pair.gained:
         return Verdict(Relation.UNRELATED, 0.0, "the new one tells of the past")
+    if _are_strangers(pair, similarity):
+        return Verdict(Relation.UNRELATED, 0.0, "they have no subject in common")
     return None
+
+
+def _are_strangers(pair: Contrast, similarity: float | None) -> bool:
+    """The model has seen only pairs with something in common, so it guesses at the rest."""
+    old, new = pair.old, pair.new
+    if old.foreign or new.foreign:
+        return 2 * len(pair.shared) < min(len(old.keys), len(new.keys)) or not pair.shared
+    if new.change or new.recency or new.past or similarity is None or similarity >= _AKIN:
+        return False
+    words = [term for term in old.terms if term.key in pair.shared and not term.light and not is_quantity(term)]
+    speaker, named = (old, new) if old.persons else (new, old)
+    of_another = speaker.persons and not speaker.subject and named.subject and not named.persons
+    return not words or bool(of_another and all(term.verb for term in words))
 
 
 def disagreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict:

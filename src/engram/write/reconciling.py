@@ -44,8 +44,8 @@ class Batch:
             return None
         meanings = meanings_by(encoder)
         for new in weighed:
-            for old, _ in self.lookalikes.of(new)[: ctx.settings.reconcile.aligned]:
-                prepare(old.text, new.text, meanings)
+            for old, similarity in self.lookalikes.of(new)[: ctx.settings.reconcile.aligned]:
+                prepare(old.text, new.text, similarity, meanings)
         return meanings
 
     def holds(self, memory: Memory) -> bool:
@@ -104,7 +104,7 @@ class Reconciler:
         inherited_links = {
             each.other(stored.id) for each in edges.of(self._db, self._view, [stored.id], Link.CONTRADICTS)
         }
-        for old, _ in others:
+        for old, similarity in others:
             self._versions.begin()
             if verdict := found.get(old.id):
                 self._versions.link(stored, Link.CONTRADICTS, old)
