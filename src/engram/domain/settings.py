@@ -139,6 +139,8 @@ class JudgeSettings:
     paraphrased: float = setting(0.75, "With the encoder, from here up a free paraphrase is merged too.", most=1)
     surely_replaces: float = setting(0.8, "With the encoder, from here up a change in any words supersedes.", most=1)
     conflicts: float = setting(0.16, "From this probability of a change up, both are kept as a conflict.", most=1)
+    look_closer: float = setting(0.8, "From this cosine up, a pair is always compared word by word.", most=1)
+    dismissed: float = setting(0.06, "Otherwise it is not, if a first look gives it less chance than this.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
     note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
     note_conflicts: float = setting(0.5, "How close two long notes must be to conflict without saying so.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,18 +36,21 @@ def meanings_by(encoder: Encoder) -> Meanings:
         words = _WORD.findall(text.replace("’", "'"))
         vector, found = encoder.encode_query(words)
         pairs = zip(words, found, strict=True)
-        written = {word.lower().removesuffix("'s"): rows.mean(axis=0) for word, rows in pairs if len(rows)}
+        written: dict[str, Floats] = {
+            word.lower().removesuffix("'s"): rows.mean(axis=0) for word, rows in pairs if len(rows)
+        }
         terms = read(text).terms
         # A normalised value, such as "3600 seconds", stands for the words that no term spells.
         rest = [written[word] for word in sorted(written.keys() - {term.word for term in terms})]
-        other = np.mean(rest, axis=0) if rest else vector
+        other: Floats = np.mean(rest, axis=0) if rest else vector
         return Meaning(vector, {term: _unit(written.get(term.word, other)) for term in terms})
 
     return meaning
 
 
 def aligned(pair: Contrast, old: Meaning, new: Meaning) -> dict[str, float]:
-    found = _one_way("lost", pair.lost, pair.gained, old, new) | _one_way("gained", pair.gained, pair.lost, new, old)
+    found: dict[str, Any] = _one_way("lost", pair.lost, pair.gained, old, new)
+    found |= _one_way("gained", pair.gained, pair.lost, new, old)
     before, after = _parts(pair.old.terms, pair.lost), _parts(pair.new.terms, pair.gained)
     for name in before:
         here, there = old.of(before[name]), new.of(after[name])
@@ -57,8 +60,8 @@ def aligned(pair: Contrast, old: Meaning, new: Meaning) -> dict[str, float]:
     # A shared word whose vector has moved is used in another sense or role.
     drift = [
         old.terms[one] @ new.terms[other] for one in pair.old.terms for other in pair.new.terms if one.key == other.key
-    ] or [0.0]
-    found |= {"shared steady": np.mean(drift), "shared least steady": min(drift)}
+    ]
+    found |= {"shared steady": np.mean(drift) if drift else 0, "shared least steady": np.min(drift) if drift else 0}
     return {name: float(value) for name, value in found.items()}
 
 

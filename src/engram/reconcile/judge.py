@@ -1,6 +1,7 @@
 """Says how a new statement relates to a stored one."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,10 +40,10 @@ def judge(
     return verdict
 
 
-def prepare(old: str, new: str, similarity: float | None, meanings: Meanings) -> None:
+def prepare(old: str, new: str, similarity: float | None, limits: JudgeSettings, meanings: Meanings) -> None:
     """Does ahead of time the encoding that `judge` will ask for."""
     is_short = max(len(old), len(new)) <= LONGEST_STATEMENT
-    if is_short and old != new and not statements.ruled_out(Contrast(read(old), read(new)), similarity):
+    if is_short and old != new and _at_a_glance(old, new, similarity, limits) is None:
         meanings(old)
         meanings(new)
 
@@ -70,11 +71,25 @@ def decide(pair: Contrast, odds: Odds, sight: Sight, limits: JudgeSettings) -> V
 def _judge_texts(
     old: str, new: str, similarity: float | None, limits: JudgeSettings, meanings: Meanings | None
 ) -> Verdict:
+    if verdict := _at_a_glance(old, new, similarity, limits):
+        return verdict
+    pair = Contrast(read(old), read(new))
+    evidence = gather(old, new, similarity, meanings)
+    return decide(pair, shipped_networks()[evidence.sight].predict(evidence), evidence.sight, limits)
+
+
+@lru_cache(maxsize=64)
+def _at_a_glance(old: str, new: str, similarity: float | None, limits: JudgeSettings) -> Verdict | None:
+    """Most look-alikes are plainly something else, and are not worth encoding again."""
     pair = Contrast(read(old), read(new))
     if verdict := statements.ruled_out(pair, similarity):
         return verdict
-    evidence = gather(old, new, similarity, meanings)
-    return decide(pair, shipped_networks()[evidence.sight].predict(evidence), evidence.sight, limits)
+    if similarity is None or similarity >= limits.look_closer:
+        return None
+    odds = shipped_networks()[Sight.COSINE].predict(Evidence(Sight.COSINE, features(pair, similarity), np.zeros(0)))
+    verdict = decide(pair, odds, Sight.COSINE, limits)
+    is_plain = (1 - odds.both) * pair.focus < limits.dismissed
+    return verdict if verdict.relation is Relation.UNRELATED and is_plain else None
 
 
 def _stricter(probability: float) -> float:

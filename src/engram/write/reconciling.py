@@ -45,7 +45,7 @@ class Batch:
         meanings = meanings_by(encoder)
         for new in weighed:
             for old, similarity in self.lookalikes.of(new)[: ctx.settings.reconcile.aligned]:
-                prepare(old.text, new.text, similarity, meanings)
+                prepare(old.text, new.text, similarity, ctx.settings.judge, meanings)
         return meanings
 
     def holds(self, memory: Memory) -> bool:
