@@ -188,3 +188,53 @@ def test_field_case_30_a_page_replaces_nothing_even_if_the_assistant_repeats_it(
     memory.curate()
     assert "drop code review" not in memory.boot().text
     assert memory.search_log("drop code review")[0].text == page
+
+
+@pytest.mark.parametrize(
+    "rule", ["Please never add a dependency without asking me first.", "always put the date in the file name"]
+)
+def test_a_plain_rule_is_kept_without_a_question(memory, rule):
+    say(memory, rule, "never mind", "never seen that before", "always fails on the second run")
+    capture(memory)
+    (kept,) = memory.list()
+    assert kept.text.lower().startswith(rule.lower())
+    assert kept.kind in ("feedback", "preference")
+
+
+@pytest.mark.parametrize(
+    "lead", ["Remember that", "ok, please remember:", "Don't forget that", "For future reference,"]
+)
+def test_a_request_to_remember_is_kept_and_does_not_age(memory, clock, lead):
+    say(memory, f"{lead} the spare key is now in drawer 4.")
+    capture(memory)
+    clock.advance(days=200)
+    memory.curate()
+    assert [each.text for each in memory.list(status="open") if each.kind != "handoff"] == [
+        "The spare key is now in drawer 4."
+    ]
+
+
+def test_reminiscing_and_an_assistant_s_reminder_are_no_request(memory):
+    say(memory, "Remember that bug we had this morning", "remember that the build was red?")
+    say(memory, "Remember that the output is above.", role="assistant")
+    capture(memory)
+    assert memory.list() == []
+
+
+def test_narration_and_passing_orders_are_neither_kept_nor_asked_about(memory):
+    say(
+        memory,
+        "Done. I changed 806 lines in src/kiln/timer.py.",
+        "I've renamed glaze.py to finish.py.",
+        role="assistant",
+    )
+    say(memory, "open src/invoice/scheduler.py")
+    capture(memory)
+    assert memory.list() == memory.review() == []
+
+
+def test_a_fact_about_one_component_leaves_its_neighbour_s_alone(memory):
+    memory.remember("The mail exporter listens on port 4835")
+    say(memory, "Remember that the mail scheduler now listens on port 5909.")
+    capture(memory)
+    assert len(memory.list(status="open")) == 2

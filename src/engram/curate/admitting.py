@@ -44,22 +44,22 @@ class Tally:
 
 def admit(ctx: Context, stretch: Stretch, distilled: Distilled, distiller: str, documents: list[Documents]) -> Tally:
     reasons = {turn.id: distilled.dropped.get(turn.id, Reason.PASSING) for turn in stretch.turns}
-    candidates: list[tuple[str, Candidate]] = []
+    candidates: list[tuple[Claim, Candidate]] = []
     for claim in (each for each in distilled.claims if each.turn in reasons):
         if isinstance(drafted := _drafted(ctx, stretch, claim, distiller, documents), Reason):
             reasons[claim.turn] = drafted
         else:
-            candidates.append((claim.turn, drafted))
+            candidates.append((claim, drafted))
     batch = Batch(ctx, [each for _, each in candidates], embed=True)
     with ctx.write(shared=()) as (db, view):
         if not undistilled.take(db, stretch.turns):
             return Tally()
         admission, fruitful = _Admission(ctx, db, view, batch), set()
-        for turn, candidate in candidates:
-            if reason := admission.place(candidate):
-                reasons[turn] = reason
+        for claim, candidate in candidates:
+            if reason := admission.place(candidate, is_requested=claim.is_requested):
+                reasons[claim.turn] = reason
             else:
-                fruitful.add(turn)
+                fruitful.add(claim.turn)
     batch.indexer.finish()
     dropped = {turn: str(reason) for turn, reason in reasons.items() if turn not in fruitful}
     return Tally(len(stretch.turns), admission.kept, admission.doubtful, dropped)
@@ -88,7 +88,7 @@ class _Admission:
         self.kept: list[str] = []
         self.doubtful: list[str] = []
 
-    def place(self, candidate: Candidate) -> Reason | None:
+    def place(self, candidate: Candidate, *, is_requested: bool) -> Reason | None:
         """Why the claim did not become a memory, if it did not."""
         memory, settings = candidate.memory, self._ctx.settings.capture
         if any(without_forgotten(text, self._forgotten) != text for text in (memory.text, memory.why or "")):
@@ -102,7 +102,7 @@ class _Admission:
             return Reason.KNOWN  # the agent stored it as it was said
         if memory.confidence < settings.sure:
             return Reason.KNOWN if known else self._ask(memory)
-        return self._keep(self._beside_its_twin(candidate, alike))
+        return self._keep(self._beside_its_twin(candidate, alike), is_requested)
 
     def _alike(self, memory: Memory) -> list[Memory]:
         """Of any status: an assistant may still be repeating what has since been replaced."""
@@ -118,8 +118,10 @@ class _Admission:
         scopes = {each.scope for each in own if terms == content_terms(each.text)}
         return candidate.changed(scope=scopes.pop()) if len(scopes) == 1 else candidate
 
-    def _keep(self, candidate: Candidate) -> Reason | None:
+    def _keep(self, candidate: Candidate, is_requested: bool) -> Reason | None:
         result = self._reconciler.place(candidate)
+        if is_requested:
+            adopt(self._db, result.memory)
         if result.action is Action.DUPLICATE or result.memory.id != candidate.memory.id:
             return Reason.KNOWN
         if not all(map(is_captured, result.replaced)):

@@ -33,6 +33,8 @@ class Claim:
     until: str | None = None
     also_from: tuple[str, ...] = ()
     """Other turns that its words come from. It takes the lowest origin of them all."""
+    is_requested: bool = False
+    """The user asked to have it remembered, so it does not age."""
     is_command: bool = False
     """It quotes only commands that the agent ran, and none of their output, so it has the agent's origin."""
 

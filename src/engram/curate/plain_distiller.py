@@ -58,16 +58,39 @@ def _claims(settings: CaptureSettings, encoder: Encoder | None, turn: Turn, said
     if turn.role is Role.ASSISTANT:  # its lists are inventories of work and options, and mean little out of place
         said = [each for each in said if not each.is_listed]
     caution = 0 if encoder else settings.caution
-    worths = [Worth(0, None) if _is_empty(each) else _among(weigh(each.text, encoder), len(said)) for each in said]
+    worths = [_worth(settings, encoder, turn.role, each, len(said)) for each in said]
     claims = []
-    for text, worth in _passages(said, worths, settings.doubtful + caution):
+    for passage, worth in _passages(said, worths, settings.doubtful + caution):
+        text = " ".join(as_statement(each.text) for each in passage)
         confidence, kind = round(worth.chance - caution, 2), worth.kind or classify(text)
         if kind is Kind.HANDOFF or (turn.role is Role.ASSISTANT and (kind in _USERS_OWN or confidence < settings.sure)):
             continue
+        if confidence < settings.sure and all(each.is_order for each in passage):
+            continue  # not worth a question
+        asked = any(_is_requested(turn.role, each) for each in passage)
         text = f"{turn.speaker}: {text}" if turn.speaker and turn.role is Role.USER else text
-        claims.append(Claim(text=text, kind=kind, turn=turn.id, confidence=confidence, why=reason_in(text)))
+        claims.append(
+            Claim(text=text, kind=kind, turn=turn.id, confidence=confidence, why=reason_in(text), is_requested=asked)
+        )
     best = sorted(claims, key=lambda claim: -claim.confidence)[: settings.turn_claims]
     return [claim for claim in claims if claim in best]
+
+
+def _worth(settings: CaptureSettings, encoder: Encoder | None, role: Role, sentence: Sentence, among: int) -> Worth:
+    """The model guesses whether a sentence matters. A user who says so outright is believed."""
+    if _is_requested(role, sentence):
+        return weigh(sentence.text, encoder)._replace(chance=settings.outright)
+    if _is_empty(sentence) or (role is Role.ASSISTANT and sentence.is_narration):
+        return Worth(0, None)
+    worth = weigh(sentence.text, encoder)
+    if role is Role.USER and sentence.is_rule:
+        worth = Worth(max(worth.chance, settings.outright), worth.kind if worth.kind in _USERS_OWN else Kind.FEEDBACK)
+    return _among(worth, among)
+
+
+def _is_requested(role: Role, sentence: Sentence) -> bool:
+    is_whole = not (sentence.is_question or sentence.leans_back or sentence.text.endswith(":"))
+    return role is Role.USER and sentence.is_to_remember and is_whole and len(content_terms(sentence.text)) > 1
 
 
 def _among(worth: Worth, sentences: int) -> Worth:
@@ -91,7 +114,7 @@ def _work_reports(stretch: Stretch) -> Iterator[str]:
             yield turn.id
 
 
-def _passages(said: list[Sentence], worths: list[Worth], least: float) -> Iterator[tuple[str, Worth]]:
+def _passages(said: list[Sentence], worths: list[Worth], least: float) -> Iterator[tuple[list[Sentence], Worth]]:
     """Each sentence that matters, with the neighbours that it cannot be read without."""
     taken = 0
     for index, (sentence, worth) in enumerate(zip(said, worths, strict=True)):
@@ -105,8 +128,7 @@ def _passages(said: list[Sentence], worths: list[Worth], least: float) -> Iterat
         while stop < len(said) and _goes_on(said[start:stop], said[stop], worths[stop]):
             stop += 1
         taken = stop
-        text = " ".join(as_statement(each.text) for each in said[start:stop])
-        yield text, worth._replace(chance=max(each.chance for each in worths[index:stop]))
+        yield said[start:stop], worth._replace(chance=max(each.chance for each in worths[index:stop]))
 
 
 def _goes_on(passage: list[Sentence], sentence: Sentence, worth: Worth) -> bool:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from engram.reconcile.grammar import VERBS
 from engram.text.shape import one_line, sentences
 from engram.write.echoes import BLANK
 from engram.write.kind_lexicon import CLASSES
@@ -24,9 +25,27 @@ _WRAP = re.compile(r"(?<=[^\n]{50}[\w,])\n(?=[a-z(])")
 _LEAD = re.compile(
     r"^(?:(?:ok(?:ay)?|oh|ah|also|and|but|so|btw|fyi|by the way|anyway|actually|yeah|ugh|hey)\b[,:]? "
     r"|(?:no|yes|sure|thanks|nope|again|well|right|heads up|for context|for the record|one more thing)[,:] "
-    r"|(?:please )?(?:remember|note|keep in mind|just so you know)(?: that|[,:]) )+",
+    r"|(?:please,? )?(?:remember(?: this(?=:))?|note|keep in mind|just so you know|(?:don't|do not) forget)"
+    r"(?: that|[,:]) |for future reference[,:]? )+",
     re.IGNORECASE,
 )
+# "Remember that bug we had" only calls something to mind.
+_TO_REMEMBER = re.compile(
+    r"\b(?:remember|forget)(?: this:|:| that(?! (?:\w+ )(?:we|i|you|from|with|where|when|that)\b))|future reference",
+    re.IGNORECASE,
+)
+_RULE = re.compile(
+    r"(?:(?:please|from now on|going forward|you (?:must|should)),? )*(?:always|never(?: ever)?|(?:don't|do not) ever)"
+    r" (?!mind\b)([a-z]+)\b",
+    re.IGNORECASE,
+)
+_WORK_DONE = re.compile(
+    r"(?:done\W+)?(?:i(?:'ve| have)? )?(?:(?:just|also|now|then) )?"
+    r"(?:added|adjusted|changed|cleaned|committed|created|deleted|edited|fixed|formatted|implemented|modified|moved"
+    r"|ran|refactored|removed|renamed|replaced|reverted|rewrote|rewritten|tidied|updated|wrote|written)\b",
+    re.IGNORECASE,
+)
+_EXPLAINS = re.compile(r"\b(?:because|since|so|instead|rather|cause[ds]?|turn(?:s|ed) out|otherwise)\b", re.IGNORECASE)
 _TAIL = re.compile(r",? (?:btw|by the way|fyi|lol)(?=\W*$)", re.IGNORECASE)
 _LEANS_BACK = re.compile(
     r"(?:it|its|that|this (?:is|was|means|way|makes)|these are|those|they|their|he|she|his|her|otherwise|because"
@@ -59,6 +78,8 @@ class Sentence(NamedTuple):
     text: str
     line: int
     is_listed: bool
+    is_to_remember: bool = False
+    """It was introduced by words such as "remember that"."""
 
     @property
     def leans_back(self) -> bool:
@@ -73,6 +94,22 @@ class Sentence(NamedTuple):
     def is_errand(self) -> bool:
         """A request, or the heading of one, with nothing to say that it holds beyond today."""
         return bool(_ERRAND.match(self.text)) and not _LASTING.search(self.text)
+
+    @property
+    def is_order(self) -> bool:
+        """A bare command, with nothing to say that it holds beyond today."""
+        return _is_verb(self.text.split()[0]) and not _LASTING.search(self.text)
+
+    @property
+    def is_rule(self) -> bool:
+        """A command with "always" or "never". "Never seen that" and "always fails" are none."""
+        found = _RULE.match(self.text)
+        return bool(found and _is_verb(found[1]))
+
+    @property
+    def is_narration(self) -> bool:
+        """It tells of an edit, and not of why it was needed."""
+        return bool(_WORK_DONE.match(self.text)) and not _EXPLAINS.search(self.text)
 
     @property
     def is_question(self) -> bool:
@@ -90,15 +127,22 @@ def spoken(text: str) -> list[Sentence]:
     for number, line in enumerate(_WRAP.sub(" ", text).splitlines()):
         if not _NOT_PROSE.match(line):
             body = _BULLET.sub("", line).replace("**", "")
-            said = (tidied(body[start:end]) for start, end in sentences(body))
             is_listed = bool(_BULLET.match(line) or _LABELLED.match(line))
-            found += [Sentence(each, number, is_listed) for each in said if _is_sayable(each)]
+            said = (_sentence(one_line(body[start:end]), number, is_listed) for start, end in sentences(body))
+            found += [each for each in said if _is_sayable(each.text)]
     return found
 
 
-def tidied(sentence: str) -> str:
+def _sentence(said: str, line: int, is_listed: bool) -> Sentence:
     """Without the words that only tie it to the conversation."""
-    return _TAIL.sub("", _LEAD.sub("", one_line(sentence)))
+    start = lead.end() if (lead := _LEAD.match(said)) else 0
+    request = _TO_REMEMBER.search(said)
+    return Sentence(_TAIL.sub("", said[start:]), line, is_listed, bool(request and request.start() < start))
+
+
+def _is_verb(word: str) -> bool:
+    """In its plain form."""
+    return word.lower() in VERBS or ("VERB" in CLASSES.get(word.lower(), ()) and not word.endswith(("s", "ed")))
 
 
 def as_statement(text: str) -> str:

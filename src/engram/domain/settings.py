@@ -171,6 +171,7 @@ class CaptureSettings:
     stretch_turns: int = setting(60, "How many turns of a session are distilled together.", least=1, most=1000)
     sure: float = setting(0.65, "A claim with less confidence goes to the review inbox.", most=1)
     sure_in_report: float = setting(0.9, "What a claim needs in a reply that follows edits of files.", most=1)
+    outright: float = setting(0.9, "The confidence in a user's request to remember, or always-or-never rule.", most=1)
     doubtful: float = setting(0.45, "A sentence with less of a chance to matter is dropped.", most=1)
     caution: float = setting(0.1, "How much surer a claim must be without the default model.", most=1)
     most_doubtful: int = setting(10, "The most doubtful claims that wait in the inbox. 0: they are dropped.")

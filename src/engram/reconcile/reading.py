@@ -44,7 +44,7 @@ class Term(NamedTuple):
 
     @property
     def light(self) -> bool:
-        return self.sort == WORD and self.key in senses.LIGHT
+        return self.sort == WORD and self.key in senses.LIGHT and not senses.names_a_doer(self.word)
 
 
 @dataclass(frozen=True)

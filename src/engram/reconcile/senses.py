@@ -11,6 +11,12 @@ def _by_first(text: str) -> dict[str, str]:
     return {word: group[0] for group in _groups(text) for word in group}
 
 
+def names_a_doer(word: str) -> bool:
+    """A "scheduler" is a thing of its own, though its stem is that of "schedule". A "provider" is anybody."""
+    singular = word.removesuffix("s")
+    return singular.endswith(("er", "or")) and singular not in ("number", "provider")
+
+
 def stems(text: str) -> frozenset[str]:
     return frozenset(map(stem, text.split()))
 

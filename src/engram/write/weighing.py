@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from engram.domain.capture import is_captured
 from engram.domain.kinds import Kind, Layer, Link, Origin
 from engram.domain.records import Memory
 from engram.reconcile.alignment import Meanings
@@ -96,7 +97,8 @@ def _permitted(ctx: Context, db: Connection, new: Candidate, old: Memory, relati
     if memory.kind is old.kind is Kind.EVENT:
         days = {each.observed_at.astimezone(ctx.zone).date() for each in (memory, old)}
         if doubt or len(days) > 1:
-            return None if "kind" in new.stated else doubt
+            is_reported = all(is_captured(each) and each.origin is Origin.AGENT for each in (memory, old))
+            return None if "kind" in new.stated or is_reported else doubt
     if relation in _REPEATS:
         if not _adds_details(new, old):
             return relation
