@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         Changes,
         Hit,
         Imported,
+        LoggedSession,
         Memory,
         Project,
         Remembered,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
         TurnHit,
     )
     from engram.domain.spend import Spend
+    from engram.domain.stats import Stats
     from engram.domain.summaries import Summary
     from engram.domain.tree import Branch, Tree
     from engram.safekeeping import backup, backups, restore
@@ -84,6 +86,7 @@ __all__ = [
     "SettingsError",
     "Settled",
     "Spend",
+    "Stats",
     "Status",
     "StoreError",
     "StoreUnavailable",
@@ -110,6 +113,7 @@ def __getattr__(name: str) -> object:
             "domain.graph",
             "domain.handoffs",
             "domain.spend",
+            "domain.stats",
             "domain.summaries",
             "domain.tree",
         )

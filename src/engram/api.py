@@ -28,6 +28,7 @@ from engram.domain.records import (
     Changes,
     Hit,
     Imported,
+    LoggedSession,
     Memory,
     Migrated,
     MirrorState,
@@ -46,6 +47,7 @@ from engram.domain.requests import Draft, Entry, Filters, When, from_mapping, fr
 from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.spend import Spend
+from engram.domain.stats import Stats
 from engram.domain.summaries import Summary
 from engram.domain.times import Clock, local_zone_name
 from engram.domain.tree import Tree
@@ -59,10 +61,11 @@ from engram.runtime import Context, Runtime
 if TYPE_CHECKING:
     from engram.briefing import boot as briefing
     from engram.briefing import reminders
+    from engram.briefing import stats as counting
     from engram.curate import jobs, llm_spend, review, summaries, undoing
     from engram.curate.background import Worker
     from engram.curate.tree import reading as tree_reading
-    from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
+    from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours, transcript
     from engram.repo import inspecting
     from engram.write import (
         examining,
@@ -83,6 +86,7 @@ if TYPE_CHECKING:
 else:
     briefing = LazyModule("engram.briefing.boot")
     reminders = LazyModule("engram.briefing.reminders")
+    counting = LazyModule("engram.briefing.stats")
     jobs = LazyModule("engram.curate.jobs")
     llm_spend = LazyModule("engram.curate.llm_spend")
     review = LazyModule("engram.curate.review")
@@ -96,6 +100,7 @@ else:
     lookup = LazyModule("engram.recall.lookup")
     memory_search = LazyModule("engram.recall.memory_search")
     neighbours = LazyModule("engram.recall.neighbours")
+    transcript = LazyModule("engram.recall.transcript")
     examining = LazyModule("engram.write.examining")
     forget = LazyModule("engram.write.forget")
     handoffs = LazyModule("engram.write.handoffs")
@@ -220,6 +225,10 @@ class Engram:
         """
         filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
         return self._run(memory_search.recall, query, from_mapping(Filters, filters), limit, budget)
+
+    def search(self, /, query: str, *, limit: int = 20, **filters: Any) -> builtins.list[Hit]:
+        """`recall` for someone who is only looking: it counts no memory as used, and never calls the LLM."""
+        return self._run(memory_search.look, query, from_mapping(Filters, filters), limit)
 
     def forget(self, what: str) -> builtins.list[Memory]:
         """Erase the memory with this id, key or exact text, its earlier versions, and its source in the log.
@@ -400,6 +409,14 @@ class Engram:
         """The latest turns of the log, or of one session, oldest first."""
         return self._run(lookup.latest_turns, session, limit)
 
+    def turns_around(self, turn: str, *, each_side: int = 2) -> builtins.list[Turn]:
+        """The turn with this id, among those before and after it in its session."""
+        return self._run(transcript.turns_around, turn, each_side)
+
+    def sessions(self, *, limit: int = 20) -> builtins.list[LoggedSession]:
+        """The sessions of the log, the latest first."""
+        return self._run(transcript.logged_sessions, limit)
+
     def boot(
         self,
         *,
@@ -409,12 +426,14 @@ class Engram:
         audience: str = "private",
         without: Iterable[str] = (),
         session: str | None = None,
+        preview: bool = False,
     ) -> Briefing:
         """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
 
         `without` names, by id, invariants that the reader has from elsewhere. `session` adds that one's summary.
+        A `preview` leaves no trace: no memory counts as used, and no news as told.
         """
-        return self._run(briefing.boot, task, domain, budget, audience, [*without], session)
+        return self._run(briefing.boot, task, domain, budget, audience, [*without], session, preview)
 
     def remind(self, prompt: str, *, without: Iterable[str] = ()) -> Briefing:
         """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
@@ -460,6 +479,10 @@ class Engram:
     def merge_projects(self, source: str, target: str) -> Project:
         """Move one project's memories and log into another, which is then found from the folders of both."""
         return self._run(projects.merge_projects, source, target)
+
+    def stats(self, *, days: int = 30) -> Stats:
+        """Size, the briefing's tokens, what is used and what never is; growth and LLM spend over `days`."""
+        return self._run(counting.stats, days)
 
     def spend(self, *, days: int = 7) -> Spend:
         """What the optional LLM has cost, by day and purpose, and how much of today's cap is used."""

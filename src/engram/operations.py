@@ -1,10 +1,10 @@
 """Every operation by name."""
 
 from engram.backend import Operation
-from engram.briefing import boot, reminders
+from engram.briefing import boot, reminders, stats
 from engram.curate import jobs, llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
-from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours
+from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours, transcript
 from engram.write import (
     examining,
     forget,
@@ -59,8 +59,12 @@ OPERATIONS: dict[str, Operation] = {
         log.log,
         log_search.search_log,
         lookup.latest_turns,
+        memory_search.look,
+        transcript.turns_around,
+        transcript.logged_sessions,
         boot.boot,
         reminders.remind,
+        stats.stats,
         summaries.summary,
         summaries.digests,
         sessions.mark_session,
@@ -81,6 +85,7 @@ OPERATIONS: dict[str, Operation] = {
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
     | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend", "summary", "digests"}
-    | {"job_states"}
+    | {"look", "turns_around", "logged_sessions"}
+    | {"job_states", "stats"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

@@ -49,6 +49,7 @@ COMMANDS = {
     "resume": "hooks:resume",
     "stop": "hooks:stop",
     "hook": "hooks:hook",
+    "stats": "stats:stats",
     "llm": "llm:llm",
     "doctor": "doctor:doctor",
     "project": "project:project",
