@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         Turn,
         TurnHit,
     )
+    from engram.domain.skills import Skill
     from engram.domain.spend import Spend
     from engram.domain.stats import Stats
     from engram.domain.summaries import Summary
@@ -85,6 +86,7 @@ __all__ = [
     "Scope",
     "SettingsError",
     "Settled",
+    "Skill",
     "Spend",
     "Stats",
     "Status",
@@ -112,6 +114,7 @@ def __getattr__(name: str) -> object:
             "domain.records",
             "domain.graph",
             "domain.handoffs",
+            "domain.skills",
             "domain.spend",
             "domain.stats",
             "domain.summaries",

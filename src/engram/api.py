@@ -16,6 +16,7 @@ from engram.backend import Backend, LocalBackend
 from engram.domain.anchors import Verified
 from engram.domain.caller import SHARED, Caller, ProjectRef, checked_agent
 from engram.domain.checks import required_text
+from engram.domain.corrections import Bearing
 from engram.domain.curation import Curated, JobState
 from engram.domain.errors import InvalidInput, NotAllowed
 from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
@@ -26,6 +27,7 @@ from engram.domain.records import (
     Activity,
     Briefing,
     Changes,
+    Consolidated,
     Hit,
     Imported,
     LoggedSession,
@@ -46,6 +48,7 @@ from engram.domain.records import (
 from engram.domain.requests import Draft, Entry, Filters, When, from_mapping, from_mappings
 from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
+from engram.domain.skills import Outcome, Skill
 from engram.domain.spend import Spend
 from engram.domain.stats import Stats
 from engram.domain.summaries import Summary
@@ -60,14 +63,26 @@ from engram.runtime import Context, Runtime
 
 if TYPE_CHECKING:
     from engram.briefing import boot as briefing
-    from engram.briefing import reminders
+    from engram.briefing import corrections, reminders
     from engram.briefing import stats as counting
     from engram.curate import jobs, llm_spend, review, summaries, undoing
     from engram.curate.background import Worker
     from engram.curate.tree import reading as tree_reading
-    from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours, transcript
+    from engram.recall import (
+        checking,
+        embedding,
+        entity_pages,
+        feed,
+        log_search,
+        lookup,
+        memory_search,
+        neighbours,
+        transcript,
+    )
+    from engram.recall import skills as skill_reading
     from engram.repo import inspecting
     from engram.write import (
+        consolidating,
         examining,
         forget,
         handoffs,
@@ -83,10 +98,13 @@ if TYPE_CHECKING:
         update,
         verifying,
     )
+    from engram.write import skills as skill_writing
 else:
     briefing = LazyModule("engram.briefing.boot")
     reminders = LazyModule("engram.briefing.reminders")
     counting = LazyModule("engram.briefing.stats")
+    corrections = LazyModule("engram.briefing.corrections")
+    checking = LazyModule("engram.recall.checking")
     jobs = LazyModule("engram.curate.jobs")
     llm_spend = LazyModule("engram.curate.llm_spend")
     review = LazyModule("engram.curate.review")
@@ -101,6 +119,7 @@ else:
     memory_search = LazyModule("engram.recall.memory_search")
     neighbours = LazyModule("engram.recall.neighbours")
     transcript = LazyModule("engram.recall.transcript")
+    consolidating = LazyModule("engram.write.consolidating")
     examining = LazyModule("engram.write.examining")
     forget = LazyModule("engram.write.forget")
     handoffs = LazyModule("engram.write.handoffs")
@@ -112,6 +131,8 @@ else:
     quoting = LazyModule("engram.write.quoting")
     remember = LazyModule("engram.write.remember")
     sessions = LazyModule("engram.write.sessions")
+    skill_reading = LazyModule("engram.recall.skills")
+    skill_writing = LazyModule("engram.write.skills")
     tokens = LazyModule("engram.write.tokens")
     update = LazyModule("engram.write.update")
     verifying = LazyModule("engram.write.verifying")
@@ -184,6 +205,7 @@ class Engram:
         at: When | None = None,
         replaces: str | builtins.list[str] | None = None,
         trigger: str | None = None,
+        concerns: str | builtins.list[str] | None = None,
         until: When | None = None,
         data: dict[str, Any] | None = None,
         reconcile: bool = True,
@@ -241,6 +263,7 @@ class Engram:
         """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
 
         Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
+        `concerns` names its commands and files.
         `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
         """
         return self._run(update.update, name, fields)
@@ -278,17 +301,48 @@ class Engram:
         """When each background job last ran, and whether it is failing."""
         return self._run(jobs.job_states, everyone)
 
-    def review(self) -> builtins.list[ReviewItem]:
-        """The changes that wait for the user's word, oldest first."""
-        return self._run(review.review)
+    def review(self, *, held: bool = False) -> builtins.list[ReviewItem]:
+        """The inbox's open items, the most pressing first. `held` adds those that wait for a later week."""
+        return self._run(review.review, held)
 
-    def settle(self, item: str | ReviewItem | Memory, answer: str, other: str | Memory | None = None) -> Settled:
-        """Answer an item of `review` with "accept" or "decline", or a conflict with "new", "old" or "both".
+    def settle(
+        self,
+        item: str | ReviewItem | Memory,
+        answer: str,
+        other: str | Memory | None = None,
+        *,
+        principle: str | None = None,
+    ) -> Settled:
+        """Answer an item of `review` with one of its `answers`, or "dismiss". "consolidate" takes a `principle`.
 
         A conflict is named by its item or by either memory; `other` picks one of several. "new" was stored later.
         """
         name = item.id if isinstance(item, ReviewItem | Memory) else item
-        return self._run(review.settle, name, answer, other.id if isinstance(other, Memory) else other)
+        return self._run(review.settle, name, answer, other.id if isinstance(other, Memory) else other, principle)
+
+    def consolidate(
+        self,
+        memories: Iterable[str | Memory],
+        principle: str,
+        *,
+        why: str | None = None,
+        key: str | None = None,
+        scope: str | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> Consolidated:
+        """Replace these memories with one principle, in one step that can be undone. An agent only proposes it."""
+        named = [memories] if isinstance(memories, str | Memory) else memories
+        names = [each.id if isinstance(each, Memory) else each for each in named]
+        return self._run(consolidating.consolidate, names, principle, why, key, scope, source, dry_run)
+
+    def add_exception(self, name: str, exception: str) -> Remembered:
+        """Make a new version of a principle that ends with this exception."""
+        return self._run(consolidating.add_exception, name, exception)
+
+    def ask_to_undo(self, name: str) -> ReviewItem:
+        """Ask the user, through the inbox, to take back the consolidation that made this principle."""
+        return self._run(review.ask_to_undo, name)
 
     def activity(self, memory: str | None = None, *, limit: int = 20) -> builtins.list[Activity]:
         """What was decided and why, the latest first: here, or about the memory with this id or key."""
@@ -378,6 +432,22 @@ class Engram:
         """Take a handoff, by default this worktree's, and retire it. A second taker gets `NotFound`."""
         return self._run(handoffs.pick_up, name)
 
+    def save_skill(self, /, name: str, behaviour: str | None = None, **parts: Any) -> Remembered:
+        """Store a skill, or change the parts given: trigger, steps, tools, script, why, source, scope."""
+        return self._run(skill_writing.save_skill, name, {"text": behaviour, **parts})
+
+    def skill(self, name: str) -> Skill:
+        """The skill with this id or name."""
+        return self._run(skill_reading.get_skill, name)
+
+    def skills(self) -> builtins.list[Skill]:
+        """This project's skills and the global ones, oldest first."""
+        return self._run(skill_reading.list_skills)
+
+    def install_skills(self, *, restore: Iterable[str] = ()) -> dict[str, Outcome]:
+        """Store or upgrade the shipped skills. One that was edited or removed stays so, unless `restore` names it."""
+        return self._run(skill_writing.install_skills, _names(restore))
+
     def changes(self, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
         """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now"."""
         return self._run(feed.changes, after, namespace, limit)
@@ -438,6 +508,14 @@ class Engram:
     def remind(self, prompt: str, *, without: Iterable[str] = ()) -> Briefing:
         """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
         return self._run(reminders.remind, prompt, [*without])
+
+    def corrections_for(self, command: str = "", *, files: Iterable[str] = (), without: Iterable[str] = ()) -> Briefing:
+        """The corrections that concern a shell command or these files, but for the ids in `without`. Often empty."""
+        return self._run(corrections.corrections_for, command, _names(files), [*without])
+
+    def check(self, text: str, *, limit: int = 10, audience: str = "private") -> builtins.list[Bearing]:
+        """The corrections and decisions that bear on a plan or a diff, each with its reasons."""
+        return self._run(checking.check, text, limit, audience)
 
     def summary(self, session: str, *, budget: int = 400) -> Summary:
         """What a session has asked, decided, done and left open, up to its latest turn and within `budget` tokens."""

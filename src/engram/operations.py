@@ -1,11 +1,23 @@
 """Every operation by name."""
 
 from engram.backend import Operation
-from engram.briefing import boot, reminders, stats
+from engram.briefing import boot, corrections, reminders, stats
 from engram.curate import jobs, llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
-from engram.recall import embedding, entity_pages, feed, log_search, lookup, memory_search, neighbours, transcript
+from engram.recall import (
+    checking,
+    embedding,
+    entity_pages,
+    feed,
+    log_search,
+    lookup,
+    memory_search,
+    neighbours,
+    transcript,
+)
+from engram.recall import skills as skill_reading
 from engram.write import (
+    consolidating,
     examining,
     forget,
     handoffs,
@@ -21,6 +33,7 @@ from engram.write import (
     update,
     verifying,
 )
+from engram.write import skills as skill_writing
 
 # Other processes call these by their names and their arguments' names, so neither may change.
 OPERATIONS: dict[str, Operation] = {
@@ -35,6 +48,9 @@ OPERATIONS: dict[str, Operation] = {
         llm_spend.try_llm,
         review.review,
         review.settle,
+        review.ask_to_undo,
+        consolidating.consolidate,
+        consolidating.add_exception,
         undoing.activity,
         undoing.undo,
         jobs.curate,
@@ -56,6 +72,10 @@ OPERATIONS: dict[str, Operation] = {
         handoffs.save_handoff,
         handoffs.list_handoffs,
         handoffs.pick_up,
+        skill_writing.save_skill,
+        skill_writing.install_skills,
+        skill_reading.get_skill,
+        skill_reading.list_skills,
         log.log,
         log_search.search_log,
         lookup.latest_turns,
@@ -64,6 +84,8 @@ OPERATIONS: dict[str, Operation] = {
         transcript.logged_sessions,
         boot.boot,
         reminders.remind,
+        corrections.corrections_for,
+        checking.check,
         stats.stats,
         summaries.summary,
         summaries.digests,
@@ -86,6 +108,7 @@ READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
     | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend", "summary", "digests"}
     | {"look", "turns_around", "logged_sessions"}
-    | {"job_states", "stats"}
+    | {"job_states", "stats", "get_skill", "list_skills"}
+    | {"corrections_for", "check"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

@@ -80,4 +80,8 @@ def _corrects(right: Command, wrong: Command) -> bool:
 
 
 def _is_fit(line: str) -> bool:
-    return 0 < len(line) <= _LONGEST and line.split()[0] not in _LOOKING and not _UNFIT.search(line)
+    return 0 < len(line) <= _LONGEST and line.split()[0] not in _LOOKING and not is_unfit(line)
+
+
+def is_unfit(line: str) -> bool:
+    return bool(_UNFIT.search(line))

@@ -224,6 +224,17 @@ class HookSettings:
 
 
 @dataclass(frozen=True)
+class CorrectionSettings:
+    at_a_tool: int = setting(3, "The most corrections that one tool call brings in. 0: none.", most=8)
+    most_rules: int = setting(2000, "How many rules, by importance, are compared with a call, a plan or a diff.")
+    repeat_seconds: float = setting(60.0, "A correction that is given again sooner does not count as repeated.")
+    raise_share: float = setting(0.3, "How much of the way to an importance of 1 a repeat takes a rule.", most=1)
+    passages: int = setting(40, "How many sentences or added lines `check` searches by meaning.")
+    min_score: float = setting(0.42, "`check` lists nothing by meaning that scores less.")
+    min_likeness: float = setting(0.35, "Nor what has a lower cosine with the sentence or the line.", most=1)
+
+
+@dataclass(frozen=True)
 class VerifySettings:
     every_seconds: float = setting(300.0, "How often the resident checks a checkout that is in use. 0: never.")
     commits: int = setting(2000, "How far back the history is searched for what is missing.", least=1)
@@ -337,6 +348,26 @@ class SummarySettings:
 
 
 @dataclass(frozen=True)
+class ReviewSettings:
+    per_week: int = setting(5, "The most new items brought up in seven days, apart from agents' requests.")
+    versions: int = setting(3, "A rule with this many wordings is growing,", least=2)
+    growth: float = setting(2.0, "if the last is this many times as long as the first.", least=1)
+    flips: int = setting(2, "A rule that went back and forth this many times is flipping.", least=2)
+    cluster: int = setting(3, "This many rules on one subject overlap.", least=2)
+    similarity: float = setting(0.6, "Two rules are on one subject from this cosine up,", most=1)
+    shared: float = setting(0.5, "or without the model, if they share this much of the shorter one's words.", most=1)
+    projects: int = setting(2, "A rule given in this many projects is proposed for all.", least=2)
+    unused_days: float = setting(180.0, "Ask about a memory unused for this long. 0: never.", most=36_500)
+
+
+@dataclass(frozen=True)
+class SkillSettings:
+    body_chars: int = setting(2400, "How much of a skill a matching prompt brings in.", least=200, most=6000)
+    recurs_sessions: int = setting(3, "Commands that recur in this many sessions of a month are proposed. 0: never.")
+    fewest_steps: int = setting(3, "A shorter sequence of commands is not proposed as a skill.", least=2, most=10)
+
+
+@dataclass(frozen=True)
 class Settings:
     store: StoreSettings = field(default_factory=StoreSettings)
     user: UserSettings = field(default_factory=UserSettings)
@@ -352,10 +383,13 @@ class Settings:
     tree: TreeSettings = field(default_factory=TreeSettings)
     briefing: BriefingSettings = field(default_factory=BriefingSettings)
     summaries: SummarySettings = field(default_factory=SummarySettings)
+    skills: SkillSettings = field(default_factory=SkillSettings)
     llm: LlmSettings = field(default_factory=LlmSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
+    corrections: CorrectionSettings = field(default_factory=CorrectionSettings)
     meilisearch: MeilisearchSettings = field(default_factory=MeilisearchSettings)
     verify: VerifySettings = field(default_factory=VerifySettings)
+    review: ReviewSettings = field(default_factory=ReviewSettings)
     jobs: JobSettings = field(default_factory=JobSettings)
     upkeep: UpkeepSettings = field(default_factory=UpkeepSettings)
     backup: BackupSettings = field(default_factory=BackupSettings)

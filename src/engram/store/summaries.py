@@ -121,7 +121,11 @@ def drop_points(db: Connection, numbers: Iterable[int]) -> None:
 
 
 def record_sources(db: Connection, namespace: str, memory: str, sources: Sequence[Point]) -> None:
-    rows = [(namespace, memory, turn) for turn in {each.turn for each in sources}]
+    record_turns(db, namespace, memory, {each.turn for each in sources})
+
+
+def record_turns(db: Connection, namespace: str, memory: str, turn_ids: Collection[str]) -> None:
+    rows = [(namespace, memory, turn) for turn in turn_ids]
     db.run_many("INSERT INTO derivations (namespace, memory, turn) VALUES (?, ?, ?)", rows)
 
 
