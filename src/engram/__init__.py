@@ -7,6 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from engram.api import Engram, migrate
     from engram.async_api import AsyncEngram
+    from engram.domain.corrections import Bearing, Repeated
     from engram.domain.curation import Curated
     from engram.domain.errors import (
         Ambiguous,
@@ -53,6 +54,7 @@ __all__ = [
     "Activity",
     "Ambiguous",
     "AsyncEngram",
+    "Bearing",
     "Branch",
     "Briefing",
     "Change",
@@ -73,6 +75,7 @@ __all__ = [
     "Layer",
     "Linked",
     "LlmError",
+    "LoggedSession",
     "Memory",
     "ModelError",
     "Neighbour",
@@ -81,6 +84,7 @@ __all__ = [
     "Origin",
     "Project",
     "Remembered",
+    "Repeated",
     "ReviewItem",
     "Role",
     "Scope",

@@ -1,5 +1,7 @@
 """The briefing: its sections, their order, and their shares of the budget."""
 
+from itertools import chain
+
 from engram.briefing.candidates import Candidates
 from engram.briefing.digest import Past, from_log
 from engram.briefing.guide import closing, guide
@@ -7,6 +9,7 @@ from engram.briefing.handoffs import handoff_entries
 from engram.briefing.layout import Entry, Section, lay_out, size
 from engram.briefing.lens import Lens
 from engram.briefing.news import News, gather_news, mark_told
+from engram.briefing.skills import first_conversation
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
@@ -29,6 +32,7 @@ def boot(
     audience: str,
     without: list[str],
     session: str | None = None,
+    preview: bool = False,
 ) -> Briefing:
     """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
@@ -45,13 +49,14 @@ def boot(
         is_complete = readers == Audience.PRIVATE and only is None
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
         page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, past, news), room)
-    if is_complete and (not news.sources or news.summary() in page.forms):
+    if is_complete and not preview and (not news.sources or news.summary() in page.forms):
         mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
     text = framed(page.text + closing(omitted))
     shown = tuple(memory for memory, whole in listed.items() if whole)
-    ctx.runtime.uses.count(shown, ctx.now, times=0)
+    if not preview:
+        ctx.runtime.uses.count(shown, ctx.now, times=0)
     return Briefing(text=text, tokens=count_tokens(text), omitted=omitted, shown=shown)
 
 
@@ -67,7 +72,7 @@ def _sections(
     lens = Lens(pool, hits, _INDEXED)
     at_hand, nearby = lens.at_hand(), lens.nearby()
     return [
-        Section("Identity and invariants", 16, map(word.note, invariants)),
+        Section("Identity and invariants", 16, chain(map(word.note, invariants), first_conversation(pool))),
         Section("Using memory", 12, [usage]),
         Section(
             "The user, their preferences and people", 4, map(word.note, pool.ranked(Kind.PERSON, Kind.PREFERENCE)), 3

@@ -117,6 +117,18 @@ class Session:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LoggedSession:
+    """A session as the log has it."""
+
+    id: str
+    opening: Turn
+    """The user's first turn, or else the first of all."""
+    turns: int
+    started_at: datetime
+    latest_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
 class Briefing:
     """The text that starts a session."""
 
@@ -156,34 +168,56 @@ class Imported:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Option:
+    """One way to answer an item of the inbox."""
+
+    value: Answer
+    label: str
+    key: str
+    """One letter, for the keyboard."""
+    needs_principle: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReviewItem:
-    """A change that waits for the user's word."""
+    """A question for the user."""
 
     id: str
     topic: Topic
     raised_at: datetime
     memories: list[Memory]
-    """The memory in question, then those that it would replace."""
+    """The memory in question, then those that it would replace or that belong with it."""
     details: dict[str, str]
     """What an answer needs, such as the layer that was asked for or the status to go back to."""
-
-    @property
-    def question(self) -> str:
-        if self.topic is Topic.CONFLICT:
-            return "These disagree. Does the new one replace the old?"
-        if self.topic is Topic.CAPTURE:
-            return "This came up in a session. Keep it?"
-        if self.topic is Topic.STATUS:
-            return f"Mark this memory as {self.details['status']}?"
-        if self.topic is Topic.REPLACE:
-            new = "invariant" if self.details["layer"] == Layer.INVARIANT else "one"
-            return f"Replace the old memory with the new {new}{' in this project' * ('hides' in self.details)}?"
-        return "Erase this memory for good?" if self.topic is Topic.ERASE else "Make this hold in every session?"
+    question: str = ""
+    labels: list[str] = field(default_factory=list)
+    """What to call each of the memories, such as "New" and "Old"."""
+    evidence: list[str] = field(default_factory=list)
+    answers: list[Option] = field(default_factory=list)
+    suggested: Answer | None = None
+    is_held: bool = False
+    """Whether it waits for a later week."""
 
     @property
     def labelled(self) -> list[tuple[str, Memory]]:
-        first, *others = self.memories
-        return [*(("Old", each) for each in others), ("New" if others else "Memory", first)]
+        """In reading order: the old before the new."""
+        return sorted(zip(self.labels, self.memories, strict=False), key=lambda pair: pair[0] != "Old")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consolidated:
+    """What `consolidate` did, or would do."""
+
+    memory: Memory
+    """The principle."""
+    replaced: list[Memory]
+    tokens_before: int
+    tokens_after: int
+    tokens_saved: int
+    entry: str | None = None
+    """What to give `undo`. None after a dry run, and while an agent's proposal waits in the inbox."""
+    redacted: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +228,9 @@ class Settled:
     answer: Answer
     memory: Memory | None
     """The memory that holds now; None if it was erased."""
+    entry: str | None = None
+    """What to give `undo`, if the answer can be undone."""
+    consolidated: Consolidated | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

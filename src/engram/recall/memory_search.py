@@ -46,6 +46,10 @@ def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget
     return hits
 
 
+def look(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
+    return search(ctx, query, filters, checked_count(limit, "limit"))
+
+
 def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
     """Like `recall`, but it does not count as a use."""
     selection, limit = selection_of(ctx, filters), min(limit, _MOST_HITS)
