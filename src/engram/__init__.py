@@ -114,6 +114,7 @@ def __getattr__(name: str) -> object:
 
     if name in __all__:
         records = (
+            "domain.corrections",
             "domain.curation",
             "domain.records",
             "domain.graph",

@@ -10,6 +10,7 @@ from engram.domain.checks import checked_count
 from engram.domain.kinds import Audience, Status
 from engram.domain.stats import Day, Stats
 from engram.domain.times import to_micros
+from engram.recall.rules import repeated
 from engram.runtime import Context
 from engram.store import memories, tallies
 from engram.store.database import Connection
@@ -29,6 +30,7 @@ def stats(ctx: Context, days: int) -> Stats:
         groups = tallies.groups(db, view)
         live = [each for each in groups if each.status in (Status.OPEN, Status.STALE)]
         total, used = sum(each.size for each in live), sum(each.used for each in live)
+        corrections = repeated(db, view)
         return Stats(
             memories=total,
             by_kind=_summed([(each.kind, each.size) for each in live]),
@@ -42,6 +44,8 @@ def stats(ctx: Context, days: int) -> Stats:
             never_used=total - used,
             most_used=memories.select(db, tallies.live(view).also("m.uses > 0"), "m.uses DESC, m.seq", _LISTED),
             longest_unused=memories.select(db, tallies.live(view).also("m.used_at IS NULL"), "m.observed_at", _LISTED),
+            repeats=sum(each.times for each in corrections),
+            most_repeated=corrections[:_LISTED],
             days=_series(ctx, db, view, days, total),
             spend=spend,
         )

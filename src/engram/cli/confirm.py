@@ -20,6 +20,12 @@ def agrees(question: str) -> bool:
     return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
 
 
+def answer_to(question: str) -> str:
+    """One typed line, which may be empty."""
+    click.echo(f"{one_line(question)} ", nl=False, err=True)
+    return sys.stdin.buffer.readline().decode(sys.stdin.encoding or "utf-8", "replace").strip()
+
+
 def confirm(question: str) -> None:
     """End the command unless the user agrees."""
     if not agrees(question):

@@ -58,3 +58,11 @@ placement = together(
     choice("--origin", Origin, "Where the text came from"),
     click.option("--at", metavar="TIME", help="When it was said, as in 2026-03-14T09:30."),
 )
+
+
+concerns = click.option(
+    "--concerns",
+    metavar="WHAT",
+    multiple=True,
+    help="A command, file, folder or pattern at which agents are shown this. May be repeated.",
+)

@@ -1,20 +1,26 @@
 """`engram remember`."""
 
 import json
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from engram.cli import options
 from engram.cli.command import TextCommand
-from engram.cli.invocation import given, open_for_change, report, text_of
+from engram.cli.confirm import answer_to, should_ask
+from engram.cli.invocation import given, open_for_change, report, text_of, wants_json
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import note, say, warn
+from engram.domain.corrections import ASKS_WHY
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Action, Status
 from engram.domain.records import Remembered
 from engram.text.shape import clip
+
+if TYPE_CHECKING:
+    from engram.api import Engram
 
 _ECHO_CHARS = 400
 _HEADINGS = {
@@ -42,6 +48,7 @@ _HEADINGS = {
 @options.placement
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
+@options.concerns
 @click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--data", metavar="JSON", help="Extras, as a JSON object.")
 def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None, **details: Any) -> None:
@@ -51,9 +58,25 @@ def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None,
     repository the memory belongs to that project, unless it is an identity, a person or a preference.
     """
     details.update(replaces=list(replaces) or None, data=None if data is None else _parsed(data))
+    details["concerns"] = list(details["concerns"]) or None
     memory = open_for_change()
     result = memory.remember(text_of(text), **given(details))
+    if should_ask(yes=wants_json()) and any(each.startswith(ASKS_WHY) for each in result.warnings):
+        result = _completed(memory, result)
     report(result, partial(_describe, Renderer(memory.settings)))
+
+
+def _completed(memory: "Engram", result: Remembered) -> Remembered:
+    """The feedback is stored by now, so leaving the questions loses nothing."""
+    note("Saved. A rule sticks better with its reason; Enter skips a question.")
+    answers = {"why": answer_to("Why?")}
+    if not result.memory.trigger:
+        answers["trigger"] = answer_to("When and how does it apply?")
+    result = replace(result, warnings=[each for each in result.warnings if not each.startswith(ASKS_WHY)])
+    if not any(answers.values()):
+        return result
+    updated = memory.update(result.memory.id, **{name: answer for name, answer in answers.items() if answer})
+    return replace(result, memory=updated.memory, redacted=[*result.redacted, *updated.redacted])
 
 
 def _parsed(data: str) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from engram.cli.terminal import say, width
+from engram.domain.corrections import given_concerns
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Memory, Turn
 from engram.domain.settings import Settings
@@ -30,6 +31,8 @@ class Renderer:
         say(_labelled(text or memory.text, memory.origin), lead=lead)
         if memory.why:
             say(f"Why: {memory.why}", lead=margin)
+        if concerns := given_concerns(memory.data):
+            say(f"Concerns: {one_line(', '.join(concerns))}", lead=margin)
         for note in memory.notes:
             say(f"! {one_line(note)}", lead=margin, fg="yellow")
         shared = memory.namespace if memory.namespace != memory.author else None

@@ -38,11 +38,14 @@ def _show(stats: Stats) -> None:
         "Growth": f"{added:,} in the last {counted(len(stats.days), 'day')}" if stats.memories else "",
         "Briefing": f"{stats.briefing_tokens:,} of {stats.briefing_budget:,} tokens{left_out}",
         "Use": f"{stats.used:,} used, {stats.never_used:,} never" if stats.memories else "",
+        "Repeats": f"a correction had to be repeated {counted(stats.repeats, 'time')}" if stats.repeats else "",
         "LLM": _spend(stats),
     }
     for label, text in rows.items():
         if text:
             say(text, lead=f"  {label:<10}")
+    repeated = [(f"{each.memory.id} {each.times:>4}x", brief(each.memory, _LINE_CHARS)) for each in stats.most_repeated]
+    _section("Repeated corrections", repeated)
     _section("Most used", [(f"{each.id} {each.uses:>4}x", brief(each, _LINE_CHARS)) for each in stats.most_used])
     _section("Never used, oldest first", [(each.id, brief(each, _LINE_CHARS)) for each in stats.longest_unused])
 

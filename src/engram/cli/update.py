@@ -35,13 +35,15 @@ _name = click.argument("name", metavar="ID_OR_KEY")
 @click.option("--confidence", type=float, metavar="0..1", help="How sure it is.")
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
+@options.concerns
 @click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--branch", metavar="PATH", help="Its place in the tree. Empty: let Engram sort it.")
 def update(name: str, **fields: Any) -> None:
     """Change a memory, and keep its history.
 
-    What you leave out stays as it is. An empty --why, --source, --trigger or --until clears that field.
+    What you leave out stays as it is. An empty --why, --source, --trigger, --concerns or --until clears that field.
     """
+    fields["concerns"] = list(fields["concerns"]) or None
     memory = open_for_change()
     report(memory.update(name, **given(fields)), partial(_describe, Renderer(memory.settings)))
 

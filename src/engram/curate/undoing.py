@@ -4,12 +4,12 @@ from engram.curate.enriching import LINKED
 from engram.curate.tree import undoing as tree
 from engram.domain.checks import checked_count, required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Answer, Link, Origin, Status
+from engram.domain.kinds import Action, Answer, Link, Origin, Status
 from engram.domain.records import Activity, Memory
 from engram.recall.embedding import Indexer
 from engram.recall.lookup import named
 from engram.runtime import Context
-from engram.store import edges, inbox, journal, memories
+from engram.store import edges, inbox, journal, memories, repeats
 from engram.store.database import Connection
 from engram.store.journal import Effects, State
 from engram.store.view import View, Where, next_revision
@@ -40,6 +40,8 @@ def undo(ctx: Context, entry: str | None) -> Activity:
             inbox.close(db, item, Answer.DECLINE, ctx.now)
         for item in effects.answered:
             inbox.reopen(db, item)
+        if found.action in (Action.DUPLICATE, Action.MERGED):
+            repeats.drop(db, found.memories[0].id)
         journal.mark_undone(db, found.id, ctx.now)
         return ctx.conclude(db, journal.select(db, Where("j.id = ?", (found.id,)), 1)[0])
 

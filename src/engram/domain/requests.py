@@ -31,6 +31,7 @@ class Draft:
     at: When | None = None
     replaces: str | list[str] | None = None
     trigger: str | None = None
+    concerns: str | list[str] | None = None
     until: When | None = None
     data: dict[str, Any] | None = None
 

@@ -299,6 +299,13 @@ class ServerSettings:
 
 
 @dataclass(frozen=True)
+class WebSettings:
+    link_minutes: float = setting(10.0, "How long an unused link from `engram ui` works.")
+    login_hours: float = setting(24.0, "How long a login to the web page lasts.")
+    form_bytes: int = setting(2_000_000, "The largest form that the web page takes.", least=1000)
+
+
+@dataclass(frozen=True)
 class ClientSettings:
     retry_seconds: float = setting(10.0, "How long a call keeps trying a server that is away. 0: it tries once.")
     connect_seconds: float = setting(3.0, "How long one try waits for a connection.", least=0.1)
@@ -395,5 +402,6 @@ class Settings:
     backup: BackupSettings = field(default_factory=BackupSettings)
     resident: ResidentSettings = field(default_factory=ResidentSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
+    web: WebSettings = field(default_factory=WebSettings)
     client: ClientSettings = field(default_factory=ClientSettings)
     setup: SetupSettings = field(default_factory=SetupSettings)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from engram.domain.corrections import Repeated
 from engram.domain.records import Memory
 from engram.domain.spend import Spend
 
@@ -40,6 +41,9 @@ class Stats:
     most_used: list[Memory]
     longest_unused: list[Memory]
     """The oldest of those that were never used."""
+    repeats: int
+    """How often the user had to repeat a correction, in all."""
+    most_repeated: list[Repeated]
     days: list[Day]
     """Oldest first, up to today, with no gaps."""
     spend: Spend

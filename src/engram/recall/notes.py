@@ -8,6 +8,7 @@ from typing import TypeVar
 from engram.domain.records import Memory
 from engram.recall.disagreements import conflict_notes, dispute_notes
 from engram.recall.reading import Reading
+from engram.recall.rules import repeat_notes
 from engram.recall.standing import anchor_notes, as_it_stands, until_notes
 from engram.store.database import chunks
 
@@ -20,6 +21,7 @@ _SOURCES: tuple[Source, ...] = (
     until_notes,
     conflict_notes,
     dispute_notes,
+    repeat_notes,
 )
 
 

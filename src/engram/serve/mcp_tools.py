@@ -70,6 +70,8 @@ class Tools:
         return Reply(wording.erased(doomed))
 
     def recall(self, query: str, limit: int = 5, audience: str = "private", **filters: Any) -> Reply:
+        if filters.pop("check", False):
+            return self._check(query, limit, audience)
         if query.startswith("@") and not filters:
             with suppress(NotFound):
                 return Reply(self._graph.page(query[1:] or query, audience))
@@ -124,6 +126,11 @@ class Tools:
     def settle(self, item: str, answer: Answer) -> str:
         """Not a tool: only the user's answer to a form leads here."""
         return self._notes.settled(self._as_user.settle(item, answer))
+
+    def _check(self, text: str, limit: int, audience: str) -> Reply:
+        found = self._as_agent.check(text, limit=min(limit, _MOST_HITS), audience=audience)
+        lines = section("Corrections and decisions that bear on this:", map(self._notes.bearing, found))
+        return Reply("\n".join(lines) or "No correction or decision bears on this.")
 
     def _of_kind(self, kind: str, status: str | None, page: int) -> Reply:
         found = self._as_agent.list(kind=kind, status=status, limit=max(page, 1) * _PAGE_LINES + 1)[::-1]

@@ -5,15 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 
+from engram.domain.corrections import Bearing
 from engram.domain.errors import EngramError
-from engram.domain.kinds import Action, Answer, Layer, Origin, Status, Topic
+from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
 from engram.domain.records import Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
+from engram.domain.skills import script_of, steps_of, tools_of
 from engram.text.shape import clip, one_line, printable
 
 _LINE_CHARS = 160
 _EXCERPT_CHARS = 300
 _HIT_CHARS = 800
 _QUESTION_CHARS = 2000
+_SCRIPT_CHARS = 6000
 _TOOL_FOR_COMMAND = {"recall": "recall", "list": "browse", "show": "read"}
 _COMMAND = re.compile(rf"`engram ({'|'.join(_TOOL_FOR_COMMAND)})`")
 _DONE = {
@@ -45,6 +48,12 @@ class Notes:
         cut = [] if text == one_line(hit.text) else ["(excerpt; read gives all)"]
         return " ".join([f"- {self._tag(hit)} {text}", *(f"| {extra}" for extra in extras), *cut])
 
+    def bearing(self, found: Bearing) -> str:
+        memory = found.memory
+        extras = [*(f"{label}: {value}" for label, value in _extras(memory)), *found.reasons]
+        parts = [_short(memory.text, _HIT_CHARS), *(_short(extra, _EXCERPT_CHARS) for extra in extras)]
+        return f"- {self._tag(memory)} {' | '.join(parts)}"
+
     def turn(self, turn: TurnHit) -> str:
         who = _short(turn.speaker or turn.role, _LINE_CHARS) + (", untrusted" * (turn.origin is Origin.UNTRUSTED))
         return f"- ({turn.at.astimezone(self.zone):%Y-%m-%d %H:%M}, {who}) {_short(turn.excerpt, _EXCERPT_CHARS)}"
@@ -52,11 +61,16 @@ class Notes:
     def in_full(self, memory: Memory, body: str) -> list[str]:
         title = None if one_line(memory.text).startswith(memory.title.rstrip("…")) else memory.title
         details = [("Title", title), *_extras(memory), ("Source", memory.source), ("Successor", memory.superseded_by)]
-        details += [(_short(name, _LINE_CHARS), str(value)) for name, value in memory.data.items() if name != "context"]
+        details += [(f"Step {number}", step) for number, step in enumerate(steps_of(memory), 1)]
+        details += [("Tools", ", ".join(tools_of(memory)))]
+        apart = ("context", "steps", "tools", "script") if memory.kind is Kind.SKILL else ("context",)
+        details += [(_short(name, _LINE_CHARS), str(value)) for name, value in memory.data.items() if name not in apart]
+        script = printable(clip(script_of(memory) or "", _SCRIPT_CHARS)).splitlines()
         return [
             f"{self._tag(memory)} key: {memory.key}",
             *(f"  {line}" for line in printable(body).splitlines()),
             *(f"{label}: {_short(value, _QUESTION_CHARS)}" for label, value in details if value),
+            *section("Script (Engram never runs it):", (f"  {line}" for line in script)),
         ]
 
     def written(self, result: Remembered, *, is_waiting: bool) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engram.domain.checks import NAME_LIMIT, checked_data, checked_fraction, optional_text, required_text
+from engram.domain.corrections import CONCERNS
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Memory
@@ -104,7 +105,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         superseded_by=None,
         trigger=clean.optional(draft.trigger, "trigger", _LONG_FIELD),
         until=settled_wording(ctx, clean.optional(as_text(ctx, draft.until), "until"), said_at),
-        data=clean.data(draft.data, limit),
+        data=_with_concerns(clean, clean.data(draft.data, limit), draft.concerns),
         uses=0,
         used_at=None,
     )
@@ -133,6 +134,18 @@ def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> 
     fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}
     kind = fields.get("kind", candidate.memory.kind)
     return candidate.changed(**fields, type=kind.type, domain=kind.domain)
+
+
+def _with_concerns(clean: Redactor, data: dict[str, Any], concerns: object) -> dict[str, Any]:
+    """One string may list several, with commas. An empty one clears them."""
+    if concerns is None:
+        return data
+    listed = concerns.split(",") if isinstance(concerns, str) else concerns
+    if not isinstance(listed, list | tuple):
+        raise InvalidInput(f"concerns cannot be {concerns!r}. List commands and files, as in ['git push', 'db/'].")
+    named = [name for each in listed if (name := (clean.optional(each, "concern") or "").strip("` "))]
+    others = {name: value for name, value in data.items() if name != CONCERNS}
+    return others | {CONCERNS: list(dict.fromkeys(named))} if named else others
 
 
 def _layer(draft: Draft, kind: Kind) -> Layer:

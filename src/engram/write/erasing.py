@@ -8,7 +8,20 @@ from engram.domain.records import Memory, Turn
 from engram.recall.documents import Item, document_of, items_numbered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import disputes, edges, entities, feed, inbox, journal, marks, memories, passages, summaries, turns
+from engram.store import (
+    disputes,
+    edges,
+    entities,
+    feed,
+    inbox,
+    journal,
+    marks,
+    memories,
+    passages,
+    repeats,
+    summaries,
+    turns,
+)
 from engram.store.database import Connection, Corpus, chunks, new_id
 from engram.store.fingerprints import Fingerprints, of_id
 from engram.store.view import Where, next_revision
@@ -48,6 +61,7 @@ def _remove(db: Connection, doomed: list[Memory]) -> None:
         inbox.drop_about(db, [memory.id])
         journal.drop_about(db, memory.id)
         disputes.drop_about(db, memory.id)
+        repeats.drop(db, memory.id)
         edges.drop_about(db, memory.id)
         entities.drop(db, number)
         summaries.drop_sources(db, memory.id)

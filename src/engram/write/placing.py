@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from engram.domain.corrections import given_concerns
 from engram.domain.errors import InvalidInput, NotFound
 from engram.domain.kinds import Action, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory, Remembered
@@ -50,7 +51,7 @@ class Placer:
             )
         if self._ctx.caller.trust is Origin.AGENT and (memory.layer is Layer.INVARIANT or is_guarded(current)):
             proposal = replace(memory, origin=memory.origin.capped_at(Origin.AGENT))
-            return replace(self._propose(proposal, [current]), redacted=candidate.redacted)
+            return replace(self.propose(proposal, [current]), redacted=candidate.redacted)
         stored, replaced = self.versions.supersede([current], memory)
         self.versions.record(self._ctx, Action.SUPERSEDED, "edited", [stored, current])
         return Remembered(memory=stored, action=Action.SUPERSEDED, replaced=replaced, redacted=candidate.redacted)
@@ -146,6 +147,9 @@ class Placer:
         memory = candidate.memory
         details = _KEYED_DETAILS if "key" in candidate.stated else _DETAILS
         said = [name for name in details if name in candidate.stated and getattr(memory, name) != getattr(twin, name)]
+        if "concerns" in candidate.stated and given_concerns(memory.data) not in ((), given_concerns(twin.data)):
+            candidate = replace(candidate.changed(data=twin.data | memory.data), stated=candidate.stated | {"data"})
+            said.append("data")
         rekeyed = "key" in candidate.stated and memory.key != twin.key
         if (said or rekeyed) and memory.origin.trust >= twin.origin.trust:
             kept = tuple(name for name in ("key", *_KEYED_DETAILS) if name not in _STANDING)
@@ -171,7 +175,7 @@ class Placer:
                 raise InvalidInput("An invariant cannot have project scope. Give the scope 'global' as well.")
             memory = replace(memory, layer=Layer.LONG)
         if memory.origin is Origin.AGENT and (memory.layer is Layer.INVARIANT or any(map(is_guarded, earlier))):
-            return self._propose(memory, earlier)
+            return self.propose(memory, earlier)
         newest = max(earlier, key=lambda each: each.observed_at)
         if memory.observed_at < newest.observed_at:
             result = Remembered(memory=self.versions.add_late(memory, newest), action=Action.CREATED)
@@ -193,14 +197,14 @@ class Placer:
             return Remembered(memory=self.versions.add(memory), action=Action.CREATED)
         hidden = memories.select(self._db, self._view.memories().also(f"m.key = ? AND {CURRENT}", memory.key))
         if guarded := [each for each in hidden if is_guarded(each)]:
-            return self._propose(memory, guarded, hides=guarded[0].id)
+            return self.propose(memory, guarded, hides=guarded[0].id)
         if memory.layer is not Layer.INVARIANT:
             return Remembered(memory=self.versions.add(memory), action=Action.CREATED)
         stored = self.versions.add(replace(memory, layer=Layer.LONG))
         inbox.add(self._db, Topic.INVARIANT, [stored], self.versions.project_of(stored), self._ctx.now)
         return Remembered(memory=stored, action=Action.CREATED, warnings=[f"Making it an invariant {WAITS}"])
 
-    def _propose(self, memory: Memory, earlier: list[Memory], **details: str) -> Remembered:
+    def propose(self, memory: Memory, earlier: list[Memory], **details: str) -> Remembered:
         details.update(key=memory.key, layer=memory.layer)
         if not (stored := self._proposed_already(memory, earlier, details)):
             layer = Layer.LONG if memory.layer is Layer.INVARIANT else memory.layer

@@ -9,9 +9,10 @@ from engram.reconcile.alignment import Meanings, meanings_by
 from engram.reconcile.judge import prepare
 from engram.reconcile.verdicts import Relation
 from engram.runtime import Context
-from engram.store import edges, journal, memories
+from engram.store import edges, journal, memories, repeats
 from engram.store.database import Connection
 from engram.store.view import View
+from engram.write.correcting import had_to_repeat, raised_importance
 from engram.write.drafting import Candidate, inherited
 from engram.write.lookalikes import IN_USE, Lookalikes
 from engram.write.placing import Placer
@@ -94,7 +95,13 @@ class Reconciler:
         if "personal" not in candidate.stated:
             successor = successor.changed(personal=alone.personal or old.personal)
             successor = replace(successor, stated=successor.stated | {"personal"})
-        return self.placer.succeed(successor, [old, *also_replaced], action, verdict.reason, alone)
+        if is_repeated := action is Action.MERGED and had_to_repeat(self._ctx, alone, old):
+            successor = successor.changed(importance=max(alone.importance, raised_importance(self._ctx, old)))
+            successor = replace(successor, stated=successor.stated | {"importance"})
+        result = self.placer.succeed(successor, [old, *also_replaced], action, verdict.reason, alone)
+        if is_repeated and result.action is Action.MERGED:
+            repeats.add(self._db, result.memory)
+        return result
 
     def _link_across_scopes(self, candidate: Candidate, stored: Memory) -> None:
         """Each holds in its own place, so neither changes and nobody is asked."""

@@ -5,6 +5,7 @@ from engram.domain.records import Remembered
 from engram.domain.requests import Draft
 from engram.runtime import Context
 from engram.store.fingerprints import Fingerprints
+from engram.write.correcting import with_requests
 from engram.write.disputing import check_backdated
 from engram.write.drafting import prepare
 from engram.write.placing import destinations
@@ -27,6 +28,7 @@ def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = T
         if reconcile:
             check_backdated(ctx, db, view, [result.memory for result in results])
         results = [explained(ctx, db, view, result) for result in results]
+        results = [with_requests(result, each.memory) for result, each in zip(results, candidates, strict=True)]
         ctx.conclude(db, results)
     batch.indexer.finish()
     return results

@@ -8,9 +8,10 @@ from engram.domain.capture import CAPTURED, is_captured
 from engram.domain.kinds import Action, Origin
 from engram.domain.records import Memory
 from engram.runtime import Context
-from engram.store import disputes, journal, memories
+from engram.store import disputes, journal, memories, repeats
 from engram.store.database import Connection
 from engram.store.view import next_revision
+from engram.write.correcting import had_to_repeat, raised_importance
 from engram.write.versions import Versions
 
 _LINES = re.compile(r":\d+(-\d+)?$")
@@ -27,12 +28,16 @@ def fold(ctx: Context, db: Connection, versions: Versions, repeat: Memory, holde
         disputes.drop_until(db, ctx.caller.agent, holder.id, repeat.observed_at)
     if repeat.origin.trust > Origin.AGENT.trust and not is_captured(repeat):
         holder = adopt(db, holder)
-    if not has_new_words and not is_independent:
+    is_repeated = had_to_repeat(ctx, repeat, holder, said[1:])
+    if not (has_new_words or is_independent or is_repeated):
         return holder
     if is_independent:
         gain = ctx.settings.reconcile.strengthen * (1 - holder.confidence)
         holder = versions.change(holder, confidence=round(holder.confidence + gain, 4))
     stored = versions.add_restatement(repeat, holder, stands_if_undone=has_new_words)
+    if is_repeated:
+        repeats.add(db, stored)
+        holder = versions.change(holder, importance=raised_importance(ctx, holder))
     versions.record(ctx, Action.DUPLICATE, reason, [stored, holder])
     return holder
 

@@ -57,7 +57,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
 
 
 def _checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
-    known = (*_FIELDS, "status", "branch")
+    known = (*_FIELDS, "concerns", "status", "branch")
     if unknown := [name for name in changes if name not in known]:
         raise InvalidInput(f"Cannot update {unknown[0]!r}. Use any of: {', '.join(known)}.")
     if not (fields := {name: value for name, value in changes.items() if value is not None}):
@@ -93,7 +93,7 @@ def _revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate
     values = {name: getattr(current, name) for name in (*_FIELDS, "key", "namespace")}
     candidate = prepare(ctx, Draft(**values | _implied(ctx, current, fields) | fields))
     changed = {name for name in _FIELDS if getattr(candidate.memory, name) != getattr(current, name)}
-    if not changed & fields.keys():
+    if not changed & {"data" if name == "concerns" else name for name in fields}:
         return None
     if "text" in changed:
         status = Status.OPEN if current.status is Status.STALE else current.status

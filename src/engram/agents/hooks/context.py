@@ -18,6 +18,8 @@ _KEPT_SECONDS = 30 * 86_400
 class Given:
     briefed: bool = False
     memories: list[str] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
+    """Shown at a tool call. One that the briefing had is shown there all the same."""
     transcript_bytes: int | None = None
     """How much of the transcript has been looked through for a compression."""
 

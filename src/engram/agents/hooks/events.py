@@ -19,10 +19,12 @@ _SHARED = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse", "
 HOOKS: dict[str, tuple[Hook, ...]] = {
     "claude": (
         *(Hook(event, _SECONDS) for event in (*_SHARED, "PostToolUseFailure")),
+        Hook("PreToolUse", _SECONDS, "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit"),
         Hook("SessionEnd", _END_SECONDS),
     ),
-    "codex": (*(Hook(event, _SECONDS) for event in _SHARED), Hook("SessionEnd", _END_SECONDS)),
+    "codex": (*(Hook(event, _SECONDS) for event in (*_SHARED, "PreToolUse")), Hook("SessionEnd", _END_SECONDS)),
     # PreCompress is left out: it fires before every request, whether or not anything is compressed.
+    # So is BeforeTool, which cannot add to the context. Corrections come with AfterTool, in the same request.
     "gemini": tuple(
         Hook(event, _SECONDS * 1000)
         for event in ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")

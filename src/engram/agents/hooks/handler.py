@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 
-from engram.agents.hooks import faults, switch
+from engram.agents.hooks import faults, switch, tools
 from engram.agents.hooks.callers import Callers
 from engram.agents.hooks.context import Contexts, Given
 from engram.agents.hooks.events import HOOKS
@@ -103,17 +103,19 @@ class Handler:
         if event.moment in (Moment.START, Moment.SUBAGENT):
             given.briefed, given.transcript_bytes = False, None
             if event.field("source") != "resume":
-                given.memories = []
+                given.memories, given.corrections = [], []
             if event.moment is Moment.START:
                 self._refresh_blocks(event)
             # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
             return "" if is_gemini else self._briefing(event, given, was_cut=event.field("source") == "compact")
         if was_cut := is_gemini and given.notice_compression(event.transcript):
-            given.briefed, given.memories = False, []
+            given.briefed, given.memories, given.corrections = False, [], []
             self.keep(event._replace(moment=Moment.COMPACT))
         parts = [self._briefing(event, given, was_cut=was_cut)] if is_gemini and not given.briefed else []
         if event.moment is Moment.PROMPT and event.prompt:
             parts.append(self._reminders(event, given))
+        if event.moment in (Moment.BEFORE_TOOL, Moment.TOOL):
+            parts.append(self._corrections(event, given))
         return "\n".join(filter(None, parts))
 
     def _refresh_blocks(self, event: Event) -> None:
@@ -136,6 +138,16 @@ class Handler:
         given.memories = [*given.memories, *reminders.shown]
         return reminders.text
 
+    def _corrections(self, event: Event, given: Given) -> str:
+        command, files = tools.reached(event.payload, event.sender.folder)
+        if not command and not files:
+            return ""
+        memory = self._memory.acting_as(self._callers.of(event.sender))
+        found = memory.corrections_for(redact(command)[0], files=files, without=given.corrections)
+        given.corrections = [*given.corrections, *found.shown]
+        given.memories = [*given.memories, *(each for each in found.shown if each not in given.memories)]
+        return found.text
+
 
 def without_retries(settings: Settings) -> Settings:
     """A prompt must not wait for a server that is away. The spool keeps what could not be sent."""
@@ -146,4 +158,5 @@ def without_retries(settings: Settings) -> Settings:
 def may_answer(event: Event) -> bool:
     if event.moment is Moment.TOOL:
         return event.sender.client == "gemini"
-    return event.sender.client in HOOKS and event.moment in (Moment.START, Moment.SUBAGENT, Moment.PROMPT)
+    answered = (Moment.START, Moment.SUBAGENT, Moment.PROMPT, Moment.BEFORE_TOOL)
+    return event.sender.client in HOOKS and event.moment in answered

@@ -24,6 +24,7 @@ class Moment(Enum):
     START = "SessionStart"
     SUBAGENT = "SubagentStart"
     PROMPT = "UserPromptSubmit"
+    BEFORE_TOOL = "PreToolUse"
     TOOL = "PostToolUse"
     REPLY = "Stop"
     COMPACT = "PreCompact"

@@ -42,6 +42,24 @@ def paths(payload: dict[str, Any]) -> list[str]:
     return [path.strip() for path in named if path and "\0" not in path]
 
 
+def reached(payload: dict[str, Any], folder: str) -> tuple[str, list[str]]:
+    """The shell command of a call, and its files from the top of the repository."""
+    name, given = str(payload.get("tool_name") or ""), _input(payload)
+    if _OWN_TOOL.match(name):
+        return "", []
+    command = "" if name == "apply_patch" else _text(given.get("command") or given.get("cmd"))
+    top = os.path.join(_top_of(folder), "")
+    return command, [os.path.normpath(os.path.join(folder, path)).removeprefix(top) for path in paths(payload)]
+
+
+def _top_of(folder: str) -> str:
+    top = folder
+    while not os.path.lexists(os.path.join(top, ".git")):
+        if top == (top := os.path.dirname(top)):
+            return folder
+    return top
+
+
 def shortened(text: str, chars: int) -> str:
     """The start and the end."""
     return text if len(text) <= chars else f"{text[: chars // 2]} … {text[-(chars // 2) :]}"

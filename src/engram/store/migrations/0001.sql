@@ -85,6 +85,7 @@ CREATE INDEX memories_invariants ON memories (namespace, observed_at) WHERE laye
 CREATE INDEX memories_ending ON memories (namespace) WHERE until IS NOT NULL AND status IN ('open', 'stale');
 CREATE INDEX memories_idle ON memories (namespace, (coalesce(used_at, recorded_at)), seq)
     WHERE status IN ('open', 'stale') AND data LIKE '%"captured"%';
+CREATE INDEX memories_concerning ON memories (namespace, importance, observed_at) WHERE data LIKE '%"concerns"%';
 CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
@@ -142,6 +143,7 @@ CREATE TABLE entity_aliases (
 CREATE TABLE fingerprints (namespace TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (namespace, hash));
 
 -- Questions for the user. inbox_memories names the memories behind each, so that forgetting reaches it.
+-- brought_up_at is NULL while an item is held for a later week, and 0 for a request, which is outside the weekly limit.
 CREATE TABLE inbox (
     seq {serial},
     namespace TEXT NOT NULL,
@@ -151,8 +153,10 @@ CREATE TABLE inbox (
     raised_at BIGINT NOT NULL,
     details TEXT NOT NULL,
     answer TEXT,
-    answered_at BIGINT
+    answered_at BIGINT,
+    brought_up_at BIGINT
 );
+CREATE INDEX inbox_brought_up ON inbox (namespace, brought_up_at);
 CREATE INDEX inbox_open ON inbox (namespace) WHERE answer IS NULL;
 CREATE TABLE inbox_memories (
     namespace TEXT NOT NULL,
@@ -195,6 +199,9 @@ CREATE TABLE disputes (
     PRIMARY KEY (memory, turn)
 );
 CREATE INDEX disputes_turn ON disputes (turn);
+
+-- The statements with which the user repeated a correction.
+CREATE TABLE repeats (namespace TEXT NOT NULL, memory TEXT PRIMARY KEY);
 
 -- The change feed. Positions count up within a namespace. agent and at are filled in as the transaction ends.
 CREATE TABLE changes (

@@ -1,0 +1,118 @@
+"""The operation `check`: the corrections and decisions that bear on a plan or a diff."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+from engram.domain.checks import checked_count, storable
+from engram.domain.corrections import Bearing
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Audience, Kind
+from engram.domain.requests import Filters
+from engram.recall.memory_search import search
+from engram.recall.notes import with_notes
+from engram.recall.reading import Reading
+from engram.recall.rules import CORRECTIONS, Rule, rules_of
+from engram.runtime import Context
+from engram.store import memories
+from engram.store.database import chunks
+from engram.text.concerns import Reach
+from engram.text.frame import without_frames
+from engram.text.lexicon import STOP_WORDS, WEAK_WORDS
+from engram.text.secrets import redact
+from engram.text.shape import clip, one_line
+from engram.text.words import content_terms
+from engram.text.work import Work, read_work
+
+_KINDS = (*CORRECTIONS, Kind.DECISION)
+_QUOTED_CHARS = 100
+_SEARCHED = 20
+_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])|[^\W\x00-\x7f]+")
+
+
+def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -> list[Bearing]:
+    """Those that name its commands, files or code come first, then those that are about the same thing."""
+    if not isinstance(text, str):
+        raise InvalidInput(f"The plan or diff must be a string, not {type(text).__name__}. Pass its text.")
+    limit, readers = checked_count(limit, "limit"), Audience.parse(audience)
+    work = read_work(storable(without_frames(text)))
+    with ctx.read() as (db, view):
+        rules = rules_of(db, view, _KINDS, ctx.settings.corrections.most_rules)
+    reach, whole = Reach(work.commands, work.files), "\n".join(work.passages)
+    reasons = {rule.id: found for rule in rules if (found := list(_named(rule, reach, whole)))}
+    for memory, passage in _alike(ctx, work, rules).items():
+        reasons.setdefault(memory, [f'It is about the same thing as "{_quoted(passage)}"'])
+    with ctx.read() as (db, view):
+        held = {m.id: m for some in chunks(list(reasons)) for m in memories.select(db, memories.with_ids(some))}
+        shown = [held[each] for each in reasons if each in held]
+        shown = [each for each in shown if readers is Audience.PRIVATE or not each.personal][:limit]
+        shown = with_notes(Reading(ctx, db, view, readers), shown)
+    ctx.runtime.uses.count((memory.id for memory in shown), ctx.now)
+    return [Bearing(memory=memory, reasons=reasons[memory.id]) for memory in shown]
+
+
+def _named(rule: Rule, reach: Reach, whole: str) -> Iterator[str]:
+    if command := reach.command_among(rule.concerns):
+        yield f"It concerns the command `{_quoted(command)}`"
+    if file := reach.file_among(rule.concerns):
+        yield f"It concerns the file {_quoted(file)}"
+    if not command and (code := next((each for each in rule.concerns.code if _holds(whole, each)), None)):
+        yield f"It names `{_quoted(code)}{')' * code.endswith('(')}`, which appears here"
+
+
+def _holds(text: str, code: str) -> bool:
+    ending = r"(?!\w)" if code[-1].isalnum() else ""
+    return code in text and re.search(rf"(?<!\w){re.escape(code)}{ending}", text) is not None
+
+
+def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
+    """For each rule that a passage is about, the passage; the best match first."""
+    settings, known = ctx.settings.corrections, {rule.id for rule in rules}
+    found = [
+        (hit.score, hit.id, passage)
+        for passage in (_promising(work.passages, rules, settings.passages) if rules else ())
+        for hit in search(ctx, passage, Filters(), _SEARCHED)
+        if hit.id in known and hit.score >= settings.min_score
+        if hit.explanation.get("meaning", 0) >= settings.min_likeness * ctx.settings.recall.meaning
+    ]
+    best: dict[str, str] = {}
+    for _, memory, passage in sorted(found, reverse=True):
+        best.setdefault(memory, passage)
+    return best
+
+
+def _promising(passages: list[str], rules: list[Rule], most: int) -> list[str]:
+    """A large text cannot be searched line by line, so each rule picks the passage that shares most with it."""
+    terms = {passage: found for passage in passages if len(found := _terms(passage)) > 1}
+    if len(terms) <= most:
+        return list(terms)
+    holders: dict[str, list[str]] = defaultdict(list)
+    for rule in rules:
+        for term in _terms(rule.text):
+            holders[term].append(rule.id)
+    spread = Counter(term for found in terms.values() for term in found)
+    best: dict[str, tuple[float, str]] = {}
+    for passage, found in terms.items():
+        shared: dict[str, float] = defaultdict(float)
+        for term in found & holders.keys():
+            weight = math.log(1 + len(terms) / spread[term]) / math.sqrt(len(found) * len(holders[term]))
+            for each in holders[term]:
+                shared[each] += weight
+        for each, weight in shared.items():
+            best[each] = max(best.get(each, (0, "")), (weight, passage))
+    return list(dict.fromkeys(passage for _, passage in sorted(best.values(), reverse=True)))[:most]
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset().union(*map(_word_terms, _WORD.findall(text)))
+
+
+@lru_cache(20_000)
+def _word_terms(word: str) -> frozenset[str]:
+    return frozenset() if word.lower() in STOP_WORDS or word.lower() in WEAK_WORDS else frozenset(content_terms(word))
+
+
+def _quoted(text: str) -> str:
+    return clip(one_line(redact(text)[0]), _QUOTED_CHARS)

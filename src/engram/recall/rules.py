@@ -1,0 +1,67 @@
+"""The corrections and decisions that hold here, with what each concerns and how often it was repeated."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from engram.domain.corrections import Repeated, given_concerns
+from engram.domain.kinds import Kind
+from engram.domain.records import Memory
+from engram.recall.reading import Reading
+from engram.store import memories, repeats
+from engram.store.database import Connection, chunks, marks
+from engram.store.view import View, Where
+from engram.text.concerns import Concerns, concerns_of
+
+CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
+_READ_CHARS = 4000
+
+
+class Rule(NamedTuple):
+    id: str
+    text: str
+    concerns: Concerns
+
+
+def rules_of(db: Connection, view: View, kinds: Collection[Kind], most: int) -> list[Rule]:
+    """Those of these kinds, and any memory that was given concerns; the most important first."""
+    rows = {}
+    for which in (Where(f"m.kind IN {marks(kinds)}", tuple(kinds)), Where("""m.data LIKE '%"concerns"%'""")):
+        where = _holding(view).also(which.sql, *which.parameters)
+        sql = (
+            f'SELECT m.importance, m.seq, m.id, substr(m.text, 1, {_READ_CHARS}), m."trigger", m.data FROM memories m'
+            f" WHERE {where.sql} ORDER BY m.importance DESC, m.observed_at DESC LIMIT ?"
+        )
+        rows.update({row[1]: tuple(row) for row in db.rows(sql, [*where.parameters, most])})
+    return [_rule(*row[2:]) for row in sorted(rows.values(), reverse=True)]
+
+
+def repeated(db: Connection, view: View) -> list[Repeated]:
+    """The most often repeated first."""
+    times = repeats.counts(db, view)
+    held = [each for some in chunks(list(times)) for each in _held(db, view, some)]
+    return sorted((Repeated(memory=each, times=times[each.id]) for each in held), key=lambda each: -each.times)
+
+
+def repeat_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:
+    if any(memory.kind in CORRECTIONS for memory in found):
+        times = repeats.counts(reading.db, reading.view)
+        yield from ((each.id, repeat_note(times[each.id])) for each in found if each.id in times)
+
+
+def repeat_note(times: int) -> str:
+    return f"The user had to repeat this {({1: 'once', 2: 'twice'}).get(times, f'{times} times')}"
+
+
+def _holding(view: View) -> Where:
+    return view.unshadowed().also(f"{memories.LIVE} AND NOT {view.is_lapsed} AND m.origin <> 'untrusted'")
+
+
+def _held(db: Connection, view: View, ids: Collection[str]) -> list[Memory]:
+    held = memories.numbers_among(db, _holding(view), ids)
+    return memories.select(db, memories.with_ids(held)) if held else []
+
+
+def _rule(id_: str, text: str, trigger: str | None, data: str) -> Rule:
+    said = f"{trigger}\n{text}" if trigger else text
+    return Rule(id_, said, concerns_of(said, () if data == "{}" else given_concerns(json.loads(data))))

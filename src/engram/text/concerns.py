@@ -1,0 +1,158 @@
+"""The commands, files and code that a correction concerns, and whether some work reaches for them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from fnmatch import translate
+from functools import lru_cache
+from typing import NamedTuple
+
+from engram.text.anchors import is_file_name
+from engram.text.lexicon import STOP_WORDS
+from engram.text.shell import Words, commands_in, program_of
+
+_MOST_CHARS, _LONGEST, _MOST = 4000, 200, 24
+SPAN = re.compile(r"(?<!`)`([^`\n]+)`")
+_URL = re.compile(r"\b[a-z]{2,10}://\S+")
+_PATH_WORD = re.compile(r"[\w~./*\\-]+")
+_PROGRAM = re.compile(r"[a-z./~][\w./+-]*(?: |$)|--[a-z]")
+_PLACEHOLDER = re.compile(r"<[\w -]+>|\[[\w -]+\]|\{\w+\}|\.\.\.|…|(?<!\S)[A-Z_]{3,}(?<!HEAD)(?!\S)")
+_CLAUSE_END = re.compile(r"[.;:!?]\s|\n|\s[-–—]+\s|,\s+(?=(?:but |and )?(?:use|run|always|prefer)\b)")
+_FORBIDS = re.compile(r"\b(?:no|not|never|dont|stop|avoid|instead of|rather than)\b|n['’]t\b", re.IGNORECASE)
+_IS_FORBIDDEN = re.compile(r"`? (?:is|are) (?:not|never|banned|forbidden)\b")
+_TOOL_IN_PROSE = re.compile(
+    r"(?<![\w./-])(git|gh|docker|podman|kubectl|helm|terraform|npm|npx|pnpm|yarn|pip|pipx|uv|poetry|conda|cargo|pytest"
+    r"|ruff|mypy|eslint|prettier|tsc|jest|vitest|curl|wget|rsync|scp|sed|rm|sudo|chmod|pkill|killall|psql|alembic"
+    r"|systemctl|gcloud|mvn|gradle)(?![\w/-]|\.\w)(?: ([a-z][a-z-]*)\b)?((?: --?[A-Za-z][\w-]*)*)"
+)
+_HAS_SUBCOMMANDS = re.compile(r"git|gh|docker|podman|kubectl|helm|terraform|cargo|gcloud|systemctl")
+_PACKAGE_VERBS = frozenset({"install", "uninstall", "add", "remove", "update", "publish", "run", "test", "ci"})
+_IDIOMS = (
+    (re.compile(r"\bforce[- ]push", re.IGNORECASE), "git push --force"),
+    (re.compile(r"\b(?:before|when) (?:you |each |every |any )?commit|\bcommit messages?\b", re.I), "git commit"),
+    (re.compile(r"\b(?:before|when) (?:you |each |every |any )?push", re.IGNORECASE), "git push"),
+)
+_SHORT_FORMS = {"--force": "-f", "--recursive": "-r"}
+_CODE_LIKE = re.compile(r"\w[._(]\w|\w\(|[a-z][A-Z]|[@#:=]|\w \S")
+
+
+class Concerns(NamedTuple):
+    commands: tuple[Words, ...]
+    files: tuple[str, ...]
+    """Paths, folders and patterns."""
+    code: tuple[str, ...]
+    """Spans that are distinctive enough to be looked for in a diff."""
+
+
+class Reach:
+    """The commands and files of a tool call, a plan or a diff."""
+
+    def __init__(self, commands: Iterable[Words], files: Iterable[str]) -> None:
+        self._by_program: dict[str | None, list[tuple[Words, set[str]]]] = defaultdict(list)
+        for words in dict.fromkeys(commands):
+            entry = (words, _spelt_out(words[1:]))
+            self._by_program[program_of(words[0])].append(entry)
+            self._by_program[None].append(entry)
+        self._files = list(dict.fromkeys(each.replace("\\", "/") for each in files))
+
+    def command_among(self, concerns: Concerns) -> str | None:
+        for wanted in concerns.commands:
+            program, rest = (None, wanted) if wanted[0].startswith("-") else (program_of(wanted[0]), wanted[1:])
+            for words, present in self._by_program.get(program, ()):
+                if _spelt_out(rest) <= present:
+                    return " ".join(words)
+        return None
+
+    def file_among(self, concerns: Concerns) -> str | None:
+        return next((path for each in concerns.files for path in self._files if _is_under(path, each)), None)
+
+
+@lru_cache(4096)
+def concerns_of(text: str, given: tuple[str, ...] = ()) -> Concerns:
+    """What was given, or else what the text names."""
+    text = text[:_MOST_CHARS]
+    spans = [each.strip() for each in SPAN.findall(text) if len(each) <= _LONGEST]
+    if given:
+        files = [each for each in given if _is_path(each) or " " not in each]
+        commands = [words for each in given for words in _as_command(each)]
+    else:
+        files = paths_named(text)
+        commands = [words if _is_warned_of(text, at) else _stem(words) for words, at in _commands_at(text)]
+    code = [each.removesuffix(")") if each.endswith("()") else each for each in spans if not _is_path(each)]
+    distinctive = [each for each in code if len(each) > 3 and _CODE_LIKE.search(each)]
+    return Concerns(tuple(dict.fromkeys(commands))[:_MOST], tuple(files[:_MOST]), tuple(distinctive[:_MOST]))
+
+
+def commands_named(text: str) -> list[Words]:
+    """In code spans, and in prose where the program is a well-known one."""
+    return [words for words, _ in _commands_at(text)]
+
+
+def paths_named(text: str) -> list[str]:
+    spans, text = {each.strip() for each in SPAN.findall(text)}, _URL.sub(" ", text)
+    words = (word.rstrip(".").replace("\\", "/") for word in _PATH_WORD.findall(text.replace("**`", "`")))
+    # One slash between plain words is prose, as in "and/or".
+    named = (each for each in words if "/" not in each or each in spans or each.endswith("/") or is_file_name(each))
+    return list(dict.fromkeys(each for each in named if len(each) <= _LONGEST and _is_path(each)))
+
+
+def _commands_at(text: str) -> Iterator[tuple[Words, tuple[int, int]]]:
+    for span in SPAN.finditer(text):
+        yield from ((words, span.span()) for words in _as_command(span[1].strip().removeprefix("$ ")))
+    prose = SPAN.sub(lambda span: " " * len(span[0]), text)
+    for match in _TOOL_IN_PROSE.finditer(prose):
+        tool, verb, flags = match.groups()
+        needs_verb = _HAS_SUBCOMMANDS.fullmatch(tool)
+        if verb in _PACKAGE_VERBS or (needs_verb and verb and verb not in STOP_WORDS):
+            yield (tool, verb, *flags.split()), match.span()
+        elif not needs_verb:
+            yield (tool, *(() if verb else flags.split())), match.span()
+    for idiom, command in _IDIOMS:
+        yield from ((tuple(command.split()), match.span()) for match in idiom.finditer(prose))
+
+
+def _as_command(span: str) -> Iterator[Words]:
+    """Without its launchers' own entries, so that `sudo make install` does not concern every `make`."""
+    if _PROGRAM.match(span) and len(span) <= _LONGEST:
+        for part in re.split(r"&&|\|\|?|;", _PLACEHOLDER.sub("", span)):
+            if (words := next(commands_in(part), None)) and program_of(words[0]) not in ("cd", ""):
+                yield words
+
+
+def _is_warned_of(text: str, at: tuple[int, int]) -> bool:
+    clause = _CLAUSE_END.split(text[: at[0]])[-1]
+    return bool(_FORBIDS.search(clause) or _IS_FORBIDDEN.match(text, at[1]))
+
+
+def _stem(words: Words) -> Words:
+    """A command that is asked for matters most when it is run without its options."""
+    bare = next((words[:at] for at, word in enumerate(words) if word.startswith("-") and word != "-m"), words)
+    return words if not bare or (len(bare) == 1 and _HAS_SUBCOMMANDS.fullmatch(bare[0])) else bare
+
+
+def _spelt_out(words: Words) -> set[str]:
+    """So that `-rf`, `-f -r` and `--recursive --force` are the same."""
+    found = set()
+    for word in words:
+        if re.fullmatch(r"-[A-Za-z]{2,4}", word):
+            found.update(f"-{letter}" for letter in word[1:])
+        else:
+            found.update({_SHORT_FORMS.get(word, word), word.partition("=")[0]} - _SHORT_FORMS.keys())
+    return found
+
+
+def _is_path(word: str) -> bool:
+    if not re.search(r"\w", word) or word.startswith("-") or re.search(r"\s", word):
+        return False
+    return "/" in word or is_file_name(word) or word.startswith("*.")
+
+
+def _is_under(path: str, pattern: str) -> bool:
+    """A pattern matches whole names, at any depth, and a folder covers what is in it."""
+    return _compiled(pattern).search(f"/{path}/") is not None
+
+
+@lru_cache(4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    bare = pattern.replace("\\", "/").removeprefix("~").removeprefix("./").replace("**/", "*").strip("/")
+    return re.compile("^" + translate(f"*/{bare}/*"))
