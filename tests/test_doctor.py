@@ -22,9 +22,11 @@ def troubles(code=0):
 
 
 def test_a_fresh_installation_is_well_and_looking_creates_no_store(store_file):
+    run("doctor")
+    run("setup", "claude", "--dry-run")
+    assert not store_file.exists()
     run("setup", "claude", "gemini", "opencode")
     assert "All is well" in run("doctor").stdout
-    assert not store_file.exists()
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ def test_what_one_client_saves_reaches_a_new_session_of_each_other(set_up, open_
     for client in clients:
         client.session(GREETING, client.mcp("remember", text=saved[client.name], kind="decision"))
     stored = open_memory(folder=clients[0].sandbox.folder).list()
+    stored = [memory for memory in stored if memory.source != "shipped with Engram"]
     assert {memory.text: memory.origin for memory in stored} == dict.fromkeys(saved.values(), "agent")
 
     for client in clients:

@@ -3,17 +3,16 @@
 Nobody asked for them, so a wrong one costs more than a missing one, and the bar is higher than `recall`'s.
 """
 
-import re
-from functools import lru_cache
-
 from engram.briefing.layout import size
+from engram.briefing.skills import body
 from engram.briefing.wording import Wording
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
 from engram.domain.handoffs import worktree_of
-from engram.domain.kinds import Origin, Status
+from engram.domain.kinds import Kind, Origin, Status
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
+from engram.domain.skills import SHIPPED
 from engram.recall.disagreements import BESIDE_RIVAL
 from engram.recall.memory_search import search
 from engram.recall.notes import with_notes
@@ -21,16 +20,14 @@ from engram.recall.reading import Reading
 from engram.runtime import Context
 from engram.store import memories
 from engram.text.frame import framed, without_frames
-from engram.text.lexicon import WEAK_WORDS
 from engram.text.shape import count_tokens
-from engram.text.words import fold, tokens
+from engram.text.triggers import Prompt, telling
+from engram.text.words import tokens
 
 _HEADING = "Notes from earlier sessions that may bear on this prompt. They can be out of date; `read` opens an [id]."
 _ROOM = 9000
 _SEARCHED = 8
 _MOST_TRIGGERS = 500
-_ALTERNATIVES = re.compile(r"[,;]|\.\s|\bor\b|\s-\s", re.IGNORECASE)
-_TRIGGER_FRAMING = re.compile(r"\b(?:the user|whenever|this skill)\b", re.IGNORECASE)
 
 
 def remind(ctx: Context, prompt: str, without: list[str]) -> Briefing:
@@ -41,10 +38,11 @@ def remind(ctx: Context, prompt: str, without: list[str]) -> Briefing:
     if len(prompt) > 2 * (half := ctx.settings.search.query_chars // 2):
         prompt = f"{prompt[:half]} {prompt[-half:]}"
     most = ctx.settings.hooks.reminders
+    said = Prompt(prompt, ctx.now.astimezone(ctx.zone))
     # One place stays free for the best match.
-    found = [*_triggered(ctx, prompt)[: max(most - 1, 1)], *_relevant(ctx, prompt)]
+    found = [*_triggered(ctx, said, without)[: max(most - 1, 1)], *_relevant(ctx, prompt, said)]
     best = list({memory.id: memory for memory in found}.values())[:most]
-    lines = {memory.id: Wording(ctx).note(memory)[0].text for memory in best if memory.id not in without}
+    lines = {memory.id: _worded(Wording(ctx), memory) for memory in best if memory.id not in without}
     while size("\n".join(lines.values())) > _ROOM:
         lines.popitem()
     ctx.runtime.uses.count(lines, ctx.now)
@@ -52,24 +50,33 @@ def remind(ctx: Context, prompt: str, without: list[str]) -> Briefing:
     return Briefing(text=text, tokens=count_tokens(text), omitted=0, shown=tuple(lines))
 
 
-def _relevant(ctx: Context, prompt: str) -> list[Hit]:
+def _worded(word: Wording, memory: Memory) -> str:
+    return body(word, memory) if memory.kind is Kind.SKILL else word.note(memory)[0].text
+
+
+def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:
     if not _names_a_subject(prompt):
         return []
     hits = [
         hit
         for hit in search(ctx, prompt, Filters(), _SEARCHED)
         if hit.origin != Origin.UNTRUSTED and hit.status != Status.RESOLVED
-        if worktree_of(hit) in (None, ctx.caller.worktree)
+        if worktree_of(hit) in (None, ctx.caller.worktree) and not _waits_for_its_trigger(hit, said)
     ]
     settings = ctx.settings.hooks
     bar = max(settings.min_score, settings.min_share * hits[0].score) if hits else 0
     return [hit for hit in hits if hit.score >= bar and _is_about_the_same(ctx, hit)]
 
 
+def _waits_for_its_trigger(hit: Hit, said: Prompt) -> bool:
+    """The shipped skills speak of memory in everyday words, which many prompts resemble."""
+    return hit.kind is Kind.SKILL and (hit.source == SHIPPED or said.is_untimely_for(hit.trigger or ""))
+
+
 def _names_a_subject(prompt: str) -> bool:
     """A lone word such as "continue" matches perfectly whatever holds it, so it counts only in a question."""
     words = {token.term for token in tokens(prompt) if not token.stop}
-    return bool(_telling(prompt)) and (len(words) > 1 or prompt.rstrip().endswith(("?", "？")))
+    return bool(telling(prompt)) and (len(words) > 1 or prompt.rstrip().endswith(("?", "？")))
 
 
 def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
@@ -79,29 +86,19 @@ def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
     return hit.explanation.get("meaning", 0) >= ctx.settings.hooks.min_likeness * ctx.settings.recall.meaning
 
 
-def _triggered(ctx: Context, prompt: str) -> list[Memory]:
-    """Skills and rules whose trigger the prompt spells out, the most specific first."""
+def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
+    """Skills and rules whose trigger the prompt spells out, the most specific first; then those that are due."""
     with ctx.read() as (db, view):
         where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")
         where = where.also(f"NOT {view.is_lapsed}")
         sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY m.seq DESC LIMIT ?'
-        said, share = _telling(prompt), ctx.settings.hooks.trigger_share
+        share = ctx.settings.hooks.trigger_share
         matched = {
-            memory: max(counts)
+            memory: words
             for memory, trigger in db.rows(sql, [*where.parameters, _MOST_TRIGGERS])
-            if (counts := [len(case & said) for case in _cases(trigger) if len(case & said) >= share * len(case)])
+            # What is due matches every prompt, so once seen it must make way.
+            if (words := said.strength(trigger, share)) or (words == 0 and memory not in seen)
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
         found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
     return sorted(found, key=lambda memory: (-matched[memory.id], -memory.importance))
-
-
-@lru_cache(_MOST_TRIGGERS)
-def _cases(trigger: str) -> tuple[frozenset[str], ...]:
-    """The words of each case that a trigger lists. Beside longer cases, a lone word is only the rest of a list."""
-    cases = [case for part in _ALTERNATIVES.split(_TRIGGER_FRAMING.sub(" ", trigger)) if (case := _telling(part))]
-    return tuple([case for case in cases if len(case) > 1] or cases)
-
-
-def _telling(text: str) -> frozenset[str]:
-    return frozenset(each.term for each in tokens(text) if not each.stop and fold(each.surface) not in WEAK_WORDS)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from engram.briefing.boot import boot
 from engram.curate.llm_spend import llm_spend
 from engram.domain.checks import checked_count
+from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Status
 from engram.domain.stats import Day, Stats
 from engram.domain.times import to_micros
@@ -21,7 +22,8 @@ _LISTED = 5
 
 
 def stats(ctx: Context, days: int) -> Stats:
-    days = min(checked_count(days, "days"), _MOST_DAYS)
+    if not 0 < checked_count(days, "days") <= _MOST_DAYS:
+        raise InvalidInput(f"days cannot be {days}. Use a number from 1 to {_MOST_DAYS}.")
     budget = ctx.settings.hooks.briefing_tokens
     briefing = boot(ctx, None, None, budget, Audience.PRIVATE, [], preview=True)
     spend = llm_spend(ctx, days)

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from engram.briefing.layout import Entry, Form, size
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Hit, Memory
+from engram.domain.skills import has_parts
 from engram.runtime import Context
 from engram.text.shape import canonical, clip, printable
+from engram.text.triggers import schedule_in_words
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
@@ -92,6 +94,8 @@ class Wording:
         return [head._replace(text=text), *self.note(memory)]
 
     def _form(self, memory: Memory, line: str, whole: bool, *, sourced: bool = False) -> Form:
+        # A prompt or the hour has yet to bring these up, which it would not do for what counts as shown.
+        whole = whole and not has_parts(memory) and not schedule_in_words(memory.trigger)
         facts = [self._source(memory, sourced), memory.observed_at.astimezone(self.ctx.zone).date().isoformat()]
         if memory.status == Status.STALE:
             facts.append("may be out of date")

@@ -14,6 +14,7 @@ from engram.cli.confirm import agrees, confirm, should_ask, yes_option
 from engram.cli.invocation import chosen_memory, open_memory, wants_json
 from engram.cli.terminal import print_json, say, verbatim, warn
 from engram.domain.errors import EngramError, NotFound
+from engram.domain.skills import Outcome
 
 if TYPE_CHECKING:
     from engram.agents.setup.changes import Change
@@ -58,7 +59,8 @@ def setup(names: tuple[str, ...], instructions: str | None, dry_run: bool, yes: 
     """Put memory inside your coding agents.
 
     Registers the hooks, the MCP server and a marked block in the global instruction file. It shows the changes
-    first, backs up each file and keeps your other settings. Running it again is safe.
+    first, backs up each file and keeps your other settings. It also stores the skills that ship with Engram.
+    Running it again is safe.
 
     CLIENT is claude, codex, gemini, cursor, opencode, copilot or openclaw. Default: all that are installed.
     """
@@ -74,10 +76,12 @@ def setup(names: tuple[str, ...], instructions: str | None, dry_run: bool, yes: 
         confirm("Make these changes?")
     for job in [] if dry_run else jobs:
         job.attempt(_carry_out)
+    is_set_up = not (dry_run or choices["remove"]) and any(not job.error for job in jobs)
+    skills = _install_skills() if is_set_up else []
     if wants_json():
         print_json([_as_json(job) for job in jobs])
     else:
-        _conclude(jobs, dry_run)
+        _conclude(jobs, dry_run, skills)
     if any(job.error for job in jobs):
         raise click.exceptions.Exit(1)
 
@@ -126,6 +130,16 @@ def _carry_out(job: _Job) -> None:
         job.next_steps = left_to_the_user(job.plan.client, hooks_changed=hooks_changed)
 
 
+def _install_skills() -> list[str]:
+    """The names of those that are new or upgraded. The clients work without them."""
+    try:
+        outcomes = open_memory().install_skills()
+    except EngramError as error:
+        warn(f"The skills were not installed. {error} Then run `engram skill install`.")
+        return []
+    return [name for name, outcome in outcomes.items() if outcome in (Outcome.INSTALLED, Outcome.UPGRADED)]
+
+
 def _show(job: _Job, *, in_full: bool) -> None:
     plan, err = job.plan, wants_json()
     idle = ": Engram is not in it." if plan.remove else ": already set up."
@@ -139,13 +153,15 @@ def _show(job: _Job, *, in_full: bool) -> None:
         say(plan.wiring.hook(plan.client.name), lead="  runs    ", err=err)
 
 
-def _conclude(jobs: list[_Job], dry_run: bool) -> None:
+def _conclude(jobs: list[_Job], dry_run: bool, skills: list[str]) -> None:
     from engram.agents.setup.changes import backup_folder
 
     changes = [change for job in jobs for change in job.changes]
     say()
+    if skills:
+        say(f"Installed skills: {', '.join(skills)}. `engram skill` lists them.")
     if dry_run or not changes:
-        say("Nothing was changed.")
+        say("No file was changed." if skills else "Nothing was changed.")
     elif jobs[0].plan.remove:
         say("Removed. Your memories are kept.", bold=True)
     else:

@@ -16,6 +16,7 @@ from engram.curate import (
     llm_conflicts,
     recurring,
     retention,
+    skill_proposals,
     summarising,
     tidying,
 )
@@ -38,6 +39,7 @@ JOBS: tuple[Job, ...] = (
     Job("conflicts", llm_conflicts.settle_by_llm, is_due=llm_conflicts.is_due),
     Job("summaries", summarising.summarise_sessions, every=DAILY, is_due=summarising.is_due),
     Job("recurring", recurring.propose_recurring, every=DAILY),
+    Job("skills", skill_proposals.propose_skills, every=DAILY),
     Job("tree", sorting.run, is_due=sorting.is_due, reach=Reach.NAMESPACES),
     # Upkeep
     Job("retire", ageing.retire, HOURLY, by_hand=True, reach=Reach.NAMESPACES, goes_by_age=True),

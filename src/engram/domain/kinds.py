@@ -65,6 +65,18 @@ class Topic(Choice):
     ERASE = "erase"
     CONFLICT = "conflict"
     CAPTURE = "capture"
+    GROWING = "growing"
+    FLIPPING = "flipping"
+    OVERLAP = "overlap"
+    STALE = "stale"
+    UNUSED = "unused"
+    PROMOTION = "promotion"
+    SKILL = "skill"
+    UNDO = "undo"
+
+    @property
+    def asks_for_principle(self) -> bool:
+        return self in (Topic.GROWING, Topic.FLIPPING, Topic.OVERLAP)
 
 
 class Answer(Choice):
@@ -74,6 +86,10 @@ class Answer(Choice):
     NEW = "new"
     OLD = "old"
     BOTH = "both"
+    CONSOLIDATE = "consolidate"
+    KEEP = "keep"
+    ARCHIVE = "archive"
+    DISMISS = "dismiss"
 
 
 class Link(Choice):

@@ -37,7 +37,7 @@ class Prompt:
         return max(counts, default=None)
 
     def is_untimely_for(self, trigger: str) -> bool:
-        return not any(map(self._is_timely, occasions(trigger)))
+        return not all(map(self._is_timely, occasions(trigger)))
 
     def _is_timely(self, occasion: Occasion) -> bool:
         """Asking for "the Friday report" counts on any day."""

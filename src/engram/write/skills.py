@@ -11,7 +11,7 @@ from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Kind, Origin, Scope, Status
 from engram.domain.records import Memory, Remembered
-from engram.domain.requests import Draft, from_mapping
+from engram.domain.requests import Draft
 from engram.domain.skills import SHIPPED, Outcome
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
@@ -23,6 +23,7 @@ from engram.write.remember import remember
 from engram.write.update import update
 from engram.write.versions import Versions
 
+_FIELDS = ("text", "trigger", "why", "source", "scope")
 _PARTS = ("steps", "tools", "script")
 _EDITABLE = ("text", "title", "why", "trigger", "data", "kind", "layer", "importance", "until", "personal")
 _LONGEST_STEP = 2000
@@ -34,6 +35,8 @@ def save_skill(ctx: Context, name: str, fields: dict[str, Any]) -> Remembered:
     """Of a skill that exists, only what is given changes."""
     name = required_text(name, "name")
     fields = {field: value for field, value in fields.items() if value is not None}
+    if unknown := [field for field in fields if field not in (*_FIELDS, *_PARTS)]:
+        raise InvalidInput(f"A skill has no {unknown[0]!r}. Use any of: {', '.join((*_FIELDS[1:], *_PARTS))}.")
     parts = {part: _checked_part(part, fields.pop(part)) for part in _PARTS if part in fields}
     with ctx.read() as (db, view):
         known = memories.find(db, view, name)
@@ -42,10 +45,11 @@ def save_skill(ctx: Context, name: str, fields: dict[str, Any]) -> Remembered:
     kept = (known.data if known else {}) | parts
     data = {part: value for part, value in kept.items() if value or part not in _PARTS}
     if known:
-        return update(ctx, known.id, fields | {"data": data})
+        learned = {} if known.source == SHIPPED else {"source": known.source}
+        return update(ctx, known.id, learned | fields | {"data": data})
     if not fields.get("text") or not fields.get("trigger"):
         raise InvalidInput("A new skill needs a behaviour and a trigger. Say what to do, and when.")
-    draft = from_mapping(Draft, fields | {"kind": Kind.SKILL, "key": name, "data": data})
+    draft = Draft(**fields, kind=Kind.SKILL, key=name, data=data)
     return remember(replace(ctx, on_result=lambda db, all_: ctx.conclude(db, all_[0])), [draft], True, False)[0]
 
 
