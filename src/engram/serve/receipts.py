@@ -21,7 +21,7 @@ from engram.store import memories, turns
 from engram.store.database import Connection
 from engram.store.view import View, Where
 
-_FREE_OF_TEXT = ("id", "namespace", "author", "superseded_by", "redacted", "actor", "action", "reason")
+_FREE_OF_TEXT = ("id", "namespace", "author", "superseded_by", "redacted", "actor", "action", "reason", "entry")
 _NOTICES = ("warnings", "problems")
 _NOT_KEPT = "The wording of this notice was lost with the server's first answer. See `engram review`."
 

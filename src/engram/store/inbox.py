@@ -1,8 +1,8 @@
 """The rows of the review inbox."""
 
 import json
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 
 from engram.domain.kinds import Answer, Link, Status, Topic
 from engram.domain.records import Memory, ReviewItem
@@ -11,42 +11,104 @@ from engram.store import edges, memories
 from engram.store.database import Connection, marks, new_id
 from engram.store.view import View, Where
 
+_WEEK = timedelta(days=7)
+_LIVE = (Status.OPEN, Status.STALE)
+
 
 def add(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now: datetime, **details: str) -> str:
-    item, namespace = new_id(), about[0].namespace
+    """A request, which is shown at once."""
+    item = new_id()
     db.run(
-        "INSERT INTO inbox (namespace, project, id, topic, raised_at, details) VALUES (?, ?, ?, ?, ?, ?)",
-        [namespace, project, item, str(topic), to_micros(now), json.dumps(details)],
+        "INSERT INTO inbox (namespace, project, id, topic, raised_at, details, brought_up_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, 0)",
+        [about[0].namespace, project, item, str(topic), to_micros(now), json.dumps(details)],
     )
-    db.run_many(
-        "INSERT INTO inbox_memories (namespace, item, position, memory) VALUES (?, ?, ?, ?)",
-        [(namespace, item, position, memory.id) for position, memory in enumerate(about)],
-    )
+    set_memories(db, item, about)
     return item
 
 
-def open_items(db: Connection, view: View) -> list[ReviewItem]:
-    """Oldest first. A change to a memory that has since been superseded is no longer a question."""
-    rows = db.rows(
-        "SELECT id, topic, raised_at, details FROM inbox WHERE answer IS NULL"
-        f" AND namespace IN {marks(view.versions)} AND project IN {marks(view.projects)} ORDER BY seq",
-        [*view.versions, *view.projects],
+def hold(db: Connection, topic: Topic, about: Sequence[Memory], project: str, now: datetime, **details: str) -> str:
+    """A question that nobody asked for. It is out of sight until `bring_up`."""
+    item = add(db, topic, about, project, now, **details)
+    db.run("UPDATE inbox SET brought_up_at = NULL WHERE id = ?", [item])
+    return item
+
+
+def bring_up(db: Connection, namespace: str, item: str, topic: Topic, now: datetime, per_week: int) -> bool:
+    """If the week has room. Minor questions leave nearly half of it to those that matter more."""
+    room = per_week - per_week // 2 if topic in (Topic.CAPTURE, Topic.UNUSED) else per_week
+    if brought_up_this_week(db, namespace, now) >= room:
+        return False
+    return bool(db.run("UPDATE inbox SET brought_up_at = ? WHERE id = ?", [to_micros(now), item]))
+
+
+def brought_up_this_week(db: Connection, namespace: str, now: datetime) -> int:
+    sql = "SELECT count(*) FROM inbox WHERE namespace = ? AND brought_up_at > ? AND brought_up_at <= ?"
+    return int(db.rows(sql, [namespace, to_micros(now - _WEEK), to_micros(now + _WEEK)])[0][0])
+
+
+def set_memories(db: Connection, item: str, about: Sequence[Memory]) -> None:
+    db.run("DELETE FROM inbox_memories WHERE item = ?", [item])
+    db.run_many(
+        "INSERT INTO inbox_memories (namespace, item, position, memory) VALUES (?, ?, ?, ?)",
+        [(about[0].namespace, item, position, memory.id) for position, memory in enumerate(about)],
     )
-    found = [(row, _memories_of(db, view, row[0])) for row in rows]
-    return [
-        ReviewItem(id=id_, topic=Topic(topic), raised_at=from_micros(at), memories=about, details=json.loads(details))
-        for (id_, topic, at, details), about in found
-        if about and _is_still_asked(db, view, Topic(topic), about)
-    ]
+
+
+def open_items(db: Connection, view: View, *, held: bool = True) -> list[ReviewItem]:
+    """Oldest first, and with `held`, those too that wait for a later week."""
+    where = Where(f"project IN {marks(view.projects)}", view.projects)
+    return list(select_open(db, view, where if held else where.also("brought_up_at IS NOT NULL")))
+
+
+def select_open(db: Connection, view: View, where: Where) -> Iterator[ReviewItem]:
+    """A change to a memory that has since been superseded is no longer a question."""
+    rows = db.rows(
+        "SELECT id, topic, raised_at, details, brought_up_at FROM inbox WHERE answer IS NULL"
+        f" AND namespace IN {marks(view.versions)} AND {where.sql} ORDER BY seq",
+        [*view.versions, *where.parameters],
+    )
+    for id_, name, at, details, brought_up_at in rows:
+        topic, raised_at, about = Topic(name), from_micros(at), _memories_of(db, view, id_)
+        if topic.asks_for_principle:  # the question outlives an edit of its rules
+            latest = (memories.latest_version(db, each) for each in about)
+            about = list({each.id: each for each in latest if each.status in _LIVE}.values())
+        if about and _is_still_asked(db, view, topic, about):
+            yield ReviewItem(
+                id=id_,
+                topic=topic,
+                raised_at=raised_at,
+                memories=about,
+                details=json.loads(details),
+                is_held=brought_up_at is None,
+            )
 
 
 def _is_still_asked(db: Connection, view: View, topic: Topic, about: list[Memory]) -> bool:
-    if topic is not Topic.CONFLICT:
-        return topic is Topic.ERASE or all(each.status is not Status.SUPERSEDED for each in about)
-    new, old = about
-    return all(each.status in (Status.OPEN, Status.STALE) for each in about) and any(
-        edge.joins(new.id, old.id) for edge in edges.of(db, view, [new.id], Link.CONTRADICTS)
+    are_live = all(each.status in _LIVE for each in about)
+    match topic:
+        case Topic.CONFLICT:
+            new, old = about
+            return are_live and any(
+                edge.joins(new.id, old.id) for edge in edges.of(db, view, [new.id], Link.CONTRADICTS)
+            )
+        case Topic.OVERLAP:
+            return len(about) > 1
+        case Topic.STALE:
+            return about[0].status is Status.STALE
+        case Topic.UNUSED | Topic.PROMOTION | Topic.UNDO:
+            return are_live
+    return topic is Topic.ERASE or all(each.status is not Status.SUPERSEDED for each in about)
+
+
+def was_dismissed(db: Connection, topics: Sequence[Topic], memory: Memory) -> bool:
+    """Whether the user waved away such a question about this memory or an earlier version of it."""
+    ids = [each.id for each in (*memories.earlier_versions(db, memory), memory)]
+    sql = (
+        "SELECT 1 FROM inbox_memories about JOIN inbox i ON i.id = about.item"
+        f" WHERE about.memory IN {marks(ids)} AND i.topic IN {marks(topics)} AND i.answer = ?"
     )
+    return bool(db.rows(sql, [*ids, *map(str, topics), str(Answer.DISMISS)]))
 
 
 def _memories_of(db: Connection, view: View, item: str) -> list[Memory]:

@@ -80,7 +80,10 @@ class Versions:
         self._effects.witness = (checkout, progress)
 
     def ask(self, ctx: Context, topic: Topic, about: Sequence[Memory], **details: str) -> None:
-        self._effects.asked.append(inbox.add(self._db, topic, about, self.project_of(about[0]), ctx.now, **details))
+        """Within the weekly limit; beyond it the item is held until the review job finds room."""
+        item = inbox.hold(self._db, topic, about, self.project_of(about[0]), ctx.now, **details)
+        inbox.bring_up(self._db, about[0].namespace, item, topic, ctx.now, ctx.settings.review.per_week)
+        self._effects.asked.append(item)
 
     def answer(self, ctx: Context, item: str, answer: Answer) -> None:
         inbox.close(self._db, item, answer, ctx.now)
