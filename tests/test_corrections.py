@@ -174,8 +174,27 @@ def test_capture_counts_a_repeat_but_not_the_turn_that_the_agent_saved(memory, c
     assert [times for _, times in repeats(memory)] == [1]
 
 
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("said", "times"),
+    [
+        ("No, I said use uv, not pip.", 1),
+        ("How many times do I have to tell you, use uv and never pip?", 1),
+        ("I said use pip, not uv.", 0),
+        ("Why do we never use pip, but uv?", 0),
+        ("Install it with uv.", 0),
+    ],
+)
+def test_capture_counts_a_curt_reminder_once(memory, clock, said, times):
+    correct(memory, "Never use pip, use uv instead.")
+    clock.advance(days=1)
+    memory.log(said, session="tuesday")
+    memory.curate()
+    assert memory.stats().repeats == times
+
+
 def test_check_reads_a_diff_by_its_files_and_added_lines(memory):
-    for text in (FORCE, MIGRATIONS, CLOCK, "Leave vendor/ alone"):
+    for text in (FORCE, MIGRATIONS, CLOCK, "Leave vendor/ alone", "Never run `stamp`"):
         correct(memory, text)
     assert {each.memory.text: each.reasons for each in memory.check(DIFF)} == {
         MIGRATIONS: ["It concerns the file db/migrations/0007.sql"],

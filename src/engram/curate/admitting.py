@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 
 from engram.curate.claim_drafting import candidate_of
 from engram.curate.distilling import Claim, Distilled, Stretch
+from engram.curate.restating import insisted_on, restated, says_again
 from engram.curate.significance import Reason, repeats
 from engram.domain.capture import is_captured
 from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Action, Origin, Status, Topic
+from engram.domain.kinds import Action, Kind, Origin, Status, Topic
 from engram.domain.records import Memory
+from engram.recall.rules import Rule, rules_of
 from engram.repo.repeats import Documents
 from engram.runtime import Context
 from engram.store import memories, undistilled
@@ -16,11 +18,12 @@ from engram.store.database import Connection, Corpus
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import View, Where
 from engram.text.words import content_terms
+from engram.write.correcting import had_to_repeat
 from engram.write.drafting import Candidate
 from engram.write.echoes import without_forgotten
 from engram.write.lookalikes import sharing_words, stored_postings, telling_terms
 from engram.write.reconciling import Batch, Reconciler
-from engram.write.repeating import adopt
+from engram.write.repeating import adopt, fold
 
 ACTOR = "capture"
 _COMPARED = 8
@@ -60,6 +63,7 @@ def admit(ctx: Context, stretch: Stretch, distilled: Distilled, distiller: str, 
                 reasons[turn] = reason
             else:
                 fruitful.add(turn)
+        admission.count_repeats(stretch, distiller)
     batch.indexer.finish()
     dropped = {turn: str(reason) for turn, reason in reasons.items() if turn not in fruitful}
     return Tally(len(stretch.turns), admission.kept, admission.doubtful, dropped)
@@ -100,9 +104,33 @@ class _Admission:
         same_turn = (each for each in alike if each.source == memory.source and not is_captured(each))
         if any(repeats(memory.text, each.text, _SHARED_IN_ONE_TURN) for each in same_turn):
             return Reason.KNOWN  # the agent stored it as it was said
+        may_repeat = memory.confidence < settings.sure or (says_again(memory.text) and not memory.why)
+        if memory.kind is Kind.FEEDBACK and may_repeat and (rule := self._rule_restated_by(memory.text)):
+            self._count(candidate, rule)
+            return Reason.KNOWN
         if memory.confidence < settings.sure:
             return Reason.KNOWN if known else self._ask(memory)
         return self._keep(self._beside_its_twin(candidate, alike))
+
+    def count_repeats(self, stretch: Stretch, distiller: str) -> None:
+        """Those that reconciling has not counted already."""
+        for turn in stretch.turns:
+            for said in insisted_on(turn):
+                if without_forgotten(said, self._forgotten) == said and (rule := self._rule_restated_by(said)):
+                    claim = Claim(turn=turn.id, text=said, kind=Kind.FEEDBACK, confidence=1.0)
+                    self._count(candidate_of(self._ctx, stretch, claim, distiller), rule)
+
+    def _count(self, candidate: Candidate, rule: Rule) -> None:
+        (holder,) = memories.select(self._db, memories.with_ids([rule.id]))
+        repeat, earlier = candidate.changed(scope=holder.scope).memory, memories.earlier_versions(self._db, holder)
+        if holder.namespace == self._view.agent and had_to_repeat(self._ctx, repeat, holder, earlier):
+            self._versions.begin()
+            fold(self._ctx, self._db, self._versions, repeat, holder, "the user gave the same correction again")
+
+    def _rule_restated_by(self, said: str) -> Rule | None:
+        settings = self._ctx.settings.corrections
+        rules = rules_of(self._db, self._view, [Kind.FEEDBACK], settings.most_rules)
+        return restated(said, rules, settings.restated_share)
 
     def _alike(self, memory: Memory) -> list[Memory]:
         """Of any status: an assistant may still be repeating what has since been replaced."""

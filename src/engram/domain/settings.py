@@ -228,10 +228,10 @@ class CorrectionSettings:
     at_a_tool: int = setting(3, "The most corrections that one tool call brings in. 0: none.", most=8)
     most_rules: int = setting(2000, "How many rules, by importance, are compared with a call, a plan or a diff.")
     repeat_seconds: float = setting(60.0, "A correction that is given again sooner does not count as repeated.")
+    restated_share: float = setting(0.6, "How much of a rule a logged sentence must say to repeat it.", most=1)
     raise_share: float = setting(0.3, "How much of the way to an importance of 1 a repeat takes a rule.", most=1)
     passages: int = setting(40, "How many sentences or added lines `check` searches by meaning.")
-    min_score: float = setting(0.42, "`check` lists nothing by meaning that scores less.")
-    min_likeness: float = setting(0.35, "Nor what has a lower cosine with the sentence or the line.", most=1)
+    min_match: float = setting(0.45, "The least mean of search score and cosine for `check` to list by meaning.")
 
 
 @dataclass(frozen=True)

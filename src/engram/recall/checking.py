@@ -10,6 +10,7 @@ from engram.domain.checks import checked_count, storable
 from engram.domain.corrections import Bearing
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Kind
+from engram.domain.records import Hit
 from engram.domain.requests import Filters
 from engram.recall.memory_search import search
 from engram.recall.notes import with_notes
@@ -40,7 +41,7 @@ def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -
     work = read_work(storable(without_frames(text)))
     with ctx.read() as (db, view):
         rules = rules_of(db, view, _KINDS, ctx.settings.corrections.most_rules)
-    reach, whole = Reach(work.commands, work.files), "\n".join(work.passages)
+    reach, whole = Reach(work.commands, work.files), "\n".join(work.lines)
     reasons = {rule.id: found for rule in rules if (found := list(_named(rule, reach, whole)))}
     for memory, passage in _alike(ctx, work, rules).items():
         reasons.setdefault(memory, [f'It is about the same thing as "{_quoted(passage)}"'])
@@ -64,7 +65,8 @@ def _named(rule: Rule, reach: Reach, whole: str) -> Iterator[str]:
 
 def _holds(text: str, code: str) -> bool:
     ending = r"(?!\w)" if code[-1].isalnum() else ""
-    return code in text and re.search(rf"(?<!\w){re.escape(code)}{ending}", text) is not None
+    literal = re.escape(code)  # it goes first in the pattern, which lets the engine skip ahead
+    return code in text and re.search(rf"{literal}(?<!\w{literal}){ending}", text) is not None
 
 
 def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
@@ -74,13 +76,16 @@ def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
         (hit.score, hit.id, passage)
         for passage in (_promising(work.passages, rules, settings.passages) if rules else ())
         for hit in search(ctx, passage, Filters(), _SEARCHED)
-        if hit.id in known and hit.score >= settings.min_score
-        if hit.explanation.get("meaning", 0) >= settings.min_likeness * ctx.settings.recall.meaning
+        if hit.id in known and (hit.score + _cosine(ctx, hit)) / 2 >= settings.min_match
     ]
     best: dict[str, str] = {}
     for _, memory, passage in sorted(found, reverse=True):
         best.setdefault(memory, passage)
     return best
+
+
+def _cosine(ctx: Context, hit: Hit) -> float:
+    return hit.explanation.get("meaning", 0) / (ctx.settings.recall.meaning or 1)
 
 
 def _promising(passages: list[str], rules: list[Rule], most: int) -> list[str]:

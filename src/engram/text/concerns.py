@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from fnmatch import translate
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ _IDIOMS = (
     (re.compile(r"\b(?:before|when) (?:you |each |every |any )?commit|\bcommit messages?\b", re.I), "git commit"),
     (re.compile(r"\b(?:before|when) (?:you |each |every |any )?push", re.IGNORECASE), "git push"),
 )
+_LOOKS = re.compile(r"(?:git (?:status|diff|log|show)|ls|cat|echo|grep|rg|head|tail|pwd)(?: |$)")
 _SHORT_FORMS = {"--force": "-f", "--recursive": "-r"}
 _CODE_LIKE = re.compile(r"\w[._(]\w|\w\(|[a-z][A-Z]|[@#:=]|\w \S")
 
@@ -54,6 +55,7 @@ class Reach:
             self._by_program[program_of(words[0])].append(entry)
             self._by_program[None].append(entry)
         self._files = list(dict.fromkeys(each.replace("\\", "/") for each in files))
+        self._all_files = "\n".join(self._files)
 
     def command_among(self, concerns: Concerns) -> str | None:
         for wanted in concerns.commands:
@@ -64,7 +66,11 @@ class Reach:
         return None
 
     def file_among(self, concerns: Concerns) -> str | None:
-        return next((path for each in concerns.files for path in self._files if _is_under(path, each)), None)
+        for pattern in concerns.files:
+            literal, matcher = _matching(pattern)
+            if literal in self._all_files and (found := next(filter(matcher, self._files), None)):
+                return found
+        return None
 
 
 @lru_cache(4096)
@@ -77,7 +83,9 @@ def concerns_of(text: str, given: tuple[str, ...] = ()) -> Concerns:
         commands = [words for each in given for words in _as_command(each)]
     else:
         files = paths_named(text)
-        commands = [words if _is_warned_of(text, at) else _stem(words) for words, at in _commands_at(text)]
+        named = [(words, _is_warned_of(text, at)) for words, at in _commands_at(text)]
+        commands = [words for words, is_warned_of in named if is_warned_of]
+        commands += [_stem(words) for words, is_warned_of in named if not is_warned_of and not _only_looks(words)]
     code = [each.removesuffix(")") if each.endswith("()") else each for each in spans if not _is_path(each)]
     distinctive = [each for each in code if len(each) > 3 and _CODE_LIKE.search(each)]
     return Concerns(tuple(dict.fromkeys(commands))[:_MOST], tuple(files[:_MOST]), tuple(distinctive[:_MOST]))
@@ -124,6 +132,11 @@ def _is_warned_of(text: str, at: tuple[int, int]) -> bool:
     return bool(_FORBIDS.search(clause) or _IS_FORBIDDEN.match(text, at[1]))
 
 
+def _only_looks(words: Words) -> bool:
+    """Agents run these all the time, and a rule mentions them in passing."""
+    return _LOOKS.match(" ".join(words)) is not None
+
+
 def _stem(words: Words) -> Words:
     """A command that is asked for matters most when it is run without its options."""
     bare = next((words[:at] for at, word in enumerate(words) if word.startswith("-") and word != "-m"), words)
@@ -147,12 +160,9 @@ def _is_path(word: str) -> bool:
     return "/" in word or is_file_name(word) or word.startswith("*.")
 
 
-def _is_under(path: str, pattern: str) -> bool:
-    """A pattern matches whole names, at any depth, and a folder covers what is in it."""
-    return _compiled(pattern).search(f"/{path}/") is not None
-
-
 @lru_cache(4096)
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _matching(pattern: str) -> tuple[str, Callable[[str], bool]]:
+    """Text that every match holds, and the test. It matches whole names at any depth, and whatever is in a folder."""
     bare = pattern.replace("\\", "/").removeprefix("~").removeprefix("./").replace("**/", "*").strip("/")
-    return re.compile("^" + translate(f"*/{bare}/*"))
+    literal = max(re.split(r"[*?]|\[.*\]", bare), key=len)
+    return literal, lambda path: literal in path and fnmatchcase(f"/{path}/", f"*/{bare}/*")

@@ -47,7 +47,7 @@ def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     _check_polarity(text, said)
     for extra in (draft.why, draft.title, draft.trigger):
         if isinstance(extra, str) and extra.strip():
-            _check_covered(redact(extra[:limit])[0], _own_words(turn), share)
+            _check_covered(redact(extra[:limit])[0], own_words(turn), share)
     layer = Layer.parse(draft.layer) if draft.layer else Kind.parse(draft.kind or Kind.FACT).default_layer
     if layer is Layer.INVARIANT and not _STANDING.search(_plain(said)):
         raise NotAllowed("The quote does not say that this always holds, as an invariant must.")
@@ -84,7 +84,7 @@ def _find(ctx: Context, quote: str) -> tuple[Turn, str]:
         where = view.turns().also("t.role = 'user' AND t.origin = 'user' AND t.at >= ?", since)
         recent = turns.select(db, where, "t.at DESC, t.seq DESC", _TURNS_SEARCHED)
     for turn in recent:
-        if match := pattern.search(text := _own_words(turn)):
+        if match := pattern.search(text := own_words(turn)):
             around = [text[start:end] for start, end in sentences(text) if start < match.end() and end > match.start()]
             if stated := [each for each in around if not each.endswith("?") or _REQUEST.search(_plain(each))]:
                 return turn, "".join(stated)
@@ -106,12 +106,12 @@ def _check_covered(claim: str, said: str, share: float) -> None:
 
 
 def _check_polarity(claim: str, said: str) -> None:
-    (affirmed, denied), (user_affirmed, user_denied) = _sides(claim), _sides(said)
+    (affirmed, denied), (user_affirmed, user_denied) = sides(claim), sides(said)
     if (affirmed - denied) & (user_denied - user_affirmed) or (denied - affirmed) & (user_affirmed - user_denied):
         raise NotAllowed("The text and the quote differ in what they negate. Keep to the user's words.")
 
 
-def _sides(text: str) -> tuple[set[str], set[str]]:
+def sides(text: str) -> tuple[set[str], set[str]]:
     """The terms that stand before any negation in their clause, and those after one."""
     parts = [_NEGATION.split(_DONT_FORGET.sub("", clause), maxsplit=1) for clause in _clauses(text)]
     return _terms(" ".join(part[0] for part in parts)), _terms(" ".join(part[1] for part in parts if part[1:]))
@@ -132,7 +132,7 @@ def _replaced(ctx: Context, draft: Draft) -> list[Memory]:
         return [memories.latest_version(db, memory) for memory in found if memory]
 
 
-def _own_words(turn: Turn) -> str:
+def own_words(turn: Turn) -> str:
     return _WRAP.sub(" ", _PASTED.sub("\n\n", without_frames(turn.text)))
 
 

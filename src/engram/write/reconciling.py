@@ -111,7 +111,7 @@ class Reconciler:
         inherited_links = {
             each.other(stored.id) for each in edges.of(self._db, self._view, [stored.id], Link.CONTRADICTS)
         }
-        for old, similarity in others:
+        for old, _ in others:
             self._versions.begin()
             if verdict := found.get(old.id):
                 self._versions.link(stored, Link.CONTRADICTS, old)
