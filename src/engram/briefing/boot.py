@@ -4,7 +4,7 @@ from itertools import chain
 
 from engram.briefing.candidates import Candidates
 from engram.briefing.digest import Past, from_log
-from engram.briefing.guide import closing, guide
+from engram.briefing.guide import closing, guide, inbox_line
 from engram.briefing.handoffs import handoff_entries
 from engram.briefing.layout import Entry, Section, lay_out, size
 from engram.briefing.lens import Lens
@@ -17,10 +17,12 @@ from engram.domain.kinds import Audience, Domain, Kind
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
+from engram.store import inbox
 from engram.text.frame import framed
 from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
 _SHORTEST_LINE = 40
+_ROOM_FOR_INBOX = 1500
 _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
 
 
@@ -47,13 +49,17 @@ def boot(
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
         is_complete = readers == Audience.PRIVATE and only is None
+        has_room = is_complete and room >= _ROOM_FOR_INBOX
+        waiting = inbox.open_items(db, view, held=False) if has_room else []
+        reminder = inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
+        room -= size(reminder)
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
         page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, past, news), room)
     if is_complete and not preview and (not news.sources or news.summary() in page.forms):
         mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
-    text = framed(page.text + closing(omitted))
+    text = framed(page.text + reminder + closing(omitted))
     shown = tuple(memory for memory, whole in listed.items() if whole)
     if not preview:
         ctx.runtime.uses.count(shown, ctx.now, times=0)

@@ -25,6 +25,13 @@ def guide(audience: Audience, room: int) -> Entry:
     return [full, short] if size(full.text) <= room * _LARGEST_SHARE else [short]
 
 
+def inbox_line(waiting: int) -> str:
+    if not waiting:
+        return ""
+    questions = "1 question waits" if waiting == 1 else f"{waiting} questions wait"
+    return f"Review inbox: {questions} for the user; at a pause, offer to go through it with `review`.\n"
+
+
 def closing(omitted: int) -> str:
     if not omitted:
         return "Nothing was left out."

@@ -12,6 +12,7 @@ from engram.runtime import Context
 HOURLY = timedelta(hours=1)
 # Short of a day, so that a job which is offered a turn at the same hour each day never misses one.
 DAILY = timedelta(hours=20)
+WEEKLY = timedelta(days=6) + DAILY
 
 
 class Reach(Enum):

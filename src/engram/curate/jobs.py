@@ -14,13 +14,14 @@ from engram.curate import (
     enriching,
     gate,
     llm_conflicts,
+    noticing,
     recurring,
     retention,
     skill_proposals,
     summarising,
     tidying,
 )
-from engram.curate.job import DAILY, HOURLY, Job, Reach
+from engram.curate.job import DAILY, HOURLY, WEEKLY, Job, Reach
 from engram.curate.running import Attempt
 from engram.curate.tree import sorting
 from engram.domain.caller import Caller, is_shared
@@ -46,6 +47,8 @@ JOBS: tuple[Job, ...] = (
     Job("link", enriching.link, HOURLY, by_hand=True, reach=Reach.NAMESPACES),
     Job("archive", ageing.archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True),
     Job("inbox", ageing.lapse_questions, DAILY, goes_by_age=True),
+    Job("review", noticing.notice, HOURLY, is_due=noticing.is_due, by_hand=True, reach=Reach.NAMESPACES),
+    Job("unused", noticing.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES, goes_by_age=True),
     Job("retention", retention.expire, DAILY, goes_by_age=True),
     Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
     Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),

@@ -12,9 +12,10 @@ from mcp.server.lowlevel import Server
 from engram import __version__
 from engram.api import Engram
 from engram.domain.errors import EngramError, StoreError
-from engram.domain.kinds import Answer, Origin
+from engram.domain.kinds import Origin
 from engram.serve import mcp_wording as wording
 from engram.serve.mcp_catalog import INSTRUCTIONS, TOOLS, Tool
+from engram.serve.mcp_review import answer_in, form_for
 from engram.serve.mcp_tools import Reply, Tools
 
 Request = ServerRequestContext[Any, Any]
@@ -22,13 +23,6 @@ MemoryFor = Callable[[Request], Awaitable[Engram]]
 Result = types.CallToolResult | types.InputRequiredResult
 
 _FIRST_WITH_INPUT_REQUIRED = "2026-07-28"
-_ANSWERS = {"yes": Answer.ACCEPT, "no": Answer.DECLINE}
-# A required field with no default, so that a client which accepts forms unseen has not said yes.
-_FORM = {
-    "type": "object",
-    "properties": {"answer": {"type": "string", "title": "Your answer", "enum": list(_ANSWERS)}},
-    "required": ["answer"],
-}
 
 
 def build_server(
@@ -74,12 +68,12 @@ async def _call(request: Request, memory: Engram, tool: Tool, params: types.Call
         return _text(reply.text)
     if memory.caller.trust is not Origin.USER or not _shows_forms(request):
         return _unanswered(reply)
-    question = wording.question(reply.waiting)
+    question, schema = wording.question(reply.waiting), form_for(reply.waiting)
     if request.protocol_version >= _FIRST_WITH_INPUT_REQUIRED:
-        form = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=_FORM))
+        form = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=schema))
         return types.InputRequiredResult(input_requests={reply.waiting.id: form})
     try:
-        response = await request.session.elicit_form(question, _FORM, request.request_id)
+        response = await request.session.elicit_form(question, schema, request.request_id)
     except MCPError:
         return _unanswered(reply)
     return await _settle(tools, reply.waiting.id, response)
@@ -95,8 +89,8 @@ def _shows_forms(request: Request) -> bool:
 async def _settle(tools: Tools, item: str, response: object) -> types.CallToolResult:
     """Clients that run unattended decline forms by themselves, so only a filled-in one is the user's answer."""
     filled = response.content if isinstance(response, types.ElicitResult) and response.action == "accept" else None
-    if answer := _ANSWERS.get(str((filled or {}).get("answer"))):
-        return _text(await to_thread.run_sync(tools.settle, item, answer))
+    if answer := answer_in(filled or {}):
+        return _text(await to_thread.run_sync(tools.settle, item, *answer))
     return _unanswered(replace(await to_thread.run_sync(tools.review, item), text="The user did not answer."))
 
 

@@ -164,10 +164,14 @@ TOOLS = {
         ),
         Tool(
             "review",
-            "List the changes that wait for the user's word. With item, ask the user about that one."
-            " With keep, settle the conflict of the memory named by item.",
+            "List the user's inbox. With item, ask them about it; with keep, settle its conflict."
+            " A principle replaces item's rules, or ids.",
             _WRITES,
-            {"item": _string(), "keep": _one_of(("new", "old", "both")), "other": _string()},
+            {
+                "item": _string(),
+                "keep": _one_of(("new", "old", "both", "undo")),
+                **{name: _string() for name in ("other", "principle", "quote")},
+            },
         ),
         Tool(
             "boot",

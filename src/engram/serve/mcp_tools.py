@@ -20,6 +20,7 @@ _EXCERPTS = 3
 _VERSIONS = 5
 _PAGE_LINES = 30
 _PAGE_CHARS = 8000
+_CONSOLIDABLE = (Topic.GROWING, Topic.FLIPPING, Topic.OVERLAP, Topic.CONFLICT)
 _CLAIM = ("text", "title", "why", "trigger", "kind", "layer", "scope", "until", "key", "replaces")
 
 
@@ -109,10 +110,21 @@ class Tools:
         lines += section(f"{heading}, newest first:", map(self._notes.line, opened.memories))
         return Reply("\n".join(lines + _page(page, opened.pages, 1)[1]) or "There are no memories.")
 
-    def review(self, item: str | None = None, keep: str | None = None, other: str | None = None) -> Reply:
+    def review(
+        self,
+        item: str | None = None,
+        keep: str | None = None,
+        other: str | None = None,
+        principle: str | None = None,
+        quote: str | None = None,
+    ) -> Reply:
+        if principle is not None:
+            return self._consolidate(item or "", principle, quote)
+        if keep == "undo":
+            return Reply("", self._as_agent.ask_to_undo(item or ""))
         if keep is not None:
             return Reply(self._notes.settled(self._as_agent.settle(item or "", keep, other)))
-        items = self._as_agent.review()
+        items = self._as_agent.review(held=item is not None)
         if item is None:
             heading = f"Waiting for the user ({len(items)}); pass one as `item` to ask them:"
             return Reply("\n".join(section(heading, map(self._notes.item, items[:_PAGE_LINES]))) or "Nothing waits.")
@@ -123,9 +135,23 @@ class Tools:
     def boot(self, **options: Any) -> Reply:
         return Reply(self._as_agent.boot(**options).text or "The budget is too small for a briefing. Try 2000.")
 
-    def settle(self, item: str, answer: Answer) -> str:
+    def settle(self, item: str, answer: Answer, principle: str | None = None) -> str:
         """Not a tool: only the user's answer to a form leads here."""
-        return self._notes.settled(self._as_user.settle(item, answer))
+        return self._notes.settled(self._as_user.settle(item, answer, principle=principle))
+
+    def _consolidate(self, item: str, principle: str, quote: str | None) -> Reply:
+        """`item` is an item of the inbox, or a list of ids."""
+        asked = (each for each in self._as_agent.review(held=True) if each.id == item and each.topic in _CONSOLIDABLE)
+        found = next(asked, None)
+        names = [each.id for each in found.memories] if found else item.replace(",", " ").split()
+        plan = self._as_agent.consolidate(names, principle, dry_run=True).memory
+        claim = {"text": principle, "kind": plan.kind, "layer": plan.layer, "replaces": names}
+        turn, refusal = _vouched(quote, lambda words: self._as_agent.quoted_claim(words, **claim))
+        if turn:
+            return Reply(
+                self._notes.consolidated(self._as_user.consolidate(names, principle, source=f"turn:{turn.id}"))
+            )
+        return Reply(refusal or "", self._waiting_on(self._as_agent.consolidate(names, principle).memory))
 
     def _check(self, text: str, limit: int, audience: str) -> Reply:
         found = self._as_agent.check(text, limit=min(limit, _MOST_HITS), audience=audience)

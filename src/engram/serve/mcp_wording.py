@@ -8,8 +8,9 @@ from datetime import tzinfo
 from engram.domain.corrections import Bearing
 from engram.domain.errors import EngramError
 from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
-from engram.domain.records import Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
+from engram.domain.records import Consolidated, Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
 from engram.domain.skills import script_of, steps_of, tools_of
+from engram.serve.mcp_review import word_for
 from engram.text.shape import clip, one_line, printable
 
 _LINE_CHARS = 160
@@ -92,11 +93,34 @@ class Notes:
 
     def item(self, item: ReviewItem) -> str:
         labelled = (f"{label}: {self.line(memory).removeprefix('- ')}" for label, memory in item.labelled)
-        return "\n  ".join([f"- item {item.id}: {item.question}", *labelled])
+        evidence = (f"Evidence: {one_line(line)}" for line in item.evidence)
+        suggested = f"Suggested: {item.suggested}"
+        if item.topic.asks_for_principle:
+            suggested += f". Draft one with the user, then call review(item={item.id}, principle=TEXT)."
+        return "\n  ".join([f"- item {item.id}: {item.question}", *labelled, *evidence, suggested])
+
+    def consolidated(self, done: Consolidated) -> str:
+        sizes = f"{done.tokens_after} tokens in place of {done.tokens_before}, {done.tokens_saved} saved"
+        return "\n".join(
+            [
+                f"Consolidated ({sizes}):",
+                self.line(done.memory),
+                *section("It replaces:", map(self.line, done.replaced)),
+                f"Add exceptions with update. If the user regrets it: review(item={done.memory.id}, keep=undo).",
+            ]
+        )
 
     def settled(self, settled: Settled) -> str:
         if not settled.memory:
             return f"The user agreed. {erased(settled.item.memories[0])}"
+        if settled.consolidated:
+            return f"The user agreed. {self.consolidated(settled.consolidated)}"
+        if settled.answer is Answer.DISMISS:
+            return "The user dismissed it. Nothing changed; do not ask again."
+        if (settled.item.topic, settled.answer) == (Topic.UNDO, Answer.ACCEPT):
+            return "The user agreed. The earlier memories hold again, and the principle is archived."
+        if settled.answer in (Answer.KEEP, Answer.ARCHIVE):
+            return f"The user chose to {settled.answer} it:\n{self.line(settled.memory)}"
         if settled.item.topic is Topic.CONFLICT:
             kept = settled.item.memories if settled.answer is Answer.BOTH else [settled.memory]
             return "\n".join(section("Settled. What holds:", map(self.line, kept)))
@@ -130,12 +154,14 @@ def question(item: ReviewItem) -> str:
     for label, memory in item.labelled:
         lines += ["", f"{label} ({memory.kind}, {memory.scope}): {_short(memory.text, _QUESTION_CHARS)}"]
         lines += [f"{name}: {_short(value, _QUESTION_CHARS)}" for name, value in _extras(memory)]
-    return "\n".join(lines)
+    lines += ["", *map(one_line, item.evidence)]
+    return "\n".join([*lines, f"Suggested: {word_for(item.suggested)}"] if item.suggested else lines)
 
 
 def still_waiting(item: ReviewItem) -> str:
+    meanwhile = _MEANWHILE.get(item.topic, "Nothing has changed yet")
     return (
-        f"{_MEANWHILE[item.topic]}: this needs the user's word, and waits as item {item.id}."
+        f"{meanwhile}: this needs the user's word, and waits as item {item.id}."
         " Tell the user that they can settle it with `engram review`; do not run that for them."
     )
 

@@ -47,6 +47,10 @@ def brought_up_this_week(db: Connection, namespace: str, now: datetime) -> int:
     return int(db.rows(sql, [namespace, to_micros(now - _WEEK), to_micros(now + _WEEK)])[0][0])
 
 
+def set_topic(db: Connection, item: str, topic: Topic) -> None:
+    db.run("UPDATE inbox SET topic = ? WHERE id = ?", [str(topic), item])
+
+
 def set_memories(db: Connection, item: str, about: Sequence[Memory]) -> None:
     db.run("DELETE FROM inbox_memories WHERE item = ?", [item])
     db.run_many(

@@ -6,12 +6,12 @@ from dataclasses import replace
 from engram.domain.anchors import AnchorSort, AnchorState, Finding, Mark
 from engram.domain.checks import optional_text, required_text
 from engram.domain.errors import InvalidInput, NotAllowed
-from engram.domain.kinds import Kind, Origin, Status
+from engram.domain.kinds import Answer, Kind, Origin, Status, Topic
 from engram.domain.records import Memory
 from engram.domain.requests import from_mapping
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import journal, marks, memories
+from engram.store import inbox, journal, marks, memories
 from engram.store.database import Connection, chunks
 from engram.store.lapsed import RETIRED, lapsed
 from engram.store.view import View
@@ -90,7 +90,8 @@ def _verdict(ctx: Context, db: Connection, memory: Memory, finding: Finding) -> 
     if finding.ended and may_retire and stored_condition(memory.until or "").needs_checkout:
         return Status.RESOLVED
     if finding.missing and memory.status is Status.OPEN and memory.kind not in _NEVER_STALE:
-        return None if _lags(ctx, db, memory, finding) else Status.STALE
+        is_vouched_for = Answer.KEEP in inbox.answers_about(db, Topic.STALE, memory)
+        return None if is_vouched_for or _lags(ctx, db, memory, finding) else Status.STALE
     if finding.missing is False and memory.status is Status.STALE:
         return None if _lags(ctx, db, memory, finding) else Status.OPEN
     return None

@@ -1,0 +1,152 @@
+"""The jobs that fill the review inbox unasked, and bring up as many of its held items as the week has room for."""
+
+from datetime import timedelta
+
+from engram.curate import rule_history
+from engram.curate.review_topics import rank
+from engram.curate.rule_kin import RULE_KINDS, Rules
+from engram.domain.curation import Work
+from engram.domain.kinds import Answer, Kind, Origin, Status, Topic
+from engram.domain.records import Memory, ReviewItem
+from engram.domain.times import to_micros
+from engram.runtime import Context
+from engram.store import feed, inbox, jobs, memories
+from engram.store.database import Connection, marks
+from engram.store.view import GLOBAL, View, Where
+
+_CURSOR = "review"
+_PIECE = 200
+_LARGEST_CLUSTER = 12
+_REWORDED_KINDS = (*RULE_KINDS, Kind.DECISION)
+_REWORDING = (Topic.GROWING, Topic.FLIPPING)
+_PRINCIPLES = (*_REWORDING, Topic.OVERLAP)
+_MOST_UNUSED_OPEN = 2
+# Rules are followed without being looked up, and captured memories are archived without a question.
+_UNUSED = (
+    "m.namespace = ? AND m.status = 'open' AND m.layer = 'long' AND m.origin <> 'untrusted'"
+    " AND m.kind IN ('fact', 'reference', 'decision', 'person', 'preference')"
+    """ AND coalesce(m.used_at, m.recorded_at) < ? AND m.data NOT LIKE '%"captured"%'"""
+    " AND NOT EXISTS (SELECT 1 FROM inbox_memories about JOIN inbox i ON i.id = about.item"
+    " WHERE about.memory = m.id AND i.topic = 'unused'"
+    " AND (i.answer IS NULL OR i.answer = 'dismiss' OR i.answered_at >= ?))"
+)
+
+
+def is_due(ctx: Context) -> bool:
+    with ctx.runtime.database.read() as db:
+        return bool(feed.following(db, ctx.caller.agent, jobs.cursor(db, ctx.caller.agent, _CURSOR), 1))
+
+
+def notice(ctx: Context) -> Work:
+    """Reads on through the change feed, so it looks only at what has changed since its last run."""
+    with ctx.read() as (db, view):
+        entries = feed.following(db, view.agent, jobs.cursor(db, view.agent, _CURSOR), _PIECE)
+        changed = memories.with_ids({each.memory for each in entries}).also(memories.LIVE)
+        has_rules = any(each.kind in RULE_KINDS for each in memories.select(db, changed))
+    encoder = ctx.runtime.encoders.get() if has_rules else None
+    with ctx.write(shared=()) as (db, view):
+        noticer = _Noticer(ctx, db, view, Rules(db, view, ctx.settings.review, encoder.identity if encoder else ""))
+        for memory in memories.select(db, changed.also("m.origin <> 'untrusted'")):
+            noticer.look_at(memory)
+        if entries:
+            jobs.set_cursor(db, view.agent, _CURSOR, entries[-1].position)
+        more = len(entries) == _PIECE
+        return Work({"noticed": noticer.raised, "brought up": 0 if more else _bring_up(ctx, db, view)}, more=more)
+
+
+def ask_about_unused(ctx: Context) -> Work:
+    """One memory a run, the most important first, and none while earlier such questions go unanswered."""
+    if not (days := ctx.settings.review.unused_days):
+        return Work()
+    ctx.runtime.uses.flush()
+    horizon = to_micros(ctx.now - timedelta(days=days))
+    with ctx.write(shared=()) as (db, view):
+        if len(_open(db, view, Topic.UNUSED)) >= _MOST_UNUSED_OPEN:
+            return Work()
+        found = memories.select(db, Where(_UNUSED, (view.agent, horizon, horizon)), "m.importance DESC, m.seq", 1)
+        for memory in found:
+            inbox.hold(db, Topic.UNUSED, [memory], _project_of(db, memory), ctx.now)
+        return Work({"noticed": len(found), "brought up": _bring_up(ctx, db, view)})
+
+
+class _Noticer:
+    """For one transaction."""
+
+    def __init__(self, ctx: Context, db: Connection, view: View, rules: Rules) -> None:
+        self._ctx, self._db, self._view, self._rules = ctx, db, view, rules
+        self._settings = ctx.settings.review
+        self.raised = 0
+
+    def look_at(self, memory: Memory) -> None:
+        if memory.status is Status.STALE:
+            self._stale(memory)
+        if memory.kind in _REWORDED_KINDS:
+            self._wants_principle(memory)
+        if memory.kind in RULE_KINDS and memory.project:
+            self._promotion(memory)
+
+    def _stale(self, memory: Memory) -> None:
+        is_asked = any(answer in (None, Answer.KEEP) for answer in inbox.answers_about(self._db, Topic.STALE, memory))
+        if not is_asked and not inbox.was_dismissed(self._db, [Topic.STALE], memory):
+            self._raise(Topic.STALE, [memory], _project_of(self._db, memory))
+
+    def _wants_principle(self, rule: Memory) -> None:
+        topic = rule_history.trouble(rule_history.wordings(self._db, rule), self._settings)
+        if topic and inbox.was_dismissed(self._db, _REWORDING, rule):
+            return
+        kin = [each for each in self._rules.kin(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
+        if not topic and (not kin or self._is_dismissed(rule)):
+            return
+        cluster, ids = [rule, *kin], {each.id for each in (rule, *kin)}
+        asked = (item for item in _open(self._db, self._view, *_PRINCIPLES) if ids & {m.id for m in item.memories})
+        if item := next(asked, None):
+            self._join(item, rule, cluster, topic)
+        elif topic or len(cluster) >= self._settings.cluster:
+            self._raise(topic or Topic.OVERLAP, cluster[:_LARGEST_CLUSTER], _project_of(self._db, rule))
+
+    def _join(self, item: ReviewItem, rule: Memory, cluster: list[Memory], topic: Topic | None) -> None:
+        """One subject has one item, which is led by the rule that is in trouble."""
+        members = [*item.memories, *(cluster if topic else [rule])]
+        if topic and item.topic is Topic.OVERLAP:
+            inbox.set_topic(self._db, item.id, topic)
+            members.insert(0, rule)
+        inbox.set_memories(self._db, item.id, list({each.id: each for each in members}.values())[:_LARGEST_CLUSTER])
+
+    def _promotion(self, rule: Memory) -> None:
+        copies = self._rules.copies(rule)
+        if len(copies) < self._settings.projects or any(each.origin is Origin.AGENT for each in copies):
+            return
+        if any(inbox.was_dismissed(self._db, [Topic.PROMOTION], each) for each in copies):
+            return
+        ids = {each.id for each in copies}
+        for item in _open(self._db, self._view, Topic.PROMOTION):
+            if ids & {each.id for each in item.memories}:
+                inbox.set_memories(self._db, item.id, copies)
+                return
+        self._raise(Topic.PROMOTION, copies, GLOBAL)
+
+    def _is_dismissed(self, rule: Memory) -> bool:
+        return inbox.was_dismissed(self._db, _PRINCIPLES, rule)
+
+    def _raise(self, topic: Topic, about: list[Memory], project: str) -> None:
+        inbox.hold(self._db, topic, about, project, self._ctx.now)
+        self.raised += 1
+
+
+def _bring_up(ctx: Context, db: Connection, view: View) -> int:
+    per_week = ctx.settings.review.per_week
+    if (room := per_week - inbox.brought_up_this_week(db, view.agent, ctx.now)) <= 0:
+        return 0
+    held = inbox.select_open(db, view, Where("namespace = ? AND brought_up_at IS NULL", (view.agent,)))
+    best = sorted(held, key=rank)[:room]
+    return sum(inbox.bring_up(db, view.agent, each.id, each.topic, ctx.now, per_week) for each in best)
+
+
+def _open(db: Connection, view: View, *topics: Topic) -> list[ReviewItem]:
+    """Of every project."""
+    where = Where(f"namespace = ? AND topic IN {marks(topics)}", (view.agent, *map(str, topics)))
+    return list(inbox.select_open(db, view, where))
+
+
+def _project_of(db: Connection, memory: Memory) -> str:
+    return str(db.rows("SELECT project FROM memories WHERE id = ?", [memory.id])[0][0])

@@ -1,0 +1,161 @@
+"""What the review inbox raises unasked, how much of it, and what each answer does."""
+
+import pytest
+
+from engram import InvalidInput
+
+SHORT = "Keep commit subjects short"
+LONGER = f"{SHORT}, unless the commit is a revert, which quotes the subject that it takes back"
+LONGEST = f"{LONGER}, or a merge, which names both branches, or a release, which gives the version and the date"
+OVERLAPPING = [
+    "Pull request descriptions should explain the motivation",
+    "Pull request descriptions should list the tests that were run",
+    "Pull request descriptions should link to the design notes",
+]
+SERVICES = ["billing", "search", "mailer", "ledger", "gateway", "archive", "scheduler"]
+
+pytestmark = pytest.mark.usefixtures("model")
+
+
+def rule(memory, text, **fields):
+    return memory.remember(text, kind="feedback", reconcile=False, **fields).memory
+
+
+def noticed(memory):
+    assert memory.curate(only="review").failed == []
+    return memory.review()
+
+
+def grow(memory, key="subjects"):
+    return [rule(memory, text, key=key) for text in (SHORT, LONGER, LONGEST)][-1]
+
+
+def clash(memory):
+    memory.remember("The staging DB port is 5432", key="port")
+    return memory.remember("The staging DB port is 5434")
+
+
+def test_a_growing_rule_is_raised_once_and_a_dismissal_outlives_edits(memory):
+    rule(memory, "Run the linter before pushing")
+    grown = grow(memory)
+    (item,) = noticed(memory)
+    assert (item.topic, item.memories, item.suggested) == ("growing", [grown], "consolidate")
+    assert "3 wordings" in item.evidence[0] and SHORT in item.evidence[1]
+    assert [(each.value, each.key) for each in item.answers] == [("consolidate", "c"), ("dismiss", "d")]
+
+    edited = rule(memory, f"{LONGEST}, or a fixup", key="subjects")
+    assert [(each.id, each.memories) for each in noticed(memory)] == [(item.id, [edited])]
+    for wrong in ("accept", "consolidate", "new"):
+        with pytest.raises(InvalidInput):
+            memory.settle(item, wrong)
+    memory.settle(item, "dismiss")
+    rule(memory, f"{LONGEST}, or a fixup, or a squash", key="subjects")
+    assert noticed(memory) == memory.review(held=True) == []
+
+
+@pytest.mark.parametrize(("ways", "topics"), [("tabs spaces tabs", ["flipping"]), ("tabs spaces both", [])])
+def test_a_rule_that_goes_back_is_flipping(memory, ways, topics):
+    for way in ways.split():
+        rule(memory, f"Indent the shell scripts with {way}", key="indent")
+    assert [each.topic for each in noticed(memory)] == topics
+
+
+def test_overlapping_rules_make_one_item_that_later_ones_join(memory):
+    rule(memory, "Never force-push to the main branch")
+    rules = [rule(memory, text) for text in OVERLAPPING[:2]]
+    assert noticed(memory) == []
+    rules.append(rule(memory, OVERLAPPING[2]))
+    (item,) = noticed(memory)
+    rules.append(rule(memory, "Pull request descriptions should mention any migration"))
+    (joined,) = noticed(memory)
+    assert (joined.id, joined.topic, set(joined.memories)) == (item.id, "overlap", set(rules))
+
+    settled = memory.settle(item, "consolidate", principle="Write for the reviewer")
+    assert (len(settled.consolidated.replaced), noticed(memory)) == (4, [])
+    memory.undo(settled.entry)
+    assert [each.id for each in noticed(memory)] == [item.id]
+
+
+def test_a_rule_given_in_two_projects_is_offered_for_all(open_memory):
+    kiln, loom, elsewhere = (open_memory(project=name) for name in ("kiln", "loom", "forge"))
+    for memory in (kiln, loom):
+        rule(memory, "Never edit generated files by hand")
+    (item,) = noticed(kiln)
+    assert item.topic == "promotion" and "kiln" in item.evidence[0] and "loom" in item.evidence[0]
+    settled = kiln.settle(item, "accept")
+    assert kiln.list(kind="feedback") == elsewhere.list(kind="feedback") == [settled.memory]
+    kiln.undo()
+    assert [[each.project for each in it.list(kind="feedback")] for it in (kiln, elsewhere)] == [["kiln"], []]
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "again"), [("keep", "open", 1), ("archive", "archived", 0), ("dismiss", "open", 0)]
+)
+def test_an_old_unused_memory_is_asked_about(memory, clock, answer, status, again):
+    def asked_after(days):
+        clock.advance(days=days)
+        memory.curate(only="unused")
+        return memory.review()
+
+    memory.remember("The office printer is on the second floor", kind="fact")
+    assert asked_after(100) == []
+    (item,) = asked_after(100)
+    assert (item.topic, memory.settle(item, answer).memory.status) == ("unused", status)
+    assert (len(asked_after(100)), len(asked_after(100))) == (0, again)
+
+
+def test_five_are_brought_up_a_week_and_the_most_pressing_first(memory, clock):
+    for service in SERVICES:
+        new = rule(memory, f"The {service} service is deployed on Mondays", key=service)
+        for way in ("Fridays", "Mondays"):
+            memory.update(new.key, text=f"The {service} service is deployed on {way}", kind="decision")
+    first = noticed(memory)
+    assert (len(first), len(memory.review(held=True))) == (5, 7)
+    assert [line for line in memory.boot().text.splitlines() if "inbox" in line] == [
+        "Review inbox: 5 questions wait for the user; at a pause, offer to go through it with `review`."
+    ]
+    assert "inbox" not in memory.boot(audience="group").text
+    for item in first:
+        memory.settle(item, "dismiss")
+    grow(memory)
+    assert noticed(memory) == []
+    clock.advance(days=7)
+    assert [each.topic for each in noticed(memory)] == ["growing", "flipping", "flipping"]
+
+
+def test_a_conflict_beyond_the_limit_is_held_and_can_be_dismissed(write_settings, open_memory):
+    write_settings("[review]\nper_week = 0")
+    memory = open_memory()
+    assert clash(memory).conflicts
+    (item,) = memory.review(held=True)
+    assert (memory.review(), item.is_held, item.suggested) == ([], True, "new")
+    memory.settle(item, "dismiss")
+    assert (memory.review(held=True), len(memory.list(kind="fact"))) == ([], 2)
+
+
+def test_an_accepted_capture_is_reconciled(write_settings, open_memory, clock):
+    said = "From now on, the staging database listens on port 6543 instead of 5432."
+    write_settings("[capture]\nsure = 1.0\ndoubtful = 0.0\necho = 1.0")
+    memory = open_memory()
+    old = memory.remember("The staging database listens on port 5432", kind="fact", key="port").memory
+    clock.advance(days=1)
+    memory.log(said, session="s")
+    memory.curate(only="capture")
+    (item,) = (each for each in memory.review() if each.topic == "capture")
+    assert said in item.evidence[0]
+    settled = memory.settle(item, "accept")
+    assert (memory.get("port"), memory.get(old.id).status) == (settled.memory, "superseded")
+    memory.undo(settled.entry)
+    assert memory.get("port").id == old.id
+
+
+@pytest.mark.one_database
+def test_the_command_goes_through_the_inbox(engram, open_memory):
+    memory = open_memory(clock=None)
+    grow(memory)
+    clash(memory)
+    noticed(memory)
+    assert "consolidate (suggested), dismiss" in engram("review").stdout
+    done = engram("review", "--interactive", input="x\nc\nSay what changed\ny\nn\n")
+    assert "Type one of" in done.stderr and "saved" in done.stdout and "Kept the new one" in done.stdout
+    assert (memory.review(), [each.text for each in memory.list(kind="feedback")]) == ([], ["Say what changed"])
