@@ -31,8 +31,8 @@ def grow(memory, key="subjects"):
 
 
 def clash(memory):
-    memory.remember("The staging DB port is 5432", key="port")
-    return memory.remember("The staging DB port is 5434")
+    memory.remember("The staging DB port is 5432")
+    return memory.remember("The staging DB port is 5434", key="port")
 
 
 def test_a_growing_rule_is_raised_once_and_a_dismissal_outlives_edits(memory):

@@ -148,11 +148,12 @@ def _erase(ctx: Context, item: ReviewItem) -> Settled:
 
 
 def _undo(ctx: Context, item: ReviewItem) -> Settled:
+    settled = Settled(item=item, answer=Answer.ACCEPT, memory=None)
+
     def close(db: Connection, _: object) -> None:
         nonlocal settled
         inbox.close(db, item.id, Answer.ACCEPT, ctx.now)
         settled = ctx.conclude(db, replace(settled, memory=memories.reread(db, item.memories[0])))
 
-    settled = Settled(item=item, answer=Answer.ACCEPT, memory=None)
     undoing.undo(replace(ctx, on_result=close), item.details["entry"])
     return settled
