@@ -48,6 +48,7 @@ def isolate():
     environment = {
         # A parallel worker starts in an isolated environment already, and inherits the real home's name.
         isolation_guard.REAL_HOME: str(Path.home()),
+        "ENGRAM_TEST_BROWSER": shutil.which("chromium") or shutil.which("chromium-browser") or "",
         **{name: value for name, value in os.environ.items() if name.upper().startswith(_KEPT)},
         **home_variables(scratch),
         isolation_guard.BREACHES: str(scratch / "breaches"),

@@ -436,9 +436,9 @@ class Engram:
         """Store a skill, or change the parts given: trigger, steps, tools, script, why, source, scope."""
         return self._run(skill_writing.save_skill, name, {"text": behaviour, **parts})
 
-    def skill(self, name: str) -> Skill:
-        """The skill with this id or name."""
-        return self._run(skill_reading.get_skill, name)
+    def skill(self, name: str, *, to_use: bool = False) -> Skill:
+        """The skill with this id or name. With `to_use`, this counts as its latest use."""
+        return self._run(skill_reading.get_skill, name, to_use)
 
     def skills(self) -> builtins.list[Skill]:
         """This project's skills and the global ones, oldest first."""

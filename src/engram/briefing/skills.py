@@ -36,7 +36,8 @@ def first_conversation(pool: Candidates) -> list[Entry]:
     if pool.audience is Audience.GROUP or pool.domain is not None:
         return []
     keyed = pool.view.memories().also(f"m.key = ? AND {memories.CURRENT}", FIRST_CONVERSATION)
-    found = pool.take(memories.select(pool.db, keyed)) if _has_no_identity(pool) else []
+    installed = memories.select(pool.db, keyed)
+    found = pool.take(installed) if installed and _has_no_identity(pool) else []
     line = "- No name or personality is stored for you yet. At a pause in the work, offer the first conversation [{}]."
     return [[Form(line.format(skill.id), skill.id)] for skill in found]
 

@@ -22,10 +22,12 @@ def list_skills(ctx: Context) -> list[Skill]:
     return [_as_skill(each) for each in list_memories(ctx, Filters(kind=Kind.SKILL), None)]
 
 
-def get_skill(ctx: Context, name: str) -> Skill:
+def get_skill(ctx: Context, name: str, to_use: bool = False) -> Skill:
     ctx.runtime.uses.flush()
     if (memory := get(ctx, name)).kind is not Kind.SKILL:
         raise InvalidInput(f"{name} is of the kind {memory.kind}, not a skill. `engram show` opens it.")
+    if to_use:
+        ctx.runtime.uses.count([memory.id], ctx.now)
     return _as_skill(memory)
 
 

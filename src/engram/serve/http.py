@@ -1,10 +1,10 @@
-"""The HTTP application: each operation at POST /v1/NAME, MCP at /mcp, and what an operator needs."""
+"""The HTTP application: operations at POST /v1/NAME, MCP at /mcp, pages at /ui, and what an operator needs."""
 
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
@@ -23,8 +23,10 @@ from engram.runtime import Context, Runtime
 from engram.serve import http_schema, mcp, receipts
 from engram.serve.http_arguments import arguments_from
 from engram.serve.http_errors import Refusal, as_json, response_to, without_address
-from engram.serve.http_gate import Gate
+from engram.serve.http_gate import WEB, Gate
 from engram.serve.http_records import Metrics, tell
+from engram.serve.web.logins import TokenDoor
+from engram.serve.web.site import Site
 
 
 def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
@@ -52,6 +54,9 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
     app.add_route("/healthz", lambda _: _health(runtime))
     app.add_route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST))
     app.add_route("/openapi.json", lambda _: as_json(_document()))
+    site = Site(memory, TokenDoor(memory, runtime.database), as_shown=partial(_as_shown, runtime))
+    for path in (WEB, f"{WEB}/{{rest:path}}"):
+        app.add_route(path, site.respond, ["GET", "POST"])
     paths = {getattr(route, "path", "") for route in app.routes}
     app.add_middleware(Gate, runtime=runtime, hosts=hosts, metrics=metrics, routes=paths)
     return app
@@ -85,13 +90,14 @@ def _mcp_sessions(memory: Engram, runtime: Runtime) -> StreamableHTTPSessionMana
         assert call.request
         return memory.acting_as(call.request.state.caller)
 
-    def as_shown(fault: StoreError) -> StoreError:
-        tell("fault", level=logging.ERROR, fault=fault)
-        return without_address(fault, runtime.database.label)
-
     most = memory.settings.server.request_bytes
-    server = mcp.build_server(memory_for, as_shown=as_shown)
+    server = mcp.build_server(memory_for, as_shown=partial(_as_shown, runtime))
     return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=most)
+
+
+def _as_shown(runtime: Runtime, fault: StoreError) -> StoreError:
+    tell("fault", level=logging.ERROR, fault=fault)
+    return without_address(fault, runtime.database.label)
 
 
 def _health(runtime: Runtime) -> Response:

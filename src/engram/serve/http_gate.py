@@ -18,6 +18,8 @@ from engram.serve.http_records import Metrics, tell
 from engram.store.database import new_id
 
 OPEN = ("/healthz",)
+WEB = "/ui"
+"""What is under this path has a login of its own."""
 _GONE = 499
 
 
@@ -61,7 +63,7 @@ class Gate:
 
     async def _admitted(self, request: Request) -> Receive:
         self._hosts.check(request.headers)
-        if request.scope["path"] in OPEN:
+        if request.scope["path"] in (*OPEN, WEB) or request.scope["path"].startswith(f"{WEB}/"):
             return request.receive
         request.state.secret = secret_in(request.headers)
         token = await to_thread.run_sync(authenticated, self._runtime.database, request.state.secret)

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import socket
 import threading
 from collections.abc import Iterable
 from ipaddress import ip_address
@@ -12,9 +11,9 @@ import uvicorn
 from engram import __version__
 from engram.api import Engram
 from engram.backend import LocalBackend
-from engram.domain.errors import InvalidInput
 from engram.serve.http import create_app
 from engram.serve.http_records import log_as_json, tell
+from engram.serve.listening import listening
 
 _IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
 
@@ -31,7 +30,7 @@ def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
         timeout_graceful_shutdown=memory.settings.server.shutdown_seconds,
     )
     server = uvicorn.Server(config)
-    with _listening(host, port) as listener:
+    with listening(host, port) as listener:
         log_as_json()
         # uvicorn raises the signal again when it is done, which would end the process before the store is closed.
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -43,18 +42,6 @@ def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
         _announce(memory, *listener.getsockname()[:2])
         server.run([listener])
     tell("stopped")
-
-
-def _listening(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError, ValueError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
-        raise InvalidInput(
-            f"Cannot listen on {host!r}, port {port}: {cause}. Choose another --host or --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
-    return listener
 
 
 def _announce(memory: Engram, address: str, port: int) -> None:

@@ -87,6 +87,8 @@ class Tools:
 
     def read(self, id: str, page: int = 1, depth: int = 1) -> Reply:
         memory = self._as_agent.get(id)
+        if memory.kind is Kind.SKILL and page == 1:
+            self._as_agent.skill(memory.id, to_use=True)
         start, more = _page(page, len(memory.text), _PAGE_CHARS)
         lines = [*self._notes.in_full(memory, memory.text[start : start + _PAGE_CHARS]), *more]
         if page == 1:

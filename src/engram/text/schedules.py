@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -12,7 +13,7 @@ _MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 _PARTS_OF_DAY = {"morning": (5, 12), "afternoon": (12, 18), "evening": (18, 23), "night": (22, 5)}
-_HOUR, _MIDNIGHT = 60, 24 * 60
+_HOUR, _DAWN, _MIDNIGHT = 60, 5 * 60, 24 * 60
 
 _DAY = rf"(?:{'|'.join(_DAYS)})s?"
 _SHORT_DAY = r"(?:mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)"
@@ -26,6 +27,7 @@ _TO = r"(?: ?[-–] ?| (?:to|through|until|till) )"
 _PART = "|".join(_PARTS_OF_DAY)
 _OF_MONTH = r"of (?:the|each|every) month"
 _LEAD = r"(?:(?P<negated>except|not|never|unless it is|outside(?: of)?) )?(?:(?:on|every|each|in|during|at|from|the) )*"
+_HINT = re.compile(rf"\d|day|weekend|noon|month|{_PART}|\b(?:{_SHORT_DAY}|{_MONTH})\b", re.IGNORECASE)
 _LIST_GAP = re.compile(r"[ ,/]*(?:and|or)?[ ,]*", re.IGNORECASE)
 
 
@@ -82,7 +84,7 @@ class Schedule:
 def schedule_of(text: str) -> Schedule:
     rest, found = " ".join(text.split()), list[tuple[int, int, Span]]()
     said = rest
-    for pattern, read in _READERS:
+    for pattern, read in _readers() if _HINT.search(rest) else ():
         for match in pattern.finditer(rest):
             span = read(*match.groups()[1:])
             span = span._replace(is_negated=span.is_negated != bool(match["negated"]))
@@ -178,7 +180,7 @@ _FORMS: tuple[tuple[str, Callable[..., Span]], ...] = (
     (rf"({_ISO})", _dates),
     (rf"between ({_TIME}|\d\d?) and ({_TIME})", _hours),
     (rf"({_TIME}|\d\d?){_TO}({_TIME})", _hours),
-    (rf"(?:after|past|from) ({_TIME})", lambda start: _window(_minutes(start), _MIDNIGHT)),
+    (rf"(?:after|past|from) ({_TIME})", lambda start: _window(_minutes(start), 0 if _minutes(start) else _DAWN)),
     (rf"(?:before|until|till) ({_TIME})", lambda end: _window(0, _minutes(end))),
     (rf"(?:at|around) ({_TIME})", lambda start: _window(_minutes(start), _minutes(start) + _HOUR)),
     (rf"between ({_YEARLY}) and ({_YEARLY})", _yearly),
@@ -192,4 +194,11 @@ _FORMS: tuple[tuple[str, Callable[..., Span]], ...] = (
     (r"(?:week|work|working |business )days?", lambda: _weekdays("Monday", "Friday")),
     (r"weekends?", lambda: _weekdays("Saturday", "Sunday")),
 )
-_READERS = [(re.compile(rf"(?<![\w/.:-]){_LEAD}{form}(?![\w/-]|[.:]\w)", re.IGNORECASE), read) for form, read in _FORMS]
+
+
+@cache
+def _readers() -> list[tuple[re.Pattern[str], Callable[..., Span]]]:
+    """Compiled on first need, since most triggers name no time."""
+    # As ASCII, ignoring case does not let a dotless i stand for an i.
+    whole = r"(?<![\w/.:-])(?a:{}{})(?![\w/-]|[.:]\w)"
+    return [(re.compile(whole.format(_LEAD, form), re.IGNORECASE), read) for form, read in _FORMS]

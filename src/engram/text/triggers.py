@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from engram.text.lexicon import WEAK_WORDS
@@ -25,7 +25,7 @@ class Occasion(NamedTuple):
 class Prompt:
     def __init__(self, text: str, now: datetime) -> None:
         """`now` is in the user's zone."""
-        self._words, self._schedule, self._now = telling(text), schedule_of(text), now
+        self._text, self._words, self._now = text, telling(text), now
 
     def strength(self, trigger: str, share: float) -> int | None:
         """How many words of the trigger's best case it holds: 0 if the time alone is the match, None if nothing is."""
@@ -38,6 +38,10 @@ class Prompt:
 
     def is_untimely_for(self, trigger: str) -> bool:
         return not all(map(self._is_timely, occasions(trigger)))
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        return schedule_of(self._text)
 
     def _is_timely(self, occasion: Occasion) -> bool:
         """Asking for "the Friday report" counts on any day."""

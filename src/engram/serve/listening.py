@@ -1,0 +1,15 @@
+"""The socket that a server listens on."""
+
+import socket
+
+from engram.domain.errors import InvalidInput
+
+
+def listening(host: str, port: int, options: str = "--host or --port") -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError, ValueError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
+        raise InvalidInput(f"Cannot listen on {host!r}, port {port}: {cause}. Choose another {options}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
+    return listener

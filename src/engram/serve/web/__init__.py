@@ -1,0 +1,1 @@
+"""The web page: `engram ui`, and /ui of `engram serve`."""

@@ -1,0 +1,120 @@
+"""The web page over plain HTTP: who gets in, what they may do, and what looking leaves behind."""
+
+import html
+import re
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+from serving import in_thread
+
+from engram import NotFound
+from engram.serve.web.actions import ACTIONS
+from engram.serve.web.local import create_app
+from engram.serve.web.logins import LinkDoor
+from engram.serve.web.pages import PAGES
+from engram.serve.web.site import Site
+
+SECRET = "The zeppelin payroll export runs on Mondays"
+
+
+def log_in(served, token):
+    """Returns the value that forms must carry."""
+    assert served.http.post("/ui/enter", data={"token": token}).status_code == 303
+    return re.search(r'name="csrf" value="(.+?)"', served.http.get("/ui/").text)[1]
+
+
+@contextmanager
+def local_ui(memory):
+    door = LinkDoor(memory)
+    with (
+        in_thread(lambda _: create_app(Site(memory, door))) as (url, _),
+        httpx2.Client(base_url=url, trust_env=False) as http,
+    ):
+        yield http, door.new_link(url)
+
+
+@pytest.mark.one_database
+def test_a_link_logs_in_once_and_only_under_this_machines_name(memory):
+    with local_ui(memory) as (http, link):
+        assert {http.get(f"/ui/{page}").status_code for page in (*PAGES, "enter", "enter?code=x")} == {401}
+        assert http.get(link, headers={"Host": "rebound.example"}).status_code == 403
+        assert "HttpOnly" in http.get(link).headers["set-cookie"]
+        page = http.get("/ui/")
+        assert "Nothing remembered yet" in page.text
+        assert "default-src 'none'" in page.headers["content-security-policy"]
+        assert {http.get(f"/ui/{name}").status_code for name in ("tree", "inbox", "timeline", "stats")} == {200}
+        http.cookies.clear()
+        assert http.get(link).status_code == 401
+
+
+@pytest.mark.one_database
+def test_an_old_link_is_refused(open_memory, write_settings):
+    write_settings("[web]\nlink_minutes = 0.0")
+    with local_ui(open_memory()) as (http, link):
+        assert http.get(link).status_code == 401
+
+
+@pytest.mark.one_database
+def test_a_change_needs_a_login_its_forms_value_and_the_same_origin(served):
+    token = served.token("atlas")
+    saved = served.client(token).remember(SECRET).memory
+    assert {served.http.post(f"/ui/{name}").status_code for name in (*ACTIONS, "enter")} == {401}
+    assert served.http.get("/ui/enter", params={"token": token}).status_code == 401
+    csrf = log_in(served, token)
+    assert token not in str(dict(served.http.cookies))
+    assert served.http.post("/v1/list_projects", json={}).status_code == 401
+    assert {served.http.post(f"/ui/{name}", data={"id": saved.id, "csrf": "é"}).status_code for name in ACTIONS} == {
+        403
+    }
+    form = {"id": saved.id, "csrf": csrf}
+    assert served.http.post("/ui/forget", data=form, headers={"Origin": "http://other.example"}).status_code == 403
+    assert served.http.get("/ui/forget", params=form).status_code == 404
+    assert served.http.post("/ui/edit", data=form | {"text": "Exports stopped"}).status_code == 303
+    assert "changed since" in served.http.post("/ui/edit", data=form | {"text": "From an old tab"}).text
+    assert "changed since" in served.http.post("/ui/forget", data=form).text
+    assert served.http.post("/ui/forget", data=form | {"id": saved.key}).status_code == 303
+    assert served.client(token).list() == []
+    served.http.post("/ui/leave", data=form)
+    assert served.http.get("/ui/").status_code == 401
+
+
+def test_a_login_is_confined_to_its_tokens_agent_and_ends_with_the_token(served):
+    atlas = served.client(served.token("atlas"))
+    saved, turn = atlas.remember(SECRET).memory, atlas.log(SECRET, session="s1")
+    csrf = log_in(served, token := served.token("birch"))
+    for name in (saved.id, "s1"):
+        fields = {"id": name, "turn": turn.id, "q": "payroll", "csrf": csrf, "text": "Spoiled", "status": "archived"}
+        answers = [served.http.get(f"/ui/{page}", params=fields) for page in PAGES]
+        answers += [served.http.post(f"/ui/{action}", data=fields) for action in ACTIONS]
+        assert not [each.url for each in answers if each.status_code >= 500 or "zeppelin" in each.text]
+    assert atlas.list() == [saved]
+    served.held.revoke_token(token)
+    assert served.http.get("/ui/").status_code == 401
+
+
+def test_the_briefing_is_exact_in_the_chosen_project_and_looking_is_no_use(served):
+    atlas = served.client(token := served.token("atlas"), project="kiln")
+    saved = atlas.remember(SECRET, kind="feedback", scope="project").memory
+    csrf = log_in(served, token)
+    assert "zeppelin" not in served.http.get("/ui/").text
+    served.http.post("/ui/project", data={"name": "kiln", "csrf": csrf})
+    assert "zeppelin" in served.http.get("/ui/results?q=payroll export").text
+    shown = re.search(r"<pre.*?>(.*)</pre>", served.http.get("/ui/briefing").text, re.DOTALL)[1]
+    assert served.http.get("/ui/stats").status_code == 200
+    served.held.backend.runtime.uses.flush()
+    assert (atlas.get(saved.id).uses, atlas.get(saved.id).used_at) == (0, None)
+    assert html.unescape(re.sub("</?b>", "", shown)) == atlas.boot().text
+
+
+def test_the_logs_sessions_and_a_turn_among_its_neighbours(memory, clock):
+    assert memory.sessions() == []
+    memory.log("Ready", session="early", role="assistant")
+    turns = [memory.log(f"Step {number}", session="early") for number in range(3)]
+    clock.advance(hours=1)
+    memory.log("Another matter", session="late")
+    listed = [(each.id, each.turns, each.opening.text) for each in memory.sessions()]
+    assert listed == [("late", 1, "Another matter"), ("early", 4, "Step 0")]
+    assert memory.turns_around(turns[2].id, each_side=1) == turns[1:]
+    with pytest.raises(NotFound, match="no turn"):
+        memory.turns_around("gone")
