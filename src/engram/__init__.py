@@ -7,6 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from engram.api import Engram, migrate
     from engram.async_api import AsyncEngram
+    from engram.domain.corrections import Bearing, Repeated
     from engram.domain.curation import Curated
     from engram.domain.errors import (
         Ambiguous,
@@ -30,8 +31,10 @@ if TYPE_CHECKING:
         Briefing,
         Change,
         Changes,
+        Consolidated,
         Hit,
         Imported,
+        LoggedSession,
         Memory,
         Project,
         Remembered,
@@ -40,7 +43,9 @@ if TYPE_CHECKING:
         Turn,
         TurnHit,
     )
+    from engram.domain.skills import Skill
     from engram.domain.spend import Spend
+    from engram.domain.stats import Stats
     from engram.domain.summaries import Summary
     from engram.domain.tree import Branch, Tree
     from engram.safekeeping import backup, backups, restore
@@ -50,10 +55,12 @@ __all__ = [
     "Activity",
     "Ambiguous",
     "AsyncEngram",
+    "Bearing",
     "Branch",
     "Briefing",
     "Change",
     "Changes",
+    "Consolidated",
     "Curated",
     "Domain",
     "Engram",
@@ -70,6 +77,7 @@ __all__ = [
     "Layer",
     "Linked",
     "LlmError",
+    "LoggedSession",
     "Memory",
     "ModelError",
     "Neighbour",
@@ -78,12 +86,15 @@ __all__ = [
     "Origin",
     "Project",
     "Remembered",
+    "Repeated",
     "ReviewItem",
     "Role",
     "Scope",
     "SettingsError",
     "Settled",
+    "Skill",
     "Spend",
+    "Stats",
     "Status",
     "StoreError",
     "StoreUnavailable",
@@ -105,11 +116,14 @@ def __getattr__(name: str) -> object:
 
     if name in __all__:
         records = (
+            "domain.corrections",
             "domain.curation",
             "domain.records",
             "domain.graph",
             "domain.handoffs",
+            "domain.skills",
             "domain.spend",
+            "domain.stats",
             "domain.summaries",
             "domain.tree",
         )

@@ -1,12 +1,15 @@
 """The briefing: its sections, their order, and their shares of the budget."""
 
+from itertools import chain
+
 from engram.briefing.candidates import Candidates
 from engram.briefing.digest import Past, from_log
-from engram.briefing.guide import closing, guide
+from engram.briefing.guide import closing, guide, inbox_line
 from engram.briefing.handoffs import handoff_entries
 from engram.briefing.layout import Entry, Section, lay_out, size
 from engram.briefing.lens import Lens
 from engram.briefing.news import News, gather_news, mark_told
+from engram.briefing.skills import first_conversation
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
@@ -14,10 +17,12 @@ from engram.domain.kinds import Audience, Domain, Kind
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
+from engram.store import inbox
 from engram.text.frame import framed
 from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
 _SHORTEST_LINE = 40
+_ROOM_FOR_INBOX = 1500
 _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
 
 
@@ -29,6 +34,7 @@ def boot(
     audience: str,
     without: list[str],
     session: str | None = None,
+    preview: bool = False,
 ) -> Briefing:
     """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
@@ -43,15 +49,20 @@ def boot(
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
         is_complete = readers == Audience.PRIVATE and only is None
+        has_room = is_complete and room >= _ROOM_FOR_INBOX
+        waiting = inbox.open_items(db, view, held=False) if has_room else []
+        reminder = inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
+        room -= size(reminder)
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
         page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, past, news), room)
-    if is_complete and (not news.sources or news.summary() in page.forms):
+    if is_complete and not preview and (not news.sources or news.summary() in page.forms):
         mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
-    text = framed(page.text + closing(omitted))
+    text = framed(page.text + reminder + closing(omitted))
     shown = tuple(memory for memory, whole in listed.items() if whole)
-    ctx.runtime.uses.count(shown, ctx.now, times=0)
+    if not preview:
+        ctx.runtime.uses.count(shown, ctx.now, times=0)
     return Briefing(text=text, tokens=count_tokens(text), omitted=omitted, shown=shown)
 
 
@@ -67,7 +78,7 @@ def _sections(
     lens = Lens(pool, hits, _INDEXED)
     at_hand, nearby = lens.at_hand(), lens.nearby()
     return [
-        Section("Identity and invariants", 16, map(word.note, invariants)),
+        Section("Identity and invariants", 16, chain(map(word.note, invariants), first_conversation(pool))),
         Section("Using memory", 12, [usage]),
         Section(
             "The user, their preferences and people", 4, map(word.note, pool.ranked(Kind.PERSON, Kind.PREFERENCE)), 3

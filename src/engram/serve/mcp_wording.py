@@ -5,15 +5,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 
+from engram.domain.corrections import Bearing
 from engram.domain.errors import EngramError
-from engram.domain.kinds import Action, Answer, Layer, Origin, Status, Topic
-from engram.domain.records import Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
+from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
+from engram.domain.records import Consolidated, Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
+from engram.domain.skills import script_of, steps_of, tools_of
+from engram.serve.mcp_review import word_for
 from engram.text.shape import clip, one_line, printable
 
 _LINE_CHARS = 160
 _EXCERPT_CHARS = 300
 _HIT_CHARS = 800
 _QUESTION_CHARS = 2000
+_SCRIPT_CHARS = 6000
 _TOOL_FOR_COMMAND = {"recall": "recall", "list": "browse", "show": "read"}
 _COMMAND = re.compile(rf"`engram ({'|'.join(_TOOL_FOR_COMMAND)})`")
 _DONE = {
@@ -45,6 +49,12 @@ class Notes:
         cut = [] if text == one_line(hit.text) else ["(excerpt; read gives all)"]
         return " ".join([f"- {self._tag(hit)} {text}", *(f"| {extra}" for extra in extras), *cut])
 
+    def bearing(self, found: Bearing) -> str:
+        memory = found.memory
+        extras = [*(f"{label}: {value}" for label, value in _extras(memory)), *found.reasons]
+        parts = [_short(memory.text, _HIT_CHARS), *(_short(extra, _EXCERPT_CHARS) for extra in extras)]
+        return f"- {self._tag(memory)} {' | '.join(parts)}"
+
     def turn(self, turn: TurnHit) -> str:
         who = _short(turn.speaker or turn.role, _LINE_CHARS) + (", untrusted" * (turn.origin is Origin.UNTRUSTED))
         return f"- ({turn.at.astimezone(self.zone):%Y-%m-%d %H:%M}, {who}) {_short(turn.excerpt, _EXCERPT_CHARS)}"
@@ -52,11 +62,16 @@ class Notes:
     def in_full(self, memory: Memory, body: str) -> list[str]:
         title = None if one_line(memory.text).startswith(memory.title.rstrip("…")) else memory.title
         details = [("Title", title), *_extras(memory), ("Source", memory.source), ("Successor", memory.superseded_by)]
-        details += [(_short(name, _LINE_CHARS), str(value)) for name, value in memory.data.items() if name != "context"]
+        details += [(f"Step {number}", step) for number, step in enumerate(steps_of(memory), 1)]
+        details += [("Tools", ", ".join(tools_of(memory)))]
+        apart = ("context", "steps", "tools", "script") if memory.kind is Kind.SKILL else ("context",)
+        details += [(_short(name, _LINE_CHARS), str(value)) for name, value in memory.data.items() if name not in apart]
+        script = printable(clip(script_of(memory) or "", _SCRIPT_CHARS)).splitlines()
         return [
             f"{self._tag(memory)} key: {memory.key}",
             *(f"  {line}" for line in printable(body).splitlines()),
             *(f"{label}: {_short(value, _QUESTION_CHARS)}" for label, value in details if value),
+            *section("Script (Engram never runs it):", (f"  {line}" for line in script)),
         ]
 
     def written(self, result: Remembered, *, is_waiting: bool) -> list[str]:
@@ -78,11 +93,34 @@ class Notes:
 
     def item(self, item: ReviewItem) -> str:
         labelled = (f"{label}: {self.line(memory).removeprefix('- ')}" for label, memory in item.labelled)
-        return "\n  ".join([f"- item {item.id}: {item.question}", *labelled])
+        evidence = (f"Evidence: {one_line(line)}" for line in item.evidence)
+        suggested = f"Suggested: {item.suggested}"
+        if item.topic.asks_for_principle:
+            suggested += f". Draft one with the user, then call review(item={item.id}, principle=TEXT)."
+        return "\n  ".join([f"- item {item.id}: {item.question}", *labelled, *evidence, suggested])
+
+    def consolidated(self, done: Consolidated) -> str:
+        sizes = f"{done.tokens_after} tokens in place of {done.tokens_before}, {done.tokens_saved} saved"
+        return "\n".join(
+            [
+                f"Consolidated ({sizes}):",
+                self.line(done.memory),
+                *section("It replaces:", map(self.line, done.replaced)),
+                f"Add exceptions with update. If the user regrets it: review(item={done.memory.id}, keep=undo).",
+            ]
+        )
 
     def settled(self, settled: Settled) -> str:
         if not settled.memory:
             return f"The user agreed. {erased(settled.item.memories[0])}"
+        if settled.consolidated:
+            return f"The user agreed. {self.consolidated(settled.consolidated)}"
+        if settled.answer is Answer.DISMISS:
+            return "The user dismissed it. Nothing changed; do not ask again."
+        if (settled.item.topic, settled.answer) == (Topic.UNDO, Answer.ACCEPT):
+            return "The user agreed. The earlier memories hold again, and the principle is archived."
+        if settled.answer in (Answer.KEEP, Answer.ARCHIVE):
+            return f"The user chose to {settled.answer} it:\n{self.line(settled.memory)}"
         if settled.item.topic is Topic.CONFLICT:
             kept = settled.item.memories if settled.answer is Answer.BOTH else [settled.memory]
             return "\n".join(section("Settled. What holds:", map(self.line, kept)))
@@ -116,12 +154,14 @@ def question(item: ReviewItem) -> str:
     for label, memory in item.labelled:
         lines += ["", f"{label} ({memory.kind}, {memory.scope}): {_short(memory.text, _QUESTION_CHARS)}"]
         lines += [f"{name}: {_short(value, _QUESTION_CHARS)}" for name, value in _extras(memory)]
-    return "\n".join(lines)
+    lines += ["", *map(one_line, item.evidence)]
+    return "\n".join([*lines, f"Suggested: {word_for(item.suggested)}"] if item.suggested else lines)
 
 
 def still_waiting(item: ReviewItem) -> str:
+    meanwhile = _MEANWHILE.get(item.topic, "Nothing has changed yet")
     return (
-        f"{_MEANWHILE[item.topic]}: this needs the user's word, and waits as item {item.id}."
+        f"{meanwhile}: this needs the user's word, and waits as item {item.id}."
         " Tell the user that they can settle it with `engram review`; do not run that for them."
     )
 
