@@ -1,0 +1,132 @@
+"""An open store and its caller: what every group of `Engram`'s methods stands on."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+
+from engram.backend import Backend, LocalBackend
+from engram.domain.caller import Caller, ProjectRef, checked_agent
+from engram.domain.checks import required_text
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Origin
+from engram.domain.paths import default_store
+from engram.domain.settings import Settings
+from engram.domain.settings_file import load_settings
+from engram.domain.times import Clock, local_zone_name
+from engram.remote import credentials
+from engram.repo.project import detect_project
+from engram.repo.worktree import worktree_of
+from engram.runtime import Context, Runtime
+
+if TYPE_CHECKING:
+    from engram.curate.background import Worker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+DETECT: Any = object()
+"""The default for `project`: the git repository of the current folder."""
+
+
+class Connection:
+    def __init__(
+        self,
+        agent_id: str | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        project: str | None = DETECT,
+        token: str | None = None,
+        clock: Clock | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        backend: Backend | None = None,
+        settings: Settings | None = None,
+        background: bool = False,
+    ) -> None:
+        self.settings = settings or load_settings()
+        self.store = store_location(store, self.settings)
+        if token and not credentials.is_server(self.store):
+            raise InvalidInput("A token is for a server's URL. Leave it out for a local store.")
+        token = token or credentials.token_for(self.store)
+        self.agent_id = checked_agent(credentials.usual_agent(token) if agent_id is None else agent_id)
+        self._project = project if project is None or project is DETECT else required_text(project, "project")
+        self._folder = absolute(folder or ".")
+        self._clock = clock
+        self.backend = backend or open_backend(self.store, self.settings, token, self.agent_id)
+        self._owns_backend = True
+        self._worker: Worker | None = None
+        if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
+            from engram.curate.background import Worker
+
+            self._worker = Worker(self.backend.runtime, self.caller, everyone=False, clock=clock)
+            self._worker.start()
+
+    def acting_as(self, caller: Caller) -> Self:
+        """The same open store for another caller, such as `replace(memory.caller, trust=Origin.AGENT)`."""
+        other = copy.copy(self)
+        other.caller, other.agent_id, other._owns_backend = caller, checked_agent(caller.agent), False
+        return other
+
+    def close(self) -> None:
+        if self._owns_backend:
+            if self._worker:
+                self._worker.stop()
+            self.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the checkout is looked for. None if the current folder was deleted."""
+        return self._folder
+
+    @cached_property
+    def caller(self) -> Caller:
+        """Who asks, in which project and time zone."""
+        if self._project is DETECT:
+            project = detect_project(self._folder, self.settings.user.projects) if self._folder else None
+        else:
+            project = ProjectRef(self._project) if self._project else None
+        timezone = self.settings.user.timezone or local_zone_name()
+        worktree = worktree_of(self._folder) if self._folder else None
+        return Caller(agent=self.agent_id, project=project, worktree=worktree, timezone=timezone, trust=Origin.USER)
+
+    def _run(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        now = self._clock() if self._clock else None
+        if self._clock and (not isinstance(now, datetime) or now.tzinfo is None):
+            raise InvalidInput(f"The clock returned {now!r}. It must return a datetime with a time zone.")
+        arguments = dict(zip(operation.__code__.co_varnames[1:], args, strict=False), **kwargs)
+        result: T = self.backend.run(operation, self.caller, now, arguments)
+        return result
+
+
+def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> str:
+    return str(given or os.environ.get("ENGRAM_STORE") or settings.store.location or default_store())
+
+
+def open_backend(store: str, settings: Settings, token: str | None, agent: str) -> Backend:
+    if not credentials.is_server(store):
+        return LocalBackend(Runtime(store, settings))
+    from engram.remote.http import HttpBackend
+
+    return HttpBackend(store, token, agent, settings.client)
+
+
+def listed(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def absolute(folder: str | os.PathLike[str]) -> Path | None:
+    try:
+        return Path(folder).absolute()
+    except FileNotFoundError:  # the current folder was deleted
+        return None

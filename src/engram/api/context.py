@@ -1,0 +1,104 @@
+"""What an agent is handed: briefings, reminders, skills and handoffs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from engram.api.connection import Connection, listed
+from engram.domain.corrections import Bearing
+from engram.domain.handoffs import Handoff
+from engram.domain.records import (
+    Briefing,
+    Remembered,
+)
+from engram.domain.requests import When
+from engram.domain.skills import Outcome, Skill
+from engram.lazy import LazyModule
+
+if TYPE_CHECKING:
+    from engram.briefing import boot as briefing
+    from engram.briefing import corrections, reminders
+    from engram.recall import checking
+    from engram.recall import skills as skill_reading
+    from engram.write import handoffs
+    from engram.write import skills as skill_writing
+else:
+    briefing = LazyModule("engram.briefing.boot")
+    reminders = LazyModule("engram.briefing.reminders")
+    corrections = LazyModule("engram.briefing.corrections")
+    checking = LazyModule("engram.recall.checking")
+    handoffs = LazyModule("engram.write.handoffs")
+    skill_reading = LazyModule("engram.recall.skills")
+    skill_writing = LazyModule("engram.write.skills")
+
+
+class ContextMethods(Connection):
+    def boot(
+        self,
+        *,
+        task: str | None = None,
+        domain: str | None = None,
+        budget: int = 2000,
+        audience: str = "private",
+        without: Iterable[str] = (),
+        session: str | None = None,
+        preview: bool = False,
+    ) -> Briefing:
+        """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
+
+        `without` names, by id, invariants that the reader has from elsewhere. `session` adds that one's summary.
+        A `preview` leaves no trace: no memory counts as used, and no news as told.
+        """
+        return self._run(briefing.boot, task, domain, budget, audience, [*without], session, preview)
+
+    def remind(self, prompt: str, *, without: Iterable[str] = ()) -> Briefing:
+        """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
+        return self._run(reminders.remind, prompt, [*without])
+
+    def corrections_for(self, command: str = "", *, files: Iterable[str] = (), without: Iterable[str] = ()) -> Briefing:
+        """The corrections that concern a shell command or these files, but for the ids in `without`. Often empty."""
+        return self._run(corrections.corrections_for, command, listed(files), [*without])
+
+    def check(self, text: str, *, limit: int = 10, audience: str = "private") -> list[Bearing]:
+        """The corrections and decisions that bear on a plan or a diff, each with its reasons."""
+        return self._run(checking.check, text, limit, audience)
+
+    def handoff(
+        self,
+        state: str,
+        *,
+        name: str | None = None,
+        blockers: Iterable[str] = (),
+        next_actions: Iterable[str] = (),
+        replaces: str | None = None,
+        until: When | None = None,
+        namespace: str | None = None,
+    ) -> Remembered:
+        """Leave work for a later session. Only `replaces` overwrites a handoff: a name that is taken gets a number."""
+        lists = listed(blockers), listed(next_actions)
+        return self._run(handoffs.save_handoff, state, name, lists[0], lists[1], replaces, until, namespace)
+
+    def handoffs(self) -> list[Handoff]:
+        """The handoffs that wait, newest first."""
+        return self._run(handoffs.list_handoffs)
+
+    def pick_up(self, name: str | None = None) -> Handoff:
+        """Take a handoff, by default this worktree's, and retire it. A second taker gets `NotFound`."""
+        return self._run(handoffs.pick_up, name)
+
+    def save_skill(self, /, name: str, behaviour: str | None = None, **parts: Any) -> Remembered:
+        """Store a skill, or change the parts given: trigger, steps, tools, script, why, source, scope."""
+        return self._run(skill_writing.save_skill, name, {"text": behaviour, **parts})
+
+    def skill(self, name: str, *, to_use: bool = False) -> Skill:
+        """The skill with this id or name. With `to_use`, this counts as its latest use."""
+        return self._run(skill_reading.get_skill, name, to_use)
+
+    def skills(self) -> list[Skill]:
+        """This project's skills and the global ones, oldest first."""
+        return self._run(skill_reading.list_skills)
+
+    def install_skills(self, *, restore: Iterable[str] = ()) -> dict[str, Outcome]:
+        """Store or upgrade the shipped skills. One that was edited or removed stays so, unless `restore` names it."""
+        return self._run(skill_writing.install_skills, listed(restore))

@@ -1,0 +1,178 @@
+"""Storing, finding, changing and erasing memories."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from engram.api.connection import Connection, absolute
+from engram.domain.anchors import Verified
+from engram.domain.errors import NotAllowed
+from engram.domain.kinds import Status
+from engram.domain.records import (
+    Changes,
+    Hit,
+    Memory,
+    Remembered,
+    Turn,
+)
+from engram.domain.requests import Draft, Filters, When, from_mapping, from_mappings
+from engram.lazy import LazyModule
+from engram.repo import verifying as in_checkout
+from engram.repo.worktree import worktree_of
+
+if TYPE_CHECKING:
+    from engram.recall import feed, lookup, memory_search
+    from engram.repo import inspecting
+    from engram.write import forget, quoting, remember, update, verifying
+else:
+    feed = LazyModule("engram.recall.feed")
+    lookup = LazyModule("engram.recall.lookup")
+    memory_search = LazyModule("engram.recall.memory_search")
+    forget = LazyModule("engram.write.forget")
+    quoting = LazyModule("engram.write.quoting")
+    remember = LazyModule("engram.write.remember")
+    update = LazyModule("engram.write.update")
+    verifying = LazyModule("engram.write.verifying")
+    inspecting = LazyModule("engram.repo.inspecting")
+
+
+class MemoryMethods(Connection):
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: str | None = None,
+        key: str | None = None,
+        title: str | None = None,
+        why: str | None = None,
+        layer: str | None = None,
+        scope: str | None = None,
+        namespace: str | None = None,
+        personal: bool | None = None,
+        importance: float | None = None,
+        confidence: float | None = None,
+        origin: str | None = None,
+        source: str | None = None,
+        at: When | None = None,
+        replaces: str | builtins.list[str] | None = None,
+        trigger: str | None = None,
+        concerns: str | builtins.list[str] | None = None,
+        until: When | None = None,
+        data: dict[str, Any] | None = None,
+        reconcile: bool = True,
+    ) -> Remembered:
+        """Store one claim, as a repeat of, an addition to or a change of what is stored, or else as new.
+
+        A `key` that is in use, or `replaces`, always supersedes. With `reconcile=False` nothing else does.
+        """
+        draft = {name: value for name, value in locals().items() if name not in ("self", "reconcile")}
+        return self.remember_many([draft], reconcile=reconcile)[0]
+
+    def remember_many(
+        self, items: Iterable[Mapping[str, Any]], *, embed: bool = True, reconcile: bool = True
+    ) -> builtins.list[Remembered]:
+        """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
+        results = self._run(remember.remember, from_mappings(Draft, items), embed, reconcile)
+        return in_checkout.warned_of_repeats(self._folder, results)
+
+    def recall(
+        self,
+        /,
+        query: str,
+        *,
+        limit: int | None = None,
+        kind: str | None = None,
+        type: str | None = None,
+        domain: str | None = None,
+        since: When | None = None,
+        before: When | None = None,
+        as_of: When | None = None,
+        budget: int | None = None,
+        audience: str = "private",
+        **filters: Any,
+    ) -> builtins.list[Hit]:
+        """The memories that answer the query, best first; none if nothing is relevant.
+
+        `limit` is 5 unless given, and at most 500. With `budget`, it returns as many hits as fit that many tokens.
+        It takes the filters of `list` too.
+        """
+        filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
+        return self._run(memory_search.recall, query, from_mapping(Filters, filters), limit, budget)
+
+    def search(self, /, query: str, *, limit: int = 20, **filters: Any) -> builtins.list[Hit]:
+        """`recall` for someone who is only looking: it counts no memory as used, and never calls the LLM."""
+        return self._run(memory_search.look, query, from_mapping(Filters, filters), limit)
+
+    def forget(self, what: str) -> builtins.list[Memory]:
+        """Erase the memory with this id, key or exact text, its earlier versions, and its source in the log.
+
+        Returns what was erased. With only near matches it erases nothing and raises `Ambiguous`, naming them.
+        """
+        return self._run(forget.forget, what)
+
+    def update(self, name: str, /, **fields: Any) -> Remembered:
+        """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
+
+        Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
+        `concerns` names its commands and files.
+        `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
+        """
+        return self._run(update.update, name, fields)
+
+    def resolve(self, name: str) -> Memory:
+        """Mark a task or blocker as done. It leaves the briefing, and recall still finds it."""
+        return self._set_status(name, Status.RESOLVED)
+
+    def archive(self, name: str) -> Memory:
+        """Put a memory away: only `status="archived"` finds it."""
+        return self._set_status(name, Status.ARCHIVED)
+
+    def reopen(self, name: str) -> Memory:
+        """Bring back a resolved or archived memory."""
+        return self._set_status(name, Status.OPEN)
+
+    def verify(self, *, folder: str | os.PathLike[str] | None = None) -> Verified:
+        """Check this project's memories against the checkout, or the one at `folder`. It flags, and deletes nothing."""
+        place = absolute(folder) if folder else self._folder
+        checkout = in_checkout.checkout_of(place, self.caller.project, self.settings)
+        live = [each for each in self.list(scope="project") if each.status != Status.RESOLVED] if checkout else []
+        findings = inspecting.inspect(checkout, live) if checkout else []
+        there = self.acting_as(replace(self.caller, worktree=worktree_of(checkout.root))) if checkout else self
+        return in_checkout.report(checkout, live, findings, there._run(verifying.record_findings, findings))
+
+    def get(self, name: str) -> Memory:
+        """The memory with this id or key, or `NotFound`."""
+        return self._run(lookup.get, name)
+
+    def history(self, name: str) -> builtins.list[Memory]:
+        """Every version of the memory with this id or key, oldest first."""
+        return self._run(lookup.history, name)
+
+    def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
+        """Current memories, oldest first; with `limit`, the newest that many.
+
+        Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
+        """
+        return self._run(lookup.list_memories, from_mapping(Filters, filters), limit)
+
+    def changes(self, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
+        """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now"."""
+        return self._run(feed.changes, after, namespace, limit)
+
+    def quoted_claim(self, /, quote: str, **draft: Any) -> Turn:
+        """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
+        return self._run(quoting.quoted_claim, quote, from_mapping(Draft, draft))
+
+    def quoted_erasure(self, quote: str, name: str) -> Turn:
+        """The recent turn in which the user asked to erase this memory, or `NotAllowed`."""
+        return self._run(quoting.quoted_erasure, quote, name)
+
+    def _set_status(self, name: str, status: Status) -> Memory:
+        result = self.update(name, status=status)
+        if result.memory.status is not status:
+            raise NotAllowed(" ".join(result.warnings))
+        return result.memory
