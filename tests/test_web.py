@@ -107,6 +107,37 @@ def test_the_briefing_is_exact_in_the_chosen_project_and_looking_is_no_use(serve
     assert html.unescape(re.sub("</?b>", "", shown)) == atlas.boot().text
 
 
+@pytest.mark.one_database
+def test_a_skills_parts_and_a_corrections_concerns_are_edited_one_a_line(served):
+    atlas = served.client(token := served.token("atlas"))
+    skill = atlas.save_skill("release", "Cut a release", trigger="release", steps=["Tag"], tools=["make"]).memory
+    rule = atlas.remember("Never force a push", kind="feedback", concerns=["git push"]).memory
+    csrf = log_in(served, token)
+    form = {"steps": "Test, twice\r\n\r\n Tag ", "tools": "", "script": "make dist\r\n"}
+    served.http.post("/ui/edit", data=form | {"id": skill.id, "csrf": csrf})
+    edited = atlas.skill("release")
+    assert (edited.steps, edited.tools, edited.script) == (["Test, twice", "Tag"], [], "make dist\n")
+    served.http.post("/ui/edit", data=form | {"id": edited.memory.id, "csrf": csrf, "steps": "Test, twice\r\nTag"})
+    assert len(atlas.history("release")) == 2
+    served.http.post("/ui/edit", data={"id": rule.id, "csrf": csrf, "concerns": "git push\r\njj git push"})
+    assert atlas.get(rule.key).data["concerns"] == ["git push", "jj git push"]
+
+
+@pytest.mark.one_database
+def test_a_long_list_goes_on_and_the_briefing_has_the_budget_of_the_hooks(open_memory, write_settings):
+    write_settings("[hooks]\nbriefing_tokens = 700")
+    memory = open_memory()
+    memory.remember_many([{"text": f"Shelf {number} is full"} for number in range(25)], embed=False, reconcile=False)
+    with local_ui(memory) as (http, link):
+        first = http.get(link, follow_redirects=True).text
+        whole = http.get(html.unescape(re.search(r'href="([^"]+)">Show more', first)[1])).text
+        assert [(each.count("is full"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (25, True)]
+        assert "Show more" not in whole
+        assert "of 700 tokens" in http.get("/ui/briefing").text
+        for path in ("?limit=-5", "?limit=x", "timeline?limit=-1", "stats?days=0", "tree?page=9", "?kind=odd"):
+            assert http.get(f"/ui/{path}").status_code == 400, path
+
+
 def test_the_logs_sessions_and_a_turn_among_its_neighbours(memory, clock):
     assert memory.sessions() == []
     memory.log("Ready", session="early", role="assistant")

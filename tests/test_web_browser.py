@@ -95,17 +95,22 @@ def test_searching_as_you_type_then_editing_and_undoing_by_keyboard(ui, memory):
 
 
 def test_answering_the_inbox_consolidating_and_undoing_from_the_timeline(ui, memory):
-    old = memory.remember("Deploys go out on Tuesdays", reconcile=False).memory
-    new = memory.remember("Deploys go out on Thursdays", reconcile=False).memory
-    memory.link(new.id, old.id, "contradicts")
+    old = memory.remember("Always squash commits before merging", kind="feedback").memory
+    new = memory.remember("Never squash commits before merging", kind="feedback", origin="agent").memory
     rules = [memory.remember(text, kind="feedback", reconcile=False).memory for text in RULES]
     page = ui()
     page.keyboard.press("Escape")
     press(page, "3")
     expect(page.locator(".badge")).to_have_text("1")
+    expect(page.locator(".exhibits .claim")).to_have_count(2)
     press(page, "n")
     expect(page.locator(".empty")).to_contain_text("Nothing needs your word")
     assert memory.get(old.id).status == "superseded"
+    press(page, "z")
+    expect(page.locator(".item")).to_contain_text(new.text)
+    press(page, "o")
+    assert [memory.get(each.id).status == "open" for each in (old, new)] == [True, False]
+    memory.archive(old.id)
 
     go(page, f"consolidate?id={rules[0].id}&id={rules[1].id}")
     page.locator("[name=text]").fill("Write titles for a stranger")
@@ -125,6 +130,9 @@ def test_hostile_text_is_only_text_on_every_page_and_fits_a_phone(ui, memory):
     other = memory.remember(f"{HOSTILE} {'w' * 200}", reconcile=False).memory
     memory.update(other.id, branch="<img src=x> zeppelin")
     memory.link(first.id, other.id, "contradicts")
+    memory.remember(f"{HOSTILE} rule", kind="feedback", key="rule", concerns=[HOSTILE], reconcile=False)
+    memory.remember(f"{HOSTILE} changed", kind="feedback", key="rule", origin="agent")
+    memory.save_skill("risky", f"{HOSTILE} skill", trigger=HOSTILE, steps=[HOSTILE], tools=[HOSTILE], script=HOSTILE)
     page = ui()
     page.set_viewport_size({"width": 375, "height": 700})
 
@@ -142,9 +150,30 @@ def test_hostile_text_is_only_text_on_every_page_and_fits_a_phone(ui, memory):
     with page.expect_navigation():
         page.locator(".session a").click()
     check()
-    go(page, f"memory?id={first.id}")
-    check()
+    for name in ("rule", "risky", first.id):
+        go(page, f"memory?id={name}")
+        check()
     expect(page.locator(".statement")).to_have_text(HOSTILE)
     expect(page.locator(".marked .said")).to_have_text(HOSTILE)
     expect(page.locator("[name=text]")).to_have_value(HOSTILE)
-    expect(page.locator(".graph a")).to_have_count(1)
+    expect(page.locator(f".graph a[href$='{other.id}']")).to_contain_text("<img src=x")
+    with page.expect_navigation():
+        page.locator(f".note a[href$='{other.id}']").click()
+    expect(page.locator(".statement")).to_have_text(other.text)
+
+
+def test_logging_in_to_a_server_with_a_token_and_out_again(browser, served):
+    served.client(token := served.token("atlas")).remember("Invoices are sent on the first Monday")
+    with browser.new_context(color_scheme="dark") as context:
+        page = context.new_page()
+        page.goto(f"{served.url}/ui")
+        page.get_by_label("Token").fill("mistyped")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("token")
+        page.get_by_label("Token").fill(token)
+        press(page, "Enter")
+        expect(page.locator(".claim")).to_contain_text("Invoices")
+        page.get_by_role("button", name="Light or dark").click()
+        page.get_by_role("button", name="Log out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+        expect(page.locator("html")).to_have_attribute("data-theme", "light")

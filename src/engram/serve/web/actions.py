@@ -6,18 +6,14 @@ from functools import partial
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Status
 from engram.domain.records import Consolidated, Memory, Remembered
+from engram.serve.web.editor import changes_to
 from engram.serve.web.logins import Notice
 from engram.serve.web.visit import Done, Visit, url
-
-_EDITABLE = ("text", "why", "kind", "layer", "scope", "trigger", "until")
 
 
 def edit(visit: Visit) -> Done:
     seen = _as_seen(visit)
-    given = {name: visit.text(name).strip() for name in _EDITABLE if name in visit.fields}
-    # Only what differs, so that a new kind still implies its layer.
-    changes = {name: value for name, value in given.items() if value != (getattr(seen, name) or "").strip()}
-    if not changes:
+    if not (changes := changes_to(seen, visit)):
         return Done(url("memory", id=seen.id), Notice("Nothing was changed."))
     return _changed(visit, "Saved.", partial(visit.memory.update, seen.id, **changes))
 
@@ -53,9 +49,10 @@ def consolidate(visit: Visit) -> Done:
 
 def undo(visit: Visit) -> Done:
     entry, back = visit.memory.undo(visit.text("entry")), visit.text("back")
+    if back in ("inbox", "timeline") or not entry.memories:
+        return Done(url("inbox" if back == "inbox" else "timeline"), Notice("Undone."))
     holding = next((each for each in entry.memories if each.status is Status.OPEN), entry.memories[0])
-    to = url(back) if back in ("inbox", "timeline") else url("memory", id=holding.id)
-    return Done(to, Notice("Undone."))
+    return Done(url("memory", id=holding.id), Notice("Undone."))
 
 
 def switch_project(visit: Visit) -> Done:

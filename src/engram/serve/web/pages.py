@@ -9,6 +9,7 @@ from engram.domain.errors import NotFound
 from engram.domain.kinds import Status
 from engram.domain.records import Activity, LoggedSession, Memory, Turn
 from engram.domain.tree import Branch
+from engram.serve.web import editor
 from engram.serve.web.visit import Page, Visit
 from engram.text.shape import count_tokens
 
@@ -19,14 +20,16 @@ _MOST_ROWS = 2000
 def search(visit: Visit) -> Page:
     query, within, kind = visit.optional("q"), visit.text("in"), visit.optional("kind")
     filters = {"kind": kind, "status": Status.ARCHIVED if within == "archived" else None}
+    limit = visit.number("limit", _SCREENFUL, _MOST_ROWS)
     found: Sequence[Memory | Turn]
     if within == "log":
-        found = visit.memory.search_log(query, limit=_SCREENFUL) if query else []
+        found = visit.memory.search_log(query, limit=limit + 1) if query else []
     elif query:
-        found = visit.memory.search(query, limit=_SCREENFUL, **filters)
+        found = visit.memory.search(query, limit=limit + 1, **filters)
     else:
-        found = visit.memory.list(limit=_SCREENFUL, **filters)[::-1]
-    return Page("search.html", {"query": query or "", "within": within, "kind": kind, "found": found})
+        found = visit.memory.list(limit=limit + 1, **filters)[::-1]
+    values = {"query": query or "", "within": within, "kind": kind, "found": found[:limit]}
+    return Page("search.html", values | {"more": _further(limit, len(found))})
 
 
 def tree(visit: Visit) -> Page:
@@ -50,6 +53,7 @@ def memory(visit: Visit) -> Page:
     around = visit.memory.neighbours(shown.id, depth=2, limit=_SCREENFUL)
     values = {
         "memory": shown,
+        "fields": editor.fields_of(shown),
         "versions": visit.memory.history(shown.id),
         "activity": visit.memory.activity(shown.id),
         "neighbours": around,
@@ -106,7 +110,7 @@ def session(visit: Visit) -> Page:
 
 def briefing(visit: Visit) -> Page:
     task, audience = visit.optional("task"), visit.optional("audience") or "private"
-    budget = visit.number("budget", 2000)
+    budget = visit.number("budget", visit.memory.settings.hooks.briefing_tokens)
     text = visit.memory.boot(task=task, budget=budget, audience=audience, preview=True)
     return Page("briefing.html", {"briefing": text, "task": task, "budget": budget, "audience": audience})
 

@@ -1,5 +1,6 @@
 """Templates, and the filters that they use. Everything is escaped, and nothing is ever marked as safe."""
 
+import re
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 
@@ -10,6 +11,9 @@ from engram.domain.kinds import Kind, Layer
 from engram.domain.times import zone_named
 from engram.serve.web import drawing
 from engram.serve.web.visit import Page, Visit, url
+
+_MENTION = re.compile(r"\b([0-9a-z]{10})(?= \(\d{4}-)")
+"""How a note names another memory: its id, then its date."""
 
 
 def render(page: Page, visit: Visit | None) -> str:
@@ -27,6 +31,7 @@ def _templates() -> Environment:
     )
     templates.globals.update(url=url, draw=drawing, kinds=list(Kind), layers=list(Layer))
     templates.filters.update(day=_day, clock=_clock, n="{:,}".format, counted=_counted, clip=drawing.clipped)
+    templates.filters.update(split_at_ids=_MENTION.split)
     return templates
 
 

@@ -1,5 +1,6 @@
 """What a page or an action is given, and what it gives back."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
@@ -25,10 +26,10 @@ class Visit:
         return self.text(name).strip() or None
 
     def number(self, name: str, default: int, most: int = 1_000_000) -> int:
-        try:
-            return min(int(self.text(name) or default), most)
-        except ValueError:
-            raise InvalidInput(f"The {name} is not a whole number. Give one, such as {default}.") from None
+        given = self.optional(name) or str(default)
+        if not re.fullmatch("[0-9]{1,18}", given):
+            raise InvalidInput(f"The {name} is not a whole number from 0 up. Give one, such as {default}.")
+        return min(int(given), most)
 
 
 @dataclass(frozen=True)

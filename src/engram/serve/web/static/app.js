@@ -69,7 +69,9 @@ function countSavings(form) {
     const before = all("[data-tokens]:checked", form).reduce((sum, box) => sum + Number(box.dataset.tokens), 0);
     const after = Math.ceil(new TextEncoder().encode(form.elements.text.value + form.elements.why.value).length / 4);
     const outcome = after <= before ? `saves about ${before - after}` : `adds about ${after - before}`;
-    one("output", form).textContent = `${before} tokens become ${after}, which ${outcome}.`;
+    one("output", form).textContent = after
+      ? `${before} tokens become ${after}, which ${outcome}.`
+      : `The ticked memories take ${before} tokens.`;
   }
   form.addEventListener("input", count);
   count();
@@ -97,7 +99,7 @@ function onKey(event) {
   if (key === "Enter" && (event.ctrlKey || event.metaKey)) return target.form?.requestSubmit();
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const isTyping = target.matches("input:not([type=checkbox]), textarea, select");
-  const inList = target.matches("[data-stop], input[type=search]");
+  const inList = target.matches("[data-stop], .item, input[type=search]");
   const step = (inList && { ArrowDown: 1, ArrowUp: -1 }[key]) || (!isTyping && { j: 1, k: -1 }[key]);
   const selector = `[data-key="${CSS.escape(key)}"]`;
   const control = one(`.item.active ${selector}`) ?? all(selector).find((each) => !each.closest(".item"));
@@ -120,6 +122,7 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const field of all("[name=timezone]")) field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
   for (const graph of all(".graph")) graph.scrollLeft = (graph.scrollWidth - graph.clientWidth) / 2;
   all("[data-live]").forEach(followTyping);
+  one(".principle textarea")?.focus({ preventScroll: true });
   all("form.halves").forEach(countSavings);
   all("[data-load]").forEach(async (badge) => (badge.textContent = await ask(badge.dataset.load)));
 });

@@ -1,0 +1,113 @@
+"""How long each page of `engram ui` takes to arrive, in a large store.
+
+python -m benchmarks.web --locomo FILE --longmemeval FILE [--size N] [--keep DIR]
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
+from pathlib import Path
+
+import httpx2
+
+from benchmarks import filler
+from benchmarks.common import Scores, add_shared_options, note, table
+from benchmarks.hooks import ENGRAM, environment
+from benchmarks.stores import build_once, copy_of, digest, scratch_home
+from engram import Engram
+
+KINDS = ("fact",) * 14 + ("event", "event", "decision", "reference", "preference", "feedback")
+BATCH, REPEATS = 1000, 5
+QUERIES = ("weekend trip", "my new job at the bank", "re", "what did I cook for the family dinner", "running shoes")
+
+
+def fill(store: Path, texts: Sequence[str], size: int) -> None:
+    """A year of memories, a session of 100 turns for each thousand, and no vectors."""
+    now, drawn = datetime.now(UTC), cycle(texts)
+    for start in range(0, size, BATCH):
+        at = now - timedelta(days=365 * (size - start) / size)
+        batch = [
+            {"text": f"{next(drawn)} ({number})", "kind": KINDS[number % len(KINDS)]}
+            for number in range(start, min(start + BATCH, size))
+        ]
+        with Engram(store=store, project=None, clock=lambda at=at: at) as memory:
+            memory.remember_many(batch, embed=False, reconcile=False)
+            memory.log_many([{"text": each["text"], "session": f"s{start}"} for each in batch[:100]], embed=False)
+        note(f"{start + len(batch):,} memories")
+
+
+def addresses(store: Path) -> dict[str, list[str]]:
+    """Also makes what the inbox and the timeline show: twenty conflicts, and twenty links."""
+    with Engram(store=store, project=None) as memory:
+        rules = memory.list(kind="feedback", limit=20)
+        for rule, other in zip(rules, memory.list(kind="fact", limit=20), strict=False):
+            memory.remember(f"Not so: {rule.text}", kind="feedback", key=rule.key, origin="agent")
+            memory.link(rule.id, other.id)
+    ids = [each.id for each in rules[:REPEATS]]
+    plain = {name: [name.lower()] for name in ("Tree", "Inbox", "Timeline", "Briefing", "Stats", "Projects")}
+    return {
+        "Latest memories": [""],
+        "Search results": [f"results?q={query}" for query in QUERIES],
+        "Search in conversations": [f"results?in=log&q={query}" for query in QUERIES],
+        "A memory": [f"memory?id={each}" for each in ids],
+        "Consolidation editor": [f"consolidate?id={each}" for each in ids],
+        "A session": ["session?id=s0"],
+        "The inbox's badge": ["inbox/count"],
+        **plain,
+    }
+
+
+@contextmanager
+def logged_in(store: Path) -> Iterator[httpx2.Client]:
+    command = [ENGRAM, "--no-project", "ui", "--no-open"]
+    with subprocess.Popen(
+        command, env=environment(str(store)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            link = process.stdout.readline().strip()
+            with httpx2.Client(base_url=link.partition("enter")[0], trust_env=False, timeout=300) as http:
+                http.get(link)
+                yield http
+        finally:
+            process.terminate()
+
+
+def timed(http: httpx2.Client, paths: Sequence[str]) -> list[float]:
+    """In milliseconds: a first request, and then the repeats."""
+    times = []
+    for _, path in zip(range(1 + REPEATS), cycle(paths)):
+        started = time.perf_counter()
+        http.get(path).raise_for_status()
+        times.append(1000 * (time.perf_counter() - started))
+    return times
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_shared_options(parser)
+    parser.add_argument("--size", type=int, default=100_000, help="how many memories (default: 100,000)")
+    options = parser.parse_args(arguments)
+    with scratch_home() as home:
+        if not (texts := filler.texts(options.size, options.memory_files, options.locomo, options.longmemeval)):
+            parser.error("give texts with at least one of --locomo, --longmemeval and --memory-files")
+        folder = (options.keep or home) / f"web-{options.size}-{digest(texts)}"
+        build_once(folder, lambda partial: fill(partial / "engram.db", texts, options.size))
+        with copy_of(folder) as copy:
+            pages = addresses(copy / "engram.db")
+            with logged_in(copy / "engram.db") as http:
+                times = {name: timed(http, paths) for name, paths in pages.items()}
+    columns: dict[str, Scores] = {
+        "First, ms": {name: each[0] for name, each in times.items()},
+        "Median after, ms": {name: statistics.median(each[1:]) for name, each in times.items()},
+    }
+    print(json.dumps(columns, indent=2) if options.json else table(columns, 0))
+
+
+if __name__ == "__main__":
+    main()
