@@ -60,6 +60,98 @@ def test_a_rule_that_goes_back_is_flipping(memory, ways, topics):
     assert [each.topic for each in noticed(memory)] == topics
 
 
+RETELLINGS = {
+    "growing": [
+        [
+            "Name branches after the ticket.",
+            "Name branches after the ticket, except hotfixes.",
+            "Name branches after the ticket, except hotfixes, which get the date, and spikes, which get initials.",
+        ],
+        [
+            "Keep error messages short.",
+            "Error messages should be short but must name the failing input.",
+            "Error messages need to be brief, name the input that failed, and for network errors also include the"
+            " host and a retry hint, except in the CLI where they should suggest a command.",
+        ],
+    ],
+    "flipping": [
+        ["Use tabs for indentation.", "Use spaces for indentation, not tabs.", "Actually, use tabs for indentation."],
+        [
+            "Prefer long, detailed PR descriptions",
+            "Prefer short PR descriptions",
+            "I want detailed PR descriptions again",
+        ],
+    ],
+    "overlap": [
+        [
+            "Page the on-call only for customer-facing outages.",
+            "Disk alerts should page the on-call when above 95%.",
+            "Never page on-call for staging, unless a release is blocked.",
+        ],
+    ],
+}
+UNRELATED = [
+    "The user is vegetarian",
+    "The user prefers terse answers",
+    "The user prefers dark mode",
+    "The user likes hiking",
+    "Always run the linter before committing",
+    "Always ask before deleting files",
+]
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(("topic", "texts"), [(topic, each) for topic, some in RETELLINGS.items() for each in some])
+def test_rules_told_without_keys_or_kinds_are_noticed_on_looking(memory, clock, topic, texts):
+    for text in UNRELATED:
+        memory.remember(text)
+    assert memory.review(held=True) == []
+    for text in texts:
+        clock.advance(days=1)
+        memory.remember(text)
+    (item,) = memory.review(held=True)
+    assert item.topic == topic and {each.text for each in item.memories} <= set(texts)
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("texts", "topics"),
+    [
+        (["Squash commits when merging", "Don't squash; keep every commit", "Go back to squashing"], ["flipping"]),
+        (["Ask before running migrations", "Run migrations without asking", "Check with me first"], ["flipping"]),
+        (["Target Python 3.11", "Target Python 3.12", "Target Python 3.13", "Target Python 3.14"], []),
+        (["Use uv", "Use uv, not pip", "Use uv for all installs, not pip"], []),
+    ],
+)
+def test_a_flip_may_be_reworded_and_moving_on_is_none(memory, texts, topics):
+    for text in texts:
+        rule(memory, text, key="one")
+    assert [each.topic for each in memory.review()] == topics
+
+
+@pytest.mark.one_database
+def test_the_rules_of_one_imported_file_do_not_overlap(memory):
+    for line, text in enumerate(OVERLAPPING):
+        rule(memory, text, origin="import", source=f"AGENTS.md:{line}")
+    assert memory.review(held=True) == []
+
+
+def test_two_rules_that_clash_may_give_way_to_a_principle_but_two_facts_not(memory):
+    clash(memory)
+    for text in ("Ticket titles should state the problem.", "Ticket titles should be imperatives that say what to do."):
+        memory.remember(text, kind="feedback")
+    (item,) = (each for each in memory.review() if "consolidate" in [answer.value for answer in each.answers])
+    settled = memory.settle(item, "consolidate", principle="Title a ticket after its need")
+    assert (memory.list(kind="feedback"), len(memory.review())) == ([settled.memory], 1)
+
+
+def test_forgetting_a_wording_takes_it_out_of_the_inbox(memory):
+    grown = grow(memory)
+    assert SHORT in memory.review()[0].evidence[1]
+    memory.forget(grown.id)
+    assert (memory.review(held=True), memory.activity()) == ([], [])
+
+
 def test_overlapping_rules_make_one_item_that_later_ones_join(memory):
     rule(memory, "Never force-push to the main branch")
     rules = [rule(memory, text) for text in OVERLAPPING[:2]]
@@ -159,3 +251,15 @@ def test_the_command_goes_through_the_inbox(engram, open_memory):
     done = engram("review", "--interactive", input="x\nc\nSay what changed\ny\nn\n")
     assert "Type one of" in done.stderr and "saved" in done.stdout and "Kept the new one" in done.stdout
     assert (memory.review(), [each.text for each in memory.list(kind="feedback")]) == ([], ["Say what changed"])
+
+
+@pytest.mark.one_database
+def test_the_command_can_leave_a_rule_out_of_a_principle(engram, open_memory):
+    memory = open_memory(clock=None)
+    for text in OVERLAPPING:
+        rule(memory, text)
+    spared = memory.review()[0].memories[1]
+    done = engram("review", "--interactive", input="c\nWrite for the reviewer\n7\nc\nWrite for the reviewer\n2\ny\n")
+    assert "from 1 to 3" in done.stderr and "Replaced 2 memories" in done.stdout
+    assert {each.text for each in memory.list(kind="feedback")} == {spared.text, "Write for the reviewer"}
+    assert memory.review() == []

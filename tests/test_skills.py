@@ -85,7 +85,9 @@ def test_a_trigger_names_times_in_the_users_zone(open_memory, write_settings, cl
 
 
 @pytest.mark.one_database
-@pytest.mark.parametrize("trigger", ["it may rain", "the sun sat low", "editing logs/2026-03-01.md", "ports 80-90", "on FR\u0130DAY"])
+@pytest.mark.parametrize(
+    "trigger", ["it may rain", "the sun sat low", "editing logs/2026-03-01.md", "ports 80-90", "on FR\u0130DAY"]
+)
 def test_other_words_are_no_schedule(memory, trigger):
     memory.save_skill("one", "Do it", trigger=trigger)
     assert memory.skill("one").schedule is None

@@ -1,21 +1,26 @@
 """`engram review`."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from engram.api import Engram
 from engram.cli.command import Command
 from engram.cli.confirm import agrees, should_ask
 from engram.cli.consolidate import describe, savings
 from engram.cli.invocation import open_for_change, report
-from engram.cli.render import Renderer
+from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, is_terminal, note, say, warn
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Answer, Topic
-from engram.domain.records import Option, ReviewItem, Settled
+from engram.domain.records import Memory, Option, ReviewItem, Settled
+
+if TYPE_CHECKING:
+    from engram.api import Engram
 
 _OUTCOMES = {
     Answer.ACCEPT: "Accepted",
@@ -27,6 +32,7 @@ _OUTCOMES = {
     Answer.ARCHIVE: "Archived:",
 }
 _SKIP, _QUIT = "s", "q"
+_FEWEST_TO_CHOOSE = 3
 
 
 @click.command(
@@ -129,11 +135,26 @@ def _answer(memory: Engram, item: ReviewItem, option: Option) -> Settled | None:
     if not option.needs_principle:
         return memory.settle(item, option.value)
     if principle := _read("The principle, on one line: "):
-        note(savings(memory.consolidate(item.memories, principle, dry_run=True)))
-        if agrees(f"Replace {counted(len(item.memories), 'rule')} with it?"):
-            return memory.settle(item, option.value, principle=principle)
+        rules = _chosen(item.memories)
+        note(savings(memory.consolidate(rules, principle, dry_run=True)))
+        if agrees(f"Replace {counted(len(rules), 'rule')} with it?"):
+            done = memory.consolidate(rules, principle)
+            return Settled(item=item, answer=option.value, memory=done.memory, entry=done.entry, consolidated=done)
     note("Nothing was changed.")
     return None
+
+
+def _chosen(rules: list[Memory]) -> list[Memory]:
+    """A cluster may have drawn in a rule that the principle does not cover."""
+    if len(rules) < _FEWEST_TO_CHOOSE:
+        return rules
+    numbered = {str(number): each for number, each in enumerate(rules, 1)}
+    for number, rule in numbered.items():
+        say(brief(rule), lead=f"  {number}. ", err=True)
+    left_out = set((_read("Numbers of any to leave as they are, or Enter: ") or "").replace(",", " ").split())
+    if not left_out < numbered.keys():
+        raise InvalidInput(f"Nothing was changed. Give numbers from 1 to {len(rules)}, and not all of them.")
+    return [each for number, each in numbered.items() if number not in left_out]
 
 
 def _read(prompt: str) -> str | None:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from engram.curate import rule_history
 from engram.curate.review_topics import rank
-from engram.curate.rule_kin import RULE_KINDS, Rules
+from engram.curate.rule_kin import RULE_KINDS, Rules, is_rule
 from engram.domain.curation import Work
 from engram.domain.kinds import Answer, Kind, Origin, Status, Topic
 from engram.domain.records import Memory, ReviewItem
@@ -17,7 +17,6 @@ from engram.store.view import GLOBAL, View, Where
 _CURSOR = "review"
 _PIECE = 200
 _LARGEST_CLUSTER = 12
-_REWORDED_KINDS = (*RULE_KINDS, Kind.DECISION)
 _REWORDING = (Topic.GROWING, Topic.FLIPPING)
 _PRINCIPLES = (*_REWORDING, Topic.OVERLAP)
 _MOST_UNUSED_OPEN = 2
@@ -42,7 +41,7 @@ def notice(ctx: Context) -> Work:
     with ctx.read() as (db, view):
         entries = feed.following(db, view.agent, jobs.cursor(db, view.agent, _CURSOR), _PIECE)
         changed = memories.with_ids({each.memory for each in entries}).also(memories.LIVE)
-        has_rules = any(each.kind in RULE_KINDS for each in memories.select(db, changed))
+        has_rules = any(map(is_rule, memories.select(db, changed)))
     encoder = ctx.runtime.encoders.get() if has_rules else None
     with ctx.write(shared=()) as (db, view):
         noticer = _Noticer(ctx, db, view, Rules(db, view, ctx.settings.review, encoder.identity if encoder else ""))
@@ -80,7 +79,7 @@ class _Noticer:
     def look_at(self, memory: Memory) -> None:
         if memory.status is Status.STALE:
             self._stale(memory)
-        if memory.kind in _REWORDED_KINDS:
+        if memory.kind is Kind.DECISION or is_rule(memory):
             self._wants_principle(memory)
         if memory.kind in RULE_KINDS and memory.project:
             self._promotion(memory)
@@ -91,10 +90,11 @@ class _Noticer:
             self._raise(Topic.STALE, [memory], _project_of(self._db, memory))
 
     def _wants_principle(self, rule: Memory) -> None:
-        topic = rule_history.trouble(rule_history.wordings(self._db, rule), self._settings)
+        kin = [each for each in self._rules.kin(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
+        retold = [each for each in kin[:1] if self._rules.is_retelling(rule, each)]
+        topic = rule_history.trouble(rule_history.story(self._db, [rule, *retold], self._settings), self._settings)
         if topic and inbox.was_dismissed(self._db, _REWORDING, rule):
             return
-        kin = [each for each in self._rules.kin(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
         if not topic and (not kin or self._is_dismissed(rule)):
             return
         cluster, ids = [rule, *kin], {each.id for each in (rule, *kin)}
@@ -109,7 +109,7 @@ class _Noticer:
         members = [*item.memories, *(cluster if topic else [rule])]
         if topic and item.topic is Topic.OVERLAP:
             inbox.set_topic(self._db, item.id, topic)
-            members.insert(0, rule)
+            members = [*cluster, *members]
         inbox.set_memories(self._db, item.id, list({each.id: each for each in members}.values())[:_LARGEST_CLUSTER])
 
     def _promotion(self, rule: Memory) -> None:

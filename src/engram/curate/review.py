@@ -1,13 +1,15 @@
 """The operations of the review inbox: listing its questions, and answering one."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
-from engram.curate import undoing
+from engram.curate import jobs, undoing
 from engram.curate.conflicts import AS_KEEP, KEEPS, conflicts_of, settle_conflicts
 from engram.curate.review_evidence import Case
 from engram.curate.review_topics import TOPICS, presented, rank
 from engram.domain.checks import required_text
-from engram.domain.errors import InvalidInput, NotAllowed, NotFound
+from engram.domain.errors import InvalidInput, NotAllowed, NotFound, StoreError
 from engram.domain.kinds import Answer, Origin, Topic
 from engram.domain.records import Consolidated, Memory, ReviewItem, Settled
 from engram.recall.embedding import Indexer
@@ -21,8 +23,12 @@ from engram.write.accepting import Acceptance
 from engram.write.forget import forget
 from engram.write.versions import Versions
 
+_JOB = "review"
+_MOST_PIECES = 3
+
 
 def review(ctx: Context, held: bool = False) -> list[ReviewItem]:
+    _catch_up(ctx)
     with ctx.read() as (db, view):
         items = [each for each in inbox.open_items(db, view, held=held) if _may_answer(ctx, each)]
         return [presented(Case(ctx, db, view, each)) for each in sorted(items, key=rank)]
@@ -61,6 +67,14 @@ def ask_to_undo(ctx: Context, name: str) -> ReviewItem:
             project = Versions(db, view, Indexer(ctx, [], embed=False)).project_of(principle)
             item = inbox.add(db, Topic.UNDO, [principle], project, ctx.now, entry=entries[0].id)
         return ctx.conclude(db, _required_item(ctx, db, view, item))
+
+
+def _catch_up(ctx: Context) -> None:
+    """So that the inbox is current where nothing runs the jobs. A long backlog is left to them."""
+    if _JOB not in ctx.settings.jobs.off:
+        pieces = count()
+        with suppress(StoreError):  # a store that cannot be written can still be read
+            jobs.run_jobs(ctx, only=[_JOB], everyone=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
 
 
 def _may_answer(ctx: Context, item: ReviewItem) -> bool:

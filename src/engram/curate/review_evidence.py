@@ -73,7 +73,7 @@ def sequence(case: Case) -> list[str]:
 
 
 def growth(case: Case) -> list[str]:
-    versions = rule_history.wordings(case.db, case.memory)
+    versions = _story(case)
     first, last = count_tokens(versions[0].text), count_tokens(versions[-1].text)
     return [
         f"In {len(versions)} wordings since {case.day(versions[0].observed_at)} it went from {first} to {last} tokens.",
@@ -83,7 +83,7 @@ def growth(case: Case) -> list[str]:
 
 
 def flipping(case: Case) -> list[str]:
-    versions = rule_history.wordings(case.db, case.memory)[-_WORDINGS_SHOWN:]
+    versions = _story(case)[-_WORDINGS_SHOWN:]
     return [*(f"{case.day(each.observed_at)}: {_quoted(each.text)}" for each in versions), *overlap(case)]
 
 
@@ -115,6 +115,10 @@ def unused(case: Case) -> list[str]:
 
 def promotion(case: Case) -> list[str]:
     return [f"It was given in each of: {', '.join(one_line(each.project or '') for each in case.item.memories)}."]
+
+
+def _story(case: Case) -> list[Memory]:
+    return rule_history.story(case.db, case.item.memories, case.ctx.settings.review)
 
 
 def _quoted(text: str) -> str:

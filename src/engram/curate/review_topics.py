@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from engram.curate import review_evidence as evidence
 from engram.curate.review_evidence import Case
+from engram.curate.rule_kin import is_rule
 from engram.domain.kinds import Answer, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory, Option, ReviewItem
 from engram.store.database import new_id
@@ -39,13 +40,18 @@ def presented(case: Case) -> ReviewItem:
         question=row.question if isinstance(row.question, str) else row.question(case),
         labels=[row.labels[0], *[row.labels[1]] * (len(case.item.memories) - 1)],
         evidence=row.evidence(case),
-        answers=list(row.answers),
+        answers=[each for each in row.answers if not each.needs_principle or _can_consolidate(case.item)],
         suggested=row.suggested if isinstance(row.suggested, Answer) else row.suggested(case),
     )
 
 
 def rank(item: ReviewItem) -> tuple[bool, int, float]:
     return item.is_held, list(TOPICS).index(item.topic), -max(each.importance for each in item.memories)
+
+
+def _can_consolidate(item: ReviewItem) -> bool:
+    """Of two facts that disagree one is wrong, but two rules may both be cases of a principle."""
+    return item.topic.asks_for_principle or all(map(is_rule, item.memories))
 
 
 def _confirmed(case: Case, versions: Versions, memory: Memory, **fields: object) -> Memory:
@@ -126,7 +132,7 @@ _WHICH: dict[Option, Effect | None] = {
     option(Answer.NEW, "Keep the new", "n"): None,
     option(Answer.OLD, "Keep the old", "o"): None,
     option(Answer.BOTH, "Both hold", "b"): None,
-    DISMISS: None,
+    **_PRINCIPLE,
 }
 _RULES, _NEW_AND_OLD = ("Rule", "Rule"), ("New", "Old")
 

@@ -1,47 +1,78 @@
 """How a rule's wording has changed: whether it keeps growing, or goes back and forth."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby, pairwise
 
 from engram.domain.kinds import Topic
 from engram.domain.records import Memory
 from engram.domain.settings import ReviewSettings
+from engram.reconcile.reading import read
 from engram.store import journal, memories
 from engram.store.database import Connection
 from engram.write.consolidating import SOURCES
 
-# A rule that fits a line or two is no burden, however small it began.
-_SHORT_CHARS = 160
-_NEARLY_THE_SAME = 0.6
+# A few more words are no burden, however small the rule began.
+_FEWEST_ADDED_CHARS = 50
+_READ_CHARS = 1000
+_GOES_BACK = re.compile(r"\b(?:(?:go|going|switch|move|change)\w* back|back to|revert to|after all)\b", re.IGNORECASE)
 
 
 def wordings(db: Connection, rule: Memory) -> list[Memory]:
     """The versions that changed its text, oldest first, since it was last consolidated."""
     chain, replaced = journal.versions_of(db, rule), rule.data.get(SOURCES)
-    before = {each.superseded_by: each for each in chain if not (isinstance(replaced, list) and each.id in replaced)}
-    found, version = [rule], rule
-    while earlier := before.get(version.id):
-        if memories.digest(earlier.text) != memories.digest(version.text):
-            found.append(earlier)
-        version = earlier
-    return found[::-1]
+    before = defaultdict(list)
+    for each in reversed(chain):
+        if not (isinstance(replaced, list) and each.id in replaced):
+            before[each.superseded_by].append(each)
+    found = [rule]
+    for version in found:  # a version may have replaced both sides of a disagreement
+        found += before.pop(version.id, [])
+    runs = groupby(_in_order(found[::-1]), key=lambda each: memories.digest(each.text))
+    return [list(run)[-1] for _, run in runs]
+
+
+def story(db: Connection, rules: Sequence[Memory], settings: ReviewSettings) -> list[Memory]:
+    """The first rule's wordings. If they show no trouble, with those of the second, which may be a retelling of it."""
+    own = wordings(db, rules[0])
+    if len(rules) == 1 or trouble(own, settings):
+        return own
+    both = _in_order([*wordings(db, rules[1]), *own])
+    return both if trouble(both, settings) else own
 
 
 def trouble(versions: list[Memory], settings: ReviewSettings) -> Topic | None:
-    first, last = len(versions[0].text), len(versions[-1].text)
-    if len(versions) >= settings.versions and last >= max(settings.growth * first, _SHORT_CHARS):
+    sizes = [len(each.text) for each in versions]
+    lengthenings = sum(after > before for before, after in pairwise(sizes))
+    least = max(settings.growth * sizes[0], sizes[0] + _FEWEST_ADDED_CHARS)
+    if lengthenings + 1 >= settings.versions and sizes[-1] >= least:
         return Topic.GROWING
     return Topic.FLIPPING if flips(versions) >= settings.flips else None
 
 
 def flips(versions: list[Memory]) -> int:
-    """A, B, A is two flips. A version goes back if it is more like the one before last than either is like the last."""
-    words = [set(re.findall(r"\w+", each.text.casefold())) for each in versions]
-    returns = sum(
-        _likeness(a, c) > max(_likeness(a, b), _likeness(b, c), _NEARLY_THE_SAME)
-        for a, b, c in zip(words, words[1:], words[2:], strict=False)
-    )
+    """A, B, A is two flips."""
+    texts = [each.text[:_READ_CHARS] for each in versions]
+    returns = sum(map(_goes_back, texts, texts[1:], texts[2:]))
     return returns + 1 if returns else 0
 
 
-def _likeness(some: set[str], others: set[str]) -> float:
-    return len(some & others) / max(len(some | others), 1)
+def _in_order(versions: list[Memory]) -> list[Memory]:
+    return sorted(versions, key=lambda each: (each.observed_at, each.recorded_at))
+
+
+def _goes_back(first: str, second: str, third: str) -> bool:
+    """Whether the third wording sides with the first, where the second had departed from it."""
+    a, b, c = map(_stance, (first, second, third))
+    if not (dropped := a - b) or not b - c:
+        return False
+    if _GOES_BACK.search(third) and not _GOES_BACK.search(second):
+        return True
+    forbids = [any(negated for _, negated in each) for each in (a, b, c)]
+    return forbids[0] == forbids[2] != forbids[1] or len(dropped & c) > len((b - a) & c)
+
+
+def _stance(text: str) -> set[tuple[str, bool]]:
+    """Each term, with whether it is denied."""
+    return {(term.key, term.negated or term.given_up) for term in read(text).terms if term.negated or not term.light}

@@ -1,22 +1,42 @@
 """Which of a namespace's rules are on the same subject, and which say the same in several projects."""
 
 import re
+from collections import defaultdict
 from functools import cached_property
+from math import sqrt
 
-from engram.domain.kinds import Kind, Link
+from engram.domain.kinds import Kind, Origin
 from engram.domain.records import Memory
 from engram.domain.settings import ReviewSettings
 from engram.recall import bits
-from engram.store import edges, memories, passages
+from engram.store import memories, passages
 from engram.store.database import Connection, Corpus, chunks, marks
 from engram.store.view import View, Where
-from engram.text.words import content_terms
+from engram.text.lexicon import RULE_WORDS, WEAK_WORDS
+from engram.text.words import content_terms, stem
 from engram.write.lookalikes import Sighting, shared_part, telling_terms
 
 RULE_KINDS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
+# A rule that was given without its kind may have been filed as one of these.
+_MISTAKEN_KINDS = (Kind.FACT, Kind.DECISION, Kind.REFERENCE, Kind.PERSON, Kind.SKILL)
+_BINDING = ("should", "must", "always", "never", "unless", "except", "only", "are to", "need to", "don't", "do not")
+_BINDS = re.compile(rf"\b(?:{'|'.join(_BINDING)})\b", re.IGNORECASE)
 _MOST_RULES = 2000
 _FEWEST_SHARED = 2
+# Each of the first two subject words that rules share stands for this much of their cosine.
+_WORD_WORTH = 0.14
+# Among more rules than this, some share words by chance, so a word is worth less.
+_UNCROWDED = 50
+_LEADS = 8
+_FRAMING = frozenset(map(stem, WEAK_WORDS | RULE_WORDS))
+_LINES = re.compile(r":\d+(?:-\d+)?$")
 _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without)\b|n['’]t\b", re.IGNORECASE)
+
+
+def is_rule(memory: Memory) -> bool:
+    """By its kind, or else by its wording."""
+    may_be = memory.kind in _MISTAKEN_KINDS and not memory.trigger and not _is_imported(memory)
+    return memory.kind in RULE_KINDS or (may_be and bool(_BINDS.search(memory.text)))
 
 
 class Rules:
@@ -24,15 +44,26 @@ class Rules:
 
     def __init__(self, db: Connection, view: View, settings: ReviewSettings, model: str) -> None:
         self._db, self._view, self._settings, self._model = db, view, settings, model
+        self._neighbours: dict[str, list[Sighting]] = {}
 
     def kin(self, rule: Memory) -> list[Memory]:
-        """Those of its scope that it disagrees with, then those on its subject, the closest first."""
+        """Those of its scope on its subject, the closest first: the most that one word of it holds together."""
         if not (own := self._rules.get(rule.id)):
             return []
-        rivals = {edge.other(rule.id) for edge in edges.of(self._db, self._view, [rule.id], Link.CONTRADICTS)}
-        near = (each for each in self._rules.values() if each is not own and each.memory.project == rule.project)
-        scored = [(2.0 if each.memory.id in rivals else self._closeness(own, each), each.memory) for each in near]
-        return [memory for score, memory in sorted(scored, key=lambda pair: -pair[0]) if score]
+        near = self._near(own)
+        leads = [each for each in near[:_LEADS] if not _is_imported(each.memory)]
+        further = [each for lead in leads for each in self._near(lead) if each is not own]
+        groups = []
+        for term in sorted(own.terms):
+            if any(term in each.terms for each in near):
+                groups.append({each.memory.id: each.memory for each in (*near, *further) if term in each.terms})
+        return list(max(groups, key=len, default={}).values())
+
+    def is_retelling(self, rule: Memory, other: Memory) -> bool:
+        """Whether they are so close that one may be a later wording of the other."""
+        one, two = self._rules[rule.id], self._rules[other.id]
+        is_close = self._closeness(one, two) >= self._settings.similarity - _WORD_WORTH / 2
+        return is_close and len(one.terms & two.terms) >= _FEWEST_SHARED
 
     def copies(self, rule: Memory) -> list[Memory]:
         """One for each project that has the rule, the latest first. None if it holds everywhere already."""
@@ -42,25 +73,65 @@ class Rules:
         same = {each.project: each for each in alike if _gist(each.text) == _gist(rule.text)}
         return [] if None in same else list(same.values())[::-1]
 
+    def _near(self, own: Sighting) -> list[Sighting]:
+        if (id_ := own.memory.id) not in self._neighbours:
+            ids = {each for term in own.terms for each in self._holders[own.memory.project, term]} - {id_}
+            scored = sorted((-self._closeness(own, self._rules[each]), each) for each in ids)
+            self._neighbours[id_] = [self._rules[each] for score, each in scored if score]
+        return self._neighbours[id_]
+
     def _closeness(self, one: Sighting, other: Sighting) -> float:
         """0 unless they are on one subject."""
-        if len(one.terms & other.terms) < _FEWEST_SHARED:
+        if _came_together(one.memory, other.memory):
             return 0
+        shared = min(len(one.terms & other.terms), _FEWEST_SHARED)
         if one.vector is None or other.vector is None:
-            score, least = shared_part(one.terms, other.terms), self._settings.shared
+            score, least = shared_part(one.terms, other.terms) * (shared == _FEWEST_SHARED), self._settings.shared
         else:
-            score, least = float(one.vector @ other.vector), self._settings.similarity
+            worth = 0 if _is_imported(one.memory) or _is_imported(other.memory) else self._word_worth
+            score, least = float(one.vector @ other.vector), self._settings.similarity - shared * worth
         return score if score >= least else 0
 
     @cached_property
+    def _word_worth(self) -> float:
+        told = sum(not _is_imported(each.memory) for each in self._rules.values())
+        return _WORD_WORTH * sqrt(_UNCROWDED / max(told, _UNCROWDED))
+
+    @cached_property
+    def _holders(self) -> dict[tuple[str | None, str], list[str]]:
+        """The rules of a project that have a term."""
+        holders = defaultdict(list)
+        for id_, rule in self._rules.items():
+            for term in rule.terms:
+                holders[rule.memory.project, term].append(id_)
+        return holders
+
+    @cached_property
     def _rules(self) -> dict[str, Sighting]:
-        where = Where(f"m.namespace = ? AND m.kind IN {marks(RULE_KINDS)}", (self._view.agent, *map(str, RULE_KINDS)))
-        where = where.also(f"{memories.LIVE} AND m.origin <> 'untrusted'")
-        found, stored = memories.numbered(self._db, where, "m.seq DESC", _MOST_RULES), {}
+        own = Where(f"m.namespace = ? AND {memories.LIVE} AND m.origin <> 'untrusted'", (self._view.agent,))
+        found: dict[int, Memory] = {}
+        stored: dict[int, bytes] = {}
+        for kinds in (RULE_KINDS, _MISTAKEN_KINDS):
+            where = own.also(f"m.kind IN {marks(kinds)}", *map(str, kinds))
+            latest = memories.numbered(self._db, where, "m.seq DESC", _MOST_RULES)
+            found |= {row: each for row, each in latest.items() if is_rule(each)}
         for some in chunks(list(found)) if self._model else ():
             stored.update(passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, some))
         vectors = dict(zip(stored, bits.unit_vectors(list(stored.values())), strict=True)) if stored else {}
-        return {each.id: Sighting(each, telling_terms(each.text), vectors.get(row)) for row, each in found.items()}
+        return {
+            each.id: Sighting(each, telling_terms(each.text) - _FRAMING, vectors.get(row))
+            for row, each in found.items()
+        }
+
+
+def _came_together(one: Memory, other: Memory) -> bool:
+    """The rules of one file were written side by side, and are on one subject by design."""
+    files = {_LINES.sub("", each.source or "") for each in (one, other)}
+    return _is_imported(one) and _is_imported(other) and len(files) == 1 and all(files)
+
+
+def _is_imported(memory: Memory) -> bool:
+    return memory.origin is Origin.IMPORT
 
 
 def _gist(text: str) -> tuple[set[str], int]:

@@ -361,10 +361,10 @@ class SummarySettings:
 class ReviewSettings:
     per_week: int = setting(5, "The most new items brought up in seven days, apart from agents' requests.")
     versions: int = setting(3, "A rule with this many wordings is growing,", least=2)
-    growth: float = setting(2.0, "if the last is this many times as long as the first.", least=1)
+    growth: float = setting(1.5, "if the last is this many times as long as the first.", least=1)
     flips: int = setting(2, "A rule that went back and forth this many times is flipping.", least=2)
     cluster: int = setting(3, "This many rules on one subject overlap.", least=2)
-    similarity: float = setting(0.6, "Two rules are on one subject from this cosine up,", most=1)
+    similarity: float = setting(0.6, "Rules are on one subject from this cosine up, less for words they share,", most=1)
     shared: float = setting(0.5, "or without the model, if they share this much of the shorter one's words.", most=1)
     projects: int = setting(2, "A rule given in this many projects is proposed for all.", least=2)
     unused_days: float = setting(180.0, "Ask about a memory unused for this long. 0: never.", most=36_500)

@@ -145,7 +145,7 @@ def _stem(words: Words) -> Words:
 
 def _spelt_out(words: Words) -> set[str]:
     """So that `-rf`, `-f -r` and `--recursive --force` are the same."""
-    found = set()
+    found: set[str] = set()
     for word in words:
         if re.fullmatch(r"-[A-Za-z]{2,4}", word):
             found.update(f"-{letter}" for letter in word[1:])

@@ -28,6 +28,14 @@ WEAK_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
+# Words that frame a rule without naming its subject.
+RULE_WORDS = frozenset(
+    """
+    user always never avoid prefer preference love hate dislike enjoy keep add run write put give try start stop
+    instead rather except without rule sure ensure first last new good best important consider
+    """.split()  # noqa: SIM905
+)
+
 # Words by which a query asks for a kind of memory.
 KIND_WORDS = {
     word: kind
