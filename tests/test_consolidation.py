@@ -51,6 +51,21 @@ def test_a_principle_is_as_high_and_as_private_as_its_sources(memory, rules):
     assert (principle.layer, principle.personal, principle.kind) == ("invariant", True, "feedback")
 
 
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_forgetting_a_source_takes_back_what_it_gave_the_principle(memory, is_undone):
+    secret, other = (
+        memory.remember(text, kind="feedback", trigger=trigger, concerns=paths, reconcile=False).memory
+        for text, trigger, paths in [(SYMPTOM, "filing for Zorblat", ["zorblat/", "a/"]), (VERB, "triage", ["a/"])]
+    )
+    principle = memory.consolidate([secret, other], PRINCIPLE).memory
+    if is_undone:
+        memory.undo()
+    memory.forget(secret.id)
+    left = memory.get(principle.id)
+    assert (left.text, left.trigger, left.data["concerns"]) == (PRINCIPLE, "triage", ["a/"])
+    assert memory.recall("Zorblat") == []
+
+
 def test_bad_input_changes_nothing(open_memory, rules):
     memory = open_memory(project="kiln")
     local = memory.remember("Tickets go on the kiln board", kind="fact", key="board").memory
@@ -135,4 +150,4 @@ def test_ticket_title_rules_grow_clash_and_give_way_to_one_principle(store, open
         assert "hold again" in call("review", item=id_in(done), keep="undo")
         restored = call("boot").partition("## Today")[0]
         assert held(memory) == rules and all(text in restored for text in (SYMPTOM, VERB, CLASHING))
-        assert PRINCIPLE not in restored
+        assert PRINCIPLE not in restored and PRINCIPLE not in call("review")

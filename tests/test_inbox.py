@@ -130,6 +130,27 @@ def test_a_flip_may_be_reworded_and_moving_on_is_none(memory, texts, topics):
 
 
 @pytest.mark.one_database
+def test_a_rule_repeated_with_an_exception_is_its_next_wording(memory):
+    first, other = "Code comments should explain why, not what", "Public functions need a comment on what they do"
+    amended = f"{first}, except on public functions, where they say what is returned"
+    done = [memory.remember(text, kind="feedback") for text in (first, other, amended)][-1]
+    assert [each.text for each in done.replaced] == [first]
+    assert {each.text for each in memory.list()} == {other, amended}
+
+
+def test_a_clash_within_a_growing_rule_waits_behind_it(memory):
+    texts = [
+        f"Commit subjects must be at most 50 characters{each.removeprefix(SHORT)}" for each in (SHORT, LONGER, LONGEST)
+    ]
+    for text in texts:
+        memory.remember(text, kind="feedback")
+    assert memory.remember(texts[-1].replace("50", "72"), kind="feedback", layer="invariant").conflicts
+    (item,) = noticed(memory)
+    assert item.topic == "growing" and any("disagree" in line for line in item.evidence)
+    memory.settle(item, "dismiss")
+    assert [each.topic for each in noticed(memory)] == ["conflict"]
+
+
 def test_the_rules_of_one_imported_file_do_not_overlap(memory):
     for line, text in enumerate(OVERLAPPING):
         rule(memory, text, origin="import", source=f"AGENTS.md:{line}")

@@ -134,12 +134,24 @@ class _Noticer:
 
 
 def _bring_up(ctx: Context, db: Connection, view: View) -> int:
-    per_week = ctx.settings.review.per_week
+    per_week, covered = ctx.settings.review.per_week, _hold_covered_conflicts(db, view)
     if (room := per_week - inbox.brought_up_this_week(db, view.agent, ctx.now)) <= 0:
         return 0
     held = inbox.select_open(db, view, Where("namespace = ? AND brought_up_at IS NULL", (view.agent,)))
-    best = sorted(held, key=rank)[:room]
+    best = sorted((each for each in held if each.id not in covered), key=rank)[:room]
     return sum(inbox.bring_up(db, view.agent, each.id, each.topic, ctx.now, per_week) for each in best)
+
+
+def _hold_covered_conflicts(db: Connection, view: View) -> set[str]:
+    """Clashes among the rules of a growing or flipping item are its evidence, and take no room of their own."""
+    covered = set()
+    for item in _open(db, view, *_REWORDING):
+        ids = {each.id for each in item.memories}
+        for pair, conflict in inbox.open_conflicts(db, list(ids)).items():
+            if pair <= ids:
+                inbox.give_way(db, conflict, item.id)
+                covered.add(conflict)
+    return covered
 
 
 def _open(db: Connection, view: View, *topics: Topic) -> list[ReviewItem]:

@@ -28,7 +28,9 @@ _WORD_WORTH = 0.14
 # Among more rules than this, some share words by chance, so a word is worth less.
 _UNCROWDED = 50
 _LEADS = 8
-_FRAMING = frozenset(map(stem, WEAK_WORDS | RULE_WORDS))
+# These frame a question, but in a rule they name its subject: type hints, the main branch.
+_SUBJECTS = {"type", "types", "main", "status"}
+_FRAMING = frozenset(map(stem, (WEAK_WORDS | RULE_WORDS) - _SUBJECTS))
 _LINES = re.compile(r":\d+(?:-\d+)?$")
 _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without)\b|n['’]t\b", re.IGNORECASE)
 

@@ -4,7 +4,7 @@ from engram.curate.enriching import LINKED
 from engram.curate.tree import undoing as tree
 from engram.domain.checks import checked_count, required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Action, Answer, Link, Origin, Status
+from engram.domain.kinds import Action, Answer, Link, Origin, Status, Topic
 from engram.domain.records import Activity, Memory
 from engram.recall.embedding import Indexer
 from engram.recall.lookup import named
@@ -14,6 +14,7 @@ from engram.store.database import Connection
 from engram.store.journal import Effects, State
 from engram.store.view import View, Where, next_revision
 from engram.text.shape import make_key
+from engram.write.consolidating import CONSOLIDATED
 from engram.write.versions import Versions
 
 
@@ -39,7 +40,10 @@ def undo(ctx: Context, entry: str | None) -> Activity:
         for item in effects.asked:
             inbox.close(db, item, Answer.DECLINE, ctx.now)
         for item in effects.answered:
-            inbox.reopen(db, item)
+            if found.action == CONSOLIDATED and inbox.topic_of(db, item) is Topic.REPLACE:
+                inbox.close(db, item, Answer.DECLINE, ctx.now)  # the user has just turned this principle down
+            else:
+                inbox.reopen(db, item)
         if found.action in (Action.DUPLICATE, Action.MERGED):
             repeats.drop(db, found.memories[0].id)
         journal.mark_undone(db, found.id, ctx.now)

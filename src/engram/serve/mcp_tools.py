@@ -21,6 +21,7 @@ _VERSIONS = 5
 _PAGE_LINES = 30
 _PAGE_CHARS = 8000
 _CONSOLIDABLE = (Topic.GROWING, Topic.FLIPPING, Topic.OVERLAP, Topic.CONFLICT)
+_REQUESTS = (Topic.REPLACE, Topic.INVARIANT, Topic.STATUS)
 _CLAIM = ("text", "title", "why", "trigger", "kind", "layer", "scope", "until", "key", "replaces")
 
 
@@ -65,7 +66,7 @@ class Tools:
         try:
             (self._as_user if turn else self._as_agent).forget(doomed.id)
         except NotAllowed:
-            if not (item := self._waiting_on(doomed, Topic.ERASE)):
+            if not (item := self._waiting_on(doomed, (Topic.ERASE,))):
                 raise
             return Reply(refusal or "", item)
         return Reply(wording.erased(doomed))
@@ -176,9 +177,10 @@ class Tools:
         lines = self._notes.written(result, is_waiting=waiting is not None)
         return Reply("\n".join([*lines, refusal] if refusal else lines), waiting)
 
-    def _waiting_on(self, memory: Memory, topic: Topic | None = None) -> ReviewItem | None:
+    def _waiting_on(self, memory: Memory, topics: tuple[Topic, ...] = _REQUESTS) -> ReviewItem | None:
+        """The request that holds a change back, and no other question about the memory."""
         items = reversed(self._as_agent.review())
-        return next((each for each in items if each.memories[0].id == memory.id and topic in (None, each.topic)), None)
+        return next((each for each in items if each.memories[0].id == memory.id and each.topic in topics), None)
 
 
 def _vouched(quote: str | None, check: Callable[[str], Turn]) -> tuple[Turn | None, str | None]:

@@ -42,6 +42,13 @@ def bring_up(db: Connection, namespace: str, item: str, topic: Topic, now: datet
     return bool(db.run("UPDATE inbox SET brought_up_at = ? WHERE id = ?", [to_micros(now), item]))
 
 
+def give_way(db: Connection, item: str, wider: str) -> None:
+    """Hold an item again, and let the wider question have its place if that has none."""
+    place = "(SELECT brought_up_at FROM inbox WHERE id = ?)"
+    db.run(f"UPDATE inbox SET brought_up_at = {place} WHERE id = ? AND brought_up_at IS NULL", [item, wider])
+    db.run("UPDATE inbox SET brought_up_at = NULL WHERE id = ?", [item])
+
+
 def brought_up_this_week(db: Connection, namespace: str, now: datetime) -> int:
     sql = "SELECT count(*) FROM inbox WHERE namespace = ? AND brought_up_at > ? AND brought_up_at <= ?"
     return int(db.rows(sql, [namespace, to_micros(now - _WEEK), to_micros(now + _WEEK)])[0][0])
@@ -147,6 +154,10 @@ def close(db: Connection, item: str, answer: Answer, now: datetime) -> None:
 
 def reopen(db: Connection, item: str) -> None:
     db.run("UPDATE inbox SET answer = NULL, answered_at = NULL WHERE id = ?", [item])
+
+
+def topic_of(db: Connection, item: str) -> Topic | None:
+    return next((Topic(name) for (name,) in db.rows("SELECT topic FROM inbox WHERE id = ?", [item])), None)
 
 
 def open_conflicts(db: Connection, memory_ids: Sequence[str]) -> dict[frozenset[str], str]:

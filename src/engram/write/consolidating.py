@@ -1,6 +1,6 @@
 """The operations `consolidate` and `add_exception`: one principle in place of several memories."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import mode
 from typing import Any
@@ -14,7 +14,7 @@ from engram.recall.lookup import named
 from engram.runtime import Context
 from engram.store import inbox, memories
 from engram.store.database import Connection
-from engram.store.view import View
+from engram.store.view import View, Where
 from engram.text.shape import canonical, count_tokens, one_line
 from engram.write.drafting import Candidate, Redactor, prepare
 from engram.write.placing import Placer
@@ -25,6 +25,7 @@ CONSOLIDATED = "consolidated"
 SOURCES = "consolidates"
 """In a principle's data: the ids of the memories that it replaced."""
 _MOST = 100
+_BETWEEN_TRIGGERS = "; "
 
 
 def consolidate(
@@ -93,6 +94,31 @@ def tokens_of(some: Sequence[Memory]) -> int:
     return sum(count_tokens(part) for each in some for part in (each.text, each.why, each.trigger) if part)
 
 
+def without_sources(db: Connection, erased: list[Memory]) -> Iterator[tuple[Memory, Memory]]:
+    """Each principle made of an erased memory, and the same without the triggers and lists that only that gave it."""
+    for namespace in {each.namespace for each in erased}:
+        principles = Where("m.namespace = ? AND m.data LIKE ?", (namespace, f'%"{SOURCES}"%'))
+        for principle in memories.select(db, principles):
+            ids = principle.data.get(SOURCES)
+            if isinstance(ids, list) and (gone := [each for each in erased if each.id in ids]):
+                kept = memories.select(db, memories.with_ids([str(each) for each in ids]))
+                yield principle, _without(principle, gone, kept)
+
+
+def _without(principle: Memory, gone: list[Memory], kept: list[Memory]) -> Memory:
+    data, still_given = dict(principle.data), _pooled(kept)
+    for name, given in _pooled(gone).items():
+        if name != SOURCES and isinstance(data.get(name), list):
+            data[name] = [each for each in data[name] if each not in given or each in still_given.get(name, ())]
+    lost = set(_triggers(gone)) - set(_triggers(kept))
+    trigger = _BETWEEN_TRIGGERS.join(each for each in _triggers([principle]) if each not in lost)
+    return replace(principle, trigger=trigger or None, data=data)
+
+
+def _triggers(some: list[Memory]) -> list[str]:
+    return [part for each in some if each.trigger for part in each.trigger.split(_BETWEEN_TRIGGERS)]
+
+
 def _sources(ctx: Context, db: Connection, view: View, names: list[str]) -> list[Memory]:
     if not isinstance(names, list) or not 0 < len(names) <= _MOST:
         raise InvalidInput(f"Name from 1 to {_MOST} memories to replace, by id or key.")
@@ -124,7 +150,7 @@ def _drafted(ctx: Context, earlier: list[Memory], draft: Draft) -> Candidate:
         namespace=earlier[0].namespace,
         personal=any(each.personal for each in earlier),
         importance=max(each.importance for each in earlier),
-        trigger="; ".join(dict.fromkeys(triggers)) if all(triggers) else None,
+        trigger=_BETWEEN_TRIGGERS.join(dict.fromkeys(triggers)) if all(triggers) else None,
         until=untils.pop() if len(untils) == 1 else None,
         data=_pooled(earlier) | {SOURCES: [each.id for each in earlier]},
     )

@@ -28,6 +28,7 @@ from engram.store.view import Where, next_revision
 from engram.text.shape import make_key
 from engram.text.words import content_terms, spellings, stem, tokens
 from engram.write import derived
+from engram.write.consolidating import without_sources
 from engram.write.drafting import has_generated_key
 from engram.write.echoes import BLANK, Claim, blanked, claims_of
 from engram.write.pruning import prune
@@ -39,6 +40,8 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
     agent = ctx.caller.agent
     begun = next_revision(db, agent)
     _remove(db, doomed)
+    for principle, left in without_sources(db, doomed):
+        _revise(ctx, db, principle, left)
     for memory in doomed:
         _blank_in_log(ctx, db, memory)
     rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (agent, begun)))
@@ -70,6 +73,18 @@ def _remove(db: Connection, doomed: list[Memory]) -> None:
         _drop_spellings(db, Corpus.MEMORIES, memory)
         _rekey_successors(db, memory)
         prune(db, memory)
+
+
+def _revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None:
+    """In place, since a new version would keep the old one."""
+    revision = next_revision(db, before.namespace)
+    (number,) = memories.numbered(db, memories.with_ids([before.id]))
+    memories.change(db, before, revision, trigger=after.trigger, data=after.data)
+    passages.drop(db, Corpus.MEMORIES, before.namespace, [number])
+    Indexer(ctx, [], embed=False).add(db, after, number, revision)
+    entities.drop(db, number)
+    entities.add(db, after, number)
+    _drop_spellings(db, Corpus.MEMORIES, before)
 
 
 def blank_again(ctx: Context, db: Connection, is_forgotten: Callable[[str], bool]) -> None:

@@ -1,5 +1,6 @@
 """From the judge's verdicts on a new memory's look-alikes to what should be done, within the rules of trust."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ _REPEATS = (Relation.SAME, Relation.CONTAINED)
 _DISAGREES = (Relation.REPLACES, Relation.CONFLICTS)
 _REVERSED = {Relation.EXTENDS: Relation.CONTAINED, Relation.CONTAINED: Relation.EXTENDS}
 _DETAILS = ("kind", "layer", "personal", "importance", "why", "trigger", "until")
+_PROVISO = re.compile(r"[\s,;.(]+(?:except|unless)\b", re.IGNORECASE)
+_ANOTHER_CASE = re.compile(r",? (?:or|and)\b")
+_AMENDED = Verdict(Relation.EXTENDS, 1.0, "the same rule with an exception")
 
 
 class Finding(NamedTuple):
@@ -80,9 +84,20 @@ def _in_order_said(
     """The judge reads the later statement as the change, whichever was stored first."""
     arriving = statement(new.memory, kind_stated="kind" in new.stated)
     if new.memory.observed_at >= old.observed_at:
+        if _amends(new.memory, old):
+            return _AMENDED
         return judge(statement(old), arriving, similarity, ctx.settings.judge, meanings)
     verdict = judge(arriving, statement(old), similarity, ctx.settings.judge, meanings)
     return replace(verdict, relation=_REVERSED.get(verdict.relation, verdict.relation))
+
+
+def _amends(new: Memory, old: Memory) -> bool:
+    """A rule that is repeated word for word and goes on with an exception is its next wording."""
+    before, after = old.text.rstrip(". ").lower(), new.text.lower()
+    if old.kind is Kind.EVENT or not after.startswith(before):
+        return False
+    rest = after[len(before) :]
+    return bool(_PROVISO.match(rest) or (_PROVISO.search(before) and _ANOTHER_CASE.match(rest)))
 
 
 def _permitted(ctx: Context, db: Connection, new: Candidate, old: Memory, relation: Relation) -> Relation | None:
@@ -140,7 +155,8 @@ def _plan(db: Connection, view: View, memory: Memory, findings: list[Finding]) -
         for each in having(*_DISAGREES)
         if not (agreeing and journal.are_kept_apart(db, [agreeing.old.id, each.old.id]))
     ]
-    if not against or against[0].verdict.relation is not Relation.REPLACES:
+    is_amendment = agreeing is not None and agreeing.verdict == _AMENDED
+    if is_amendment or not against or against[0].verdict.relation is not Relation.REPLACES:
         return Plan(agreeing, conflicts=[] if agreeing and agreeing.verdict.relation in _REPEATS else against)
     main, *others = against
     if memory.observed_at < main.old.observed_at:
