@@ -59,6 +59,7 @@ def addresses(store: Path) -> dict[str, list[str]]:
         "Consolidation editor": [f"consolidate?id={each}" for each in ids],
         "A session": ["session?id=s0"],
         "The inbox's badge": ["inbox/count"],
+        "Inbox after an answer": ["inbox?at=0"],
         **plain,
     }
 

@@ -124,15 +124,29 @@ def test_a_skills_parts_and_a_corrections_concerns_are_edited_one_a_line(served)
 
 
 @pytest.mark.one_database
+def test_opening_the_inbox_looks_for_new_questions_and_its_badge_does_not(memory):
+    rule = "Keep titles short"
+    for more in ("", ", and leave out the ticket's number", ", and never name a file or a branch in them"):
+        memory.remember(rule := rule + more, kind="feedback", key="titles")
+    with local_ui(memory) as (http, link):
+        http.get(link)
+        assert "1" not in http.get("/ui/inbox/count").text
+        assert "keeps growing" in http.get("/ui/inbox").text
+        assert http.get("/ui/inbox/count").text.strip() == "1"
+
+
+@pytest.mark.one_database
 def test_a_long_list_goes_on_and_the_briefing_has_the_budget_of_the_hooks(open_memory, write_settings):
     write_settings("[hooks]\nbriefing_tokens = 700")
     memory = open_memory()
-    memory.remember_many([{"text": f"Shelf {number} is full"} for number in range(25)], embed=False, reconcile=False)
+    memory.remember_many([{"text": f"Shelf {number} is full"} for number in range(35)], embed=False, reconcile=False)
     with local_ui(memory) as (http, link):
         first = http.get(link, follow_redirects=True).text
         whole = http.get(html.unescape(re.search(r'href="([^"]+)">Show more', first)[1])).text
-        assert [(each.count("is full"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (25, True)]
+        assert [(each.count("is full"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (35, True)]
         assert "Show more" not in whole
+        older = html.unescape(re.search(r'href="([^"]+)">Older', http.get("/ui/tree").text)[1])
+        assert http.get(older).text.count("is full</a>") == 5
         assert "of 700 tokens" in http.get("/ui/briefing").text
         for path in ("?limit=-5", "?limit=x", "timeline?limit=-1", "stats?days=0", "tree?page=9", "?kind=odd"):
             assert http.get(f"/ui/{path}").status_code == 400, path

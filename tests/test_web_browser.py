@@ -96,7 +96,7 @@ def test_searching_as_you_type_then_editing_and_undoing_by_keyboard(ui, memory):
 
 def test_answering_the_inbox_consolidating_and_undoing_from_the_timeline(ui, memory):
     old = memory.remember("Always squash commits before merging", kind="feedback").memory
-    new = memory.remember("Never squash commits before merging", kind="feedback", origin="agent").memory
+    new = memory.remember("Never squash commits before merging", kind="feedback", origin="import").memory
     rules = [memory.remember(text, kind="feedback", reconcile=False).memory for text in RULES]
     page = ui()
     page.keyboard.press("Escape")
@@ -112,8 +112,15 @@ def test_answering_the_inbox_consolidating_and_undoing_from_the_timeline(ui, mem
     assert [memory.get(each.id).status == "open" for each in (old, new)] == [True, False]
     memory.archive(old.id)
 
-    go(page, f"consolidate?id={rules[0].id}&id={rules[1].id}")
+    go(page, f"consolidate?id={rules[0].id}")
     page.locator("[name=text]").fill("Write titles for a stranger")
+    page.get_by_role("searchbox").fill("file path")
+    page.wait_for_url("**q=file+path")
+    page.get_by_label(RULES[1]).check()
+    page.get_by_role("searchbox").fill("zeppelin")
+    expect(page.locator("#live")).to_contain_text("No other memory")
+    expect(page.locator("#chosen .claim")).to_have_text(RULES)
+    page.locator("[name=text]").focus()
     expect(page.locator("output")).to_contain_text("saves about")
     press(page, "Control+Enter")
     assert [each.text for each in memory.list(kind="feedback")] == ["Write titles for a stranger"]

@@ -40,9 +40,12 @@ class CurationMethods(Connection):
         """When each background job last ran, and whether it is failing."""
         return self._run(jobs.job_states, everyone)
 
-    def review(self, *, held: bool = False) -> list[ReviewItem]:
-        """The inbox's open items, the most pressing first. `held` adds those that wait for a later week."""
-        return self._run(review.review, held)
+    def review(self, *, held: bool = False, catch_up: bool = True) -> list[ReviewItem]:
+        """The inbox's open items, the most pressing first. `held` adds those that wait for a later week.
+
+        It first looks for new questions among the latest changes, unless `catch_up` is false.
+        """
+        return self._run(review.review, held, catch_up)
 
     def settle(
         self,

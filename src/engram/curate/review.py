@@ -27,8 +27,9 @@ _JOB = "review"
 _MOST_PIECES = 3
 
 
-def review(ctx: Context, held: bool = False) -> list[ReviewItem]:
-    _catch_up(ctx)
+def review(ctx: Context, held: bool = False, catch_up: bool = True) -> list[ReviewItem]:
+    if catch_up:
+        _catch_up(ctx)
     with ctx.read() as (db, view):
         items = [each for each in inbox.open_items(db, view, held=held) if _may_answer(ctx, each)]
         return [presented(Case(ctx, db, view, each)) for each in sorted(items, key=rank)]

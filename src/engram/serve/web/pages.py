@@ -1,4 +1,4 @@
-"""What each page asks of `Engram`. None of them changes anything, or reads more than a screenful."""
+"""What each page asks of `Engram`. None of them changes a memory, or reads more than a screenful."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -62,7 +62,9 @@ def memory(visit: Visit) -> Page:
 
 
 def inbox(visit: Visit) -> Page:
-    everything, with_held = visit.memory.review(held=True), bool(visit.text("held"))
+    # Looking for new questions can take a second after a large import, which is too long between two answers.
+    everything = visit.memory.review(held=True, catch_up="at" not in visit.fields)
+    with_held = bool(visit.text("held"))
     items = [each for each in everything if with_held or not each.is_held]
     values = {"items": items[:_SCREENFUL], "total": len(items), "held": len(everything) - len(items)}
     at = min(visit.number("at", 0), len(items[:_SCREENFUL]) - 1)
@@ -70,17 +72,18 @@ def inbox(visit: Visit) -> Page:
 
 
 def inbox_count(visit: Visit) -> Page:
-    return Page("_count.html", {"count": len(visit.memory.review())})
+    return Page("_count.html", {"count": len(visit.memory.review(catch_up=False))})
 
 
 def consolidate(visit: Visit) -> Page:
     named = [visit.memory.get(name) for name in visit.fields.getlist("id") or [""]]
     chosen = {each.id: each for each in named}
-    alike = [hit for hit in visit.memory.search(named[0].text[:500], limit=8) if hit.id not in chosen]
-    rows = [
-        (each, each.id in chosen, count_tokens(each.text + (each.why or ""))) for each in (*chosen.values(), *alike)
-    ]
-    return Page("consolidate.html", {"rows": rows, "scope": named[0].scope})
+    query = visit.optional("q")
+    found = visit.memory.search(query or named[0].text[:500], limit=8 + len(chosen))
+    others = [hit for hit in found if hit.id not in chosen]
+    tokens = {each.id: count_tokens(each.text + (each.why or "")) for each in (*named, *others)}
+    values = {"chosen": list(chosen.values()), "others": others, "tokens": tokens}
+    return Page("consolidate.html", values | {"query": query or "", "scope": named[0].scope})
 
 
 def timeline(visit: Visit) -> Page:
@@ -137,6 +140,7 @@ PAGES: dict[str, Callable[[Visit], Page]] = {
     "inbox": inbox,
     "inbox/count": inbox_count,
     "consolidate": consolidate,
+    "consolidate/others": lambda visit: replace(consolidate(visit), template="_others.html"),
     "timeline": timeline,
     "session": session,
     "briefing": briefing,

@@ -46,7 +46,7 @@ class Done:
     notice: Notice | None = None
 
 
-def url(page: str = "", **query: object) -> str:
+def url(page: str = "", /, **query: object) -> str:
     """Users' text goes in the query, never in the path."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
     return f"/ui/{page}{'?' * bool(given)}{given}"

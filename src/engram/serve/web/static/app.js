@@ -56,7 +56,8 @@ function followTyping(form) {
     history.replaceState(null, "", `?${query}`);
   }
   for (const type of ["input", "submit"]) {
-    form.addEventListener(type, (event) => {
+    document.addEventListener(type, (event) => {
+      if ((event.target.form ?? event.target) !== form) return;
       event.preventDefault();
       clearTimeout(timer);
       timer = setTimeout(refresh, TYPING_PAUSE_MS);
@@ -75,6 +76,13 @@ function countSavings(form) {
   }
   form.addEventListener("input", count);
   count();
+}
+
+/** Moves a ticked memory out of the results, so that the next search does not drop it. */
+function keepTicked({ target: box }) {
+  one("#chosen").append(box.closest("li"));
+  one("#finder").append(Object.assign(document.createElement("input"), { type: "hidden", name: "id", value: box.value }));
+  box.focus();
 }
 
 function toggle(button) {
@@ -124,5 +132,6 @@ document.addEventListener("DOMContentLoaded", () => {
   all("[data-live]").forEach(followTyping);
   one(".principle textarea")?.focus({ preventScroll: true });
   all("form.halves").forEach(countSavings);
+  one(".halves #live")?.addEventListener("change", keepTicked);
   all("[data-load]").forEach(async (badge) => (badge.textContent = await ask(badge.dataset.load)));
 });
