@@ -1,6 +1,7 @@
 """Isolation for every test, and the fixtures that they share."""
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -31,6 +32,12 @@ def _without_skips(report):
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
     return report
+
+
+def pytest_configure():
+    # A run in a shell's background ignores Ctrl-C, and so would the commands that the tests interrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
