@@ -21,12 +21,16 @@ RULE_KINDS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
 _MISTAKEN_KINDS = (Kind.FACT, Kind.DECISION, Kind.REFERENCE, Kind.PERSON, Kind.SKILL)
 _BINDING = ("should", "must", "always", "never", "unless", "except", "only", "are to", "need to", "don't", "do not")
 _BINDS = re.compile(rf"\b(?:{'|'.join(_BINDING)})\b", re.IGNORECASE)
+# A longer note that says "must" somewhere is a report, not a rule.
+_LONGEST_MISTAKEN = 300
 _MOST_RULES = 2000
 _FEWEST_SHARED = 2
 # Each of the first two subject words that rules share stands for this much of their cosine.
 _WORD_WORTH = 0.14
 # Among more rules than this, some share words by chance, so a word is worth less.
 _UNCROWDED = 50
+# So do texts with more words than this.
+_FEW_TERMS = 14
 _LEADS = 8
 # These frame a question, but in a rule they name its subject: type hints, the main branch.
 _SUBJECTS = {"type", "types", "main", "status"}
@@ -37,8 +41,9 @@ _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without)\b|n['’]t\b", re.IGNO
 
 def is_rule(memory: Memory) -> bool:
     """By its kind, or else by its wording."""
-    may_be = memory.kind in _MISTAKEN_KINDS and not memory.trigger and not _is_imported(memory)
-    return memory.kind in RULE_KINDS or (may_be and bool(_BINDS.search(memory.text)))
+    if memory.kind not in _MISTAKEN_KINDS or memory.trigger or _is_imported(memory):
+        return memory.kind in RULE_KINDS
+    return len(memory.text) <= _LONGEST_MISTAKEN and bool(_BINDS.search(memory.text))
 
 
 class Rules:
@@ -91,6 +96,7 @@ class Rules:
             score, least = shared_part(one.terms, other.terms) * (shared == _FEWEST_SHARED), self._settings.shared
         else:
             worth = 0 if _is_imported(one.memory) or _is_imported(other.memory) else self._word_worth
+            worth *= min(1, _FEW_TERMS / sqrt(len(one.terms) * len(other.terms) or 1))
             score, least = float(one.vector @ other.vector), self._settings.similarity - shared * worth
         return score if score >= least else 0
 
