@@ -39,6 +39,15 @@ def read_until(terminal, mark=None):
     return shown.decode()
 
 
+def interrupt(process):
+    process.send_signal(signal.SIGINT)
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:  # Python misses a signal that lands just before it starts to read
+        process.send_signal(signal.SIGINT)
+        process.wait(60)
+
+
 @posix
 @pytest.mark.parametrize(("answer", "code", "left"), [(b"y\n", 0, 0), (b"\n", 1, 1), (b"\x04", 1, 1), (None, 130, 1)])
 @pytest.mark.holds_store
@@ -49,7 +58,7 @@ def test_forget_asks_on_a_terminal(memory, answer, code, left):
         if answer:
             terminal.write(answer)
         else:
-            process.send_signal(signal.SIGINT)
+            interrupt(process)
         assert "Traceback" not in read_until(terminal)
         assert len(json.loads(process.stdout.read() or "[]")) == 1 - left
     assert (process.returncode, len(memory.list())) == (code, left)

@@ -51,6 +51,15 @@ def test_a_prompt_brings_a_memory_once_in_each_context(client, memory, write_set
     assert PORT in claude.prompt(ASK)
 
 
+@pytest.mark.one_database
+def test_a_resumed_session_is_briefed_again_only_if_there_is_news(client, memory):
+    memory.remember(PORT)
+    assert PORT in client().start()
+    assert client().start("resume") == ""
+    memory.remember("Never force-push to the release branch", kind="feedback")
+    assert "force-push" in client().start("resume")
+
+
 def test_what_the_briefing_showed_is_not_injected_again(client, memory):
     memory.remember(PORT)
     assert PORT in client().start()

@@ -51,7 +51,7 @@ import resource, signal, sys
 from engram import Engram, EngramError
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 with Engram(store=sys.argv[1], project=None) as memory:
-    resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, resource.RLIM_INFINITY))
     try:
         for n in range(1000):
             print(memory.remember(f"Note {n}. " + "Some padding. " * 500, key=f"n{n}").memory.id)

@@ -113,7 +113,7 @@ def _settle_conflict(ctx: Context, name: str, keep: Answer, other: str | None) -
         if keep not in KEEPS:
             raise InvalidInput(f"{name} names a memory, not an item. Answer new, old or both.")
         kept = settle_conflicts(ctx, db, Versions(db, view, Indexer(ctx, [], embed=False)), items, keep)
-        entry = journal.select(db, journal.concerning([kept.id]), 1)[0].id
+        entry = journal.select(db, journal.concerning([each.id for each in items[0].memories]), 1)[0].id
         return ctx.conclude(db, Settled(item=items[0], answer=keep, memory=memories.reread(db, kept), entry=entry))
 
 

@@ -101,13 +101,17 @@ class Handler:
     def _injection(self, event: Event, given: Given) -> str:
         is_gemini = event.sender.client == "gemini"
         if event.moment in (Moment.START, Moment.SUBAGENT):
+            is_resumed = event.field("source") == "resume"
+            # Claude Code resumes with the earlier briefing in its context.
+            known = set(given.memories) if is_resumed and given.briefed and event.sender.client == "claude" else None
             given.briefed, given.transcript_bytes = False, None
-            if event.field("source") != "resume":
+            if not is_resumed:
                 given.memories, given.corrections = [], []
             if event.moment is Moment.START:
                 self._refresh_blocks(event)
             # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
-            return "" if is_gemini else self._briefing(event, given, was_cut=event.field("source") == "compact")
+            text = "" if is_gemini else self._briefing(event, given, was_cut=event.field("source") == "compact")
+            return "" if known == set(given.memories) else text
         if was_cut := is_gemini and given.notice_compression(event.transcript):
             given.briefed, given.memories, given.corrections = False, [], []
             self.keep(event._replace(moment=Moment.COMPACT))
