@@ -1,5 +1,6 @@
 """The `engram` command. It starts many times a minute, so it imports nothing until it knows what is asked."""
 
+import gc
 import io
 import os
 import sys
@@ -17,6 +18,7 @@ def main() -> None:
         sys.exit(130)
     finally:
         _drop_unwritable_output()
+        gc.freeze()  # spares the exit a walk through every imported object
 
 
 def _hook(arguments: list[str]) -> None:
