@@ -83,12 +83,16 @@ class Agent:
     def audit(self):
         memories, turns = self.memory.list(), self.memory.turns(limit=1_000_000)
         self.note_leaks([*memories, *turns, *self.memory.search_log("firing batch")])
-        stored = [each.id for each in memories if each.author == self.name] + [each.id for each in turns]
+        own = [each for each in memories if each.author == self.name]
+        # The servers' gate makes memories of the logged turns meanwhile. Each turn holds one claim.
+        captures = Counter(each.source for each in own if "captured" in each.data)
+        stored = [each.id for each in own if "captured" not in each.data] + [each.id for each in turns]
         acknowledged = Counter(self.memories + self.turns)
         return Counter(
             acknowledged=acknowledged.total(),
             lost=(acknowledged - Counter(stored)).total(),
-            doubled=(Counter(stored) - acknowledged).total() + self.repeats,
+            doubled=(Counter(stored) - acknowledged).total() + self.repeats + captures.total() - len(captures),
+            captured=captures.total(),
             leaked=self.leaks,
         )
 
@@ -111,7 +115,7 @@ def run(database, folder, agents, rounds):
         counts = sum((agent.audit() for agent in fleet), Counter())
     return {
         "agents": agents,
-        **{name: counts[name] for name in ("acknowledged", "lost", "doubled", "leaked")},
+        **{name: counts[name] for name in ("acknowledged", "lost", "doubled", "leaked", "captured")},
         "seconds": round(seconds, 1),
         "calls_per_second": round(3 * agents * rounds / seconds, 1),
         "ms": {name: _percentiles([s for agent in fleet for s in agent.seconds[name]]) for name in fleet[0].seconds},
