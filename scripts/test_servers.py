@@ -10,6 +10,7 @@ import secrets
 import shutil
 import signal
 import socket
+import stat
 import subprocess
 import sys
 import tempfile
@@ -64,9 +65,10 @@ class Server:
 
     def spawn(self, command):
         with self.log.open("ab") as log:
-            words = [str(word) for word in command]
+            wrapper, user = _unprivileged(self.program)
+            words = [str(word) for word in (*wrapper, *command)]
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            return subprocess.Popen(words, cwd=self.folder, env=self.environment, **streams, **_unprivileged())
+            return subprocess.Popen(words, cwd=self.folder, env=self.environment, **streams, **user)
 
 
 class Postgres(Server):
@@ -150,7 +152,7 @@ def running(name, *, durable=False):
     if not (program := test_tools.find(name)):
         raise RuntimeError(f"{name} is not installed. Run: python3 scripts/test_tools.py {name}")
     with tempfile.TemporaryDirectory(prefix=f"engram-{name}-") as folder:
-        if user := _unprivileged().get("user"):
+        if user := _unprivileged(program)[1].get("user"):
             shutil.chown(folder, user)
         server = SERVERS[name](program, Path(folder), durable)
         try:
@@ -161,13 +163,16 @@ def running(name, *, durable=False):
             server.stop()
 
 
-def _unprivileged():
-    """PostgreSQL refuses to run as root, and no server here needs to."""
+def _unprivileged(program):
+    """A command's prefix and Popen's arguments. PostgreSQL refuses to run as root, and no server here needs to."""
     if os.name == "nt" or os.geteuid():
-        return {}
+        return [], {}
+    if not all(folder.stat().st_mode & stat.S_IXOTH for folder in program.resolve().parents):
+        # Another user could not reach the program, so root only takes another name.
+        return [shutil.which("unshare", path=os.defpath) or "unshare", "--map-user=nobody"], {}
     import pwd
 
-    return {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid, "extra_groups": []}
+    return [], {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid, "extra_groups": []}
 
 
 def _free_port():
