@@ -1,0 +1,1 @@
+"""Memories as Markdown files that an agent without Engram can start from."""
