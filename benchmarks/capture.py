@@ -12,10 +12,8 @@ from typing import Any, NamedTuple
 from benchmarks.common import Scores, existing, mean, note, records, table
 from benchmarks.stores import scratch_home
 from engram import Engram, Memory
-from engram.agents.hooks import tools
 
 LONG_WORDS = 20
-TURN_CHARS = 8000
 HALVES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2)}
 
 
@@ -69,36 +67,14 @@ def report_turns(labels: list[dict[str, Any]], home: Path, show: bool) -> None:
             note(f"{'missed' if each.label['keep'] else 'junk'}: {each.label['text']!r}")
 
 
-def logged_by_hooks(transcript: Path) -> Iterator[tuple[str, str]]:
-    """Roles and texts: each prompt, each tool call, and the last message of each reply."""
-    calls, reply = {}, ""
-    for line in records(transcript):
-        if line.get("type") not in ("user", "assistant") or any(map(line.get, ("isMeta", "isSidechain"))):
-            continue
-        content = line["message"]["content"]
-        for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-            if block["type"] == "tool_use":
-                calls[block["id"]], reply = {"tool_name": block["name"], "tool_input": block["input"]}, ""
-            elif block["type"] == "tool_result":
-                failure = {"error": block.get("content")} if block.get("is_error") else {}
-                yield "tool", tools.summary(calls.get(block["tool_use_id"], {}) | failure, line.get("cwd", ""))
-            elif block["type"] == "text" and line["type"] == "assistant":
-                reply = block["text"]
-            elif block["type"] == "text":
-                yield from (("assistant", reply), ("user", block["text"]))
-                reply = ""
-    yield "assistant", reply
-
-
 def report_transcripts(folder: Path, home: Path, show: bool) -> None:
     counts: Counter[str] = Counter()
     for path in sorted(folder.glob("*.jsonl")):
         with Engram(path.stem, store=str(home / "transcripts.db"), project="project") as memory:
-            said = [(role, tools.shortened(text, TURN_CHARS)) for role, text in logged_by_hooks(path) if text.strip()]
-            memory.log_many([{"role": role, "text": text, "session": "s"} for role, text in said], embed=False)
-            memory.curate(only=["capture"])
+            memory.import_transcript(path)
+            said = memory.turns(limit=100_000)
             found = {"kept": memory.list(), "in the inbox": [item.memories[0] for item in memory.review()]}
-        counts.update(f"{role} turns" for role, _ in said)
+        counts.update(f"{turn.role} turns" for turn in said)
         counts.update({fate: len(memories) for fate, memories in found.items()})
         for fate, memories in found.items() if show else ():
             for each in memories:

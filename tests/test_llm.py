@@ -9,7 +9,7 @@ import pytest
 from mock_llm import MockLlm, Refusal
 
 from engram import LlmError
-from engram.agents.hooks import tools
+from engram.text import tool_calls
 
 pytestmark = pytest.mark.holds_store
 RULE = "Never force-push to the release branch, because the deploy bot tracks it."
@@ -128,7 +128,10 @@ def test_field_case_31_a_flood_of_tool_output_and_an_llm_that_always_fails(llm, 
     event = {"tool_name": "Bash", "tool_input": {"command": "cat build.log"}, "tool_response": {"stdout": output}}
     memory.log(RULE, session="s")
     memory.log("Here is the whole of it. " * 400, session="s", role="assistant")
-    logged = [output, *(tools.summary(event, "/") for _ in range(399))]  # one whole, the rest as the hooks log them
+    logged = [
+        output,
+        *(tool_calls.summary(event, "/") for _ in range(399)),
+    ]  # one whole, the rest as hooks log them
     memory.log_many([{"text": text, "session": "s", "role": "tool"} for text in logged], embed=False)
     assert "500" in memory.curate(only=["capture"]).failed[0].error
     memory.curate(only=["capture"])

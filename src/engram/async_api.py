@@ -116,6 +116,7 @@ class AsyncEngram:
     mark_session = _awaitable(Engram.mark_session)
     marked_sessions = _awaitable(Engram.marked_sessions)
     import_file = _awaitable(Engram.import_file)
+    import_transcript = _awaitable(Engram.import_transcript)
     index = _awaitable(Engram.index)
     projects = _awaitable(Engram.projects)
     merge_projects = _awaitable(Engram.merge_projects)

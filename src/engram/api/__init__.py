@@ -10,6 +10,7 @@ from engram.api.curation import CurationMethods
 from engram.api.exchange import ExchangeMethods
 from engram.api.memories import MemoryMethods
 from engram.api.structure import StructureMethods
+from engram.api.transcripts import TranscriptMethods
 from engram.domain.errors import InvalidInput
 from engram.domain.records import Migrated
 from engram.domain.settings_file import load_settings
@@ -24,6 +25,7 @@ class Engram(
     ContextMethods,
     ConversationMethods,
     ExchangeMethods,
+    TranscriptMethods,
     AdministrationMethods,
 ):
     """One agent's memory. Safe to share between threads.

@@ -86,3 +86,17 @@ def stamp(path: str) -> str:
     except OSError:
         return ""
     return f"{found.st_ino}-{found.st_size}-{found.st_mtime_ns}"
+
+
+def is_within(path: str, folders: "list[str] | tuple[str, ...]") -> bool:
+    """Whether the path is one of the folders or under one, as written or with its links followed."""
+    path, folders = usable(path), [usable(folder) for folder in folders]
+    names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(path))} if folders else set()
+    homes = [os.path.join(os.path.expanduser("~"), os.path.expanduser(folder)) for folder in folders]
+    roots = tuple(_comparable(form(home)) for home in homes for form in (os.path.abspath, os.path.realpath))
+    return any(name.startswith(roots) for name in names)
+
+
+def _comparable(path: str) -> str:
+    # Some file systems ignore case, and logging too little is the safer mistake.
+    return os.path.join(path, "").casefold()

@@ -41,6 +41,12 @@ def decode_text(content: bytes, path: Path | str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def encoding_of(start: bytes) -> str:
+    """The encoding in which to stream a file that starts with these bytes."""
+    marked = (encoding for mark, encoding in _MARKS if start.startswith(mark))
+    return next(marked, None) or _unmarked_wide_encoding(start[:_SAMPLE_BYTES]) or "utf-8-sig"
+
+
 def without_terminal_codes(text: str) -> str:
     return _TERMINAL_CODE.sub("", text)
 

@@ -12,6 +12,8 @@ _FRAMED = re.compile(
     re.DOTALL,
 )
 _INSTRUCTION_BLOCK = re.compile(r"<!-- engram:begin \w* ?-->(?:(?!<!-- engram:).)*+<!-- engram:end -->", re.DOTALL)
+_CLIENT_TEXT = re.compile(r"<(hook_context|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
+_NOT_TYPED = ("<task-notification>", "<command-name>", "<local-command-", "<session_context>")
 
 
 def framed(body: str) -> str:
@@ -22,6 +24,12 @@ def framed(body: str) -> str:
 def without_frames(text: str) -> str:
     """The text without any briefing that it quotes, whole or cut short."""
     return _FRAMED.sub("", text)
+
+
+def as_typed(prompt: str) -> str:
+    """What the user typed, without what the client or Engram put around it."""
+    text = without_frames(_CLIENT_TEXT.sub("", prompt)).strip()
+    return "" if text.startswith(_NOT_TYPED) else text
 
 
 def without_instruction_block(text: str) -> str:

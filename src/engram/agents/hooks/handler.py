@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 
-from engram.agents.hooks import faults, switch, tools
+from engram.agents.hooks import faults
 from engram.agents.hooks.callers import Callers
 from engram.agents.hooks.context import Contexts, Given
 from engram.agents.hooks.events import HOOKS
@@ -19,6 +19,7 @@ from engram.api import Engram
 from engram.domain import plain_files
 from engram.domain.errors import EngramError, InvalidInput
 from engram.domain.settings import Settings
+from engram.text import tool_calls
 from engram.text.secrets import redact
 
 _BATCH = 200
@@ -67,7 +68,7 @@ class Handler:
     def _store_each(self, sender: Sender, records: dict[str, Record]) -> bool:
         try:
             # Events are spooled even while the settings cannot be read.
-            if not switch.is_within(sender.folder, self._settings.never_log):
+            if not plain_files.is_within(sender.folder, self._settings.never_log):
                 self._store(sender, records.values())
         except InvalidInput as error:
             if len(records) > 1:  # one that can never be stored must not take the others with it
@@ -143,7 +144,7 @@ class Handler:
         return reminders.text
 
     def _corrections(self, event: Event, given: Given) -> str:
-        command, files = tools.reached(event.payload, event.sender.folder)
+        command, files = tool_calls.reached(event.payload, event.sender.folder)
         if not command and not files:
             return ""
         memory = self._memory.acting_as(self._callers.of(event.sender))

@@ -3,20 +3,17 @@
 import hashlib
 import json
 import os
-import re
 from enum import Enum
 from typing import Any, NamedTuple
 
-from engram.agents.hooks import switch, tools
 from engram.agents.hooks.spool import Record, Sender
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
-from engram.domain.plain_files import usable
-from engram.text.frame import without_frames
+from engram.domain.plain_files import is_within, usable
+from engram.text import tool_calls
+from engram.text.frame import as_typed, without_frames
 from engram.text.secrets import redact
 
-_CLIENT_TEXT = re.compile(r"<(hook_context|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
-_NOT_TYPED = ("<task-notification>", "<command-name>", "<local-command-", "<session_context>")
 _DELIVERY_FIELDS = ("agent_id", "tool_use_id", "prompt_id", "turn_id", "timestamp")
 
 
@@ -61,9 +58,7 @@ class Event(NamedTuple):
 
     @property
     def prompt(self) -> str:
-        """What the user typed, without what the client or Engram put around it."""
-        text = without_frames(_CLIENT_TEXT.sub("", self.field("prompt"))).strip()
-        return "" if text.startswith(_NOT_TYPED) else text
+        return as_typed(self.field("prompt"))
 
 
 def parse(body: bytes, sender: Sender, at: float) -> Event | None:
@@ -82,12 +77,12 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
 def record_of(event: Event, never_log: "list[str] | tuple[str, ...]", chars: int) -> Record | None:
     """What to keep of the event, redacted."""
     folder = event.sender.folder
-    touched = tools.paths(event.payload) if event.moment is Moment.TOOL else []
-    if any(switch.is_within(os.path.join(folder, path), never_log) for path in ("", *touched)):
+    touched = tool_calls.paths(event.payload) if event.moment is Moment.TOOL else []
+    if any(is_within(os.path.join(folder, path), never_log) for path in ("", *touched)):
         return None
     if mark := _MARKS.get(event.moment):
         return Record(event.sender, mark, event.at, event.session, mark=mark)
-    if not (text := tools.shortened(redact(storable(_text(event)))[0].strip(), chars)):
+    if not (text := tool_calls.shortened(redact(storable(_text(event)))[0].strip(), chars)):
         return None
     return Record(event.sender, _identity(event, text), event.at, event.session, _ROLES[event.moment], text)
 
@@ -96,7 +91,7 @@ def _text(event: Event) -> str:
     if event.moment is Moment.PROMPT:
         return event.prompt
     if event.moment is Moment.TOOL:
-        return tools.summary(event.payload, event.sender.folder)
+        return tool_calls.summary(event.payload, event.sender.folder)
     if event.moment is Moment.REPLY:
         return without_frames(event.field("last_assistant_message") or event.field("prompt_response"))
     return ""

@@ -1,0 +1,81 @@
+"""Claude Code's transcripts: `~/.claude/projects/FOLDER/SESSION.jsonl`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from engram.domain.kinds import Role
+from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
+from engram.files.transcripts.steps import Step, Waiting
+
+_BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "sessionId"}
+_FROM_THE_EDITOR = re.compile(r"<(ide_\w+)>.*?</\1>", re.DOTALL)
+_COMMAND = re.compile(r"<command-name>(.*?)</command-name>.*?<command-args>(.*?)</command-args>", re.DOTALL)
+_NOT_TYPED = (
+    "<command-",
+    "<bash-",
+    "<teammate-message",
+    "<user-prompt-submit-hook>",
+    "[Request interrupted by user",
+    "This session is being continued from a previous conversation",
+)
+
+
+def recognises(record: Record) -> bool:
+    sort = string_in(record.get("type"))
+    if sort in _BOOKKEEPING:
+        return _BOOKKEEPING[sort] in record
+    return bool(sort) and "sessionId" in record and ("uuid" in record or "message" in record)
+
+
+def steps(records: Iterable[tuple[int, Record]], _: Path) -> Iterator[Step]:
+    waiting = Waiting()
+    for line, record in records:
+        sort, message = record.get("type"), object_in(record.get("message"))
+        step = Step(
+            role=Role.USER,
+            line=line,
+            time=record.get("timestamp"),
+            session=string_in(record.get("sessionId")),
+            folder=string_in(record.get("cwd")),
+            id=string_in(record.get("uuid")),
+        )
+        # A subagent's prompt is written by an agent, and its reply is a tool's output.
+        is_spoken = not any(map(record.get, ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")))
+        if sort == "assistant":
+            if is_spoken and message.get("model") != "<synthetic>" and (texts := texts_in(message.get("content"))):
+                yield replace(step, role=Role.ASSISTANT, text="\n\n".join(texts))
+            for block in _blocks(message, "tool_use"):
+                waiting.add(block.get("id"), block.get("name"), block.get("input"))
+                yield replace(step, role=Role.TOOL)
+        elif sort == "user":
+            for block in _blocks(message, "tool_result"):
+                failure = {"error": block.get("content")} if block.get("is_error") else {}
+                call = waiting.take(block.get("tool_use_id")) | failure
+                yield replace(step, role=Role.TOOL, id=step.id and f"{step.id} {block.get('tool_use_id')}", call=call)
+            if is_spoken and (texts := texts_in(message.get("content"))):
+                yield replace(step, text=_typed(texts))
+        elif is_spoken and (texts := _queued(record)):
+            yield replace(step, text=_typed(texts))
+
+
+def _blocks(message: Record, sort: str) -> list[Record]:
+    return [block for block in objects_in(message.get("content")) if block.get("type") == sort]
+
+
+def _queued(record: Record) -> list[str]:
+    """What the user typed while the agent was working."""
+    attachment = object_in(record.get("attachment"))
+    is_prompt = attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
+    return texts_in(attachment.get("prompt")) if is_prompt and not attachment.get("isMeta") else []
+
+
+def _typed(texts: list[str]) -> str:
+    parts = []
+    for text in (_FROM_THE_EDITOR.sub("", text).strip() for text in texts):
+        if not text.startswith(_NOT_TYPED):
+            parts.append(text)
+        elif text.startswith("<command-") and (command := _COMMAND.search(text)) and command[2].strip():
+            parts.append(f"{command[1]} {command[2]}")
+    return "\n".join(filter(None, parts))
