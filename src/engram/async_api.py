@@ -117,6 +117,8 @@ class AsyncEngram:
     marked_sessions = _awaitable(Engram.marked_sessions)
     import_file = _awaitable(Engram.import_file)
     import_transcript = _awaitable(Engram.import_transcript)
+    import_archive = _awaitable(Engram.import_archive)
+    export = _awaitable(Engram.export)
     index = _awaitable(Engram.index)
     projects = _awaitable(Engram.projects)
     merge_projects = _awaitable(Engram.merge_projects)

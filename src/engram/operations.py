@@ -8,6 +8,7 @@ from engram.recall import (
     checking,
     embedding,
     entity_pages,
+    exporting,
     feed,
     log_search,
     lookup,
@@ -94,6 +95,7 @@ OPERATIONS: dict[str, Operation] = {
         sessions.mark_session,
         sessions.marked_sessions,
         importing.import_drafts,
+        exporting.export_records,
         embedding.embed_some,
         projects.list_projects,
         projects.merge_projects,
@@ -111,6 +113,7 @@ READS = frozenset(
     | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend", "summary", "digests"}
     | {"look", "turns_around", "logged_sessions"}
     | {"job_states", "stats", "get_skill", "list_skills"}
+    | {"export_records"}
     | {"corrections_for", "check"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

@@ -8,6 +8,7 @@ from engram.api.context import ContextMethods
 from engram.api.conversations import ConversationMethods
 from engram.api.curation import CurationMethods
 from engram.api.exchange import ExchangeMethods
+from engram.api.exports import ExportMethods
 from engram.api.memories import MemoryMethods
 from engram.api.structure import StructureMethods
 from engram.api.transcripts import TranscriptMethods
@@ -25,6 +26,7 @@ class Engram(
     ContextMethods,
     ConversationMethods,
     ExchangeMethods,
+    ExportMethods,
     TranscriptMethods,
     AdministrationMethods,
 ):

@@ -44,6 +44,7 @@ COMMANDS = {
     "handoff": "handoff:handoff",
     "skill": "skill:skill",
     "import": "importing:import_files",
+    "export": "export:export",
     "setup": "setup:setup",
     "mcp": "mcp:mcp",
     "ui": "ui:ui",

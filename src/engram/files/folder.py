@@ -21,13 +21,21 @@ _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
 
 def file_stem(name: str) -> str:
-    """A file's name without its ending, valid on every system. Names that differ, if only in case, give different ones."""
+    """A file's name without its ending, valid on every system. Names that differ, even in case, stay apart."""
     is_folded = name == unicodedata.normalize("NFKC", name).casefold()
     if is_folded and _PLAIN_NAME.fullmatch(name) and not _DEVICE.fullmatch(name) and len(name.encode()) <= _NAME_BYTES:
         return name
     words = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
     start = words.encode()[: _NAME_BYTES - 9].decode(errors="ignore").strip("-") or "memory"
     return f"{start}-{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:8]}"
+
+
+def located(path: str | os.PathLike[str]) -> Path:
+    """Where a path that the user gave leads."""
+    try:
+        return Path(os.path.realpath(Path(path).expanduser()))
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidInput(f"Cannot use the path {path!r} ({error}). Give the full path.") from None
 
 
 @contextmanager
@@ -55,7 +63,7 @@ class Folder:
     """
 
     def __init__(self, root: str | os.PathLike[str], *, private: bool = True) -> None:
-        self.root = Path(os.path.realpath(os.path.expanduser(root)))
+        self.root = located(root)
         self._private = private
 
     def inside(self, name: str) -> "Folder":

@@ -10,11 +10,20 @@ from engram.store.sqlite import SqliteConnection
 _TYPES = {"serial": "SERIAL", "key": "BIGINT", "blob": "BLOB"}
 
 
+class Column(NamedTuple):
+    name: str
+    type: str
+    is_required: bool
+    place_in_key: int
+    """From 1. 0 if it is no part of the primary key."""
+
+
 class Table(NamedTuple):
     name: str
     columns: list[str]
     serial: str | None
     """The column that the database numbers by itself."""
+    described: tuple[Column, ...] = ()
 
 
 def shared_tables() -> list[Table]:
@@ -24,6 +33,8 @@ def shared_tables() -> list[Table]:
         schema.migrate(db, 0, "no-dialect", _TYPES)
         tables = []
         for (name,) in db.rows("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
-            types: dict[str, str] = dict(db.rows("SELECT name, type FROM pragma_table_info(?)", [name]))
-            tables.append(Table(name, list(types), next((each for each in types if types[each] == "SERIAL"), None)))
+            found = db.rows('SELECT name, type, "notnull" OR pk, pk FROM pragma_table_info(?)', [name])
+            columns = tuple(Column(*row) for row in found)
+            serial = next((each.name for each in columns if each.type == "SERIAL"), None)
+            tables.append(Table(name, [each.name for each in columns], serial, columns))
         return tables

@@ -28,7 +28,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
     with ctx.read() as (db, view):
         is_stored = bool(_meant(db, view, what))
     if not is_stored:
-        _scrub_if_due(ctx)
+        scrub_if_due(ctx)
         _refuse_near_matches(ctx, what)
         return []
     with ctx.write() as (db, view):
@@ -39,13 +39,13 @@ def forget(ctx: Context, what: str) -> list[Memory]:
             chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
             doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
             erase(ctx, db, doomed + _proposed_copies(db, doomed))
-            _note_scrub_due(db)
+            note_scrub_due(db)
             ctx.conclude(db, doomed)
         else:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
         raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
-    _scrub_if_due(ctx)
+    scrub_if_due(ctx)
     purge_small_backups(ctx)
     if doomed and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():
         logger.warning("Erased here, but Meilisearch has not yet dropped its copy. `engram meilisearch` makes sure.")
@@ -74,12 +74,15 @@ def _refuse_restatement(db: Connection, found: list[Memory]) -> None:
 
 
 def _proposed_copies(db: Connection, doomed: list[Memory]) -> list[Memory]:
-    """An edit that an agent proposed repeats whatever it left unchanged."""
+    """An edit that an agent proposed repeats whatever it left unchanged, and one from a file is the same note."""
     copies = {
         offer.id: offer
         for memory in doomed
         for offer in inbox.proposals_for(db, memory)
-        if offer.text == memory.text or offer.title == memory.title or (offer.why and offer.why == memory.why)
+        if offer.text == memory.text
+        or offer.title == memory.title
+        or (offer.why and offer.why == memory.why)
+        or any(inbox.answers_about(db, topic, offer) for topic in (Topic.EDITED, Topic.ARRIVED))
     }
     return [offer for offer in copies.values() if offer not in doomed]
 
@@ -113,13 +116,13 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
             inbox.add(db, Topic.ERASE, [memory], project, ctx.now, status=memory.status)
 
 
-def _note_scrub_due(db: Connection) -> None:
+def note_scrub_due(db: Connection) -> None:
     """With a new value each time, so that a scrub which began before this erasure cannot tick it off."""
     sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
     db.run(sql, [_SCRUB_DUE, new_id()])
 
 
-def _scrub_if_due(ctx: Context) -> None:
+def scrub_if_due(ctx: Context) -> None:
     database = ctx.runtime.database
     with database.read() as db:
         if not (due := db.rows("SELECT name, value FROM meta WHERE name = ?", [_SCRUB_DUE])):

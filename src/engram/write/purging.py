@@ -13,7 +13,7 @@ from engram.domain.settings import MeilisearchSettings
 from engram.runtime import Context, Runtime
 from engram.store import feed, memories, snapshots
 from engram.store.database import Connection
-from engram.store.fingerprints import Fingerprints, of_id
+from engram.store.fingerprints import Fingerprints, add_keys, of_id
 from engram.write.erasing import blank_again, erase
 
 logger = logging.getLogger("engram")
@@ -42,10 +42,11 @@ def carry_over(live: Connection, copy: Context) -> int:
                 if forgotten(of_id(id_)) or (forgotten(text) and not _is_stored(live, id_))
                 for memory in memories.select(db, memories.with_ids([id_]))
             ]
-            erased += _erase(copy, db, doomed)
+            erased += erase_with_history(copy, db, doomed)
             blank_again(replace(copy, caller=Caller(agent=namespace)), db, forgotten)
         if snapshots.identity(live) == snapshots.identity(db):  # another store's hashes have another key
             db.run_many("INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(new))
+            add_keys(db, live.rows("SELECT namespace, key FROM fingerprint_keys"))
         if new:
             db.run("INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING", [_SCRUB_DUE])
         feed.sign(db, copy.caller.agent, copy.now)
@@ -57,7 +58,7 @@ def _is_stored(db: Connection, memory_id: str) -> bool:
     return bool(memories.count(db, memories.with_ids([memory_id])))
 
 
-def _erase(copy: Context, db: Connection, doomed: list[Memory]) -> int:
+def erase_with_history(copy: Context, db: Connection, doomed: list[Memory]) -> int:
     whole = {each.id: each for memory in doomed for each in (memory, *memories.earlier_versions(db, memory))}
     for memory in whole.values():
         # Erasing one memory takes with it what was derived from it.

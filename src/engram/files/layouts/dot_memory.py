@@ -7,6 +7,13 @@ from engram.domain.records import Memory
 from engram.files.layouts.notes import body, by_stem, note
 from engram.text.shape import one_line
 
+GUIDE = """# How to read this memory
+
+At the start of a session, read `invariant.md`, `long.md` and `short.md`, if they are there. The first always applies.
+The other two are indexes: when an entry's title or trigger bears on the task, read the file of that name in `long.d/`
+or `short.d/`.
+"""
+
 
 def memory_files(memories: Iterable[Memory]) -> dict[str, str]:
     """Each file's text by its name inside `.memory/`. Entries are sorted and stand apart, so that git merges them."""

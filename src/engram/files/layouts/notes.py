@@ -56,10 +56,10 @@ def own_fields(memory: Memory) -> dict[str, object]:
     }
 
 
-def body(memory: Memory) -> str:
+def body(memory: Memory, after_text: str = "") -> str:
     steps = "\n".join(f"{number}. {step}" for number, step in enumerate(steps_of(memory), 1))
     tools, script = ", ".join(tools_of(memory)), script_of(memory)
-    parts = [memory.text, steps, tools and f"Tools: {tools}", script and _fenced(script)]
+    parts = [memory.text + after_text, steps, tools and f"Tools: {tools}", script and _fenced(script)]
     return "\n\n".join(filter(None, [*parts, memory.why and f"**Why:** {memory.why}"]))
 
 

@@ -141,6 +141,8 @@ CREATE TABLE entity_aliases (
 
 -- Keyed hashes of what was forgotten.
 CREATE TABLE fingerprints (namespace TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (namespace, hash));
+-- The keys that a namespace's hashes were made with: its own, and those of the stores that it imported from.
+CREATE TABLE fingerprint_keys (namespace TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (namespace, key));
 
 -- Questions for the user. inbox_memories names the memories behind each, so that forgetting reaches it.
 -- brought_up_at is NULL while an item is held for a later week, and 0 for a request, which is outside the weekly limit.

@@ -1,0 +1,113 @@
+"""Taking memories out, and bringing a lossless export back in."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+from pathlib import Path
+
+from engram.api.connection import Connection
+from engram.backend import LocalBackend
+from engram.domain.errors import InvalidInput, NotAllowed
+from engram.domain.exports import ArchiveImported, Exported, Format
+from engram.domain.kinds import Audience, Kind, Origin, Status
+from engram.domain.requests import Filters
+
+
+class ExportMethods(Connection):
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        overwrite: bool = False,
+        all_agents: bool = False,
+        audience: str = "private",
+    ) -> Exported:
+        """Write everything to a `.jsonl` file, or the current memories to a folder.
+
+        `format` is `jsonl`, `memory`, `openclaw`, `notes` or `skills`; by default the path's name tells.
+        `all_agents` is for `jsonl`. `audience="group"` keeps what is personal out of a folder.
+        """
+        from engram.files.folder import located
+
+        target = located(path)
+        chosen = _format_named(Path(path).name) if format is None else Format.parse(format)
+        if chosen is not Format.JSONL:
+            if all_agents:
+                raise InvalidInput("A folder holds one agent's memory. Export all agents to a .jsonl file.")
+            return self._export_layout(target, chosen, overwrite, audience)
+        if Audience.parse(audience) is Audience.GROUP:
+            raise InvalidInput("JSON Lines holds everything, personal or not. For a group, export to a folder.")
+        return self._export_archive(target, overwrite, all_agents)
+
+    def import_archive(
+        self, path: str | os.PathLike[str], *, embed: bool = True, dry_run: bool = False
+    ) -> ArchiveImported:
+        """Add what a `.jsonl` export holds and the store lacks: all of it, or after any failure none."""
+        from engram.files.archive import Archive
+        from engram.files.archive_rows import checked_rows
+        from engram.files.folder import located
+        from engram.write.merging import merge_rows
+
+        archive = Archive(located(path))
+        if not isinstance(self.backend, LocalBackend):
+            raise NotAllowed("An export sets its rows' authors and trust, which no token may. Import it at the store.")
+        if archive.agent is not None and (named := self.agent_id) != archive.agent:
+            notices = [f"The memory of {archive.agent!r} is imported as that of {named!r}."]
+        else:
+            notices = []
+        for _ in checked_rows(archive, self.agent_id):
+            pass  # a damaged file is refused before the store is locked
+        imported = self._run(merge_rows, checked_rows(archive, self.agent_id), embed, dry_run)
+        imported.notices[:0] = notices
+        return imported
+
+    def _export_archive(self, target: Path, overwrite: bool, all_agents: bool) -> Exported:
+        from engram.files.archive import ArchiveWriter
+        from engram.files.folder import located, replacing
+        from engram.recall.exporting import export_records, stream_records
+
+        if target.exists() and (not target.is_file() or target == located(self.store)):
+            raise InvalidInput(f"{target} is a folder, a device or the store itself. Name a new file.")
+        with replacing(target) as file:
+            writer = ArchiveWriter(file, None if all_agents else self.agent_id)
+            if isinstance(self.backend, LocalBackend):
+                self._run(stream_records, writer.add, all_agents)
+            elif all_agents:
+                raise NotAllowed("No token may export other agents' memories. Run it where the store is.")
+            else:
+                for record in self._run(export_records):
+                    writer.add(record)
+            writer.finish()
+            file.flush()
+            if target.exists() and not overwrite and not filecmp.cmp(target, file.name, shallow=False):
+                raise InvalidInput(f"{target} exists, and was left as it is. Choose another name, or pass --overwrite.")
+        return Exported(path=str(target), format=Format.JSONL, memories=writer.rows["memories"], rows=dict(writer.rows))
+
+    def _export_layout(self, target: Path, layout: Format, overwrite: bool, audience: str) -> Exported:
+        from engram.files.folder import Folder
+        from engram.files.layouts.choosing import files_of
+        from engram.files.layouts.writing import write_layout
+        from engram.recall.lookup import list_memories
+
+        filters = Filters(kind=Kind.SKILL if layout is Format.SKILLS else None, audience=audience)
+        live = [each for each in self._run(list_memories, filters, None) if each.status in (Status.OPEN, Status.STALE)]
+        # An agent takes these files as instructions.
+        trusted = [each for each in live if each.origin is not Origin.UNTRUSTED]
+        files = files_of(layout, trusted, self.caller.timezone)
+        written, removed, notices = write_layout(Folder(target), layout, files, overwrite=overwrite)
+        if len(trusted) < len(live):
+            notices.append(f"Untrusted memories were left out: {len(live) - len(trusted)}. A .jsonl export has them.")
+        return Exported(
+            path=str(target), format=layout, memories=len(trusted), written=written, removed=removed, notices=notices
+        )
+
+
+def _format_named(name: str) -> Format:
+    name = name.lower()
+    if name.endswith((".jsonl", ".ndjson")):
+        return Format.JSONL
+    if "." in name.lstrip("."):
+        raise InvalidInput(f"The name {name!r} tells no format. End it in .jsonl, or pass --format.")
+    return {".memory": Format.MEMORY, "skills": Format.SKILLS}.get(name, Format.NOTES)

@@ -1,0 +1,126 @@
+"""The lossless export: a header, one row a line, and a last line that proves the file whole."""
+
+import codecs
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+from engram.domain.errors import InvalidInput
+
+VERSION = 1
+_MARK = "engram_export"
+_OPENING_CHARACTERS = 1000
+
+
+def is_archive(path: str | os.PathLike[str]) -> bool:
+    """Whether it starts like one, of any version. It may still be damaged."""
+    try:
+        with _opened(Path(path), errors="replace") as file:
+            return file.readline(_OPENING_CHARACTERS).lstrip("{ \t").startswith(f'"{_MARK}"')
+    except (InvalidInput, UnicodeError):
+        return False
+
+
+def damaged(path: Path, line: int, cause: object) -> InvalidInput:
+    return InvalidInput(f"{path}:{line}: {cause}. Nothing was imported. Copy the file again, or export it anew.")
+
+
+class ArchiveWriter:
+    """The file holds no date of its own, so the same memory gives the same bytes."""
+
+    def __init__(self, file: BinaryIO, agent: str | None) -> None:
+        self.rows: Counter[str] = Counter()
+        self._file, self._checksum = file, hashlib.sha256()
+        self._write({_MARK: VERSION, "agent": agent})
+
+    def add(self, record: dict[str, Any]) -> None:
+        self.rows[record["table"]] += 1
+        self._write(record)
+
+    def finish(self) -> None:
+        self._write({"end": self.rows.total(), "sha256": self._checksum.hexdigest()})
+
+    def _write(self, record: dict[str, Any]) -> None:
+        text = json.dumps(record, ensure_ascii=False)
+        for separator in "\x85\u2028\u2029":  # some programs end a line at these
+            text = text.replace(separator, f"\\u{ord(separator):04x}")
+        line = f"{text}\n".encode()
+        self._checksum.update(line)
+        self._file.write(line)
+
+
+class Archive:
+    """Iterating gives each row with its line number, and raises at the end unless the file was whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _opened(path) as file:
+            if not is_archive(path):
+                raise InvalidInput(f"{path} is not an export of Engram's. `engram import` detects other formats.")
+            header = self._parsed(*next(self._lines(file)))
+        version, agent = header[_MARK], header.get("agent")
+        if type(version) is int and version > VERSION:
+            raise InvalidInput(
+                f"{path} was written by a newer Engram (format {version}; this one reads up to {VERSION}). "
+                "Upgrade engram-agent to import it."
+            )
+        if version != VERSION or not isinstance(agent, str | None) or agent == "":
+            raise damaged(path, 1, "the header is not valid")
+        self.agent: str | None = agent
+        """None if it holds every agent."""
+
+    def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        checksum, rows, number = hashlib.sha256(), 0, 0
+        with _opened(self.path) as file:
+            lines = self._lines(file)
+            for number, line in lines:
+                record = self._parsed(number, line)
+                if "end" in record and "table" not in record:
+                    if (record["end"], record.get("sha256")) != (rows, checksum.hexdigest()):
+                        raise damaged(self.path, number, "the checksum differs, so lines were changed or lost")
+                    if beyond := next(lines, None):
+                        raise damaged(self.path, beyond[0], "there is text after the export's last line")
+                    return
+                checksum.update(f"{line}\n".encode())
+                if number > 1:
+                    rows += 1
+                    yield number, record
+        raise damaged(self.path, number, "the file is cut off after this line")
+
+    def _lines(self, file: TextIO) -> Iterator[tuple[int, str]]:
+        number = 0
+        try:
+            for number, line in enumerate(file, 1):
+                if text := line.strip():
+                    yield number, text
+        except UnicodeError:
+            raise damaged(self.path, number + 1, "from about here it is not valid Unicode") from None
+
+    def _parsed(self, number: int, line: str) -> dict[str, Any]:
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise damaged(self.path, number, "the line is cut off, or not a JSON object")
+        return record
+
+
+@contextmanager
+def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
+    if not path.is_file():
+        raise InvalidInput(f"There is no file at {path}. Check the path.")
+    try:
+        with path.open("rb") as raw:
+            start = raw.read(2)
+        unmarked = {b"{\0": "utf-16-le", b"\0{": "utf-16-be"}.get(start, "utf-8-sig")
+        encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else unmarked
+        with path.open(encoding=encoding, errors=errors) as file:
+            yield file
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
