@@ -55,6 +55,8 @@ def isolate():
         "HF_HOME": str(Path(os.environ.get("HF_HOME") or cache / "huggingface").expanduser()),
         "PATH": _minimal_path(scratch / "bin"),
         "ENGRAM_RESIDENT": "0",
+        "LANGSMITH_TRACING": "false",
+        "ANTHROPIC_OPEN_TELEMETRY": "false",
         "GIT_CONFIG_NOSYSTEM": "1",
         "LANG": "C.UTF-8",
         "TZ": "UTC",

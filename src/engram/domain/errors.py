@@ -25,6 +25,14 @@ class Forgotten(EngramError):
     """The user erased this text, so an import or a capture may not bring it back."""
 
 
+class ItemChanged(EngramError):
+    """An item no longer has the revision that a write expected."""
+
+
+class MissingExtra(EngramError, ImportError):
+    """This part of Engram needs a package that is not installed."""
+
+
 class NotAllowed(EngramError):
     """The caller lacks the access or the trust for this."""
 

@@ -1,0 +1,176 @@
+"""The folder /memories as a model sees it through a memory tool. Each file is an item; folders are their paths."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from engram.api import Engram
+from engram.domain.checks import checked_text
+from engram.domain.errors import InvalidInput, ItemChanged, NotFound
+from engram.domain.items import Item
+from engram.text.item_values import ANY_SIZE
+from engram.text.secrets import redact
+
+ROOT = "memories"
+_LISTED_DEPTH = 2
+_LINES_AROUND = 2
+_TRIES = 20
+Path = tuple[str, ...]
+
+
+class MemoryFiles:
+    """Each method returns what the model is told."""
+
+    def __init__(self, memory: Engram, collection: str) -> None:
+        self._memory, self._collection = memory, collection
+
+    def view(self, name: str, lines: list[int] | None) -> str:
+        path = _parsed(name)
+        if file := self._file(path):
+            return f"Here's the content of {name} with line numbers:\n{_numbered(_text_of(file), lines)}"
+        sizes: Counter[str] = Counter({_named(path): 0})
+        for file in self._tree(name):
+            size, below = len(_text_of(file).encode()), file.path[len(path) :]
+            sizes[_named(path)] += size
+            for depth, part in enumerate(below[:_LISTED_DEPTH], start=1):
+                if part.startswith("."):
+                    break
+                sizes[_named(path + below[:depth]) + "/" * (depth < len(below))] += size
+        listing = "\n".join(f"{_in_units(size)}\t{each}" for each, size in sorted(sizes.items()))
+        return f"Here're the files and directories up to 2 levels deep in {name}, excluding hidden items:\n{listing}"
+
+    def create(self, name: str, text: str) -> str:
+        text, remark = _redacted(_given(text, "file_text"))
+        self._put([{"path": self._vacant(name), "data": {"text": text}, "if_revision": 0}])
+        return f"File created successfully at: {name}{remark}"
+
+    def replace(self, name: str, old: str, new: str) -> str:
+        old, new, line = _given(old, "old_str"), _given(new, "new_str"), 0
+
+        def replaced(text: str) -> str:
+            nonlocal line
+            before, *rest = text.split(old) if old else [text] if text else ["", ""]
+            if len(rest) != 1:
+                fault = f"appears {len(rest)} times" if rest else "does not appear verbatim"
+                raise InvalidInput(f"Nothing was replaced: old_str {fault} in {name}. Quote text that appears once.")
+            line = before.count("\n") + 1
+            return before + new + rest[0]
+
+        text, remark = self._edit(name, replaced)
+        first = min(max(line - _LINES_AROUND, 1), text.count("\n") + 1)
+        snippet = _numbered(text, [first, line + _LINES_AROUND])
+        heading = "The memory file has been edited. Here is the snippet showing the change (with line numbers):"
+        return f"{heading}\n{snippet}{remark}"
+
+    def insert(self, name: str, after: int, addition: str) -> str:
+        addition = _given(addition, "insert_text").rstrip("\n")
+
+        def inserted(text: str) -> str:
+            lines = text.removesuffix("\n").split("\n") if text else []
+            if type(after) is not int or not 0 <= after <= len(lines):
+                raise InvalidInput(f"The insert_line cannot be {after!r}. Use a number from 0 to {len(lines)}.")
+            return "\n".join([*lines[:after], addition, *lines[after:]]).removesuffix("\n") + "\n"
+
+        return f"The file {name} has been edited.{self._edit(name, inserted)[1]}"
+
+    def delete(self, name: str) -> str:
+        self._put([{"path": file.path, "data": None} for file in self._tree(_not_root(name))])
+        return f"Successfully deleted {name}"
+
+    def rename(self, old_name: str, new_name: str) -> str:
+        files, old, new = self._tree(_not_root(old_name)), _parsed(old_name), self._vacant(new_name)
+        if new[: len(old)] == old:
+            raise InvalidInput(f"Cannot move {old_name} into itself. Name a path outside it.")
+        self._put(
+            [{"path": file.path, "data": None, "if_revision": file.revision} for file in files]
+            + [{"path": new + file.path[len(old) :], "data": file.data, "if_revision": 0} for file in files]
+        )
+        return f"Successfully renamed {old_name} to {new_name}"
+
+    def clear(self) -> str:
+        self._put([{"path": file.path, "data": None} for file in self._tree(f"/{ROOT}")])
+        return "All memory cleared"
+
+    def _edit(self, name: str, change: Callable[[str], str]) -> tuple[str, str]:
+        """If another writer comes between the reading and the writing, the edit is made again on their text."""
+        for _ in range(_TRIES):
+            if not (file := self._file(_parsed(name))):
+                raise NotFound(f"There is no file {name}. View /{ROOT} for those there are.")
+            text, remark = _redacted(change(_text_of(file)))
+            with suppress(ItemChanged):
+                self._put([{"path": file.path, "data": {"text": text}, "if_revision": file.revision}])
+                return text, remark
+        raise ItemChanged(f"Nothing was stored: others keep changing {name}. View it and try again.")
+
+    def _file(self, path: Path) -> Item | None:
+        return self._memory.item(self._collection, path)
+
+    def _tree(self, name: str) -> list[Item]:
+        """The file, or all those in the folder."""
+        path = _parsed(name)
+        files = [file] if (file := self._file(path)) else self._memory.items(self._collection, path)
+        if not files and path != (ROOT,):
+            raise NotFound(f"The path {name} does not exist. View /{ROOT} for those that do.")
+        return files
+
+    def _vacant(self, name: str) -> Path:
+        path = _parsed(name)
+        if path == (ROOT,) or self._file(path) or self._memory.items(self._collection, path, limit=1):
+            raise InvalidInput(f"{name} already exists. Edit it, delete it first, or use another name.")
+        if above := next(filter(None, (self._file(path[:depth]) for depth in range(2, len(path)))), None):
+            raise InvalidInput(f"{_named(above.path)} is a file, not a directory. Use another path.")
+        return path
+
+    def _put(self, changes: list[dict[str, Any]]) -> None:
+        self._memory.put_items(self._collection, changes)
+
+
+def _given(text: object, name: str) -> str:
+    return checked_text(text, name, ANY_SIZE)
+
+
+def _parsed(name: str) -> Path:
+    path = tuple(part for part in _given(name, "path").split("/") if part not in ("", "."))
+    if not name.startswith("/") or path[:1] != (ROOT,) or ".." in path or any(each in name for each in "\t\r\n"):
+        raise InvalidInput(f"The path {name!r} cannot be used. Give one inside /{ROOT}, on one line and without '..'.")
+    return path
+
+
+def _not_root(name: str) -> str:
+    if _parsed(name) == (ROOT,):
+        raise InvalidInput(f"/{ROOT} itself cannot be moved or deleted. Name a file or a directory inside it.")
+    return name
+
+
+def _named(path: Path) -> str:
+    return "/" + "/".join(path)
+
+
+def _text_of(file: Item) -> str:
+    if not isinstance(text := file.data.get("text"), str):
+        raise InvalidInput(
+            f"{_named(file.path)} is another program's item, not a file. Give the tool its own collection."
+        )
+    return text
+
+
+def _redacted(text: str) -> tuple[str, str]:
+    """The model is told, or it would later quote text that is not there."""
+    clean, labels = redact(text)
+    return clean, f"\nRemoved before storing: {', '.join(labels)}." if labels else ""
+
+
+def _numbered(text: str, span: list[int] | None) -> str:
+    lines = text.split("\n")
+    if span and not (isinstance(span, list) and [type(each) for each in span] == [int, int]):
+        raise InvalidInput("The view_range must be two line numbers. Use [first, last], with -1 for the end.")
+    first, last = (max(span[0], 1), len(lines) if span[1] == -1 else span[1]) if span else (1, len(lines))
+    if first > min(last, len(lines)):
+        raise InvalidInput(f"The view_range {span} holds no line. The file has lines 1 to {len(lines)}.")
+    return "\n".join(f"{number:6}\t{line}" for number, line in enumerate(lines[first - 1 : last], start=first))
+
+
+def _in_units(size: int) -> str:
+    unit, scale = ("M", 1 << 20) if size >= 1 << 20 else ("K", 1 << 10) if size >= 1 << 10 else ("B", 1)
+    return f"{size / scale:.1f}".removesuffix(".0") + unit
