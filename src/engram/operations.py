@@ -1,7 +1,7 @@
 """Every operation by name."""
 
 from engram.backend import Operation
-from engram.briefing import boot, corrections, reminders, stats
+from engram.briefing import boot, corrections, reminders, stats, working
 from engram.curate import jobs, llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
 from engram.recall import (
@@ -10,10 +10,12 @@ from engram.recall import (
     entity_pages,
     exporting,
     feed,
+    item_search,
     log_search,
     lookup,
     memory_search,
     neighbours,
+    snapshot,
     transcript,
 )
 from engram.recall import skills as skill_reading
@@ -23,6 +25,7 @@ from engram.write import (
     forget,
     handoffs,
     importing,
+    items,
     linking,
     log,
     mirroring,
@@ -31,6 +34,7 @@ from engram.write import (
     quoting,
     remember,
     sessions,
+    syncing,
     tokens,
     update,
     verifying,
@@ -87,6 +91,11 @@ OPERATIONS: dict[str, Operation] = {
         transcript.logged_sessions,
         boot.boot,
         reminders.remind,
+        working.working_memory,
+        items.put_items,
+        item_search.get_item,
+        item_search.find_items,
+        item_search.item_folders,
         corrections.corrections_for,
         checking.check,
         stats.stats,
@@ -95,6 +104,14 @@ OPERATIONS: dict[str, Operation] = {
         sessions.mark_session,
         sessions.marked_sessions,
         importing.import_drafts,
+        importing.imported_files,
+        importing.logged_events,
+        snapshot.snapshot,
+        syncing.take_edit,
+        syncing.take_link,
+        syncing.report_deleted,
+        syncing.withdraw_question,
+        syncing.receive,
         exporting.export_records,
         embedding.embed_some,
         projects.list_projects,
@@ -114,6 +131,8 @@ READS = frozenset(
     | {"look", "turns_around", "logged_sessions"}
     | {"job_states", "stats", "get_skill", "list_skills"}
     | {"export_records"}
-    | {"corrections_for", "check"}
+    | {"corrections_for", "check", "snapshot"}
+    | {"working_memory", "get_item", "find_items", "item_folders"}
+    | {"imported_files", "logged_events"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

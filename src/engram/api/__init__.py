@@ -7,8 +7,9 @@ from engram.api.connection import DETECT, Progress, store_location
 from engram.api.context import ContextMethods
 from engram.api.conversations import ConversationMethods
 from engram.api.curation import CurationMethods
-from engram.api.exchange import ExchangeMethods
 from engram.api.exports import ExportMethods
+from engram.api.frameworks import FrameworkMethods
+from engram.api.importing import ImportMethods
 from engram.api.memories import MemoryMethods
 from engram.api.structure import StructureMethods
 from engram.api.transcripts import TranscriptMethods
@@ -25,8 +26,9 @@ class Engram(
     StructureMethods,
     ContextMethods,
     ConversationMethods,
-    ExchangeMethods,
+    ImportMethods,
     ExportMethods,
+    FrameworkMethods,
     TranscriptMethods,
     AdministrationMethods,
 ):

@@ -1,20 +1,22 @@
 """`engram import`."""
 
+import sys
 from collections import Counter, defaultdict
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.index import index_with_progress
-from engram.cli.invocation import given, open_for_change, report
+from engram.cli.index import index_with_progress, progress_bar
+from engram.cli.invocation import given, open_for_change, open_memory, report
 from engram.cli.render import brief, redaction_notice, where
-from engram.cli.terminal import counted, say, warn
+from engram.cli.terminal import counted, is_terminal, say, warn
 from engram.domain.errors import InvalidInput, ModelError
 from engram.domain.kinds import Action
-from engram.domain.records import Imported
+from engram.domain.records import Imported, combined
 
 _MOST_LISTED = 10
 
@@ -24,33 +26,39 @@ _MOST_LISTED = 10
     cls=Command,
     examples="""
     engram import CLAUDE.md
-    engram import notes/*.md --scope global
-    engram import memories.jsonl --namespace shared
+    engram import ~/.openclaw/workspace --preview
+    engram import notes --scope global
+    engram import memory.jsonl --namespace shared
     """,
 )
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option("--preview", "--dry-run", is_flag=True, help="Show what would be imported, and change nothing.")
 @options.placement
-def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
-    """Store the claims of Markdown or JSON Lines files.
+def import_files(paths: tuple[str, ...], preview: bool, **defaults: Any) -> None:
+    """Bring in notes, rules, skills, workspaces, transcripts or an export.
 
-    Each claim becomes one memory, and the options apply to all of them. Importing a file again adds only what is
-    new. If part of it cannot be read, the rest is stored and the exit code is 1.
+    What each file or folder holds is detected. Each claim becomes one memory, and the options apply to all of them.
+    Importing again follows the edits of a file, and otherwise changes nothing. If a part cannot be read, the rest is
+    stored and the exit code is 1.
     """
-    memory = open_for_change()
+    memory = open_memory() if preview else open_for_change()
     parts = []
     for path in paths:
         try:
-            parts.append(memory.import_file(path, embed=False, **given(defaults)))
+            with _progress() as advance:
+                parts.append(
+                    memory.import_path(path, preview=preview, embed=False, progress=advance, **given(defaults))
+                )
         except InvalidInput as error:
             if len(paths) == 1:
                 raise
-            parts.append(Imported(results=[], forgotten=0, problems=[str(error)]))
-    imported = _combined(parts)
+            parts.append(Imported(results=[], forgotten=0, problems=[str(error)], preview=preview))
+    imported = combined(parts)
     report(imported, _describe)
     for problem in _by_cause(imported.problems):
         warn(problem, label="Not imported")
     try:
-        if any(result.action != Action.DUPLICATE for result in imported.results):
+        if not preview and any(file.new or file.turns for file in imported.files):
             index_with_progress(memory)
     except ModelError as error:
         warn(f"These are found by keyword only for now. {error}")
@@ -58,14 +66,13 @@ def import_files(paths: tuple[Path, ...], **defaults: Any) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _combined(parts: list[Imported]) -> Imported:
-    return Imported(
-        results=[result for part in parts for result in part.results],
-        redacted=sorted({sort for part in parts for sort in part.redacted}),
-        forgotten=sum(part.forgotten for part in parts),
-        skipped=[each for part in parts for each in part.skipped],
-        problems=list(dict.fromkeys(problem for part in parts for problem in part.problems)),
-    )
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None] | None]:
+    if not is_terminal(sys.stderr):
+        yield None
+        return
+    with progress_bar("Importing files") as bar:
+        yield lambda done, total: bar.update(bar.task_ids[0], completed=done, total=total)
 
 
 def _by_cause(problems: list[str]) -> list[str]:
@@ -81,13 +88,47 @@ def _by_cause(problems: list[str]) -> list[str]:
 
 def _describe(imported: Imported) -> None:
     new = [result.memory for result in imported.results if result.action != Action.DUPLICATE]
-    nothing = "Nothing was imported." if imported.problems else "Nothing new to import."
-    say(f"Imported {counted(len(new), 'memory', 'memories')}." if new else nothing, bold=True)
+    say(_headline(imported), bold=True)
     for place in dict.fromkeys(map(where, new)):
         kinds = Counter(memory.kind for memory in new if where(memory) == place)
         say(", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()), lead=f"  {place}: ")
-    if known := len(imported.results) - len(new):
+    _list_files(imported)
+    if imported.captured or imported.doubtful:
+        say(f"From the turns: {imported.captured:,} kept, and {imported.doubtful:,} for `engram review`.")
+    if known := sum(file.known for file in imported.files):
         say(f"Already remembered: {known:,}.")
+    _list_notices(imported)
+
+
+def _headline(imported: Imported) -> str:
+    new, turns = sum(file.new for file in imported.files), sum(file.turns for file in imported.files)
+    amounts = [counted(new, "memory", "memories")] * bool(new) + [f"{counted(turns, 'turn')} of the log"] * bool(turns)
+    if amounts:
+        return f"{'Would import' if imported.preview else 'Imported'} {' and '.join(amounts)}."
+    return "Nothing was imported." if imported.problems else "Nothing new to import."
+
+
+def _list_files(imported: Imported) -> None:
+    """A preview names each new memory under its file."""
+    changed = [file for file in imported.files if file.new or file.turns]
+    shown = changed if imported.preview else changed[:_MOST_LISTED]
+    results = iter(result for result in imported.results if result.action != Action.DUPLICATE)
+    pending = defaultdict(list)
+    for result in results if imported.preview else ():
+        file, _, lines = (result.memory.source or "").rpartition(":")
+        pending[file].append((lines, result.memory))
+    for each in shown:
+        amounts = [f"{each.new:,} new"] * bool(each.new) + [counted(each.turns, "turn")] * bool(each.turns)
+        say(f"{each.path} ({each.format}): {', '.join(amounts)}", lead="  ")
+        for lines, memory in pending[each.path]:
+            say(f"{memory.kind}: {memory.title}", lead=f"    {lines:>7}  ")
+    if len(changed) > len(shown):
+        say(f"{counted(len(changed) - len(shown), 'more file')}. --json lists them all.", lead="  ")
+
+
+def _list_notices(imported: Imported) -> None:
+    for old in imported.retired:
+        say(f"Archives {old.id}, which its file no longer says: {brief(old)}")
     if imported.forgotten:
         say(f"Skipped, because you erased them before: {imported.forgotten:,}.")
     for skipped in _by_cause(imported.skipped):
@@ -99,5 +140,5 @@ def _describe(imported: Imported) -> None:
             say(f"{result.memory.id} may conflict with {other.id}: {brief(other)}", fg="yellow")
     if redacted := imported.redacted:
         say(redaction_notice(redacted), fg="yellow")
-    for warning in dict.fromkeys(warning for result in imported.results for warning in result.warnings):
+    for warning in _by_cause([*imported.warnings, *(each for result in imported.results for each in result.warnings)]):
         warn(warning)

@@ -41,7 +41,7 @@ def index_with_progress(memory: Engram) -> int:
     def advance(done: int, total: int) -> None:
         nonlocal bar
         if bar is None and done < total:
-            bar = cleanup.enter_context(_progress_bar())
+            bar = cleanup.enter_context(progress_bar("Embedding"))
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done, total=total)
 
@@ -53,10 +53,10 @@ def index_with_progress(memory: Engram) -> int:
         return memory.index(progress=advance)
 
 
-def _progress_bar() -> Progress:
+def progress_bar(label: str) -> Progress:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True)
-    bar.add_task("Embedding")
+    bar.add_task(label)
     return bar

@@ -52,6 +52,20 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileImport:
+    """Where the drafts of an import come from, and how to store them."""
+
+    path: str
+    folder: str | None = None
+    """The other files of this folder are as recent as this one, so it replaces none of their claims by inference."""
+    namespace: str | None = None
+    is_whole: bool = True
+    """All of the file was read, so what it no longer says can be retired."""
+    keys_replace: bool = True
+    preview: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Filters:
     """Which memories `recall` and `list` consider."""
 

@@ -6,7 +6,7 @@ _ITEM = r"[ \t]*+(?:(?:[-*+]|\d++\.) ++)?"
 _INCLUDE = r"@(?:[^\s/]*+/\S+\.\w+|\S+\.(?:md|mdc|txt|json))"
 _AGENT = r"(?:claude|codex|gemini|copilot|cursor|warp|ai|llms?|agents?|assistants?)"
 _REASONS = {
-    rf"(?:{_ITEM}{_INCLUDE}\s*+)++": "It only names another file. Import that one too.",
+    rf"(?:{_ITEM}{_INCLUDE}\s*+)++": "It only names another file.",
     # One clause only: whatever follows a stop, a comma or a colon may be a rule.
     r"this (?:file|document) (?:provides|contains|gives) (?:guidance|instructions|context) (?:to|for) "
     rf"(?:\w+ )?{_AGENT}\b(?: code| cli| coding| agents?| assistants?| \([^()]*+\))*+"

@@ -12,6 +12,10 @@ class Claim:
     first_line: int
     last_line: int
 
+    @property
+    def context(self) -> str:
+        return str(self.fields.get("data", {}).get("context", ""))
+
 
 @dataclass
 class Problem:
@@ -30,3 +34,8 @@ class Reading:
     redacted: list[str] = field(default_factory=list)
     skipped: list[Problem] = field(default_factory=list)
     """Boilerplate, left out on purpose."""
+    warnings: list[Problem] = field(default_factory=list)
+    turns: list[Claim] = field(default_factory=list)
+    """Their fields are arguments of `Engram.log`."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """What the file's name and place suggest for all of its claims."""

@@ -1,14 +1,20 @@
 """Reads JSON Lines, or one JSON array, of objects that use the argument names of `remember`."""
 
+import ast
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from engram.domain.errors import InvalidInput
 from engram.files.claims import Claim, Problem, Reading
+from engram.files.dates import read_date
 from engram.files.decode import without_terminal_codes
+from engram.files.json_entries import translated
+from engram.files.markdown import tell_twins_apart
 
 _TEXT_ARGUMENTS = ("text", "kind", "key", "title", "why", "layer", "scope", "namespace", "origin", "source")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
@@ -19,10 +25,15 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "replaces": ((str, list), "an id or a key"),
 }
 _OTHER_NAMES = {
-    "text": ("content", "memory"),
+    "text": ("content", "memory", "fact"),
     "title": ("topic",),
     "at": ("observed_at", "created_at", "created", "timestamp"),
 }
+_WRAPPERS = ("results", "memories", "entries", "items", "facts", "entities", "relations")
+# Entries copied from a chat or a page come with fences and captions.
+_COMMENT_LINE = re.compile(r"(?m)^[ \t]*+(?:```\w*+[ \t]*+|(?:#|//) .*+)$")
+_OPENS_A_DOCUMENT = re.compile(r'\[|\[?\{|\{\s*+"\w++"\s*+:\s*+\[\s*+\{?')
+_LONGEST_PYTHON = 8_000_000
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*+")
 _FIRST_EPOCH_IN_MILLISECONDS = 1e11  # As seconds, this is the year 5138.
 
@@ -35,15 +46,28 @@ def _finite(number: str) -> float | None:
 _DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
 
 
-def read_jsonl(text: str) -> Reading:
-    """Return a claim for each good object and a problem for each bad one."""
+def read_jsonl(text: str, subject: str = "") -> Reading:
+    """Return a claim for each good object and a problem for each bad one. `subject` is what all of them are about."""
     reading = Reading()
+    text = _as_json(_COMMENT_LINE.sub("", text))
     first_line = text.lstrip().partition("\n")[0].rstrip()
-    if first_line in ("[", "{", "[{") or (first_line.startswith("[") and _is_one_document(text, first_line)):
+    if _OPENS_A_DOCUMENT.fullmatch(first_line) or (first_line.startswith("[") and _is_one_document(text, first_line)):
         _read_document(text, reading)
     else:
         _read_lines(text, reading)
+    for claim in reading.claims:
+        if subject and not claim.context:
+            claim.fields.setdefault("data", {})["context"] = subject
+    tell_twins_apart([claim for claim in reading.claims if claim.context])
     return reading
+
+
+def _as_json(text: str) -> str:
+    """What `print(memory.get_all())` gives is Python, not JSON."""
+    if len(text) < _LONGEST_PYTHON and re.match(r"\s*+\[?\s*+\{\s*+'", text):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return json.dumps(ast.literal_eval(text.strip()))
+    return text
 
 
 def _is_one_document(text: str, first_line: str) -> bool:
@@ -54,13 +78,13 @@ def _read_lines(text: str, reading: Reading) -> None:
     # Not `splitlines`, which also breaks at characters that may stand inside a JSON string.
     for number, line in enumerate(text.split("\n"), start=1):
         line = line.lstrip("\ufeff").strip().removesuffix(",")
-        if line and not re.fullmatch(r"```\w*", line):  # Lines copied from a chat come in a code fence.
+        if line:
             try:
                 value = _DECODER.decode(line)
             except (ValueError, RecursionError) as error:
                 reading.problems.append(Problem(number, f"Not valid JSON: {_cause(error)}. Mend or remove this line."))
             else:
-                _add(value, number, number, reading)
+                _add(value, line, number, reading)
 
 
 def _read_document(text: str, reading: Reading) -> None:
@@ -83,7 +107,7 @@ def _read_document(text: str, reading: Reading) -> None:
             reading.problems.append(Problem(getattr(error, "lineno", line), message))
             return
         first, line = line, line + text.count("\n", start, position)
-        _add(value, first, line, reading)
+        _add(value, text[start:position], first, reading)
 
 
 def _cause(error: Exception) -> str:
@@ -92,16 +116,49 @@ def _cause(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
 
 
-def _add(value: object, first_line: int, last_line: int, reading: Reading) -> None:
+def _add(value: object, written: str, first_line: int, reading: Reading) -> None:
+    if isinstance(value, dict) and (lists := _lists_in(value)):
+        for name in lists:
+            for each, its_text, line in _items(written, name, value[name]):
+                _add(each, its_text, first_line + line, reading)
+        return
     try:
-        reading.claims.append(Claim(_fields(value), first_line, last_line))
+        if not isinstance(value, dict):
+            raise InvalidInput('This is not a JSON object. Write it as {"text": "..."}.')
+        if str(value.get("status")).lower() == "superseded":
+            reading.skipped.append(Problem(first_line, "It is marked as superseded."))
+        else:
+            last_line = first_line + written.count("\n")
+            reading.claims += [Claim(_fields(each), first_line, last_line) for each in translated(value)]
     except InvalidInput as error:
         reading.problems.append(Problem(first_line, str(error)))
 
 
-def _fields(value: object) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise InvalidInput('This is not a JSON object. Write it as {"text": "..."}.')
+def _lists_in(value: dict[str, Any]) -> list[str]:
+    """The names of the lists of entries, if this object only wraps them."""
+    if any(_comparable(name) in ("text", *_OTHER_NAMES["text"], "observations") for name in value):
+        return []
+    return [name for name, each in value.items() if _comparable(name) in _WRAPPERS and isinstance(each, list)]
+
+
+def _items(written: str, name: str, values: list[Any]) -> Iterator[tuple[object, str, int]]:
+    """Each item of a wrapper's list, with its text and the number of lines above it."""
+    for opening in re.finditer(rf'"{re.escape(name)}"\s*+:\s*+\[', written):
+        if _DECODER.raw_decode(written, opening.end() - 1)[0] == values:
+            position = opening.end()
+            line = written.count("\n", 0, position)
+            for value in values:
+                gap = _BETWEEN_VALUES.match(written, position)
+                start = gap.end() if gap else position
+                line += written.count("\n", position, start)
+                position = _DECODER.raw_decode(written, start)[1]
+                yield value, written[start:position], line
+                line += written.count("\n", start, position)
+            return
+    yield from ((value, "", 0) for value in values)  # its name is written with escapes
+
+
+def _fields(value: dict[str, Any]) -> dict[str, Any]:
     rest: dict[str, Any] = {
         name: without_terminal_codes(item) if isinstance(item, str) else item for name, item in value.items()
     }
@@ -120,6 +177,10 @@ def _fields(value: object) -> dict[str, Any]:
         raise InvalidInput('This object has no text. Give it a "text", "content" or "memory".')
     if isinstance(fields.get("at"), int | float):
         fields["at"] = _from_epoch(fields["at"])
+    elif "at" in fields:
+        fields["at"] = read_date(fields["at"])
+    if "source" in fields:  # a memory's source is its file and lines
+        rest["source"] = fields.pop("source")
     own_data = rest.pop("data") if isinstance(rest.get("data"), dict) else {}
     data = {name: item for name, item in rest.items() if item not in (None, "")} | own_data
     return fields | ({"data": data} if data else {})

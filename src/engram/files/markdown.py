@@ -3,61 +3,112 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
+from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Kind
 from engram.files import markdown_wording as wording
 from engram.files.boilerplate import why_boilerplate
 from engram.files.claims import Claim, Problem, Reading
+from engram.files.dates import read_date
 from engram.files.frontmatter import split_frontmatter
-from engram.files.markdown_blocks import Block, Shape, parse_blocks
+from engram.files.markdown_blocks import Block, Shape, parse_blocks, unclosed_fences
 from engram.files.markdown_passages import Passage, group_passages
 from engram.text.frame import without_instruction_block
 from engram.text.secrets import PRIVATE_TEXT, redact
+from engram.text.shape import canonical
 
 _NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
 _FILE_NAME = re.compile(r"(?i)^[\w.-]++(?<=\.md)(?:$|\s++[-–—:]\s++)")
 _STATEMENT_WORDS = 4
+_OPEN_FENCE = "This code fence is never closed, so the rest of the file is one memory. Close it and import again."
 # Headings are repeated in every claim below them, so their length multiplies.
 _MAX_HEADING_CHARACTERS = 200
 
 
-def read_markdown(text: str) -> Reading:
-    """Split a document into claims. A note with `name` and `description` or `type` in its frontmatter is one claim."""
+def read_markdown(text: str, subject: str = "") -> Reading:
+    """Split a document into claims. A note with `name` and `description` or `type` in its frontmatter is one claim.
+
+    `subject` is what the file's name or place says it is about.
+    """
+    clean, reading = cleaned(text)
+    entries, body = split_frontmatter(clean)
+    if "name" in entries and entries.keys() & {"description", "type", "metadata"}:
+        reading.claims = [_note(entries, body)]
+    else:
+        for claim in _document(entries, body, subject):
+            if why := why_boilerplate(claim.fields["text"]):
+                reading.skipped.append(Problem(claim.first_line, why))
+            else:
+                reading.claims.append(claim)
+        tell_twins_apart(reading.claims)
+        reading.warnings += [Problem(line, _OPEN_FENCE) for line in unclosed_fences(body)]
+    return _dated(reading, entries, clean)
+
+
+def read_note(text: str, subject: str = "") -> Reading:
+    """Read a file as one claim, however it is laid out."""
+    clean, reading = cleaned(text)
+    entries, body = split_frontmatter(clean)
+    if body.strip() or entries.get("description"):
+        reading.claims = [_note(entries, body, subject)]
+    return _dated(reading, entries, clean)
+
+
+def cleaned(text: str) -> tuple[str, Reading]:
+    """The text without secrets and Engram's own block, and a reading that says what was removed."""
     # A private span or a key block can cross claims, and no piece of it would be recognised afterwards.
     clean, redacted = redact(without_instruction_block(text), keep_lines=True)
     reading = Reading(redacted=redacted)
     if PRIVATE_TEXT in redacted and clean.count("\n") < text.count("\n"):
         message = "<private> is never closed, so the rest of the file was left out. Close it with </private>."
         reading.problems.append(Problem(clean.count("\n") + 1, message))
-    entries, body = split_frontmatter(clean)
-    if "name" in entries and entries.keys() & {"description", "type", "metadata"}:
-        reading.claims = [_note(entries, body)]
-    else:
-        for claim in _document(entries, body):
-            if why := why_boilerplate(claim.fields["text"]):
-                reading.skipped.append(Problem(claim.first_line, why))
-            else:
-                reading.claims.append(claim)
-        _tell_twins_apart(reading.claims)
+    return clean, reading
+
+
+def _dated(reading: Reading, entries: dict[str, Any], text: str) -> Reading:
+    if name := next((name for name in ("date", "created") if name in entries), None):
+        try:
+            at = read_date(_line(entries[name]))
+        except InvalidInput as error:
+            entry = re.search(rf"(?im)^\W*{name}\b", text)
+            line = text.count("\n", 0, entry.end() if entry else 0) + 1
+            reading.warnings.append(Problem(line, f"{error} The memories are dated today."))
+        else:
+            for claim in reading.claims:
+                claim.fields["at"] = at
     return reading
 
 
-def _note(entries: dict[str, Any], body: str) -> Claim:
-    name, description = _line(entries["name"]), _line(entries.get("description", ""))
+def _note(entries: dict[str, Any], body: str, subject: str = "") -> Claim:
+    name, description = _line(entries.get("name", "")), _line(entries.get("description", ""))
     metadata = entries.get("metadata")
     note_type = _line(entries.get("type") or (metadata.get("type", "") if isinstance(metadata, dict) else ""))
-    fields = _fields(body.strip() or description or name, _NOTE_KINDS.get(note_type.lower()), description, entries)
+    kind = _NOTE_KINDS.get(note_type.lower())
+    fields = _fields(body.strip() or description or name, kind, description or subject, entries)
     if " " in name:  # Otherwise it is a file name, and a title made from the text reads better.
         fields["title"] = name
+    if "key" in entries and _line(entries.get("kind", "")) in list(Kind):
+        fields = _as_exported(fields, entries)
     return Claim(fields, 1, max(body.rstrip().count("\n") + 1, 1))
 
 
-def _document(entries: dict[str, Any], body: str) -> Iterator[Claim]:
-    subject = _line(entries.get("title") or entries.get("description") or "")[:_MAX_HEADING_CHARACTERS]
+def _as_exported(fields: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
+    """A note that Engram wrote has a memory's own fields, and its title as the description."""
+    own = {name: _line(entries[name]) for name in ("key", "kind", "layer", "trigger", "until") if name in entries}
+    title = {"title": _line(entries["description"])} if own["kind"] != Kind.SKILL and "description" in entries else {}
+    context = {"data": {"context": _line(entries["context"])}} if "context" in entries else {}
+    kept = {name: value for name, value in fields.items() if name != "data"}
+    return kept | own | title | context | {"personal": _line(entries.get("personal", "")).lower() == "true"}
+
+
+def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Claim]:
+    parsed = parse_blocks(body)
+    if any(subject.lower() in block.text.lower() for block in parsed[:1] if block.shape is Shape.HEADING):
+        subject = ""
+    subject = _line(entries.get("title") or entries.get("description") or subject)[:_MAX_HEADING_CHARACTERS]
     lead_ins: dict[int, str] = {}  # By a heading's line: the sentence that introduces its subsections.
-    for headings, blocks in _sections(parse_blocks(body)):
+    for headings, blocks in _sections(parsed):
         names = [name for heading in headings if (name := _name_of(heading))]
         kind = next(filter(None, map(wording.kind_of_heading, reversed(names))), None)
         path = [part for above in headings for part in (_name_of(above), lead_ins.get(above.first_line))]
@@ -71,17 +122,16 @@ def _document(entries: dict[str, Any], body: str) -> Iterator[Claim]:
             yield Claim(fields, passage.blocks[0].first_line, passage.blocks[-1].last_line)
 
 
-def _tell_twins_apart(claims: list[Claim]) -> None:
+def tell_twins_apart(claims: list[Claim]) -> None:
     """The same words under two headings are two rules, and the store would take the second for a repeat."""
-    placed = {(claim.fields["text"], _context_of(claim)) for claim in claims}
-    places = Counter(text for text, _ in placed)
+    places = Counter(text for text, _ in {(canonical(claim.fields["text"]), _place_of(claim)) for claim in claims})
     for claim in claims:
-        if places[claim.fields["text"]] > 1 and (context := _context_of(claim)):
-            claim.fields["text"] = f"{context}: {claim.fields['text']}"
+        if places[canonical(claim.fields["text"])] > 1 and "key" not in claim.fields and (place := _place_of(claim)):
+            claim.fields["text"] = f"{place}: {claim.fields['text']}"
 
 
-def _context_of(claim: Claim) -> str:
-    return str(claim.fields.get("data", {}).get("context", ""))
+def _place_of(claim: Claim) -> str:
+    return " > ".join(filter(None, [claim.fields.get("trigger"), claim.context]))
 
 
 def _sections(blocks: list[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
@@ -122,17 +172,8 @@ def _fields(text: str, kind: Kind | None, context: str, entries: dict[str, Any])
     data = {name: value for name, value in {"context": context, "frontmatter": entries}.items() if value}
     globs = _line(entries.get("globs") or entries.get("paths") or "")
     trigger = globs and f"working on {globs}"
-    optional = {"kind": kind and kind.value, "why": why, "trigger": trigger, "at": _date(entries), "data": data}
+    optional = {"kind": kind and kind.value, "why": why, "trigger": trigger, "data": data}
     return {"text": text} | {name: value for name, value in optional.items() if value}
-
-
-def _date(entries: dict[str, Any]) -> str:
-    """Only ISO 8601 is free of doubt. Any other spelling stays in `data` as it was written."""
-    written = _line(entries.get("date") or entries.get("created") or "")
-    try:
-        return datetime.fromisoformat(written).isoformat()
-    except ValueError:
-        return ""
 
 
 def _line(value: object) -> str:

@@ -57,6 +57,17 @@ def parse_blocks(text: str) -> list[Block]:
     return [block for block in blocks if block.text]
 
 
+def unclosed_fences(text: str) -> list[int]:
+    """The line of a fence that takes the rest of the file with it."""
+    if "```" not in text and "~~~" not in text:
+        return []
+    tokens = MarkdownIt("commonmark").disable("inline").parse(text.rstrip())
+    if not tokens or (last := tokens[-1]).type != "fence" or not last.map:
+        return []
+    is_closed = last.map[1] - last.map[0] > 1 and text.rstrip().rpartition("\n")[2].strip().startswith(last.markup)
+    return [] if is_closed else [last.map[0] + 1]
+
+
 def _block(node: SyntaxTreeNode, lines: list[str]) -> Block:
     block = _source_of(node, lines)
     block.shape = _SHAPES.get(node.type, Shape.PROSE)

@@ -1,21 +1,120 @@
 """Picks the reader for a file."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
-from engram.files.claims import Reading
+from engram.domain.errors import InvalidInput
+from engram.files import openclaw
+from engram.files.claims import Problem, Reading
+from engram.files.dates import date_in_name
 from engram.files.decode import read_text
+from engram.files.detect import MARKDOWN_SUFFIXES, Format, Source
+from engram.files.dot_memory import layer_of, read_layer_file
 from engram.files.jsonl import read_jsonl
-from engram.files.markdown import read_markdown
+from engram.files.markdown import cleaned, read_markdown, read_note
 
-_MARKDOWN_SUFFIXES = {".md", ".mdc", ".mdx", ".markdown"}
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
+_JSON_START = re.compile(r"""\s*+(?:\[\s*+)?\{\s*+["']""")
+_INDEX_LINE = re.compile(r"(?m)^[ \t]*+[-*+] ++\[(?:\\.|[^\[\]\n])*+\]\((?:\./)?([^()/\n]+\.(?i:md))\)[ \t:–—-]*+(.*)$")
+# Names that say what a file is, not what it is about.
+_PLAIN_NAME = re.compile(r"(?i)notes?|memor(?:y|ies)|soul|identity|user|security|tools|friction-log|untitled|[\d\W_]+")
+_FOLDER_NOTE = re.compile(r"(?i)index|readme|summary|items")
 
 
-def read_file(path: Path) -> Reading:
-    """Read a Markdown or JSON Lines file, told apart by its suffix or else by how it starts."""
-    text = read_text(path)
-    suffix = path.suffix.lower()
-    is_json = suffix in _JSON_SUFFIXES or (suffix not in _MARKDOWN_SUFFIXES and _JSON_START.match(text))
-    return read_jsonl(text) if is_json else read_markdown(text)
+def read_source(source: Source) -> Reading:
+    path, text = source.path, read_text(source.path)
+    if source.format is Format.JSON or (path.suffix.lower() not in MARKDOWN_SUFFIXES and _JSON_START.match(text)):
+        is_about_folder = source.workspace and _FOLDER_NOTE.fullmatch(path.stem)
+        return read_jsonl(text, _subject(path) if is_about_folder else "")
+    if source.format is Format.LAYERS and (layer := layer_of(path)):
+        return read_layer_file(path, text, layer)
+    readers = {
+        Format.INSTRUCTIONS: _instructions,
+        Format.RULES: lambda _, text: read_markdown(text),
+        Format.SKILL: _skill,
+        Format.HANDOFF: openclaw.read_handoff,
+        Format.DAILY_LOG: openclaw.read_daily_log,
+    }
+    return readers[source.format](path, text) if source.format in readers else _notes(source, text)
+
+
+def _instructions(path: Path, text: str) -> Reading:
+    """A file in a subfolder of a repository holds for that subfolder."""
+    root = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
+    below = path.parent.relative_to(root).as_posix()
+    is_local = path.name.lower().startswith(("claude.", "agents.", "gemini.")) and not below.startswith(".")
+    reading = read_markdown(text, f"In {below}/" if is_local else "")
+    reading.defaults = {"personal": True} if ".local." in path.name.lower() else {}
+    return reading
+
+
+def _skill(path: Path, text: str) -> Reading:
+    """SKILL.md is the skill, whole. Each page beside it is one reference."""
+    if path.name.lower() != "skill.md":
+        skill = next(folder for folder in path.parents if folder.parent.name.lower() == "skills")
+        reading = read_note(text, f"Skill {skill.name} > {path.stem}")
+        reading.defaults = {"kind": "reference"}
+        return reading
+    reading = read_note(text)
+    for claim in reading.claims:
+        entries = claim.fields.get("data", {}).get("frontmatter", {})
+        name, when = (" ".join(str(entries.get(each, "")).split()) for each in ("name", "description"))
+        told = {"key": name or path.parent.name, "trigger": when or None}
+        claim.fields = told | claim.fields | {"kind": "skill"}
+    return reading
+
+
+def _notes(source: Source, text: str) -> Reading:
+    path = source.path
+    indexed: list[Problem] = []
+    if source.name == "memory.md":
+        text, indexed = _without_index(path, text)
+    if source.workspace:
+        reading = openclaw.read_workspace_file(path, source.workspace, text, _subject(path))
+    else:
+        reading = read_markdown(text, _subject(path))
+    reading.skipped += indexed
+    if (
+        source.name != "memory.md"
+        and reading.claims
+        and "key" not in reading.claims[0].fields
+        and (hook := _index_hook(path))
+    ):
+        context = reading.claims[0].context
+        if hook.lower() not in context.lower():
+            reading.claims[0].fields.setdefault("data", {})["context"] = " > ".join(filter(None, [context, hook]))
+    try:
+        reading.defaults["at"] = date_in_name(path.stem)
+    except InvalidInput as error:
+        reading.warnings.append(Problem(1, f"{error} The memories are dated today."))
+    return reading
+
+
+def _without_index(path: Path, text: str) -> tuple[str, list[Problem]]:
+    """A line that lists a note beside the index goes with that note."""
+    listed = []
+
+    def blanked(line: re.Match[str]) -> str:
+        if not (path.parent / unquote(line[1]).replace("/", "").replace("\0", "")[:200]).is_file():
+            return line[0]
+        listed.append(Problem(text.count("\n", 0, line.start()) + 1, "It lists a note, and goes with that note."))
+        return ""
+
+    return _INDEX_LINE.sub(blanked, text), listed
+
+
+def _index_hook(path: Path) -> str:
+    """What the index beside a note says of it."""
+    for index in (path.with_name(name) for name in ("MEMORY.md", "memory.md", "Memory.md")):
+        with suppress(InvalidInput):  # reported when the index itself is read
+            if index.is_file() and not index.is_symlink():
+                lines = _INDEX_LINE.finditer(cleaned(read_text(index))[0])
+                return "; ".join(line[2].strip() for line in lines if unquote(line[1]).lower() == path.name.lower())
+    return ""
+
+
+def _subject(path: Path) -> str:
+    """In a folder of notes, a file's name is often its only title."""
+    name = path.parent.name if _FOLDER_NOTE.fullmatch(path.stem) else path.stem
+    return "" if _PLAIN_NAME.fullmatch(name) else name.encode(errors="replace").decode().replace("_", " ")

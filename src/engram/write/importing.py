@@ -1,50 +1,152 @@
 """Stores the claims of a file: like `remember`, but a bad claim is reported, and nothing old comes back."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Action, Layer, Origin, Scope
-from engram.domain.records import Imported, Remembered
-from engram.domain.requests import Draft
+from engram.domain.kinds import Action, Layer, Origin, Scope, Status
+from engram.domain.records import Imported, Memory, Remembered
+from engram.domain.requests import Draft, FileImport
 from engram.runtime import Context
+from engram.store import memories
+from engram.store.database import Connection, chunks, marks
 from engram.store.fingerprints import Fingerprints
+from engram.store.view import View
+from engram.text.secrets import redact
 from engram.write.disputing import check_backdated
 from engram.write.drafting import Candidate, origin_of, prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
+from engram.write.sources import Earlier, file_of, is_removed, starting_with
+
+_LONGEST_PATH = 20_000
+_EDITED = "its file was edited"
 
 
-def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool) -> Imported:
+class _Previewed(Exception):
+    """Rolls the transaction back, so that a preview is what the import itself would do."""
+
+
+def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, file: FileImport) -> Imported:
     """Each draft comes with the place in its file, for messages."""
-    candidates: list[tuple[str, Candidate]] = []
-    results: list[Remembered] = []
-    problems, forgotten = [], 0
+    candidates, problems = _prepared(ctx, drafts, file)
+    prepared = [candidate for _, candidate in candidates]
+    homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
+    batch = Batch(ctx, prepared, embed=embed and not file.preview, is_one_file=True)
+    if folder := file.folder and _path(file.folder):
+        batch.spares = lambda old: (old.source or "").startswith(folder) and file_of(old) != _path(file.path)
+    with suppress(_Previewed), ctx.write(shared=None if destinations(prepared) is None else homes) as (db, view):
+        placing = _Placing(ctx, db, view, batch, _path(file.path), homes)
+        results, forgotten = placing.place_all(candidates, problems)
+        retired = placing.earlier.retire_rest(ctx, is_whole=file.is_whole and not problems)
+        check_backdated(ctx, db, view, [result.memory for result in results])
+        redacted = sorted({sort for candidate in prepared for sort in candidate.redacted})
+        imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted, retired=retired)
+        if file.preview:
+            raise _Previewed
+        ctx.conclude(db, imported)
+    if not file.preview:
+        batch.indexer.finish()
+    return imported
+
+
+def imported_files(ctx: Context, folder: str) -> list[tuple[str, str]]:
+    """The files in a folder that memories still stem from, each with its namespace."""
+    with ctx.read() as (db, view):
+        found = memories.select(db, starting_with(view.memories().also("m.origin <> 'user'"), _path(folder)))
+    mine = (each for each in found if each.author == ctx.caller.agent and not is_removed(each))
+    return sorted({(file, each.namespace) for each in mine if (file := file_of(each))})
+
+
+def logged_events(ctx: Context, events: list[str]) -> list[str]:
+    """Those of these deliveries that the log has had."""
+    sql = "SELECT event FROM turns WHERE namespace = ? AND event IN "
+    with ctx.read() as (db, view):
+        return [row[0] for some in chunks(events) for row in db.rows(sql + marks(some), [view.agent, *some])]
+
+
+class _Placing:
+    def __init__(self, ctx: Context, db: Connection, view: View, batch: Batch, file: str, homes: set[str]) -> None:
+        self._ctx, self._db = ctx, db
+        self._reconciler = Reconciler(ctx, db, view, batch)
+        self._placer = self._reconciler.placer
+        self._erased = {name: Fingerprints(db, name) for name in homes}
+        self.earlier = Earlier(db, view, self._placer.versions, file, homes)
+
+    def place_all(self, candidates: list[tuple[str, Candidate]], problems: list[str]) -> tuple[list[Remembered], int]:
+        """The results, and how many claims the user had erased. What cannot be placed joins `problems`."""
+        wanted = [(place, each) for place, each in candidates if not self._is_erased(each.memory)]
+        known = {each.memory.id: self.earlier.unchanged(each) for _, each in wanted}
+        edits = self.earlier.predecessors([each for _, each in wanted if not known[each.memory.id]])
+        results = []
+        for place, candidate in wanted:
+            try:
+                if same := known[candidate.memory.id]:
+                    result = Remembered(memory=self._holder(same), action=Action.DUPLICATE)
+                else:
+                    result = self._place(candidate, edits.get(candidate.memory.id))
+                results.append(replace(result, redacted=candidate.redacted))
+            except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
+                problems.append(f"{place}: {error}")
+        return results, len(candidates) - len(wanted)
+
+    def _place(self, candidate: Candidate, edited: Memory | None) -> Remembered:
+        if candidate.memory.origin is Origin.IMPORT:
+            if restored := self.earlier.restore(self._ctx, candidate):
+                return Remembered(memory=restored, action=Action.CREATED)
+            if "key" not in candidate.stated and (old := self.earlier.reworked(candidate) or edited):
+                old = memories.reread(self._db, old)
+                if old.status is not Status.SUPERSEDED and (
+                    "scope" not in candidate.stated or _is_beside(candidate, old)
+                ):
+                    return self._succeed(candidate, old)
+        if not self.earlier.was_removed(candidate) and (outdated := self._placer.outdated_twin(candidate)):
+            return Remembered(memory=outdated, action=Action.DUPLICATE)
+        return self._reconciler.place(candidate)
+
+    def _succeed(self, candidate: Candidate, old: Memory) -> Remembered:
+        new = candidate.memory
+        scope = new.scope if new.layer is Layer.INVARIANT else old.scope
+        if scope is not old.scope:
+            return self._reconciler.place(candidate)
+        successor = candidate.changed(key=old.key, scope=scope, observed_at=max(new.observed_at, old.observed_at))
+        action = Action.MERGED if memories.digest(new.text) == memories.digest(old.text) else Action.SUPERSEDED
+        self._placer.versions.begin()
+        return self._placer.succeed(successor, [old], action, _EDITED)
+
+    def _holder(self, version: Memory) -> Memory:
+        """A repeat stands for the memory that holds it. What was replaced stands for itself."""
+        latest = memories.latest_version(self._db, version)
+        return latest if memories.digest(latest.text) == memories.digest(version.text) else version
+
+    def _is_erased(self, memory: Memory) -> bool:
+        return memory.text in self._erased[memory.namespace]
+
+
+def _is_beside(candidate: Candidate, old: Memory) -> bool:
+    return candidate.memory.scope is old.scope
+
+
+def _prepared(
+    ctx: Context, drafts: list[tuple[str, Draft]], file: FileImport
+) -> tuple[list[tuple[str, Candidate]], list[str]]:
+    candidates, problems = [], []
     for place, draft in drafts:
         try:
             origin = origin_of(ctx, draft.origin, Origin.IMPORT).capped_at(Origin.IMPORT)
-            candidates.append((place, _kept_in_project(ctx, prepare(ctx, replace(draft, origin=origin)))))
+            candidate = _kept_in_project(ctx, prepare(ctx, replace(draft, origin=origin)))
         except (InvalidInput, NotAllowed) as error:
             problems.append(f"{place}: {error}")
-    batch = Batch(ctx, [candidate for _, candidate in candidates], embed=embed, is_one_file=True)
-    with ctx.write(shared=destinations([each for _, each in candidates])) as (db, view):
-        reconciler = Reconciler(ctx, db, view, batch)
-        erased = {name: Fingerprints(db, name) for name in {each.memory.namespace for _, each in candidates}}
-        for place, candidate in candidates:
-            if candidate.memory.text in erased[candidate.memory.namespace]:
-                forgotten += 1
-            elif outdated := reconciler.placer.outdated_twin(candidate):
-                results.append(Remembered(memory=outdated, action=Action.DUPLICATE, redacted=candidate.redacted))
-            else:
-                try:
-                    results.append(reconciler.place(candidate))
-                except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
-                    problems.append(f"{place}: {error}")
-        check_backdated(ctx, db, view, [result.memory for result in results])
-        redacted = sorted({sort for _, candidate in candidates for sort in candidate.redacted})
-        imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted)
-        ctx.conclude(db, imported)
-    batch.indexer.finish()
-    return imported
+        else:
+            stated = candidate.stated if file.keys_replace else candidate.stated - {"key"}
+            candidates.append((place, replace(candidate, stated=stated)))
+    return candidates, problems
+
+
+def _path(given: str) -> str:
+    """As it stands in a memory's source."""
+    return redact(required_text(given, "path", _LONGEST_PATH))[0]
 
 
 def _kept_in_project(ctx: Context, candidate: Candidate) -> Candidate:

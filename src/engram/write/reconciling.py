@@ -1,5 +1,6 @@
 """Places new memories in the light of their look-alikes, and journals each decision."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from engram.domain.kinds import Action, Kind, Link, Origin, Topic
@@ -35,6 +36,7 @@ class Batch:
         self.lookalikes = Lookalikes(ctx, self.indexer, weighed)
         self.meanings = self._aligned(ctx, weighed)
         self.is_one_file = is_one_file
+        self.spares: Callable[[Memory], bool] = lambda _: False
         self.meets_itself = len(weighed) > 0 and len(items) > 1 and not is_one_file
         self._digests = {memories.digest(each.memory.text) for each in items} if is_one_file else set()
 
@@ -50,8 +52,8 @@ class Batch:
         return meanings
 
     def holds(self, memory: Memory) -> bool:
-        """Whether the file that is being imported still says this."""
-        return self.is_one_file and memories.digest(memory.text) in self._digests
+        """Whether the file that is being imported, or one beside it, still says this."""
+        return self.is_one_file and (memories.digest(memory.text) in self._digests or self.spares(memory))
 
 
 class Reconciler:

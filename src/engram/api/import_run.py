@@ -1,0 +1,186 @@
+"""One import, file by file. A file that fails is reported, and the others go on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engram.api.connection import Progress
+from engram.domain.checks import storable
+from engram.domain.errors import InvalidInput, NotAllowed
+from engram.domain.kinds import Action
+from engram.domain.records import Imported, ImportedFile, combined
+from engram.domain.requests import Draft, FileImport, from_mapping
+from engram.files.archive import is_archive
+from engram.files.claims import Reading
+from engram.files.detect import JSON_SUFFIXES, Format, Found, Source
+from engram.files.drafts import FileDrafts, drafts_from
+from engram.files.markdown import tell_twins_apart
+from engram.files.reader import read_source
+from engram.files.transcripts import transcript_format
+from engram.text.secrets import redact
+from engram.write import importing, log
+
+if TYPE_CHECKING:
+    from engram.api import Engram
+
+# Two skills or handoffs may well share a name, so there it is only a wish for a key.
+_NAMED_LOOSELY = (Format.SKILL, Format.HANDOFF)
+# These repeat one another on purpose, or name what they are about.
+_TWINS_ARE_REPEATS = (Format.INSTRUCTIONS, Format.DAILY_LOG, Format.LAYERS, Format.JSON)
+_NOTHING = Imported(results=[], forgotten=0, problems=[])
+
+
+class ImportRun:
+    def __init__(self, memory: Engram, options: Mapping[str, Any], *, preview: bool, embed: bool) -> None:
+        from_mapping(Draft, {"text": "", **options})
+        self._memory, self._options, self._preview, self._embed = memory, options, preview, embed
+        self._have_turns: set[str | None] = set()
+
+    def of(self, found: Found, progress: Progress | None = None) -> Imported:
+        parts = [replace(_NOTHING, problems=found.problems, skipped=found.skipped)]
+        sources = [_sniffed(source) for source in found.sources]
+        readings = {source: self._read(source) for source in sources if source.format not in _READ_ELSEWHERE}
+        for agent in {source.agent for source in readings}:
+            theirs = (read for source, read in readings.items() if source.agent == agent and _may_have_twins(source))
+            tell_twins_apart([claim for read in theirs if isinstance(read, Reading) for claim in read.claims])
+        for done, source in enumerate(sources):
+            if progress:
+                progress(done, len(sources))
+            try:
+                parts.append(self._import(source, readings.get(source), found.folder))
+            except (InvalidInput, NotAllowed) as error:
+                if done == 0 and not found.folder:
+                    raise
+                said = str(error) if str(source.path) in str(error) else f"{source.path}: {error}"
+                parts.append(replace(_NOTHING, problems=[said]))
+        if found.folder:
+            parts += self._retire_deleted(found.folder, sources)
+        if progress:
+            progress(len(sources), len(sources))
+        return replace(combined([*parts, *map(self._open_gate, self._have_turns)]), preview=self._preview)
+
+    def _read(self, source: Source) -> Reading | InvalidInput:
+        try:
+            return read_source(source)
+        except InvalidInput as error:
+            return error
+
+    def _import(self, source: Source, reading: Reading | InvalidInput | None, folder: Path | None) -> Imported:
+        if isinstance(reading, InvalidInput):
+            raise reading
+        if reading is None:
+            return self._whole(source)
+        if _is_other_data(source, reading):
+            return replace(_NOTHING, skipped=[f"{source.path}: It holds no memories in a known form."])
+        memory, read = self._as(source.agent), drafts_from(source, reading, self._options)
+        is_dated = any(draft.at for _, draft in read.drafts)
+        file = FileImport(
+            path=read.name,
+            folder=os.path.join(folder, "") if folder and not is_dated else None,  # noqa: PTH118  (for the last slash)
+            namespace=self._options.get("namespace") or source.namespace,
+            is_whole=not read.problems,
+            keys_replace=source.format not in _NAMED_LOOSELY,
+            preview=self._preview,
+        )
+        stored = memory._run(importing.import_drafts, read.drafts, self._embed, file)
+        new = sum(result.action != Action.DUPLICATE for result in stored.results)
+        turns = self._log(memory, source, read)
+        row = ImportedFile(path=read.name, format=source.format.value, new=new, known=len(stored.results) - new)
+        said = replace(_NOTHING, problems=read.problems, skipped=read.skipped, warnings=read.warnings)
+        return combined(
+            [said, replace(stored, files=[replace(row, turns=turns)]), replace(_NOTHING, redacted=read.redacted)]
+        )
+
+    def _log(self, memory: Engram, source: Source, read: FileDrafts) -> int:
+        if not read.entries:
+            return 0
+        known = set(memory._run(importing.logged_events, [entry.event or "" for entry in read.entries]))
+        if (new := [entry for entry in read.entries if entry.event not in known]) and not self._preview:
+            memory._run(log.log, new, self._embed)
+            self._have_turns.add(source.agent)
+        return len(new)
+
+    def _transcript(self, source: Source) -> Imported:
+        told = self._as(source.agent).import_transcript(source.path, dry_run=self._preview, gate=False)
+        if told.turns and not self._preview:
+            self._have_turns.add(source.agent)
+        row = ImportedFile(path=told.path, format=f"{told.client} transcript", turns=told.turns)
+        notices = {name: getattr(told, name) for name in ("problems", "skipped", "warnings", "redacted")}
+        return replace(_NOTHING, files=[row], **notices)
+
+    def _archive(self, source: Source) -> Imported:
+        told = self._memory.import_archive(source.path, embed=self._embed, dry_run=self._preview)
+        new, turns = (told.added.get(table, 0) for table in ("memories", "turns"))
+        known = told.rows.get("memories", 0) - new - told.forgotten
+        row = ImportedFile(path=str(source.path), format=source.format.value, new=new, known=known, turns=turns)
+        return replace(_NOTHING, files=[row], forgotten=told.forgotten, warnings=told.notices)
+
+    def _whole(self, source: Source) -> Imported:
+        if source.format is Format.ARCHIVE and not source.is_named:  # it sets its own trust, so it must be meant
+            return replace(
+                _NOTHING, skipped=[f"{source.path}: It is an export of a whole memory. Name it to import it."]
+            )
+        if option := next((name for name, value in self._options.items() if value is not None), None):
+            raise InvalidInput(f"{source.path} is read as it is, so {option} cannot apply to it. Import it without.")
+        return self._transcript(source) if source.format is Format.TRANSCRIPT else self._archive(source)
+
+    def _retire_deleted(self, folder: Path, sources: list[Source]) -> list[Imported]:
+        parts, present = [], {redact(storable(str(source.path)))[0] for source in sources}
+        for agent in {None, *(source.agent for source in sources)}:
+            try:
+                memory = self._as(agent)
+                for path, namespace in memory._run(importing.imported_files, os.path.join(folder, "")):  # noqa: PTH118
+                    if path not in present and _is_deleted(path):
+                        file = FileImport(path=path, namespace=namespace, preview=self._preview)
+                        parts.append(memory._run(importing.import_drafts, [], False, file))
+            except (InvalidInput, NotAllowed) as error:
+                parts.append(replace(_NOTHING, problems=[f"{folder}: {error}"]))
+        return parts
+
+    def _open_gate(self, agent: str | None) -> Imported:
+        if "capture" in self._memory.settings.jobs.off:
+            return _NOTHING
+        curated = self._as(agent).curate(only=["capture"])
+        faults = [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
+        counts = curated.counts("capture")
+        kept, doubtful = counts.get("memories kept", 0), counts.get("sent to the inbox", 0)
+        return replace(_NOTHING, captured=kept, doubtful=doubtful, warnings=faults)
+
+    def _as(self, agent: str | None) -> Engram:
+        return self._memory.acting_as(replace(self._memory.caller, agent=agent)) if agent else self._memory
+
+
+_READ_ELSEWHERE = (Format.TRANSCRIPT, Format.ARCHIVE)
+
+
+def _sniffed(source: Source) -> Source:
+    """Transcripts and archives may be too large to hold, and have readers of their own."""
+    if source.format is Format.JSON or (source.is_named and source.path.is_file()):
+        if is_archive(source.path):
+            return replace(source, format=Format.ARCHIVE)
+        if transcript_format(source.path):
+            return replace(source, format=Format.TRANSCRIPT)
+    return source
+
+
+def _may_have_twins(source: Source) -> bool:
+    return source.format not in _TWINS_ARE_REPEATS
+
+
+def _is_other_data(source: Source, reading: Reading) -> bool:
+    """A folder may hold settings and other JSON. A broken file that is named like memories is still an error."""
+    is_json = source.path.suffix.lower() in JSON_SUFFIXES
+    return is_json and not (source.is_named or reading.claims or "mem" in source.name or source.name == "items.json")
+
+
+def _is_deleted(path: str) -> bool:
+    """Not if it merely cannot be reached."""
+    try:
+        Path(path).stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False

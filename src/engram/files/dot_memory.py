@@ -1,0 +1,123 @@
+"""Reads the `.memory/` layout: an index for each layer, whose entries have their bodies in a folder beside it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engram.domain.errors import InvalidInput
+from engram.domain.kinds import Layer
+from engram.files.claims import Claim, Problem, Reading
+from engram.files.decode import read_text
+from engram.files.markdown import cleaned, read_markdown, read_note
+from engram.files.markdown_blocks import Shape, parse_blocks
+
+_FIELD = re.compile(r"(?i)[-* ]*+(title|description|trigger|until)\**+\s*+:\**+\s*+(.*)")
+
+
+@dataclass
+class _Entry:
+    slug: str
+    fields: dict[str, str]
+    body: str
+    first_line: int
+    last_line: int
+
+
+def layer_of(path: Path) -> Layer | None:
+    """The layer that a file is the index or a body of."""
+    name = path.parent.name.lower()
+    if name in ("long.d", "short.d"):
+        return Layer(name.removesuffix(".d"))
+    if path.name.lower() not in [f"{layer}.md" for layer in Layer]:
+        return None
+    is_layout = name == ".memory" or path.stem.lower() == "invariant" or _beside(path.parent, "long.d", "short.d")
+    return Layer(path.stem.lower()) if is_layout else None
+
+
+def read_layer_file(path: Path, text: str, layer: Layer) -> Reading:
+    reading = _body(path, text, layer) if path.parent.name.lower() == f"{layer}.d" else _index(path, text, layer)
+    for claim in reading.claims:
+        claim.fields["layer"] = layer.value
+    return reading
+
+
+def _index(path: Path, text: str, layer: Layer) -> Reading:
+    """Entries that have no body, and whatever stands outside any entry."""
+    clean, reading = cleaned(text)
+    lines, bodies = clean.split("\n"), _beside(path.parent, f"{layer}.d")
+    claims = []
+    for entry in _entries(clean):
+        if bodies and _beside(bodies, f"{entry.slug}.md"):
+            reading.skipped.append(Problem(entry.first_line, "It is the index entry of a note, and goes with that."))
+        else:
+            claims.append(_claim(entry, entry.body))
+        lines[entry.first_line - 1 : entry.last_line] = [""] * (entry.last_line - entry.first_line + 1)
+    rest = read_markdown("\n".join(lines))
+    reading.claims = sorted([*claims, *rest.claims], key=lambda claim: claim.first_line)
+    reading.skipped += rest.skipped
+    return reading
+
+
+def _body(path: Path, text: str, layer: Layer) -> Reading:
+    reading, entry = read_note(text), None
+    if index := _beside(path.parent.parent, f"{layer}.md"):
+        try:
+            entries = _entries(cleaned(read_text(index))[0])
+            entry = next((each for each in entries if each.slug.lower() == path.stem.lower()), None)
+        except InvalidInput as error:
+            reading.warnings.append(Problem(1, f"Its title and trigger are missing. {error}"))
+    if entry and not reading.claims:
+        reading.claims = [Claim(_claim(entry, entry.body).fields, 1, 1)]
+    elif entry:
+        fields = reading.claims[0].fields
+        fields.update(_told(entry) | fields)
+        if entry.body and entry.body not in fields["text"]:
+            fields["text"] = f"{entry.body}\n\n{fields['text']}"
+    for claim in reading.claims:
+        claim.fields.setdefault("key", path.stem)
+    return reading
+
+
+def _claim(entry: _Entry, body: str) -> Claim:
+    said = read_note(body).claims
+    fields = said[0].fields if said else {"text": _told(entry).get("title") or entry.slug}
+    return Claim(_told(entry) | fields, entry.first_line, entry.last_line)
+
+
+def _told(entry: _Entry) -> dict[str, Any]:
+    fields = {"title" if name == "description" else name: value for name, value in entry.fields.items() if value}
+    return {"key": entry.slug} | fields | ({"kind": "skill"} if "trigger" in fields else {})
+
+
+def _entries(text: str) -> list[_Entry]:
+    """An entry is a heading with a `title:`, `description:` or `trigger:` line right under it."""
+    lines = text.split("\n")
+    headings = [block for block in parse_blocks(text) if block.shape is Shape.HEADING]
+    entries: list[_Entry] = []
+    level = 0
+    for heading, end in zip(headings, [*(each.first_line - 1 for each in headings[1:]), len(lines)], strict=False):
+        below = "\n".join(lines[heading.last_line : end]).strip().split("\n")
+        fields = {}
+        while below and (field := _FIELD.fullmatch(below[0].strip())):
+            fields[field[1].lower()] = field[2].strip()
+            del below[0]
+        last = heading.first_line + "\n".join(lines[heading.first_line - 1 : end]).rstrip().count("\n")
+        if fields:
+            entries.append(_Entry(heading.text.strip("`"), fields, "\n".join(below).strip(), heading.first_line, last))
+            level = heading.level
+        elif level and heading.level > level:
+            entries[-1].body += "\n\n" + "\n".join(lines[heading.first_line - 1 : last])
+            entries[-1].last_line = last
+        else:
+            level = 0
+    return entries
+
+
+def _beside(folder: Path, *names: str) -> Path | None:
+    """Found by listing, so that no slug can name a path outside the folder."""
+    wanted = [name.lower() for name in names]
+    try:
+        return next((each for each in folder.iterdir() if each.name.lower() in wanted and not each.is_symlink()), None)
+    except OSError:
+        return None

@@ -1,0 +1,167 @@
+"""What came from a file before, and what an edit of that file does to it.
+
+A memory's `source` is its file and lines. Once the file no longer says it, the source ends with `REMOVED`.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from rapidfuzz import fuzz, process
+
+from engram.domain.kinds import Origin, Status
+from engram.domain.records import Memory
+from engram.runtime import Context
+from engram.store import journal, memories
+from engram.store.database import Connection
+from engram.store.view import View, Where, next_revision
+from engram.write.drafting import Candidate
+from engram.write.lookalikes import IN_USE
+from engram.write.versions import Versions
+
+REMOVED = " (since removed)"
+RETIRED = "retired"
+_PLACE = re.compile(rf"(.+):(\d+)(?:-\d+)?(?:{re.escape(REMOVED)})?", re.DOTALL)
+_DETAILS = ("kind", "layer", "key", "title", "why", "trigger")
+# Out of 100. A wrong pair only joins two histories: the old claim ends and the new one holds either way.
+_ALIKE = 60
+_ALIKE_IN_PLACE = 35
+_COMPARED_CHARS = 1000
+
+
+def file_of(memory: Memory) -> str | None:
+    place = _PLACE.fullmatch(memory.source or "")
+    return place[1] if place else None
+
+
+def is_removed(memory: Memory) -> bool:
+    return (memory.source or "").endswith(REMOVED)
+
+
+def starting_with(where: Where, prefix: str) -> Where:
+    return where.also(f"substr(m.source, 1, {len(prefix):d}) = ?", prefix)
+
+
+class Earlier:
+    """The versions that one file gave, within one transaction."""
+
+    def __init__(self, db: Connection, view: View, versions: Versions, file: str, namespaces: set[str]) -> None:
+        self._db, self._versions = db, versions
+        found = memories.select(db, starting_with(view.memories(), f"{file}:"))
+        self._all = [each for each in found if file_of(each) == file and each.namespace in namespaces]
+        self._by_words: dict[tuple[str, str], list[Memory]] = defaultdict(list)
+        for memory in self._all:
+            self._by_words[_words(memory)].append(memory)
+        self._still_said: set[str] = set()
+
+    def unchanged(self, candidate: Candidate) -> Memory | None:
+        """The version that this very claim gave last time, with its lines brought up to date."""
+        same = [each for each in self._with_words(candidate) if not is_removed(each) and _agrees(candidate, each)]
+        self._still_said.update(each.id for each in same)
+        if not same:
+            return None
+        if same[-1].source != candidate.memory.source and file_of(candidate.memory):
+            return self._moved(same[-1], candidate.memory.source)
+        return same[-1]
+
+    def reworked(self, candidate: Candidate) -> Memory | None:
+        """The current version with these words, where only its heading, reason or trigger was edited."""
+        return next((each for each in self._with_words(candidate) if self._is_replaceable(each)), None)
+
+    def was_removed(self, candidate: Candidate) -> bool:
+        return any(map(is_removed, self._with_words(candidate)))
+
+    def restore(self, ctx: Context, candidate: Candidate) -> Memory | None:
+        """Bring back what was retired, now that the file says it again."""
+        for memory in self._with_words(candidate):
+            if is_removed(memory) and memory.status is Status.ARCHIVED and memory.id not in self._still_said:
+                self._still_said.add(memory.id)
+                self._versions.begin()
+                restored = self._versions.change(self._moved(memory, candidate.memory.source), status=Status.OPEN)
+                self._versions.record(ctx, "restored", "its file says it again", [restored])
+                return restored
+        return None
+
+    def predecessors(self, new: list[Candidate]) -> dict[str, Memory]:
+        """By a new claim's id, the memory that it is an edit of. The likest pairs are made first."""
+        said = {_words(each.memory) for each in new}
+        gone = [each for each in self._all if self._is_replaceable(each) and _words(each) not in said]
+        gone = [each for each in gone if not self._said_elsewhere(each)]
+        fresh = [each.memory for each in new if not each.replaces and "key" not in each.stated]
+        texts, scored = [each.text[:_COMPARED_CHARS] for each in fresh], []
+        for old in gone:
+            for _, score, number in process.extract(old.text[:_COMPARED_CHARS], texts, scorer=fuzz.ratio):
+                least = _ALIKE_IN_PLACE if _is_in_place_of(fresh[number], old) else _ALIKE
+                if score >= least and fresh[number].namespace == old.namespace:
+                    scored.append((score - least, fresh[number].id, old))
+        pairs: dict[str, Memory] = {}
+        taken: set[str] = set()
+        for _, new_id, old in sorted(scored, key=lambda each: -each[0]):
+            if new_id not in pairs and old.id not in taken:
+                pairs[new_id] = old
+                taken.add(old.id)
+        return pairs
+
+    def retire_rest(self, ctx: Context, *, is_whole: bool) -> list[Memory]:
+        """Archive what no file says any more. A file that was read in part only tells what it has replaced."""
+        gone = []
+        for memory in self._all:
+            if memory.id not in self._still_said and memory.origin is not Origin.USER and not is_removed(memory):
+                now = memories.reread(self._db, memory)
+                if is_whole or now.status is not memory.status:
+                    gone.append(self._moved(now, f"{now.source}{REMOVED}"))
+        holders = {(latest := memories.latest_version(self._db, each)).id: latest for each in gone}
+        return [retired for holder in holders.values() if (retired := self._retired(ctx, holder))]
+
+    def _retired(self, ctx: Context, holder: Memory) -> Memory | None:
+        if not is_removed(holder) or holder.status not in IN_USE or holder.origin is Origin.USER:
+            return None
+        if others := self._said_elsewhere(holder):
+            if twin := next((each for each in others if _words(each) == _words(holder) and file_of(each)), None):
+                self._moved(holder, twin.source)
+            return None
+        self._versions.begin()
+        retired = self._versions.change(holder, status=Status.ARCHIVED)
+        self._versions.record(ctx, RETIRED, "its file no longer says it", [retired])
+        return retired
+
+    def _said_elsewhere(self, holder: Memory) -> list[Memory]:
+        merged = [each for each in memories.earlier_versions(self._db, holder) if _words(each) == _words(holder)]
+        repeats = [*journal.restatements(self._db, [holder.id]), *merged]
+        return [each for each in repeats if each.origin.trust >= holder.origin.trust and not is_removed(each)]
+
+    def _is_replaceable(self, memory: Memory) -> bool:
+        """What the user has said in person no longer depends on the file."""
+        is_current = memory.status is not Status.SUPERSEDED and not is_removed(memory)
+        return is_current and memory.origin is Origin.IMPORT and memory.id not in self._still_said
+
+    def _with_words(self, candidate: Candidate) -> list[Memory]:
+        new = candidate.memory
+        found = self._by_words.get(_words(new), [])
+        found = [each for each in found if "scope" not in candidate.stated or each.scope is new.scope]
+        return [each for each in found if each.origin.trust >= new.origin.trust]
+
+    def _moved(self, memory: Memory, source: str | None) -> Memory:
+        """Outside the journal: where a claim stands in its file is no decision to undo."""
+        memories.change(self._db, memory, next_revision(self._db, memory.namespace), source=source)
+        return replace(memory, source=source)
+
+
+def _words(memory: Memory) -> tuple[str, str]:
+    return memory.namespace, memories.digest(memory.text)
+
+
+def _agrees(candidate: Candidate, old: Memory) -> bool:
+    new = candidate.memory
+    names = [name for name in (*_DETAILS, "personal", "importance") if name in candidate.stated]
+    if (
+        old.origin is Origin.UNTRUSTED or old.status is Status.SUPERSEDED
+    ):  # neither keeps the key and layer it asked for
+        names = [name for name in names if name not in ("key", "layer")]
+    same_data = all(old.data.get(name) == value for name, value in new.data.items() if name != "frontmatter")
+    return same_data and all(getattr(new, name) == getattr(old, name) for name in names)
+
+
+def _is_in_place_of(new: Memory, old: Memory) -> bool:
+    lines = [place[2] for each in (new, old) if (place := _PLACE.fullmatch(each.source or ""))]
+    return len(lines) == 2 and lines[0] == lines[1] and (new.context == old.context or lines[0] == "1")
