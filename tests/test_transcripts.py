@@ -62,6 +62,7 @@ def test_saving_a_file_another_way_changes_nothing(open_memory, file):
     indented = "".join(json.dumps(line, indent=1) + "\n" for line in claude())
     forms = [text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")]
     forms += [text.replace("\n", end).encode() for end in ("\r\n", "\r", "\n\n")] + [indented.encode()]
+    forms += [json.dumps(claude(), indent=indent).encode() for indent in (None, 2)]
     for number, form in enumerate(forms):
         file.write_bytes(form)
         memory = open_memory(f"agent{number}")

@@ -44,17 +44,19 @@ class ContextMethods(Connection):
         without: Iterable[str] = (),
         session: str | None = None,
         preview: bool = False,
+        loaded: Iterable[str] = (),
     ) -> Briefing:
         """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
 
         `without` names, by id, invariants that the reader has from elsewhere. `session` adds that one's summary.
         A `preview` leaves no trace: no memory counts as used, and no news as told.
+        `loaded` names, by real path, files that the reader has: what was imported from them is left out.
         """
-        return self._run(briefing.boot, task, domain, budget, audience, [*without], session, preview)
+        return self._run(briefing.boot, task, domain, budget, audience, [*without], session, preview, listed(loaded))
 
-    def remind(self, prompt: str, *, without: Iterable[str] = ()) -> Briefing:
+    def remind(self, prompt: str, *, without: Iterable[str] = (), loaded: Iterable[str] = ()) -> Briefing:
         """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
-        return self._run(reminders.remind, prompt, [*without])
+        return self._run(reminders.remind, prompt, [*without], listed(loaded))
 
     def corrections_for(self, command: str = "", *, files: Iterable[str] = (), without: Iterable[str] = ()) -> Briefing:
         """The corrections that concern a shell command or these files, but for the ids in `without`. Often empty."""

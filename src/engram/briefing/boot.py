@@ -17,7 +17,7 @@ from engram.domain.kinds import Audience, Domain, Kind
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
-from engram.store import inbox
+from engram.store import imported, inbox
 from engram.text.frame import framed
 from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
@@ -35,13 +35,15 @@ def boot(
     without: list[str],
     session: str | None = None,
     preview: bool = False,
+    loaded: list[str] | None = None,
 ) -> Briefing:
     """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
     only, readers = None if domain is None else Domain.parse(domain), Audience.parse(audience)
     hits = _task_hits(ctx, task, only, readers)
     with ctx.read() as (db, view):
-        candidates = Candidates(ctx, db, view, only, readers, most=room // _SHORTEST_LINE + 1)
+        had = imported.from_files(db, view, loaded or ())
+        candidates = Candidates(ctx, db, view, only, readers, most=room // _SHORTEST_LINE + 1, loaded=had)
         invariants = candidates.invariants()
         total = candidates.count() - sum(memory.id in without for memory in invariants)
         invariants = [memory for memory in invariants if memory.id not in without]

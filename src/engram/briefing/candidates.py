@@ -39,6 +39,8 @@ class Candidates:
     audience: Audience
     most: int
     """More than this many cannot fit in one section."""
+    loaded: Collection[int] = ()
+    """Row numbers of the memories that the reader has from its own files."""
     _taken: set[str] = field(default_factory=set)
 
     def count(self) -> int:
@@ -147,6 +149,8 @@ class Candidates:
 
     def _showable(self, where: Where) -> Where:
         where = where.also(f"{memories.LIVE} AND NOT {self.view.is_lapsed} AND m.origin <> 'untrusted'")
+        if self.loaded:
+            where = where.also(f"m.seq NOT IN ({', '.join(map(str, self.loaded))})")
         return where.also("m.personal = 0") if self.audience == Audience.GROUP else where
 
     def _of_domain(self, where: Where) -> Where:

@@ -18,7 +18,7 @@ from engram.recall.memory_search import search
 from engram.recall.notes import with_notes
 from engram.recall.reading import Reading
 from engram.runtime import Context
-from engram.store import memories
+from engram.store import imported, memories
 from engram.text.frame import framed, without_frames
 from engram.text.shape import count_tokens
 from engram.text.triggers import Prompt, telling
@@ -30,13 +30,16 @@ _SEARCHED = 8
 _MOST_TRIGGERS = 500
 
 
-def remind(ctx: Context, prompt: str, without: list[str]) -> Briefing:
+def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | None = None) -> Briefing:
     """`without` names what the reader has seen. Lesser matches do not take its place."""
     if not isinstance(prompt, str):
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     prompt = storable(without_frames(prompt))
     if len(prompt) > 2 * (half := ctx.settings.search.query_chars // 2):
         prompt = f"{prompt[:half]} {prompt[-half:]}"
+    if loaded:
+        with ctx.read() as (db, view):
+            without = [*without, *imported.from_files(db, view, loaded).values()]
     most = ctx.settings.hooks.reminders
     said = Prompt(prompt, ctx.now.astimezone(ctx.zone))
     # One place stays free for the best match.

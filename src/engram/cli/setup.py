@@ -19,7 +19,9 @@ from engram.domain.skills import Outcome
 if TYPE_CHECKING:
     from engram.agents.setup.changes import Change
     from engram.agents.setup.clients import Client
+    from engram.agents.setup.finds import Finds
     from engram.agents.setup.plans import Plan
+    from engram.cli.setup_import import Brought
 
 
 @dataclass
@@ -28,6 +30,8 @@ class _Job:
     changes: list[Change] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
     error: str | None = None
+    found: Finds | None = None
+    imported: Brought | None = None
 
     def attempt(self, step: Callable[[_Job], None]) -> None:
         """One client's fault does not hold up the others."""
@@ -44,6 +48,7 @@ class _Job:
     examples="""
     engram setup
     engram setup claude --dry-run
+    engram setup --yes --import
     engram setup --instructions AGENTS.md
     engram setup --remove
     """,
@@ -54,13 +59,16 @@ class _Job:
 @click.option("--remove", is_flag=True, help="Take Engram out again. Memories are kept.")
 @click.option("--allow-tools", is_flag=True, help="Let the client use Engram's tools without asking.")
 @click.option("--own-memory-off", is_flag=True, help="Turn off the client's own memory. Its notes are kept.")
+@click.option("--import/--no-import", "imports", default=None, help="Import the clients' notes and past sessions.")
 @yes_option
-def setup(names: tuple[str, ...], instructions: str | None, dry_run: bool, yes: bool, **choices: bool) -> None:
+def setup(
+    names: tuple[str, ...], instructions: str | None, dry_run: bool, yes: bool, imports: bool | None, **choices: bool
+) -> None:
     """Put memory inside your coding agents.
 
     Registers the hooks, the MCP server and a marked block in the global instruction file. It shows the changes
-    first, backs up each file and keeps your other settings. It also stores the skills that ship with Engram.
-    Running it again is safe.
+    first, backs up each file and keeps your other settings. It also stores the skills that ship with Engram, and
+    offers to import the notes and past sessions that the clients have. Running it again is safe.
 
     CLIENT is claude, codex, gemini, cursor, opencode, copilot or openclaw. Default: all that are installed.
     """
@@ -78,11 +86,13 @@ def setup(names: tuple[str, ...], instructions: str | None, dry_run: bool, yes: 
         job.attempt(_carry_out)
     is_set_up = not (dry_run or choices["remove"]) and any(not job.error for job in jobs)
     skills = _install_skills() if is_set_up else []
+    if not wants_json():
+        _conclude(jobs, dry_run, skills)
+    if imports is not False and not choices["remove"]:
+        _offer_import(jobs, is_wanted=bool(imports), asking=asking, dry_run=dry_run)
     if wants_json():
         print_json([_as_json(job) for job in jobs])
-    else:
-        _conclude(jobs, dry_run, skills)
-    if any(job.error for job in jobs):
+    if any(job.error or (job.imported and job.imported.problems) for job in jobs):
         raise click.exceptions.Exit(1)
 
 
@@ -128,6 +138,29 @@ def _carry_out(job: _Job) -> None:
     if not job.plan.remove:
         hooks_changed = any("hooks" in change.parts for change in job.changes)
         job.next_steps = left_to_the_user(job.plan.client, hooks_changed=hooks_changed)
+
+
+def _offer_import(jobs: list[_Job], *, is_wanted: bool, asking: bool, dry_run: bool) -> None:
+    """Unasked, it is offered only for a client that was just set up, so that running set-up again does not nag."""
+    from engram.agents.setup.finds import finds_of, together
+    from engram.api.connection import absolute
+    from engram.cli import setup_import
+
+    offered = [job for job in jobs if not job.error and (is_wanted or dry_run or job.changes)]
+    for job in offered:
+        job.found = finds_of(job.plan.client, absolute("."))
+    finds = together([job.found for job in offered if job.found])
+    if finds and (asking or not wants_json()):
+        setup_import.show(finds, _short)
+    question = "Import them? Secrets are removed, and the files stay as they are."
+    if not dry_run and (is_wanted or (finds and asking and agrees(question))):
+        brought = setup_import.bring_in(finds)
+        for job in offered:
+            job.imported = brought
+        if not wants_json():
+            setup_import.describe(brought)
+    elif finds and not wants_json():
+        say("`engram setup --import` imports them.")
 
 
 def _install_skills() -> list[str]:
@@ -181,7 +214,8 @@ def _as_json(job: _Job) -> dict[str, Any]:
         {"path": change.file.path, "action": change.action, "parts": change.parts, "diff": change.diff()}
         for change in job.changes
     ]
-    return {"client": job.plan.client.name, "changes": changes, "next_steps": job.next_steps, "error": job.error}
+    outcome = {"changes": changes, "next_steps": job.next_steps, "error": job.error}
+    return {"client": job.plan.client.name, **outcome, "found": job.found, "imported": job.imported}
 
 
 def _short(path: Path) -> str:

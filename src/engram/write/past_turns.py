@@ -21,7 +21,8 @@ def log_past(ctx: Context, entries: list[Entry], dry_run: bool, follow_new: bool
     """`follow_new`: earlier turns of the same file were new, so these cannot have been logged and have expired."""
     if not all(isinstance(each.event, str) and each.event.startswith(EVENT_PREFIX) for each in entries):
         raise InvalidInput(f"A past turn needs an event that starts with {EVENT_PREFIX!r}. Use `log` for others.")
-    new, counts = [], Counter[str]()
+    new: list[Entry] = []
+    counts = Counter[str]()
     with ctx.read() as (db, _):
         for name, group in groupby(entries, lambda entry: entry.session):
             session = _Session(ctx, db, name)

@@ -1,4 +1,4 @@
-"""What a model's context has been given since it was last compacted. It holds ids, never text."""
+"""What a model's context has been given since it was last compacted. It holds ids and paths, never text."""
 
 import hashlib
 import json
@@ -20,6 +20,8 @@ class Given:
     memories: list[str] = field(default_factory=list)
     corrections: list[str] = field(default_factory=list)
     """Shown at a tool call. One that the briefing had is shown there all the same."""
+    loaded: list[str] = field(default_factory=list)
+    """The files that the client has loaded by itself."""
     transcript_bytes: int | None = None
     """How much of the transcript has been looked through for a compression."""
 

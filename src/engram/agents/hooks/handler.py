@@ -14,6 +14,7 @@ from engram.agents.hooks.context import Contexts, Given
 from engram.agents.hooks.events import HOOKS
 from engram.agents.hooks.payload import Event, Moment, record_of
 from engram.agents.hooks.spool import Record, Sender, Spool
+from engram.agents.loaded import loaded_in_session
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
 from engram.api import Engram
 from engram.domain import plain_files
@@ -133,13 +134,17 @@ class Handler:
         memory = self._memory.acting_as(self._callers.of(event.sender))
         in_block = sorted(invariants_in_block(event.sender.client, event.sender.profile))
         session = event.session if was_cut else None
-        briefing = memory.boot(budget=self._settings.briefing_tokens, without=in_block, session=session)
+        given.loaded = loaded_in_session(
+            event.sender.client, event.sender.profile, event.sender.folder, event.transcript
+        )
+        budget = self._settings.briefing_tokens
+        briefing = memory.boot(budget=budget, without=in_block, session=session, loaded=given.loaded)
         given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
         return briefing.text
 
     def _reminders(self, event: Event, given: Given) -> str:
         memory = self._memory.acting_as(self._callers.of(event.sender))
-        reminders = memory.remind(redact(event.prompt)[0], without=given.memories)
+        reminders = memory.remind(redact(event.prompt)[0], without=given.memories, loaded=given.loaded)
         given.memories = [*given.memories, *reminders.shown]
         return reminders.text
 

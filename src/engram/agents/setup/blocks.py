@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engram.agents.loaded import loaded_everywhere
 from engram.agents.setup import block_text, clients, ledger, textfile
 from engram.agents.setup.ledger import Install
 from engram.agents.setup.textfile import Malformed, TextFile
@@ -55,10 +56,12 @@ def block_for(memory: Engram | None, install: Install, installs: list[Install]) 
     if memory is None:
         return block_text.render([], install.wiring.owner, SetupSettings())
     reader = memory.acting_as(Caller(agent=install.wiring.agent))
+    loaded = tuple(f"{file}:" for file in loaded_everywhere(install.client, Path(install.instructions)))
     invariants = [
         each
         for each in reader.list(layer=Layer.INVARIANT, audience="private" if _private(install, installs) else "group")
         if each.origin != Origin.UNTRUSTED and each.status == Status.OPEN
+        if not (each.origin == Origin.IMPORT and (each.source or "").startswith(loaded))
     ]
     invariants.sort(key=lambda each: -each.importance)
     return block_text.render(invariants, install.wiring.owner, memory.settings.setup)

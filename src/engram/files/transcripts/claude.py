@@ -9,7 +9,9 @@ from engram.domain.kinds import Role
 from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
 from engram.files.transcripts.steps import Step, Waiting
 
-_BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "sessionId"}
+_BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId"} | dict.fromkeys(
+    ("queue-operation", "last-prompt", "mode", "permission-mode", "custom-title", "ai-title"), "sessionId"
+)
 _FROM_THE_EDITOR = re.compile(r"<(ide_\w+)>.*?</\1>", re.DOTALL)
 _COMMAND = re.compile(r"<command-name>(.*?)</command-name>.*?<command-args>(.*?)</command-args>", re.DOTALL)
 _NOT_TYPED = (

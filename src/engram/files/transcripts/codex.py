@@ -85,7 +85,7 @@ def _call(step: Step, payload: Record, waiting: Waiting) -> Iterator[Step]:
 
 def _completed(item: Record) -> Record:
     if item.get("type") == "CommandExecution":
-        call = {"tool_name": "Bash", "tool_input": {"command": _command(item.get("command"))}}
+        call: Record = {"tool_name": "Bash", "tool_input": {"command": _command(item.get("command"))}}
         return call | _exited(item.get("exit_code"), item.get("aggregated_output"))
     if item.get("type") == "FileChange" and item.get("status") != "failed":
         patch = "\n".join(f"*** Update File: {path}" for path in object_in(item.get("changes")))
@@ -97,7 +97,7 @@ def _completed(item: Record) -> Record:
 
 
 def _exited(code: object, output: object) -> Record:
-    return {"error": string_in(output) or f"Exit code {code}"} if code else {}
+    return {"error": string_in(output) or f"Exit code {code}"} if code not in (None, 0, "0") else {}
 
 
 def _command(given: object) -> str:

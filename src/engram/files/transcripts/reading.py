@@ -18,6 +18,7 @@ from engram.domain.requests import Entry
 from engram.domain.settings import HookSettings
 from engram.domain.times import parse_time
 from engram.domain.transcripts import EVENT_PREFIX
+from engram.files.decode import without_terminal_codes
 from engram.files.transcripts import claude, codex, gemini
 from engram.files.transcripts.records import records_in
 from engram.files.transcripts.steps import Step
@@ -153,7 +154,8 @@ def _without_commentary(steps: Iterable[Step]) -> Iterator[Step]:
 def _text(step: Step, folder: str) -> str:
     if step.role is Role.TOOL:
         return tool_calls.summary(step.call, folder)
-    return as_typed(step.text) if step.role is Role.USER else without_frames(step.text)
+    text = without_terminal_codes(step.text)
+    return as_typed(text) if step.role is Role.USER else without_frames(text)
 
 
 def _moment(written: object) -> datetime | None:

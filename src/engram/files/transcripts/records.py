@@ -22,7 +22,7 @@ def records_in(
 ) -> Iterator[tuple[int, Record]]:
     """Each with its line. `complain` hears of the lines that cannot be read, and `progress` of the bytes."""
     for number, line in _lines(path, complain, progress):
-        if number == 1 and line == "{":
+        if number == 1 and line in ("{", "["):
             yield from _of_one_document(path, complain)
             return
         try:
@@ -30,7 +30,9 @@ def records_in(
         except (ValueError, RecursionError, InvalidInput) as error:
             complain(number, _cause(line, error))
             continue
-        if not isinstance(record, dict):
+        if number == 1 and objects_in(record):
+            yield from ((number, each) for each in objects_in(record))
+        elif not isinstance(record, dict):
             complain(number, "It is not a JSON object. Remove the line.")
         else:
             yield from ((number, each) for each in _unpacked(record))
@@ -72,7 +74,7 @@ def _cause(line: str, error: Exception) -> str:
 
 
 def _of_one_document(path: Path, complain: Complain) -> Iterator[tuple[int, Record]]:
-    """Indented JSON: the older files of Gemini CLI, or any transcript after `jq .`."""
+    """Indented JSON: the older files of Gemini CLI, or any transcript after `jq .` or `jq -s .`."""
     text, decoder, end, line, counted = read_text(path), json.JSONDecoder(strict=False), 0, 1, 0
     while (start := text.find("{", end)) >= 0:
         line, counted = line + text.count("\n", counted, start), start

@@ -1,0 +1,122 @@
+"""The last step of `engram setup`: the notes and transcripts that the clients already have."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from engram.agents.setup.finds import Finds, Notes, size_of
+from engram.api import Engram
+from engram.cli.index import index_with_progress
+from engram.cli.invocation import open_for_change, wants_json
+from engram.cli.render import redaction_notice
+from engram.cli.terminal import counted, is_terminal, say, warn
+from engram.domain.errors import InvalidInput, ModelError
+from engram.domain.kinds import Action
+from engram.domain.plain_files import is_within
+from engram.files.transcripts.projects import Projects
+
+T = TypeVar("T")
+_MOST_LISTED = 10
+
+
+@dataclass
+class Brought:
+    """What the import did, for all the clients together."""
+
+    memories: int = 0
+    turns: int = 0
+    kept: int = 0
+    doubtful: int = 0
+    problems: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+
+
+def show(finds: Finds, short: Callable[[Path], str]) -> None:
+    err = wants_json()
+    say("\nFound, and ready to import:", bold=True, err=err)
+    for notes in finds.notes:
+        say(short(notes.path), lead="  notes        ", err=err)
+    if finds.transcripts:
+        size = sum(map(size_of, finds.transcripts)) / 2**20
+        say(f"{counted(len(finds.transcripts), 'past session')}, {size:,.1f} MB", lead="  transcripts  ", err=err)
+
+
+def bring_in(finds: Finds) -> Brought:
+    """Notes come first, so that the gate knows what is already written down. One bad file does not stop the rest."""
+    memory, brought = open_for_change(), Brought()
+    found: list[Notes | Path] = [*finds.notes, *finds.transcripts]
+    for each in _with_progress(found):
+        try:
+            if isinstance(each, Notes):
+                _import_notes(memory, each, brought)
+            else:
+                _import_transcript(memory, each, brought)
+        except InvalidInput as error:
+            brought.problems.append(str(error))
+    try:
+        if brought.memories or brought.turns:
+            index_with_progress(memory)
+    except ModelError as error:
+        brought.warnings.append(f"These are found by keyword only for now. {error}")
+    return replace(brought, redacted=sorted(set(brought.redacted)), warnings=list(dict.fromkeys(brought.warnings)))
+
+
+def describe(brought: Brought) -> None:
+    if brought.memories:
+        say(f"Imported {counted(brought.memories, 'memory', 'memories')} from notes.", bold=True)
+    if brought.turns:
+        kept = counted(brought.kept, "memory", "memories")
+        say(f"Logged {counted(brought.turns, 'turn')} from past sessions, which gave {kept}.", bold=True)
+    if brought.doubtful:
+        say(f"`engram review` asks about {brought.doubtful:,} more.")
+    say("`engram boot` shows the briefing." if brought.memories or brought.turns else "Nothing new to import.")
+    if brought.redacted:
+        say(redaction_notice(brought.redacted), fg="yellow")
+    for line in _first_of(brought.skipped):
+        say(line, lead="Skipped ")
+    for line in _first_of(brought.warnings):
+        warn(line)
+    for line in _first_of(brought.problems):
+        warn(line, label="Not imported")
+
+
+def _import_notes(memory: Engram, notes: Notes, brought: Brought) -> None:
+    """Into the project that they are about, wherever set-up is run."""
+    if notes.folder and is_within(notes.folder, memory.settings.hooks.never_log):
+        brought.skipped.append(f"{notes.path}: Its project is under the setting hooks.never_log.")
+        return
+    project = Projects(memory.settings.user.projects).of(notes.folder) if notes.folder else None
+    imported = memory.acting_as(replace(memory.caller, project=project)).import_path(notes.path, embed=False)
+    brought.memories += sum(result.action != Action.DUPLICATE for result in imported.results)
+    brought.problems += imported.problems
+    brought.skipped += imported.skipped
+    brought.redacted += imported.redacted
+
+
+def _import_transcript(memory: Engram, path: Path, brought: Brought) -> None:
+    imported = memory.import_transcript(path)
+    brought.turns += imported.turns
+    brought.kept += imported.kept
+    brought.doubtful += imported.doubtful
+    brought.problems += imported.problems
+    brought.skipped += imported.skipped
+    brought.warnings += imported.warnings
+    brought.redacted += imported.redacted
+
+
+def _with_progress(items: Sequence[T]) -> Iterable[T]:
+    if not is_terminal(sys.stderr):
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, "Importing", console=Console(stderr=True), transient=True)
+
+
+def _first_of(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LISTED
+    return lines[:_MOST_LISTED] + ([f"{more:,} more. --json lists them all."] if more > 0 else [])
