@@ -12,6 +12,7 @@ from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from engram.domain.caller import Caller
+from engram.domain.mirrors import store_name
 from engram.domain.paths import data_folder
 from engram.domain.settings import Settings
 from engram.domain.times import parse_time, system_clock, zone_named
@@ -37,6 +38,7 @@ class Runtime:
     def __init__(self, location: str, settings: Settings) -> None:
         self.settings = settings
         self.database = open_database(location, settings.store)
+        self.name = store_name(location)
         self.encoders = EncoderProvider(settings.encoder, data_folder() / "model-unavailable")
         self.uses = UseCounter(self.database)
         self.mirror = self._open_mirror() if settings.meilisearch.url else None

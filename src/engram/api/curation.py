@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from engram.api.connection import Connection, listed
+from engram.api.connection import listed
+from engram.api.mirroring import MirroringMethods
 from engram.domain.curation import Curated, JobState
 from engram.domain.records import (
     Activity,
@@ -27,7 +28,7 @@ else:
     consolidating = LazyModule("engram.write.consolidating")
 
 
-class CurationMethods(Connection):
+class CurationMethods(MirroringMethods):
     def curate(self, *, only: Iterable[str] = (), due_only: bool = False, everyone: bool = False) -> Curated:
         """Open the gate, run every due job, and report what they did. A job that fails is reported, not raised.
 
@@ -60,7 +61,10 @@ class CurationMethods(Connection):
         A conflict is named by its item or by either memory; `other` picks one of several. "new" was stored later.
         """
         name = item.id if isinstance(item, ReviewItem | Memory) else item
-        return self._run(review.settle, name, answer, other.id if isinstance(other, Memory) else other, principle)
+        settled = self._run(review.settle, name, answer, other.id if isinstance(other, Memory) else other, principle)
+        if settled.memory is None:
+            self._erase_from_mirrors()
+        return settled
 
     def consolidate(
         self,

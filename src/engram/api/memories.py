@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from engram.api.connection import Connection, absolute
+from engram.api.connection import absolute
+from engram.api.mirroring import MirroringMethods
 from engram.domain.anchors import Verified
 from engram.domain.errors import NotAllowed
 from engram.domain.kinds import Status
@@ -40,7 +41,7 @@ else:
     inspecting = LazyModule("engram.repo.inspecting")
 
 
-class MemoryMethods(Connection):
+class MemoryMethods(MirroringMethods):
     def remember(
         self,
         text: str,
@@ -112,7 +113,9 @@ class MemoryMethods(Connection):
 
         Returns what was erased. With only near matches it erases nothing and raises `Ambiguous`, naming them.
         """
-        return self._run(forget.forget, what)
+        erased = self._run(forget.forget, what)
+        self._erase_from_mirrors()
+        return erased
 
     def update(self, name: str, /, **fields: Any) -> Remembered:
         """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.

@@ -20,6 +20,7 @@ from engram.curate import (
     skill_proposals,
     summarising,
     tidying,
+    vaults,
 )
 from engram.curate.job import DAILY, HOURLY, WEEKLY, Job, Reach
 from engram.curate.running import Attempt
@@ -50,6 +51,7 @@ JOBS: tuple[Job, ...] = (
     Job("review", noticing.notice, HOURLY, is_due=noticing.is_due, by_hand=True, reach=Reach.NAMESPACES),
     Job("unused", noticing.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES, goes_by_age=True),
     Job("retention", retention.expire, DAILY, goes_by_age=True),
+    Job("vault", vaults.keep_current, is_due=vaults.is_due),
     Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
     Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),
 )

@@ -6,6 +6,7 @@ To add one, name it in `Topic`, give it a row in `TOPICS`, and raise it with `Ve
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from engram.curate import file_questions as files
 from engram.curate import review_evidence as evidence
 from engram.curate.review_evidence import Case
 from engram.curate.rule_kin import is_rule
@@ -158,6 +159,31 @@ TOPICS: dict[Topic, Row] = {
     ),
     Topic.INVARIANT: Row(
         "Make this hold in every session?", {YES: _make_invariant, NO: None}, evidence.request, Answer.ACCEPT
+    ),
+    Topic.EDITED: Row(
+        "This changed in its note and in the store. Take the note's version?",
+        {YES: files.take_edit, NO: lambda case, _: case.item.memories[1]},
+        files.about_edit,
+        Answer.ACCEPT,
+        ("Note", "Stored"),
+    ),
+    Topic.DELETED: Row(
+        "This memory's file was deleted. What should become of it?",
+        {
+            option(Answer.ARCHIVE, "Archive it", "a"): _archive,
+            option(Answer.KEEP, "Keep it", "k"): None,
+            option(Answer.ACCEPT, "Erase it for good", "e"): None,
+            DISMISS: None,
+        },
+        files.about_deletion,
+        Answer.ARCHIVE,
+    ),
+    Topic.ARRIVED: Row(
+        "This came through git. Trust it?",
+        {YES: files.accept_arrival, NO: files.decline_arrival},
+        files.about_arrival,
+        Answer.DECLINE,
+        _NEW_AND_OLD,
     ),
     Topic.GROWING: Row(
         "This rule keeps growing. Is there one principle behind it?",

@@ -73,6 +73,13 @@ class Topic(Choice):
     PROMOTION = "promotion"
     SKILL = "skill"
     UNDO = "undo"
+    EDITED = "edited"
+    DELETED = "deleted"
+    ARRIVED = "arrived"
+
+    @property
+    def is_about_file(self) -> bool:
+        return self in (Topic.EDITED, Topic.DELETED, Topic.ARRIVED)
 
     @property
     def asks_for_principle(self) -> bool:

@@ -84,6 +84,9 @@ def select_open(db: Connection, view: View, where: Where) -> Iterator[ReviewItem
         if topic.asks_for_principle:  # the question outlives an edit of its rules
             latest = (memories.latest_version(db, each) for each in about)
             about = list({each.id: each for each in latest if each.status in _LIVE}.values())
+        elif topic.is_about_file:  # the file waits for an answer, whatever becomes of its memory
+            offers = [] if topic is Topic.DELETED else about[:1]
+            about = offers + [memories.latest_version(db, each) for each in about[len(offers) :]]
         if about and _is_still_asked(db, view, topic, about):
             yield ReviewItem(
                 id=id_,
@@ -107,6 +110,8 @@ def _is_still_asked(db: Connection, view: View, topic: Topic, about: list[Memory
             return len(about) > 1
         case Topic.STALE:
             return about[0].status is Status.STALE
+        case Topic.DELETED:
+            return about[0].status is not Status.ARCHIVED
         case Topic.UNUSED | Topic.PROMOTION | Topic.UNDO:
             return are_live
     return topic is Topic.ERASE or all(each.status is not Status.SUPERSEDED for each in about)

@@ -22,11 +22,12 @@ from engram.write.versions import Versions
 
 _MEANING = ("text", "title", "why", "kind", "trigger", "data")
 _FIELDS = (*_MEANING, "layer", "scope", "personal", "importance", "confidence", "source", "until")
+_OFFERS = (Topic.REPLACE, Topic.EDITED, Topic.ARRIVED)
 _SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
 
 
 def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
-    fields, status = _checked(changes)
+    fields, status = checked(changes)
     path = checked_path(fields.pop("branch")) if "branch" in fields else None
     with ctx.read() as (db, view):
         seen = _current(ctx, db, view, name)
@@ -34,7 +35,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
             status = Status.OPEN
         elif is_retired(view, seen) and status is Status.OPEN:  # or it would retire again at once
             fields.setdefault("until", "")
-    candidate = _revised(ctx, seen, fields)
+    candidate = revised(ctx, seen, fields)
     indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
     with ctx.write(shared=[seen.namespace]) as (db, view):
         current = _current(ctx, db, view, name)
@@ -56,7 +57,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     return result
 
 
-def _checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
+def checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
     known = (*_FIELDS, "concerns", "status", "branch")
     if unknown := [name for name in changes if name not in known]:
         raise InvalidInput(f"Cannot update {unknown[0]!r}. Use any of: {', '.join(known)}.")
@@ -84,11 +85,11 @@ def _is_held(db: Connection, memory: Memory) -> bool:
     """A proposal that the user has not accepted, or a memory that waits to be erased."""
     return memory.status is Status.ARCHIVED and (
         None in inbox.answers_about(db, Topic.ERASE, memory)
-        or any(answer != Answer.ACCEPT for answer in inbox.answers_about(db, Topic.REPLACE, memory))
+        or any(answer != Answer.ACCEPT for topic in _OFFERS for answer in inbox.answers_about(db, topic, memory))
     )
 
 
-def _revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate | None:
+def revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate | None:
     """The next version, or None if it would be the same."""
     values = {name: getattr(current, name) for name in (*_FIELDS, "key", "namespace")}
     candidate = prepare(ctx, Draft(**values | _implied(ctx, current, fields) | fields))

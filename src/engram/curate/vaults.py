@@ -1,0 +1,58 @@
+"""The job that keeps this machine's vaults current. It only writes notes: edits are taken by `sync`."""
+
+import zlib
+from functools import partial
+
+from engram.domain import mirrors
+from engram.domain.curation import Work
+from engram.recall.snapshot import snapshot
+from engram.runtime import Context
+from engram.store import jobs
+from engram.store.database import marks
+
+_STAMP = "vault: stamp"
+
+
+def is_due(ctx: Context) -> bool:
+    if not _vaults(ctx):
+        return False
+    stamp = _stamp(ctx)
+    with ctx.runtime.database.read() as db:
+        return stamp != jobs.cursor(db, ctx.caller.agent, _STAMP)
+
+
+def keep_current(ctx: Context) -> Work:
+    if not (vaults := _vaults(ctx)):
+        return Work()
+    from engram.files.vault.refreshing import refresh_vault  # files are a layer above, and rarely needed
+
+    stamp = _stamp(ctx)
+    with mirrors.locked():
+        reports = [refresh_vault(each.folder, partial(snapshot, ctx, project_only=False)) for each in vaults]
+    with ctx.runtime.database.write() as db:
+        jobs.set_cursor(db, ctx.caller.agent, _STAMP, stamp)
+    counts = {
+        "notes written": sum(len(each.written) for each in reports),
+        "notes removed": sum(len(each.removed) for each in reports),
+    }
+    return Work(counts, [line for each in reports for line in each.problems])
+
+
+def _vaults(ctx: Context) -> list[mirrors.Mirror]:
+    """None for a token, which may see less than the vault's owner and has no say over this machine's files."""
+    found = mirrors.registered(ctx.runtime.name) if ctx.caller.holds_store else []
+    return [each for each in found if each.sort == mirrors.VAULT and each.agent == ctx.caller.agent]
+
+
+def _stamp(ctx: Context) -> int:
+    """Links, the tree and the inbox change without a new revision, so they are counted too."""
+    with ctx.read() as (db, view):
+        names = list(view.versions)
+        among = f"namespace IN {marks(names)}"
+        queries = (
+            f"SELECT count(*), max(source), max(target) FROM edges WHERE {among}",
+            f"SELECT max(seq), count(undone_at) FROM journal WHERE {among}",
+            f"SELECT count(answer) FROM inbox WHERE {among}",
+            f"SELECT id, name, parent, size FROM branches WHERE {among} ORDER BY id",
+        )
+        return zlib.crc32(repr([view.versions, *(db.rows(sql, names) for sql in queries)]).encode())

@@ -1,0 +1,83 @@
+"""Reads a note that will be written back, so that nothing in its frontmatter is guessed at or lost."""
+
+import re
+from dataclasses import dataclass
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from engram.domain.errors import InvalidInput
+
+_BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
+_NAME = re.compile(r"""(["']?)([^\s:#"'-][^:]*?)\1[ \t]*+:(.*)""")
+_CONFLICT = re.compile(r"^<{7} .*?^={7}\s*?$.*?^>{7} ", re.DOTALL | re.MULTILINE)
+_LONGEST = 100_000
+
+
+@dataclass(frozen=True)
+class Property:
+    name: str
+    """In lower case."""
+    source: str
+    """Its lines, as they were written."""
+    place: str
+
+    @property
+    def text(self) -> str:
+        """Empty if it has no value. A bare line is taken whole, with any `: ` or ` #` that YAML would trip over."""
+        written = self._written.strip()
+        if written in ("", "null", "~"):
+            return ""
+        if "\n" not in written and written[0] not in "\"'" and not self._written.lstrip(" \t").startswith("\n"):
+            return written
+        try:
+            value = YAML(typ="base").load(f"value: {self._written}\n")["value"] if len(written) < _LONGEST else None
+        except (YAMLError, RecursionError, TypeError, ValueError):
+            value = None
+        if not isinstance(value, str):
+            raise InvalidInput(f"{self.place}: {self.name} is not one piece of text. Check its quotes and indentation.")
+        return value.strip()
+
+    @property
+    def _written(self) -> str:
+        lines = self.source.partition(":")[2].split("\n")
+        is_block = lines[0].strip().startswith(("|", ">"))
+        return "\n".join([lines[0], *(each for each in lines[1:] if is_block or not each.startswith("#"))])
+
+
+@dataclass(frozen=True)
+class Note:
+    properties: dict[str, Property]
+    comments: list[str]
+    body: str
+    has_frontmatter: bool = True
+
+    def text(self, name: str) -> str:
+        return self.properties[name].text if name in self.properties else ""
+
+
+def read_note(text: str, file: str) -> Note:
+    if found := _CONFLICT.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InvalidInput(f"{file}:{line}: a merge conflict is not resolved. Choose one side, and sync again.")
+    if not (block := _BLOCK.match(text)):
+        if text.lstrip().startswith("---"):
+            raise InvalidInput(f"{file}:1: the frontmatter does not end. Put a line with --- after it.")
+        return Note({}, [], text.strip(), has_frontmatter=False)
+    entries: dict[str, tuple[int, list[str]]] = {}
+    comments, lines = [], None
+    for number, line in enumerate(block[1].split("\n"), text.count("\n", 0, block.start(1)) + 1):
+        if not line[:1].isspace() and (entry := _NAME.fullmatch(line)):
+            if (name := entry[2].lower()) in entries:
+                raise InvalidInput(f"{file}:{number}: {name} is given twice. Remove one.")
+            entries[name] = (number, lines := [line])
+        elif line.startswith("#"):
+            comments.append(line)
+        elif lines is not None and (not line or line[0] in " \t-"):
+            lines.append(line)
+        elif line.strip():
+            raise InvalidInput(f"{file}:{number}: this line of the frontmatter is not `name: value`. Fix or remove it.")
+    properties = {
+        name: Property(name, "\n".join(its).rstrip(), f"{file}:{number}") for name, (number, its) in entries.items()
+    }
+    return Note(properties, comments, text[block.end() :].strip())
