@@ -48,7 +48,7 @@ class MemoryFiles:
     def replace(self, name: str, old: str, new: str) -> str:
         old, new, line = _given(old, "old_str"), _given(new, "new_str"), 0
 
-        def replaced(text: str) -> str:
+        def replaced(text: str, new: str) -> str:
             nonlocal line
             before, *rest = text.split(old) if old else [text] if text else ["", ""]
             if len(rest) != 1:
@@ -57,7 +57,7 @@ class MemoryFiles:
             line = before.count("\n") + 1
             return before + new + rest[0]
 
-        text, remark = self._edit(name, replaced)
+        text, remark = self._edit(name, new, replaced)
         first = min(max(line - _LINES_AROUND, 1), text.count("\n") + 1)
         snippet = _numbered(text, [first, line + _LINES_AROUND])
         heading = "The memory file has been edited. Here is the snippet showing the change (with line numbers):"
@@ -66,13 +66,13 @@ class MemoryFiles:
     def insert(self, name: str, after: int, addition: str) -> str:
         addition = _given(addition, "insert_text").rstrip("\n")
 
-        def inserted(text: str) -> str:
+        def inserted(text: str, addition: str) -> str:
             lines = text.removesuffix("\n").split("\n") if text else []
             if type(after) is not int or not 0 <= after <= len(lines):
                 raise InvalidInput(f"The insert_line cannot be {after!r}. Use a number from 0 to {len(lines)}.")
             return "\n".join([*lines[:after], addition, *lines[after:]]).removesuffix("\n") + "\n"
 
-        return f"The file {name} has been edited.{self._edit(name, inserted)[1]}"
+        return f"The file {name} has been edited.{self._edit(name, addition, inserted)[1]}"
 
     def delete(self, name: str) -> str:
         self._put([{"path": file.path, "data": None} for file in self._tree(_not_root(name))])
@@ -92,15 +92,17 @@ class MemoryFiles:
         self._put([{"path": file.path, "data": None} for file in self._tree(f"/{ROOT}")])
         return "All memory cleared"
 
-    def _edit(self, name: str, change: Callable[[str], str]) -> tuple[str, str]:
+    def _edit(self, name: str, addition: str, change: Callable[[str, str], str]) -> tuple[str, str]:
         """If another writer comes between the reading and the writing, the edit is made again on their text."""
+        # By itself first, or an unclosed <private> would take the rest of the file with it.
+        addition, first_remark = _redacted(addition)
         for _ in range(_TRIES):
             if not (file := self._file(_parsed(name))):
                 raise NotFound(f"There is no file {name}. View /{ROOT} for those there are.")
-            text, remark = _redacted(change(_text_of(file)))
+            text, remark = _redacted(change(_text_of(file), addition))
             with suppress(ItemChanged):
                 self._put([{"path": file.path, "data": {"text": text}, "if_revision": file.revision}])
-                return text, remark
+                return text, first_remark + remark
         raise ItemChanged(f"Nothing was stored: others keep changing {name}. View it and try again.")
 
     def _file(self, path: Path) -> Item | None:

@@ -13,7 +13,7 @@ from engram.runtime import Context
 from engram.store import items
 from engram.store.database import Connection
 from engram.store.view import Where, next_revision
-from engram.text.item_values import checked_change, with_strings
+from engram.text.item_values import as_json, checked_change, with_strings
 from engram.text.secrets import redact, redact_data
 from engram.text.shape import canonical, sentences
 from engram.write.echoes import blanked
@@ -50,14 +50,22 @@ def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -
     """Only the very sentences go, not those like them: an item is a program's data."""
     said = {canonical(text[start:end]) for text in forgotten for start, end in sentences(text)}
     doomed = {sentence for sentence in said if " " in sentence or not sentence.isascii()}
+    removed: list[str] = []
 
     def without(text: str) -> str:
-        return blanked(text, lambda sentence: not doomed.isdisjoint(_readings(sentence)))[0]
+        left, gone = blanked(text, lambda sentence: not doomed.isdisjoint(_readings(sentence)))
+        removed.extend(gone)
+        return left
 
     changed = []
     for number, data, searched in items.contents(db, Where("i.namespace = ?", (namespace,))):
-        if (left := with_strings([data, searched], without)) != [data, searched]:
-            changed.append((number, *left))
+        removed.clear()
+        data, searched = with_strings([data, searched], without)
+        if removed:
+            # A searched text may hold part of the data as JSON.
+            quoted = [as_json(sentence)[1:-1] for sentence in removed]
+            searched = searched and [text for text in searched if not any(each in text for each in quoted)]
+            changed.append((number, data, searched))
     for number, data, searched in changed:
         items.rewrite(db, number, next_revision(db, namespace), data, searched)
 
