@@ -130,6 +130,32 @@ def test_a_deleted_note_waits_in_the_inbox(memory, note, answer, statuses):
 
 
 @one_database
+def test_merged_memories_leave_one_note_and_any_that_was_edited(memory, vault):
+    for key in "abc":
+        memory.remember(f"Rule {key} holds", key=key, kind="feedback", reconcile=False)
+    memory.vault(vault)
+    edit(vault / "Global/a.md", "\n\nRule", "\n\nMy rule")
+    memory.consolidate(["a", "b", "c"], "All rules hold", key="a")
+    memory.curate(only=["vault"])
+    texts = [each.read_text().rpartition("\n\n")[2] for each in (vault / "Global").iterdir()]
+    assert sorted(texts) == ["All rules hold\n", "My rule a holds\n"]
+    assert sync(memory).asked == ["Global/a.md"]
+    memory.settle(memory.review()[0], "decline")
+    sync(memory)
+    assert [each.name for each in (vault / "Global").iterdir()] == ["a.md"]
+
+
+@one_database
+def test_a_skills_steps_and_a_claims_context_can_be_edited(memory, vault):
+    data = {"steps": ["Tag: it", "Push"], "context": "Releases", "tools": ["git"]}
+    memory.remember("How to release", key="release", kind="skill", data=data)
+    memory.vault(vault)
+    edit(vault / "Global/release.md", 'Releases\nsteps: ["Tag: it", "Push"]', "Shipping\nsteps:\n  - Test\n  - Push")
+    sync(memory)
+    assert memory.get("release").data == data | {"steps": ["Test", "Push"], "context": "Shipping"}
+
+
+@one_database
 def test_a_note_that_is_put_back_withdraws_the_question(memory, note):
     content = note.read_bytes()
     note.unlink()

@@ -45,14 +45,15 @@ def _vaults(ctx: Context) -> list[mirrors.Mirror]:
 
 
 def _stamp(ctx: Context) -> int:
-    """Links, the tree and the inbox change without a new revision, so they are counted too."""
+    """Changes with what a vault shows, and not with each turn of the log."""
     with ctx.read() as (db, view):
         names = list(view.versions)
         among = f"namespace IN {marks(names)}"
         queries = (
+            f"SELECT namespace, max(revision), count(*) FROM memories WHERE {among} GROUP BY 1 ORDER BY 1",
             f"SELECT count(*), max(source), max(target) FROM edges WHERE {among}",
             f"SELECT max(seq), count(undone_at) FROM journal WHERE {among}",
             f"SELECT count(answer) FROM inbox WHERE {among}",
             f"SELECT id, name, parent, size FROM branches WHERE {among} ORDER BY id",
         )
-        return zlib.crc32(repr([view.versions, *(db.rows(sql, names) for sql in queries)]).encode())
+        return zlib.crc32(repr([db.rows(sql, names) for sql in queries]).encode())

@@ -30,13 +30,22 @@ class Property:
             return ""
         if "\n" not in written and written[0] not in "\"'" and not self._written.lstrip(" \t").startswith("\n"):
             return written
-        try:
-            value = YAML(typ="base").load(f"value: {self._written}\n")["value"] if len(written) < _LONGEST else None
-        except (YAMLError, RecursionError, TypeError, ValueError):
-            value = None
-        if not isinstance(value, str):
+        if not isinstance(value := self._parsed(), str):
             raise InvalidInput(f"{self.place}: {self.name} is not one piece of text. Check its quotes and indentation.")
         return value.strip()
+
+    @property
+    def items(self) -> list[str]:
+        value = self._parsed() if self._written.strip() else []
+        if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
+            raise InvalidInput(f"{self.place}: {self.name} is not a list of texts. Put each in quotes, after a dash.")
+        return value
+
+    def _parsed(self) -> object:
+        try:
+            return YAML(typ="base").load(f"value: {self._written}\n")["value"] if len(self.source) < _LONGEST else None
+        except (YAMLError, RecursionError, TypeError, ValueError):
+            return None
 
     @property
     def _written(self) -> str:
@@ -65,7 +74,8 @@ def read_note(text: str, file: str) -> Note:
             raise InvalidInput(f"{file}:1: the frontmatter does not end. Put a line with --- after it.")
         return Note({}, [], text.strip(), has_frontmatter=False)
     entries: dict[str, tuple[int, list[str]]] = {}
-    comments, lines = [], None
+    comments: list[str] = []
+    lines: list[str] = []
     for number, line in enumerate(block[1].split("\n"), text.count("\n", 0, block.start(1)) + 1):
         if not line[:1].isspace() and (entry := _NAME.fullmatch(line)):
             if (name := entry[2].lower()) in entries:
@@ -73,7 +83,7 @@ def read_note(text: str, file: str) -> Note:
             entries[name] = (number, lines := [line])
         elif line.startswith("#"):
             comments.append(line)
-        elif lines is not None and (not line or line[0] in " \t-"):
+        elif lines and (not line or line[0] in " \t-"):
             lines.append(line)
         elif line.strip():
             raise InvalidInput(f"{file}:{number}: this line of the frontmatter is not `name: value`. Fix or remove it.")

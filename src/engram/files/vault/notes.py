@@ -9,6 +9,7 @@ from engram.domain.copies import Deed
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Link
 from engram.domain.records import Memory
+from engram.domain.skills import steps_of
 from engram.files.layouts.notes import frontmatter
 from engram.files.properties import Note, Property
 from engram.text.shape import one_line
@@ -17,7 +18,7 @@ LINKS = [each for each in Link if each is not Link.SUPERSEDES]
 WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|#\n]*/)?([^\[\]|#/\n]+?)(?:\.md)?(?:[|#][^\[\]\n]*)?\]\]")
 _CHOICES = ("kind", "layer", "status")
 _CLEARABLE = ("why", "trigger", "until")
-_OURS = {"id", "title", *_CHOICES, "importance", "personal", *_CLEARABLE, "observed", *LINKS}
+_OURS = {"id", "title", *_CHOICES, "importance", "personal", *_CLEARABLE, "context", "steps", "observed", *LINKS}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 # Text that quotes a merge conflict must not look like one.
@@ -26,9 +27,9 @@ _CONFLICT_START = re.compile(r"^(?=<{7} )", re.MULTILINE)
 
 def note_text(memory: Memory, links: Iterable[tuple[Link, str]], zone: tzinfo, extra: str = "") -> str:
     """`links` lead to notes, by name. `extra` is the frontmatter that the user added."""
-    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES, *_CLEARABLE)}
+    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES, *_CLEARABLE, "context")}
     lines = [
-        frontmatter(said).removesuffix("\n---\n\n"),
+        frontmatter(said | {"steps": steps_of(memory)}).removesuffix("\n---\n\n"),
         f"importance: {memory.importance:g}",
         f"personal: {str(memory.personal).lower()}",
         f"observed: {memory.observed_at.astimezone(zone).date()}",
@@ -54,7 +55,7 @@ def journal_text(deeds: Iterable[Deed], names: Mapping[str, str], zone: tzinfo) 
     return "".join(lines)
 
 
-def changes_in(edited: Note, written: Note, file: str) -> dict[str, Any]:
+def changes_in(edited: Note, written: Note, memory: Memory, file: str) -> dict[str, Any]:
     """Arguments for `update`. Comparing with what was written, not with the memory, hides what writing loses."""
     if not edited.body:
         raise InvalidInput(f"{file}: the note has no text. Write some, or delete the file to drop the memory.")
@@ -65,7 +66,17 @@ def changes_in(edited: Note, written: Note, file: str) -> dict[str, Any]:
         before, after = (_value(each.properties.get(name)) for each in (written, edited))
         if after != before:
             changes[name] = after
+    was, now = _data_in(written), _data_in(edited)
+    if changed := {name: value for name, value in now.items() if value != was[name]}:
+        changes["data"] = {
+            name: value for name, value in (memory.data | changed).items() if value or name not in changed
+        }
     return changes
+
+
+def _data_in(note: Note) -> dict[str, object]:
+    steps = note.properties.get("steps")
+    return {"context": note.text("context"), "steps": steps.items if steps else []}
 
 
 def _value(found: Property | None) -> object:
@@ -81,7 +92,7 @@ def _value(found: Property | None) -> object:
 
 
 def links_in(note: Note) -> list[tuple[Link, str]]:
-    found = []
+    found: list[tuple[Link, str]] = []
     for link in LINKS:
         if entry := note.properties.get(link):
             value = entry.source.partition(":")[2]

@@ -1,5 +1,6 @@
 """Brings a vault up to date with the store. A file is replaced only if it is still as Engram left it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,8 @@ from engram.files.vault.notes import LINKS, journal_text, note_text, without_tra
 
 Look = Callable[[list[str]], Snapshot]
 JOURNAL = "Journal"
+_RESERVED = re.compile(r'[<>:"/\\|?*#^\[\]\x00-\x1f]')
+_LONGEST_NAME = 120
 
 
 def refresh_vault(root: str, look: Look) -> Synced:
@@ -47,8 +50,10 @@ def home_of(memory: Memory) -> str:
 
 def folder_name(name: str) -> str:
     """As people wrote it, where every system and Obsidian's links allow that."""
-    plain = name.casefold().replace(" ", "-")
-    return name if file_stem(plain) == plain else file_stem(name)
+    plain = " ".join(_RESERVED.sub(" ", name).split()).strip(". ")
+    first = plain.partition(".")[0].casefold()
+    is_device = first.isascii() and first.isalnum() and file_stem(first) != first
+    return plain if plain and len(plain.encode()) <= _LONGEST_NAME and not is_device else file_stem(name)
 
 
 class Refresh:
@@ -63,13 +68,12 @@ class Refresh:
     def run(self) -> None:
         try:
             self._erase()
-            was = {self._seen.latest[e.id]: name for name, e in self._files.items() if e.id in self._seen.latest}
+            was = self._drop_unused()
             paths = self._paths(was)
             names = {id_: stem_of(path) for id_, path in paths.items()}
-            for id_ in was.keys() - paths.keys():
-                with noting(self._report):
-                    self._drop(was[id_])
-            for filed in self._seen.filed:
+            # Such a note is here already, and `sync` will adopt it.
+            unlisted = {self._seen.latest.get(id_) for id_ in self._strays.values()} - was.keys()
+            for filed in (each for each in self._seen.filed if each.memory.id not in unlisted):
                 with noting(self._report):
                     self._put_note(filed, was.get(filed.memory.id), paths[filed.memory.id], names)
             self._put_journal(names)
@@ -100,10 +104,22 @@ class Refresh:
         entry.links = [link for link in entry.links if link[1] not in gone]
         entry.extra = without_traces(entry.extra, traces)
 
+    def _drop_unused(self) -> dict[str, str]:
+        """Returns the note of each memory in use. Where several were merged into one, the others go."""
+        latest, in_use = self._seen.latest, {each.memory.id for each in self._seen.filed}
+        notes = {name: entry.id for name, entry in self._files.items() if entry.id in latest}
+        own_last = sorted(notes, key=lambda name: notes[name] in in_use)
+        was = {latest[notes[name]]: name for name in own_last if latest[notes[name]] in in_use}
+        for name in sorted(notes.keys() - was.values()):
+            with noting(self._report):
+                self._drop(name)
+        return was
+
     def _paths(self, was: dict[str, str]) -> dict[str, str]:
         """No two files have one name, so that a wiki link needs no folder. Whoever has a name keeps it."""
-        owners = {stem_of(name).casefold(): "" for name in self._present if name not in self._files}
-        owners |= {stem_of(name).casefold(): self._seen.latest.get(e.id, "") for name, e in self._files.items()}
+        taken = {*self._present, *self._files} - {*self._report.removed, *was.values()}
+        owners = {stem_of(name).casefold(): id_ for id_, name in was.items()}
+        owners |= {stem_of(name).casefold(): "" for name in taken}
         spellings: dict[str, str] = {}
         paths = {}
         for filed in self._seen.filed:
@@ -114,7 +130,7 @@ class Refresh:
             while owners.setdefault(stem.casefold(), id_) != id_ and not (old and stem == stem_of(old)):
                 stem = f"{wanted}-{(number := number + 1)}"
             paths[id_] = f"{place}/{stem}.md"
-            if old and paths[id_] != old and not self._is_untouched(old):
+            if old and paths[id_] != old and (paths[id_].casefold() == old.casefold() or not self._is_untouched(old)):
                 paths[id_] = old
         return paths
 
@@ -152,9 +168,9 @@ class Refresh:
             with noting(self._report):
                 if before and before.digest == digest(text):
                     before.mentions = mentions
-                elif (found := text_of(self._folder, name)) in (None, text) or (before and self._is_untouched(name)):
+                elif text_of(self._folder, name) in (None, text) or (before and self._is_untouched(name)):
                     self._write(name, text, Entry(digest(text), mentions=mentions))
-                elif found is not None:
+                else:
                     self._report.warnings.append(f"{name} has your own words, so it is not updated. Move it to resume.")
 
     def _write(self, name: str, text: str, entry: Entry) -> None:

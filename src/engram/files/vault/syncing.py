@@ -16,6 +16,7 @@ from engram.files.vault import manifest as manifests
 from engram.files.vault.manifest import Entry, Manifest, digest, stem_of, text_of
 from engram.files.vault.notes import changes_in, extra_in, links_in, note_text
 from engram.files.vault.refreshing import Refresh, home_of, noting
+from engram.repo.checkout import root_of
 
 if TYPE_CHECKING:
     from engram.api.mirroring import StoreSide
@@ -33,6 +34,8 @@ def sync_vault(store: StoreSide, root: str, *, create: bool) -> Synced:
     if manifest.agent != caller.agent:
         raise InvalidInput(f"{folder.root} is the vault of the agent {manifest.agent}. Give that --agent.")
     report = Synced(folder=str(folder.root))
+    if create and (checkout := root_of(folder.root)):
+        report.warnings.append(f"A vault holds personal memories, and this one is in the git repository {checkout}.")
     sync = _Sync(store, folder, manifest, report)
     try:
         sync.run()
@@ -68,9 +71,10 @@ class _Sync:
         """A note is known by its id wherever it is. That also finds the notes again if the manifest was lost."""
         latest, present = self._seen.latest, set(self._present)
         places = {latest[entry.id]: name for name, entry in self._files.items() if entry.id in latest}
+        shown = {entry.id: name for name, entry in self._files.items() if entry.id}
         for name in [each for each in self._present if each not in self._files]:
             id_ = self._strays.get(name, "")
-            old = places.get(latest.get(id_, ""))
+            old = shown.pop(id_, None) or places.get(latest.get(id_, ""))
             if id_ in latest and old not in present:
                 self._files[name] = entry = self._files.pop(old) if old else Entry("", id_)
                 places[latest[id_]], self._moved[name] = name, old or name
@@ -104,7 +108,7 @@ class _Sync:
         edited = read_note(text, name)
         base = self._base(name, entry, edited)
         written = read_note(note_text(base, [], self._zone), name)
-        changes, links = changes_in(edited, written, name), self._links(name, entry, edited)
+        changes, links = changes_in(edited, written, base, name), self._links(name, entry, edited)
         self._mind_status(changes, entry, edited)
         changes |= self._branch(name, base)
         if edited.text("observed") not in ("", written.text("observed")):
