@@ -14,7 +14,9 @@ if TYPE_CHECKING:
         EngramError,
         Forgotten,
         InvalidInput,
+        ItemChanged,
         LlmError,
+        MissingExtra,
         ModelError,
         NotAllowed,
         NotFound,
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     )
     from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
     from engram.domain.handoffs import Handoff
+    from engram.domain.items import Item
     from engram.domain.kinds import Action, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Type
     from engram.domain.records import (
         Activity,
@@ -48,6 +51,7 @@ if TYPE_CHECKING:
     from engram.domain.stats import Stats
     from engram.domain.summaries import Summary
     from engram.domain.tree import Branch, Tree
+    from engram.domain.working import WorkingMemory
     from engram.safekeeping import backup, backups, restore
 
 __all__ = [
@@ -73,12 +77,15 @@ __all__ = [
     "Hit",
     "Imported",
     "InvalidInput",
+    "Item",
+    "ItemChanged",
     "Kind",
     "Layer",
     "Linked",
     "LlmError",
     "LoggedSession",
     "Memory",
+    "MissingExtra",
     "ModelError",
     "Neighbour",
     "NotAllowed",
@@ -103,6 +110,7 @@ __all__ = [
     "Turn",
     "TurnHit",
     "Type",
+    "WorkingMemory",
     "WriteUnconfirmed",
     "backup",
     "backups",
@@ -126,6 +134,8 @@ def __getattr__(name: str) -> object:
             "domain.stats",
             "domain.summaries",
             "domain.tree",
+            "domain.items",
+            "domain.working",
         )
         for home in ("domain.errors", "domain.kinds", *records, "api", "async_api", "safekeeping"):
             if found := getattr(import_module(f"engram.{home}"), name, None):

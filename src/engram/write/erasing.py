@@ -31,6 +31,7 @@ from engram.write import derived
 from engram.write.consolidating import without_sources
 from engram.write.drafting import has_generated_key
 from engram.write.echoes import BLANK, Claim, blanked, claims_of
+from engram.write.items import blank_in_items
 from engram.write.pruning import prune
 
 _HOLDERS_CHECKED = 50
@@ -44,6 +45,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         _revise(ctx, db, principle, left)
     for memory in doomed:
         _blank_in_log(ctx, db, memory)
+    blank_in_items(db, agent, [text for each in doomed for text in (each.text, each.why) if text])
     rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (agent, begun)))
     claims = [claim for each in doomed for claim in _claims(ctx, each)]
     _remove(db, derived.withdraw(db, agent, claims, rewritten))

@@ -86,6 +86,7 @@ CREATE INDEX memories_ending ON memories (namespace) WHERE until IS NOT NULL AND
 CREATE INDEX memories_idle ON memories (namespace, (coalesce(used_at, recorded_at)), seq)
     WHERE status IN ('open', 'stale') AND data LIKE '%"captured"%';
 CREATE INDEX memories_concerning ON memories (namespace, importance, observed_at) WHERE data LIKE '%"concerns"%';
+CREATE INDEX memories_imported ON memories (namespace) WHERE origin = 'import';
 CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
@@ -352,7 +353,30 @@ CREATE TABLE expired_turns (
 -- Memories that Meilisearch has yet to be told about. Empty unless it is configured.
 CREATE TABLE outbox (seq {serial}, namespace TEXT NOT NULL, memory TEXT NOT NULL);
 
+-- What frameworks store, kept as given. path, searched and data are JSON.
+CREATE TABLE items (
+    seq {serial},
+    namespace TEXT NOT NULL,
+    collection TEXT NOT NULL,
+    path TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    searched TEXT NOT NULL,
+    data TEXT NOT NULL,
+    UNIQUE (namespace, collection, path)
+);
+
 -- Everything below is derived from the rows above, and can be rebuilt.
+
+-- An item without a row here is indexed when it is next searched.
+CREATE TABLE items_index (
+    item {key},
+    namespace TEXT NOT NULL,
+    model TEXT NOT NULL,
+    terms TEXT NOT NULL,
+    vectors {blob} NOT NULL
+);
 
 -- The entities that each memory names. entity is the folded name; short is a first name or a path's last part.
 CREATE TABLE mentions (
