@@ -44,6 +44,7 @@ def fill(memory, clock):
     memory.remember("Always answer in French", layer="invariant", origin="agent")
     memory.log("We decided to move the queue to Redis.", session="monday")
     memory.log(f"{SECRET}.", session="monday")
+    memory.put_items("notes", [{"path": ["mira", "tea"], "data": {"likes": "sencha"}}])
     memory.remember(SECRET, key="codeword")
     memory.forget("codeword")
 
@@ -74,6 +75,7 @@ def test_an_export_restores_everything_and_gives_the_same_bytes(open_memory, els
     assert [each.id for each in copy.review()] == [each.id for each in memory.review()] != []
     assert copy.recall("which port does staging use?")[0].text == "Staging listens on port 5433"
     assert "Redis" in copy.search_log("queue")[0].text
+    assert copy.items("notes", query="sencha")[0].data == {"likes": "sencha"}
     assert b"marmalade" not in path.read_bytes()
     (tmp_path / "notes.md").write_text(SECRET)
     assert copy.import_file(tmp_path / "notes.md").forgotten == 1
@@ -186,6 +188,7 @@ def test_what_either_store_forgot_is_respected(store_file, memory, elsewhere, ex
     kept = memory.remember("Lunch is at noon").memory
     other.remember(SECRET, key="codeword")
     other.log(f"Listen. {SECRET}.", session="s")
+    other.put_items("notes", [{"path": ["n"], "data": {"said": SECRET}}])
     other.forget(other.remember("Lunch is at noon").memory.id)
     path = exported(other)
 

@@ -99,6 +99,8 @@ class ExportMethods(Connection):
         written, removed, notices = write_layout(Folder(target), layout, files, overwrite=overwrite)
         if len(trusted) < len(live):
             notices.append(f"Untrusted memories were left out: {len(live) - len(trusted)}. A .jsonl export has them.")
+        if any(each.personal for each in trusted) and any((at / ".git").exists() for at in (target, *target.parents)):
+            notices.append("Personal memories are now in a git checkout. `--audience group` leaves them out.")
         return Exported(
             path=str(target), format=layout, memories=len(trusted), written=written, removed=removed, notices=notices
         )

@@ -12,7 +12,9 @@ from engram.files.decode import read_text
 from engram.files.markdown import cleaned, read_markdown, read_note
 from engram.files.markdown_blocks import Shape, parse_blocks
 
-_FIELD = re.compile(r"(?i)[-* ]*+(title|description|trigger|until)\**+\s*+:\**+\s*+(.*)")
+_FIELD = re.compile(r"(?i)[-* ]*+(title|description|trigger|until|key|kind|personal|context)\**+\s*+:\**+\s*+(.*)")
+# Only an export's entries have these, from `key` on. In others they open the text.
+_EXPORTED = ("key", "kind", "personal", "context")
 
 
 @dataclass
@@ -80,6 +82,8 @@ def _body(path: Path, text: str, layer: Layer) -> Reading:
 
 
 def _claim(entry: _Entry, body: str) -> Claim:
+    if "key" in entry.fields and all(line.startswith(">") for line in body.split("\n")):  # as an export quotes it
+        body = re.sub(r"(?m)^> ?", "", body)
     said = read_note(body).claims
     fields = said[0].fields if said else {"text": _told(entry).get("title") or entry.slug}
     return Claim(_told(entry) | fields, entry.first_line, entry.last_line)
@@ -87,7 +91,12 @@ def _claim(entry: _Entry, body: str) -> Claim:
 
 def _told(entry: _Entry) -> dict[str, Any]:
     fields = {"title" if name == "description" else name: value for name, value in entry.fields.items() if value}
-    return {"key": entry.slug} | fields | ({"kind": "skill"} if "trigger" in fields else {})
+    told: dict[str, Any] = {"key": entry.slug} | ({"kind": "skill"} if "trigger" in fields else {}) | fields
+    if "personal" in told or "key" in fields:
+        told["personal"] = told.get("personal", "").lower() in ("true", "yes")
+    if context := told.pop("context", ""):
+        told["data"] = {"context": context}
+    return told
 
 
 def _entries(text: str) -> list[_Entry]:
@@ -98,8 +107,10 @@ def _entries(text: str) -> list[_Entry]:
     level = 0
     for heading, end in zip(headings, [*(each.first_line - 1 for each in headings[1:]), len(lines)], strict=False):
         below = "\n".join(lines[heading.last_line : end]).strip().split("\n")
-        fields = {}
+        fields: dict[str, str] = {}
         while below and (field := _FIELD.fullmatch(below[0].strip())):
+            if field[1].lower() in _EXPORTED and not (fields and ("key" in fields or field[1] == "key")):
+                break
             fields[field[1].lower()] = field[2].strip()
             del below[0]
         last = heading.first_line + "\n".join(lines[heading.first_line - 1 : end]).rstrip().count("\n")

@@ -9,6 +9,7 @@ from ruamel.yaml.error import YAMLError
 _BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"([\w-]++(?: [\w-]++){0,2})[ \t]*+:(.*)")
 _ALIAS = re.compile(r"[\s\[{,]\*[\w-]")
+_ESCAPED = re.compile(r'"(?:[^"\\]|\\["\\])*+"')
 _MAX_YAML_CHARACTERS = 16_384
 
 
@@ -52,4 +53,6 @@ def _line_by_line(source: str) -> dict[str, Any]:
 
 
 def _unquoted(value: str) -> str:
+    if value.startswith('"') and _ESCAPED.fullmatch(value):
+        return re.sub(r"\\(.)", r"\1", value[1:-1])
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value

@@ -1,5 +1,6 @@
 """Adds an export's rows to a store, in one transaction. What the store has stays, and what it forgot stays out."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,6 +20,8 @@ from engram.store.database import WHOLE_STORE, Connection, marks, new_id
 from engram.store.fingerprints import Fingerprints, of_id
 from engram.store.portable import Record
 from engram.store.view import Where, next_revision
+from engram.text.item_values import as_json, with_strings
+from engram.write.echoes import blanked
 from engram.write.erasing import blank_again
 from engram.write.forget import note_scrub_due, scrub_if_due
 from engram.write.purging import erase_with_history
@@ -71,6 +74,7 @@ class _Merge:
             "memories": self._add_memory,
             "turns": self._add_turn,
             "branches": self._add_branch,
+            "items": self._add_item,
         }
         for table, group in groupby(rows, key=lambda pair: pair[0]):
             its = (row for _, row in group)
@@ -125,6 +129,12 @@ class _Merge:
         ((number, turn),) = turns.numbered(self._db, Where("t.id = ?", (row["id"],))).items()
         self._indexer.add(self._db, turn, number, self._revision(turn.namespace))
         self._latest_turns[_session_of(row)] = number, row["at"]
+
+    def _add_item(self, row: Record) -> None:
+        if forgot := self._forgot.get(row["namespace"]):
+            for name in ("data", "searched"):
+                row[name] = as_json(with_strings(json.loads(row[name]), lambda text: blanked(text, forgot)[0]))
+        self._insert("items", row)
 
     def _add_other(self, table: str, row: Record) -> None:
         references = {name: row[name] for name in _REFERENCES if name in row}

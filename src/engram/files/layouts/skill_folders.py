@@ -23,7 +23,8 @@ def skill_files(memories: Iterable[Memory]) -> dict[str, str]:
 
 def _skill(name: str, memory: Memory) -> str:
     """A client chooses a skill by its description alone, so that is the trigger if there is one."""
-    description = clip(one_line(memory.trigger or memory.title), _DESCRIPTION_CHARACTERS)
+    subject = " > ".join(dict.fromkeys(filter(None, [memory.context, memory.title])))
+    description = clip(one_line(memory.trigger or subject), _DESCRIPTION_CHARACTERS)
     return f"{frontmatter({'name': name, 'description': description or name})}{body(memory)}\n"
 
 
