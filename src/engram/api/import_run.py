@@ -75,14 +75,15 @@ class ImportRun:
         if reading is None:
             return self._whole(source)
         if _is_other_data(source, reading):
-            return replace(_NOTHING, skipped=[f"{source.path}: It holds no memories in a known form."])
+            cause = "".join(f" Line {each.line}: {each.message}" for each in reading.problems[:1])
+            return replace(_NOTHING, skipped=[f"{source.path}: It holds no memories in a known form.{cause}"])
         memory, read = self._as(source.agent), drafts_from(source, reading, self._options)
         is_dated = any(draft.at for _, draft in read.drafts)
         file = FileImport(
             path=read.name,
             folder=os.path.join(folder, "") if folder and not is_dated else None,  # noqa: PTH118  (for the last slash)
             namespace=self._options.get("namespace") or source.namespace,
-            is_whole=not read.problems,
+            is_whole=not (read.problems or reading.is_empty),
             keys_replace=source.format not in _NAMED_LOOSELY,
             preview=self._preview,
         )

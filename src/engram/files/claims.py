@@ -35,6 +35,8 @@ class Reading:
     skipped: list[Problem] = field(default_factory=list)
     """Boilerplate, left out on purpose."""
     warnings: list[Problem] = field(default_factory=list)
+    is_empty: bool = False
+    """The file has nothing in it, as a failed save leaves it. That is no reason to retire what it said."""
     turns: list[Claim] = field(default_factory=list)
     """Their fields are arguments of `Engram.log`."""
     defaults: dict[str, Any] = field(default_factory=dict)

@@ -177,7 +177,7 @@ def _fields(value: dict[str, Any]) -> dict[str, Any]:
         raise InvalidInput('This object has no text. Give it a "text", "content" or "memory".')
     if isinstance(fields.get("at"), int | float):
         fields["at"] = _from_epoch(fields["at"])
-    elif "at" in fields:
+    elif "at" in fields and not fields["at"].isdigit():
         fields["at"] = read_date(fields["at"])
     if "source" in fields:  # a memory's source is its file and lines
         rest["source"] = fields.pop("source")

@@ -12,7 +12,7 @@ from engram.files.boilerplate import why_boilerplate
 from engram.files.claims import Claim, Problem, Reading
 from engram.files.dates import read_date
 from engram.files.frontmatter import split_frontmatter
-from engram.files.markdown_blocks import Block, Shape, parse_blocks, unclosed_fences
+from engram.files.markdown_blocks import Block, Shape, comment_lines, parse_blocks, unclosed_fences
 from engram.files.markdown_passages import Passage, group_passages
 from engram.text.frame import without_instruction_block
 from engram.text.secrets import PRIVATE_TEXT, redact
@@ -20,6 +20,7 @@ from engram.text.shape import canonical
 
 _NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
 _FILE_NAME = re.compile(r"(?i)^[\w.-]++(?<=\.md)(?:$|\s++[-–—:]\s++)")
+_SECTION = re.compile(r"\n#{1,6} ")
 _STATEMENT_WORDS = 4
 _OPEN_FENCE = "This code fence is never closed, so the rest of the file is one memory. Close it and import again."
 # Headings are repeated in every claim below them, so their length multiplies.
@@ -42,6 +43,7 @@ def read_markdown(text: str, subject: str = "") -> Reading:
             else:
                 reading.claims.append(claim)
         tell_twins_apart(reading.claims)
+        reading.skipped += [Problem(line, "It is an HTML comment.") for line in comment_lines(body)]
         reading.warnings += [Problem(line, _OPEN_FENCE) for line in unclosed_fences(body)]
     return _dated(reading, entries, clean)
 
@@ -85,10 +87,15 @@ def _note(entries: dict[str, Any], body: str, subject: str = "") -> Claim:
     metadata = entries.get("metadata")
     note_type = _line(entries.get("type") or (metadata.get("type", "") if isinstance(metadata, dict) else ""))
     kind = _NOTE_KINDS.get(note_type.lower())
-    fields = _fields(body.strip() or description or name, kind, description or subject, entries)
+    is_exported = "key" in entries and _line(entries.get("kind", "")) in list(Kind)
+    text = (body if is_exported else "\n".join(map(str.rstrip, body.split("\n")))).strip()
+    fields = _fields(text or description or name, kind, description or subject, entries)
+    if "why" in fields and _SECTION.search(text) and not " ".join(text.split()).endswith(fields["why"]):
+        fields["text"] = text  # the reason is that of one section, not of the whole
+        del fields["why"]
     if " " in name:  # Otherwise it is a file name, and a title made from the text reads better.
         fields["title"] = name
-    if "key" in entries and _line(entries.get("kind", "")) in list(Kind):
+    if is_exported:
         fields = _as_exported(fields, entries)
     return Claim(fields, 1, max(body.rstrip().count("\n") + 1, 1))
 

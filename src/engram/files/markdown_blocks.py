@@ -57,6 +57,19 @@ def parse_blocks(text: str) -> list[Block]:
     return [block for block in blocks if block.text]
 
 
+def comment_lines(text: str) -> list[int]:
+    """Where `parse_blocks` leaves out a comment that holds a sentence, and not just a marker."""
+    if "<!--" not in text:
+        return []
+    return [
+        token.map[0] + 1 + token.content.count("\n", 0, comment.start())
+        for token in MarkdownIt("commonmark").disable("inline").parse(text)
+        if token.type == "html_block" and token.map and not token.level
+        for comment in _COMMENT.finditer(token.content)
+        if comment[1] is None and len(comment[0][4:-3].split()) > 1
+    ]
+
+
 def unclosed_fences(text: str) -> list[int]:
     """The line of a fence that takes the rest of the file with it."""
     if "```" not in text and "~~~" not in text:

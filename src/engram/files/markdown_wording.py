@@ -68,7 +68,8 @@ def split_why(text: str) -> tuple[str, str]:
 
 def is_label(text: str) -> bool:
     """Whether a paragraph is a heading in all but its markup."""
-    return bool(re.fullmatch(r"\*\*[^*\n]{1,80}(?<![.!])\*\*:?", text)) and word_count(text) <= _FRAGMENT_WORDS
+    label = re.fullmatch(r"(\*\*[^*\n]{1,80}(?<![.!])\*\*)(?: \([^()\n]{1,80}\))?:?", text)
+    return label is not None and word_count(label[1]) <= _FRAGMENT_WORDS
 
 
 def is_lead_in(text: str) -> bool:

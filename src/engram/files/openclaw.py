@@ -32,6 +32,8 @@ _RECENT_LOGS = 2
 _TIME = re.compile(r"\b([01]?\d|2[0-3]):([0-5]\d)\b\s*+([ap]m\b)?", re.IGNORECASE)
 _STATE = re.compile(r"(?i)\b(?:state|status|summary|tl;dr|where)\b")
 _LONGEST_HANDOFF = 4000
+# Further down, a state is that of some earlier work.
+_OPENING_CLAIMS = 5
 
 
 def read_workspace_file(path: Path, workspace: Path, text: str, subject: str) -> Reading:
@@ -74,7 +76,7 @@ def read_daily_log(path: Path, text: str) -> Reading:
 def read_handoff(path: Path, text: str) -> Reading:
     """One handoff. A long one is a manual too, which has to outlast being picked up: only its state is the handoff."""
     reading = read_note(text) if len(text) <= _LONGEST_HANDOFF else read_markdown(text)
-    stating = [claim for claim in reading.claims if _STATE.search(claim.context.rpartition(" > ")[2])]
+    stating = [claim for claim in reading.claims[:_OPENING_CLAIMS] if _STATE.search(claim.context.rpartition(" > ")[2])]
     for claim in (stating or reading.claims)[:1]:
         claim.fields |= {"kind": "handoff", "key": KEY_PREFIX + make_key(path.parent.name)}
     return reading

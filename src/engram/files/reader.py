@@ -10,7 +10,7 @@ from engram.files import openclaw
 from engram.files.claims import Problem, Reading
 from engram.files.dates import date_in_name
 from engram.files.decode import read_text
-from engram.files.detect import MARKDOWN_SUFFIXES, Format, Source
+from engram.files.detect import MARKDOWN_SUFFIXES, Format, Source, find_sources
 from engram.files.dot_memory import layer_of, read_layer_file
 from engram.files.jsonl import read_jsonl
 from engram.files.markdown import cleaned, read_markdown, read_note
@@ -18,12 +18,20 @@ from engram.files.markdown import cleaned, read_markdown, read_note
 _JSON_START = re.compile(r"""\s*+(?:\[\s*+)?\{\s*+["']""")
 _INDEX_LINE = re.compile(r"(?m)^[ \t]*+[-*+] ++\[(?:\\.|[^\[\]\n])*+\]\((?:\./)?([^()/\n]+\.(?i:md))\)[ \t:–—-]*+(.*)$")
 # Names that say what a file is, not what it is about.
-_PLAIN_NAME = re.compile(r"(?i)notes?|memor(?:y|ies)|soul|identity|user|security|tools|friction-log|untitled|[\d\W_]+")
+_PLAIN_NAME = re.compile(
+    r"(?i)notes?|memor(?:y|ies)|soul|identity|user|security|tools|friction-log|untitled|[a-z]|[\d\W_]+"
+)
 _FOLDER_NOTE = re.compile(r"(?i)index|readme|summary|items")
+
+
+def read_file(path: Path) -> Reading:
+    return read_source(find_sources(path, includes=False).sources[0])
 
 
 def read_source(source: Source) -> Reading:
     path, text = source.path, read_text(source.path)
+    if not text.strip():
+        return Reading(skipped=[Problem(1, "The file is empty.")], is_empty=True)
     if source.format is Format.JSON or (path.suffix.lower() not in MARKDOWN_SUFFIXES and _JSON_START.match(text)):
         is_about_folder = source.workspace and _FOLDER_NOTE.fullmatch(path.stem)
         return read_jsonl(text, _subject(path) if is_about_folder else "")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Action, Layer, Origin, Scope, Status
+from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Imported, Memory, Remembered
 from engram.domain.requests import Draft, FileImport
 from engram.runtime import Context
@@ -35,7 +35,7 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, fi
     homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
     batch = Batch(ctx, prepared, embed=embed and not file.preview, is_one_file=True)
     if folder := file.folder and _path(file.folder):
-        batch.spares = lambda old: (old.source or "").startswith(folder) and file_of(old) != _path(file.path)
+        batch.spares = lambda old: (old.source or "").startswith(folder)
     with suppress(_Previewed), ctx.write(shared=None if destinations(prepared) is None else homes) as (db, view):
         placing = _Placing(ctx, db, view, batch, _path(file.path), homes)
         results, forgotten = placing.place_all(candidates, problems)
@@ -101,9 +101,14 @@ class _Placing:
                     "scope" not in candidate.stated or _is_beside(candidate, old)
                 ):
                     return self._succeed(candidate, old)
-        if not self.earlier.was_removed(candidate) and (outdated := self._placer.outdated_twin(candidate)):
+        outdated = self._placer.outdated_twin(candidate)
+        if outdated and not self.earlier.was_removed(candidate) and not self._was_only_edited(outdated):
             return Remembered(memory=outdated, action=Action.DUPLICATE)
         return self._reconciler.place(candidate)
+
+    def _was_only_edited(self, outdated: Memory) -> bool:
+        """One file dropping a claim is no correction of another file that makes it."""
+        return is_removed(outdated) and memories.latest_version(self._db, outdated).origin is Origin.IMPORT
 
     def _succeed(self, candidate: Candidate, old: Memory) -> Remembered:
         new = candidate.memory
@@ -135,7 +140,7 @@ def _prepared(
     for place, draft in drafts:
         try:
             origin = origin_of(ctx, draft.origin, Origin.IMPORT).capped_at(Origin.IMPORT)
-            candidate = _kept_in_project(ctx, prepare(ctx, replace(draft, origin=origin)))
+            candidate = _kept_in_project(ctx, _without_guessed_identity(prepare(ctx, replace(draft, origin=origin))))
         except (InvalidInput, NotAllowed) as error:
             problems.append(f"{place}: {error}")
         else:
@@ -147,6 +152,13 @@ def _prepared(
 def _path(given: str) -> str:
     """As it stands in a memory's source."""
     return redact(required_text(given, "path", _LONGEST_PATH))[0]
+
+
+def _without_guessed_identity(candidate: Candidate) -> Candidate:
+    """An identity opens every briefing, and any manual that says "you" reads like one."""
+    if "kind" in candidate.stated or candidate.memory.kind is not Kind.IDENTITY:
+        return candidate
+    return candidate.changed(kind=Kind.FEEDBACK)
 
 
 def _kept_in_project(ctx: Context, candidate: Candidate) -> Candidate:

@@ -57,10 +57,11 @@ class Earlier:
     def unchanged(self, candidate: Candidate) -> Memory | None:
         """The version that this very claim gave last time, with its lines brought up to date."""
         same = [each for each in self._with_words(candidate) if not is_removed(each) and _agrees(candidate, each)]
-        self._still_said.update(each.id for each in same)
         if not same:
             return None
-        if same[-1].source != candidate.memory.source and file_of(candidate.memory):
+        is_first = same[-1].id not in self._still_said  # a file may say it twice
+        self._still_said.update(each.id for each in same)
+        if is_first and same[-1].source != candidate.memory.source and file_of(candidate.memory):
             return self._moved(same[-1], candidate.memory.source)
         return same[-1]
 
@@ -72,9 +73,12 @@ class Earlier:
         return any(map(is_removed, self._with_words(candidate)))
 
     def restore(self, ctx: Context, candidate: Candidate) -> Memory | None:
-        """Bring back what was retired, now that the file says it again."""
-        for memory in self._with_words(candidate):
-            if is_removed(memory) and memory.status is Status.ARCHIVED and memory.id not in self._still_said:
+        """Bring back what was retired, now that this file or another says it again."""
+        home = Where("m.namespace = ? AND m.digest = ? AND m.status = 'archived'", _words(candidate.memory))
+        for memory in memories.select(
+            self._db, home.also("m.project = ?", self._versions.project_of(candidate.memory))
+        ):
+            if is_removed(memory) and memory.origin is Origin.IMPORT:
                 self._still_said.add(memory.id)
                 self._versions.begin()
                 restored = self._versions.change(self._moved(memory, candidate.memory.source), status=Status.OPEN)
@@ -86,7 +90,8 @@ class Earlier:
         """By a new claim's id, the memory that it is an edit of. The likest pairs are made first."""
         said = {_words(each.memory) for each in new}
         gone = [each for each in self._all if self._is_replaceable(each) and _words(each) not in said]
-        gone = [each for each in gone if not self._said_elsewhere(each)]
+        own = {each.id for each in self._all} - self._still_said
+        gone = [each for each in gone if all(other.id in own for other in self._said_elsewhere(each))]
         fresh = [each.memory for each in new if not each.replaces and "key" not in each.stated]
         texts, scored = [each.text[:_COMPARED_CHARS] for each in fresh], []
         for old in gone:
