@@ -63,6 +63,15 @@ def test_the_first_briefing_knows_the_user_but_repeats_no_clients_own_files(repo
     assert LOCAL not in elsewhere
 
 
+def test_an_identity_that_the_reader_has_loaded_still_counts(repo, home, memory):
+    file = (home / ".claude/more.md").resolve()
+    memory.install_skills()
+    memory.import_path(file, kind="identity")
+    briefing = memory.boot(loaded=[str(file)]).text
+    assert INCLUDED not in briefing
+    assert "No name or personality" not in briefing
+
+
 def test_a_block_does_not_repeat_the_file_that_it_is_in(repo, home):
     run("setup", "--no-import")
     run("import", home / ".claude/CLAUDE.md", "--layer", "invariant", "--no-project")

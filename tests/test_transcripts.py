@@ -128,6 +128,23 @@ def test_a_forked_session_adds_only_its_own_turns(memory, file):
 
 
 @on_sqlite
+def test_the_fork_of_a_hooked_session_is_not_doubled(memory, file):
+    memory.log(RULE, session="s1", at=START)
+    memory.log("In the fork.", session="s2", at=START + timedelta(seconds=900))
+    saved(file, [claude_line(0, "user", RULE, session="s2"), claude_line(900, "user", "In the fork.", session="s2")])
+    assert memory.import_transcript(file, gate=False).hooked == 2
+
+
+@on_sqlite
+def test_a_preference_about_the_work_at_hand_stays_in_its_project(open_memory, write_settings, model, file):
+    write_settings("")
+    said = ["I prefer green tea to coffee.", "I prefer dark themes for it."]
+    memory = open_memory(project="kiln")
+    memory.import_transcript(saved(file, [claude_line(number, "user", text) for number, text in enumerate(said)]))
+    assert {each.text: each.scope for each in memory.list()} == {said[0]: "global", said[1]: "project"}
+
+
+@on_sqlite
 def test_what_was_erased_or_has_expired_does_not_come_back(memory, file, clock):
     memory.import_transcript(saved(file, claude()))
     memory.forget(memory.list()[0].id)

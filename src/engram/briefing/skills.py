@@ -1,5 +1,7 @@
 """How skills reach an agent: the whole body at a matching prompt, and the pointer to the first conversation."""
 
+from dataclasses import replace
+
 from engram.briefing.candidates import Candidates
 from engram.briefing.layout import Entry, Form
 from engram.briefing.wording import Wording, plain, plain_lines
@@ -43,4 +45,4 @@ def first_conversation(pool: Candidates) -> list[Entry]:
 
 
 def _has_no_identity(pool: Candidates) -> bool:
-    return not memories.count(pool.db, pool.showable().also("m.kind = ?", Kind.IDENTITY))
+    return not memories.count(pool.db, replace(pool, loaded=()).showable().also("m.kind = ?", Kind.IDENTITY))

@@ -1,6 +1,7 @@
 """The last step of `engram setup`: the notes and transcripts that the clients already have."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -76,7 +77,11 @@ def describe(brought: Brought) -> None:
     say("`engram boot` shows the briefing." if brought.memories or brought.turns else "Nothing new to import.")
     if brought.redacted:
         say(redaction_notice(brought.redacted), fg="yellow")
-    for line in _first_of(brought.skipped):
+    by_cause = defaultdict(list)
+    for line in brought.skipped:
+        by_cause[line.partition(": ")[2]].append(line)
+    alike = [first + (f" ({len(rest):,} more like it.)" if rest else "") for first, *rest in by_cause.values()]
+    for line in _first_of(alike):
         say(line, lead="Skipped ")
     for line in _first_of(brought.warnings):
         warn(line)

@@ -19,6 +19,7 @@ _HERE = re.compile(
     r"|here|we|our)\b",
     re.IGNORECASE,
 )
+_THE_WORK_AT_HAND = re.compile(r"\b(?:it(?! when| if)|this|these)\b", re.IGNORECASE)
 
 
 def candidate_of(ctx: Context, stretch: Stretch, claim: Claim, distiller: str) -> Candidate:
@@ -62,6 +63,8 @@ def _scope(claim: Claim, turn: Turn, origin: Origin) -> Scope | None:
         return None
     if origin is Origin.AGENT:
         return Scope.PROJECT
+    if origin is Origin.IMPORT and claim.kind is Kind.PREFERENCE and _THE_WORK_AT_HAND.search(claim.text):
+        return None if _EVERYWHERE.search(claim.text) else Scope.PROJECT  # nobody checks an import claim by claim
     if claim.kind is not Kind.FEEDBACK:
         return None
     is_local = _HERE.search(claim.text) or anchors_in(claim.text) or turn.project.lower() in claim.text.lower().split()

@@ -14,7 +14,8 @@ from engram.store.database import Connection
 from engram.write.log import log
 
 # A hook and its client do not stamp an event at quite the same moment.
-_SKEW = 120 * 1_000_000
+_SKEW = 30 * 1_000_000
+_LIVE, _IMPORTED = "coalesce(event, '') NOT LIKE ?", f"{EVENT_PREFIX}%"
 
 
 def log_past(ctx: Context, entries: list[Entry], dry_run: bool, follow_new: bool = False) -> LoggedPast:
@@ -42,8 +43,8 @@ def log_past(ctx: Context, entries: list[Entry], dry_run: bool, follow_new: bool
 class _Session:
     def __init__(self, ctx: Context, db: Connection, name: str) -> None:
         self._ctx, self._db, self._key = ctx, db, [ctx.caller.agent, name]
-        self._live = "FROM turns WHERE namespace = ? AND session = ? AND coalesce(event, '') NOT LIKE ?"
-        self._first, self._last = db.rows(f"SELECT min(at), max(at) {self._live}", [*self._key, f"{EVENT_PREFIX}%"])[0]
+        sql = f"SELECT min(at), max(at) FROM turns WHERE namespace = ? AND session = ? AND {_LIVE}"
+        self._first, self._last = db.rows(sql, [*self._key, _IMPORTED])[0]
         sql = "SELECT max(last_at) FROM session_progress WHERE namespace = ? AND session = ?"
         self._logged_until = db.rows(sql, self._key)[0][0]
 
@@ -64,8 +65,9 @@ class _Session:
         at = self._moment(entry)
         if self._first <= at <= self._last:
             return True
-        values = [*self._key, f"{EVENT_PREFIX}%", at - _SKEW, at + _SKEW, entry.role, entry.text]
-        return bool(self._db.rows(f"SELECT 1 {self._live} AND at BETWEEN ? AND ? AND role = ? AND text = ?", values))
+        # In any session, since a fork starts with copies of turns that were logged under its parent's name.
+        sql = f"SELECT 1 FROM turns WHERE namespace = ? AND role = ? AND at BETWEEN ? AND ? AND text = ? AND {_LIVE}"
+        return bool(self._db.rows(sql, [self._key[0], entry.role, at - _SKEW, at + _SKEW, entry.text, _IMPORTED]))
 
     def _moment(self, entry: Entry) -> int:
         return to_micros(self._ctx.time(self._ctx.now if entry.at is None else entry.at, "at"))
