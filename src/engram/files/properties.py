@@ -10,7 +10,7 @@ from engram.domain.errors import InvalidInput
 
 _BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"""(["']?)([^\s:#"'-][^:]*?)\1[ \t]*+:(.*)""")
-_CONFLICT = re.compile(r"^<{7} .*?^={7}\s*?$.*?^>{7} ", re.DOTALL | re.MULTILINE)
+_CONFLICT_START, _CONFLICT_END = re.compile(r"^<{7} ", re.MULTILINE), "\n>>>>>>> "
 _LONGEST = 100_000
 
 
@@ -66,9 +66,9 @@ class Note:
 
 
 def read_note(text: str, file: str) -> Note:
-    if found := _CONFLICT.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise InvalidInput(f"{file}:{line}: a merge conflict is not resolved. Choose one side, and sync again.")
+    if (found := _CONFLICT_START.search(text)) and _CONFLICT_END in text[found.end() :]:
+        number = text.count("\n", 0, found.start()) + 1
+        raise InvalidInput(f"{file}:{number}: a merge conflict is not resolved. Choose one side, and sync again.")
     if not (block := _BLOCK.match(text)):
         if text.lstrip().startswith("---"):
             raise InvalidInput(f"{file}:1: the frontmatter does not end. Put a line with --- after it.")
