@@ -325,6 +325,16 @@ def test_an_export_is_detected_but_taken_only_when_named(open_memory, folder, tm
 
 
 @pytest.mark.one_database
+def test_a_transcript_in_a_folder_goes_to_the_log(memory, folder):
+    said = {"role": "user", "content": KILN}
+    line = {"type": "user", "uuid": "u1", "sessionId": "s1", "timestamp": "2026-01-05T09:00:00Z", "message": said}
+    root = folder({"s1.jsonl": json.dumps(line)})
+    assert (memory.import_path(root, preview=True).files[0].turns, memory.turns()) == (1, [])
+    assert memory.import_path(root).files[0].format == "claude transcript"
+    assert texts(memory.turns()) == [KILN]
+
+
+@pytest.mark.one_database
 def test_real_folders_import_whole_and_only_once(memory, shared_dir, tmp_path):
     with tarfile.open(shared_dir / "data/memory-files.tar.xz") as archive:
         wanted = [each for each in archive if any(part in each.name for part in ("openclaw", "mcp-memory", "vidarc"))]

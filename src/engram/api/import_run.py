@@ -78,7 +78,7 @@ class ImportRun:
             cause = "".join(f" Line {each.line}: {each.message}" for each in reading.problems[:1])
             return replace(_NOTHING, skipped=[f"{source.path}: It holds no memories in a known form.{cause}"])
         memory, read = self._as(source.agent), drafts_from(source, reading, self._options)
-        is_dated = any(draft.at for _, draft in read.drafts)
+        is_dated = all(draft.at for _, draft in read.drafts)
         file = FileImport(
             path=read.name,
             folder=os.path.join(folder, "") if folder and not is_dated else None,  # noqa: PTH118  (for the last slash)
@@ -93,7 +93,11 @@ class ImportRun:
         row = ImportedFile(path=read.name, format=source.format.value, new=new, known=len(stored.results) - new)
         said = replace(_NOTHING, problems=read.problems, skipped=read.skipped, warnings=read.warnings)
         return combined(
-            [said, replace(stored, files=[replace(row, turns=turns)]), replace(_NOTHING, redacted=read.redacted)]
+            [
+                said,
+                replace(stored, files=[replace(row, turns=turns, agent=source.agent)]),
+                replace(_NOTHING, redacted=read.redacted),
+            ]
         )
 
     def _log(self, memory: Engram, source: Source, read: FileDrafts) -> int:

@@ -93,6 +93,8 @@ def _describe(imported: Imported) -> None:
         kinds = Counter(memory.kind for memory in new if where(memory) == place)
         say(", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()), lead=f"  {place}: ")
     _list_files(imported)
+    for agent in dict.fromkeys(file.agent for file in imported.files if file.agent):
+        say(f"The folder of {agent} goes to that agent's own memory: `engram --agent {agent} list` shows it.")
     if imported.captured or imported.doubtful:
         say(f"From the turns: {imported.captured:,} kept, and {imported.doubtful:,} for `engram review`.")
     if known := sum(file.known for file in imported.files):
@@ -112,7 +114,7 @@ def _list_files(imported: Imported) -> None:
     """A preview names each new memory under its file."""
     changed = [file for file in imported.files if file.new or file.turns]
     shown = changed if imported.preview else changed[:_MOST_LISTED]
-    results = iter(result for result in imported.results if result.action != Action.DUPLICATE)
+    results = [result for result in imported.results if result.action != Action.DUPLICATE]
     pending = defaultdict(list)
     for result in results if imported.preview else ():
         file, _, lines = (result.memory.source or "").rpartition(":")

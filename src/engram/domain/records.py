@@ -161,6 +161,8 @@ class ImportedFile:
     new: int = 0
     known: int = 0
     turns: int = 0
+    agent: str | None = None
+    """Whose memory it went to, if its folder named an agent."""
 
 
 @dataclass(frozen=True, kw_only=True)

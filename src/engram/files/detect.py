@@ -158,8 +158,10 @@ class _Finder:
 
     def _is_for_agents(self, path: Path) -> bool:
         folders = {part.lower() for part in path.relative_to(self._root).parts[:-1]}
-        format_ = self._format_of(path, path.name.lower(), self._workspace_of(path))
-        if format_ is Format.JSON:
+        workspace = self._workspace_of(path)
+        inside = workspace if workspace and workspace.is_relative_to(self._root) else None
+        format_ = self._format_of(path, path.name.lower(), inside)
+        if format_ is Format.JSON or (format_ is Format.AUTO_MEMORY and not folders):
             return path.stem.lower() == "memory"
         return format_ is not Format.MARKDOWN or bool(folders & _AGENT_FOLDERS)
 

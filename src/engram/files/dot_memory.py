@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +49,9 @@ def _index(path: Path, text: str, layer: Layer) -> Reading:
     """Entries that have no body, and whatever stands outside any entry."""
     clean, reading = cleaned(text)
     lines, bodies = clean.split("\n"), _beside(path.parent, f"{layer}.d")
-    claims = []
+    claims, notes = [], _listing(bodies) if bodies else {}
     for entry in _entries(clean):
-        if bodies and _beside(bodies, f"{entry.slug}.md"):
+        if f"{entry.slug}.md".lower() in notes:
             reading.skipped.append(Problem(entry.first_line, "It is the index entry of a note, and goes with that."))
         else:
             claims.append(_claim(entry, entry.body))
@@ -65,8 +66,7 @@ def _body(path: Path, text: str, layer: Layer) -> Reading:
     reading, entry = read_note(text), None
     if index := _beside(path.parent.parent, f"{layer}.md"):
         try:
-            entries = _entries(cleaned(read_text(index))[0])
-            entry = next((each for each in entries if each.slug.lower() == path.stem.lower()), None)
+            entry = _by_slug(read_text(index)).get(path.stem.lower())
         except InvalidInput as error:
             reading.warnings.append(Problem(1, f"Its title and trigger are missing. {error}"))
     if entry and not reading.claims:
@@ -79,6 +79,11 @@ def _body(path: Path, text: str, layer: Layer) -> Reading:
     for claim in reading.claims:
         claim.fields.setdefault("key", path.stem)
     return reading
+
+
+@lru_cache(maxsize=2)  # every body of a layer asks for the same index
+def _by_slug(index: str) -> dict[str, _Entry]:
+    return {entry.slug.lower(): entry for entry in _entries(cleaned(index)[0])}
 
 
 def _claim(entry: _Entry, body: str) -> Claim:
@@ -126,9 +131,13 @@ def _entries(text: str) -> list[_Entry]:
 
 
 def _beside(folder: Path, *names: str) -> Path | None:
-    """Found by listing, so that no slug can name a path outside the folder."""
-    wanted = [name.lower() for name in names]
+    listing = _listing(folder)
+    return next((listing[name] for name in names if name in listing), None)
+
+
+def _listing(folder: Path) -> dict[str, Path]:
+    """Files are found by listing, so that no slug or link can name a path outside the folder."""
     try:
-        return next((each for each in folder.iterdir() if each.name.lower() in wanted and not each.is_symlink()), None)
+        return {each.name.lower(): each for each in folder.iterdir() if not each.is_symlink()}
     except OSError:
-        return None
+        return {}

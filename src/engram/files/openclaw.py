@@ -11,7 +11,7 @@ from engram.domain.errors import InvalidInput
 from engram.domain.handoffs import KEY_PREFIX
 from engram.domain.kinds import Kind
 from engram.files.claims import Claim, Problem, Reading
-from engram.files.dates import date_in_name
+from engram.files.dates import date_in_name, read_date
 from engram.files.markdown import read_markdown, read_note
 from engram.text.shape import make_key
 
@@ -31,6 +31,7 @@ _PENDING = (Kind.TASK, Kind.BLOCKER)
 _RECENT_LOGS = 2
 _TIME = re.compile(r"\b([01]?\d|2[0-3]):([0-5]\d)\b\s*+([ap]m\b)?", re.IGNORECASE)
 _STATE = re.compile(r"(?i)\b(?:state|status|summary|tl;dr|where)\b")
+_DAY_IN_TITLE = re.compile(r"\s*+# .{0,200}?(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d)?)")
 _LONGEST_HANDOFF = 4000
 # Further down, a state is that of some earlier work.
 _OPENING_CLAIMS = 5
@@ -79,6 +80,9 @@ def read_handoff(path: Path, text: str) -> Reading:
     stating = [claim for claim in reading.claims[:_OPENING_CLAIMS] if _STATE.search(claim.context.rpartition(" > ")[2])]
     for claim in (stating or reading.claims)[:1]:
         claim.fields |= {"kind": "handoff", "key": KEY_PREFIX + make_key(path.parent.name)}
+        if written := _DAY_IN_TITLE.match(text):
+            with suppress(InvalidInput):  # then it is no date, and stays in the text
+                claim.fields.setdefault("at", read_date(written[1]))
     return reading
 
 

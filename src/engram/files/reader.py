@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -117,9 +118,16 @@ def _index_hook(path: Path) -> str:
     for index in (path.with_name(name) for name in ("MEMORY.md", "memory.md", "Memory.md")):
         with suppress(InvalidInput):  # reported when the index itself is read
             if index.is_file() and not index.is_symlink():
-                lines = _INDEX_LINE.finditer(cleaned(read_text(index))[0])
-                return "; ".join(line[2].strip() for line in lines if unquote(line[1]).lower() == path.name.lower())
+                return "; ".join(_hooks(read_text(index)).get(path.name.lower(), []))
     return ""
+
+
+@lru_cache(maxsize=1)  # every note of a folder asks for the same index
+def _hooks(index: str) -> dict[str, list[str]]:
+    hooks: dict[str, list[str]] = {}
+    for line in _INDEX_LINE.finditer(cleaned(index)[0]):
+        hooks.setdefault(unquote(line[1]).lower(), []).append(line[2].strip())
+    return hooks
 
 
 def _subject(path: Path) -> str:
