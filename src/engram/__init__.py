@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         StoreUnavailable,
         WriteUnconfirmed,
     )
+    from engram.domain.exports import ArchiveImported, Exported
     from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
     from engram.domain.handoffs import Handoff
     from engram.domain.items import Item
@@ -58,6 +59,7 @@ __all__ = [
     "Action",
     "Activity",
     "Ambiguous",
+    "ArchiveImported",
     "AsyncEngram",
     "Bearing",
     "Branch",
@@ -72,6 +74,7 @@ __all__ = [
     "Entity",
     "EntityPage",
     "Event",
+    "Exported",
     "Forgotten",
     "Handoff",
     "Hit",
@@ -127,6 +130,7 @@ def __getattr__(name: str) -> object:
             "domain.corrections",
             "domain.curation",
             "domain.records",
+            "domain.exports",
             "domain.graph",
             "domain.handoffs",
             "domain.skills",
