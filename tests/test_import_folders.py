@@ -310,8 +310,8 @@ def test_a_comment_and_an_open_fence_are_reported(memory, folder):
 
 @pytest.mark.one_database
 def test_a_list_keeps_the_label_above_it(memory, folder):
-    memory.import_path(folder({"CLAUDE.md": f"**Manual mode** (`manual.go`)\n{listed(PORT, LINT)}"}))
-    assert {each.context for each in memory.list()} == {"Manual mode (`manual.go`)"}
+    memory.import_path(folder({"CLAUDE.md": f"**Manual mode** (`manual.go`) - Default\n{listed(PORT, LINT)}"}))
+    assert {each.context for each in memory.list()} == {"Manual mode (`manual.go`) - Default"}
 
 
 @pytest.mark.one_database

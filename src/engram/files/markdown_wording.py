@@ -68,7 +68,7 @@ def split_why(text: str) -> tuple[str, str]:
 
 def is_label(text: str) -> bool:
     """Whether a paragraph is a heading in all but its markup."""
-    label = re.fullmatch(r"(\*\*[^*\n]{1,80}(?<![.!])\*\*)(?: \([^()\n]{1,80}\))?:?", text)
+    label = re.fullmatch(r"(\*\*[^*\n]{1,80}(?<![.!])\*\*)(?: \([^()\n]{1,80}\)(?: [-–—] [\w ]{1,30})?)?:?", text)
     return label is not None and word_count(label[1]) <= _FRAGMENT_WORDS
 
 
