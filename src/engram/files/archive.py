@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +16,18 @@ from engram.domain.errors import InvalidInput
 VERSION = 1
 _MARK = "engram_export"
 _OPENING_CHARACTERS = 1000
+_TELLTALE = re.compile(rf'"{_MARK}"\s*:|"table":\s*"(?:projects|memories|turns)",\s*"namespace":')
 
 
 def is_archive(path: str | os.PathLike[str]) -> bool:
-    """Whether it starts like one, of any version. It may still be damaged."""
+    """Of any version, and even if damaged: read as plain JSON, its old versions and turns would become memories."""
     try:
         with _opened(Path(path), errors="replace") as file:
-            return file.readline(_OPENING_CHARACTERS).lstrip("{ \t").startswith(f'"{_MARK}"')
+            opening = file.read(_OPENING_CHARACTERS)
     except (InvalidInput, UnicodeError):
         return False
+    is_json = Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return bool(_TELLTALE.search(opening) if is_json else _TELLTALE.match(opening.lstrip("{ \t")))
 
 
 def damaged(path: Path, line: int, cause: object) -> InvalidInput:
@@ -63,14 +67,14 @@ class Archive:
             if not is_archive(path):
                 raise InvalidInput(f"{path} is not an export of Engram's. `engram import` detects other formats.")
             header = self._parsed(*next(self._lines(file)))
-        version, agent = header[_MARK], header.get("agent")
+        version, agent = header.get(_MARK), header.get("agent")
         if type(version) is int and version > VERSION:
             raise InvalidInput(
                 f"{path} was written by a newer Engram (format {version}; this one reads up to {VERSION}). "
                 "Upgrade engram-agent to import it."
             )
         if version != VERSION or not isinstance(agent, str | None) or agent == "":
-            raise damaged(path, 1, "the header is not valid")
+            raise damaged(path, 1, "the header is missing or not valid")
         self.agent: str | None = agent
         """None if it holds every agent."""
 
