@@ -138,9 +138,9 @@ class ImportRun:
         for agent in {None, *(source.agent for source in sources)}:
             try:
                 memory = self._as(agent)
-                for path, namespace in memory._run(importing.imported_files, os.path.join(folder, "")):  # noqa: PTH118
-                    if path not in present and _is_deleted(path):
-                        file = FileImport(path=path, namespace=namespace, preview=self._preview)
+                for known in memory._run(importing.imported_files, os.path.join(folder, "")):  # noqa: PTH118
+                    if known.path not in present and _is_deleted(known.path):
+                        file = replace(known, preview=self._preview)
                         parts.append(memory._run(importing.import_drafts, [], False, file))
             except (InvalidInput, NotAllowed) as error:
                 parts.append(replace(_NOTHING, problems=[f"{folder}: {error}"]))

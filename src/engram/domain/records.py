@@ -192,7 +192,9 @@ class Imported:
 
 def combined(parts: list[Imported]) -> Imported:
     """Several imports as one."""
-    lists = {name: [each for part in parts for each in getattr(part, name)] for name in ("results", "retired", "files")}
+    lists: dict[str, Any] = {
+        name: [each for part in parts for each in getattr(part, name)] for name in ("results", "retired", "files")
+    }
     for name in ("problems", "skipped", "warnings"):
         lists[name] = list(dict.fromkeys(each for part in parts for each in getattr(part, name)))
     totals: dict[str, Any] = {

@@ -30,7 +30,7 @@ def _is_frontmatter(source: str) -> bool:
 
 
 def _as_yaml(source: str) -> dict[str, Any]:
-    # Aliases can expand without bound, and YAML would take the end of "fixes issue #12" for a comment.
+    # Aliases can expand without bound, and YAML would take the end of "ask in #support" for a comment.
     if len(source) > _MAX_YAML_CHARACTERS or _ALIAS.search(source) or re.search(r"\w #\w", source):
         return {}
     try:

@@ -51,12 +51,13 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, fi
     return imported
 
 
-def imported_files(ctx: Context, folder: str) -> list[tuple[str, str]]:
-    """The files in a folder that memories still stem from, each with its namespace."""
+def imported_files(ctx: Context, folder: str) -> list[FileImport]:
+    """The files in a folder that memories still stem from."""
     with ctx.read() as (db, view):
         found = memories.select(db, starting_with(view.memories().also("m.origin <> 'user'"), _path(folder)))
     mine = (each for each in found if each.author == ctx.caller.agent and not is_removed(each))
-    return sorted({(file, each.namespace) for each in mine if (file := file_of(each))})
+    files = {(file, each.namespace) for each in mine if (file := file_of(each))}
+    return [FileImport(path=path, namespace=namespace) for path, namespace in sorted(files)]
 
 
 def logged_events(ctx: Context, events: list[str]) -> list[str]:
