@@ -45,8 +45,10 @@ def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
 
 
 def _announce(memory: Engram, address: str, port: int) -> None:
+    # Asked first, so that a server which has said that it listens outlives its database.
+    is_closed = all(token.revoked_at for token in memory.tokens())
     tell("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}", version=__version__)
     if not ip_address(address).is_loopback:
         tell("Traffic is not encrypted. Use a private network or a TLS proxy.", level=logging.WARNING)
-    if all(token.revoked_at for token in memory.tokens()):
+    if is_closed:
         tell("No client can get in yet. Run `engram token create --agent NAME`.", level=logging.WARNING)
