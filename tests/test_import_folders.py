@@ -345,3 +345,18 @@ def test_real_folders_import_whole_and_only_once(memory, shared_dir, tmp_path):
     held = memory.list()
     assert {each.action for each in memory.import_path(tmp_path / "real", embed=False).results} == {"duplicate"}
     assert memory.list() == held
+
+
+@pytest.mark.one_database
+def test_an_order_in_a_manual_is_no_next_action(memory, folder):
+    manual = "- Task involves past decisions: excerpt the relevant sections\n- TODO: write the editor extension\n"
+    memory.import_path(folder({"AGENTS.md": manual}))
+    assert texts(memory.list(kind="task")) == ["TODO: write the editor extension"]
+    assert len(memory.list(layer="long")) == 1
+
+
+@pytest.mark.one_database
+def test_the_briefing_names_an_observations_entity_once(memory, folder):
+    entity = {"type": "entity", "name": "Glaze Room", "entityType": "Place", "observations": ["Has two sinks"]}
+    memory.import_path(folder({"memory.jsonl": json.dumps(entity)}))
+    assert memory.boot().text.count("Glaze Room") == 1

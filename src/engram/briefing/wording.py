@@ -121,8 +121,10 @@ class Wording:
         return self._context(memory) if repeats else f"{self._context(memory)}{title}: "
 
     def _context(self, memory: Memory) -> str:
-        heading = plain((memory.context or "").rpartition(" > ")[2], _LABEL_CHARS).rstrip(":")
-        return f"{heading}: " if heading and canonical(heading) not in canonical(memory.title) else ""
+        whole = (memory.context or "").rpartition(" > ")[2]
+        heading = plain(whole, _LABEL_CHARS).rstrip(":")
+        is_said = canonical(heading) in canonical(memory.title) or memory.text.startswith(f"{whole.split(' (')[0]}:")
+        return f"{heading}: " if heading and not is_said else ""
 
     def _extras(self, memory: Memory, chars: int) -> list[str]:
         labelled = (("When", memory.trigger), ("Why", memory.why))

@@ -1,5 +1,6 @@
 """Stores the claims of a file: like `remember`, but a bad claim is reported, and nothing old comes back."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from engram.write.reconciling import Batch, Reconciler
 from engram.write.sources import Earlier, file_of, is_removed, starting_with
 
 _LONGEST_PATH = 20_000
+_TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
 _EDITED = "its file was edited"
 
 
@@ -141,7 +143,7 @@ def _prepared(
     for place, draft in drafts:
         try:
             origin = origin_of(ctx, draft.origin, Origin.IMPORT).capped_at(Origin.IMPORT)
-            candidate = _kept_in_project(ctx, _without_guessed_identity(prepare(ctx, replace(draft, origin=origin))))
+            candidate = _kept_in_project(ctx, _without_bold_guesses(prepare(ctx, replace(draft, origin=origin))))
         except (InvalidInput, NotAllowed) as error:
             problems.append(f"{place}: {error}")
         else:
@@ -155,11 +157,15 @@ def _path(given: str) -> str:
     return redact(required_text(given, "path", _LONGEST_PATH))[0]
 
 
-def _without_guessed_identity(candidate: Candidate) -> Candidate:
-    """An identity opens every briefing, and any manual that says "you" reads like one."""
-    if "kind" in candidate.stated or candidate.memory.kind is not Kind.IDENTITY:
+def _without_bold_guesses(candidate: Candidate) -> Candidate:
+    """Identities and tasks stand in every briefing, and any manual that says "you" or gives an order reads like one."""
+    memory = candidate.memory
+    if "kind" in candidate.stated:
         return candidate
-    return candidate.changed(kind=Kind.FEEDBACK)
+    if memory.kind is Kind.TASK and not memory.until and not _TO_DO.search(memory.text):
+        layer = memory.layer if "layer" in candidate.stated else Layer.LONG
+        return candidate.changed(kind=Kind.FACT, type=Kind.FACT.type, domain=Kind.FACT.domain, layer=layer)
+    return candidate.changed(kind=Kind.FEEDBACK) if memory.kind is Kind.IDENTITY else candidate
 
 
 def _kept_in_project(ctx: Context, candidate: Candidate) -> Candidate:
