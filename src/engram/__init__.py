@@ -7,8 +7,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from engram.api import Engram, migrate
     from engram.async_api import AsyncEngram
+    from engram.domain.anchors import Checked, Verified
+    from engram.domain.caller import Caller, ProjectRef
+    from engram.domain.copies import Synced
     from engram.domain.corrections import Bearing, Repeated
-    from engram.domain.curation import Curated
+    from engram.domain.curation import Backup, Curated, JobReport, JobState, Restored
     from engram.domain.errors import (
         Ambiguous,
         EngramError,
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
         NotAllowed,
         NotFound,
         SettingsError,
+        StoreDamaged,
         StoreError,
         StoreUnavailable,
         WriteUnconfirmed,
@@ -29,7 +33,21 @@ if TYPE_CHECKING:
     from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
     from engram.domain.handoffs import Handoff
     from engram.domain.items import Item
-    from engram.domain.kinds import Action, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Type
+    from engram.domain.kinds import (
+        Action,
+        Answer,
+        Domain,
+        Event,
+        Kind,
+        Layer,
+        Link,
+        Origin,
+        Role,
+        Scope,
+        Status,
+        Topic,
+        Type,
+    )
     from engram.domain.records import (
         Activity,
         Briefing,
@@ -38,19 +56,28 @@ if TYPE_CHECKING:
         Consolidated,
         Hit,
         Imported,
+        ImportedFile,
         LoggedSession,
         Memory,
+        Migrated,
+        MirrorState,
+        NewToken,
         Project,
         Remembered,
         ReviewItem,
+        Session,
         Settled,
+        StoreHealth,
+        Token,
         Turn,
         TurnHit,
     )
+    from engram.domain.settings import Settings
     from engram.domain.skills import Skill
     from engram.domain.spend import Spend
     from engram.domain.stats import Stats
     from engram.domain.summaries import Summary
+    from engram.domain.transcripts import ImportedTranscript
     from engram.domain.tree import Branch, Tree
     from engram.domain.working import WorkingMemory
     from engram.safekeeping import backup, backups, restore
@@ -59,13 +86,17 @@ __all__ = [
     "Action",
     "Activity",
     "Ambiguous",
+    "Answer",
     "ArchiveImported",
     "AsyncEngram",
+    "Backup",
     "Bearing",
     "Branch",
     "Briefing",
+    "Caller",
     "Change",
     "Changes",
+    "Checked",
     "Consolidated",
     "Curated",
     "Domain",
@@ -79,40 +110,58 @@ __all__ = [
     "Handoff",
     "Hit",
     "Imported",
+    "ImportedFile",
+    "ImportedTranscript",
     "InvalidInput",
     "Item",
     "ItemChanged",
+    "JobReport",
+    "JobState",
     "Kind",
     "Layer",
+    "Link",
     "Linked",
     "LlmError",
     "LoggedSession",
     "Memory",
+    "Migrated",
+    "MirrorState",
     "MissingExtra",
     "ModelError",
     "Neighbour",
+    "NewToken",
     "NotAllowed",
     "NotFound",
     "Origin",
     "Project",
+    "ProjectRef",
     "Remembered",
     "Repeated",
+    "Restored",
     "ReviewItem",
     "Role",
     "Scope",
+    "Session",
+    "Settings",
     "SettingsError",
     "Settled",
     "Skill",
     "Spend",
     "Stats",
     "Status",
+    "StoreDamaged",
     "StoreError",
+    "StoreHealth",
     "StoreUnavailable",
     "Summary",
+    "Synced",
+    "Token",
+    "Topic",
     "Tree",
     "Turn",
     "TurnHit",
     "Type",
+    "Verified",
     "WorkingMemory",
     "WriteUnconfirmed",
     "backup",
@@ -120,31 +169,26 @@ __all__ = [
     "migrate",
     "restore",
 ]
+_DOORS = {"Engram": "api", "migrate": "api", "AsyncEngram": "async_api"}
 
 
 def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'engram' has no attribute {name!r}")
     from importlib import import_module
 
-    if name in __all__:
-        records = (
-            "domain.corrections",
-            "domain.curation",
-            "domain.records",
-            "domain.exports",
-            "domain.graph",
-            "domain.handoffs",
-            "domain.skills",
-            "domain.spend",
-            "domain.stats",
-            "domain.summaries",
-            "domain.tree",
-            "domain.items",
-            "domain.working",
-        )
-        for home in ("domain.errors", "domain.kinds", *records, "api", "async_api", "safekeeping"):
-            if found := getattr(import_module(f"engram.{home}"), name, None):
-                return found
-    raise AttributeError(f"module 'engram' has no attribute {name!r}")
+    modules = (import_module(f"engram.{home}") for home in _homes(name))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def _homes(name: str) -> list[str]:
+    if name in _DOORS or name.islower():
+        return [_DOORS.get(name, "safekeeping")]
+    from pkgutil import iter_modules
+
+    from engram import domain
+
+    return [f"domain.{home}" for home in ("errors", "kinds", *(each.name for each in iter_modules(domain.__path__)))]
 
 
 def __dir__() -> list[str]:
