@@ -20,7 +20,7 @@ from engram.models.provider import EncoderProvider
 from engram.store import feed, projects
 from engram.store.database import ALL_SHARED, Connection
 from engram.store.lapsed import lapsed
-from engram.store.opening import open_database
+from engram.store.upgrading import open_store
 from engram.store.uses import UseCounter
 from engram.store.view import View, view_of
 
@@ -35,9 +35,9 @@ _MOST_CACHED = 256
 class Runtime:
     """An open store with its model and caches. It serves any number of callers and threads."""
 
-    def __init__(self, location: str, settings: Settings) -> None:
+    def __init__(self, location: str, settings: Settings, *, is_copy: bool = False) -> None:
         self.settings = settings
-        self.database = open_database(location, settings.store)
+        self.database = open_store(location, settings, is_copy=is_copy)
         self.name = store_name(location)
         self.encoders = EncoderProvider(settings.encoder, data_folder() / "model-unavailable")
         self.uses = UseCounter(self.database)

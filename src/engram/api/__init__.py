@@ -47,8 +47,9 @@ def migrate(
 ) -> Migrated:
     """Copy a whole store, every agent's part of it, into an empty one, and verify the copy. None is your own store."""
     from engram.store.copying import copy_store
+    from engram.store.upgrading import open_store
 
     if "" in (source, target):
         raise InvalidInput("A store's address is empty. Give a SQLite path or a postgresql:// URL.")
     settings = load_settings()
-    return copy_store(store_location(source, settings), str(target), settings.store, progress)
+    return copy_store(store_location(source, settings), str(target), lambda at: open_store(at, settings), progress)

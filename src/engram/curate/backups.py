@@ -20,18 +20,13 @@ _MADE_AT, _REVISIONS, _FORGOTTEN = "backup: made at", "backup: revisions", "back
 def back_up(ctx: Context, target: Path | None = None, sort: str = "") -> Backup:
     """Into the store's folder of backups, from which the oldest then goes, unless a target is given."""
     database, folder = ctx.runtime.database, Folder.of(ctx.runtime.database, ctx.settings)
-    with database.read() as db:
-        store = snapshots.identity(db)
-    with snapshots.file_errors(target or folder.path):
-        path = folder.new_name(ctx.now, store, sort)
-        if target:
-            path = target / path.name if target.is_dir() else target
+    if not target:
+        return folder.add(database, ctx.now, ctx.settings, sort)
+    with snapshots.file_errors(target), database.read() as db:
+        path = target / folder.new_name(ctx.now, snapshots.identity(db)).name if target.is_dir() else target
         if path.exists():
             raise InvalidInput(f"{path} exists already, and was left untouched. Give a new name, or a folder.")
-    made = snapshots.write(database, path, ctx.settings)
-    if not target:
-        folder.rotate(path, store, sort)
-    return made
+    return snapshots.write(database, path, ctx.settings)
 
 
 def listed(folder: Folder) -> list[Backup]:

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from engram.domain.errors import InvalidInput
+from engram.store.schema import FORMAT_VERSION
 
-VERSION = 1
 _MARK = "engram_export"
 _OPENING_CHARACTERS = 1000
 _TELLTALE = re.compile(rf'"{_MARK}"\s*:|"table":\s*"(?:projects|memories|turns)",\s*"namespace":')
@@ -40,7 +40,7 @@ class ArchiveWriter:
     def __init__(self, file: BinaryIO, agent: str | None) -> None:
         self.rows: Counter[str] = Counter()
         self._file, self._checksum = file, hashlib.sha256()
-        self._write({_MARK: VERSION, "agent": agent})
+        self._write({_MARK: FORMAT_VERSION, "agent": agent})
 
     def add(self, record: dict[str, Any]) -> None:
         self.rows[record["table"]] += 1
@@ -68,13 +68,14 @@ class Archive:
                 raise InvalidInput(f"{path} is not an export of Engram's. `engram import` detects other formats.")
             header = self._parsed(*next(self._lines(file)))
         version, agent = header.get(_MARK), header.get("agent")
-        if type(version) is int and version > VERSION:
+        if type(version) is int and version > FORMAT_VERSION:
             raise InvalidInput(
-                f"{path} was written by a newer Engram (format {version}; this one reads up to {VERSION}). "
+                f"{path} was written by a newer Engram (format {version}; this one reads up to {FORMAT_VERSION}). "
                 "Upgrade engram-agent to import it."
             )
-        if version != VERSION or not isinstance(agent, str | None) or agent == "":
+        if type(version) is not int or version < 1 or not isinstance(agent, str | None) or agent == "":
             raise damaged(path, 1, "the header is missing or not valid")
+        self.version = version
         self.agent: str | None = agent
         """None if it holds every agent."""
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import fields
 from typing import Any
 
@@ -11,7 +12,9 @@ from engram.domain.summaries import Aspect
 from engram.files.archive import Archive, damaged
 from engram.store import portable
 from engram.store.journal import Effects
+from engram.store.old_exports import OldExport
 from engram.store.portable import Record
+from engram.store.schema import FORMAT_VERSION
 from engram.text import item_values
 
 _CHOICES: dict[str, dict[str, Any]] = {
@@ -30,7 +33,7 @@ def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
     """Each table's name with a row. One agent's export becomes that of `agent`."""
     order, reached = list(portable.carried()), 0
     leads: dict[str, tuple[str, int]] = {}
-    for number, record in archive:
+    for number, record in _current_records(archive):
         try:
             row, table = portable.row_from(record), record["table"]
             if reached > (reached := order.index(table)):
@@ -43,6 +46,20 @@ def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
         yield table, row | {name: agent for name in ("namespace", "author") if row.get(name, "") == archive.agent}
     if circular := _on_a_circle({id_: onward for id_, (onward, _) in leads.items()}):
         raise damaged(archive.path, leads[circular][1], "the row leads back to itself")
+
+
+def _current_records(archive: Archive) -> Iterator[tuple[int, Record]]:
+    """With their line numbers. Those of an older format are counted anew once they are migrated."""
+    if archive.version == FORMAT_VERSION:
+        yield from archive
+        return
+    with closing(OldExport(archive.version)) as old:
+        for number, record in archive:
+            try:
+                old.add(record)
+            except ValueError as cause:
+                raise damaged(archive.path, number, cause) from None
+        yield from enumerate(old.migrated(), 2)
 
 
 def _check(table: str, row: Record, owner: str | None) -> None:

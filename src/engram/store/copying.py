@@ -8,13 +8,13 @@ from pathlib import Path
 
 from engram.domain.errors import InvalidInput, StoreError
 from engram.domain.records import Migrated
-from engram.domain.settings import StoreSettings
 from engram.store.database import WHOLE_STORE, Connection, Corpus, Database, Row, marks
-from engram.store.opening import open_database
+from engram.store.schema import FORMAT_VERSION
 from engram.store.sqlite import SqliteConnection, SqliteDatabase
 from engram.store.tables import Table, shared_tables
 
 Progress = Callable[[int, int], None]
+Opener = Callable[[str], Database]
 # Few, because one row may hold megabytes.
 _BATCH = 100
 _TERMS = {f"{corpus}_terms": corpus for corpus in Corpus}
@@ -32,15 +32,15 @@ class _Summary:
         self.hashes += sum(int.from_bytes(hashlib.sha256(repr(row).encode()).digest()) for row in batch)
 
 
-def copy_store(source: str, target: str, settings: StoreSettings, progress: Progress | None) -> Migrated:
+def copy_store(source: str, target: str, open_store: Opener, progress: Progress | None) -> Migrated:
     if _is_missing_file(source):
         raise InvalidInput(f"There is no store at {source!r}. Give the path or the URL of the one to copy.")
     with ExitStack() as stack:
-        old = stack.enter_context(closing(open_database(source, settings)))
+        old = stack.enter_context(closing(open_store(source)))
         with old.read() as snapshot:
             if is_empty(snapshot):
                 raise InvalidInput(f"{old.label} is empty, so there is nothing to copy. Name the source first.")
-            new = stack.enter_context(_opened_target(target, settings))
+            new = stack.enter_context(_opened_target(target, open_store))
             with new.write([WHOLE_STORE]) as db:
                 if not is_empty(db):
                     raise InvalidInput(
@@ -52,10 +52,16 @@ def copy_store(source: str, target: str, settings: StoreSettings, progress: Prog
 
 
 def copy_rows(
-    old: Connection, new: Connection, progress: Progress | None = None, *, leaving: Collection[str] = ()
+    old: Connection,
+    new: Connection,
+    progress: Progress | None = None,
+    *,
+    leaving: Collection[str] = (),
+    version: int = FORMAT_VERSION,
 ) -> dict[str, int]:
     """Replace the rows of every table but those in `leaving`, and verify them. Returns how many each has."""
-    tables = [each for each in shared_tables() if each.name not in leaving] + [Table(name, [], None) for name in _TERMS]
+    tables = [each for each in shared_tables(version) if each.name not in leaving]
+    tables += [Table(name, [], None) for name in _TERMS]
     total, done = sum(old.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables), 0
     copied = {table.name: _Summary() for table in tables}
     for table in tables:
@@ -143,10 +149,10 @@ def _last_number(db: Connection, table: Table) -> int:
 
 
 @contextmanager
-def _opened_target(location: str, settings: StoreSettings) -> Iterator[Database]:
+def _opened_target(location: str, open_store: Opener) -> Iterator[Database]:
     """After a failure, a file that was made for the copy is removed."""
     is_new = _is_missing_file(location)
-    with closing(open_database(location, settings)) as database:
+    with closing(open_store(location)) as database:
         try:
             yield database
         except BaseException:

@@ -1,7 +1,7 @@
 """What a dialect supplies: connections, locks, keyword search and vector search. The rest of the SQL is shared."""
 
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import Any, Protocol, TypeVar
@@ -47,6 +47,8 @@ class Connection(Protocol):
 class Database(Protocol):
     label: str
     """Names the store in messages; never holds a password."""
+    format: int
+    """The format version in which it was opened. A write fails once the store has another."""
 
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view that never waits for a writer."""
@@ -56,6 +58,9 @@ class Database(Protocol):
 
         From its start it is the only writer of `namespaces`. Other namespaces may change while it runs.
         """
+
+    def upgrade(self, first: Callable[[], object]) -> None:
+        """Migrate to the current format in one transaction. `first` runs under its lock, unless another got there."""
 
     def damage(self) -> list[str]:
         """What the database's own check of its files finds wrong."""

@@ -10,6 +10,7 @@ from engram.store.sqlite import SqliteDatabase
 
 
 def open_database(location: str, settings: StoreSettings) -> Database:
+    """In whatever format it has. `upgrading.open_store` is for using it."""
     if location.startswith(("postgresql://", "postgres://")):
         return _open_postgres(location, settings)
     if "://" in location or location == ":memory:" or "\0" in location:

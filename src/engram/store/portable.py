@@ -11,6 +11,7 @@ from typing import Any
 from engram.domain.checks import storable
 from engram.domain.times import from_micros, to_micros
 from engram.store.database import Connection, Corpus, marks
+from engram.store.schema import FORMAT_VERSION
 from engram.store.tables import Column, Table, shared_tables
 
 Record = dict[str, Any]
@@ -34,10 +35,10 @@ _BATCH = 100
 
 
 @cache
-def carried() -> dict[str, Table]:
+def carried(version: int = FORMAT_VERSION) -> dict[str, Table]:
     """Each table with only the columns that travel, in the order of the schema."""
     tables = {}
-    for table in shared_tables():
+    for table in shared_tables(version):
         if table.name not in _DERIVED | _LOCAL:
             kept = [each for each in table.described if not _COMPUTED & {each.name, (table.name, each.name)}]
             tables[table.name] = table._replace(described=tuple(each for each in kept if each.name != table.serial))
@@ -57,11 +58,11 @@ def records(db: Connection, table: Table, namespaces: Collection[str] | None) ->
             yield {"table": table.name} | {each.name: _written(table.name, each, value) for each, value in pairs}
 
 
-def row_from(record: Mapping[str, Any]) -> Record:
+def row_from(record: Mapping[str, Any], version: int = FORMAT_VERSION) -> Record:
     """The columns as they are stored. Raises `ValueError` with the cause."""
-    if not isinstance(name := record.get("table"), str) or name not in carried():
+    if not isinstance(name := record.get("table"), str) or name not in carried(version):
         raise ValueError(f"an export has no table {name!r}")
-    columns = carried()[name].described
+    columns = carried(version)[name].described
     if unknown := record.keys() - {"table", *(each.name for each in columns)}:
         raise ValueError(f"the table {name} has no field {min(unknown)!r}")
     row = {}

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
@@ -90,7 +90,7 @@ class PostgresDatabase:
         self._busy_seconds = settings.busy_seconds
         self.label = self._pool.label
         try:
-            self._bring_up_to_date()
+            self._open()
         except BaseException:
             self.close()
             raise
@@ -98,13 +98,17 @@ class PostgresDatabase:
     @contextmanager
     def read(self) -> Iterator[PostgresConnection]:
         with self._pool.transaction(_BEGIN_READ, writes=False) as raw:
-            yield PostgresConnection(raw)
+            self._recorded_version(db := PostgresConnection(raw))
+            yield db
 
     @contextmanager
     def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[PostgresConnection]:
         with self._locked(namespaces, wait) as db:
-            self._recorded_version(db)  # a newer Engram may have migrated it since it was opened
+            schema.check_unchanged(self._recorded_version(db), self.format, self.label)
             yield db
+
+    def upgrade(self, first: Callable[[], object]) -> None:
+        self._migrate(first)
 
     def damage(self) -> list[str]:
         with self.read() as db:
@@ -138,15 +142,27 @@ class PostgresDatabase:
         if outcome != "COMMIT":
             raise StoreError(f"{self.label} rolled the write back. PostgreSQL's log has the details.")
 
-    def _bring_up_to_date(self) -> None:
-        with self.read() as db:
-            if self._version(db) == schema.FORMAT_VERSION:
+    def _open(self) -> None:
+        with self._pool.transaction(_BEGIN_READ, writes=False) as raw:
+            self.format = self._version(db := PostgresConnection(raw))
+            if self.format:
                 return
             if (encoding := db.rows("SHOW server_encoding")[0][0]) != "UTF8":
                 raise StoreError(f"{self.label} stores text as {encoding}. Create the database with ENCODING 'UTF8'.")
+        self._migrate(None)
+
+    def _migrate(self, first: Callable[[], object] | None) -> None:
+        """Without `first` it only creates."""
         with self._locked([WHOLE_STORE], wait=True) as db:
-            schema.migrate(db, self._version(db), "postgres", _TYPES)
-            db.run("UPDATE engram_format SET version = ?", [schema.FORMAT_VERSION])
+            version = self._version(db)
+            if version < schema.FORMAT_VERSION and (first or not version):
+                if first:
+                    self.format = version
+                    db.run("SET LOCAL idle_in_transaction_session_timeout = '1h'")  # a large backup takes a while
+                    first()
+                schema.migrate(db, version, "postgres", _TYPES)
+                db.run("UPDATE engram_format SET version = ?", [version := schema.FORMAT_VERSION])
+        self.format = version
 
     def _version(self, db: PostgresConnection) -> int:
         # Not to_regclass, whose cache may predate the migration that this one has waited for.

@@ -1,4 +1,4 @@
-"""Numbered migrations. The store's format version is the number of the last one applied."""
+"""Numbered migrations. The format version, of a store and of its exports, is the number of the last one applied."""
 
 import re
 import secrets
@@ -16,16 +16,23 @@ def check_version(version: int, label: str) -> None:
     if version > FORMAT_VERSION:
         raise StoreError(
             f"{label} was written by a newer Engram (format {version}; this one reads up to {FORMAT_VERSION}). "
-            "Upgrade engram-agent to open it."
+            "Upgrade engram-agent to open it, and restart what is running."
         )
 
 
-def migrate(db: Connection, version: int, dialect: str, types: Mapping[str, str]) -> None:
+def check_unchanged(version: int, opened_as: int, label: str) -> None:
+    """A long-lived process may outlast its store's format."""
+    check_version(version, label)
+    if version != opened_as:
+        raise StoreError(f"{label} changed its format while in use, so nothing was written. Open it again.")
+
+
+def migrate(db: Connection, version: int, dialect: str, types: Mapping[str, str], to: int = FORMAT_VERSION) -> None:
     """Apply the migrations after `version`, inside the caller's transaction and lock.
 
     `types` fills in the {placeholders}, and may also stand in for the standard types that it names in capitals.
     """
-    for number in range(version + 1, FORMAT_VERSION + 1):
+    for number in range(version + 1, to + 1):
         for path in (_FOLDER / f"{number:04}.sql", _FOLDER / f"{number:04}.{dialect}.sql"):
             script = re.sub(r"(?m)^--.*\n", "", path.read_text("utf-8")) if path.exists() else ""
             script = re.sub(r"\b[A-Z]+\b", lambda word: types.get(word[0], word[0]), script)

@@ -6,7 +6,7 @@ import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,10 +18,10 @@ from engram.store.copying import copy_rows
 from engram.store.database import WHOLE_STORE, Connection, Database
 from engram.store.sqlite import APPLICATION_ID, SqliteDatabase
 
-BEFORE_RESTORE = "-before-restore"
+BEFORE_RESTORE, BEFORE_UPGRADE = "-before-restore", "-before-upgrade"
 COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (SELECT count(*) FROM turns)"
 _STAMP = "%Y%m%d-%H%M%S-%f"
-_NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore)?\.db"
+_NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore|-before-upgrade)?\.db"
 _PARTIAL = ".partial-"
 _ABANDONED_SECONDS = 86_400
 
@@ -58,7 +58,17 @@ class Folder:
             if name and store in (None, name["store"]) and sort in (None, name["sort"] or "")
         ]
 
-    def rotate(self, newest: Path, store: str, sort: str = "") -> None:
+    def add(self, database: Database, now: datetime, settings: Settings, sort: str = "") -> Backup:
+        """Back up into this folder, from which the oldest of that sort then goes."""
+        with database.read() as db:
+            store = identity(db)
+        with file_errors(self.path):
+            path = self.new_name(now, store, sort)
+        made = write(database, path, settings)
+        self._rotate(path, store, sort)
+        return made
+
+    def _rotate(self, newest: Path, store: str, sort: str) -> None:
         """A new, empty store never pushes out the backups of the one that was lost."""
         others = [path for path in self.files(store, sort) if path != newest]
         with file_errors(self.path):
@@ -79,9 +89,9 @@ def write(database: Database, target: Path, settings: Settings) -> Backup:
             with database.read() as db:
                 db.copy_to(partial)
         else:
-            copy = SqliteDatabase(partial, settings.store.busy_seconds)
+            copy = SqliteDatabase(partial, settings.store.busy_seconds, database.format)
             with closing(copy), database.read() as snapshot, copy.write([WHOLE_STORE]) as new:
-                copy_rows(snapshot, new)
+                copy_rows(snapshot, new, version=database.format)
         if fault := _fault_in(partial):
             raise StoreError(
                 f"The copy of {database.label} is damaged ({fault}), and was not kept. Run `engram doctor`."
@@ -89,6 +99,7 @@ def write(database: Database, target: Path, settings: Settings) -> Backup:
         with partial.open("r+b") as written:
             os.fsync(written.fileno())
         partial.replace(target)
+        _sync_folder(target.parent)
     return described(target)
 
 
@@ -140,6 +151,16 @@ def file_errors(path: Path) -> Iterator[None]:
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or error
         raise StoreError(f"Cannot use {path}: {cause}. Check that it is yours, and that the disk has room.") from None
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that a new name outlasts a power cut. Windows and some file systems cannot do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _reading(path: Path) -> closing[sqlite3.Connection]:

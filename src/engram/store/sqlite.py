@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from engram.store.database import Corpus, Row
 
 APPLICATION_ID = 0x456E6772  # "Engr"
 _OLDEST_SQLITE = (3, 35)
-_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
+TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
 _NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
 _FAULTS = {
     sqlite3.SQLITE_NOTADB: _NOT_A_STORE,
@@ -67,8 +67,10 @@ class SqliteConnection:
 
 
 class SqliteDatabase:
-    def __init__(self, path: Path, busy_seconds: float) -> None:
+    def __init__(self, path: Path, busy_seconds: float, new_format: int = schema.FORMAT_VERSION) -> None:
+        """`new_format` is for a store that does not exist yet."""
         self.path = path
+        self.format = new_format
         self.label = str(path)
         self._busy_seconds = busy_seconds
         self._idle: list[sqlite3.Connection] = []
@@ -89,15 +91,20 @@ class SqliteDatabase:
     def read(self) -> Iterator[SqliteConnection]:
         with self._borrowed() as raw:
             raw.execute("BEGIN")
+            self._version(raw)
             yield SqliteConnection(raw)
 
     @contextmanager
     def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[SqliteConnection]:
         with self._sole_writer(wait) as raw:
             raw.execute("BEGIN IMMEDIATE")
-            self._check_still_ours(raw)
+            schema.check_unchanged(self._version(raw), self.format, self.label)
+            self._check_same_file()
             yield SqliteConnection(raw)
             raw.commit()
+
+    def upgrade(self, first: Callable[[], object]) -> None:
+        self._migrate(schema.FORMAT_VERSION, first)
 
     def damage(self) -> list[str]:
         with self.read() as db:
@@ -137,9 +144,8 @@ class SqliteDatabase:
         # On a read-only disk SQLite cannot make the side files that reading in WAL mode needs.
         self._frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
 
-    def _check_still_ours(self, raw: sqlite3.Connection) -> None:
-        """A long-lived process may outlast the file, or its format. SQLite would write on regardless."""
-        schema.check_version(raw.execute("PRAGMA user_version").fetchone()[0], self.label)
+    def _check_same_file(self) -> None:
+        """A long-lived process may outlast the file. SQLite would write on regardless."""
         with suppress(OSError):
             if os.path.samestat(self._opened, self.path.stat()):
                 return
@@ -149,25 +155,41 @@ class SqliteDatabase:
         deadline = time.monotonic() + self._busy_seconds
         while True:
             try:
-                return self._bring_up_to_date()
+                return self._open()
             except StoreUnavailable:  # the switch to WAL ignores the busy timeout
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
 
-    def _bring_up_to_date(self) -> None:
-        with self.read() as db:
-            version = self._version(db)
+    def _open(self) -> None:
+        with self._borrowed() as raw:
+            raw.execute("BEGIN")
+            version = self._version(raw)
         if not self._frozen:
             with self._borrowed() as raw:
                 raw.execute("PRAGMA journal_mode = WAL")
-        if version < schema.FORMAT_VERSION:
-            with self.write() as db:
-                schema.migrate(db, self._version(db), "sqlite", _TYPES)
-                db.run(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.run(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+        if version:
+            self.format = version
+        else:
+            self._migrate(self.format, None)
 
-    def _version(self, db: SqliteConnection) -> int:
+    def _migrate(self, to: int, first: Callable[[], object] | None) -> None:
+        """Without `first` it only creates."""
+        with self._sole_writer(wait=True) as raw:
+            raw.execute("BEGIN IMMEDIATE")
+            version = self._version(raw)
+            if version < to and (first or not version):
+                if first:
+                    self.format = version
+                    first()
+                schema.migrate(SqliteConnection(raw), version, "sqlite", TYPES, to)
+                raw.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                raw.execute(f"PRAGMA user_version = {(version := to)}")
+                raw.commit()
+        self.format = version
+
+    def _version(self, raw: sqlite3.Connection) -> int:
+        db = SqliteConnection(raw)
         if db.rows("PRAGMA application_id")[0][0] == APPLICATION_ID:
             version: int = db.rows("PRAGMA user_version")[0][0]
             schema.check_version(version, self.label)

@@ -26,11 +26,11 @@ class Table(NamedTuple):
     described: tuple[Column, ...] = ()
 
 
-def shared_tables() -> list[Table]:
+def shared_tables(version: int = schema.FORMAT_VERSION) -> list[Table]:
     """In the order of their creation. A dialect's own tables, and other programs', are not among them."""
     with closing(sqlite3.connect(":memory:")) as raw:
         db = SqliteConnection(raw)
-        schema.migrate(db, 0, "no-dialect", _TYPES)
+        schema.migrate(db, 0, "no-dialect", _TYPES, version)
         tables = []
         for (name,) in db.rows("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
             found = db.rows('SELECT name, type, "notnull" OR pk, pk FROM pragma_table_info(?)', [name])

@@ -12,8 +12,9 @@ from engram.domain.records import Memory
 from engram.domain.settings import MeilisearchSettings
 from engram.runtime import Context, Runtime
 from engram.store import feed, memories, snapshots
-from engram.store.database import Connection
+from engram.store.database import Connection, Row
 from engram.store.fingerprints import Fingerprints, add_keys, of_id
+from engram.store.opening import open_database
 from engram.write.erasing import blank_again, erase
 
 logger = logging.getLogger("engram")
@@ -23,7 +24,8 @@ _BATCH = 500
 
 @contextmanager
 def opened_copy(ctx: Context, path: Path) -> Iterator[Context]:
-    with closing(Runtime(str(path), replace(ctx.settings, meilisearch=MeilisearchSettings()))) as runtime:
+    settings = replace(ctx.settings, meilisearch=MeilisearchSettings())
+    with closing(Runtime(str(path), settings, is_copy=True)) as runtime:
         yield Context(runtime, ctx.caller, ctx.now)
 
 
@@ -31,8 +33,7 @@ def carry_over(live: Connection, copy: Context) -> int:
     """Forget in the copy whatever the store has forgotten since. Returns how many memories that was."""
     erased = 0
     with copy.runtime.database.write() as db:
-        prints = "SELECT namespace, hash FROM fingerprints"
-        new = set(live.rows(prints)) - set(db.rows(prints))
+        new = _forgotten_since(live, db)
         for namespace in sorted({namespace for namespace, _ in new}):
             forgotten = Fingerprints(live, namespace).among({hash_ for name, hash_ in new if name == namespace})
             doomed = [
@@ -51,6 +52,11 @@ def carry_over(live: Connection, copy: Context) -> int:
             db.run("INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING", [_SCRUB_DUE])
         feed.sign(db, copy.caller.agent, copy.now)
     return erased
+
+
+def _forgotten_since(live: Connection, copy: Connection) -> set[Row]:
+    prints = "SELECT namespace, hash FROM fingerprints"
+    return set(live.rows(prints)) - set(copy.rows(prints))
 
 
 def _is_stored(db: Connection, memory_id: str) -> bool:
@@ -73,7 +79,7 @@ def purge_backups(ctx: Context, paths: list[Path]) -> int:
     erased, faults = 0, []
     for path in paths:
         try:
-            erased += _purge(ctx, path) if path.exists() else 0
+            erased += _purge(ctx, path) if path.exists() and _is_behind(ctx, path) else 0
         except StoreError as fault:
             faults.append(f"The backup {path} may hold what was forgotten: delete it. {fault}")
     if faults:
@@ -81,12 +87,23 @@ def purge_backups(ctx: Context, paths: list[Path]) -> int:
     return erased
 
 
+def _is_behind(ctx: Context, path: Path) -> bool:
+    """Purging upgrades a backup, so one with nothing to erase is left in its format."""
+    with closing(open_database(str(path), ctx.settings.store)) as backup, backup.read() as db:
+        with ctx.runtime.database.read() as live:
+            return bool(_forgotten_since(live, db)) or _is_scrub_due(db)
+
+
+def _is_scrub_due(db: Connection) -> bool:
+    return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]))
+
+
 def _purge(ctx: Context, path: Path) -> int:
     with opened_copy(ctx, path) as copy:
         with ctx.runtime.database.read() as live:
             erased = carry_over(live, copy)
         with copy.runtime.database.read() as db:
-            is_due = db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE])
+            is_due = _is_scrub_due(db)
         if is_due:
             copy.runtime.database.scrub()
             with copy.runtime.database.write() as db:
