@@ -11,8 +11,8 @@ from checks import files_holding, refused, texts
 from serving import bearer
 
 from engram import NotAllowed
+from engram.domain.wire import hints_of
 from engram.operations import OPERATIONS
-from engram.remote.wire import hints_of
 from engram.serve.http_arguments import parameters_of
 from engram.serve.mcp_catalog import TOOLS
 

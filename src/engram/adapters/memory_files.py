@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from engram.api import Engram
-from engram.domain.checks import checked_text
+from engram.domain.checks import ANY_SIZE, checked_text
 from engram.domain.errors import InvalidInput, ItemChanged, NotFound
 from engram.domain.items import Item
-from engram.text.item_values import ANY_SIZE
 from engram.text.secrets import redact
 
 ROOT = "memories"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.backend import Backend, LocalBackend
 from engram.domain.caller import Caller, ProjectRef, checked_agent
-from engram.domain.checks import required_text
+from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Origin
 from engram.domain.paths import default_store
@@ -122,7 +122,7 @@ def open_backend(store: str, settings: Settings, token: str | None, agent: str) 
 
 
 def listed(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else checked_list(given, "entries in a list")
 
 
 def absolute(folder: str | os.PathLike[str]) -> Path | None:

@@ -52,15 +52,17 @@ class ContextMethods(Connection):
         A `preview` leaves no trace: no memory counts as used, and no news as told.
         `loaded` names, by real path, files that the reader has: what was imported from them is left out.
         """
-        return self._run(briefing.boot, task, domain, budget, audience, [*without], session, preview, listed(loaded))
+        return self._run(
+            briefing.boot, task, domain, budget, audience, listed(without), session, preview, listed(loaded)
+        )
 
     def remind(self, prompt: str, *, without: Iterable[str] = (), loaded: Iterable[str] = ()) -> Briefing:
         """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
-        return self._run(reminders.remind, prompt, [*without], listed(loaded))
+        return self._run(reminders.remind, prompt, listed(without), listed(loaded))
 
     def corrections_for(self, command: str = "", *, files: Iterable[str] = (), without: Iterable[str] = ()) -> Briefing:
         """The corrections that concern a shell command or these files, but for the ids in `without`. Often empty."""
-        return self._run(corrections.corrections_for, command, listed(files), [*without])
+        return self._run(corrections.corrections_for, command, listed(files), listed(without))
 
     def check(self, text: str, *, limit: int = 10, audience: str = "private") -> list[Bearing]:
         """The corrections and decisions that bear on a plan or a diff, each with its reasons."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from engram.api.connection import Progress
+from engram.domain import limits
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput, NotAllowed
 from engram.domain.kinds import Action
@@ -43,7 +44,9 @@ class ImportRun:
     def of(self, found: Found, progress: Progress | None = None) -> Imported:
         parts = [replace(_NOTHING, problems=found.problems, skipped=found.skipped)]
         sources = [_sniffed(source) for source in found.sources]
-        readings = {source: self._read(source) for source in sources if source.format not in _READ_ELSEWHERE}
+        held = [source for source in sources if source.format not in _READ_ELSEWHERE]
+        _check_size(held)
+        readings = {source: self._read(source) for source in held}
         for agent in {source.agent for source in readings}:
             theirs = (read for source, read in readings.items() if source.agent == agent and _may_have_twins(source))
             tell_twins_apart([claim for read in theirs if isinstance(read, Reading) for claim in read.claims])
@@ -170,6 +173,15 @@ def _sniffed(source: Source) -> Source:
         if transcript_format(source.path):
             return replace(source, format=Format.TRANSCRIPT)
     return source
+
+
+def _check_size(held: list[Source]) -> None:
+    """These files are in memory together. One that is too large by itself is refused unread."""
+    sizes = (source.path.stat().st_size for source in held if os.path.isfile(source.path))  # noqa: PTH113 (never raises)
+    if sum(size for size in sizes if size <= limits.FILE_BYTES) > limits.IMPORT_BYTES:
+        raise InvalidInput(
+            f"The notes come to more than {limits.IMPORT_BYTES // limits.MB} MB. Import them a part at a time."
+        )
 
 
 def _may_have_twins(source: Source) -> bool:

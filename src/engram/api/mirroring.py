@@ -4,63 +4,32 @@ from __future__ import annotations
 
 import logging
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from engram.api.connection import Connection
 from engram.domain import mirrors
-from engram.domain.copies import Snapshot, Synced
+from engram.domain.copies import Synced
 from engram.domain.errors import EngramError, InvalidInput, NotAllowed
-from engram.domain.kinds import Link, Origin
+from engram.domain.kinds import Origin
 from engram.domain.mirrors import RECEIVING, SHARING, VAULT, Mirror
-from engram.domain.records import Memory, Remembered
-from engram.domain.requests import Draft
 from engram.lazy import LazyModule
 from engram.remote import credentials
 from engram.repo.verifying import checkout_of
 
 if TYPE_CHECKING:
-    from engram.api import Engram
-    from engram.files import repository
+    from engram.files import repository, store_side
     from engram.files.vault import refreshing
     from engram.files.vault import syncing as vaults
-    from engram.recall import snapshot
-    from engram.write import syncing
 else:
     repository = LazyModule("engram.files.repository")
     refreshing = LazyModule("engram.files.vault.refreshing")
     vaults = LazyModule("engram.files.vault.syncing")
-    snapshot = LazyModule("engram.recall.snapshot")
-    syncing = LazyModule("engram.write.syncing")
+    store_side = LazyModule("engram.files.store_side")
 
 logger = logging.getLogger("engram")
 Place = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class StoreSide:
-    """The operations that syncing needs and nobody else does."""
-
-    memory: Engram
-
-    def look(self, ids: list[str], project_only: bool = False) -> Snapshot:
-        return self.memory._run(snapshot.snapshot, ids, project_only)
-
-    def take_edit(self, name: str, changes: dict[str, Any]) -> Remembered:
-        return self.memory._run(syncing.take_edit, name, changes)
-
-    def relink(self, source: str, target: str, link: Link, is_linked: bool) -> None:
-        self.memory._run(syncing.take_link, source, target, str(link), is_linked)
-
-    def report_deleted(self, name: str) -> Memory:
-        return self.memory._run(syncing.report_deleted, name)
-
-    def withdraw_question(self, name: str) -> Memory:
-        return self.memory._run(syncing.withdraw_question, name)
-
-    def receive(self, draft: Draft) -> Remembered:
-        return self.memory._run(syncing.receive, draft)
 
 
 class MirroringMethods(Connection):
@@ -142,8 +111,8 @@ class MirroringMethods(Connection):
             return [str(error)]
 
     @property
-    def _side(self) -> StoreSide:
-        return StoreSide(cast("Engram", self))
+    def _side(self) -> store_side.StoreSide:
+        return store_side.StoreSide(self.caller, self._run)
 
     def _mirrors(self) -> list[Mirror]:
         return mirrors.registered(mirrors.store_name(self.store))

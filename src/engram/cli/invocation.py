@@ -85,11 +85,13 @@ def text_of(words: tuple[str, ...]) -> str:
     """The text that was typed, or standard input if that was a dash."""
     if words != ("-",):
         return " ".join(words)
+    from engram.domain import bounded, limits
     from engram.files.decode import decode_text
 
     if terminal.is_terminal(sys.stdin):
         terminal.note("Type the text, then Ctrl-D (Ctrl-Z and Enter on Windows).")
-    return decode_text(sys.stdin.buffer.read() if sys.stdin else b"", "standard input")
+    content = bounded.read_stream(sys.stdin.buffer, limits.FILE_BYTES, "The input", "Send less.") if sys.stdin else b""
+    return decode_text(content, "standard input")
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from engram.cli.consolidate import describe, savings
 from engram.cli.invocation import open_for_change, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, is_terminal, note, say, warn
+from engram.domain import limits
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Answer, Topic
 from engram.domain.records import Memory, Option, ReviewItem, Settled
@@ -160,7 +161,7 @@ def _chosen(rules: list[Memory]) -> list[Memory]:
 def _read(prompt: str) -> str | None:
     """None at the end of the input."""
     click.echo(prompt, nl=False, err=True)
-    line = sys.stdin.buffer.readline()
+    line = sys.stdin.buffer.readline(limits.NOTE_CHARS)
     return line.decode(errors="replace").strip() if line else None
 
 

@@ -81,11 +81,11 @@ def save(name: str, behaviour: tuple[str, ...], script: str | None, **details: A
 
     A BEHAVIOUR of - reads standard input.
     """
-    from engram.files.decode import decode_text
+    from engram.files.decode import read_text
 
     for part in ("steps", "tools"):
         details[part] = [each for each in details[part] if each] if details[part] else None
-    details["script"] = script and decode_text(Path(script).read_bytes(), script)
+    details["script"] = script and read_text(Path(script))
     memory = open_for_change()
     result = memory.save_skill(name, text_of(behaviour) or None, **given(details))
     report(result, lambda _: _saved(Renderer(memory.settings), result, memory.skill(result.memory.id)))

@@ -6,7 +6,7 @@ import click
 
 from engram.cli import terminal
 from engram.cli.command import Group
-from engram.cli.invocation import chosen, open_memory, report
+from engram.cli.invocation import chosen, open_memory, report, text_of
 from engram.cli.terminal import note, say
 from engram.domain.errors import InvalidInput
 from engram.domain.records import NewToken, Token
@@ -103,7 +103,8 @@ def save() -> None:
     store = store_location(chosen().get("store"), load_settings())
     if not credentials.is_server(store):
         raise InvalidInput("A token is saved for a server. Give its URL with --store.")
-    typed = click.prompt("Token", hide_input=True, err=True) if terminal.is_terminal(sys.stdin) else sys.stdin.read()
+    is_typed = terminal.is_terminal(sys.stdin)
+    typed = click.prompt("Token", hide_input=True, err=True) if is_typed else text_of(("-",))
     if not (secret := typed.strip()):
         raise InvalidInput("No token was given. Pass it on standard input.")
     with Engram(chosen().get("agent"), store=store, token=secret, project=None) as memory:

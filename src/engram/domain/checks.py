@@ -2,12 +2,16 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
 
-NAME_LIMIT = 500
-_NESTING_LIMIT = 32
+T = TypeVar("T")
+ANY_SIZE = limits.BATCH_CHARS
+"""For a client: sizes are the store's to judge."""
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -23,13 +27,13 @@ def checked_text(value: object, name: str, limit: int) -> str:
     return value
 
 
-def required_text(value: object, name: str, limit: int = NAME_LIMIT) -> str:
+def required_text(value: object, name: str, limit: int = limits.NAME_CHARS) -> str:
     if not (text := checked_text(value, name, limit).strip()):
         raise InvalidInput(f"The {name} is empty. Give it at least one word.")
     return text
 
 
-def optional_text(value: object, name: str, limit: int = NAME_LIMIT) -> str | None:
+def optional_text(value: object, name: str, limit: int = limits.NAME_CHARS) -> str | None:
     return None if value is None else checked_text(value, name, limit).strip() or None
 
 
@@ -52,13 +56,20 @@ def checked_count(value: object, name: str, least: int = 0) -> int:
     return value
 
 
+def checked_list(items: Iterable[T], name: str, most: int = limits.LIST_ITEMS) -> list[T]:
+    """It stops reading at the limit, so an endless iterator is refused too."""
+    if len(listed := list(islice(items, most + 1))) > most:
+        raise InvalidInput(f"There are more {name} than the limit of {most:,}. Pass fewer at a time.")
+    return listed
+
+
 def checked_data(value: object, limit: int) -> dict[str, Any]:
     """A copy of a memory's `data`, as JSON would give it back."""
     if value is None:
         return {}
     if not isinstance(value, dict):
         raise InvalidInput(f"The data must be a dict, not {type(value).__name__}. Wrap it, as in {{'steps': ...}}.")
-    _check_nested(value, limit, _NESTING_LIMIT)
+    _check_nested(value, limit)
     try:
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError) as error:
@@ -67,11 +78,20 @@ def checked_data(value: object, limit: int) -> dict[str, Any]:
     return copy
 
 
-def _check_nested(value: object, limit: int, depth: int) -> None:
+def _check_nested(value: object, limit: int) -> None:
+    """Before it is written out: a small value that holds one part many times over may be huge as JSON."""
+    size = 0
+    for count, each in enumerate(_parts(value, limits.DATA_LEVELS), 1):
+        if count > limits.DATA_VALUES:
+            raise InvalidInput(f"The data has more than {limits.DATA_VALUES:,} values. Shorten or split it.")
+        if isinstance(each, str) and (size := size + len(checked_text(each, "data", limit))) > limit:
+            raise InvalidInput(f"The data has more characters than the limit of {limit:,}. Shorten or split it.")
+
+
+def _parts(value: object, depth: int) -> Iterator[object]:
     if depth == 0:
-        raise InvalidInput(f"The data is nested more than {_NESTING_LIMIT} deep. Flatten it.")
-    if isinstance(value, str):
-        checked_text(value, "data", limit)
-    elif isinstance(value, dict | list | tuple):
+        raise InvalidInput(f"The data is nested more than {limits.DATA_LEVELS} deep. Flatten it.")
+    yield value
+    if isinstance(value, dict | list | tuple):
         for inner in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check_nested(inner, limit, depth - 1)
+            yield from _parts(inner, depth - 1)

@@ -1,10 +1,12 @@
 """What callers ask for, as they gave it. The operations validate these."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields
 from datetime import datetime
 from typing import Any, TypeVar
 
+from engram.domain import limits
+from engram.domain.checks import checked_list
 from engram.domain.errors import InvalidInput
 
 When = datetime | str
@@ -87,7 +89,17 @@ class Filters:
 def from_mappings(request: type[T], items: Iterable[Mapping[str, Any]]) -> list[T]:
     if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping):
         raise InvalidInput(f"Expected a list of dicts, not {type(items).__name__}. Use [{{'text': ...}}].")
-    return [from_mapping(request, item) for item in items]
+    return checked_list(_within_size(request, items), "items", limits.BATCH_ITEMS)
+
+
+def _within_size(request: type[T], items: Iterable[Mapping[str, Any]]) -> Iterator[T]:
+    size = 0
+    for item in items:
+        yield from_mapping(request, item)
+        if (size := size + sum(len(each) for each in item.values() if isinstance(each, str))) > limits.BATCH_CHARS:
+            raise InvalidInput(
+                f"The items have more characters than the limit of {limits.BATCH_CHARS:,}. Pass fewer at a time."
+            )
 
 
 def from_mapping(request: type[T], given: Mapping[str, Any]) -> T:

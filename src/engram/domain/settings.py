@@ -21,7 +21,7 @@ class StoreSettings:
     busy_seconds: float = setting(30.0, "How long a write waits for other writers.")
     connections: int = setting(8, "On PostgreSQL, a process's most reads at once, and its most writes.", least=1)
     reconnect_seconds: float = setting(5.0, "How long an open store waits for PostgreSQL to come back.")
-    max_text: int = setting(1_000_000, "The longest memory or turn, in characters.", least=1)
+    max_text: int = setting(1_000_000, "The longest memory or turn, in characters.", least=1, most=10_000_000)
 
 
 @dataclass(frozen=True)
@@ -294,9 +294,11 @@ class MeilisearchSettings:
 @dataclass(frozen=True)
 class ServerSettings:
     hosts: tuple[str, ...] = setting((), 'Names that clients reach the server by, as in ["memory.example.org"].')
-    request_bytes: int = setting(16_000_000, "The largest request.", least=1000)
+    request_bytes: int = setting(16_000_000, "The largest request, and the largest MCP message.", least=1000)
     requests_per_second: float = setting(200.0, "What one token may keep up at each server. 0: no limit.")
-    burst: int = setting(2000, "How many requests a token may send at once.", least=1)
+    burst: int = setting(2000, "How many requests a token may send at once, and all bad tokens together.", least=1)
+    refusals_per_second: float = setting(20.0, "How many bad tokens a server looks up in a second. 0: no limit.")
+    upload_seconds: float = setting(120.0, "How long a request or a form may take to arrive.", least=0.1)
     receipt_hours: float = setting(24.0, "How long a retried write is recognised.", least=1, most=8760)
     shutdown_seconds: int = setting(20, "How long a server that was told to stop waits for requests under way.")
 

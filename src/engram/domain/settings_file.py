@@ -7,22 +7,27 @@ from dataclasses import Field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from engram.domain.errors import SettingsError
+from engram.domain import bounded, limits
+from engram.domain.errors import InvalidInput, SettingsError
 from engram.domain.paths import settings_file
 from engram.domain.settings import Settings
 
+_REMEDY = "Mend the file, or delete it to use the defaults."
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "a quoted string"}
 
 
 def load_settings() -> Settings:
     path = settings_file()
     try:
-        raw = path.read_bytes()
+        raw = bounded.read_file(path, limits.SETTINGS_BYTES, _REMEDY)
         tables = tomllib.loads(raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"Cannot read {path}: {error}. Mend the file, or delete it to use the defaults.") from None
+    except InvalidInput as error:
+        raise SettingsError(str(error)) from None
+    except (OSError, ValueError, RecursionError) as error:
+        cause = "its values are nested too deeply" if isinstance(error, RecursionError) else error
+        raise SettingsError(f"Cannot read {path}: {cause}. {_REMEDY}") from None
     settings: Settings = _overlaid(Settings(), tables, path, "")
     return settings
 

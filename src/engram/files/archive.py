@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
 from engram.store.schema import FORMAT_VERSION
 
@@ -100,7 +101,9 @@ class Archive:
     def _lines(self, file: TextIO) -> Iterator[tuple[int, str]]:
         number = 0
         try:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(lambda: file.readline(limits.ANY_LINE_CHARS + 1), ""), 1):
+                if len(line) > limits.ANY_LINE_CHARS:
+                    raise damaged(self.path, number, f"the line is longer than {limits.ANY_LINE_CHARS // limits.MB} MB")
                 if text := line.strip():
                     yield number, text
         except UnicodeError:

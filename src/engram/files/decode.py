@@ -2,12 +2,11 @@
 
 import codecs
 import re
-import stat
 from pathlib import Path
 
+from engram.domain import bounded, limits
 from engram.domain.errors import InvalidInput
 
-MAX_BYTES = 64 * 1024 * 1024
 _SAMPLE_BYTES = 8192
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
 _MARKS = (
@@ -53,17 +52,11 @@ def without_terminal_codes(text: str) -> str:
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        if stat.S_ISDIR(path.stat().st_mode):
-            raise InvalidInput(f"{path} is a folder. Name a file inside it.")
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        return bounded.read_file(path, limits.FILE_BYTES, "Split it into smaller files.")
     except FileNotFoundError:
         raise InvalidInput(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from None
-    if len(content) > MAX_BYTES:
-        raise InvalidInput(f"{path} is larger than {MAX_BYTES // 2**20} MB. Split it into smaller files.")
-    return content
 
 
 def _decode(content: bytes) -> str:

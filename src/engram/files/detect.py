@@ -8,12 +8,14 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
 from engram.files.dates import date_in_name
 from engram.files.decode import read_text
 from engram.files.dot_memory import layer_of
 from engram.files.markdown import cleaned
 from engram.files.markdown_blocks import Shape, parse_blocks
+from engram.files.walking import walk
 
 MARKDOWN_SUFFIXES = {".md", ".mdc", ".mdx", ".markdown"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -109,6 +111,10 @@ class _Finder:
     def add(self, path: Path, name: str, *, is_named: bool, as_format: Format | None = None) -> None:
         if path not in self._seen:
             self._seen.add(path)
+            if len(self._seen) > limits.IMPORT_FILES:
+                raise InvalidInput(
+                    f"{self._root} has more than {limits.IMPORT_FILES:,} files to import. Import it a part at a time."
+                )
             workspace = self._workspace_of(path)
             format_ = as_format or self._format_of(path, name.lower(), workspace)
             self.found.sources.append(Source(path, name.lower(), format_, workspace, *self._owner(path), is_named))
@@ -133,7 +139,7 @@ class _Finder:
         def unreadable(error: OSError) -> None:
             self.found.problems.append(f"{error.filename}: It cannot be read: {error.strerror}. Check its permissions.")
 
-        for parent, folders, files in os.walk(self._root, onerror=unreadable):
+        for parent, folders, files in walk(self._root, unreadable):
             for name in list(folders):
                 folder = Path(parent, name)
                 is_hidden = name.startswith(".") and name.lower() not in (*_AGENT_FOLDERS, ".github")

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from engram.domain.checks import NAME_LIMIT, storable
+from engram.domain import limits
+from engram.domain.checks import storable
 from engram.domain.requests import Draft, Entry, from_mapping
 from engram.files.claims import Claim, Problem, Reading
 from engram.files.detect import Source
@@ -37,7 +38,8 @@ def drafts_from(source: Source, reading: Reading, options: Mapping[str, Any]) ->
 
     drafts = [(place(each), _draft({"source": place(each), **given, **each.fields})) for each in reading.claims]
     entries = [
-        Entry(**each.fields, ref=place(each)[-NAME_LIMIT:], origin=given.get("origin")) for each in reading.turns
+        Entry(**each.fields, ref=place(each)[-limits.NAME_CHARS :], origin=given.get("origin"))
+        for each in reading.turns
     ]
     said = map(notices, (reading.problems, reading.skipped, reading.warnings))
     return FileDrafts(name, drafts, entries, next(said), next(said), next(said), reading.redacted)

@@ -11,12 +11,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
+from engram.files.walking import walk
 
 _PLAIN_NAME = re.compile(r"[^\W_]++(?:[-_][^\W_]++)*+")
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[\d¹²³]")
 _NAME_BYTES = 100
-_LARGEST_FILE = 16 * 2**20
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
 
@@ -87,8 +88,9 @@ class Folder:
             found = path.lstat()
             if not stat.S_ISREG(found.st_mode):
                 raise InvalidInput(f"{path} is not an ordinary file. Move it away.")
-            if found.st_size > _LARGEST_FILE:
-                raise InvalidInput(f"{path} is larger than {_LARGEST_FILE >> 20} MB. Split it, or move it away.")
+            if found.st_size > limits.SYNCED_FILE_BYTES:
+                most = limits.SYNCED_FILE_BYTES // limits.MB
+                raise InvalidInput(f"{path} is larger than {most} MB. Split it, or move it away.")
             with open(path, "rb", opener=lambda at, flags: os.open(at, flags | _NO_FOLLOW)) as file:
                 return file.read()
         except FileNotFoundError:
@@ -128,8 +130,7 @@ class Folder:
     def names(self, under: str = "", ending: str = "") -> list[str]:
         """The ordinary files at any depth, sorted. Links, and whatever is hidden below `under`, are left out."""
         found = []
-        for folder, folders, files in os.walk(self.path(under) if under else self.root):
-            here = Path(folder)
+        for here, folders, files in walk(self.path(under) if under else self.root):
             folders[:] = [each for each in folders if not each.startswith(".") and not _is_link(here / each)]
             paths = (here / each for each in files if each.endswith(ending) and not each.startswith("."))
             found += [path.relative_to(self.root).as_posix() for path in paths if not _is_link(path) and path.is_file()]

@@ -1,13 +1,10 @@
 """Sharing through git: a project's memories as `.memory/` in its checkout, and what others put there."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from engram.domain import plain_files
 from engram.domain.caller import SHARED
@@ -21,13 +18,11 @@ from engram.domain.requests import Draft
 from engram.files.folder import Folder, file_stem
 from engram.files.layouts.notes import note
 from engram.files.properties import read_note
+from engram.files.store_side import StoreSide
 from engram.files.vault.manifest import digest, stem_of, text_of
 from engram.files.vault.notes import as_body
 from engram.files.vault.refreshing import noting
 from engram.text.shape import one_line
-
-if TYPE_CHECKING:
-    from engram.api.mirroring import StoreSide
 
 FOLDER = ".memory"
 _LAYERS = (Layer.LONG, Layer.SHORT)

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from engram.domain.checks import checked_count, storable
+from engram.domain import limits
+from engram.domain.checks import checked_count, checked_text, storable
 from engram.domain.corrections import Bearing
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Kind
@@ -37,8 +38,9 @@ def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -
     """Those that name its commands, files or code come first, then those that are about the same thing."""
     if not isinstance(text, str):
         raise InvalidInput(f"The plan or diff must be a string, not {type(text).__name__}. Pass its text.")
+    text = checked_text(storable(text), "plan or diff", limits.CHECKED_CHARS)
     limit, readers = checked_count(limit, "limit"), Audience.parse(audience)
-    work = read_work(storable(without_frames(text)))
+    work = read_work(without_frames(text))
     with ctx.read() as (db, view):
         rules = rules_of(db, view, _KINDS, ctx.settings.corrections.most_rules)
     reach, whole = Reach(work.commands, work.files), "\n".join(work.lines)

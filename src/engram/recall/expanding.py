@@ -8,7 +8,7 @@ from engram.runtime import Context
 from engram.text.shape import clip, one_line
 from engram.text.words import content_terms
 
-_MOST_WORDINGS, _CHARS, _TOKENS = 3, 200, 100
+_MOST_WORDINGS, _CHARS = 3, 200
 _INSTRUCTIONS = (
     f"A search of someone's notes found nothing for this query. Give up to {_MOST_WORDINGS} short queries that ask the"
     " same thing in the more specific words that a note would use."
@@ -24,9 +24,7 @@ def other_wordings(ctx: Context, query: str) -> list[str]:
     if llm.settings.is_client or not 0 < len(content_terms(query)) <= ctx.settings.search.vague_words:
         return []
     try:
-        answer = llm.hurried(seconds).ask(
-            "expand", _INSTRUCTIONS, {"query": query}, record(queries=listing(TEXT)), _TOKENS
-        )
+        answer = llm.hurried(seconds).ask("expand", _INSTRUCTIONS, {"query": query}, record(queries=listing(TEXT)))
     except (LlmError, StoreUnavailable):
         return []
     wordings = (clip(one_line(storable(each)), _CHARS) for each in answer["queries"])

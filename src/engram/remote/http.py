@@ -12,11 +12,12 @@ import httpx2
 
 from engram import __version__
 from engram.backend import Operation
+from engram.domain import wire
 from engram.domain.caller import Caller
 from engram.domain.errors import EngramError, InvalidInput, NotAllowed, StoreError, StoreUnavailable
 from engram.domain.settings import ClientSettings
 from engram.operations import READS
-from engram.remote import headers, wire
+from engram.remote import headers
 from engram.remote.credentials import agent_in
 from engram.remote.outgoing import Outgoing
 

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from engram.domain.checks import checked_data
+from engram.domain.checks import ANY_SIZE, checked_data
 from engram.domain.records import Memory, fields_of
 from engram.text.secrets import redact, redact_data
 
 _ALL_PRIVATE = "<private></private>"  # so that the server answers as it would have to the text itself
-_ANY_SIZE = 1 << 40  # sizes are the server's to judge
 
 
 class Outgoing:
@@ -40,7 +39,7 @@ class Outgoing:
         if isinstance(value, Memory):
             return value.id
         if name == "data" and isinstance(value, dict):
-            data, labels = redact_data(checked_data(value, _ANY_SIZE))
+            data, labels = redact_data(checked_data(value, ANY_SIZE))
             self._labels += labels
             return data
         if isinstance(value, str):

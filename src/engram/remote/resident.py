@@ -11,11 +11,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from engram.backend import LocalBackend, Operation
+from engram.domain import wire
 from engram.domain.caller import Caller
 from engram.domain.errors import EngramError, StoreUnavailable
 from engram.domain.settings import Settings
 from engram.operations import READS
-from engram.remote import wire
 from engram.remote.resident_link import Absent, Link, is_allowed
 from engram.runtime import Runtime
 

@@ -1,4 +1,4 @@
-"""Who gets in: the Host and Origin of a request, its token, and its rate."""
+"""What gets in: the Host and Origin of a request, its token, its rate and its size."""
 
 import math
 import time
@@ -6,12 +6,19 @@ from collections.abc import Iterable, Mapping
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from engram.domain.errors import NotAllowed, StoreUnavailable
+import anyio
+from starlette.requests import Request
+
+from engram.domain.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.domain.records import Token
 from engram.domain.settings import ServerSettings
 from engram.serve.http_errors import Refusal
 from engram.store import tokens
 from engram.store.database import Database
+
+_VALID_SECONDS = 1
+_NO_TOKEN = "This needs a token. Send it as `Authorization: Bearer TOKEN`."
+_BAD_TOKEN = "The token is unknown or revoked. Make one with `engram token create` where the store is."
 
 
 class Hosts:
@@ -29,39 +36,87 @@ class Hosts:
             raise NotAllowed("Requests from other sites' pages are refused. Send no Origin header.")
 
 
-class Rates:
-    """A bucket for each token. Only the event loop's thread uses it."""
+class _Bucket:
+    def __init__(self, rate: float, burst: float) -> None:
+        self._rate, self._burst = rate, burst
+        self._left, self._then = burst, time.monotonic()
 
-    def __init__(self, settings: ServerSettings) -> None:
-        self._rate, self._burst = settings.requests_per_second, settings.burst
-        self._buckets: dict[str, tuple[float, float]] = {}
-
-    def take(self, token: Token) -> None:
-        if not self._rate:
-            return
+    def wait(self) -> float:
+        """The seconds until there is room for a request."""
         now = time.monotonic()
-        left, then = self._buckets.get(token.id, (self._burst, now))
-        left = min(self._burst, left + (now - then) * self._rate)
-        if left < 1:
-            error = StoreUnavailable(f"This token may send {self._rate:g} requests a second. Slow down, or batch them.")
-            raise Refusal(429, error, {"Retry-After": str(math.ceil((1 - left) / self._rate))})
-        self._buckets[token.id] = (left - 1, now)
+        self._left, self._then = min(self._burst, self._left + (now - self._then) * self._rate), now
+        return max(0, 1 - self._left) / self._rate if self._rate else 0
+
+    def take(self) -> None:
+        self._left -= 1
+
+
+class Admission:
+    """A rate for each token, and one for all requests without a valid one. Only the event loop's thread uses it.
+
+    Behind a proxy all clients have one address, so addresses are not told apart. Past the strangers' rate, a secret is
+    first looked for among the hashes of the valid ones, which are read once a second. So valid tokens still get in.
+    """
+
+    def __init__(self, database: Database, settings: ServerSettings) -> None:
+        self._database, self._settings = database, settings
+        self._buckets: dict[str, _Bucket] = {}
+        self._strangers = _Bucket(settings.refusals_per_second, settings.burst)
+        self._valid: set[str] = set()
+        self._valid_at, self._reading = -math.inf, anyio.Lock()
+
+    async def token(self, secret: str) -> Token:
+        """Asks the store every time, so that a revocation holds at once on every server."""
+        if (wait := self._strangers.wait()) and not await self._may_be_valid(secret):
+            rate = self._settings.refusals_per_second
+            raise _too_many(f"Over {rate:g} requests a second have no valid token. Check yours, and try again.", wait)
+        token = await anyio.to_thread.run_sync(self._stored, secret) if secret else None
+        if not token or token.revoked_at:
+            self._strangers.take()
+            raise _unknown(_BAD_TOKEN if secret else _NO_TOKEN)
+        rate = self._settings.requests_per_second
+        bucket = self._buckets.setdefault(token.id, _Bucket(rate, self._settings.burst))
+        if wait := bucket.wait():
+            raise _too_many(f"This token may send {rate:g} requests a second. Slow down, or batch them.", wait)
+        bucket.take()
+        return token
+
+    async def _may_be_valid(self, secret: str) -> bool:
+        async with self._reading:
+            if time.monotonic() - self._valid_at > _VALID_SECONDS:
+                self._valid_at = time.monotonic()
+                self._valid = await anyio.to_thread.run_sync(self._live_hashes)
+        return tokens.hashed(secret) in self._valid
+
+    def _stored(self, secret: str) -> Token | None:
+        with self._database.read() as db:
+            return tokens.with_secret(db, secret)
+
+    def _live_hashes(self) -> set[str]:
+        with self._database.read() as db:
+            return tokens.live_hashes(db)
 
 
 def secret_in(headers: Mapping[str, str]) -> str:
+    """Empty if there is none."""
     scheme, _, secret = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secret.strip():
-        raise _unknown("This needs a token. Send it as `Authorization: Bearer TOKEN`.")
-    return secret.strip()
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-def authenticated(database: Database, secret: str) -> Token:
-    """Asks the store every time, so that a revocation holds at once on every server."""
-    with database.read() as db:
-        token = tokens.with_secret(db, secret)
-    if not token or token.revoked_at:
-        raise _unknown("The token is unknown or revoked. Make one with `engram token create` where the store is.")
-    return token
+async def body_of(request: Request, most: int, seconds: float, too_large: str) -> bytes:
+    body = bytearray()
+    with anyio.move_on_after(seconds):
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > most:
+                raise Refusal(413, InvalidInput(too_large))
+        return bytes(body)
+    error = InvalidInput(f"The request took more than {seconds:g} seconds to arrive. Send less at a time.")
+    raise Refusal(408, error, {"Connection": "close"})
+
+
+def _too_many(message: str, wait: float) -> Refusal:
+    return Refusal(429, StoreUnavailable(message), {"Retry-After": str(math.ceil(wait))})
 
 
 def _unknown(message: str) -> Refusal:

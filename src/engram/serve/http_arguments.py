@@ -8,9 +8,9 @@ from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
 from engram.backend import Operation
+from engram.domain import wire
 from engram.domain.errors import InvalidInput
 from engram.domain.requests import from_mapping
-from engram.remote import wire
 
 # For arguments that have no default of their own, and cannot be null.
 _USUAL = {"embed": True, "limit": 20, "by": "turn", "budget": 2000, "audience": "private", "most": 1024}

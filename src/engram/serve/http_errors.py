@@ -6,8 +6,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from engram.domain import errors
-from engram.remote import wire
+from engram.domain import errors, wire
 
 _STATUS: dict[type, int] = {
     errors.InvalidInput: 400,

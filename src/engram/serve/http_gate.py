@@ -4,15 +4,14 @@ import logging
 import time
 from collections.abc import Collection, Iterable
 
-from anyio import to_thread
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from engram.domain.errors import EngramError, InvalidInput, StoreError
+from engram.domain.errors import EngramError, StoreError
 from engram.remote import headers
 from engram.runtime import Runtime
-from engram.serve.http_access import Hosts, Rates, authenticated, secret_in
+from engram.serve.http_access import Admission, Hosts, body_of, secret_in
 from engram.serve.http_errors import Refusal, response_to, without_address
 from engram.serve.http_records import Metrics, tell
 from engram.store.database import new_id
@@ -20,7 +19,7 @@ from engram.store.database import new_id
 OPEN = ("/healthz",)
 WEB = "/ui"
 """What is under this path has a login of its own."""
-_GONE = 499
+_GONE, _TOO_MANY = 499, 429
 
 
 class Gate:
@@ -31,7 +30,10 @@ class Gate:
     ) -> None:
         self._app, self._runtime, self._metrics, self._routes = app, runtime, metrics, routes
         self._settings = runtime.settings.server
-        self._hosts, self._rates = Hosts([*hosts, *self._settings.hosts]), Rates(self._settings)
+        self._hosts, self._admission = (
+            Hosts([*hosts, *self._settings.hosts]),
+            Admission(runtime.database, self._settings),
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -66,9 +68,8 @@ class Gate:
         if request.scope["path"] in (*OPEN, WEB) or request.scope["path"].startswith(f"{WEB}/"):
             return request.receive
         request.state.secret = secret_in(request.headers)
-        token = await to_thread.run_sync(authenticated, self._runtime.database, request.state.secret)
+        token = await self._admission.token(request.state.secret)
         request.state.told.update(agent=token.agent, token=token.id)
-        self._rates.take(token)
         request.state.caller = headers.caller_from(request.headers, token)
         unread: list[Message] = [{"type": "http.request", "body": await self._body(request)}]
 
@@ -78,14 +79,9 @@ class Gate:
         return receive
 
     async def _body(self, request: Request) -> bytes:
-        body, most = bytearray(), self._settings.request_bytes
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise Refusal(
-                    413, InvalidInput(f"The request is over the limit of {most:,} bytes. Send less at a time.")
-                )
-        return bytes(body)
+        most = self._settings.request_bytes
+        too_large = f"The request is over the limit of {most:,} bytes. Send less at a time."
+        return await body_of(request, most, self._settings.upload_seconds, too_large)
 
     def _public(self, request: Request, fault: Exception) -> Refusal | EngramError:
         """The fault as a client may see it."""
@@ -101,5 +97,6 @@ class Gate:
         route = request.scope["path"] if request.scope["path"] in self._routes else "other"  # a path may hold text
         self._metrics.requests.labels(route, str(status)).inc()
         self._metrics.seconds.labels(route).observe(seconds)
-        level = logging.DEBUG if route in OPEN and status < 400 else logging.INFO
+        # A flood shows in the metrics, and must not fill the disk.
+        level = logging.DEBUG if status == _TOO_MANY or (route in OPEN and status < 400) else logging.INFO
         tell("request", level=level, route=route, status=status, ms=round(seconds * 1000, 1), **request.state.told)

@@ -13,7 +13,7 @@ from engram.api import Engram
 from engram.backend import LocalBackend
 from engram.serve.http import create_app
 from engram.serve.http_records import log_as_json, tell
-from engram.serve.listening import listening
+from engram.serve.listening import UVICORN, listening
 
 _IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
 
@@ -22,12 +22,9 @@ def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
     """Returns after SIGTERM or Ctrl-C, once the requests under way are answered."""
     config = uvicorn.Config(
         create_app(memory, [host, *names]),
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        ws="none",
         timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
         timeout_graceful_shutdown=memory.settings.server.shutdown_seconds,
+        **UVICORN,
     )
     server = uvicorn.Server(config)
     with listening(host, port) as listener:

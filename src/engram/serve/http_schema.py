@@ -8,8 +8,9 @@ from pydantic.json_schema import JsonSchemaMode
 
 from engram import __version__
 from engram.backend import Operation
+from engram.domain import wire
 from engram.operations import OPERATIONS, READS
-from engram.remote import headers, wire
+from engram.remote import headers
 from engram.serve.http_arguments import parameters_of
 
 _MODE: JsonSchemaMode = "validation"

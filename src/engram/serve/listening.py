@@ -1,8 +1,20 @@
 """The socket that a server listens on."""
 
 import socket
+from typing import Any
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
+
+UVICORN: dict[str, Any] = {
+    "log_config": None,
+    "access_log": False,
+    "server_header": False,
+    "ws": "none",
+    "http": "h11",  # httptools, which uvicorn prefers where it is installed, has no such limit
+    "h11_max_incomplete_event_size": limits.HEADER_BYTES,
+}
+"""What both servers run with."""
 
 
 def listening(host: str, port: int, options: str = "--host or --port") -> socket.socket:

@@ -17,6 +17,7 @@ from engram.agents.hooks import faults
 from engram.agents.setup.blocks import refresh_blocks
 from engram.api import Engram
 from engram.serve.mcp import Request, build_server
+from engram.serve.mcp_input import Lines
 from engram.serve.verifier import Verifier
 
 _PARENT_CHECK_SECONDS = 1
@@ -49,7 +50,9 @@ def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_p
 
     async def run() -> None:
         server = build_server(memory_for, after_write=refresh_blocks)
-        async with stdio_server() as (incoming, outgoing):
+        lines = Lines(open_in(None).settings.server.request_bytes)
+        async with stdio_server(lines) as (incoming, outgoing):  # type: ignore[arg-type]  # it only iterates
+            lines.reply = outgoing.send
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()

@@ -12,10 +12,10 @@ from enum import Enum
 from typing import Any
 
 from engram.backend import Operation
+from engram.domain import wire
 from engram.domain.errors import EngramError
 from engram.domain.records import Memory, Turn, fields_of
 from engram.domain.times import system_clock, to_micros
-from engram.remote import wire
 from engram.runtime import Context
 from engram.store import memories, turns
 from engram.store.database import Connection

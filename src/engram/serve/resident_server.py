@@ -20,13 +20,12 @@ from engram.agents.hooks.handler import Handler, without_retries
 from engram.agents.hooks.payload import parse
 from engram.agents.hooks.spool import Sender
 from engram.api import Engram
-from engram.domain import plain_files
+from engram.domain import plain_files, wire
 from engram.domain.caller import Caller
 from engram.domain.errors import EngramError
 from engram.domain.settings_file import load_settings
 from engram.domain.times import system_clock
 from engram.operations import OPERATIONS
-from engram.remote import wire
 from engram.remote.resident import Status
 from engram.remote.resident_link import GREETING_BYTES, WELCOME, Link, receive, send
 from engram.serve.resident_chores import Chores

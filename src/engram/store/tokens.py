@@ -14,7 +14,7 @@ _COLUMNS = "id, namespace, trust, reads, writes, created_at"
 
 def insert(db: Connection, token: NewToken) -> None:
     grants = [json.dumps(token.reads), json.dumps(token.writes)]
-    values = [token.id, token.agent, str(token.trust), *grants, to_micros(token.created_at), _hash(token.secret)]
+    values = [token.id, token.agent, str(token.trust), *grants, to_micros(token.created_at), hashed(token.secret)]
     db.run(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES {marks(values)}", values)
 
 
@@ -23,7 +23,11 @@ def every(db: Connection) -> list[Token]:
 
 
 def with_secret(db: Connection, secret: str) -> Token | None:
-    return next(iter(_select(db, "hash = ?", _hash(secret))), None)
+    return next(iter(_select(db, "hash = ?", hashed(secret))), None)
+
+
+def live_hashes(db: Connection) -> set[str]:
+    return {each for (each,) in db.rows("SELECT hash FROM tokens WHERE revoked_at IS NULL")}
 
 
 def with_id(db: Connection, id_: str) -> Token | None:
@@ -34,7 +38,7 @@ def revoke(db: Connection, id_: str, now: datetime) -> None:
     db.run("UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", [to_micros(now), id_])
 
 
-def _hash(secret: str) -> str:
+def hashed(secret: str) -> str:
     """A secret is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()
 

@@ -5,15 +5,12 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from engram.domain.checks import checked_count, checked_data, checked_text
+from engram.domain import limits
+from engram.domain.checks import ANY_SIZE, checked_count, checked_data, checked_text
 from engram.domain.errors import InvalidInput
 from engram.domain.items import ItemChange
 from engram.text.secrets import redact
 
-ANY_SIZE = 1 << 40
-"""For a client: sizes are the store's to judge."""
-# PostgreSQL cannot index much more.
-_PATH_BYTES = 1500
 _EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
@@ -22,9 +19,9 @@ def checked_path(path: object, *, may_be_empty: bool = False) -> list[str]:
     """A secret in a path is refused, since two paths that were redacted could become one."""
     if not isinstance(path, list | tuple) or not (path or may_be_empty):
         raise InvalidInput("An item's path must be a list of strings. Pass one such as ['users', 'mira'].")
-    parts = [checked_text(part, "item's path", _PATH_BYTES) for part in path]
-    if len(as_json(parts).encode()) > _PATH_BYTES:
-        raise InvalidInput(f"The item's path has more than {_PATH_BYTES:,} bytes. Use shorter names.")
+    parts = [checked_text(part, "item's path", limits.ITEM_PATH_BYTES) for part in path]
+    if len(as_json(parts).encode()) > limits.ITEM_PATH_BYTES:
+        raise InvalidInput(f"The item's path has more than {limits.ITEM_PATH_BYTES:,} bytes. Use shorter names.")
     if labels := [label for part in parts for label in redact(part)[1]]:
         raise InvalidInput(f"The item's path holds a secret ({labels[0]}). Use another name, such as a hash of it.")
     return parts

@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import mode
 from typing import Any
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.domain.kinds import Answer, Layer, Origin, Scope, Status
 from engram.domain.records import Consolidated, Memory, Remembered
@@ -24,7 +25,6 @@ from engram.write.versions import Versions
 CONSOLIDATED = "consolidated"
 SOURCES = "consolidates"
 """In a principle's data: the ids of the memories that it replaced."""
-_MOST = 100
 _BETWEEN_TRIGGERS = "; "
 
 
@@ -120,8 +120,8 @@ def _triggers(some: list[Memory]) -> list[str]:
 
 
 def _sources(ctx: Context, db: Connection, view: View, names: list[str]) -> list[Memory]:
-    if not isinstance(names, list) or not 0 < len(names) <= _MOST:
-        raise InvalidInput(f"Name from 1 to {_MOST} memories to replace, by id or key.")
+    if not isinstance(names, list) or not 0 < len(names) <= limits.CONSOLIDATED_MEMORIES:
+        raise InvalidInput(f"Name from 1 to {limits.CONSOLIDATED_MEMORIES} memories to replace, by id or key.")
     latest = (memories.latest_version(db, named(db, view, name)) for name in names)
     found = list({each.id: each for each in latest}.values())
     for memory in found:

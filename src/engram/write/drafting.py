@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from engram.domain.checks import NAME_LIMIT, checked_data, checked_fraction, optional_text, required_text
+from engram.domain import limits
+from engram.domain.checks import checked_data, checked_fraction, checked_list, optional_text, required_text
 from engram.domain.corrections import CONCERNS
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Kind, Layer, Origin, Scope, Status
@@ -20,7 +21,6 @@ from engram.write.until import as_text, settled_wording
 GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
 _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
 _WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
-_LONG_FIELD = 20_000
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Redactor:
     def labels(self) -> list[str]:
         return list(dict.fromkeys(self._labels))
 
-    def optional(self, value: object, name: str, limit: int = NAME_LIMIT) -> str | None:
+    def optional(self, value: object, name: str, limit: int = limits.NAME_CHARS) -> str | None:
         if (text := optional_text(value, name, limit)) is None:
             return None
         text, labels = redact(text)
         self._labels += labels
         return text.strip() or None
 
-    def required(self, value: object, name: str, limit: int = NAME_LIMIT) -> str:
+    def required(self, value: object, name: str, limit: int = limits.NAME_CHARS) -> str:
         if text := self.optional(required_text(value, name, limit), name, limit):
             return text
         raise InvalidInput(
@@ -84,7 +84,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         key=make_key(title) if draft.key is None else one_line(clean.required(draft.key, "key")),
         title=title,
         text=text,
-        why=clean.optional(draft.why, "why", _LONG_FIELD),
+        why=clean.optional(draft.why, "why", limits.NOTE_CHARS),
         kind=kind,
         type=kind.type,
         domain=kind.domain,
@@ -98,12 +98,12 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         confidence=checked_fraction(draft.confidence, "confidence", confidence.get(origin, defaults.confidence)),
         status=Status.OPEN,
         origin=origin,
-        source=clean.optional(draft.source, "source", _LONG_FIELD),
+        source=clean.optional(draft.source, "source", limits.NOTE_CHARS),
         observed_at=said_at,
         recorded_at=ctx.time(ctx.now, "the clock"),
         superseded_at=None,
         superseded_by=None,
-        trigger=clean.optional(draft.trigger, "trigger", _LONG_FIELD),
+        trigger=clean.optional(draft.trigger, "trigger", limits.NOTE_CHARS),
         until=settled_wording(ctx, clean.optional(as_text(ctx, draft.until), "until"), said_at),
         data=_with_concerns(clean, clean.data(draft.data, limit), draft.concerns),
         uses=0,
@@ -143,7 +143,8 @@ def _with_concerns(clean: Redactor, data: dict[str, Any], concerns: object) -> d
     listed = concerns.split(",") if isinstance(concerns, str) else concerns
     if not isinstance(listed, list | tuple):
         raise InvalidInput(f"concerns cannot be {concerns!r}. List commands and files, as in ['git push', 'db/'].")
-    named = [name for each in listed if (name := (clean.optional(each, "concern") or "").strip("` "))]
+    cleaned = (clean.optional(each, "concern") or "" for each in checked_list(listed, "concerns"))
+    named = [name for each in cleaned if (name := each.strip("` "))]
     others = {name: value for name, value in data.items() if name != CONCERNS}
     return others | {CONCERNS: list(dict.fromkeys(named))} if named else others
 
@@ -170,4 +171,5 @@ def _scope(ctx: Context, draft: Draft, kind: Kind, layer: Layer) -> Scope:
 
 def _names(replaces: object) -> tuple[str, ...]:
     listed = [] if replaces is None else replaces if isinstance(replaces, list | tuple) else [replaces]
-    return tuple(required_text(each.id if isinstance(each, Memory) else each, "id to replace") for each in listed)
+    named = (each.id if isinstance(each, Memory) else each for each in checked_list(listed, "ids to replace"))
+    return tuple(required_text(each, "id to replace") for each in named)

@@ -1,5 +1,6 @@
 """Putting a memory in a branch by hand."""
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput, NotAllowed
 from engram.domain.kinds import Origin
 from engram.domain.records import Memory
@@ -13,8 +14,6 @@ from engram.text.secrets import redact
 from engram.text.shape import one_line, printable
 
 BY_AGENT, BY_USER = 1, 2
-_NAME_CHARS = 60
-_MOST_LEVELS = 6
 
 
 def names_in(path: object) -> list[str]:
@@ -25,8 +24,11 @@ def names_in(path: object) -> list[str]:
 
 def checked_path(path: object) -> list[str]:
     names = names_in(path)
-    if len(names) > _MOST_LEVELS or any(len(name) > _NAME_CHARS for name in names):
-        raise InvalidInput(f"That branch is too long. Give at most {_MOST_LEVELS} names of {_NAME_CHARS} characters.")
+    if len(names) > limits.BRANCH_LEVELS or any(len(name) > limits.BRANCH_NAME_CHARS for name in names):
+        raise InvalidInput(
+            f"That branch is too long."
+            f" Give at most {limits.BRANCH_LEVELS} names of {limits.BRANCH_NAME_CHARS} characters."
+        )
     if any(redact(text)[1] for text in (*names, "/".join(names))):
         raise InvalidInput("That branch's name looks like a secret. Choose another.")
     return names

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
+from engram.domain import limits
 from engram.domain.checks import checked_text, required_text
 from engram.domain.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
 from engram.domain.handoffs import KEY_PREFIX, Handoff, is_automatic, name_of, worktree_of
@@ -22,7 +23,6 @@ from engram.write.drafting import is_guarded, prepare
 from engram.write.until import explained
 from engram.write.versions import Versions
 
-_NAME_CHARS = 80
 _NEWEST = "m.observed_at DESC, m.seq DESC"
 
 
@@ -82,7 +82,7 @@ def _text(ctx: Context, state: str, lists: dict[str, list[str]]) -> str:
 
 
 def _checked_name(name: str) -> str:
-    name = one_line(required_text(name, "handoff's name", _NAME_CHARS)).removeprefix(KEY_PREFIX)
+    name = one_line(required_text(name, "handoff's name", limits.HANDOFF_NAME_CHARS)).removeprefix(KEY_PREFIX)
     if not name or redact(name)[1]:
         raise InvalidInput("That name is empty or looks like a secret. Give a few plain words, such as queue-move.")
     return name

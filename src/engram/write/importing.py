@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from engram.domain.checks import required_text
+from engram.domain import limits
+from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Imported, Memory, Remembered
@@ -21,7 +22,6 @@ from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
 from engram.write.sources import Earlier, file_of, is_removed, starting_with
 
-_LONGEST_PATH = 20_000
 _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
 _EDITED = "its file was edited"
 
@@ -32,7 +32,7 @@ class _Previewed(Exception):
 
 def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, file: FileImport) -> Imported:
     """Each draft comes with the place in its file, for messages."""
-    candidates, problems = _prepared(ctx, drafts, file)
+    candidates, problems = _prepared(ctx, checked_list(drafts, "claims in the file", limits.BATCH_ITEMS), file)
     prepared = [candidate for _, candidate in candidates]
     homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
     batch = Batch(ctx, prepared, embed=embed and not file.preview, is_one_file=True)
@@ -154,7 +154,7 @@ def _prepared(
 
 def _path(given: str) -> str:
     """As it stands in a memory's source."""
-    return redact(required_text(given, "path", _LONGEST_PATH))[0]
+    return redact(required_text(given, "path", limits.PATH_CHARS))[0]
 
 
 def _without_bold_guesses(candidate: Candidate) -> Candidate:

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from engram.domain.checks import required_text
+from engram.domain import limits
+from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import ItemChanged, NotAllowed
 from engram.domain.items import ItemChange
 from engram.domain.kinds import Origin
@@ -23,6 +24,7 @@ def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
     """Store or delete all of these, in order, or none."""
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot change items. Use a token with more trust.")
+    changes = checked_list(changes, "items", limits.BATCH_ITEMS)
     collection, changes = required_text(collection, "collection"), [_cleaned(ctx, each) for each in changes]
     encoder = ctx.runtime.encoders.get() if any(each.data and each.searched != [] for each in changes) else None
     indexes = [index_of(ctx, each.data or {}, each.searched, encoder) for each in changes]

@@ -1,5 +1,6 @@
 """The operations that edit the graph by hand: `link`, `unlink`, `add_alias` and `remove_alias`."""
 
+from engram.domain import limits
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.graph import Linked
@@ -16,8 +17,6 @@ from engram.store.view import View
 from engram.text.entities import key_of
 from engram.text.secrets import redact
 from engram.text.shape import one_line
-
-_ALIAS_CHARS = 120
 
 
 def link(ctx: Context, source: str, target: str, link: str = "relates_to") -> Linked:
@@ -54,7 +53,7 @@ def unlink(ctx: Context, source: str, target: str, link: str | None = None) -> l
 def add_alias(ctx: Context, name: str, alias: str) -> None:
     """An alias is the caller's own. If memories name it as an entity of its own, the two become one."""
     _require_trust(ctx)
-    alias = one_line(required_text(alias, "alias", _ALIAS_CHARS))
+    alias = one_line(required_text(alias, "alias", limits.ALIAS_CHARS))
     if redact(alias)[1] or not key_of(alias):
         raise InvalidInput("That alias looks like a secret or has no letters, so it was not stored. Give a plain name.")
     with ctx.write(shared=[]) as (db, view):

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from engram.domain.checks import optional_text, required_text
+from engram.domain import limits
+from engram.domain.checks import checked_list, optional_text, required_text
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
 from engram.domain.requests import Entry
@@ -28,6 +29,7 @@ _ALL_INJECTED = "[briefing]"
 
 
 def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
+    entries = checked_list(entries, "items", limits.BATCH_ITEMS)
     prepared = [(_turn(ctx, entry), optional_text(entry.event, "event")) for entry in entries]
     indexer = Indexer(ctx, [turn for turn, _ in prepared], embed)
     logged, added = [], {}

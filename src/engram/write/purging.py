@@ -89,9 +89,12 @@ def purge_backups(ctx: Context, paths: list[Path]) -> int:
 
 def _is_behind(ctx: Context, path: Path) -> bool:
     """Purging upgrades a backup, so one with nothing to erase is left in its format."""
-    with closing(open_database(str(path), ctx.settings.store)) as backup, backup.read() as db:
-        with ctx.runtime.database.read() as live:
-            return bool(_forgotten_since(live, db)) or _is_scrub_due(db)
+    with (
+        closing(open_database(str(path), ctx.settings.store)) as backup,
+        backup.read() as db,
+        ctx.runtime.database.read() as live,
+    ):
+        return bool(_forgotten_since(live, db)) or _is_scrub_due(db)
 
 
 def _is_scrub_due(db: Connection) -> bool:

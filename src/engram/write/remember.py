@@ -1,5 +1,7 @@
 """The operation `remember`."""
 
+from engram.domain import limits
+from engram.domain.checks import checked_list
 from engram.domain.errors import InvalidInput
 from engram.domain.records import Remembered
 from engram.domain.requests import Draft
@@ -14,7 +16,7 @@ from engram.write.until import explained
 
 
 def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
-    candidates = [prepare(ctx, draft) for draft in drafts]
+    candidates = [prepare(ctx, draft) for draft in checked_list(drafts, "items", limits.BATCH_ITEMS)]
     if not isinstance(reconcile, bool):
         raise InvalidInput(f"reconcile cannot be {reconcile!r}. Use True or False.")
     batch = Batch(ctx, candidates, embed=embed, reconcile=reconcile)

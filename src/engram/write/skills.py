@@ -7,7 +7,8 @@ from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
-from engram.domain.checks import required_text
+from engram.domain import limits
+from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Kind, Origin, Scope, Status
 from engram.domain.records import Memory, Remembered
@@ -26,7 +27,6 @@ from engram.write.versions import Versions
 _FIELDS = ("text", "trigger", "why", "source", "scope")
 _PARTS = ("steps", "tools", "script")
 _EDITABLE = ("text", "title", "why", "trigger", "data", "kind", "layer", "importance", "until", "personal")
-_LONGEST_STEP = 2000
 # Below the default, so that the user's own skills come first in a crowded briefing.
 _SHIPPED_IMPORTANCE = 0.4
 
@@ -55,7 +55,7 @@ def save_skill(ctx: Context, name: str, fields: dict[str, Any]) -> Remembered:
 
 def _checked_part(part: str, given: object) -> str | list[str]:
     if part != "script" and isinstance(given, list):
-        return [required_text(each, part.removesuffix("s"), _LONGEST_STEP) for each in given]
+        return [required_text(each, part.removesuffix("s"), limits.STEP_CHARS) for each in checked_list(given, part)]
     if part == "script" and isinstance(given, str):
         return given
     wanted = "text" if part == "script" else "a list of strings"

@@ -8,6 +8,7 @@ import time
 from engram.agents.hooks import switch
 from engram.agents.hooks.options import Options
 from engram.agents.profiles import profile_folder
+from engram.domain import limits
 from engram.remote.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
 
@@ -31,8 +32,12 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
     is_off = switch.is_off_by_variable() or switch.is_paused()
     _thread.start_new_thread(_keep_deadline, (None if is_off else client, options.deadline))
     # Read even when off, or the client would write to a closed pipe.
-    body = sys.stdin.buffer.read() if sys.stdin else b""
+    body = _input()
     if is_off:
+        return
+    if len(body) > limits.HOOK_BYTES:
+        most = limits.HOOK_BYTES // limits.MB
+        _note(client, f"An event was larger than {most} MB, and was not logged. `engram import` reads its transcript.")
         return
     if client not in CLIENTS:
         _note("hook", f"{client!r} is no client. Use `engram hook {'|'.join(CLIENTS)}`, or run `engram setup`.")
@@ -58,6 +63,17 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
         link.start()
     if event:
         alone.handle(event, options.store, _write)
+
+
+def _input() -> bytes:
+    """Of too large a payload, enough to tell so."""
+    if not sys.stdin:
+        return b""
+    body = sys.stdin.buffer.read(limits.HOOK_BYTES + 1)
+    for _ in range(limits.ANY_LINE_CHARS // limits.MB):
+        if not sys.stdin.buffer.read(limits.MB):
+            break
+    return body
 
 
 def _keep_deadline(client: str | None, seconds: float) -> None:

@@ -17,7 +17,11 @@ from engram.text.frame import without_instruction_block
 
 _TRANSCRIPTS = {
     "claude": ("projects/*/*.jsonl",),
-    "codex": ("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl"),
+    "codex": tuple(
+        f"{folder}/**/rollout-*.{ending}"
+        for folder in ("sessions", "archived_sessions")
+        for ending in ("jsonl", "jsonl.zst", "json")
+    ),
     "gemini": ("tmp/*/chats/session-*.jsonl", "tmp/*/chats/session-*.json"),
 }
 _GLOBAL_NOTES = {

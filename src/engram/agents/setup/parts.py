@@ -24,7 +24,10 @@ _SERVER_DEFAULTS: dict[str, dict[str, Any]] = {
     "codex": {
         "required": True,
         "startup_timeout_sec": 30,
-        "env_vars": ["ENGRAM_TOKEN", "ENGRAM_OFF", "ENGRAM_RESIDENT", "XDG_RUNTIME_DIR"],
+        "env_vars": [
+            *("ENGRAM_TOKEN", "ENGRAM_OFF", "ENGRAM_RESIDENT", "ENGRAM_MEILISEARCH_KEY", "XDG_RUNTIME_DIR"),
+            *("CODEX_HOME", "HF_HUB_OFFLINE", "HF_ENDPOINT", "HTTPS_PROXY", "NO_PROXY"),
+        ],
     },
     "opencode": {"type": "local", "enabled": True},
     "copilot": {"type": "local", "tools": ["*"]},

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from engram.domain import limits
 from engram.domain.errors import SettingsError
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -42,6 +43,8 @@ def read(path: Path) -> TextFile:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise SettingsError(f"{path} is not a regular file. Move it aside and try again.")
+        if path.stat().st_size > limits.CLIENT_FILE_BYTES:
+            raise unusable(path, f"it is larger than {limits.CLIENT_FILE_BYTES // limits.MB} MB")
         raw = path.read_bytes()
         mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
         text = raw[len(mark) :].decode(*_codec(mark))

@@ -3,16 +3,17 @@
 import io
 import json
 import re
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
 from engram.files.decode import decode_text, encoding_of, read_text
 
 Record = dict[str, Any]
 Complain = Callable[[int, str], None]
-MAX_LINE_CHARS = 32 * 2**20
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _PADDING = "\ufeff\0\x1a \t\n"
 
@@ -39,16 +40,18 @@ def records_in(
 
 
 def _lines(path: Path, complain: Complain, progress: Callable[[int, int], None] | None) -> Iterator[tuple[int, str]]:
+    most = limits.TRANSCRIPT_LINE_CHARS
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InvalidInput(f"{path} is not an ordinary file. Name the transcript's own file.")
         with path.open("rb") as raw:
             encoding, size = encoding_of(raw.peek()), path.stat().st_size
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             with io.TextIOWrapper(raw, encoding, errors) as file:
-                for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS), ""), 1):
-                    if len(line) == MAX_LINE_CHARS and not line.endswith("\n"):
-                        while (rest := file.readline(2**20)) and not rest.endswith("\n"):
-                            pass
-                        complain(number, f"It is longer than {MAX_LINE_CHARS // 2**20} MB. Shorten or remove the line.")
+                for number, line in enumerate(iter(lambda: file.readline(most), ""), 1):
+                    if len(line) == most and not line.endswith("\n"):
+                        _skip_rest(file, f"{path}:{number}")
+                        complain(number, f"It is longer than {most // limits.MB} MB. Shorten or remove the line.")
                     elif line := line.strip(_PADDING):
                         yield number, line
                     if progress and raw.seekable():
@@ -57,6 +60,14 @@ def _lines(path: Path, complain: Complain, progress: Callable[[int, int], None] 
         raise InvalidInput(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _skip_rest(file: TextIO, place: str) -> None:
+    for _ in range((limits.ANY_LINE_CHARS - limits.TRANSCRIPT_LINE_CHARS) // limits.MB):
+        if not (rest := file.readline(limits.MB)) or rest.endswith("\n"):
+            return
+    most = limits.ANY_LINE_CHARS // limits.MB
+    raise InvalidInput(f"{place}: The line is longer than {most} MB, so reading stops here. Remove the line.")
 
 
 def _repaired(line: str, path: Path) -> str:

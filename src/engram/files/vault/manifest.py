@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from engram.domain.errors import InvalidInput
+from engram.domain.wire import from_json, to_json
 from engram.files.decode import decode_text
 from engram.files.folder import Folder
-from engram.remote.wire import from_json, to_json
 
 MANIFEST = ".engram/vault.json"
 _ID = re.compile(r"""^id[ \t]*:[ \t]*["']?(\w+)""", re.MULTILINE | re.IGNORECASE)

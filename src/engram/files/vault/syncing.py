@@ -1,9 +1,7 @@
 """Takes the user's edits in a vault back into the store."""
 
-from __future__ import annotations
-
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engram.domain.copies import Synced
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
@@ -12,21 +10,19 @@ from engram.domain.records import Memory
 from engram.domain.times import zone_named
 from engram.files.folder import Folder
 from engram.files.properties import Note, read_note
+from engram.files.store_side import StoreSide
 from engram.files.vault import manifest as manifests
 from engram.files.vault.manifest import Entry, Manifest, digest, stem_of, text_of
 from engram.files.vault.notes import changes_in, extra_in, links_in, note_text
 from engram.files.vault.refreshing import Refresh, home_of, noting
 from engram.repo.checkout import root_of
 
-if TYPE_CHECKING:
-    from engram.api.mirroring import StoreSide
-
 _HOMES = ("Global/", "Projects/", "Shared/")
 
 
 def sync_vault(store: StoreSide, root: str, *, create: bool) -> Synced:
     """Call with the mirrors' lock held."""
-    folder, caller = Folder(root), store.memory.caller
+    folder, caller = Folder(root), store.caller
     manifest = manifests.load(folder)
     if not manifest and not create:
         raise InvalidInput(f"There is no vault in {folder.root}. Make one with `engram vault`, or check the path.")
@@ -133,9 +129,9 @@ class _Sync:
         """The version that the user had open, which an editor may have saved over a newer one."""
         if not (id_ := edited.text("id").lower()):
             raise InvalidInput(f"{name}:1: the frontmatter has lost its id. Put back the line `id: {entry.id}`.")
-        if id_ != entry.id and id_ not in {each.id for each in self._store.memory.history(entry.id)}:
+        if id_ != entry.id and id_ not in {each.id for each in self._store.history(entry.id)}:
             raise InvalidInput(f"{edited.properties['id'].place}: the id was changed. Put back {entry.id}.")
-        return self._store.memory.get(id_)
+        return self._store.get(id_)
 
     @staticmethod
     def _mind_status(changes: dict[str, Any], entry: Entry, edited: Note) -> None:

@@ -15,7 +15,7 @@ from engram.api import Engram
 from engram.domain.errors import EngramError, NotAllowed
 from engram.serve.http_access import Hosts
 from engram.serve.http_errors import response_to
-from engram.serve.listening import listening
+from engram.serve.listening import UVICORN, listening
 from engram.serve.web.logins import LinkDoor
 from engram.serve.web.site import Site
 
@@ -39,7 +39,7 @@ def serve(
     """Returns after SIGTERM or Ctrl-C. `on_ready` gets the function that makes one-time links."""
     door = LinkDoor(memory)
     app = create_app(Site(memory, door, after_change=after_change))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none"))
+    server = uvicorn.Server(uvicorn.Config(app, **UVICORN))
     with listening("127.0.0.1", port, "--port") as listener:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)

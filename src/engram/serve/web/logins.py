@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from anyio import to_thread
-
 from engram.api import Engram
 from engram.domain.errors import NotAllowed
 from engram.domain.settings import WebSettings
 from engram.remote import headers
-from engram.serve.http_access import Rates, authenticated
+from engram.serve.http_access import Admission
 from engram.serve.http_errors import Refusal
 from engram.store.database import Database
 
@@ -72,7 +70,7 @@ class TokenDoor:
     takes_tokens = True
 
     def __init__(self, memory: Engram, database: Database) -> None:
-        self._memory, self._database, self._rates = memory, database, Rates(memory.settings.server)
+        self._memory, self._admission = memory, Admission(database, memory.settings.server)
 
     async def admit(self, form: Mapping[str, str]) -> Mapping[str, str]:
         credential = {"token": form.get("token", "").strip(), headers.TIMEZONE: form.get("timezone", "")}
@@ -81,10 +79,9 @@ class TokenDoor:
 
     async def memory_for(self, credential: Mapping[str, str]) -> Engram:
         try:
-            token = await to_thread.run_sync(authenticated, self._database, credential["token"])
+            token = await self._admission.token(credential["token"])
         except Refusal as refusal:
-            raise refusal.error from None
-        self._rates.take(token)
+            raise (refusal.error if isinstance(refusal.error, NotAllowed) else refusal) from None
         return self._memory.acting_as(headers.caller_from(credential, token))
 
 

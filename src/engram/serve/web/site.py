@@ -11,8 +11,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from engram.api import Engram
+from engram.domain import limits
 from engram.domain.caller import ProjectRef
 from engram.domain.errors import EngramError, InvalidInput, NotAllowed, NotFound, StoreError
+from engram.serve.http_access import body_of
 from engram.serve.http_errors import Refusal, as_json, response_to
 from engram.serve.web.actions import ACTIONS
 from engram.serve.web.logins import Door, Login, Logins
@@ -47,7 +49,7 @@ class Site:
         as_shown: Callable[[StoreError], StoreError] = lambda fault: fault,
     ) -> None:
         self._door, self._after_change, self._as_shown = door, after_change, as_shown
-        self._logins, self._most_bytes = Logins(memory.settings.web), memory.settings.web.form_bytes
+        self._logins, self._settings = Logins(memory.settings.web), memory.settings
         self._static = {f"static/{each.name}": each for each in (files(__package__) / "static").iterdir()}
 
     async def respond(self, request: Request) -> Response:
@@ -113,12 +115,11 @@ class Site:
         return done
 
     async def _form(self, request: Request) -> QueryParams:
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > self._most_bytes:
-                raise Refusal(413, InvalidInput(f"The form is over {self._most_bytes:,} bytes. Shorten the text."))
-        return QueryParams(bytes(body))
+        most, seconds = self._settings.web.form_bytes, self._settings.server.upload_seconds
+        body = await body_of(request, most, seconds, f"The form is over {most:,} bytes. Shorten the text.")
+        if body.count(b"&") >= limits.FORM_FIELDS:
+            raise Refusal(413, InvalidInput(f"The form has more than {limits.FORM_FIELDS:,} fields. Select fewer."))
+        return QueryParams(body)
 
     def _refused(self, request: Request, error: EngramError, status: int) -> Response:
         if _is_script(request):

@@ -1,4 +1,4 @@
-"""Operations' arguments, results and errors as JSON. Type annotations say how to read them back."""
+"""Records and errors as JSON. Type annotations say how to read them back."""
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass
