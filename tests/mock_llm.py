@@ -1,4 +1,4 @@
-"""A scripted LLM on loopback that speaks the APIs of OpenAI and Anthropic, and records what it is sent."""
+"""A scripted LLM on loopback that speaks the APIs of OpenAI, Ollama and Anthropic, and records what it is sent."""
 
 import json
 import threading
@@ -10,6 +10,12 @@ from typing import NamedTuple
 class Refusal(NamedTuple):
     status: int
     retry_after: str | None = None
+
+
+class Stopped(NamedTuple):
+    """No text, for this reason."""
+
+    reason: str
 
 
 class Received(NamedTuple):
@@ -24,9 +30,9 @@ class Received(NamedTuple):
     @property
     def subject(self):
         """The one field of the answer that is asked for."""
-        tools = self.body.get("tools")
-        schema = tools[0]["input_schema"] if tools else self.body["response_format"]["json_schema"]["schema"]
-        return schema["required"][0]
+        if self.path.endswith("/messages"):
+            return self.body["output_config"]["format"]["schema"]["required"][0]
+        return (self.body.get("format") or self.body["response_format"]["json_schema"]["schema"])["required"][0]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -40,11 +46,18 @@ class _Handler(BaseHTTPRequestHandler):
             # Real providers quote the key and the input in their errors.
             return self._send(answer.status, {"error": request}, answer.retry_after)
         text = answer if isinstance(answer, str) else json.dumps(answer)
+        text, stop = ("", answer.reason) if isinstance(answer, Stopped) else (text, "stop")
         if self.path.endswith("/messages"):
-            content = [{"type": "tool_use", "input": json.loads(text)}]
-            return self._send(200, {"content": content, "usage": {"input_tokens": 100, "output_tokens": 20}})
-        usage = {"prompt_tokens": 100, "completion_tokens": 20}
-        return self._send(200, {"choices": [{"message": {"content": text}}], "usage": usage})
+            content = [{"type": "thinking", "thinking": "{"}, {"type": "text", "text": text}]
+            usage = {"input_tokens": 100, "output_tokens": 20}
+            return self._send(200, {"content": content, "stop_reason": stop, "usage": usage})
+        if self.path == "/api/chat":
+            usage = {"prompt_eval_count": 100, "eval_count": 20}
+            return self._send(200, {"message": {"content": text}, "done_reason": stop, **usage})
+        choice = {"message": {"content": text or None}, "finish_reason": stop}
+        if stop == "refusal":
+            choice = {"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}
+        return self._send(200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 20}})
 
     def _send(self, status, body, retry_after=None):
         data = json.dumps(body).encode()

@@ -52,12 +52,24 @@ def test_a_prompt_brings_a_memory_once_in_each_context(client, memory, write_set
 
 
 @pytest.mark.one_database
-def test_a_resumed_session_is_briefed_again_only_if_there_is_news(client, memory):
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_a_resumed_session_is_briefed_again_only_if_there_is_news(client, memory, name):
+    def opened(source):
+        return client(name).start(source) + (client(name).prompt("Good morning") if name == "gemini" else "")
+
     memory.remember(PORT)
-    assert PORT in client().start()
-    assert client().start("resume") == ""
+    assert PORT in opened("startup")
+    assert opened("resume") == ""
     memory.remember("Never force-push to the release branch", kind="feedback")
-    assert "force-push" in client().start("resume")
+    assert "force-push" in opened("resume")
+
+
+@pytest.mark.one_database
+def test_a_session_that_ended_with_a_compaction_is_briefed_when_it_resumes(client, memory):
+    memory.remember(PORT)
+    assert PORT in client("codex").start()
+    assert client("codex").send("PreCompact", trigger="manual") == ""
+    assert PORT in client("codex").start("resume")
 
 
 def test_what_the_briefing_showed_is_not_injected_again(client, memory):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
-from mock_llm import MockLlm, Refusal
+from mock_llm import MockLlm, Refusal, Stopped
 
 from engram import LlmError
 from engram.text import tool_calls
@@ -76,6 +76,40 @@ def test_a_vendors_key_does_not_go_to_another_address(llm, with_llm, monkeypatch
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with_llm().try_llm()
     assert "authorization" not in llm.requests[0].headers
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("provider", "reason", "told"),
+    [
+        ("openai", "length", "Raise llm.output_tokens"),
+        ("openai", "refusal", "refused"),
+        ("openai", "content_filter", "refused"),
+        ("ollama", "length", "Raise llm.output_tokens"),
+        ("anthropic", "max_tokens", "Raise llm.output_tokens"),
+        ("anthropic", "refusal", "refused"),
+    ],
+)
+def test_a_refusal_or_a_cut_is_named_and_paid_for(llm, with_llm, provider, reason, told):
+    memory, llm.answers["ready"] = with_llm(provider=provider), Stopped(reason)
+    with pytest.raises(LlmError, match=told):
+        memory.try_llm()
+    assert (len(llm.requests), memory.spend().tokens_today) == (1, 120)
+
+
+@pytest.mark.one_database
+def test_anthropic_is_forced_to_call_no_tool_and_has_room_to_think(llm, with_llm):
+    with_llm(provider="anthropic", output_tokens=9000).try_llm()
+    assert "tool_choice" not in llm.requests[0].body
+    assert llm.requests[0].body["max_tokens"] == 9000
+
+
+@pytest.mark.one_database
+def test_ollama_gets_a_context_that_holds_the_input_and_the_answer(llm, with_llm):
+    with_llm(provider="ollama", input_chars=40_000, output_tokens=2000).try_llm()
+    body = llm.requests[0].body
+    assert body["options"]["num_ctx"] > 40_000 / 3 + 2000
+    assert body["truncate"] is body["think"] is False
 
 
 def test_a_grounded_claim_becomes_a_memory(llm, with_llm):

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engram.domain import limits
 from engram.domain.errors import InvalidInput
-from engram.files.decode import MAX_BYTES, read_text
+from engram.files.decode import read_text
 from engram.files.jsonl import read_jsonl
 from engram.files.markdown import read_markdown
 from engram.files.reader import read_file
@@ -48,7 +49,7 @@ def test_what_is_not_text_is_refused(tmp_path, content, cause):
 
 def test_a_missing_file_a_folder_and_a_huge_file_are_refused(tmp_path):
     with (tmp_path / "huge.md").open("wb") as file:
-        file.truncate(MAX_BYTES + 1)
+        file.truncate(limits.FILE_BYTES + 1)
     for name, cause in [("gone.md", "does not exist"), (".", "folder"), ("huge.md", "64 MB"), ("huge.md/a", "path")]:
         with pytest.raises(InvalidInput, match=cause):
             read_text(tmp_path / name)

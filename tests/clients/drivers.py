@@ -99,6 +99,9 @@ wire_api = "responses"
     def mcp(self, tool, **arguments):
         return Step(tool=tool, namespace="mcp__engram", arguments=arguments)
 
+    def resumed_session(self, prompt):
+        return self.session("resume", options=["--last", prompt])
+
     def compacted_session(self, prompt):
         return self.session(prompt, replace(self.shell("echo working"), tokens=90_000))
 
@@ -149,10 +152,13 @@ class Gemini(Client):
     def mcp(self, tool, **arguments):
         return Step(tool=f"mcp_engram_{tool}", arguments=arguments)
 
+    def resumed_session(self, prompt, *steps):
+        return self.session(prompt, *steps, options=["--resume", "latest"])
+
     def compacted_session(self, prompt, *steps):
         # Gemini discards a summary that saves nothing, so there must be something long to drop.
         first = self.session(prompt, reply=" ".join(map(str, range(60_000))))[0]
-        return first, *self.session("Go on.", *steps, options=["--resume", "latest"])
+        return first, *self.resumed_session("Go on.", *steps)
 
 
 CLIENTS = {client.name: client for client in (Claude, Codex, Gemini)}

@@ -1,6 +1,7 @@
 """A real client as Engram's LLM."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -11,17 +12,22 @@ from clients.mock_model import Request, Step
 pytestmark = pytest.mark.one_database
 
 
-def test_it_answers_with_engrams_hooks_and_tools_off(client, sandbox, write_settings, memory):
+def test_it_answers_without_hooks_tools_or_traces(client, sandbox, write_settings, memory):
     def answer(body):
         client.model.requests.append(Request(body))
         return Step('{"ready": "yes"}')
 
     client.model.answer = answer
     memory.remember("Sign off as Marlow.", kind="feedback")
-    write_settings(f'[llm]\nprovider = "{client.name}"\nprogram = "{client.program}"')
-    printed = sandbox.run(Path(sys.executable).with_name("engram"), "llm", "--test", "--json", env=client.environment())
+    program, variables = Path(sys.executable).with_name("engram"), json.dumps(list(client.environment()))
+    if client.name == "codex":
+        with (client.folder / "config.toml").open("a") as settings:
+            settings.write('\n[mcp_servers.other-tools]\ncommand = "no-such-program"\nrequired = true\n')
+    write_settings(f'[llm]\nprovider = "{client.name}"\nprogram = "{client.program}"\nvariables = {variables}')
+    printed = sandbox.run(program, "llm", "--test", "--json", env=client.environment())
     assert json.loads(printed)["tokens_today"] == 101
     (request,) = client.model.requests
     assert "Marlow" not in request.text
-    assert "engram" not in request.tools
+    assert not re.search("engram|web_search|shell|exec_command|read_file|view_image|spawn_agent", request.tools)
+    assert not [path for path in client.folder.rglob("*") if path.is_file() and b"Answer yes" in path.read_bytes()]
     assert memory.turns() == []

@@ -78,6 +78,15 @@ def test_gemini_is_briefed_at_the_first_tool_after_a_compression_which_no_event_
     assert after_one == after_two == compacted + 1
 
 
+@pytest.mark.parametrize("name", ["codex", "gemini"])
+def test_a_resumed_session_still_has_its_briefing_and_gets_no_second(set_up, memory, name):
+    [client] = set_up(name)
+    memory.remember(CORRECTION, kind="feedback")
+    client.session(GREETING)
+    [resumed] = client.resumed_session("Go on.")
+    assert (GREETING in resumed.text, resumed.text.count(CORRECTION)) == (True, 1)
+
+
 def test_a_subagent_of_claude_is_briefed(set_up, memory):
     [claude] = set_up("claude")
     memory.remember(CORRECTION, kind="feedback")

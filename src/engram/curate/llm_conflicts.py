@@ -24,7 +24,6 @@ _INSTRUCTIONS = (
     f" {DATA_ONLY}"
 )
 _SCHEMA = record(keep=choice(*KEEPS, _UNSURE))
-_TOKENS = 500
 
 
 def is_due(ctx: Context) -> bool:
@@ -37,7 +36,7 @@ def settle_by_llm(ctx: Context) -> Work:
     outcomes = []
     for there, item in _everywhere(ctx)[: llm.settings.conflicts]:
         material = {name: _shown(ctx, each) for name, each in zip(("new", "old"), item.memories, strict=True)}
-        outcomes.append(_apply(there, item, llm.ask("conflict", _INSTRUCTIONS, material, _SCHEMA, _TOKENS)["keep"]))
+        outcomes.append(_apply(there, item, llm.ask("conflict", _INSTRUCTIONS, material, _SCHEMA)["keep"]))
     return Work({"conflicts settled": sum(outcomes), "left to the user": outcomes.count(False)})
 
 

@@ -55,7 +55,7 @@ class LlmDistiller:
         for index, batch in enumerate(batches(talk, settings.turn_chars, settings.input_chars)):
             material = {"turns": shown(batch, settings.turn_chars)}
             try:
-                given = self._llm.ask("distil", _INSTRUCTIONS, material, _SCHEMA, settings.output_tokens)["claims"]
+                given = self._llm.ask("distil", _INSTRUCTIONS, material, _SCHEMA)["claims"]
             except LlmError as error:
                 if not index and _can_wait(ctx, batch[0], error):
                     raise

@@ -21,7 +21,6 @@ _INSTRUCTIONS = (
 _ASPECTS = [each for each in Aspect if each is not Aspect.PARKED]
 _SCHEMA = record(points=listing(record(aspect=choice(*_ASPECTS), text=TEXT, turn=WHOLE)))
 _FEWEST_TURNS = 4
-_TOKENS = 800
 
 
 def written_points(ctx: Context, talk: list[Turn]) -> list[Point]:
@@ -32,7 +31,7 @@ def written_points(ctx: Context, talk: list[Turn]) -> list[Point]:
     for batch in batches(talk, llm.settings.turn_chars, llm.settings.input_chars):
         material = {"turns": shown(batch, llm.settings.turn_chars)}
         try:
-            given = llm.ask("summary", _INSTRUCTIONS, material, _SCHEMA, _TOKENS)["points"]
+            given = llm.ask("summary", _INSTRUCTIONS, material, _SCHEMA)["points"]
         except LlmError:  # counted, and shown by `engram llm`
             return []
         grounded = [

@@ -39,4 +39,4 @@ def try_llm(ctx: Context) -> None:
     ctx.caller.require_store("Trying the LLM")
     if not ctx.llm:
         raise LlmError("No LLM is set. Set llm.provider and llm.model in the settings.")
-    replace(ctx.llm, despite_pause=True).ask("test", "Answer yes.", {"ready": "?"}, record(ready=choice("yes")), 500)
+    replace(ctx.llm, despite_pause=True).ask("test", "Answer yes.", {"ready": "?"}, record(ready=choice("yes")))

@@ -24,7 +24,7 @@ def summarise(ctx: Context, texts: Sequence[str], chars: int, purpose: str = "su
     notes = [shortened(text, min(room // len(texts), llm.settings.turn_chars)) for text in texts]
     instructions = f"Sum up these notes in under {chars} characters, in their own words. Add nothing. {DATA_ONLY}"
     try:
-        answer = llm.ask(purpose, instructions, {"notes": notes}, record(summary=TEXT), chars)
+        answer = llm.ask(purpose, instructions, {"notes": notes}, record(summary=TEXT))
     except LlmError:  # counted, and shown by `engram llm`
         return None
     summary = clip(one_line(storable(answer["summary"])), chars)

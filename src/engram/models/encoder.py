@@ -64,10 +64,12 @@ class Encoder:
             ) from error
 
     def _load(self) -> None:
+        # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         from tokenizers import Tokenizer
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # for Windows' own tracing, which ignores the variable
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4

@@ -27,6 +27,8 @@ class Reply:
     text: str
     input_tokens: int | None = None
     output_tokens: int | None = None
+    stop_reason: object = None
+    """In the provider's own word."""
 
 
 class Failure(LlmError):
@@ -44,9 +46,9 @@ class LanguageModel(Protocol):
 
 def open_model(settings: LlmSettings) -> LanguageModel:
     if settings.provider in ("openai", "ollama", "anthropic"):
-        from engram.models.llm_http import Anthropic, OpenAi
+        from engram.models.llm_http import ENDPOINTS
 
-        return Anthropic(settings) if settings.provider == "anthropic" else OpenAi(settings)
+        return ENDPOINTS[settings.provider](settings)
     from engram.models.llm_client import Headless
 
     return Headless(settings)
@@ -69,16 +71,20 @@ TEXT, NUMBER, WHOLE = {"type": "string"}, {"type": "number"}, {"type": "integer"
 _TYPES: dict[str, Any] = {"object": dict, "array": list, "string": str, "number": int | float, "integer": int}
 
 
-def parsed(text: str, schema: dict[str, Any]) -> dict[str, Any]:
+def parsed(reply: Reply, schema: dict[str, Any]) -> dict[str, Any]:
     """The object in a reply, whatever stands around it. An answer that is cut short is a failure, never "nothing"."""
-    text = text.rpartition("</think>")[2]
+    if reply.stop_reason in ("refusal", "content_filter"):
+        raise Failure("The LLM refused to answer. If this recurs, try another llm.model.")
+    text = reply.text.rpartition("</think>")[2]
     try:
         answer: dict[str, Any] = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
     except (ValueError, RecursionError):
         answer = {}
-    if not _fits(answer, schema):
-        raise Failure("The LLM's answer was cut short or not the JSON asked for. Try a more capable llm.model.")
-    return answer
+    if _fits(answer, schema):
+        return answer
+    if reply.stop_reason in ("length", "max_tokens"):
+        raise Failure("The LLM's answer was cut short. Raise llm.output_tokens, which its thinking counts against too.")
+    raise Failure("The LLM's answer was cut short or not the JSON asked for. Try a more capable llm.model.")
 
 
 def _fits(value: Any, schema: dict[str, Any]) -> bool:

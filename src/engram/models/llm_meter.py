@@ -34,12 +34,11 @@ class Llm:
     """With one, a call is tried once, waits for no lock, and its slowness pauses nothing."""
     despite_pause: bool = False
 
-    def ask(
-        self, purpose: str, instructions: str, material: dict[str, Any], schema: dict[str, Any], most_tokens: int
-    ) -> dict[str, Any]:
+    def ask(self, purpose: str, instructions: str, material: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
         """An answer that fits the schema, or `LlmError`."""
         text = json.dumps(redact_data(material)[0], ensure_ascii=False)[: self.settings.input_chars]
-        prompt = Prompt(instructions, text, schema, min(most_tokens, self.settings.output_tokens))
+        # Also for an answer of one word: a model's thinking counts against the same limit.
+        prompt = Prompt(instructions, text, schema, self.settings.output_tokens)
         try:
             model = open_model(self.settings)
         except Failure as failure:
@@ -67,7 +66,7 @@ class Llm:
         try:
             reply = _within(self.deadline or self.settings.seconds, model, prompt)
             used = _counted(reply.input_tokens, reserved[0]), _counted(reply.output_tokens, count_tokens(reply.text))
-            answer, failures = parsed(reply.text, prompt.schema), 0
+            answer, failures = parsed(reply, prompt.schema), 0
             return answer
         finally:
             # If the store is busy, the reservation stands.

@@ -43,7 +43,7 @@ class Handler:
 
     def answer(self, event: Event) -> bytes:
         """What the hook prints. Codex drops the whole of it for one key that it does not know."""
-        if not may_answer(event):
+        if not may_answer(event) and event.moment is not Moment.COMPACT:
             return b""
         with self._sessions.setdefault(event.session, threading.Lock()):
             given = self.contexts.load(event)
@@ -102,27 +102,32 @@ class Handler:
 
     def _injection(self, event: Event, given: Given) -> str:
         is_gemini = event.sender.client == "gemini"
+        if event.moment is Moment.COMPACT:  # the session may end, and be resumed, before it is briefed again
+            given.briefed = False
+            return ""
         if event.moment in (Moment.START, Moment.SUBAGENT):
-            is_resumed = event.field("source") == "resume"
-            # Claude Code resumes with the earlier briefing in its context.
-            known = set(given.memories) if is_resumed and given.briefed and event.sender.client == "claude" else None
-            given.briefed, given.transcript_bytes = False, None
-            if not is_resumed:
-                given.memories, given.corrections = [], []
-            if event.moment is Moment.START:
-                self._refresh_blocks(event)
-            # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
-            text = "" if is_gemini else self._briefing(event, given, was_cut=event.field("source") == "compact")
-            return "" if known == set(given.memories) else text
+            return self._opening(event, given)
         if was_cut := is_gemini and given.notice_compression(event.transcript):
             given.briefed, given.memories, given.corrections = False, [], []
             self.keep(event._replace(moment=Moment.COMPACT))
-        parts = [self._briefing(event, given, was_cut=was_cut)] if is_gemini and not given.briefed else []
+        is_due = is_gemini and (given.resumed or not given.briefed)
+        parts = [self._briefing(event, given, was_cut=was_cut)] if is_due else []
         if event.moment is Moment.PROMPT and event.prompt:
             parts.append(self._reminders(event, given))
         if event.moment in (Moment.BEFORE_TOOL, Moment.TOOL):
             parts.append(self._corrections(event, given))
         return "\n".join(filter(None, parts))
+
+    def _opening(self, event: Event, given: Given) -> str:
+        given.resumed = event.field("source") == "resume"
+        if not given.resumed:
+            given.briefed, given.memories, given.corrections, given.transcript_bytes = False, [], [], None
+        if event.moment is Moment.START:
+            self._refresh_blocks(event)
+        # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
+        if event.sender.client == "gemini":
+            return ""
+        return self._briefing(event, given, was_cut=event.field("source") == "compact")
 
     def _refresh_blocks(self, event: Event) -> None:
         try:
@@ -139,8 +144,11 @@ class Handler:
         )
         budget = self._settings.briefing_tokens
         briefing = memory.boot(budget=budget, without=in_block, session=session, loaded=given.loaded)
-        given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
-        return briefing.text
+        # Every client resumes with the earlier briefing in its context.
+        is_known = given.resumed and given.briefed and {*briefing.shown, *in_block} <= set(given.memories)
+        given.briefed, given.resumed = True, False
+        given.memories = sorted({*given.memories, *briefing.shown, *in_block})
+        return "" if is_known else briefing.text
 
     def _reminders(self, event: Event, given: Given) -> str:
         memory = self._memory.acting_as(self._callers.of(event.sender))

@@ -2,32 +2,67 @@
 
 Messages are read from the `response_item` lines, which every version writes. Tool calls are read from the
 `item_completed` events where there are any, since only those show the calls that a script makes.
+The oldest versions wrote a header and then bare items, as lines or as one document.
 """
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from engram.domain.kinds import Role
-from engram.files.transcripts.records import Record, object_in, string_in, texts_in
+from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
 from engram.files.transcripts.steps import Step, Waiting
 
 _SHELLS = ("shell", "shell_command", "exec_command", "local_shell")
 # Codex sends instructions and the state of the machine in the user's name, each as one element.
 _NOT_TYPED = re.compile(r"# AGENTS\.md instructions|<(\w+_\w+|skill)[ >].*</\1>\Z|</?image\b[^>]*>\Z", re.DOTALL)
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
+_OLD_HEADER = {"id", "timestamp", "instructions"}
+_OLD_FOLDER = re.compile(r"<environment_context>\s*+(?:<cwd>|Current working directory: )([^<\n]+)")
 
 
 def recognises(record: Record) -> bool:
     is_known = record.get("type") in ("session_meta", "response_item", "event_msg", "turn_context")
-    return is_known and isinstance(record.get("payload"), dict)
+    return (is_known and isinstance(record.get("payload"), dict)) or bool(_old_header(record))
+
+
+def _old_header(record: Record) -> Record:
+    if "items" in record:
+        return header if (header := object_in(record.get("session"))).keys() >= _OLD_HEADER else {}
+    return record if record.keys() - {"git"} == _OLD_HEADER else {}
+
+
+def _as_written_today(records: Iterable[tuple[int, Record]]) -> Iterator[tuple[int, Record]]:
+    """Old items have no time, so they get the session's, and a millisecond each to keep them in order."""
+    header: Record = {}
+    count = 0
+    for line, record in records:
+        if found := _old_header(record):
+            header, count = found, 0
+            yield line, {"type": "session_meta", "payload": header}
+        if not header or "payload" in record:
+            yield line, record
+            continue
+        for item in objects_in(record.get("items")) if found else [record]:
+            if folder := _OLD_FOLDER.match("".join(texts_in(item.get("content")))):
+                yield line, {"type": "turn_context", "payload": {"cwd": folder[1].strip()}}
+            count += 1
+            yield line, {"type": "response_item", "timestamp": _later(header["timestamp"], count), "payload": item}
+
+
+def _later(start: object, milliseconds: int) -> str | None:
+    try:
+        return (datetime.fromisoformat(string_in(start)) + timedelta(milliseconds=milliseconds)).isoformat()
+    except (ValueError, OverflowError):
+        return None
 
 
 def steps(records: Iterable[tuple[int, Record]], _: Path) -> Iterator[Step]:
     waiting, session, folder, is_subagent = Waiting(), "", "", False
-    for line, record in records:
+    for line, record in _as_written_today(records):
         sort, payload = record.get("type"), object_in(record.get("payload"))
         if sort == "session_meta" and not session:  # a later one is that of the session it was forked from
             session, is_subagent = string_in(payload.get("id")), "subagent" in object_in(payload.get("source"))
