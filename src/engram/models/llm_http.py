@@ -98,7 +98,7 @@ class Ollama(_Endpoint):
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
         options = {"num_ctx": self._context, "num_predict": prompt.most_tokens}
-        body = {"messages": _messages(prompt), "format": prompt.schema, "options": options}
+        body: dict[str, Any] = {"messages": _messages(prompt), "format": prompt.schema, "options": options}
         body |= {"stream": False, "think": False, "truncate": False}
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             answer = self._post("api/chat", self._bearer(), body, seconds)
