@@ -121,6 +121,36 @@ def test_every_acknowledged_write_survives_a_killed_writer(start_writers, open_m
     assert sql(store_file, "PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.one_database
+def test_the_log_stays_short_and_no_checkpoint_can_overlap_a_commit(open_memory, store_file, monkeypatch):
+    """Before 3.51.3, SQLite can lose transactions if one does."""
+    connect, refusals, sizes = sqlite3.connect, [], []
+
+    def try_to_write_meanwhile(statement):
+        if "wal_checkpoint" in statement:
+            with closing(connect(store_file, timeout=0)) as other:
+                try:
+                    refusals.append(not other.execute("BEGIN IMMEDIATE"))
+                except sqlite3.OperationalError:
+                    refusals.append(True)
+
+    def watched(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(try_to_write_meanwhile)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    memory = open_memory(store=store_file)
+    for number in range(250):
+        before = store_file.stat().st_mtime_ns, len(refusals)
+        memory.log(f"Turn {number}. " + "Some padding. " * 500, session="s")
+        assert store_file.stat().st_mtime_ns == before[0] or len(refusals) > before[1], "SQLite did it by itself"
+        sizes.append(Path(f"{store_file}-wal").stat().st_size)
+    assert 2 < len(refusals) < 25
+    assert all(refusals)
+    assert max(sizes) < 5 * 2**20
+
+
 def test_threads_share_one_engram(memory):
     def work(n):
         memory.remember(f"The winner is thread {n}", key="winner")

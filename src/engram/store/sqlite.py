@@ -15,6 +15,7 @@ from engram.store.database import Corpus, Row
 
 APPLICATION_ID = 0x456E6772  # "Engr"
 _OLDEST_SQLITE = (3, 35)
+_WAL_BYTES = 4 * 2**20
 TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
 _NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
 _FAULTS = {
@@ -102,6 +103,7 @@ class SqliteDatabase:
             self._check_same_file()
             yield SqliteConnection(raw)
             raw.commit()
+            self._checkpoint(raw)
 
     def upgrade(self, first: Callable[[], object]) -> None:
         self._migrate(schema.FORMAT_VERSION, first)
@@ -128,6 +130,18 @@ class SqliteDatabase:
         with suppress(IndexError):
             while True:
                 self._idle.pop().close()
+
+    def _checkpoint(self, writer: sqlite3.Connection) -> None:
+        """Holds the write lock, as SQLite's automatic checkpoints do not.
+
+        Before 3.51.3, a checkpoint that overlaps a commit can lose transactions: sqlite.org/wal.html#the_wal_reset_bug
+        """
+        with suppress(OSError, sqlite3.Error, StoreError):  # the write is safe in the log, and the next one tries again
+            if Path(f"{self.path.resolve()}-wal").stat().st_size > _WAL_BYTES:
+                writer.execute("PRAGMA busy_timeout = 0")
+                writer.execute("BEGIN IMMEDIATE")
+                with self._borrowed() as other:
+                    other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _create_file(self) -> None:
         """SQLite gives its side files the main file's permissions, so only that one needs them."""
@@ -209,7 +223,8 @@ class SqliteDatabase:
                 "synchronous = FULL",
                 "fullfsync = ON",
                 "secure_delete = ON",
-                "journal_size_limit = 8388608",
+                "wal_autocheckpoint = 0",
+                f"journal_size_limit = {_WAL_BYTES}",
             ):
                 raw.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
