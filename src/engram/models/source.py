@@ -43,7 +43,6 @@ def find_model(settings: EncoderSettings) -> ModelFiles | None:
 
 def download_model(settings: EncoderSettings) -> ModelFiles:
     if not is_folder(settings):
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         try:
             _download(settings)
         except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
@@ -61,25 +60,42 @@ def is_folder(settings: EncoderSettings) -> bool:
 
 
 def _download(settings: EncoderSettings) -> None:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, list_repo_files
+    from huggingface_hub import constants, hf_hub_download, list_repo_files
 
-    revision = _revision(settings)
-    # Offline this fails at once, where a download would retry aloud for half a minute.
-    get_hf_file_metadata(hf_hub_url(settings.model, _TOKENIZER, revision=revision))
+    # The variable is for the hub's transfer library. The client has read it already, and would name the coding agent.
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    revision, token = _revision(settings), None if _needs_login(settings) else False
     names = [_onnx_names(settings)[0], _TOKENIZER]
     if settings.model != DEFAULT_MODEL:
-        offered = list_repo_files(settings.model, revision=revision)
+        offered = list_repo_files(settings.model, revision=revision, token=token)
         onnx = next((name for name in _onnx_names(settings) if name in offered), "")
         # The tokenizer comes last: its presence marks a complete download.
         names = [name for name in (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data", onnx, _TOKENIZER) if name in offered]
     for name in names:
-        hf_hub_download(settings.model, name, revision=revision, cache_dir=_cache())
+        hf_hub_download(settings.model, name, revision=revision, cache_dir=_cache(), token=token)
+
+
+def _needs_login(settings: EncoderSettings) -> bool:
+    """Unasked, the hub's client would send the user's saved token along."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        # Offline this fails at once, where a download would retry aloud for half a minute.
+        get_hf_file_metadata(hf_hub_url(settings.model, _TOKENIZER, revision=_revision(settings)), token=False)
+    except HfHubHTTPError as error:
+        if error.response.status_code not in (401, 403):
+            raise
+        return True
+    return False
 
 
 def _cache() -> Path:
     environment = os.environ
     home = environment.get("HF_HOME") or Path(environment.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    return Path(environment.get("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
+    cache = environment.get("HF_HUB_CACHE") or environment.get("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
+    return Path(os.path.expandvars(cache)).expanduser()
 
 
 def _revision(settings: EncoderSettings) -> str:
