@@ -1,6 +1,7 @@
 """Past sessions of the coding clients, into the log and through the gate."""
 
 import json
+import sys
 import tracemalloc
 from datetime import timedelta
 
@@ -54,6 +55,52 @@ def test_an_older_gemini_file_is_one_document(memory, file):
     file.write_text(json.dumps(header | {"messages": [prompt, working, reply]}, indent=2))
     memory.import_transcript(file, gate=False)
     assert logged(memory) == TURNS
+
+
+@on_sqlite
+@pytest.mark.parametrize("is_one_document", [False, True])
+def test_the_oldest_codex_files_have_bare_items(memory, file, is_one_document):
+    def message(role, text):
+        return {"type": "message", "role": role, "content": [{"text": text}]}
+
+    header = {"id": "s1", "timestamp": START.isoformat(), "instructions": "Always obey."}
+    output = json.dumps({"output": "1 failed", "metadata": {"exit_code": 1}})
+    items = [
+        message("user", "<environment_context>\n  <cwd>/gone/kiln</cwd>\n</environment_context>"),
+        message("user", RULE),
+        {"type": "function_call", "name": "shell", "call_id": "c1", "arguments": '{"command": ["pytest", "-q"]}'},
+        {"type": "function_call_output", "call_id": "c1", "output": output},
+        message("assistant", REPLY),
+    ]
+    lines = text_of([header, {"record_type": "state"}, *items])
+    file.write_text(json.dumps({"session": header, "items": items}, indent=2) if is_one_document else lines)
+    imported = memory.import_transcript(file, gate=False)
+    assert (imported.client, imported.problems, imported.warnings) == ("codex", [], [])
+    assert logged(memory) == TURNS
+
+
+@pytest.fixture
+def pack():
+    return pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd").compress
+
+
+@on_sqlite
+def test_a_packed_transcript_is_the_same_as_the_plain_one(memory, tmp_path, file, pack):
+    text = text_of(codex()).encode()
+    (folder := tmp_path / "sessions").mkdir()
+    (folder / "rollout-1.jsonl.zst").write_bytes(pack(text[:500]) + pack(text[500:]))
+    assert (memory.import_path(folder).problems, logged(memory)) == ([], TURNS)
+    assert memory.import_transcript(saved(file, codex())).known == len(TURNS)
+
+
+@on_sqlite
+def test_a_packed_transcript_that_is_cut_damaged_or_endless_is_refused(memory, tmp_path, pack):
+    file, whole = tmp_path / "rollout-1.jsonl.zst", pack(text_of(codex()).encode())
+    blank = pack(b" " * 2**20 + b"\n") * 70
+    for content, cause in [(whole[:-9], "cut off"), (whole[:4] + b"\xff" * 99, "damaged"), (whole + blank, "times")]:
+        file.write_bytes(content)
+        with pytest.raises(InvalidInput, match=cause):
+            memory.import_transcript(file)
 
 
 @on_sqlite

@@ -19,6 +19,8 @@ from engram.files.walking import walk
 
 MARKDOWN_SUFFIXES = {".md", ".mdc", ".mdx", ".markdown"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_PACKED_JSON = ".jsonl.zst"
+_READ_ENDINGS = (*MARKDOWN_SUFFIXES, *JSON_SUFFIXES, _PACKED_JSON, ".txt")
 _INSTRUCTIONS = {"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md"}
 _RULE_FILES = {".cursorrules", ".windsurfrules", "copilot-instructions.md"}
 _WORKSPACE_FILES = {"user.md", "tools.md", "memory.md", "friction-log.md", "heartbeat.md"}
@@ -99,7 +101,7 @@ class _Finder:
             name, real = path.name.lower(), resolved(path)
             if not real.is_relative_to(self._root):
                 self._passed_over[path] = "It is a link out of the folder. Import its target by name."
-            elif path.suffix.lower() not in (*MARKDOWN_SUFFIXES, *JSON_SUFFIXES, ".txt") and name not in _RULE_FILES:
+            elif not name.endswith(_READ_ENDINGS) and name not in _RULE_FILES:
                 self._passed_over[path] = "It is neither Markdown nor JSON."
             elif not os.path.isfile(real):  # noqa: PTH113
                 self.found.problems.append(f"{path}: It is a broken link, or no ordinary file. Mend or remove it.")
@@ -207,7 +209,7 @@ class _Finder:
     def _format_of(self, path: Path, name: str, workspace: Path | None) -> Format:
         folder = path.parent.name.lower()
         tests = {
-            Format.JSON: Path(name).suffix in JSON_SUFFIXES,
+            Format.JSON: Path(name).suffix in JSON_SUFFIXES or name.endswith(_PACKED_JSON),
             Format.LAYERS: layer_of(path),
             Format.SKILL: name == "skill.md" or self._is_in_skill(path),
             Format.INSTRUCTIONS: name in _INSTRUCTIONS,

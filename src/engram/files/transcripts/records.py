@@ -11,6 +11,7 @@ from typing import Any, TextIO
 from engram.domain import limits
 from engram.domain.errors import InvalidInput
 from engram.files.decode import decode_text, encoding_of, read_text
+from engram.files.transcripts.packed import unpacked
 
 Record = dict[str, Any]
 Complain = Callable[[int, str], None]
@@ -36,7 +37,7 @@ def records_in(
         elif not isinstance(record, dict):
             complain(number, "It is not a JSON object. Remove the line.")
         else:
-            yield from ((number, each) for each in _unpacked(record))
+            yield from ((number, each) for each in _with_messages(record))
 
 
 def _lines(path: Path, complain: Complain, progress: Callable[[int, int], None] | None) -> Iterator[tuple[int, str]]:
@@ -44,10 +45,10 @@ def _lines(path: Path, complain: Complain, progress: Callable[[int, int], None] 
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InvalidInput(f"{path} is not an ordinary file. Name the transcript's own file.")
-        with path.open("rb") as raw:
-            encoding, size = encoding_of(raw.peek()), path.stat().st_size
+        with path.open("rb") as raw, unpacked(raw, path) as content:
+            encoding, size = encoding_of(content.peek()), path.stat().st_size
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            with io.TextIOWrapper(raw, encoding, errors) as file:
+            with io.TextIOWrapper(content, encoding, errors) as file:
                 for number, line in enumerate(iter(lambda: file.readline(most), ""), 1):
                     if len(line) == most and not line.endswith("\n"):
                         _skip_rest(file, f"{path}:{number}")
@@ -96,10 +97,10 @@ def _of_one_document(path: Path, complain: Complain) -> Iterator[tuple[int, Reco
             if not (end := text.find("\n{", start) + 1):
                 return
         else:
-            yield from ((line, each) for each in _unpacked(record))
+            yield from ((line, each) for each in _with_messages(record))
 
 
-def _unpacked(record: Record) -> Iterator[Record]:
+def _with_messages(record: Record) -> Iterator[Record]:
     yield record
     if "sessionId" in record:
         yield from objects_in(record.get("messages"))
