@@ -26,6 +26,13 @@ def test_a_new_text_is_a_new_version_that_keeps_the_rest(memory, clock):
     assert [each.id for each in memory.history("port")] == [old.id, new.id]
 
 
+def test_a_key_with_control_characters_stays_the_same_across_versions(memory):
+    key = memory.remember("Staging is on port 5432", key="\x1b staging \x07 port").memory.key
+    assert key == memory.update(key, importance=1).memory.key == "staging port"
+    with pytest.raises(InvalidInput, match="key is empty"):
+        memory.remember("Backups run at night", key="\x07")
+
+
 def test_other_fields_change_without_changing_the_date_said(memory, clock):
     old = memory.remember("Renew the certificate", key="cert", kind="fact", why="It expires").memory
     clock.advance(days=1)

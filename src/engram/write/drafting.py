@@ -81,7 +81,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
     said_at = ctx.time(ctx.now if draft.at is None else draft.at, "at")
     memory = Memory(
         id=new_id(),
-        key=make_key(title) if draft.key is None else one_line(clean.required(draft.key, "key")),
+        key=make_key(title) if draft.key is None else required_text(one_line(clean.required(draft.key, "key")), "key"),
         title=title,
         text=text,
         why=clean.optional(draft.why, "why", limits.NOTE_CHARS),
