@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import hypothesis
 import isolation
 import pytest
 from postgres_fixtures import (  # noqa: F401
@@ -26,6 +27,9 @@ import engram as package
 BREACHES = isolation.isolate()
 HAS_MODEL = isolation.fetch_model()
 isolation.close_the_doors()
+# The same examples every time, so that a change is judged alone. The full run looks for new ones.
+hypothesis.settings.register_profile("engram", derandomize=not os.environ.get("ENGRAM_TEST_FULL"), deadline=None)
+hypothesis.settings.load_profile("engram")
 
 
 def _without_skips(report):
