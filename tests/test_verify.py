@@ -157,6 +157,19 @@ def test_a_shallow_clone_or_another_project_changes_nothing(memory, open_memory,
     assert memory.get(saved).status == "stale"
 
 
+@pytest.mark.one_database
+def test_a_partial_clone_fetches_nothing_whatever_its_settings_allow(open_memory, repo, git, commit, tmp_path):
+    (repo / "cli.py").write_text("import json\n")
+    commit(repo)
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", "--config=protocol.file.allow=always", repo.as_uri(), "partial")
+    packs = set((tmp_path / "partial/.git/objects/pack").iterdir())
+    memory = open_memory(folder=tmp_path / "partial")
+    memory.remember("Call `drain_queue()` in cli.py before a deploy")
+    assert "drain_queue" in str(states(memory))
+    assert set((tmp_path / "partial/.git/objects/pack").iterdir()) == packs
+
+
 def test_a_clone_that_lags_does_not_overturn_one_that_is_ahead(memory, open_memory, repo, git, commit, tmp_path):
     saved = memory.remember(SWEEP).memory.id
     git(tmp_path, "clone", str(repo), "other")

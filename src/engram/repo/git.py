@@ -7,9 +7,11 @@ from pathlib import Path
 _TIMEOUT_SECONDS = 5
 # Set inside git's own hooks; they would point every call at that repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-# No helper program, no fetch by a partial clone, and output that the user's settings do not reshape.
+# A partial clone would fetch what it lacks. Unlike protocol.allow, the variable outranks the user's protocol.NAME.allow.
+_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+# No helper program, and output that the user's settings do not reshape.
 _SETTINGS = (
-    *("core.fsmonitor=false", "log.showSignature=false", "protocol.allow=never"),
+    *("core.fsmonitor=false", "log.showSignature=false"),
     *("core.quotePath=false", "color.ui=false", "grep.lineNumber=false", "grep.column=false"),
 )
 
@@ -21,7 +23,7 @@ def git(
 
     `feed` is its standard input, and `fine` the exit codes that are no failure.
     """
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _NO_FETCH
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *(part for each in _SETTINGS for part in ("-c", each)), *arguments],
