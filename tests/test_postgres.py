@@ -64,6 +64,32 @@ def test_an_ordinary_owner_is_told_to_ask_for_pgvector_and_needs_no_more(blank, 
     assert open_memory(store=url).remember("The kiln is lit").action == "created"
 
 
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        ("CREATE SCHEMA aside; ALTER EXTENSION vector SET SCHEMA aside", "schema aside. Add that to .* search_path"),
+        ("UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'", "pgvector 0.7.4. Install 0.8"),
+    ],
+)
+def test_a_pgvector_that_is_old_or_out_of_sight_is_named(blank, open_memory, fault, remedy):
+    execute(blank, f"CREATE EXTENSION vector; {fault}")
+    with pytest.raises(StoreError, match=remedy):
+        open_memory(store=blank)
+
+
+@pytest.mark.parametrize(("given", "used"), [("off", "local"), ("remote_apply", "remote_apply")])
+def test_a_commit_waits_for_the_disk_whatever_the_servers_default(store, monkeypatch, given, used):
+    monkeypatch.setenv("PGOPTIONS", f"-c synchronous_commit={given}")
+    with closing(open_database(store, StoreSettings())) as database, database.write() as db:
+        assert db.rows("SHOW synchronous_commit") == [(used,)]
+
+
+def test_a_statement_that_the_server_cancels_is_not_taken_for_a_lost_connection(database):
+    with pytest.raises(StoreError, match="statement_timeout"), database.read() as db:
+        db.run("SET LOCAL statement_timeout = 1")
+        db.rows("SELECT pg_sleep(5)")
+
+
 def test_a_newer_format_is_neither_opened_nor_written(memory, open_memory, store):
     execute(store, "UPDATE engram_format SET version = 99")
     for attempt in (open_memory, lambda: memory.remember("The kiln is lit")):

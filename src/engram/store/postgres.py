@@ -33,6 +33,14 @@ _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}"
 _BEGIN_WRITE = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}; SET LOCAL idle_in_transaction_session_timeout = '5min'"
 )
+# Where this is off, a commit is acknowledged before it is on the disk. Its other values wait for that, so they stay.
+_DURABLY = "SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'"
+_OLDEST_POSTGRES, _OLDEST_PGVECTOR = 14, [0, 8]
+_PGVECTOR = (
+    "SELECT coalesce(installed_version, default_version), nspname, coalesce(nspname = ANY(current_schemas(true)), true)"
+    " FROM pg_available_extensions LEFT JOIN pg_extension ON extname = name"
+    " LEFT JOIN pg_namespace ON pg_namespace.oid = extnamespace WHERE name = 'vector'"
+)
 _QUOTED_OR_MARK = re.compile(r"""'[^']*'|"[^"]*"|\?""")
 
 
@@ -124,7 +132,7 @@ class PostgresDatabase:
     @contextmanager
     def _locked(self, namespaces: Collection[str], wait: bool) -> Iterator[PostgresConnection]:
         milliseconds = max(int(self._busy_seconds * 1000) if wait else 0, 1)  # to PostgreSQL, 0 means for ever
-        begin = f"{_BEGIN_WRITE}; SET LOCAL lock_timeout = {milliseconds}; {_locks(namespaces)}"
+        begin = f"{_BEGIN_WRITE}; {_DURABLY}; SET LOCAL lock_timeout = {milliseconds}; {_locks(namespaces)}"
         with self._pool.transaction(begin, writes=True, wait=wait) as raw:
             yield PostgresConnection(raw)
             self._commit(raw)
@@ -147,9 +155,22 @@ class PostgresDatabase:
             self.format = self._version(db := PostgresConnection(raw))
             if self.format:
                 return
-            if (encoding := db.rows("SHOW server_encoding")[0][0]) != "UTF8":
-                raise StoreError(f"{self.label} stores text as {encoding}. Create the database with ENCODING 'UTF8'.")
+            self._check_server(db)
         self._migrate(None)
+
+    def _check_server(self, db: PostgresConnection) -> None:
+        if (encoding := db.rows("SHOW server_encoding")[0][0]) != "UTF8":
+            raise StoreError(f"{self.label} stores text as {encoding}. Create the database with ENCODING 'UTF8'.")
+        if (major := int(db.rows("SHOW server_version_num")[0][0]) // 10_000) < _OLDEST_POSTGRES:
+            raise StoreError(f"{self.label} is PostgreSQL {major}. Use version {_OLDEST_POSTGRES} or later.")
+        for version, place, is_found in db.rows(_PGVECTOR):
+            if [int(part) for part in re.findall(r"\d+", version)] < _OLDEST_PGVECTOR:
+                remedy = "Install 0.8 or later, and run ALTER EXTENSION vector UPDATE if it is in use."
+                raise StoreError(f"{self.label} has pgvector {version}. {remedy}")
+            if not is_found:
+                raise StoreError(
+                    f"{self.label} has pgvector in the schema {place}. Add that to the role's search_path."
+                )
 
     def _migrate(self, first: Callable[[], object] | None) -> None:
         """Without `first` it only creates."""

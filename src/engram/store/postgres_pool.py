@@ -27,6 +27,7 @@ _REFUSED = re.compile(r"authentication failed|no password supplied|does not exis
 _FAULTS: dict[type[psycopg.Error], str] = {
     errors.DiskFull: "cannot grow: its disk is full. Free some space and try again.",
     errors.ReadOnlySqlTransaction: "is read-only. Give the address of the primary server.",
+    errors.QueryCanceled: "cancelled a statement, and nothing was changed. Raise the role's statement_timeout.",
     errors.DuplicateTable: "holds another program's tables. It was left untouched; give Engram a database of its own.",
 }
 
