@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from engram.api import Engram
 from engram.async_api import AsyncEngram
 from engram.domain.errors import InvalidInput, MissingExtra
+from engram.domain.installation import how_to_add
 
 
 @contextmanager
@@ -13,9 +14,7 @@ def needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtra(
-            f"engram.adapters.{extra} needs a recent {extra} ({error}). Run: pip install 'engram-agent[{extra}]'"
-        ) from error
+        raise MissingExtra(f"engram.adapters.{extra} needs a recent {extra} ({error}). {how_to_add(extra)}") from error
 
 
 def engram_of(memory: Engram | AsyncEngram) -> Engram:

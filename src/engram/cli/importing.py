@@ -1,19 +1,17 @@
 """`engram import`."""
 
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.index import index_with_progress, progress_bar
+from engram.cli.index import index_with_progress
 from engram.cli.invocation import given, open_for_change, open_memory, report
+from engram.cli.progress import progress_bar
 from engram.cli.render import brief, redaction_notice, where
-from engram.cli.terminal import counted, is_terminal, say, warn
+from engram.cli.terminal import counted, say, warn
 from engram.domain.errors import InvalidInput, ModelError
 from engram.domain.kinds import Action
 from engram.domain.records import Imported, combined
@@ -45,7 +43,7 @@ def import_files(paths: tuple[str, ...], preview: bool, **defaults: Any) -> None
     parts = []
     for path in paths:
         try:
-            with _progress() as advance:
+            with progress_bar("Importing files") as advance:
                 parts.append(
                     memory.import_path(path, preview=preview, embed=False, progress=advance, **given(defaults))
                 )
@@ -64,15 +62,6 @@ def import_files(paths: tuple[str, ...], preview: bool, **defaults: Any) -> None
         warn(f"These are found by keyword only for now. {error}")
     if imported.problems:
         raise click.exceptions.Exit(1)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None] | None]:
-    if not is_terminal(sys.stderr):
-        yield None
-        return
-    with progress_bar("Importing files") as bar:
-        yield lambda done, total: bar.update(bar.task_ids[0], completed=done, total=total)
 
 
 def _by_cause(problems: list[str]) -> list[str]:

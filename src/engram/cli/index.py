@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import sys
-from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
 
 from engram.cli.command import Command
 from engram.cli.invocation import open_memory, report
+from engram.cli.progress import progress_bar
 from engram.cli.terminal import counted, is_terminal, note, say
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from engram.api import Engram
 
 
@@ -35,28 +33,8 @@ def index() -> None:
 
 
 def index_with_progress(memory: Engram) -> int:
-    """The bar appears only on a terminal, and only if one step is not enough."""
-    bar: Progress | None = None
-
-    def advance(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None and done < total:
-            bar = cleanup.enter_context(progress_bar("Embedding"))
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done, total=total)
-
     if not is_terminal(sys.stderr):
         return memory.index()
-    # Not the bar yet, because the first step may download the model, which draws its own.
     note("Preparing search by meaning...")
-    with ExitStack() as cleanup:
+    with progress_bar("Embedding") as advance:
         return memory.index(progress=advance)
-
-
-def progress_bar(label: str) -> Progress:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True)
-    bar.add_task(label)
-    return bar

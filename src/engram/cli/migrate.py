@@ -1,12 +1,11 @@
 """`engram migrate`."""
 
-import sys
-
 import click
 
 from engram.cli.command import Command
 from engram.cli.invocation import chosen_memory, report
-from engram.cli.terminal import counted, is_terminal, note, say, warn
+from engram.cli.progress import progress_bar
+from engram.cli.terminal import counted, note, say, warn
 from engram.domain.records import Migrated
 
 
@@ -24,20 +23,12 @@ def migrate(stores: tuple[str, ...]) -> None:
     SOURCE is your own store unless given, and keeps its data. TARGET must be new or empty. Every table is compared
     with the original, and after a failure the target holds nothing.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from engram.api import migrate as migrate_store
 
     if len(stores) > 2:
         raise click.UsageError("Give a target, or a source and a target.", click.get_current_context())
     source = stores[0] if len(stores) == 2 else chosen_memory()[0]
-    with Progress(console=Console(stderr=True), transient=True, disable=not is_terminal(sys.stderr)) as bar:
-        task = bar.add_task("Copying", total=None)
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total, description="Copying" if done < total else "Verifying")
-
+    with progress_bar("Copying and verifying") as advance:
         migrated = migrate_store(source, stores[-1], progress=advance)
     report(migrated, _print)
     if migrated.source_changed:

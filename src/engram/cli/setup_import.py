@@ -1,6 +1,5 @@
 """The last step of `engram setup`: the notes and transcripts that the clients already have."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,8 +10,9 @@ from engram.agents.setup.finds import Finds, Notes, size_of
 from engram.api import Engram
 from engram.cli.index import index_with_progress
 from engram.cli.invocation import open_for_change, wants_json
+from engram.cli.progress import progress_bar
 from engram.cli.render import redaction_notice
-from engram.cli.terminal import counted, is_terminal, say, warn
+from engram.cli.terminal import counted, say, warn
 from engram.domain.errors import InvalidInput, ModelError
 from engram.domain.kinds import Action
 from engram.domain.plain_files import is_within
@@ -114,12 +114,11 @@ def _import_transcript(memory: Engram, path: Path, brought: Brought) -> None:
 
 
 def _with_progress(items: Sequence[T]) -> Iterable[T]:
-    if not is_terminal(sys.stderr):
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, "Importing", console=Console(stderr=True), transient=True)
+    with progress_bar("Importing") as advance:
+        for done, item in enumerate(items):
+            advance(done, len(items))
+            yield item
+        advance(len(items), len(items))
 
 
 def _first_of(lines: list[str]) -> list[str]:

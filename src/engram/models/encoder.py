@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engram.domain.errors import ModelError
+from engram.domain.errors import MissingExtra, ModelError
 from engram.models.source import ModelFiles
+from engram.models.tokenizer import load_tokenizer
 from engram.text.lexicon import STOP_WORDS
 
 Floats = NDArray[np.floating[Any]]
@@ -57,6 +58,8 @@ class Encoder:
             if not files.is_default:
                 # Many models put all texts in one narrow cone, where signs would tell them apart badly.
                 self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
+        except MissingExtra as error:
+            raise ModelError(str(error)) from error
         except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
             raise ModelError(
                 f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
@@ -67,7 +70,6 @@ class Encoder:
         # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
-        from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()  # for Windows' own tracing, which ignores the variable
         options = onnxruntime.SessionOptions()
@@ -77,12 +79,9 @@ class Encoder:
         self._session = onnxruntime.InferenceSession(self._files.onnx, options, providers=["CPUExecutionProvider"])
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
-        tokenizer = Tokenizer.from_file(str(self._files.tokenizer))
-        tokenizer.padding = tokenizer.truncation = None
-        self._tokenizer = tokenizer.compile()
-        framed, bare = list(self._tokenizer.encode("a").ids), self._pieces("a")
-        self._opening, self._closing = framed[: framed.index(bare[0])], framed[framed.index(bare[0]) + len(bare) :]
-        self.is_multilingual = self._tokenizer.get_vocab_size() > _MULTILINGUAL_VOCABULARY
+        tokenizer = load_tokenizer(self._files.tokenizer)
+        self._pieces, self._opening, self._closing = tokenizer.pieces, tokenizer.opening, tokenizer.closing
+        self.is_multilingual = tokenizer.size > _MULTILINGUAL_VOCABULARY
         silent = [self._pieces(f" {word}") for word in (*STOP_WORDS, *_PUNCTUATION, "\U000e0f00\u2bd1")]
         self._silent = {*self._opening, *self._closing, *(pieces[0] for pieces in silent if len(pieces) == 1)}
         # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
@@ -126,9 +125,6 @@ class Encoder:
         (states,) = known_states if ids == known else self._run([ids])
         units = _unit(states)
         return self._pooled(states), [units[span] for span in spans]
-
-    def _pieces(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids)
 
     def _passage_ids(self, text: str) -> list[int]:
         room = self._files.window - len(self._opening) - len(self._closing)

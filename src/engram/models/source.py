@@ -31,10 +31,10 @@ class ModelFiles:
 
 
 def find_model(settings: EncoderSettings) -> ModelFiles | None:
-    """The model if it is on this machine. Uses neither the network nor the hub's client, which is slow to import."""
+    """The model if it is on this machine. It does not use the network."""
     folder = Path(settings.model).expanduser()
     if not is_folder(settings):
-        repository = _cache() / f"models--{settings.model.replace('/', '--')}"
+        repository = _cached(settings)
         reference = repository / "refs" / _revision(settings)
         folder = repository / "snapshots" / (reference.read_text().strip() if reference.is_file() else reference.name)
     onnx = next((folder / name for name in _onnx_names(settings) if (folder / name).is_file()), None)
@@ -43,13 +43,7 @@ def find_model(settings: EncoderSettings) -> ModelFiles | None:
 
 def download_model(settings: EncoderSettings) -> ModelFiles:
     if not is_folder(settings):
-        try:
-            _download(settings)
-        except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
-            raise ModelError(
-                f"Cannot download the model {settings.model} ({type(error).__name__}). "
-                "Run `engram index` when you are online, or check encoder.model in the settings."
-            ) from error
+        _download(settings)
     if files := find_model(settings):
         return files
     raise ModelError(f"{settings.model} has no {_TOKENIZER} or no ONNX file. Check encoder.model and encoder.file.")
@@ -60,42 +54,34 @@ def is_folder(settings: EncoderSettings) -> bool:
 
 
 def _download(settings: EncoderSettings) -> None:
-    from huggingface_hub import constants, hf_hub_download, list_repo_files
-
-    # The variable is for the hub's transfer library. The client has read it already, and would name the coding agent.
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    revision, token = _revision(settings), None if _needs_login(settings) else False
-    names = [_onnx_names(settings)[0], _TOKENIZER]
-    if settings.model != DEFAULT_MODEL:
-        offered = list_repo_files(settings.model, revision=revision, token=token)
-        onnx = next((name for name in _onnx_names(settings) if name in offered), "")
-        # The tokenizer comes last: its presence marks a complete download.
-        names = [name for name in (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data", onnx, _TOKENIZER) if name in offered]
-    for name in names:
-        hf_hub_download(settings.model, name, revision=revision, cache_dir=_cache(), token=token)
-
-
-def _needs_login(settings: EncoderSettings) -> bool:
-    """Unasked, the hub's client would send the user's saved token along."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-    from huggingface_hub.errors import HfHubHTTPError
+    from engram.models import hub
 
     try:
-        # Offline this fails at once, where a download would retry aloud for half a minute.
-        get_hf_file_metadata(hf_hub_url(settings.model, _TOKENIZER, revision=_revision(settings)), token=False)
-    except HfHubHTTPError as error:
-        if error.response.status_code not in (401, 403):
-            raise
-        return True
-    return False
+        with hub.repository(settings.model, _revision(settings), _cached(settings), _hub_home()) as repository:
+            onnx = next(filter(repository.offer, _onnx_names(settings)), None)
+            if onnx is None:
+                return
+            optional = () if settings.model == DEFAULT_MODEL else (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data")
+            # The tokenizer comes last: its presence marks a complete download.
+            for name in (*optional, onnx, _TOKENIZER):
+                if offer := repository.offer(name):
+                    repository.fetch(name, offer)
+    except hub.HubError as error:
+        raise ModelError(
+            f"Cannot download the model {settings.model} ({error}). "
+            "Run `engram index` when you are online, or check encoder.model in the settings."
+        ) from error
 
 
-def _cache() -> Path:
-    environment = os.environ
-    home = environment.get("HF_HOME") or Path(environment.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    cache = environment.get("HF_HUB_CACHE") or environment.get("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
-    return Path(os.path.expandvars(cache)).expanduser()
+def _hub_home() -> Path:
+    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    return Path(os.path.expandvars(home)).expanduser()
+
+
+def _cached(settings: EncoderSettings) -> Path:
+    """The model's folder in the cache, with every revision of it."""
+    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or _hub_home() / "hub"
+    return Path(os.path.expandvars(cache)).expanduser() / f"models--{settings.model.replace('/', '--')}"
 
 
 def _revision(settings: EncoderSettings) -> str:

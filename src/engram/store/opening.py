@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from engram.domain.errors import InvalidInput, StoreError
+from engram.domain.installation import how_to_add
 from engram.domain.settings import StoreSettings
 from engram.store.database import Database
 from engram.store.sqlite import SqliteDatabase
@@ -26,5 +27,5 @@ def _open_postgres(url: str, settings: StoreSettings) -> Database:
     try:
         from engram.store.postgres import PostgresDatabase
     except ImportError:
-        raise StoreError("A PostgreSQL store needs its driver. Run: pip install 'engram-agent[postgres]'") from None
+        raise StoreError(f"A PostgreSQL store needs its driver. {how_to_add('postgres')}") from None
     return PostgresDatabase(url, settings)
