@@ -13,7 +13,7 @@ _CALL = re.compile(
     r"(?:Bash|PowerShell|shell|local_shell|shell_command|exec_command|run_shell_command): ([^\n]+)(?:\nFailed: (.*))?",
     re.DOTALL | re.IGNORECASE,
 )
-_TRIMMINGS = re.compile(r"^cd \S+ && |\s+2>(?:&1|/dev/null)")
+_TRIMMINGS = re.compile(r"^cd \S+ && |(?<!\s)\s++2>(?:&1|/dev/null)")
 # Whatever chains, redirects, fetches or destroys must not be recommended to later sessions on a tool's word.
 _UNFIT = re.compile(r"[;|&<>`…\"']|\$\(|://|\[(?i:redacted)|\b(?:sudo|rm|eval)\b|--force|--no-verify|--hard")
 _LOOKING = frozenset({"ls", "cat", "cd", "grep", "rg", "find", "head", "tail", "sed", "echo", "which", "git", "gh"})

@@ -50,7 +50,7 @@ _NEXT = _cue(
 )
 _NEXT_LABEL = _cue(r"^next(?: steps?)?: ")
 _OFFER = _cue(r"^(?:want me|(?:do|would) you (?:want|like)|shall i|should (?:i|we))\b")
-_HEADING = re.compile(r"^#{1,6} +(.*?):?[ \t]*$", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} ++(.*)", re.MULTILINE)
 _PICTURES = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?")
 _SUB_ITEM = re.compile(r"^ {2,}[-*•] .*\n?", re.MULTILINE)
 _GAP = re.compile(r"(?<=\w)  +(?=\w)")
@@ -183,7 +183,7 @@ def _statements(turn: Turn, fewest_terms: int) -> list[str]:
     """Its sentences. One that leads into a list takes the heads of the items, which then do not stand alone."""
     text = _PICTURES.sub("", turn.text)
     is_typed = turn.role is Role.USER
-    said = spoken(_GAP.sub(". ", text) if is_typed else _HEADING.sub(r"\1:", _SUB_ITEM.sub("", text)))
+    said = spoken(_GAP.sub(". ", text) if is_typed else _HEADING.sub(_as_lead_in, _SUB_ITEM.sub("", text)))
     found, index = [], 0
     while index < len(said):
         sentence, index = said[index], index + 1
@@ -195,6 +195,10 @@ def _statements(turn: Turn, fewest_terms: int) -> list[str]:
         elif is_typed or _stands_alone(sentence):
             found.append(sentence.text.rstrip(":"))
     return [each for each in found if len(content_terms(each)) >= fewest_terms]
+
+
+def _as_lead_in(heading: re.Match[str]) -> str:
+    return heading[1].rstrip(" \t").removesuffix(":") + ":"
 
 
 def _stands_alone(sentence: Sentence) -> bool:

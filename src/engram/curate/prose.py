@@ -4,12 +4,14 @@ import re
 from typing import NamedTuple
 
 from engram.reconcile.grammar import VERBS
+from engram.text.frame import without_elements
 from engram.text.shape import one_line, sentences
 from engram.write.echoes import BLANK
 from engram.write.kind_lexicon import CLASSES
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
-_TAGGED = re.compile(r"<([a-z][\w-]{2,40})(?: [^<>\n]{0,200})?>.{0,8000}?</\1>", re.DOTALL)
+_TAG = re.compile(r"<([a-z][\w-]{2,40})(?: [^<>\n]{0,200})?>")
+_TAGGED_CHARS = 8000
 _TERMINAL = re.compile(r"^[❯➜$] .*(?:\n.+)*", re.MULTILINE)
 _HEADING = re.compile(r"^#{1,6} ", re.MULTILINE)
 _NOT_PROSE = re.compile(
@@ -119,7 +121,7 @@ class Sentence(NamedTuple):
 def spoken(text: str) -> list[Sentence]:
     if len(text) > _READ_CHARS:
         text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
-    text = _TAGGED.sub("", _FENCED.sub("", text.replace("\r\n", "\n").replace("’", "'")))
+    text = without_elements(_FENCED.sub("", text.replace("\r\n", "\n").replace("’", "'")), _TAG, _TAGGED_CHARS)
     text = _TERMINAL.sub("", text)
     if len(headings := list(_HEADING.finditer(text))) >= _DOCUMENT_HEADINGS:
         text = text[: headings[0].start()]

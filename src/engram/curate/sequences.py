@@ -11,7 +11,7 @@ from engram.domain.records import Turn
 
 _MOST_STEPS = 10
 _LONGEST = 160
-_OUTPUT_FILTER = re.compile(r"(?:\s*\|\s*(?:head|tail|grep|cat|less)\b[^|;&]*)+$")
+_OUTPUT_FILTER = re.compile(r"\s*+(?:head|tail|grep|cat|less)\b[^;&]*+")
 _MESSAGE = re.compile(r"""(?<!\S)(-[a-z]*m|--message|--title|--body|--notes)[ =](?:"[^"]*"|'[^']*')""")
 _VERSION = re.compile(r"(?<!\S)(v?)\d+\.\d+\.\d+(?!\S)")
 _LOOKING = re.compile(
@@ -64,5 +64,12 @@ def _lines(turn: Turn) -> list[str]:
     if not (command := command_of(turn)) or command.failure is not None:
         return []
     general = _VERSION.sub(r"\1VERSION", _MESSAGE.sub(r"\1 TEXT", command.line))
-    lines = (_OUTPUT_FILTER.sub("", part).strip() for part in general.split(" && "))
+    lines = (_unfiltered(part) for part in general.split(" && "))
     return [line for line in lines if line and not _LOOKING.match(line)]
+
+
+def _unfiltered(pipeline: str) -> str:
+    stages = pipeline.split("|")
+    while len(stages) > 1 and _OUTPUT_FILTER.fullmatch(stages[-1]):
+        stages.pop()
+    return "|".join(stages).strip()

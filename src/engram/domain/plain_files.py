@@ -4,6 +4,9 @@ import os
 import sys
 from _thread import get_ident
 
+LONGEST_PATH = 4096
+"""No system opens a longer one, and following its links takes quadratic time."""
+
 
 def config_folder() -> str:
     return _folder("XDG_CONFIG_HOME", ".config")
@@ -91,7 +94,7 @@ def stamp(path: str) -> str:
 def is_within(path: str, folders: "list[str] | tuple[str, ...]") -> bool:
     """Whether the path is one of the folders or under one, as written or with its links followed."""
     path, folders = usable(path), [usable(folder) for folder in folders]
-    names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(path))} if folders else set()
+    names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(path[:LONGEST_PATH]))} if folders else ()
     homes = [os.path.join(os.path.expanduser("~"), os.path.expanduser(folder)) for folder in folders]
     roots = tuple(_comparable(form(home)) for home in homes for form in (os.path.abspath, os.path.realpath))
     return any(name.startswith(roots) for name in names)

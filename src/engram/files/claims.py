@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+SHARED_CHARS = 4000
+"""What several claims share is stored with each, so its length multiplies. Past this, only the first claim has it."""
+
 
 @dataclass
 class Claim:
@@ -23,6 +26,18 @@ class Problem:
 
     line: int
     message: str
+
+
+class LineCounter:
+    """The line of each place in a text, for places that come in order."""
+
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text, self._line, self._counted = text, first_line, 0
+
+    def line_at(self, place: int) -> int:
+        self._line += self._text.count("\n", self._counted, place)
+        self._counted = place
+        return self._line
 
 
 @dataclass

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from engram.domain import limits
 from engram.domain.errors import InvalidInput
+from engram.files.claims import LineCounter
 from engram.files.dates import date_in_name
 from engram.files.decode import read_text
 from engram.files.dot_memory import layer_of
@@ -27,7 +28,7 @@ _WORKSPACE_FILES = {"user.md", "tools.md", "memory.md", "friction-log.md", "hear
 _AGENT_FOLDERS = {".claude", ".cursor", ".codex", ".gemini", ".agents", ".openclaw", ".memory", ".learnings"}
 _NEVER_NOTES = {"node_modules", "__pycache__", "site-packages", "venv"}
 _MANIFESTS = {"pyproject.toml", "setup.py", "package.json", "cargo.toml", "go.mod", "pom.xml", "gemfile", "makefile"}
-_INCLUDE = re.compile(r"(?<![^\s(])@((?:\\ |[^\s()])+?\.(?:md|mdc|markdown|txt))(?![\w/-]|\.\w)", re.IGNORECASE)
+_INCLUDE = re.compile(r"(?<![^\s(])(?<!\\ )@((?:\\ |[^\s()])+?\.(?:md|mdc|markdown|txt))(?![\w/-]|\.\w)", re.IGNORECASE)
 _AGENT_FOLDER = re.compile(r"agent[-_](.+)", re.IGNORECASE)
 
 
@@ -245,5 +246,6 @@ def _includes(path: Path) -> Iterator[tuple[int, str]]:
         return  # reported when the file itself is read
     for block in blocks:
         prose = "" if block.shape is Shape.CODE else re.sub(r"`[^`\n]*+`", "", block.text)
+        lines = LineCounter(prose, block.first_line)
         for found in _INCLUDE.finditer(prose):
-            yield block.first_line + prose.count("\n", 0, found.start()), found[1].replace("\\ ", " ")
+            yield lines.line_at(found.start()), found[1].replace("\\ ", " ")

@@ -1,6 +1,7 @@
 """Reads the `.memory/` layout: an index for each layer, whose entries have their bodies in a folder beside it."""
 
 import re
+from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -22,9 +23,13 @@ _EXPORTED = ("key", "kind", "personal", "context")
 class _Entry:
     slug: str
     fields: dict[str, str]
-    body: str
+    sections: list[str]
     first_line: int
     last_line: int
+
+    @property
+    def body(self) -> str:
+        return "\n\n".join(self.sections)
 
 
 def layer_of(path: Path) -> Layer | None:
@@ -111,19 +116,20 @@ def _entries(text: str) -> list[_Entry]:
     entries: list[_Entry] = []
     level = 0
     for heading, end in zip(headings, [*(each.first_line - 1 for each in headings[1:]), len(lines)], strict=False):
-        below = "\n".join(lines[heading.last_line : end]).strip().split("\n")
+        below = deque("\n".join(lines[heading.last_line : end]).strip().split("\n"))
         fields: dict[str, str] = {}
         while below and (field := _FIELD.fullmatch(below[0].strip())):
             if field[1].lower() in _EXPORTED and not (fields and ("key" in fields or field[1] == "key")):
                 break
             fields[field[1].lower()] = field[2].strip()
-            del below[0]
+            below.popleft()
         last = heading.first_line + "\n".join(lines[heading.first_line - 1 : end]).rstrip().count("\n")
         if fields:
-            entries.append(_Entry(heading.text.strip("`"), fields, "\n".join(below).strip(), heading.first_line, last))
+            opening = "\n".join(below).strip()
+            entries.append(_Entry(heading.text.strip("`"), fields, [opening], heading.first_line, last))
             level = heading.level
         elif level and heading.level > level:
-            entries[-1].body += "\n\n" + "\n".join(lines[heading.first_line - 1 : last])
+            entries[-1].sections.append("\n".join(lines[heading.first_line - 1 : last]))
             entries[-1].last_line = last
         else:
             level = 0

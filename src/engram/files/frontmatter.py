@@ -1,21 +1,25 @@
 """Reads the YAML block at the top of a Markdown file. People write it by hand, so it is often not valid YAML."""
 
 import re
+import warnings
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-_BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
+from engram.domain.limits import DATA_LEVELS
+
+BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"([\w-]++(?: [\w-]++){0,2})[ \t]*+:(.*)")
 _ALIAS = re.compile(r"[\s\[{,]\*[\w-]")
 _ESCAPED = re.compile(r'"(?:[^"\\]|\\["\\])*+"')
+_DEEP = re.compile(rf"(?:[\[{{][^\[\]{{}}]*+){{{DATA_LEVELS}}}")
 _MAX_YAML_CHARACTERS = 16_384
 
 
 def split_frontmatter(text: str) -> tuple[dict[str, Any], str]:
     """Return the entries, with lower-case names, and the text with blank lines in their place."""
-    block = _BLOCK.match(text)
+    block = BLOCK.match(text)
     if not block or not _is_frontmatter(block[1]):
         return {}, text
     entries = _as_yaml(block[1]) or _line_by_line(block[1])
@@ -33,9 +37,20 @@ def _as_yaml(source: str) -> dict[str, Any]:
     # Aliases can expand without bound, and YAML would take the end of "ask in #support" for a comment.
     if len(source) > _MAX_YAML_CHARACTERS or _ALIAS.search(source) or re.search(r"\w #\w", source):
         return {}
+    return {} if is_deep(source) else yaml_entries(source)
+
+
+def is_deep(source: str) -> bool:
+    """The YAML parser goes through all the open brackets at every step."""
+    return _DEEP.search(source) is not None
+
+
+def yaml_entries(source: str) -> dict[str, Any]:
+    """Every scalar stays the string that was written. Empty if it is no valid mapping."""
     try:
-        entries = YAML(typ="base").load(source)  # Every scalar stays the string that was written.
-    except (YAMLError, RecursionError, TypeError):
+        with warnings.catch_warnings(action="ignore"):
+            entries = YAML(typ="base").load(source)
+    except (YAMLError, RecursionError, TypeError, ValueError, OverflowError, AssertionError):
         return {}
     return entries if isinstance(entries, dict) else {}
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from engram.domain.errors import InvalidInput
+from engram.domain.limits import NAME_CHARS
+from engram.files.claims import SHARED_CHARS
 
 Entry = dict[str, Any]
 _PEOPLE = ("person", "people", "user", "human", "contact")
@@ -27,7 +29,7 @@ def translated(entry: Entry) -> list[Entry]:
 
 def _entity(fields: Entry) -> list[Entry]:
     """The reference MCP server's. An observation means nothing without its entity's name."""
-    name, sort = _text(fields, "name"), str(fields.get("entitytype") or "").strip()
+    name, sort = _name(fields, "name"), _name(fields, "entitytype") if _flat(fields.get("entitytype") or "") else ""
     common = {"context": f"{name} ({sort})" if sort else name} | ({"kind": "person"} if sort.lower() in _PEOPLE else {})
     observations = _listed(fields.get("observations")) or [sort or "an entity"]
     return [common | {"text": f"{name}: {each}"} for each in observations]
@@ -51,11 +53,14 @@ def _procedural(fields: Entry) -> list[Entry]:
 
 
 def _relational(fields: Entry) -> list[Entry]:
-    name, rest = _text(fields, "person"), _without(fields, "person", "preferences", "history")
+    name, rest = _name(fields, "person"), _without(fields, "person", "preferences", "history")
     said = [("preference", each) for each in _listed(fields.get("preferences"))]
     said += [("person", each) for each in _listed(fields.get("history"))]
-    about = rest | {"context": name}
-    return [about | {"text": f"{name}: {each}", "kind": kind} for kind, each in said or [("person", _flat(rest))]]
+    first, *others = (
+        {"context": name, "text": f"{name}: {each}", "kind": kind} for kind, each in said or [("person", _flat(rest))]
+    )
+    shared = rest if len(_flat(rest)) <= SHARED_CHARS else {}
+    return [rest | first, *(shared | each for each in others)]
 
 
 _TYPED: dict[str, Callable[[Entry], list[Entry]]] = {
@@ -69,6 +74,13 @@ _TYPED: dict[str, Callable[[Entry], list[Entry]]] = {
 def _text(fields: Entry, name: str) -> str:
     if not (text := _flat(fields.get(name) or "")):
         raise InvalidInput(f'This entry has no "{name}". Add one, or remove the entry.')
+    return text
+
+
+def _name(fields: Entry, name: str) -> str:
+    """It opens every claim of its entry, so its length multiplies."""
+    if len(text := _text(fields, name)) > NAME_CHARS:
+        raise InvalidInput(f'The "{name}" of this entry is longer than {NAME_CHARS} characters. Shorten it.')
     return text
 
 

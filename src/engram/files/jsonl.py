@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from engram.domain.errors import InvalidInput
+from engram.domain.limits import DATA_LEVELS
 from engram.files.claims import Claim, Problem, Reading
 from engram.files.dates import read_date
 from engram.files.decode import without_terminal_codes
@@ -116,22 +117,24 @@ def _cause(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
 
 
-def _add(value: object, written: str, first_line: int, reading: Reading) -> None:
-    if isinstance(value, dict) and (lists := _lists_in(value)):
-        for name in lists:
-            for each, its_text, line in _items(written, name, value[name]):
-                _add(each, its_text, first_line + line, reading)
-        return
+def _add(value: object, written: str, first_line: int, reading: Reading, level: int = 0) -> None:
     try:
         if not isinstance(value, dict):
             raise InvalidInput('This is not a JSON object. Write it as {"text": "..."}.')
-        if str(value.get("status")).lower() == "superseded":
+        if level < DATA_LEVELS and (lists := _lists_in(value)):
+            for number, name in enumerate(lists):
+                # Each search goes through the whole text, and a name has any number of spellings.
+                for each, its_text, line in _items(written if number < len(_WRAPPERS) else "", name, value[name]):
+                    _add(each, its_text, first_line + line, reading, level + 1)
+        elif str(value.get("status")).lower() == "superseded":
             reading.skipped.append(Problem(first_line, "It is marked as superseded."))
         else:
             last_line = first_line + written.count("\n")
             reading.claims += [Claim(_fields(each), first_line, last_line) for each in translated(value)]
     except InvalidInput as error:
         reading.problems.append(Problem(first_line, str(error)))
+    except RecursionError:
+        reading.problems.append(Problem(first_line, "This entry is nested too deeply. Flatten or remove it."))
 
 
 def _lists_in(value: dict[str, Any]) -> list[str]:
@@ -143,8 +146,12 @@ def _lists_in(value: dict[str, Any]) -> list[str]:
 
 def _items(written: str, name: str, values: list[Any]) -> Iterator[tuple[object, str, int]]:
     """Each item of a wrapper's list, with its text and the number of lines above it."""
+    passed = 0
     for opening in re.finditer(rf'"{re.escape(name)}"\s*+:\s*+\[', written):
-        if _DECODER.raw_decode(written, opening.end() - 1)[0] == values:
+        if opening.start() < passed:
+            continue
+        found, passed = _DECODER.raw_decode(written, opening.end() - 1)
+        if found == values:
             position = opening.end()
             line = written.count("\n", 0, position)
             for value in values:

@@ -9,22 +9,27 @@ from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Kind
 from engram.files import markdown_wording as wording
 from engram.files.boilerplate import why_boilerplate
-from engram.files.claims import Claim, Problem, Reading
+from engram.files.claims import SHARED_CHARS, Claim, Problem, Reading
 from engram.files.dates import read_date
 from engram.files.frontmatter import split_frontmatter
-from engram.files.markdown_blocks import Block, Shape, comment_lines, parse_blocks, unclosed_fences
+from engram.files.markdown_blocks import (
+    MAX_HEADING_CHARACTERS,
+    Block,
+    Shape,
+    comment_lines,
+    parse_blocks,
+    unclosed_fences,
+)
 from engram.files.markdown_passages import Passage, group_passages
 from engram.text.frame import without_instruction_block
 from engram.text.secrets import PRIVATE_TEXT, redact
-from engram.text.shape import canonical
+from engram.text.shape import canonical, clip
 
 _NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
 _FILE_NAME = re.compile(r"(?i)^[\w.-]++(?<=\.md)(?:$|\s++[-–—:]\s++)")
 _SECTION = re.compile(r"\n#{1,6} ")
 _STATEMENT_WORDS = 4
 _OPEN_FENCE = "This code fence is never closed, so the rest of the file is one memory. Close it and import again."
-# Headings are repeated in every claim below them, so their length multiplies.
-_MAX_HEADING_CHARACTERS = 200
 
 
 def read_markdown(text: str, subject: str = "") -> Reading:
@@ -43,6 +48,8 @@ def read_markdown(text: str, subject: str = "") -> Reading:
             else:
                 reading.claims.append(claim)
         tell_twins_apart(reading.claims)
+        if entries and reading.claims:
+            reading.claims[0].fields.setdefault("data", {})["frontmatter"] = entries
         reading.skipped += [Problem(line, "It is an HTML comment.") for line in comment_lines(body)]
         reading.warnings += [Problem(line, _OPEN_FENCE) for line in unclosed_fences(body)]
     return _dated(reading, entries, clean)
@@ -73,7 +80,7 @@ def _dated(reading: Reading, entries: dict[str, Any], text: str) -> Reading:
         try:
             at = read_date(_line(entries[name]))
         except InvalidInput as error:
-            entry = re.search(rf"(?im)^\W*{name}\b", text)
+            entry = re.search(rf"(?im)^[^\w\n]*+{name}\b", text)
             line = text.count("\n", 0, entry.end() if entry else 0) + 1
             reading.warnings.append(Problem(line, f"{error} The memories are dated today."))
         else:
@@ -113,7 +120,9 @@ def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Clai
     parsed = parse_blocks(body)
     if any(subject.lower() in block.text.lower() for block in parsed[:1] if block.shape is Shape.HEADING):
         subject = ""
-    subject = _line(entries.get("title") or entries.get("description") or subject)[:_MAX_HEADING_CHARACTERS]
+    subject = _line(entries.get("title") or entries.get("description") or subject)[:MAX_HEADING_CHARACTERS]
+    if len(str(entries)) > SHARED_CHARS:
+        entries = {name: clip(_line(entries[name]), SHARED_CHARS) for name in ("globs", "paths") if name in entries}
     lead_ins: dict[int, str] = {}  # By a heading's line: the sentence that introduces its subsections.
     for headings, blocks in _sections(parsed):
         names = [name for heading in headings if (name := _name_of(heading))]
@@ -121,7 +130,7 @@ def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Clai
         path = [part for above in headings for part in (_name_of(above), lead_ins.get(above.first_line))]
         if headings and blocks[-1].shape is Shape.PROSE and wording.is_lead_in(blocks[-1].text):
             lead_in = wording.plain(wording.last_sentence(blocks[-1].text))
-            lead_ins[headings[-1].first_line] = lead_in[-_MAX_HEADING_CHARACTERS:]
+            lead_ins[headings[-1].first_line] = lead_in[-MAX_HEADING_CHARACTERS:]
         for passage in group_passages(blocks, names[-1] if names else "", kind):
             context = " > ".join(dict.fromkeys(filter(None, [subject, *path, passage.lead_in])))
             told = passage.kind or (Kind.SKILL if passage.is_commands else None)
@@ -146,7 +155,7 @@ def _sections(blocks: list[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
     headings: list[Block] = []
     body: list[Block] = []
     for block in [*blocks, Block(Shape.HEADING, "", 0, 0)]:
-        if block.shape is not Shape.HEADING or len(block.text) > _MAX_HEADING_CHARACTERS:
+        if block.shape is not Shape.HEADING or len(block.text) > MAX_HEADING_CHARACTERS:
             body.append(_as_prose(block) if block.shape is Shape.HEADING else block)
             continue
         if any(part.shape is not Shape.BREAK for part in body):

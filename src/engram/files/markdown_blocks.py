@@ -5,9 +5,16 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain, repeat
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+
+from engram.files.claims import LineCounter
+from engram.files.markdown_parser import block_tokens
+from engram.text.shape import clip
+
+# Headings are repeated in every claim below them, so their length multiplies.
+MAX_HEADING_CHARACTERS = 200
 
 
 class Shape(Enum):
@@ -41,7 +48,7 @@ _SHAPES = {
     "table": Shape.TABLE,
     "hr": Shape.BREAK,
 }
-_LIST_MARKER = re.compile(r" *+(?:[-+*]|\d++[.)])[ \t]*+")
+_LIST_MARKER = re.compile(r"^ *+(?:[-+*]|\d++[.)])[ \t]*+")
 _CELL = re.compile(r"\|((?:\\.|`[^`]{0,500}+`|[^|])*+)")
 _COMMENT = re.compile(r"<!--(?:.*?-->|(.*))", re.DOTALL)
 
@@ -51,9 +58,7 @@ def parse_blocks(text: str) -> list[Block]:
     text = re.sub(r"(?m)^([ \t]*+)(?:[•◦▪][ \t\xa0]|[-*]\xa0)", r"\1- ", text)
     text = re.sub(r"(?m)^(#{1,6})\xa0", r"\1 ", text)
     lines = text.split("\n")
-    # Without the `reference` rule, a link definition is kept as a paragraph instead of vanishing.
-    parser = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
-    blocks = (_block(node, lines) for node in SyntaxTreeNode(parser.parse(text)).children)
+    blocks = (_block(node, lines) for node in SyntaxTreeNode(block_tokens(text)).children)
     return [block for block in blocks if block.text]
 
 
@@ -62,9 +67,10 @@ def comment_lines(text: str) -> list[int]:
     if "<!--" not in text:
         return []
     return [
-        token.map[0] + 1 + token.content.count("\n", 0, comment.start())
-        for token in MarkdownIt("commonmark").disable("inline").parse(text)
+        lines.line_at(comment.start())
+        for token in block_tokens(text)
         if token.type == "html_block" and token.map and not token.level
+        for lines in [LineCounter(token.content, token.map[0] + 1)]
         for comment in _COMMENT.finditer(token.content)
         if comment[1] is None and len(comment[0][4:-3].split()) > 1
     ]
@@ -74,7 +80,7 @@ def unclosed_fences(text: str) -> list[int]:
     """The line of a fence that takes the rest of the file with it."""
     if "```" not in text and "~~~" not in text:
         return []
-    tokens = MarkdownIt("commonmark").disable("inline").parse(text.rstrip())
+    tokens = block_tokens(text.rstrip())
     if not tokens or (last := tokens[-1]).type != "fence" or not last.map:
         return []
     is_closed = last.map[1] - last.map[0] > 1 and text.rstrip().rpartition("\n")[2].strip().startswith(last.markup)
@@ -109,13 +115,13 @@ def _source_of(node: SyntaxTreeNode, lines: list[str]) -> Block:
 def _item(node: SyntaxTreeNode, lines: list[str]) -> Block:
     item = _source_of(node, lines)
     first, _, rest = item.text.partition("\n")
-    item.text = f"{_LIST_MARKER.sub('', first, count=1)}\n{textwrap.dedent(rest)}".strip()
+    item.text = f"{_LIST_MARKER.sub('', first)}\n{textwrap.dedent(rest)}".strip()
     return item
 
 
 def _rows(table: Block) -> Iterator[Block]:
     header, _, *rows = table.text.split("\n")
-    names = [name.strip("*") for name in _cells(header)]
+    names = [clip(name.strip("*"), MAX_HEADING_CHARACTERS) if rows else name.strip("*") for name in _cells(header)]
     if not rows:
         yield Block(Shape.PROSE, "; ".join(names), table.first_line, table.last_line)
     for line, row in enumerate(rows, start=table.first_line + 2):
@@ -123,7 +129,7 @@ def _rows(table: Block) -> Iterator[Block]:
         if len(cells) > 1 and [name.lower() for name in names[1:2]] == ["value"]:
             cells[:2] = [f"{cells[0]}: {cells[1]}", ""]
             names[0] = ""  # "Port: 5432" says more than "Setting: Port; Value: 5432".
-        labelled = zip(names + [""] * len(cells), cells, strict=False)
+        labelled = zip(chain(names, repeat("")), cells, strict=False)
         text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in labelled if cell)
         yield Block(Shape.PROSE, text, line, line)
 

@@ -17,7 +17,7 @@ _HEADING_KINDS = {
 _CHECKBOX = re.compile(r"\[([ xX])\]\s++")
 _WHY = re.compile(
     r"(?:(?:^[ \t]*+[-*] )?(?:\*\*|__)why(?:[:?](?:\*\*|__)|(?:\*\*|__):)|^(?:[ \t]*+[-*] )?why:)"
-    r"\s*+((?:(?!\n\n|\n\s*+(?:[-*] |```)|\*\*[\w ]{1,30}:\*\*).)++)",
+    r"\s*+((?:(?!\n\n|\n[^\S\n]*+(?:[-*] |```)|\*\*[\w ]{1,30}:\*\*).)++)",
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 _CONTINUATION = re.compile(

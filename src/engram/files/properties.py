@@ -3,13 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from engram.domain.errors import InvalidInput
+from engram.files.frontmatter import BLOCK, is_deep, yaml_entries
 
-_BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
-_NAME = re.compile(r"""(["']?)([^\s:#"'-][^:]*?)\1[ \t]*+:(.*)""")
+_NAME = re.compile(r"""(["']?)([^\s:#"'-][^:]*?)\1(?<![ \t])[ \t]*+:(.*)""")
 _CONFLICT_START, _CONFLICT_END = re.compile(r"^<{7} ", re.MULTILINE), "\n>>>>>>> "
 _LONGEST = 100_000
 
@@ -42,10 +39,10 @@ class Property:
         return value
 
     def _parsed(self) -> object:
-        try:
-            return YAML(typ="base").load(f"value: {self._written}\n")["value"] if len(self.source) < _LONGEST else None
-        except (YAMLError, RecursionError, TypeError, ValueError):
+        is_bracketed = self._written.lstrip().startswith(("[", "{"))
+        if len(self.source) >= _LONGEST or (is_bracketed and is_deep(self._written)):
             return None
+        return yaml_entries(f"value: {self._written}\n").get("value")
 
     @property
     def _written(self) -> str:
@@ -69,7 +66,7 @@ def read_note(text: str, file: str) -> Note:
     if (found := _CONFLICT_START.search(text)) and _CONFLICT_END in text[found.end() :]:
         number = text.count("\n", 0, found.start()) + 1
         raise InvalidInput(f"{file}:{number}: a merge conflict is not resolved. Choose one side, and sync again.")
-    if not (block := _BLOCK.match(text)):
+    if not (block := BLOCK.match(text)):
         if text.lstrip().startswith("---"):
             raise InvalidInput(f"{file}:1: the frontmatter does not end. Put a line with --- after it.")
         return Note({}, [], text.strip(), has_frontmatter=False)

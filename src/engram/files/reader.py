@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from engram.domain.errors import InvalidInput
 from engram.files import openclaw
-from engram.files.claims import Problem, Reading
+from engram.files.claims import LineCounter, Problem, Reading
 from engram.files.dates import date_in_name
 from engram.files.decode import read_text
 from engram.files.detect import MARKDOWN_SUFFIXES, Format, Source, find_sources
@@ -102,12 +102,12 @@ def _notes(source: Source, text: str) -> Reading:
 
 def _without_index(path: Path, text: str) -> tuple[str, list[Problem]]:
     """A line that lists a note beside the index goes with that note."""
-    listed = []
+    listed, lines = [], LineCounter(text)
 
     def blanked(line: re.Match[str]) -> str:
         if not (path.parent / unquote(line[1]).replace("/", "").replace("\0", "")[:200]).is_file():
             return line[0]
-        listed.append(Problem(text.count("\n", 0, line.start()) + 1, "It lists a note, and goes with that note."))
+        listed.append(Problem(lines.line_at(line.start()), "It lists a note, and goes with that note."))
         return ""
 
     return _INDEX_LINE.sub(blanked, text), listed

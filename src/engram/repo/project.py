@@ -8,7 +8,7 @@ from pathlib import Path
 from engram.domain.caller import ProjectRef
 from engram.repo.git import git
 
-_URL = re.compile(r"[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/+(?P<path>[^?#]+)", re.IGNORECASE)
+_URL = re.compile(r"[a-z+]+://(?:[^/]*@)?+(?P<host>[^/:]++)(?::\d*)?/++(?P<path>[^?#]+)", re.IGNORECASE)
 _SCP_STYLE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]{2,}):(?!//)/?(?P<path>.+)")
 
 

@@ -58,7 +58,7 @@ def is_file_name(word: str) -> bool:
 
 
 def _paths(sentence: str) -> Iterator[Anchor]:
-    quoted = _CODE.findall(sentence)
+    quoted = set(_CODE.findall(sentence))
     for match in _WORD.finditer(sentence):
         word = match[0].rstrip(".").replace("\\", "/").removeprefix("./")
         if len(word) > _LONGEST_NAME or re.search(r"[*{}<>]|^[-\[]|\.\.\.", word) or not re.search(r"\w", word):
@@ -70,8 +70,9 @@ def _paths(sentence: str) -> Iterator[Anchor]:
 
 
 def _flags(sentence: str) -> Iterator[Anchor]:
+    tool = _OTHER_TOOL.search(sentence) if "--" in sentence else None
     for match in _FLAG.finditer(sentence):
-        yield Anchor(AnchorSort.FLAG, match[0], foreign=_OTHER_TOOL.search(sentence, 0, match.start()) is not None)
+        yield Anchor(AnchorSort.FLAG, match[0], foreign=tool is not None and tool.end() <= match.start())
 
 
 def _scripts(sentence: str) -> Iterator[Anchor]:

@@ -164,5 +164,5 @@ def _is_path(word: str) -> bool:
 def _matching(pattern: str) -> tuple[str, Callable[[str], bool]]:
     """Text that every match holds, and the test. It matches whole names at any depth, and whatever is in a folder."""
     bare = pattern.replace("\\", "/").removeprefix("~").removeprefix("./").replace("**/", "*").strip("/")
-    literal = max(re.split(r"[*?]|\[.*\]", bare), key=len)
+    literal = max(re.split(r"[*?]|\[(?s:.*\]|.*)", bare), key=len)
     return literal, lambda path: literal in path and fnmatchcase(f"/{path}/", f"*/{bare}/*")

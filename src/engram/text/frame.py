@@ -32,6 +32,19 @@ def as_typed(prompt: str) -> str:
     return "" if text.startswith(_NOT_TYPED) else text
 
 
+def without_elements(text: str, opening: re.Pattern[str], longest: int | None = None) -> str:
+    """Without the closed elements whose opening tag fits the pattern. Its group is the tag's name."""
+    last_closed = {tag[1]: tag.start() for tag in re.finditer(r"</([\w-]++)>", text)}
+    kept, resume = [], 0
+    for tag in opening.finditer(text):
+        if tag.start() >= resume and last_closed.get(tag[1], 0) >= tag.end():
+            closing = f"</{tag[1]}>"
+            if (end := text.find(closing, tag.end(), longest and tag.end() + longest + len(closing))) >= 0:
+                kept.append(text[resume : tag.start()])
+                resume = end + len(closing)
+    return "".join(kept) + text[resume:]
+
+
 def without_instruction_block(text: str) -> str:
     """The text without the block that set-up put in it. Its line breaks stay, so that line numbers still match."""
     return _INSTRUCTION_BLOCK.sub(lambda block: "\n" * block[0].count("\n"), text)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -26,9 +26,11 @@ _TIME = r"(?:(?:1[0-2]|0?[1-9])(?::[0-5]\d)? ?[ap]m|(?:2[0-4]|[01]?\d):[0-5]\d|n
 _TO = r"(?: ?[-–] ?| (?:to|through|until|till) )"
 _PART = "|".join(_PARTS_OF_DAY)
 _OF_MONTH = r"of (?:the|each|every) month"
-_LEAD = r"(?:(?P<negated>except|not|never|unless it is|outside(?: of)?) )?(?:(?:on|every|each|in|during|at|from|the) )*"
+_LEAD = (
+    r"(?:(?P<negated>except|not|never|unless it is|outside(?: of)?) )?(?:(?:on|every|each|in|during|at|from|the) ){0,5}"
+)
 _HINT = re.compile(rf"\d|day|weekend|noon|month|{_PART}|\b(?:{_SHORT_DAY}|{_MONTH})\b", re.IGNORECASE)
-_LIST_GAP = re.compile(r"[ ,/]*(?:and|or)?[ ,]*", re.IGNORECASE)
+_LIST_GAP = re.compile(r"[ ,/]*+(?:and|or)?[ ,]*+", re.IGNORECASE)
 
 
 class Span(NamedTuple):
@@ -69,13 +71,16 @@ class Schedule:
 
     def holds(self, now: datetime) -> bool:
         """One of its weekdays, one of its dates and one of its hours, where it names any. `now` is local."""
-        wanted = [span for span in self.spans if not span.is_negated]
         if any(span.holds(now) for span in self.spans if span.is_negated):
             return False
-        return {span.group for span in wanted} == {span.group for span in wanted if span.holds(now)}
+        return {span.group for span in self._wanted} == {span.group for span in self._wanted if span.holds(now)}
 
     def is_named_in(self, other: "Schedule") -> bool:
-        return any(span in other.spans for span in self.spans if not span.is_negated)
+        return not self._wanted.isdisjoint(other._wanted)
+
+    @cached_property
+    def _wanted(self) -> frozenset[Span]:
+        return frozenset(span for span in self.spans if not span.is_negated)
 
     def __str__(self) -> str:
         return ", ".join("not " * span.is_negated + span.label for span in self.spans)
@@ -89,7 +94,7 @@ def schedule_of(text: str) -> Schedule:
             span = read(*match.groups()[1:])
             span = span._replace(is_negated=span.is_negated != bool(match["negated"]))
             found.append((match.start(), match.end(), span))
-            rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
+        rest = pattern.sub(lambda match: " " * len(match[0]), rest)
     return Schedule(tuple(_with_lists_negated(said, sorted(found))), " ".join(rest.split()))
 
 

@@ -43,7 +43,7 @@ _SENTENCE = (
 )
 # What "my password is ..." ends with when it describes the password instead of giving it.
 _DESCRIPTION = (
-    r"(?i).*(?:ed|ing|ble|ly|ive|ous|ure|ent|less|ect|lid|where|en|own|-.*)|wrong|weak|strong|long|short|safe|same"
+    r"(?i).*(?:ed|ing|ble|ly|ive|ous|ure|ent|less|ect|lid|where|en|own)|wrong|weak|strong|long|short|safe|same"
     r"|blank|private|public|fine|good|bad|okay|here|there|gone|lost|reset|unique|random|simple|complex|stale|below|above"
     r"|flag|option|argument|field|prompt"
 )

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 Words = tuple[str, ...]
 
 _MOST_CHARS = 100_000
-_HERE_DOCUMENT = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
-_PIECE = re.compile(r"""#[^\n]*|(?P<end>[;&|()`\n])|(?P<word>(?:"(?:\\.|[^"\\])*+"|'[^']*'|[^\s;&|()`<>])++)""")
+_HERE_DOCUMENT = re.compile(r"(<<-?\s*+['\"]?(\w++)[^\n]*+).*?(?:^[^\S\n]*+\2$|\Z)", re.DOTALL | re.MULTILINE)
+_PIECE = re.compile(r"""#[^\n]*|(?P<end>[;&|()`\n])|(?P<word>(?:\\["\\]|"(?:\\.|[^"\\])*+"|'[^']*'|[^\s;&|()`<>])++)""")
 _ASSIGNMENT = re.compile(r"\w+=")
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
 _LAUNCHERS = _SHELLS | {"sudo", "env", "time", "nice", "nohup", "timeout", "xargs", "exec", "command", "npx", "uvx"}

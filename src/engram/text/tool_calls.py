@@ -4,6 +4,7 @@ import os
 import re
 from typing import Any
 
+from engram.domain.limits import DATA_LEVELS
 from engram.text.secrets import redact
 
 _PATH_FIELDS = ("file_path", "notebook_path", "absolute_path", "dir_path", "path")
@@ -11,7 +12,9 @@ _SUBJECT_FIELDS = ("command", "cmd", "pattern", "url", "query", "skill", "descri
 _PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 # Logging these would keep what the user asked to forget, and echo what was recalled.
 _OWN_TOOL = re.compile(r"mcp_+(?:plugin_\w+_)?engram_")
-_OWN_COMMAND = re.compile(r"\bengram(?:\.exe)?[\"']?\s.*\b(?:remember|recall|forget|show|history|log|boot)\b")
+_OWN_COMMAND = re.compile(
+    r"(?m)^(?>.*?\bengram(?:\.exe)?[\"']?\s).*\b(?:remember|recall|forget|show|history|log|boot)\b"
+)
 _EXIT_CODE = re.compile(r"^(?:Exit [Cc]ode:?|Process exited with code) -?[1-9]", re.MULTILINE)
 _SOUNDS_FAILED = re.compile(
     r"^(?:error|fatal|panic|npm err|\w+(?:error|exception))\b|\b[1-9]\d* (?:failed|errors?)\b"
@@ -23,7 +26,7 @@ _SUBJECT_CHARS, _FAILURE_CHARS = 400, 400
 
 
 def summary(payload: dict[str, Any], folder: str) -> str:
-    name, given = str(payload.get("tool_name") or ""), _input(payload)
+    name, given = _text(payload.get("tool_name")), _input(payload)
     files = ", ".join(path.removeprefix(os.path.join(folder, "")) for path in paths(payload))
     subject = "" if name == "apply_patch" else next(filter(None, (_text(given.get(f)) for f in _SUBJECT_FIELDS)), "")
     failure = _failure(payload)
@@ -44,7 +47,7 @@ def paths(payload: dict[str, Any]) -> list[str]:
 
 def reached(payload: dict[str, Any], folder: str) -> tuple[str, list[str]]:
     """The shell command of a call, and its files from the top of the repository."""
-    name, given = str(payload.get("tool_name") or ""), _input(payload)
+    name, given = _text(payload.get("tool_name")), _input(payload)
     if _OWN_TOOL.match(name):
         return "", []
     command = "" if name == "apply_patch" else _text(given.get("command") or given.get("cmd"))
@@ -91,9 +94,9 @@ def _input(payload: dict[str, Any]) -> dict[str, Any]:
     return given if isinstance(given, dict) else {}
 
 
-def _text(value: object) -> str:
-    if isinstance(value, dict):
-        return _text(value.get("text") or value.get("message"))
-    if isinstance(value, list):
-        return " ".join(map(_text, value))
+def _text(value: object, levels: int = DATA_LEVELS) -> str:
+    if isinstance(value, dict) and levels:
+        return _text(value.get("text") or value.get("message"), levels - 1)
+    if isinstance(value, list) and levels:
+        return " ".join(_text(each, levels - 1) for each in value)
     return value if isinstance(value, str) else ""

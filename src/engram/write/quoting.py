@@ -32,7 +32,7 @@ _NEGATION = re.compile(r"\b(?:not|no(?=\s+\w)|never|dont|cannot|stop|avoid|witho
 _DONT_FORGET = re.compile(r"\b(?:don'?t|do not|never) (?:ever )?forget\b")
 _REQUEST = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b")
 _STANDING = re.compile(r"\b(?:always|never|ever|every\w*|from now on|invariant|your name|you are)\b")
-_ERASING = re.compile(r"\b(?:forget|erase)\b|\b(?:delete|remove|wipe)\b(?=.*\b(?:memory|memories|note)\b)")
+_ERASING = re.compile(r"\b(?:forget|erase)\b|\b(?:delete|remove|wipe)\b(?=.{0,300}\b(?:memory|memories|note)\b)")
 # Words with which an agent reports what was said, and which say nothing about the subject.
 _FRAMING = content_terms("user prefers wants likes asked said use always never must should please remember instead")
 _ERASING_TERMS = content_terms("forget erase delete remove wipe memory note rule fact told")

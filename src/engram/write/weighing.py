@@ -21,7 +21,7 @@ _REPEATS = (Relation.SAME, Relation.CONTAINED)
 _DISAGREES = (Relation.REPLACES, Relation.CONFLICTS)
 _REVERSED = {Relation.EXTENDS: Relation.CONTAINED, Relation.CONTAINED: Relation.EXTENDS}
 _DETAILS = ("kind", "layer", "personal", "importance", "why", "trigger", "until")
-_PROVISO = re.compile(r"[\s,;.(]+(?:except|unless)\b", re.IGNORECASE)
+_PROVISO = re.compile(r"(?<![\s,;.(])[\s,;.(]++(?:except|unless)\b", re.IGNORECASE)
 _ANOTHER_CASE = re.compile(r",? (?:or|and)\b")
 _AMENDED = Verdict(Relation.EXTENDS, 1.0, "the same rule with an exception")
 

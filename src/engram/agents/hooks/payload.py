@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from engram.agents.hooks.spool import Record, Sender
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
-from engram.domain.plain_files import is_within, usable
+from engram.domain.plain_files import LONGEST_PATH, is_within, usable
 from engram.text import tool_calls
 from engram.text.frame import as_typed, without_frames
 from engram.text.secrets import redact
@@ -70,7 +70,7 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
         what = "not a hook's JSON payload" if body.strip() else "empty"
         raise InvalidInput(f"The hook's input was {what}. Run `engram setup` to register the hooks anew.") from None
     if isinstance(folder := payload.get("cwd"), str) and folder and "\0" not in folder:
-        sender = sender._replace(folder=os.path.join(sender.folder, usable(folder)))
+        sender = sender._replace(folder=os.path.join(sender.folder, usable(folder[:LONGEST_PATH])))
     return Event(sender, moment, at, payload) if moment else None
 
 

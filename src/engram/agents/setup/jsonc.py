@@ -14,6 +14,8 @@ _SPACE_OR_COMMENTS = re.compile(r"(?:[ \t\r\n]++|//[^\n]*+|/\*.*?\*/)*+", re.DOT
 _JSON5_SCALAR = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[-+.\d][-+.\w]*""", re.DOTALL)
 _BARE_KEY = re.compile(r"[\w$]+")
 _DECODER = json.JSONDecoder()
+# Each time that the fast parser fails, it has counted the lines from the start of the text.
+_MOST_MISSES = 50
 
 
 class Dialect(IntEnum):
@@ -44,10 +46,11 @@ class Container(NamedTuple):
         return next((member for member in reversed(self.members) if member.key == key), None)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     text: str
     dialect: Dialect
+    _misses: int = 0
 
     def root(self) -> dict[str, Any]:
         try:
@@ -98,9 +101,12 @@ class Source:
                 return json.loads(scalar[0]), scalar.end()
             return scalar[0].strip("'\""), scalar.end()
         # Plain JSON, which can run to megabytes, is left to the fast parser.
-        with suppress(ValueError):
-            return _DECODER.raw_decode(self.text, at)
-        if not self.text.startswith(("{", "["), at):
+        is_container = self.text.startswith(("{", "["), at)
+        if not is_container or self._misses < _MOST_MISSES:
+            with suppress(ValueError):
+                return _DECODER.raw_decode(self.text, at)
+            self._misses += 1
+        if not is_container:
             raise self._expected("a JSON value", at)
         _, members, close = self.container(at)
         values = {member.key: member.value for member in members}

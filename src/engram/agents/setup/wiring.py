@@ -16,7 +16,7 @@ from engram.domain.paths import default_store
 from engram.domain.settings_file import load_settings
 from engram.remote.credentials import token_for, usual_agent
 
-_FOLDERS = ("ENGRAM_HOME", "HF_HOME", "HF_HUB_CACHE")
+_FOLDERS = ("ENGRAM_HOME", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
 _XDG_DEFAULTS = {"XDG_DATA_HOME": "~/.local/share", "XDG_CONFIG_HOME": "~/.config"}
 CARRIED = (*_FOLDERS, *_XDG_DEFAULTS, "ENGRAM_STORE", "ENGRAM_AGENT")
 _OUR_HOOK = re.compile(r"""(?:^|[\s/\\'"])engram(?:\.exe)?['"]? hook (?:claude|codex|gemini)\s*$""")
@@ -69,7 +69,8 @@ def current_wiring(store: str | None = None, agent: str | None = None) -> Wiring
 
 
 def check_no_secret(wiring: Wiring) -> None:
-    if re.search(r"://[^/]*:.*@|://.*[?&](?:password|token)=", wiring.environment.get("ENGRAM_STORE", "")):
+    address = wiring.environment.get("ENGRAM_STORE", "").partition("://")[2]
+    if re.match(r"[^/:]*+:.*@|.*[?&](?:password|token)=", address):
         raise InvalidInput(
             "The store's address holds a password, which would show in the clients' settings. "
             "Give it as store.location in Engram's settings file instead."

@@ -57,7 +57,7 @@ def phrases_of(memory: Memory) -> Phrases:
     labels = [heading] if memory.text.startswith(memory.title.rstrip("…")) else [heading, memory.title]
     found: Phrases = {}
     opening = memory.text if len(memory.text) <= _OPENING_CHARS else memory.text[:_OPENING_CHARS].rpartition(" ")[0]
-    for text, weight in ((opening, _BODY_WEIGHT), (re.sub(r"\S*…$", "", memory.title), 1.0), (heading, 1.2)):
+    for text, weight in ((opening, _BODY_WEIGHT), (re.sub(r"(?<!\S)\S*…$", "", memory.title), 1.0), (heading, 1.2)):
         for run, is_introduced in _runs(text):
             for start, stop in _spans(run):
                 words = run[start:stop]

@@ -17,7 +17,7 @@ The other two are indexes: when an entry's title or trigger bears on the task, r
 or `short.d/`.
 <!-- engram:end -->
 """
-_BLOCK_MARK = re.compile(r"^\s*+(?:[#<>=]|--|```|~~~|- *+$)|```|~~~", re.MULTILINE)
+_BLOCK_MARK = re.compile(r"^[^\S\n]*+(?:[#<>=]|--|```|~~~|- *+$)|```|~~~", re.MULTILINE)
 
 
 def memory_files(memories: Iterable[Memory]) -> dict[str, str]:

@@ -7,13 +7,16 @@ from pathlib import Path
 
 from engram.domain.kinds import Role
 from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
-from engram.files.transcripts.steps import Step, Waiting
+from engram.files.transcripts.steps import Step, Waiting, name_in
+from engram.text.frame import without_elements
 
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId"} | dict.fromkeys(
     ("queue-operation", "last-prompt", "mode", "permission-mode", "custom-title", "ai-title"), "sessionId"
 )
-_FROM_THE_EDITOR = re.compile(r"<(ide_\w+)>.*?</\1>", re.DOTALL)
-_COMMAND = re.compile(r"<command-name>(.*?)</command-name>.*?<command-args>(.*?)</command-args>", re.DOTALL)
+_FROM_THE_EDITOR = re.compile(r"<(ide_\w++)>")
+_COMMAND = re.compile(
+    r"(?>.*?<command-name>)(?>(.*?)</command-name>)(?>.*?<command-args>)(.*?)</command-args>", re.DOTALL
+)
 _NOT_TYPED = (
     "<command-",
     "<bash-",
@@ -41,7 +44,7 @@ def steps(records: Iterable[tuple[int, Record]], _: Path) -> Iterator[Step]:
             time=record.get("timestamp"),
             session=string_in(record.get("sessionId")),
             folder=string_in(record.get("cwd")),
-            id=string_in(record.get("uuid")),
+            id=name_in(record.get("uuid")),
         )
         # A subagent's prompt is written by an agent, and its reply is a tool's output.
         is_spoken = not any(map(record.get, ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")))
@@ -75,9 +78,9 @@ def _queued(record: Record) -> list[str]:
 
 def _typed(texts: list[str]) -> str:
     parts = []
-    for text in (_FROM_THE_EDITOR.sub("", text).strip() for text in texts):
+    for text in (without_elements(text, _FROM_THE_EDITOR).strip() for text in texts):
         if not text.startswith(_NOT_TYPED):
             parts.append(text)
-        elif text.startswith("<command-") and (command := _COMMAND.search(text)) and command[2].strip():
+        elif text.startswith("<command-") and (command := _COMMAND.match(text)) and command[2].strip():
             parts.append(f"{command[1]} {command[2]}")
     return "\n".join(filter(None, parts))

@@ -14,11 +14,13 @@ from pathlib import Path
 
 from engram.domain.kinds import Role
 from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
-from engram.files.transcripts.steps import Step, Waiting
+from engram.files.transcripts.steps import Step, Waiting, name_in
 
 _SHELLS = ("shell", "shell_command", "exec_command", "local_shell")
 # Codex sends instructions and the state of the machine in the user's name, each as one element.
-_NOT_TYPED = re.compile(r"# AGENTS\.md instructions|<(\w+_\w+|skill)[ >].*</\1>\Z|</?image\b[^>]*>\Z", re.DOTALL)
+_NOT_TYPED = re.compile(
+    r"# AGENTS\.md instructions|<((?=\w+?_\w)\w++|skill)[ >].*</\1>\Z|</?image\b[^>]*>\Z", re.DOTALL
+)
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 _OLD_HEADER = {"id", "timestamp", "instructions"}
 _OLD_FOLDER = re.compile(r"<environment_context>\s*+(?:<cwd>|Current working directory: )([^<\n]+)")
@@ -55,7 +57,7 @@ def _as_written_today(records: Iterable[tuple[int, Record]]) -> Iterator[tuple[i
 
 def _later(start: object, milliseconds: int) -> str | None:
     try:
-        return (datetime.fromisoformat(string_in(start)) + timedelta(milliseconds=milliseconds)).isoformat()
+        return (datetime.fromisoformat(name_in(start)) + timedelta(milliseconds=milliseconds)).isoformat()
     except (ValueError, OverflowError):
         return None
 

@@ -8,7 +8,7 @@ from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Role
 from engram.files.decode import read_text
 from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
-from engram.files.transcripts.steps import Step
+from engram.files.transcripts.steps import Step, name_in
 
 _MOST_HELD = 2000
 _FINISHED = ("success", "error", "cancelled")
@@ -45,7 +45,7 @@ def steps(records: Iterable[tuple[int, Record]], path: Path) -> Iterator[Step]:
 
 
 def _message(step: Step, record: Record) -> Iterator[Step]:
-    name = string_in(record.get("id"))
+    name = name_in(record.get("id"))
     if record["type"] == "user":
         # `content` also holds the files that the prompt names with @.
         text = "\n".join(texts_in(record.get("displayContent") or record.get("content")))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Origin, Role
-from engram.domain.plain_files import is_within, usable
+from engram.domain.plain_files import LONGEST_PATH, is_within, usable
 from engram.domain.requests import Entry
 from engram.domain.settings import HookSettings
 from engram.domain.times import parse_time
@@ -21,7 +21,7 @@ from engram.domain.transcripts import EVENT_PREFIX
 from engram.files.decode import without_terminal_codes
 from engram.files.transcripts import claude, codex, gemini
 from engram.files.transcripts.records import records_in
-from engram.files.transcripts.steps import Step
+from engram.files.transcripts.steps import Step, name_in
 from engram.text import tool_calls
 from engram.text.frame import as_typed, without_frames
 from engram.text.secrets import redact
@@ -101,7 +101,7 @@ class Transcript:
             self._problems.append(f"{self.path}:{line}: {cause}")
 
     def _turn(self, step: Step) -> PastTurn | None:
-        folder = "" if "\0" in step.folder else usable(step.folder)
+        folder = "" if "\0" in (written := step.folder[:LONGEST_PATH]) else usable(written)
         if not (said := storable(_text(step, folder)).strip()):
             return None
         if why := self._reason_to_leave_out(step, folder):
@@ -111,7 +111,7 @@ class Transcript:
         self.redacted.update(labels)
         if not (text := tool_calls.shortened(whole.strip(), self._settings.turn_chars)):
             return None
-        session, at = storable(step.session).strip()[:200] or storable(self.path.stem), self._time(step)
+        session, at = storable(name_in(step.session)).strip() or storable(self.path.stem), self._time(step)
         names = [step.id] if step.id else [session, at.isoformat() if step.time else step.line, whole]
         event = EVENT_PREFIX + hashlib.sha256(json.dumps([self.client, step.role, *names]).encode()).hexdigest()[:24]
         ref = f"{storable(self.path.name)[-150:]}:{step.line}"
@@ -161,7 +161,7 @@ def _text(step: Step, folder: str) -> str:
 def _moment(written: object) -> datetime | None:
     try:
         if isinstance(written, int | float):
-            written = datetime.fromtimestamp(written / 1000 if written > 1e11 else written, UTC)
-        return parse_time(written.upper() if isinstance(written, str) else written, "a turn", UTC)
+            return parse_time(datetime.fromtimestamp(written / 1000 if written > 1e11 else written, UTC), "a turn", UTC)
+        return parse_time(name_in(written).upper(), "a turn", UTC)
     except (InvalidInput, ValueError, OverflowError, OSError):
         return None

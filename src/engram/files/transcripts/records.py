@@ -10,12 +10,15 @@ from typing import Any, TextIO
 
 from engram.domain import limits
 from engram.domain.errors import InvalidInput
+from engram.files.claims import LineCounter
 from engram.files.decode import decode_text, encoding_of, read_text
 from engram.files.transcripts.packed import unpacked
 
 Record = dict[str, Any]
 Complain = Callable[[int, str], None]
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+# Each break costs a count of the lines before it.
+_MOST_BREAKS = 50
 _PADDING = "\ufeff\0\x1a \t\n"
 
 
@@ -87,12 +90,16 @@ def _cause(line: str, error: Exception) -> str:
 
 def _of_one_document(path: Path, complain: Complain) -> Iterator[tuple[int, Record]]:
     """Indented JSON: the older files of Gemini CLI, or any transcript after `jq .` or `jq -s .`."""
-    text, decoder, end, line, counted = read_text(path), json.JSONDecoder(strict=False), 0, 1, 0
+    text, decoder, end, breaks = read_text(path), json.JSONDecoder(strict=False), 0, 0
+    lines = LineCounter(text)
     while (start := text.find("{", end)) >= 0:
-        line, counted = line + text.count("\n", counted, start), start
+        line = lines.line_at(start)
         try:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
+            if (breaks := breaks + 1) > _MOST_BREAKS:
+                complain(line, "The JSON is broken too often, so reading stops here. Correct it and import again.")
+                return
             complain(getattr(error, "lineno", line), "The JSON is cut off or broken here. Correct it and import again.")
             if not (end := text.find("\n{", start) + 1):
                 return
@@ -118,10 +125,10 @@ def string_in(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def texts_in(content: object) -> list[str]:
+def texts_in(content: object, levels: int = limits.DATA_LEVELS) -> list[str]:
     """Of a message's content, which is a string, a block, or a list of either. A model's thoughts are left out."""
-    if isinstance(content, list):
-        return [text for block in content for text in texts_in(block)]
+    if isinstance(content, list) and levels:
+        return [text for block in content for text in texts_in(block, levels - 1)]
     if isinstance(content, dict):
         content = None if content.get("thought") else content.get("text")
     return [content] if isinstance(content, str) and content else []

@@ -6,6 +6,7 @@ from typing import Any
 from engram.domain.kinds import Role
 
 _MOST_WAITING = 200
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,11 @@ class Step:
     text: str = ""
     call: dict[str, Any] = field(default_factory=dict)
     """A finished tool call, in the shape of a hook's payload."""
+
+
+def name_in(value: object) -> str:
+    """The start of an id or a time. Many steps may share one, and each would pay for its length."""
+    return value[:_LONGEST_NAME] if isinstance(value, str) else ""
 
 
 class Waiting(dict[str, dict[str, Any]]):
