@@ -55,6 +55,36 @@ def test_an_mcp_client_works_over_http_as_its_tokens_agent(served, mode):
     assert (saved.namespace, saved.project, saved.origin) == ("atlas", "kiln", "agent")
 
 
+@pytest.mark.one_database
+def test_an_mcp_call_that_is_sent_again_changes_nothing_more(served):
+    """MCP has no key for a retry, and without sessions a request's id is not unique."""
+    token = served.token("atlas")
+    headers = {**bearer(token), "Accept": "application/json, text/event-stream", "Engram-Project": "kiln"}
+    memory = served.client(token, project="kiln")
+
+    def state():
+        found = [
+            each for status in ("open", "resolved", "archived", "superseded") for each in memory.list(status=status)
+        ]
+        return [(each.id, each.text, each.status, each.confidence) for each in found], len(memory.review())
+
+    for name, arguments in (
+        ("remember", {"text": NOTE, "key": "port"}),
+        ("remember", {"text": "Never force-push to the release branch", "kind": "feedback"}),
+        ("remember", {"text": "Always sign the tags", "layer": "invariant"}),
+        ("remember", {"text": "Next: fire the kiln", "kind": "handoff"}),
+        ("update", {"id": "port", "text": NOTE.replace("5433", "5434")}),
+        ("update", {"id": "port", "status": "resolved"}),
+        ("forget", {"id": "port"}),
+    ):
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        states = [state()]
+        for _ in range(2):
+            assert not served.http.post("/mcp", json=call, headers=headers).json()["result"].get("isError")
+            states.append(state())
+        assert states[0] != states[1] == states[2], (name, arguments)
+
+
 def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(start_server, write_settings):
     write_settings("[server]\nrequests_per_second = 0")
     served = start_server()

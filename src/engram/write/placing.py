@@ -23,6 +23,7 @@ _DETAILS = (*_STANDING, "why", "trigger", "until")
 _KEYED_DETAILS = (*_DETAILS, "title", "data")
 _PROPOSED = ("text", "scope", *(name for name in _KEYED_DETAILS if name != "layer"))
 WAITS = "needs the user's word, so it waits in the review inbox."
+_INVARIANT_WAITS = f"Making it an invariant {WAITS}"
 
 
 def destinations(candidates: list[Candidate]) -> set[str] | None:
@@ -150,6 +151,8 @@ class Placer:
         if "concerns" in candidate.stated and given_concerns(memory.data) not in ((), given_concerns(twin.data)):
             candidate = replace(candidate.changed(data=twin.data | memory.data), stated=candidate.stated | {"data"})
             said.append("data")
+        if memory.origin is Origin.AGENT and said == ["layer"] and self._is_asked_already(memory, twin):
+            return Remembered(memory=twin, action=Action.DUPLICATE, warnings=[_INVARIANT_WAITS])
         rekeyed = "key" in candidate.stated and memory.key != twin.key
         if (said or rekeyed) and memory.origin.trust >= twin.origin.trust:
             kept = tuple(name for name in ("key", *_KEYED_DETAILS) if name not in _STANDING)
@@ -162,6 +165,9 @@ class Placer:
             twin = self.versions.change(twin, status=Status.OPEN)
         twin = fold(self._ctx, self._db, self.versions, memory, twin, "the same words")
         return Remembered(memory=twin, action=Action.DUPLICATE)
+
+    def _is_asked_already(self, memory: Memory, twin: Memory) -> bool:
+        return memory.layer is Layer.INVARIANT and None in inbox.answers_about(self._db, Topic.INVARIANT, twin)
 
     def succeed(
         self, candidate: Candidate, earlier: list[Memory], action: Action, reason: str, alone: Memory | None = None
@@ -202,7 +208,7 @@ class Placer:
             return Remembered(memory=self.versions.add(memory), action=Action.CREATED)
         stored = self.versions.add(replace(memory, layer=Layer.LONG))
         inbox.add(self._db, Topic.INVARIANT, [stored], self.versions.project_of(stored), self._ctx.now)
-        return Remembered(memory=stored, action=Action.CREATED, warnings=[f"Making it an invariant {WAITS}"])
+        return Remembered(memory=stored, action=Action.CREATED, warnings=[_INVARIANT_WAITS])
 
     def propose(self, memory: Memory, earlier: list[Memory], **details: str) -> Remembered:
         details.update(key=memory.key, layer=memory.layer)
