@@ -82,7 +82,7 @@ def parsed(reply: Reply, schema: dict[str, Any]) -> dict[str, Any]:
         answer = {}
     if _fits(answer, schema):
         return answer
-    if reply.stop_reason in ("length", "max_tokens"):
+    if reply.stop_reason in ("length", "max_tokens", "model_context_window_exceeded"):
         raise Failure("The LLM's answer was cut short. Raise llm.output_tokens, which its thinking counts against too.")
     raise Failure("The LLM's answer was cut short or not the JSON asked for. Try a more capable llm.model.")
 

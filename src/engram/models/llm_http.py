@@ -10,6 +10,7 @@ import httpx2
 
 from engram.domain.settings import LlmSettings
 from engram.domain.times import system_clock
+from engram.models.http_client import client_for
 from engram.models.llm import Failure, Prompt, Reply
 
 _URLS = {
@@ -19,7 +20,6 @@ _URLS = {
 }
 # Read only for the vendor's own address, so that its key never goes to another by default.
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
 _RATE_LIMIT_SECONDS = 60.0
 _INSTRUCTION_TOKENS = 1000
@@ -55,7 +55,7 @@ class _Endpoint:
     def _post(self, path: str, headers: dict[str, str], body: dict[str, Any], seconds: float) -> Any:
         url, host = f"{str(self._url).rstrip('/')}/{path}", self._url.host
         try:
-            with httpx2.Client(timeout=seconds, trust_env=host not in _LOOPBACK) as client:
+            with client_for(self._url, Failure, timeout=seconds) as client:
                 response = client.post(url, headers=headers, json={"model": self._model, **body})
         except httpx2.RequestError as error:
             cause = f"The LLM at {host} did not answer ({type(error).__name__})."

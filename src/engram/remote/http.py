@@ -16,12 +16,12 @@ from engram.domain import wire
 from engram.domain.caller import Caller
 from engram.domain.errors import EngramError, InvalidInput, NotAllowed, StoreError, StoreUnavailable
 from engram.domain.settings import ClientSettings
+from engram.models.http_client import client_for
 from engram.operations import READS
 from engram.remote import headers
 from engram.remote.credentials import agent_in
 from engram.remote.outgoing import Outgoing
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _TRY_AGAIN = (429, 502, 503, 504)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
@@ -34,7 +34,9 @@ class HttpBackend:
         self._label, self._settings = location.rstrip("/"), settings
         self._agent = _agent_of(token, self._label)
         self._check_agent(agent)
-        self._client = httpx2.Client(
+        self._client = client_for(
+            url,
+            StoreError,
             base_url=url,
             headers={
                 "Authorization": f"Bearer {token}",
@@ -42,7 +44,6 @@ class HttpBackend:
                 "User-Agent": f"engram/{__version__}",
             },
             timeout=httpx2.Timeout(settings.answer_seconds, connect=settings.connect_seconds),
-            trust_env=url.host not in _LOOPBACK,  # a proxy has no business with this machine's own traffic
         )
 
     def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
