@@ -39,9 +39,9 @@ class StructureMethods(Connection):
         """The memories up to `depth` steps away, nearest first: linked, replaced, or naming the same rare entity."""
         return self._run(neighbours.neighbours, name, link, depth, limit, audience)
 
-    def entities(self, *, sort: str | None = None, limit: int = 50, audience: str = "private") -> list[Entity]:
+    def entities(self, *, category: str | None = None, limit: int = 50, audience: str = "private") -> list[Entity]:
         """The people, repositories, packages, services and files that memories name, the most often named first."""
-        return self._run(entity_pages.list_entities, sort, limit, audience)
+        return self._run(entity_pages.list_entities, category, limit, audience)
 
     def entity(self, name: str, *, limit: int = 20, audience: str = "private") -> EntityPage:
         """The page of a person or a thing, by name or alias: preferences, facts, history and the last interaction."""

@@ -11,7 +11,7 @@ from engram.cli.invocation import given, open_memory, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say
 from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
-from engram.domain.kinds import Link, Sort
+from engram.domain.kinds import Category, Link
 from engram.domain.records import Memory
 from engram.text.shape import clip, one_line
 
@@ -74,33 +74,33 @@ def _tree(found: list[Neighbour]) -> None:
     cls=Command,
     examples="""
     engram entity
-    engram entity --sort person
+    engram entity --category person
     engram entity PostgreSQL
     """,
 )
 @click.argument("words", metavar="[NAME]", nargs=-1)
-@options.choice("--sort", Sort, "Without NAME, list only these")
+@options.choice("--category", Category, "Without NAME, list only these")
 @click.option("--limit", type=int, metavar="N", help="The most to show in each list.")
 @options.audience
-def entity(words: tuple[str, ...], sort: str | None, **arguments: Any) -> None:
+def entity(words: tuple[str, ...], category: str | None, **arguments: Any) -> None:
     """List people and things, or show the page of one."""
     memory = open_memory()
     if words:
         report(memory.entity(" ".join(words), **given(arguments)), partial(_page, Renderer(memory.settings)))
     else:
-        report(memory.entities(sort=sort, **given(arguments)), _table)
+        report(memory.entities(category=category, **given(arguments)), _table)
 
 
 def _table(entities: list[Entity]) -> None:
     if not entities:
         note("No memory names a person, repository, package, service or file.")
     for each in entities:
-        say(_with_aliases(each), lead=f"{each.memories:4}  {each.sort:10}  ")
+        say(_with_aliases(each), lead=f"{each.memories:4}  {each.category:10}  ")
 
 
 def _page(render: Renderer, page: EntityPage) -> None:
     say(_with_aliases(page.entity), bold=True)
-    say(f"{page.entity.sort}, in {counted(page.entity.memories, 'memory', 'memories')}", dim=True)
+    say(f"{page.entity.category}, in {counted(page.entity.memories, 'memory', 'memories')}", dim=True)
     for heading, memories in page.sections:
         if memories:
             say()

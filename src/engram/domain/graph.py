@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engram.domain.kinds import Link, Sort
+from engram.domain.kinds import Category, Link
 from engram.domain.records import Memory, Turn
 
 _BACKWARDS = {Link.DEPENDS_ON: "needed by", Link.SUPERSEDES: "superseded by", Link.DERIVED_FROM: "source of"}
@@ -40,7 +40,7 @@ class Neighbour:
 @dataclass(frozen=True, kw_only=True)
 class Entity:
     name: str
-    sort: Sort
+    category: Category
     aliases: tuple[str, ...]
     memories: int
     """How many current memories name it."""

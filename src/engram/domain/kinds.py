@@ -117,7 +117,7 @@ class Link(Choice):
         return self in (Link.RELATES_TO, Link.CONTRADICTS)
 
 
-class Sort(Choice):
+class Category(Choice):
     """What an entity is."""
 
     PERSON = "person"

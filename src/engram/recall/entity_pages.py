@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from engram.domain.checks import checked_count, required_text
 from engram.domain.errors import Ambiguous, NotFound
 from engram.domain.graph import Entity, EntityPage
-from engram.domain.kinds import Audience, Kind, Sort, Status
+from engram.domain.kinds import Audience, Category, Kind, Status
 from engram.domain.records import Memory, Turn
 from engram.recall.naming import Naming
 from engram.recall.neighbours import readable
@@ -24,16 +24,18 @@ _NEWEST = "m.observed_at DESC, m.seq DESC"
 _PREFERRING = re.compile(r"\b(?:prefers|likes|dislikes|loves|hates|enjoys|wants|favou?rite|would rather)\b")
 
 
-def list_entities(ctx: Context, sort: str | None = None, limit: int = 50, audience: str = "private") -> list[Entity]:
+def list_entities(
+    ctx: Context, category: str | None = None, limit: int = 50, audience: str = "private"
+) -> list[Entity]:
     """The most often named first."""
-    only, limit = None if sort is None else Sort.parse(sort), checked_count(limit, "limit")
+    only, limit = None if category is None else Category.parse(category), checked_count(limit, "limit")
     with ctx.read() as (db, view):
         among = readable(view, audience).also(memories.CURRENT)
         naming, groups = Naming(db, view, among), defaultdict(list)
         for mention in entities.visible(db, among):
             groups[naming.main_key(mention.key)].append(mention)
         found = [_entity(naming, key, named, audience) for key, named in groups.items()]
-    return sorted((e for e in found if only in (None, e.sort)), key=lambda e: (-e.memories, e.name.lower()))[:limit]
+    return sorted((e for e in found if only in (None, e.category)), key=lambda e: (-e.memories, e.name.lower()))[:limit]
 
 
 def entity_page(ctx: Context, name: str, limit: int = 20, audience: str = "private") -> EntityPage:
@@ -69,7 +71,7 @@ def meant(db: Connection, naming: Naming, among: Where, name: str) -> tuple[str,
     found = entities.visible(db, among, keys)
     longer = tuple(sorted({each.name for each in found if each.short == key and naming.main_key(each.key) != key}))
     # A file in the top folder has no longer name to give.
-    if len(longer) > 1 and not any(each.key == key and each.sort is Sort.FILE for each in found):
+    if len(longer) > 1 and not any(each.key == key and each.category is Category.FILE for each in found):
         raise Ambiguous(f"Several are called {name!r}. Give the full name: {', '.join(longer[:10])}.", longer)
     found = entities.visible(db, among, keys | {each.short for each in found if each.short})
     if named := [each for each in found if naming.main_key(each.key) == key]:
@@ -83,12 +85,14 @@ def _entity(naming: Naming, key: str, named: list[Named], audience: str, count: 
     main = next((each for each in named if each.key == key), named[0])
     aliases = {each.key: each.name for each in named}
     if main.short and naming.main_key(main.short) == key:
-        aliases.setdefault(main.short, main.name.split()[0] if main.sort is Sort.PERSON else main.name.split("/")[-1])
+        aliases.setdefault(
+            main.short, main.name.split()[0] if main.category is Category.PERSON else main.name.split("/")[-1]
+        )
     if Audience.parse(audience) is Audience.PRIVATE:  # a nickname may be personal
         aliases |= {alias: name for alias, (name, entity) in naming.given.items() if entity == key}
     others = tuple(sorted(name for alias, name in aliases.items() if alias != main.key))
     held = len({each.item for each in named}) if count is None else count
-    return Entity(name=main.name, sort=main.sort, aliases=others, memories=held)
+    return Entity(name=main.name, category=main.category, aliases=others, memories=held)
 
 
 def _memories_about(db: Connection, view: View, among: Where, named: list[Named], names: list[str]) -> list[Memory]:

@@ -37,7 +37,7 @@ class Graph:
     def page(self, name: str, audience: str) -> str:
         page = self.memory.entity(name, limit=_PAGE_ITEMS, audience=audience)
         entity = page.entity
-        lines = [f"{entity.name} ({', also '.join([entity.sort, *entity.aliases])})"]
+        lines = [f"{entity.name} ({', also '.join([entity.category, *entity.aliases])})"]
         for heading, memories in page.sections:
             lines += section(f"{heading}:", map(self.notes.line, memories))
         if isinstance(last := page.last_interaction, Memory):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from engram.domain.kinds import Kind, Sort
+from engram.domain.kinds import Category, Kind
 from engram.domain.records import Memory
 from engram.store.database import Connection, marks
 from engram.store.view import View, Where
@@ -17,13 +17,13 @@ class Named(NamedTuple):
     item: int
     key: str
     name: str
-    sort: Sort
+    category: Category
     short: str | None
 
 
 def add(db: Connection, memory: Memory, item: int) -> None:
     found = mentions(f"{memory.text}\n.\n{memory.why or ''}", about_person=memory.kind is Kind.PERSON)
-    if rows := [(memory.namespace, item, each.key, each.name, str(each.sort), each.short) for each in found]:
+    if rows := [(memory.namespace, item, each.key, each.name, str(each.category), each.short) for each in found]:
         db.run_many("INSERT INTO mentions (namespace, item, entity, name, sort, short) VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
@@ -41,7 +41,10 @@ def drop(db: Connection, item: int) -> None:
 
 def in_items(db: Connection, items: Collection[int]) -> list[Named]:
     sql = f"SELECT item, entity, name, sort, short FROM mentions WHERE item IN {marks(items)} ORDER BY 1, 2"
-    return [Named(item, key, name, Sort(sort), short) for item, key, name, sort, short in db.rows(sql, list(items))]
+    return [
+        Named(item, key, name, Category(category), short)
+        for item, key, name, category, short in db.rows(sql, list(items))
+    ]
 
 
 def visible(db: Connection, among: Where, keys: Collection[str] | None = None) -> list[Named]:
@@ -52,7 +55,7 @@ def visible(db: Connection, among: Where, keys: Collection[str] | None = None) -
         )
     sql = f"SELECT e.item, e.entity, e.name, e.sort, e.short FROM {_JOINED} AND {among.sql} ORDER BY 1 DESC"
     rows = db.rows(sql, among.parameters)
-    return [Named(item, key, name, Sort(sort), short) for item, key, name, sort, short in rows]
+    return [Named(item, key, name, Category(category), short) for item, key, name, category, short in rows]
 
 
 def holders(db: Connection, view: View, among: Where, keys: Collection[str], limit: int) -> set[int]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from engram.domain.kinds import Sort
+from engram.domain.kinds import Category
 from engram.text import entity_names as known
 from engram.text.words import fold
 
@@ -27,16 +27,16 @@ _SERVICE_ENDINGS = ("-service", "-svc", "-api", "-worker", "-gateway")
 _NOT_SERVICES = ("self-", "per-", "multi-", "cross-", "non-", "single-", "in-", "micro-", "inter-")
 _INSTALLERS = frozenset({"pip", "pip3", "pipx", "uv", "npm", "pnpm", "yarn", "bun", "cargo", "gem", "poetry", "brew"})
 _NOUNS = {
-    **dict.fromkeys(("repo", "repository", "monorepo"), Sort.REPOSITORY),
-    **dict.fromkeys(("package", "library", "crate", "gem"), Sort.PACKAGE),
-    **dict.fromkeys(("service", "microservice"), Sort.SERVICE),
+    **dict.fromkeys(("repo", "repository", "monorepo"), Category.REPOSITORY),
+    **dict.fromkeys(("package", "library", "crate", "gem"), Category.PACKAGE),
+    **dict.fromkeys(("service", "microservice"), Category.SERVICE),
 }
 _NOT_THE_NOUN = frozenset({"manager", "root", "name", "account", "worker", "layer", "level"})
 
 
 class Mention(NamedTuple):
     name: str
-    sort: Sort
+    category: Category
 
     @property
     def key(self) -> str:
@@ -46,9 +46,9 @@ class Mention(NamedTuple):
     def short(self) -> str | None:
         """The key of what it may be called for short: a first name, or the last part of a path."""
         key = self.key
-        if self.sort is Sort.PERSON:
+        if self.category is Category.PERSON:
             return key.partition(" ")[0] if " " in key else None
-        return key.rpartition("/")[2] if "/" in key and self.sort is not Sort.PACKAGE else None
+        return key.rpartition("/")[2] if "/" in key and self.category is not Category.PACKAGE else None
 
 
 def key_of(name: str) -> str:
@@ -88,7 +88,7 @@ def _scan(words: list[str], about_person: bool) -> Iterator[Mention]:
         if mention := _by_shape(words[at]) or _by_neighbours(words, at):
             yield mention
         elif (length := _name_length(words, at)) and _is_person(words, at, length, about_person):
-            yield Mention(" ".join(words[at : at + length]), Sort.PERSON)
+            yield Mention(" ".join(words[at : at + length]), Category.PERSON)
             at += length - 1
         at += 1
 
@@ -96,19 +96,19 @@ def _scan(words: list[str], about_person: bool) -> Iterator[Mention]:
 def _by_shape(word: str) -> Mention | None:
     lower = word.lower()
     if lower in known.SERVICES and not (word == lower and lower in known.ALSO_WORDS):
-        return Mention(known.SERVICES[lower], Sort.SERVICE)
+        return Mention(known.SERVICES[lower], Category.SERVICE)
     if lower in known.PACKAGES:
-        return Mention(lower, Sort.PACKAGE)
+        return Mention(lower, Category.PACKAGE)
     if word in known.BARE_FILES:
-        return Mention(word, Sort.FILE)
+        return Mention(word, Category.FILE)
     if word.isalpha() or len(word) > _LONGEST * 2:
         return None
     if match := _HOSTED.search(word) or _ISSUE.fullmatch(word):
-        return Mention(match[1].removesuffix(".git"), Sort.REPOSITORY)
+        return Mention(match[1].removesuffix(".git"), Category.REPOSITORY)
     if match := _SCOPED.fullmatch(word) or _PINNED.fullmatch(word):
-        return Mention(match[1], Sort.PACKAGE)
+        return Mention(match[1], Category.PACKAGE)
     if word.endswith(_SERVICE_ENDINGS) and not lower.startswith(_NOT_SERVICES) and _SLUG.fullmatch(word):
-        return None if "/" in word else Mention(word, Sort.SERVICE)
+        return None if "/" in word else Mention(word, Category.SERVICE)
     return _file(word.partition(":")[0].removeprefix("@").removeprefix("./"))
 
 
@@ -118,21 +118,21 @@ def _file(path: str) -> Mention | None:
     is_file = base in known.BARE_FILES or (stem and extension in known.EXTENSIONS)
     # Without a folder, "process.env" and "self.db" are code, and "Three.js" is a product.
     is_doubtful = base == path and (extension in ("env", "db") or (extension == "js" and base[0].isupper()))
-    return Mention(path, Sort.FILE) if is_file and not is_doubtful and _PATH.fullmatch(path) else None
+    return Mention(path, Category.FILE) if is_file and not is_doubtful and _PATH.fullmatch(path) else None
 
 
 def _by_neighbours(words: list[str], at: int) -> Mention | None:
     """As in "pip install NAME" and "the NAME service"."""
     word = words[at]
     if words[at - 1] in ("install", "add") and words[at - 2] in _INSTALLERS:
-        sort = Sort.PACKAGE
+        category = Category.PACKAGE
     elif words[at + 1] in _NOUNS and words[at - 1].lower() in ("the", "our") and words[at + 2] not in _NOT_THE_NOUN:
-        sort = _NOUNS[words[at + 1]]
+        category = _NOUNS[words[at + 1]]
     else:
         return None
     is_variable = word.isupper() and "_" in word
     is_name = not is_variable and word.lower() not in known.QUALIFIERS and _SLUG.fullmatch(word)
-    return Mention(word, sort) if is_name else None
+    return Mention(word, category) if is_name else None
 
 
 def _name_length(words: list[str], at: int) -> int:
