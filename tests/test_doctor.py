@@ -79,7 +79,7 @@ def test_a_damaged_store_is_told_once(store_file):
     content = store_file.read_bytes()
     store_file.write_bytes(content[:-8192] + b"\xff" * 8192)
     found = troubles(1)
-    assert list(found) == ["store"] and "backup" in found["store"]
+    assert list(found) == ["store"] and "--fix" in found["store"]
 
 
 def test_a_locked_store_and_the_events_that_wait_for_it(engram, store_file):
@@ -108,7 +108,13 @@ def test_bad_settings_and_a_missing_model(write_settings):
 
 def test_passages_that_wait_for_the_model(model, write_settings):
     run("remember", "Staging is on port 5433")
-    write_settings("")
+    write_settings("[encoder]\ncatch_up = 0")
     assert "engram index" in troubles()["model"]
-    run("index")
+    run("doctor", "--fix")
+    assert troubles() == {}
+
+
+def test_the_skills_that_set_up_stores_are_no_cause_for_a_warning(model, write_settings):
+    write_settings("")
+    run("setup", "claude")
     assert troubles() == {}

@@ -206,7 +206,7 @@ def test_a_truncated_store_is_reported_as_damaged(open_memory, store_file):
     with open_memory() as memory:
         memory.remember(NOTE)
     os.truncate(store_file, 10_000)
-    with refused("damaged.*backup", StoreError):
+    with refused("damaged.*doctor --fix", StoreError):
         open_memory().list()
 
 

@@ -1,4 +1,4 @@
-"""`backup`, `backups` and `restore`. They concern a whole store and this machine's files, so no server offers them."""
+"""Backups, restoring and repair. They concern a whole store and this machine's files, so no server offers them."""
 
 import os
 from contextlib import closing
@@ -6,9 +6,9 @@ from pathlib import Path
 
 from engram.api import store_location
 from engram.curate import backups as kept
-from engram.curate import restoring
+from engram.curate import repairing, restoring
 from engram.domain.caller import Caller
-from engram.domain.curation import Backup, Restored
+from engram.domain.curation import Backup, Repaired, Restored
 from engram.domain.errors import InvalidInput, NotAllowed
 from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
@@ -44,6 +44,18 @@ def restore(path: Place, *, store: Place | None = None) -> Restored:
     """Put a store back as it was in a backup, but for what was forgotten since. What it replaces is kept."""
     location, settings = _held(store)
     return restoring.restore(location, _path(path), settings, system_clock())
+
+
+def repair(*, store: Place | None = None) -> Repaired | None:
+    """Mend a store that is damaged or lost, from what can be read of it and from its backups. None if it is sound."""
+    location, settings = _held(store)
+    return repairing.repair(location, settings, system_clock())
+
+
+def embed(*, store: Place | None = None, anew: bool = False) -> int:
+    """Embed what waits in every agent's memory, or with `anew` all of it. Returns how many passages that was."""
+    location, settings = _held(store)
+    return repairing.embed_all(location, settings, system_clock(), anew=anew)
 
 
 def _held(store: Place | None) -> tuple[str, Settings]:

@@ -20,19 +20,24 @@ _COLOURS = {"fault": "red", "warning": "yellow"}
     cls=Command,
     examples="""
     engram doctor
+    engram doctor --fix
     engram doctor --json
     """,
 )
-def doctor() -> None:
+@click.option("--fix", is_flag=True, help="First mend a damaged store, search index or model.")
+def doctor(fix: bool) -> None:
     """Check that everything works, and name the fix for what does not.
 
     It looks at the settings, the store, the model, the resident process, the hooks' spool and each client's wiring.
     The exit code is 1 if there is a fault; warnings leave it at 0.
+
+    --fix rebuilds a damaged store from what can be read of it and from its backups, says what is missing, and keeps
+    the damaged file.
     """
     from engram.agents.doctor.checks import examine
     from engram.agents.doctor.findings import Level, Subject
 
-    findings = examine(Subject(*chosen_memory(), open_memory))
+    findings = examine(Subject(*chosen_memory(), open_memory), fix=fix)
     report(findings, _describe)
     if any(finding.level == Level.FAULT for finding in findings):
         raise click.exceptions.Exit(1)

@@ -46,7 +46,7 @@ def has_forgotten(ctx: Context) -> bool:
 def keep_backups(ctx: Context) -> Work:
     database, counts = ctx.runtime.database, {}
     with database.read() as db:
-        revisions = int(db.rows("SELECT coalesce(sum(revision), 0) FROM namespaces")[0][0])
+        revisions = int(db.rows(snapshots.REVISIONS)[0][0])
         is_due, forgotten = _is_due(ctx, db, revisions), _fingerprints(db)
     if is_due:
         back_up(ctx)

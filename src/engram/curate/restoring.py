@@ -1,14 +1,15 @@
 """Restoring a backup. It is one transaction on the store itself, so programs that have it open carry on."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from engram.curate.backups import back_up
+from engram.curate.repairing import forget_as_in
 from engram.domain.caller import Caller
 from engram.domain.curation import Restored
-from engram.domain.errors import InvalidInput, StoreDamaged, StoreError
+from engram.domain.errors import InvalidInput, StoreDamaged
 from engram.domain.kinds import Event
 from engram.domain.settings import Settings
 from engram.runtime import Context, Runtime
@@ -34,8 +35,8 @@ def restore(location: str, backup: Path, settings: Settings, now: datetime) -> R
         except StoreDamaged:
             if not file:
                 raise
-        has_read = _salvage_forgetting(file, staged, settings, now)
-        aside = _move_aside(file, now)
+        has_read = forget_as_in(file, staged, settings, now)
+        aside = snapshots.replace_damaged(file.resolve(), None, now)
         warning = "The store was damaged, and is kept as it was. Restart any program that had it open."
         lost = "What it had forgotten could not be read, so the backup may have brought some of that back."
         restored = _into(location, backup, staged, settings, now)
@@ -95,20 +96,3 @@ def _tell_the_feed(db: Connection, before: list[Row], heads: dict[str, int]) -> 
             reached[namespace] += 1
             rows.append((namespace, reached[namespace], project, str(event), id_))
     db.run_many("INSERT INTO changes (namespace, position, project, event, memory) VALUES (?, ?, ?, ?, ?)", rows)
-
-
-def _salvage_forgetting(file: Path, staged: Path, settings: Settings, now: datetime) -> bool:
-    with suppress(StoreError), closing(Runtime(str(file), settings)) as runtime:
-        with opened_copy(Context(runtime, _RESTORER, now), staged) as copy, runtime.database.read() as db:
-            carry_over(db, copy)
-        return True
-    return False
-
-
-def _move_aside(file: Path, now: datetime) -> Path:
-    aside = file.with_name(f"{file.name}.damaged-{now:%Y%m%d-%H%M%S}-{new_id(4)}")
-    with snapshots.file_errors(file):
-        for suffix in ("-wal", "-shm", ""):
-            with suppress(FileNotFoundError):
-                Path(f"{file}{suffix}").rename(f"{aside}{suffix}")
-    return aside

@@ -79,3 +79,28 @@ class Restored:
     still_forgotten: int
     """How many of the backup's memories were left out, having been forgotten since."""
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repaired:
+    store: str
+    memories: int
+    turns: int
+    is_rebuilt: bool = False
+    """False if only the search index was wrong."""
+    kept: str | None = None
+    """Where the damaged file is now."""
+    incomplete: list[str] = field(default_factory=list)
+    """The tables of which not every row could be read."""
+    backup: Backup | None = None
+    from_backup: dict[str, int] = field(default_factory=dict)
+    """How many rows of each table came from it."""
+    missing: dict[str, int] = field(default_factory=dict)
+    """How many memories, turns and items are known to be lost."""
+    missing_keys: list[str] = field(default_factory=list)
+    may_miss_more: bool = False
+    may_have_unforgotten: bool = False
+    """Whether the record of erasures was lost in part, and memories or turns came from the backup."""
+    outdated_keys: list[str] = field(default_factory=list)
+    """Their latest version is lost, so an earlier one is current."""
+    garbled_ids: list[str] = field(default_factory=list)

@@ -49,6 +49,10 @@ class StoreDamaged(StoreError):
     """The store's file is corrupt, or no database at all."""
 
 
+MEND = "Run `engram doctor --fix`."
+"""The remedy for any damage."""
+
+
 class StoreUnavailable(StoreError):
     """The store is locked or out of reach for now; the same call may work later."""
 

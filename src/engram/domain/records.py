@@ -289,6 +289,8 @@ class Activity:
 class StoreHealth:
     label: str
     damage: list[str] = field(default_factory=list)
+    index_faults: list[str] = field(default_factory=list)
+    """Where the search index disagrees with the rows. It can be made again, so nothing is lost."""
     is_locked: bool = False
     memories: int = 0
     unembedded: int = 0

@@ -82,7 +82,7 @@ def copy_rows(
 
 def _read(db: Connection, table: Table) -> Iterator[list[Row]]:
     if not (corpus := _TERMS.get(table.name)):
-        return db.batches(f"SELECT {_columns(table)} FROM {table.name}", [], _BATCH)
+        return db.batches(f"SELECT {table.listed} FROM {table.name}", [], _BATCH)
     passage, terms = ("t.rowid", "t.terms") if _is_sqlite(db) else ("t.passage", "array_to_string(t.terms, ' ')")
     joined = f"{table.name} t JOIN {corpus}_passages p ON p.seq = {passage}"
     return db.batches(f"SELECT p.namespace, p.seq, {terms} FROM {joined} ORDER BY {passage}", [], _BATCH)
@@ -93,7 +93,7 @@ def _write(db: Connection, table: Table, batch: list[Row]) -> None:
         for namespace, passage, terms in batch:
             db.add_terms(corpus, namespace, passage, terms.split(" "))
     else:
-        db.run_many(f"INSERT INTO {table.name} ({_columns(table)}) VALUES {marks(table.columns)}", batch)
+        db.run_many(f"INSERT INTO {table.name} ({table.listed}) VALUES {marks(table.columns)}", batch)
 
 
 def _verify(db: Connection, table: Table, expected: _Summary) -> None:
@@ -190,10 +190,6 @@ def _has_moved(database: Database, revisions: list[Row]) -> bool:
     with suppress(StoreError), database.read() as db:
         return _revisions(db) != revisions
     return True
-
-
-def _columns(table: Table) -> str:
-    return ", ".join(f'"{name}"' for name in table.columns)
 
 
 def _is_sqlite(db: Connection) -> bool:

@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import Any, Protocol, TypeVar
 
+from engram.domain.errors import MEND, StoreDamaged
+
 T = TypeVar("T")
 Row = tuple[Any, ...]
 WHOLE_STORE = "*"
@@ -69,6 +71,14 @@ class Database(Protocol):
         """Remove what deleted rows left in the files, as far as the database allows."""
 
     def close(self) -> None: ...
+
+
+def decoded(rows: Iterable[Row], decode: Callable[[Row], T]) -> dict[int, T]:
+    """By the number that each row starts with."""
+    try:
+        return {row[0]: decode(row) for row in rows}
+    except (ValueError, TypeError, OverflowError) as error:
+        raise StoreDamaged(f"The store is damaged: a row is garbled. {MEND}") from error
 
 
 def marks(values: Collection[Any]) -> str:

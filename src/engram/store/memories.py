@@ -10,7 +10,7 @@ from engram.domain.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Memory
 from engram.domain.times import from_micros, to_micros
 from engram.store import branches, entities, feed
-from engram.store.database import Connection, Row, marks
+from engram.store.database import Connection, Row, decoded, marks
 from engram.store.view import View, Where
 from engram.text.shape import canonical
 
@@ -43,7 +43,7 @@ def select(db: Connection, where: Where, order: str = "m.seq", limit: int | None
 def numbered(db: Connection, where: Where, order: str = "m.seq", limit: int | None = None) -> dict[int, Memory]:
     """Memories by their row number, which is how passages refer to them."""
     sql = f"{_SELECT} WHERE {where.sql} ORDER BY {order}" + ("" if limit is None else f" LIMIT {limit:d}")
-    return {row[0]: _memory(row) for row in db.rows(sql, where.parameters)}
+    return decoded(db.rows(sql, where.parameters), _memory)
 
 
 def count(db: Connection, where: Where) -> int:

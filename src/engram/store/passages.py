@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from engram.domain.errors import MEND, StoreDamaged
 from engram.store.database import Connection, Corpus, Row, marks
 from engram.store.view import new_epoch
 
@@ -70,13 +71,13 @@ def drop_words(db: Connection, corpus: Corpus, namespace: str, words: Collection
 
 
 def drop(db: Connection, corpus: Corpus, namespace: str, items: Sequence[int]) -> None:
-    _delete(db, corpus, items)
+    delete(db, corpus, items)
     new_epoch(db, namespace)
 
 
 def expire_turns(db: Connection, namespace: str, revision: int, items: Sequence[int]) -> None:
     """Like `drop`, but readers keep the rest of what they have cached."""
-    _delete(db, Corpus.TURNS, items)
+    delete(db, Corpus.TURNS, items)
     rows = [(namespace, revision, item) for item in items]
     db.run_many("INSERT INTO expired_turns (namespace, revision, item) VALUES (?, ?, ?)", rows)
 
@@ -86,7 +87,8 @@ def turns_expired_since(db: Connection, namespace: str, revision: int) -> list[i
     return [item for (item,) in rows]
 
 
-def _delete(db: Connection, corpus: Corpus, items: Sequence[int]) -> None:
+def delete(db: Connection, corpus: Corpus, items: Sequence[int]) -> None:
+    """Without telling readers."""
     doomed = f"FROM {corpus}_passages WHERE item IN {marks(items)}"
     db.drop_terms(corpus, [number for (number,) in db.rows(f"SELECT seq {doomed}", items)])
     db.run(f"DELETE FROM {corpus}_vectors WHERE passage IN (SELECT seq {doomed})", items)
@@ -105,11 +107,20 @@ def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, mo
 
 def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[int]) -> dict[int, tuple[bytes, bytes]]:
     rows = db.rows(
-        f"SELECT v.passage, v.vector, v.tokens, p.model FROM {corpus}_vectors v"
+        f"SELECT v.passage, v.vector, v.tokens, p.model, p.sketch FROM {corpus}_vectors v"
         f" JOIN {corpus}_passages p ON p.seq = v.passage WHERE v.passage IN {marks(passages)}",
         passages,
     )
-    return {passage: (vector, tokens) for passage, vector, tokens, made_by in rows if made_by == model}
+    if not all(fit_together(sketch, vector, tokens) for _, vector, tokens, _, sketch in rows):
+        raise StoreDamaged(f"The store is damaged: a vector is garbled. {MEND}")
+    return {passage: (vector, tokens) for passage, vector, tokens, made_by, _ in rows if made_by == model}
+
+
+def fit_together(sketch: object, vector: object, tokens: object) -> bool:
+    """Whether a passage's `Vectors` have the lengths that they should."""
+    if not (isinstance(sketch, bytes) and isinstance(vector, bytes) and isinstance(tokens, bytes)):
+        return False
+    return bool(vector and tokens) and len(sketch) == -(-len(vector) // 64) * 8 and not len(tokens) % len(sketch)
 
 
 def opening_vectors(db: Connection, corpus: Corpus, model: str, items: Sequence[int]) -> dict[int, bytes]:

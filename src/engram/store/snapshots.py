@@ -11,15 +11,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from engram.domain.curation import Backup
-from engram.domain.errors import InvalidInput, StoreError
+from engram.domain.errors import MEND, InvalidInput, StoreDamaged, StoreError
 from engram.domain.paths import data_folder
 from engram.domain.settings import Settings
 from engram.store.copying import copy_rows
-from engram.store.database import WHOLE_STORE, Connection, Database
+from engram.store.database import WHOLE_STORE, Connection, Database, new_id
 from engram.store.sqlite import APPLICATION_ID, SqliteDatabase
 
 BEFORE_RESTORE, BEFORE_UPGRADE = "-before-restore", "-before-upgrade"
 COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (SELECT count(*) FROM turns)"
+REVISIONS = "SELECT coalesce(sum(revision), 0) FROM namespaces"
 _STAMP = "%Y%m%d-%H%M%S-%f"
 _NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore|-before-upgrade)?\.db"
 _PARTIAL = ".partial-"
@@ -58,6 +59,12 @@ class Folder:
             if name and store in (None, name["store"]) and sort in (None, name["sort"] or "")
         ]
 
+    def latest_first(self, store: str | None) -> list[Path]:
+        """One store's, by default the last one's. By revision, since names go by a clock that may have been wrong."""
+        if not store and (names := [re.search(_NAME, path.name) for path in self.files()]):
+            store = names[-1]["store"] if names[-1] else None
+        return sorted(self.files(store), key=lambda path: (BEFORE_RESTORE not in path.name, _revisions(path)))[::-1]
+
     def add(self, database: Database, now: datetime, settings: Settings, sort: str = "") -> Backup:
         """Back up into this folder, from which the oldest of that sort then goes."""
         with database.read() as db:
@@ -71,6 +78,8 @@ class Folder:
     def _rotate(self, newest: Path, store: str, sort: str) -> None:
         """A new, empty store never pushes out the backups of the one that was lost."""
         others = [path for path in self.files(store, sort) if path != newest]
+        if others and others[-1] > newest:  # the clock has been set back, so names do not tell their order
+            others.sort(key=_revisions)
         with file_errors(self.path):
             for path in others[: max(len(others) - self._keep + 1, 0)]:
                 path.unlink(missing_ok=True)
@@ -80,7 +89,11 @@ class Folder:
 
 
 def identity(db: Connection) -> str:
-    return _short_hash(db.rows("SELECT value FROM meta WHERE name = 'fingerprint_key'")[0][0])
+    return identity_of(db.rows("SELECT value FROM meta WHERE name = 'fingerprint_key'")[0][0])
+
+
+def identity_of(secret: str) -> str:
+    return _short_hash(secret)
 
 
 def write(database: Database, target: Path, settings: Settings) -> Backup:
@@ -93,9 +106,7 @@ def write(database: Database, target: Path, settings: Settings) -> Backup:
             with closing(copy), database.read() as snapshot, copy.write([WHOLE_STORE]) as new:
                 copy_rows(snapshot, new, version=database.format)
         if fault := _fault_in(partial):
-            raise StoreError(
-                f"The copy of {database.label} is damaged ({fault}), and was not kept. Run `engram doctor`."
-            )
+            raise StoreDamaged(f"The copy of {database.label} is damaged ({fault}), and was not kept. {MEND}")
         with partial.open("r+b") as written:
             os.fsync(written.fileno())
         partial.replace(target)
@@ -118,6 +129,24 @@ def checked_copy(backup: Path, folder: Path) -> Iterator[Path]:
         if fault:
             raise InvalidInput(f"{backup} is not a sound backup ({fault}), so nothing was changed. Choose another.")
         yield partial
+
+
+def replace_damaged(file: Path, new: Path | None, now: datetime) -> Path | None:
+    """Give the file and its log another name, which is returned, and put `new` in its place."""
+    aside = file.with_name(f"{file.name}.damaged-{now:%Y%m%d-%H%M%S}-{new_id(4)}")
+    with file_errors(file):
+        for suffix in ("-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                Path(f"{file}{suffix}").rename(f"{aside}{suffix}")
+        with suppress(OSError):
+            if new:  # with a second name the path is never empty, which would start a new store
+                aside.hardlink_to(file)
+        if file.exists() and not aside.exists():
+            file.rename(aside)
+        if new:
+            new.replace(file)
+        _sync_folder(file.parent)
+    return aside if aside.exists() else None
 
 
 def described(path: Path) -> Backup:
@@ -167,6 +196,12 @@ def _reading(path: Path) -> closing[sqlite3.Connection]:
     """Without a log beside it the file is whole, and reading it as immutable leaves no side files."""
     mode = "ro" if Path(f"{path}-wal").exists() else "ro&immutable=1"
     return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True))
+
+
+def _revisions(path: Path) -> int:
+    with suppress(OSError, sqlite3.Error), _reading(path) as raw:
+        return int(raw.execute(REVISIONS).fetchone()[0])
+    return -1
 
 
 def _fault_in(path: Path) -> str | None:

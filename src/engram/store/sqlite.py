@@ -1,6 +1,7 @@
 """The SQLite dialect: one file, shared by any number of processes and threads."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -9,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from engram.domain.errors import StoreDamaged, StoreError, StoreUnavailable
+from engram.domain.errors import MEND, StoreDamaged, StoreError, StoreUnavailable
 from engram.store import schema
 from engram.store.database import Corpus, Row
 
@@ -18,13 +19,18 @@ _OLDEST_SQLITE = (3, 35)
 _WAL_BYTES = 4 * 2**20
 TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
 _NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
+_DAMAGED = f"is damaged. {MEND}"
+# Damage that SQLite reports as a plain error.
+_SIGNS_OF_DAMAGE = re.compile(
+    "unsupported file format|not decode to UTF-8|vtable constructor|fts5 file format|too big$"
+)
 _FAULTS = {
-    sqlite3.SQLITE_NOTADB: _NOT_A_STORE,
+    sqlite3.SQLITE_NOTADB: f"{_NOT_A_STORE[:-1]}, or if it was one, run `engram doctor --fix`.",
     sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space and try again.",
     sqlite3.SQLITE_READONLY: "is read-only. Make the file and its folder writable, or choose another store.",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, and that you may write to it and its folder.",
     sqlite3.SQLITE_IOERR: "could not be read or written: the disk is full or failing. Check it and try again.",
-    sqlite3.SQLITE_CORRUPT: "is damaged. Put a backup in its place with `engram restore`.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
 }
 # Closing any descriptor of a file drops the process's locks on it, so no thread may connect during creation.
 _creating = threading.Lock()
@@ -110,7 +116,16 @@ class SqliteDatabase:
 
     def damage(self) -> list[str]:
         with self.read() as db:
-            return [" ".join(row[0].split()) for row in db.rows("PRAGMA quick_check(5)") if row[0] != "ok"]
+            if faults := [" ".join(row[0].split()) for row in db.rows("PRAGMA integrity_check(5)") if row[0] != "ok"]:
+                return faults
+        try:
+            # Before 3.44 that check leaves out the keyword index, whose own check needs the write lock.
+            with self.write(wait=False) as db:
+                for corpus in Corpus:
+                    db.run(f"INSERT INTO {corpus}_terms ({corpus}_terms) VALUES ('integrity-check')")
+        except StoreError as error:
+            return ["The keyword index is malformed."] if isinstance(error, StoreDamaged) else []
+        return []
 
     def scrub(self) -> None:
         # FTS5 keeps deleted terms until its segments merge, and pages keep stale copies of rows that once moved.
@@ -208,6 +223,8 @@ class SqliteDatabase:
             version: int = db.rows("PRAGMA user_version")[0][0]
             schema.check_version(version, self.label)
             return version
+        if db.rows("SELECT 1 FROM sqlite_master WHERE name = 'memories_passages'"):
+            raise StoreDamaged(f"{self.label} {_DAMAGED}")
         # SQLite takes a file of one byte for an empty database.
         if db.rows("SELECT 1 FROM sqlite_master LIMIT 1") or self.path.stat().st_size == 1:
             raise StoreError(f"{self.label} {_NOT_A_STORE}")
@@ -250,6 +267,10 @@ class SqliteDatabase:
                     self.close()
         except sqlite3.Error as error:
             raise self._translated(error) from error
+        except UnicodeDecodeError as error:
+            if not error.object.startswith(b"malformed database schema"):  # SQLite's message quotes the garbage
+                raise
+            raise StoreDamaged(f"{self.label} {_DAMAGED}") from None
 
     @contextmanager
     def _sole_writer(self, wait: bool) -> Iterator[sqlite3.Connection]:
@@ -272,6 +293,8 @@ class SqliteDatabase:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
             return self._locked()
-        fault = _FAULTS.get(code, f"failed: {error}. If this recurs, put a backup in its place.")
+        if _SIGNS_OF_DAMAGE.search(str(error)):
+            code = sqlite3.SQLITE_CORRUPT
+        fault = _FAULTS.get(code, f"failed: {error}. If this recurs, run `engram doctor --fix`.")
         sort = StoreDamaged if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) else StoreError
         return sort(f"{self.label} {fault}")

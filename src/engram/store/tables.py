@@ -25,6 +25,16 @@ class Table(NamedTuple):
     """The column that the database numbers by itself."""
     described: tuple[Column, ...] = ()
 
+    @property
+    def listed(self) -> str:
+        """The columns, for SQL."""
+        return ", ".join(f'"{name}"' for name in self.columns)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether it starts with a number, which is then its key."""
+        return self.described[0].type != "TEXT"
+
 
 def shared_tables(version: int = schema.FORMAT_VERSION) -> list[Table]:
     """In the order of their creation. A dialect's own tables, and other programs', are not among them."""

@@ -3,7 +3,7 @@
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
 from engram.domain.times import from_micros, to_micros
-from engram.store.database import Connection, Row, marks
+from engram.store.database import Connection, Row, decoded, marks
 from engram.store.view import Where
 
 _SELECT = (
@@ -19,7 +19,7 @@ def select(db: Connection, where: Where, order: str = "t.seq", limit: int | None
 def numbered(db: Connection, where: Where, order: str = "t.seq", limit: int | None = None) -> dict[int, Turn]:
     """Turns by their row number, which is how passages refer to them."""
     sql = f"{_SELECT} WHERE {where.sql} ORDER BY {order}" + ("" if limit is None else f" LIMIT {limit:d}")
-    return {row[0]: _turn(row) for row in db.rows(sql, where.parameters)}
+    return decoded(db.rows(sql, where.parameters), _turn)
 
 
 def insert(db: Connection, turn: Turn, project: str, revision: int, event: str | None) -> int:

@@ -1,23 +1,37 @@
 """Whether the store is sound and can be written to."""
 
-from engram.domain.errors import ModelError, StoreUnavailable
+from engram.domain.errors import ModelError, StoreDamaged, StoreUnavailable
 from engram.domain.records import StoreHealth
 from engram.models.source import find_model
 from engram.runtime import Context
-from engram.store import memories, passages
-from engram.store.database import Corpus
+from engram.store import memories, passages, soundness
+from engram.store.database import Corpus, Database
 
 
 def store_health(ctx: Context) -> StoreHealth:
     ctx.caller.require_store("Examining the store")
     database = ctx.runtime.database
-    if damage := database.damage():
-        return StoreHealth(label=database.label, damage=damage)
+    damage, index_faults = faults_of(database)
+    if damage or index_faults:
+        return StoreHealth(label=database.label, damage=damage, index_faults=index_faults)
     model = _model_identity(ctx)
     with ctx.read() as (db, view):
         count = memories.count(db, view.memories().also(memories.CURRENT))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
     return StoreHealth(label=database.label, memories=count, unembedded=waiting, is_locked=_is_locked(ctx))
+
+
+def faults_of(database: Database) -> tuple[list[str], list[str]]:
+    """What is wrong with the file or the rows, and failing that, with the search index."""
+    try:
+        if damage := database.damage():
+            return damage, []
+        with database.read() as db:
+            if damage := list(soundness.garbled_rows(db)):
+                return damage, []
+            return [], list(soundness.index_faults(db))
+    except StoreDamaged:
+        return ["Part of it cannot be read."], []
 
 
 def _model_identity(ctx: Context) -> str | None:

@@ -1,1 +1,1 @@
-"""`engram doctor`: a list of small checks, each of which reports findings and changes nothing."""
+"""`engram doctor`: a list of small checks, which change nothing, and the fixes that `--fix` runs first."""

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable
 
 from engram.agents.doctor import client_checks, hook_checks, store_checks
 from engram.agents.doctor.findings import Finding, Subject, from_error
+from engram.agents.doctor.fixes import FIXES
 from engram.domain.errors import EngramError
+from engram.remote.credentials import is_server
 
 CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "settings": store_checks.settings,
     "store": store_checks.store,
+    "backups": store_checks.backups,
     "model": store_checks.model,
     "meilisearch": store_checks.meilisearch,
     "llm": store_checks.llm,
@@ -20,10 +23,11 @@ CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
 }
 
 
-def examine(subject: Subject) -> list[Finding]:
+def examine(subject: Subject, *, fix: bool = False) -> list[Finding]:
     """A check that fails is a finding too. One cause that stops several is told once."""
     findings: list[Finding] = []
-    for name, check in CHECKS.items():
+    mending = FIXES if fix and not is_server(subject.wiring.store) else {}
+    for name, check in (*mending.items(), *CHECKS.items()):
         try:
             findings.extend(check(subject))
         except (EngramError, OSError) as error:

@@ -12,6 +12,7 @@ from engram.domain.records import StoreHealth
 
 class Level(StrEnum):
     OK = "ok"
+    MENDED = "mended"
     WARNING = "warning"
     FAULT = "fault"
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from engram.agents.doctor.findings import Finding, Level, Subject
-from engram.domain.errors import EngramError, NotAllowed
+from engram.curate import repairing
+from engram.domain.errors import MEND, EngramError, NotAllowed
 from engram.domain.paths import settings_file
 from engram.domain.settings_file import load_settings
 from engram.models.encoder import Encoder
@@ -36,8 +37,9 @@ def store(subject: Subject) -> Iterator[Finding]:
             yield Finding("store", Level.FAULT, f"{path} cannot be created.", fix)
         return
     if health.damage:
-        fix = "Put a backup in its place with `engram restore`."
-        yield Finding("store", Level.FAULT, f"{health.label} is damaged: {health.damage[0]}", fix)
+        yield Finding("store", Level.FAULT, f"{health.label} is damaged: {health.damage[0]}", MEND)
+    elif health.index_faults:
+        yield Finding("store", Level.FAULT, f"The search index is damaged. {health.index_faults[0]}", MEND)
     elif health.is_locked:
         fix = "If this lasts, end the program that has it open."
         yield Finding("store", Level.WARNING, f"{health.label} is locked by another program.", fix)
@@ -46,6 +48,17 @@ def store(subject: Subject) -> Iterator[Finding]:
     if os.name == "posix" and path.is_file() and path.stat().st_mode & 0o077:
         fix = f"Run `chmod 600 {shlex.quote(str(path))}`."
         yield Finding("store", Level.WARNING, "The file is open to other users.", fix)
+
+
+def backups(subject: Subject) -> Iterator[Finding]:
+    """A store that is deleted or emptied starts afresh without an error, so only its backups tell of it."""
+    if "://" in subject.wiring.store:
+        return
+    with suppress(EngramError):  # the check of the store has told of it
+        if orphans := repairing.orphaned_backups(path := Path(subject.wiring.store), chosen := load_settings()):
+            message = f"{orphans[-1].parent} has backups of an earlier store at this path."
+            back = MEND if repairing.is_lost(path, chosen) else f"Run `engram restore {shlex.quote(str(orphans[-1]))}`."
+            yield Finding("backups", Level.WARNING, message, f"{back} If you meant to start afresh, delete them.")
 
 
 def model(subject: Subject) -> Iterator[Finding]:
@@ -58,7 +71,8 @@ def model(subject: Subject) -> Iterator[Finding]:
         Encoder(files, 1)
         yield Finding("model", Level.OK, f"{chosen.model} loads.")
         with suppress(EngramError):  # the check of the store has told of it
-            if subject.health and (waiting := subject.health.unembedded):
+            # The next search embeds a few by itself.
+            if subject.health and (waiting := subject.health.unembedded) > chosen.catch_up:
                 message = f"Passages that are found by keyword only: {waiting:,}."
                 yield Finding("model", Level.WARNING, message, "Run `engram index`.")
     else:
