@@ -9,6 +9,7 @@ from engram.runtime import Context
 from engram.store import memories
 from engram.store.database import Connection
 from engram.store.view import View
+from engram.text.likeness import Texts
 from engram.text.words import fold, spellings, tokens
 
 _SHORTEST = 5
@@ -41,8 +42,7 @@ def _is_doubtful(word: Word, encoder: Encoder | None) -> bool:
 
 def _nearest_spelling(db: Connection, memory_id: str, typed: str) -> str:
     """What the encoder should read in place of the typed word."""
-    from rapidfuzz.fuzz import ratio
-
     (memory,) = memories.select(db, memories.with_ids([memory_id]))
     words = spellings(tokens(f"{memory.title} {memory.why or ''} {memory.trigger or ''} {memory.text[:_CHARS_READ]}"))
-    return max(sorted(words), key=lambda each: ratio(each, fold(typed)), default=typed)
+    ordered = sorted(words)
+    return ordered[Texts(ordered).likeness(fold(typed)).argmax()] if ordered else typed

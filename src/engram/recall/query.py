@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from engram.store import passages
 from engram.store.database import Connection, Corpus
 from engram.text.dates import Period, find_period
 from engram.text.lexicon import STOP_WORDS, WEAK_WORDS
+from engram.text.likeness import within_slips
 from engram.text.words import Token, fold, stem, tokens
 
 # As if this many passages without the word were stored too, so that a small store does not make every word common.
@@ -165,22 +167,10 @@ class Speller:
         """The stored words that are fewest slips away."""
         if len(typed) < 4:
             return []
-        from rapidfuzz import process
-        from rapidfuzz.distance import OSA
-
         slips = 1 if len(typed) < 8 else 2
-        vocabulary = [
-            *self._catalog.words(self._db, range(len(typed) - slips, len(typed) + slips + 1)),
-            sorted(STOP_WORDS),
-        ]
-        near = [
-            (distance, each)
-            for words in vocabulary
-            for each, distance, _ in process.extract(
-                typed, words, scorer=OSA.distance, score_cutoff=slips, limit=_MOST_VARIANTS
-            )
-        ]
-        return sorted({each for distance, each in near if distance == min(near)[0]})[:_MOST_VARIANTS]
+        stored = self._catalog.words(self._db, range(len(typed) - slips, len(typed) + slips + 1))
+        near = within_slips(typed, [*chain(*stored, STOP_WORDS)], slips)
+        return sorted({each for distance, each in near if distance == near[0][0]})[:_MOST_VARIANTS]
 
 
 def rarity(holders: float, total: int) -> float:

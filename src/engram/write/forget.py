@@ -12,6 +12,7 @@ from engram.runtime import Context
 from engram.store import inbox, journal, memories
 from engram.store.database import Connection, new_id
 from engram.store.view import GLOBAL, View, next_revision
+from engram.text.likeness import likeness
 from engram.text.secrets import redact
 from engram.text.shape import canonical, clip, one_line
 from engram.text.words import content_terms, index_terms, tokens
@@ -20,6 +21,7 @@ from engram.write.purging import purge_small_backups
 
 logger = logging.getLogger("engram")
 _SCRUB_DUE = "scrub_due"
+_COMPARED_CHARS = 5000
 _NEAR_ENOUGH_SPELLING = 80
 
 
@@ -88,14 +90,12 @@ def _proposed_copies(db: Connection, doomed: list[Memory]) -> list[Memory]:
 
 
 def _refuse_near_matches(ctx: Context, what: str) -> None:
-    from rapidfuzz.fuzz import ratio
-
     terms = content_terms(what)
     near = [
         hit
         for hit in search(ctx, what, Filters(), 5)
         if len(terms & index_terms(tokens(hit.excerpt))) > ctx.settings.write.near_match * len(terms)
-        or ratio(canonical(what), canonical(hit.text), score_cutoff=_NEAR_ENOUGH_SPELLING)
+        or likeness(canonical(what)[:_COMPARED_CHARS], canonical(hit.text)[:_COMPARED_CHARS]) >= _NEAR_ENOUGH_SPELLING
     ]
     if near:
         named = "; ".join(f"{hit.id} ({clip(one_line(hit.text), 100)})" for hit in near)
