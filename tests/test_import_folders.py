@@ -85,6 +85,13 @@ def test_a_deleted_file_retires_its_memories_but_not_what_the_user_confirmed(mem
     assert set(texts(memory.list())) == {LINT, KILN}
 
 
+def test_files_whose_long_paths_differ_only_at_the_end_are_told_apart(memory, folder):
+    deep = "/".join(["é" * 100] * 5)
+    memory.import_path(folder({f"{deep}/a.md": listed(PORT, LINT), f"{deep}/b.md": KILN}), embed=False)
+    again = memory.import_path(folder({f"{deep}/a.md": listed(LINT)}), embed=False)
+    assert (texts(again.retired), texts(memory.list())) == ([PORT], [LINT, KILN])
+
+
 @pytest.mark.one_database
 def test_an_undone_retirement_stays_undone(memory, folder):
     memory.import_path(folder({"CLAUDE.md": listed(PORT, LINT)}))

@@ -5,16 +5,31 @@ from collections.abc import Collection
 from engram.domain import limits
 from engram.domain.checks import required_text
 from engram.store.database import Connection, marks
-from engram.store.view import View
+from engram.store.view import View, Where
 
+REMOVED = " (since removed)"
+"""Ends the source of a memory that its file no longer says."""
 _MOST_FILES = 200
+_INDEXED_CHARS = 400  # as in the index memories_by_source
+_LAST_CHARACTER = "\U0010ffff"
+
+
+def starting_with(where: Where, prefix: str) -> Where:
+    """Those whose source starts so."""
+    start = prefix[:_INDEXED_CHARS]
+    indexed = f"m.source IS NOT NULL AND substr(m.source, 1, {_INDEXED_CHARS}) BETWEEN ? AND ?"
+    near = where.also(indexed, start, start + _LAST_CHARACTER)
+    return near.also(f"substr(m.source, 1, {len(prefix):d}) = ?", prefix)
 
 
 def from_files(db: Connection, view: View, files: Collection[str]) -> dict[int, str]:
-    """Ids by row number. A memory that the user has since said or edited in person no longer counts."""
+    """Ids by row number, also of what another file said first.
+
+    A memory that the user has since said or edited in person no longer counts, nor one that the file has dropped.
+    """
     starts = [f"{required_text(file, 'a loaded file', limits.PATH_CHARS)}:" for file in files][:_MOST_FILES]
-    if not starts:
-        return {}
-    names, tests = tuple(view.versions), " OR ".join(f"substr(source, 1, {len(each):d}) = ?" for each in starts)
-    sql = f"SELECT seq, id FROM memories WHERE namespace IN {marks(names)} AND origin = 'import' AND ({tests})"
-    return dict(db.rows(sql, [*names, *starts]))
+    imported = Where(f"m.namespace IN {marks(view.versions)} AND m.origin = 'import'", tuple(view.versions))
+    found: dict[int, str] = {}
+    for where in (starting_with(imported, each) for each in starts):
+        found.update(db.rows(f"SELECT m.seq, m.id FROM memories m WHERE {where.sql}", where.parameters))
+    return found

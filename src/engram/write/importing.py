@@ -14,13 +14,14 @@ from engram.runtime import Context
 from engram.store import memories
 from engram.store.database import Connection, chunks, marks
 from engram.store.fingerprints import Fingerprints
+from engram.store.imported import starting_with
 from engram.store.view import View
 from engram.text.secrets import redact
 from engram.write.disputing import check_backdated
 from engram.write.drafting import Candidate, origin_of, prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
-from engram.write.sources import Earlier, file_of, is_removed, starting_with
+from engram.write.sources import Earlier, file_of, is_removed
 
 _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
 _EDITED = "its file was edited"

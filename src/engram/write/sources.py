@@ -7,19 +7,18 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from rapidfuzz import fuzz, process
-
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Memory
 from engram.runtime import Context
 from engram.store import journal, memories
 from engram.store.database import Connection
+from engram.store.imported import REMOVED, starting_with
 from engram.store.view import View, Where, next_revision
+from engram.text.likeness import Texts
 from engram.write.drafting import Candidate
 from engram.write.lookalikes import IN_USE
 from engram.write.versions import Versions
 
-REMOVED = " (since removed)"
 RETIRED = "retired"
 _PLACE = re.compile(rf"(.+):(\d+)(?:-\d+)?(?:{re.escape(REMOVED)})?", re.DOTALL)
 _DETAILS = ("kind", "layer", "key", "title", "why", "trigger")
@@ -27,6 +26,7 @@ _DETAILS = ("kind", "layer", "key", "title", "why", "trigger")
 _ALIKE = 60
 _ALIKE_IN_PLACE = 35
 _COMPARED_CHARS = 1000
+_LIKEST = 5
 
 
 def file_of(memory: Memory) -> str | None:
@@ -36,10 +36,6 @@ def file_of(memory: Memory) -> str | None:
 
 def is_removed(memory: Memory) -> bool:
     return (memory.source or "").endswith(REMOVED)
-
-
-def starting_with(where: Where, prefix: str) -> Where:
-    return where.also(f"substr(m.source, 1, {len(prefix):d}) = ?", prefix)
 
 
 class Earlier:
@@ -93,9 +89,9 @@ class Earlier:
         own = {each.id for each in self._all} - self._still_said
         gone = [each for each in gone if all(other.id in own for other in self._said_elsewhere(each))]
         fresh = [each.memory for each in new if not each.replaces and "key" not in each.stated]
-        texts, scored = [each.text[:_COMPARED_CHARS] for each in fresh], []
+        texts, scored = Texts([each.text[:_COMPARED_CHARS] for each in fresh]), []
         for old in gone:
-            for _, score, number in process.extract(old.text[:_COMPARED_CHARS], texts, scorer=fuzz.ratio):
+            for number, score in texts.likest(old.text[:_COMPARED_CHARS], _LIKEST):
                 least = _ALIKE_IN_PLACE if _is_in_place_of(fresh[number], old) else _ALIKE
                 if score >= least and fresh[number].namespace == old.namespace:
                     scored.append((score - least, fresh[number].id, old))

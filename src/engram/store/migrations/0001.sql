@@ -86,7 +86,8 @@ CREATE INDEX memories_ending ON memories (namespace) WHERE until IS NOT NULL AND
 CREATE INDEX memories_idle ON memories (namespace, (coalesce(used_at, recorded_at)), seq)
     WHERE status IN ('open', 'stale') AND data LIKE '%"captured"%';
 CREATE INDEX memories_concerning ON memories (namespace, importance, observed_at) WHERE data LIKE '%"concerns"%';
-CREATE INDEX memories_imported ON memories (namespace) WHERE origin = 'import';
+-- Only a source's start, since PostgreSQL cannot index a long text.
+CREATE INDEX memories_by_source ON memories (namespace, (substr(source, 1, 400))) WHERE source IS NOT NULL;
 CREATE INDEX memories_triggered ON memories (namespace) WHERE "trigger" IS NOT NULL;
 
 CREATE TABLE turns (
