@@ -2,10 +2,13 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
+from checks import refused
 
 from engram.domain.capture import is_captured
+from engram.domain.kinds import Origin
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -160,6 +163,16 @@ def test_field_case_8_a_forgotten_preference_is_not_captured_again(memory):
     assert capture(memory)["dropped (forgotten)"] == 2
     assert memory.list() == []
     assert memory.remember(TASTE).action == "created"
+
+
+@pytest.mark.one_database
+def test_a_waiting_turn_does_not_bring_back_what_waits_to_be_erased(memory):
+    kept = memory.remember(TASTE).memory
+    say(memory, TASTE)
+    with refused("inbox"):
+        memory.acting_as(replace(memory.caller, trust=Origin.AGENT)).forget(kept.id)
+    assert capture(memory)["dropped (forgotten)"] == 1
+    assert memory.get(kept.id).status == "archived"
 
 
 def test_field_case_29_echoes_of_an_injected_fact_add_nothing(open_memory, clock):

@@ -13,7 +13,7 @@ from engram.domain.records import Memory
 from engram.recall.rules import Rule, rules_of
 from engram.repo.repeats import Documents
 from engram.runtime import Context
-from engram.store import memories, undistilled
+from engram.store import inbox, memories, undistilled
 from engram.store.database import Connection, Corpus
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import View, Where
@@ -101,6 +101,8 @@ class _Admission:
         known = [each for each in alike if repeats(memory.text, f"{each.text} {each.why or ''}", settings.echo)]
         if known and memory.origin is Origin.AGENT:
             return Reason.ECHO
+        if any(None in inbox.answers_about(self._db, Topic.ERASE, each) for each in known):
+            return Reason.FORGOTTEN  # or the very turn that it came from would bring it back
         same_turn = (each for each in alike if each.source == memory.source and not is_captured(each))
         if any(repeats(memory.text, each.text, _SHARED_IN_ONE_TURN) for each in same_turn):
             return Reason.KNOWN  # the agent stored it as it was said
