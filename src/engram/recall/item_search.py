@@ -15,7 +15,7 @@ from engram.models.encoder import Encoder, Floats
 from engram.recall.bits import packed
 from engram.runtime import Context
 from engram.store import items
-from engram.store.database import Connection, marks
+from engram.store.database import Connection, chunks, marks
 from engram.store.items import Index
 from engram.store.view import Where
 from engram.text import shape
@@ -116,7 +116,8 @@ def _scores(indexes: dict[int, Index], query: str, encoder: Encoder | None) -> d
     embedded = [bool(encoder and each.model == encoder.identity) for each in indexes.values()]
     if encoder and any(embedded):
         blobs = [each.vectors for each, has_vectors in zip(indexes.values(), embedded, strict=True) if has_vectors]
-        meaning = _best_cosines(blobs, encoder.encode_query(query.split())[0])
+        asked = encoder.encode_query(query.split())[0]
+        meaning = np.concatenate([_best_cosines(some, asked) for some in chunks(blobs)])
         scores[embedded] = _MEANING * meaning + (1 - _MEANING) * scores[embedded]
     return dict(zip(indexes, scores.round(4).tolist(), strict=True))
 
