@@ -7,6 +7,7 @@ import pytest
 from checks import files_holding
 
 from engram import Engram, InvalidInput, NotAllowed, StoreError, backup, backups, restore
+from engram.store.scratch import scratch_file
 
 pytestmark = pytest.mark.holds_store
 ADDRESS = "My home address is 14 Zeppelin Row"
@@ -154,3 +155,14 @@ def test_the_commands(memory, engram):
     (listed,) = json.loads(engram("backup", "--list", "--json").stdout)
     assert "1 memory, 0 turns.\nWhat it replaced is in" in engram("restore", listed["path"]).stdout
     assert texts(memory) == [KILN]
+
+
+@pytest.mark.one_database
+def test_forgetting_reaches_the_copy_of_a_killed_backup_and_spares_one_in_the_making(memory, python, engram_home):
+    memory.remember(ADDRESS, key="address")
+    python("-c", "import os, engram; os.fsync = lambda _: os._exit(9); engram.backup()")
+    assert files_holding(engram_home / "backups", ["zeppelin"])
+    with scratch_file(engram_home / "backups") as busy:
+        memory.forget("address")
+        assert busy.exists()
+    assert list((engram_home / "backups").iterdir()) == []

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from engram import EngramError
+from engram import EngramError, backup, restore
 from engram.domain.kinds import Origin
 
 PORT = "The staging database listens on port 5432"
@@ -315,3 +315,21 @@ def test_the_commands(engram, vault):
     assert refused.returncode == 1 and "Global/port.md" in refused.stderr
     edit(vault / "Global/port.md", "kind: rumour", "kind: decision")
     assert json.loads(engram("sync", "--json").stdout)[0]["taken"] == ["Global/port.md"]
+
+
+@pytest.mark.holds_store
+def test_forgetting_reaches_a_note_that_a_restore_left_behind(memory, store, note, vault, tmp_path):
+    backup(tmp_path / "before.db", store=store)
+    memory.remember_many([{"text": "The safe opens with zanzibar"}, {"text": "Glaze is kept upstairs", "key": "glaze"}])
+    sync(memory)
+    restore(tmp_path / "before.db", store=store)
+    memory.forget(memory.remember("The safe opens with zanzibar").memory.id)
+    assert "zanzibar" not in repr(everything(vault))
+    assert (vault / "Global" / "glaze.md").exists()
+
+
+@one_database
+def test_forgetting_reaches_a_note_that_a_killed_sync_left_half_written(memory, note, vault):
+    shutil.copy(note, note.with_name(".engram-0123456789ab.partial"))
+    memory.forget("port")
+    assert PORT not in repr(everything(vault))

@@ -20,6 +20,7 @@ from engram.store.copying import is_empty
 from engram.store.database import WHOLE_STORE, Connection
 from engram.store.pages import Pages
 from engram.store.salvage import Salvage
+from engram.store.scratch import scratch_file
 from engram.store.snapshots import Folder
 from engram.store.soundness import altered_texts
 from engram.store.sqlite import SqliteDatabase
@@ -97,7 +98,7 @@ def _in_place(location: str, settings: Settings, now: datetime) -> Repaired | No
 def _rebuild(file: Path, settings: Settings, now: datetime, *, is_emptied: bool = False) -> Repaired:
     """The damaged file is only read, and stays in its place until the new one is whole."""
     folder, real = Folder(file, settings), file.resolve()
-    with snapshots.file_errors(file), snapshots.scratch_file(real.parent) as new, ExitStack() as held:
+    with snapshots.file_errors(file), scratch_file(real.parent) as new, ExitStack() as held:
         salvage = Salvage(Pages(BytesIO(), None) if is_emptied else _held_still(real, settings, held))
         if not salvage.is_engrams and not folder.files():
             raise StoreError(
@@ -116,7 +117,7 @@ def _rebuild(file: Path, settings: Settings, now: datetime, *, is_emptied: bool 
 
 def forget_as_in(file: Path, backup: Path, settings: Settings, now: datetime) -> bool:
     """Erase from a backup's copy what a damaged store had forgotten. False unless all of that could be read."""
-    with snapshots.file_errors(file), snapshots.scratch_file(backup.parent) as new, ExitStack() as held:
+    with snapshots.file_errors(file), scratch_file(backup.parent) as new, ExitStack() as held:
         salvage = Salvage(_held_still(file.resolve(), settings, held))
         with (
             closing(_read_into(new, salvage, settings)) as runtime,

@@ -17,6 +17,7 @@ from engram.files.walking import walk
 
 _PLAIN_NAME = re.compile(r"[^\W_]++(?:[-_][^\W_]++)*+")
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[\d¹²³]")
+_PARTIAL = re.compile(r"\.engram-[0-9a-f]{12}\.partial")
 _NAME_BYTES = 100
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
@@ -126,6 +127,13 @@ class Folder:
             for parent in path.parents[: name.count("/")]:
                 parent.rmdir()
         return True
+
+    def sweep(self) -> None:
+        """Remove what writers that were killed left half written. Only for a folder that nobody else writes to now."""
+        for here, folders, files in walk(self.root):
+            folders[:] = [each for each in folders if not _is_link(here / each) and each != ".git"]
+            for name in filter(_PARTIAL.fullmatch, files):
+                self.remove((here / name).relative_to(self.root).as_posix())
 
     def names(self, under: str = "", ending: str = "") -> list[str]:
         """The ordinary files at any depth, sorted. Links, and whatever is hidden below `under`, are left out."""

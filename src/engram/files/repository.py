@@ -103,6 +103,8 @@ class Repository:
 
     def _erase(self) -> None:
         erased = set(self._seen.erased)
+        if self._mirror.sort == SHARING:
+            self._folder.sweep()
         for stem, tie in list(self._ties.items()):
             if (tie.id or tie.arrival) in erased:
                 for layer in _LAYERS if self._mirror.sort == SHARING else ():

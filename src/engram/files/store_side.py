@@ -32,8 +32,8 @@ class StoreSide:
     def history(self, name: str) -> list[Memory]:
         return self.run(lookup.history, name)
 
-    def look(self, ids: list[str], project_only: bool = False) -> Snapshot:
-        return self.run(snapshot.snapshot, ids, project_only)
+    def look(self, ids: list[str], project_only: bool = False, texts: dict[str, str] | None = None) -> Snapshot:
+        return self.run(snapshot.snapshot, ids, project_only, texts)
 
     def take_edit(self, name: str, changes: dict[str, Any]) -> Remembered:
         return self.run(syncing.take_edit, name, changes)

@@ -16,8 +16,11 @@ from engram.store.view import View, Where
 _IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.origin <> '{Origin.UNTRUSTED}'"
 
 
-def snapshot(ctx: Context, ids: list[str], project_only: bool) -> Snapshot:
-    """`ids` are those that the folder holds. With `project_only` it leaves out other scopes, places and deeds."""
+def snapshot(ctx: Context, ids: list[str], project_only: bool, texts: dict[str, str] | None = None) -> Snapshot:
+    """`ids` are those that the folder holds. With `project_only` it leaves out other scopes, places and deeds.
+
+    An id that is not stored counts as erased also if its text in `texts` was.
+    """
     with ctx.read() as (db, view):
         readable = view.any_memory()
         successors: dict[str, str | None] = dict(
@@ -32,6 +35,11 @@ def snapshot(ctx: Context, ids: list[str], project_only: bool) -> Snapshot:
         where = readable.also("m.project = ? AND m.project <> ''", view.project) if project_only else readable
         found = memories.select(db, where.also(_IN_USE))
         forgotten = [Fingerprints(db, name) for name in view.versions]
+
+        def is_erased(id_: str) -> bool:
+            traces = [of_id(id_), *([texts[id_]] if texts and id_ in texts else [])]
+            return any(trace in each for trace in traces for each in forgotten)
+
         topics = [str(each) for each in Topic if each.is_about_file]
         asked = inbox.select_open(db, view, Where(f"topic IN {marks(topics)}", tuple(topics)))
         return Snapshot(
@@ -40,7 +48,7 @@ def snapshot(ctx: Context, ids: list[str], project_only: bool) -> Snapshot:
             else _filed(db, view, found),
             deeds=[] if project_only else _deeds(db, view, latest),
             latest={id_: latest(id_) for id_ in ids if id_ in successors},
-            erased=[id_ for id_ in ids if id_ not in successors and any(of_id(id_) in each for each in forgotten)],
+            erased=[id_ for id_ in ids if id_ not in successors and is_erased(id_)],
             waiting=sorted({memory.id for item in asked for memory in item.memories}),
         )
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from engram.domain.paths import data_folder
 from engram.domain.settings import Settings
 from engram.store.copying import copy_rows
 from engram.store.database import WHOLE_STORE, Connection, Database, new_id
+from engram.store.scratch import scratch_file, sweep
 from engram.store.sqlite import APPLICATION_ID, SqliteDatabase
 
 BEFORE_RESTORE, BEFORE_UPGRADE = "-before-restore", "-before-upgrade"
@@ -23,8 +23,6 @@ COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (
 REVISIONS = "SELECT coalesce(sum(revision), 0) FROM namespaces"
 _STAMP = "%Y%m%d-%H%M%S-%f"
 _NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore|-before-upgrade)?\.db"
-_PARTIAL = ".partial-"
-_ABANDONED_SECONDS = 86_400
 
 
 class Folder:
@@ -83,9 +81,7 @@ class Folder:
         with file_errors(self.path):
             for path in others[: max(len(others) - self._keep + 1, 0)]:
                 path.unlink(missing_ok=True)
-            for path in self.path.glob(f"{_PARTIAL}*"):
-                if newest.stat().st_mtime - path.stat().st_mtime > _ABANDONED_SECONDS:
-                    path.unlink(missing_ok=True)
+            sweep(self.path)
 
 
 def identity(db: Connection) -> str:
@@ -159,18 +155,6 @@ def described(path: Path) -> Backup:
         else datetime.fromtimestamp(status.st_mtime, UTC)
     )
     return Backup(path=str(path), at=at, bytes=status.st_size, memories=memories, turns=turns)
-
-
-@contextmanager
-def scratch_file(folder: Path) -> Iterator[Path]:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(prefix=_PARTIAL, dir=folder)
-    os.close(descriptor)
-    try:
-        yield Path(name)
-    finally:
-        for suffix in ("", "-wal", "-shm", "-journal"):
-            Path(name + suffix).unlink(missing_ok=True)
 
 
 @contextmanager

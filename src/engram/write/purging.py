@@ -11,10 +11,11 @@ from engram.domain.errors import StoreError
 from engram.domain.records import Memory
 from engram.domain.settings import MeilisearchSettings
 from engram.runtime import Context, Runtime
-from engram.store import feed, memories, snapshots
+from engram.store import feed, memories, scratch, snapshots
 from engram.store.database import Connection, Row
 from engram.store.fingerprints import Fingerprints, add_keys, of_id
 from engram.store.opening import open_database
+from engram.store.sqlite import SqliteDatabase
 from engram.write.erasing import blank_again, erase
 
 logger = logging.getLogger("engram")
@@ -119,9 +120,17 @@ def own_backups(ctx: Context) -> list[Path]:
         return snapshots.Folder.of(ctx.runtime.database, ctx.settings).files(snapshots.identity(db))
 
 
+def _sweep_copies(ctx: Context) -> None:
+    database = ctx.runtime.database
+    scratch.sweep(snapshots.Folder.of(database, ctx.settings).path)
+    if isinstance(database, SqliteDatabase):  # a repair works beside the store
+        scratch.sweep(database.path.resolve().parent)
+
+
 def purge_small_backups(ctx: Context) -> None:
     """For `forget`, which must stay quick. The backup job sees to large ones, and to any that fail here."""
     try:
+        _sweep_copies(ctx)
         paths = own_backups(ctx)
         if sum(path.stat().st_size for path in paths) <= ctx.settings.backup.erase_at_once_mb * 1e6:
             purge_backups(ctx, paths)

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Protocol
 
 from engram.domain.caller import is_shared
 from engram.domain.copies import Deed, Filed, Snapshot, Synced
@@ -12,14 +13,18 @@ from engram.domain.errors import InvalidInput
 from engram.domain.records import Memory
 from engram.domain.times import zone_named
 from engram.files.folder import Folder, file_stem
+from engram.files.properties import read_note
 from engram.files.vault import manifest as manifests
 from engram.files.vault.manifest import Entry, Manifest, digest, stem_of, text_of
 from engram.files.vault.notes import LINKS, journal_text, note_text, without_traces
 
-Look = Callable[[list[str]], Snapshot]
 JOURNAL = "Journal"
 _RESERVED = re.compile(r'[<>:"/\\|?*#^\[\]\x00-\x1f]')
 _LONGEST_NAME = 120
+
+
+class Look(Protocol):
+    def __call__(self, ids: list[str], *, texts: dict[str, str] | None = None) -> Snapshot: ...
 
 
 def refresh_vault(root: str, look: Look) -> Synced:
@@ -58,7 +63,7 @@ def folder_name(name: str) -> str:
 
 class Refresh:
     def __init__(self, folder: Folder, manifest: Manifest, look: Look, report: Synced) -> None:
-        self._folder, self._manifest, self._report = folder, manifest, report
+        self._folder, self._manifest, self._report, self._look = folder, manifest, report, look
         self._files, self._zone = manifest.files, zone_named(manifest.timezone)
         self._present = folder.names(ending=".md")
         self._strays = dict(manifests.strays(folder, manifest, self._present))
@@ -82,7 +87,9 @@ class Refresh:
 
     def _erase(self) -> None:
         """Forgetting outranks an edit: the note goes, and edited files lose their links to it."""
-        erased = set(self._seen.erased)
+        erased = {*self._seen.erased, *self._forgotten_orphans()}
+        with noting(self._report):
+            self._folder.sweep()
         for name, entry in list(self._files.items()):
             with noting(self._report):
                 if entry.id in erased:
@@ -93,6 +100,15 @@ class Refresh:
             if id_ in erased:
                 with noting(self._report):
                     self._remove(name)
+
+    def _forgotten_orphans(self) -> list[str]:
+        """A restore can leave notes whose ids the store does not know. Their words tell if they were forgotten."""
+        known, texts = {"", *self._seen.latest, *self._seen.erased}, {}
+        for name, id_ in ({name: entry.id for name, entry in self._files.items()} | self._strays).items():
+            with suppress(InvalidInput):
+                if id_ not in known and (text := text_of(self._folder, name)):
+                    texts[id_] = read_note(text, name).body
+        return self._look(sorted(texts), texts=texts).erased if texts else []
 
     def _scrub(self, name: str, entry: Entry, traces: list[str]) -> None:
         moved = [path for path, id_ in self._strays.items() if id_ == entry.id]
