@@ -14,11 +14,10 @@ def how_to_add(extra: str) -> str:
     """A sentence with the command. It never asks an index for Engram by name, which may be another's package there."""
     from importlib import metadata, util
 
-    try:
-        package = metadata.distribution(_NAME)
-    except metadata.PackageNotFoundError:
+    package = next(iter(metadata.distributions(name=_NAME)), None)
+    extras = _extras(package.requires or []) if package else {}
+    if not package or extra not in extras:  # run from a checkout, which may be newer than its installation
         return f"In Engram's source folder, run: pip install {_quoted(f'.[{extra}]')}"
-    extras = _extras(package.requires or [])
     if Path(sys.prefix, "pipx_metadata.json").is_file():
         command = ["pipx", "inject", Path(sys.prefix).name, *extras[extra]]
     elif Path(sys.prefix, "uv-receipt.toml").is_file():
