@@ -1,6 +1,7 @@
 """The optional LLM: what it is sent, what it may change, and what it may cost."""
 
 import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -281,3 +282,18 @@ def test_the_command_and_doctor_show_the_spend(with_llm, engram):
     with_llm()
     assert "1 of 200 calls and 120 of 200,000 tokens today" in engram("llm", "--test").stdout
     assert "1 of 200 calls" in engram("doctor").stdout
+
+
+@pytest.mark.one_database
+@pytest.mark.skipif(os.name != "posix", reason="the client is a shell script")
+def test_a_client_gets_only_the_variables_that_it_needs_or_that_are_named(with_llm, tmp_path, monkeypatch):
+    program, seen = tmp_path / "client", tmp_path / "seen"
+    answer = json.dumps({"result": '{"ready": "yes"}'})
+    program.write_text(f"#!/bin/sh\nenv > '{seen}'\ncat > /dev/null\nprintf %s '{answer}'\n")
+    program.chmod(0o700)
+    for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "MY_KEY"):
+        monkeypatch.setenv(name, "from one repository")
+    with_llm(provider="claude", program=str(program), variables=["MY_KEY"]).try_llm()
+    names = {line.partition("=")[0] for line in seen.read_text().splitlines()}
+    assert names >= {"HOME", "MY_KEY", "ENGRAM_OFF"}
+    assert not names & {"ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"}
