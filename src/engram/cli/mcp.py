@@ -22,7 +22,8 @@ from engram.cli.invocation import chosen
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="The project's folder. Default: the current one, else one that the client names.",
 )
-def mcp(folder: Path | None) -> None:
+@click.option("--no-tools", is_flag=True, help="Offer nothing. The plugin does so where `engram setup` has been run.")
+def mcp(folder: Path | None, no_tools: bool) -> None:
     """Serve memory to an MCP client.
 
     The client starts this command and talks to it over standard input and output.
@@ -32,8 +33,11 @@ def mcp(folder: Path | None) -> None:
     from engram.domain.settings_file import load_settings
     from engram.remote.credentials import is_server
     from engram.remote.resident import ResidentBackend
-    from engram.serve.mcp_stdio import serve_stdio
+    from engram.serve.mcp_stdio import serve_nothing, serve_stdio
 
+    if no_tools:
+        serve_nothing(parent)
+        return
     options, settings = chosen(), load_settings()
     store, project = store_location(options.get("store"), settings), options.get("project", DETECT)
     # A server keeps the model warm itself, so no resident is needed.

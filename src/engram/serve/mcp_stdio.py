@@ -11,8 +11,10 @@ from urllib.request import url2pathname
 
 import anyio
 from mcp import MCPError, types
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from engram import __version__
 from engram.agents.hooks import faults
 from engram.agents.setup.blocks import refresh_blocks
 from engram.api import Engram
@@ -57,6 +59,18 @@ def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_p
 
     threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()
     threading.Thread(target=_keep_verifying, args=(verifier,), daemon=True).start()
+    anyio.run(run)
+
+
+def serve_nothing(parent: int) -> None:
+    """A server that ended instead would be reported to the user as broken."""
+
+    async def run() -> None:
+        server = Server("engram", version=__version__)
+        async with stdio_server() as streams:
+            await server.run(*streams, server.create_initialization_options())
+
+    threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()
     anyio.run(run)
 
 

@@ -32,7 +32,10 @@ def _faults(subject: Subject, client: Client, installs: dict[str, Install]) -> I
     again = f"Run `engram setup {named}`."
     if not (install := installs.get(client.key)):
         changes.adding(parts.parts_of(client, Install(name, str(client.instructions), subject.wiring), ""))
-        yield Finding(name, Level.WARNING, f"{title} is not set up for this Engram.", again)
+        if standing.has_plugin(client):
+            yield Finding(name, Level.OK, f"{title} has Engram's plugin.")
+        else:
+            yield Finding(name, Level.WARNING, f"{title} is not set up for this Engram.", again)
         return
     if client.servers and not os.access(program := install.wiring.program[0], os.X_OK):
         yield Finding(name, Level.FAULT, f"{title} runs {program}, which is gone or cannot be run.", again)

@@ -58,6 +58,12 @@ def hooks_await_approval(client: Client) -> bool:
     return any(f"{str(event).lower()}:{group}:{number}" not in approved for _, event, group, _, number in ours)
 
 
+def has_plugin(client: Client) -> bool:
+    """Whether Engram's plugin is enabled, from whichever marketplace."""
+    plugins = _asked(client, lambda settings: settings.table("enabledPlugins")) if client.name == "claude" else {}
+    return any(name.startswith("engram@") and is_on for name, is_on in plugins.items())
+
+
 def switched_off(client: Client) -> list[str]:
     """The settings by which the client ignores what set-up registered."""
     if not (switches := _SWITCHES.get(client.name)):
