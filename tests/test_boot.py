@@ -281,3 +281,23 @@ def test_a_small_budget_still_names_a_long_handoff(memory):
     save(memory, {"text": "Stopped in the queue migration.\n" + "One more table moved.\n" * 60, "kind": "handoff"})
     save(memory, *many("fact", 30))
     assert "Stopped in the queue migration" in section(memory.boot(budget=200), "Last handoff")
+
+
+@pytest.mark.one_database
+def test_an_imported_persona_leaves_room_for_the_users_own_words(open_memory, write_settings):
+    write_settings('[encoder]\nmodel = "none"\n')
+    memory = open_memory()
+    memory.remember("Never delete a backup", kind="identity")
+    traits = [{"text": f"Trait {n}: be curious, and say plainly what you think", "kind": "identity"} for n in range(80)]
+    rules = [{"text": f"Rule {n}: run the checks before you ask for a review", "kind": "feedback"} for n in range(80)]
+    memory.remember_many([each | {"origin": "import"} for each in traits] + rules, reconcile=False)
+    text = memory.boot().text
+    assert text.index("Never delete a backup") < text.index("Trait ")
+    assert 3 <= text.count("Trait ") < text.count("Rule ")
+
+
+def test_an_instant_that_ends_a_memory_is_told_in_local_time(open_memory, write_settings):
+    write_settings('[user]\ntimezone = "Asia/Tokyo"\n')
+    memory = open_memory()
+    memory.remember("Deploys are frozen", until="2026-03-20T08:30:00+00:00")
+    assert "until 2026-03-20 17:30)" in memory.boot().text

@@ -97,3 +97,15 @@ def test_a_terminal_is_asked(repo, open_memory):
     os.close(theirs)
     assert b"Import them?" in asked
     assert RULE in logged(open_memory(folder=repo))
+
+
+def test_a_rule_in_two_clients_files_is_repeated_to_neither_until_one_drops_it(memory, tmp_path):
+    first, second = (tmp_path.resolve() / name for name in ("CLAUDE.md", "AGENTS.md"))
+    for file in (first, second):
+        file.write_text(f"- {GLOBAL}\n- {LOCAL}\n")
+        memory.import_path(file)
+    assert memory.boot().text.count(GLOBAL) == 1
+    assert not any(GLOBAL in memory.boot(loaded=[str(file)]).text for file in (first, second))
+    second.write_text(f"- {LOCAL}\n")
+    memory.import_path(second)
+    assert [GLOBAL in memory.boot(loaded=[str(file)]).text for file in (first, second)] == [False, True]

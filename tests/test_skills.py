@@ -205,3 +205,12 @@ def test_the_commands(memory, tmp_path):
     assert run("skill", "show", "fire", "--script") == script.read_text()
     assert "no script" in run("skill", "show", "handing-off", "--script", code=1)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_first_conversation_is_offered_for_a_week(memory, clock):
+    memory.install_skills()
+    clock.advance(days=6)
+    assert "No name" in memory.boot().text
+    clock.advance(days=2)
+    assert "No name" not in memory.boot().text
+    assert "canary" in memory.remind("let's have our first conversation").text

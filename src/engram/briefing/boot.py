@@ -13,7 +13,7 @@ from engram.briefing.skills import first_conversation
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Audience, Domain, Kind
+from engram.domain.kinds import Audience, Domain, Kind, Origin
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
@@ -79,8 +79,11 @@ def _sections(
     fresh = pool.take(news.latest)
     lens = Lens(pool, hits, _INDEXED)
     at_hand, nearby = lens.at_hand(), lens.nearby()
+    persona = [each for each in invariants if _is_persona(each)]
+    own = [each for each in invariants if not _is_persona(each)]
     return [
-        Section("Identity and invariants", 16, chain(map(word.note, invariants), first_conversation(pool))),
+        Section("Identity and invariants", 16, chain(map(word.note, own), first_conversation(pool))),
+        Section("Identity, from imported files", 5, map(word.note, persona), 3),
         Section("Using memory", 12, [usage]),
         Section(
             "The user, their preferences and people", 4, map(word.note, pool.ranked(Kind.PERSON, Kind.PREFERENCE)), 3
@@ -102,6 +105,11 @@ def _sections(
         Section("Today and yesterday", 2, past.recent),
         Section("Before that", 1, past.earlier),
     ]
+
+
+def _is_persona(memory: Memory) -> bool:
+    """A file such as SOUL.md gives dozens of these, which would take half of every briefing as invariants."""
+    return memory.kind is Kind.IDENTITY and memory.origin is Origin.IMPORT
 
 
 def _task_hits(ctx: Context, task: str | None, domain: Domain | None, audience: Audience) -> list[Hit]:

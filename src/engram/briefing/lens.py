@@ -14,6 +14,7 @@ from engram.store.branches import Forest, Node
 _NAME_CHARS = 100
 _SUMMARY_CHARS = 80
 _RECENT = 12
+_CHANGES_READ = 500
 
 
 class Lens:
@@ -48,12 +49,14 @@ class Lens:
             yield [Form(f"{line}: {summary}"), Form(line)] if summary else [Form(line)]
 
     def _recent(self) -> list[str]:
+        """Not imports: what a file happens to end with says nothing about the work at hand."""
         view = self._pool.view
+        latest = "SELECT memory, position FROM changes WHERE namespace = ? AND project = ? ORDER BY 2 DESC LIMIT ?"
         sql = (
-            "SELECT m.id FROM changes c CROSS JOIN memories m WHERE c.namespace = ? AND c.project = ?"
-            " AND m.id = c.memory AND m.origin <> 'untrusted' ORDER BY c.position DESC LIMIT ?"
+            f"SELECT m.id FROM ({latest}) c CROSS JOIN memories m"
+            " WHERE m.id = c.memory AND m.origin IN ('user', 'agent') ORDER BY c.position DESC LIMIT ?"
         )
-        return [id_ for (id_,) in self._pool.db.rows(sql, [view.agent, view.project, _RECENT])]
+        return [id_ for (id_,) in self._pool.db.rows(sql, [view.agent, view.project, _CHANGES_READ, _RECENT])]
 
     def _path_at_hand(self, ids: list[str]) -> list[Node]:
         """Earlier ones have more of a say."""

@@ -1,6 +1,7 @@
 """How skills reach an agent: the whole body at a matching prompt, and the pointer to the first conversation."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from engram.briefing.candidates import Candidates
 from engram.briefing.layout import Entry, Form
@@ -12,6 +13,7 @@ from engram.store import memories
 from engram.text.shape import clip
 
 _LINE_CHARS = 400
+_OFFERED_FOR = timedelta(days=7)
 
 
 def body(word: Wording, skill: Memory) -> str:
@@ -34,11 +36,11 @@ def body(word: Wording, skill: Memory) -> str:
 
 
 def first_conversation(pool: Candidates) -> list[Entry]:
-    """While the agent has no identity, and the user has kept the skill that finds one."""
+    """While the agent has no identity, and the skill that finds one is new: whoever passed for a week has answered."""
     if pool.audience is Audience.GROUP or pool.domain is not None:
         return []
     keyed = pool.view.memories().also(f"m.key = ? AND {memories.CURRENT}", FIRST_CONVERSATION)
-    installed = memories.select(pool.db, keyed)
+    installed = [each for each in memories.select(pool.db, keyed) if pool.ctx.now - each.recorded_at < _OFFERED_FOR]
     found = pool.take(installed) if installed and _has_no_identity(pool) else []
     line = "- No name or personality is stored for you yet. At a pause in the work, offer the first conversation [{}]."
     return [[Form(line.format(skill.id), skill.id)] for skill in found]

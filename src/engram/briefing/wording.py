@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from engram.briefing.layout import Entry, Form, size
 from engram.domain.kinds import Origin, Status
@@ -16,6 +18,7 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]"
 _BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]{0,200})\*\*")
 _CLOSED = re.compile(r"""[.!?…:;,。！？]["'”’)]?$""")
+_INSTANT = re.compile(r"[\d-]{10}T[\d:.]{5,15}[+-]\d\d:\d\d")
 _LABEL_CHARS = 40
 _NOTE_CHARS = 240
 _BULLET = "- "
@@ -100,9 +103,15 @@ class Wording:
         if memory.status == Status.STALE:
             facts.append("may be out of date")
         if memory.until:
-            facts.append(f"until {plain(memory.until, _LABEL_CHARS * 2)}")
+            facts.append(f"until {self._until(memory.until)}")
         remarks = [", ".join(facts), *(plain(note, _NOTE_CHARS) for note in memory.notes)]
         return Form(f"{_BULLET}{line} ({'. '.join(remarks)}) [{memory.id}]", memory.id, whole)
+
+    def _until(self, until: str) -> str:
+        if _INSTANT.fullmatch(until):
+            with suppress(ValueError, OverflowError):
+                return f"{datetime.fromisoformat(until).astimezone(self.ctx.zone):%Y-%m-%d %H:%M}"
+        return plain(until, _LABEL_CHARS * 2)
 
     def _source(self, memory: Memory, detailed: bool) -> str:
         source = str(memory.origin)

@@ -31,5 +31,10 @@ def from_files(db: Connection, view: View, files: Collection[str]) -> dict[int, 
     imported = Where(f"m.namespace IN {marks(view.versions)} AND m.origin = 'import'", tuple(view.versions))
     found: dict[int, str] = {}
     for where in (starting_with(imported, each) for each in starts):
-        found.update(db.rows(f"SELECT m.seq, m.id FROM memories m WHERE {where.sql}", where.parameters))
+        said = where.also("m.source NOT LIKE ?", f"%{REMOVED}")
+        sql = (
+            f"SELECT same.seq, same.id FROM memories m CROSS JOIN memories same WHERE {said.sql}"
+            " AND same.namespace = m.namespace AND same.digest = m.digest AND same.origin = 'import'"
+        )
+        found.update(db.rows(sql, said.parameters))
     return found
