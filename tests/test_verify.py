@@ -212,3 +212,17 @@ def test_the_command(memory, engram, repo, commit):
     said = engram("verify", cwd=repo).stdout
     assert all(part in said for part in ("jobs/sweep.py is gone", "Now stale"))
     assert json.loads(engram("verify", "--json", cwd=repo).stdout)["checked"][0]["marks"][0]["state"] == "gone"
+
+
+def test_the_marks_of_a_deleted_worktree_are_dropped(memory, open_memory, repo, git, commit, clock, tmp_path):
+    saved = memory.remember(SWEEP).memory.id
+    git(repo, "worktree", "add", "-b", "tidy", tmp_path / "tidy")
+    (tmp_path / "tidy/jobs/sweep.py").unlink()
+    commit(tmp_path / "tidy")
+    other = open_memory(folder=tmp_path / "tidy")
+    other.verify()
+    git(repo, "worktree", "remove", tmp_path / "tidy")
+    for days, is_marked in ((13, True), (2, False)):
+        clock.advance(days=days)
+        memory.verify()
+        assert bool(other.get(saved).notes) == is_marked

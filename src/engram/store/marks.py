@@ -2,9 +2,14 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
 from engram.domain.anchors import AnchorSort, AnchorState, Mark
+from engram.store import jobs
 from engram.store.database import Connection, marks
+
+_LAST_CHECKED = "verify: "
+_KEPT_DAYS = 14
 
 
 def of(db: Connection, agent: str, checkout: str, ids: Collection[str]) -> dict[str, list[Mark]]:
@@ -25,6 +30,21 @@ def keep(db: Connection, agent: str, checkout: str, found: Mapping[str, Sequence
     db.run_many(
         "INSERT INTO anchor_marks (namespace, checkout, memory, marks) VALUES (?, ?, ?, ?)",
         [(agent, checkout, id_, new[id_]) for id_ in changed if found[id_]],
+    )
+
+
+def drop_abandoned(db: Connection, agent: str, checked: str, now: datetime) -> None:
+    """Nobody reports a deleted worktree, so marks go once their checkout has not been checked for a while."""
+    today = now.toordinal()
+    if jobs.cursor(db, agent, _LAST_CHECKED + checked) == today:
+        return
+    jobs.set_cursor(db, agent, _LAST_CHECKED + checked, today)
+    ours = "namespace = ? AND name LIKE ?"
+    db.run(f"DELETE FROM cursors WHERE {ours} AND position < ?", [agent, f"{_LAST_CHECKED}%", today - _KEPT_DAYS])
+    in_use = f"SELECT substr(name, {len(_LAST_CHECKED) + 1}) FROM cursors WHERE {ours}"
+    db.run(
+        f"DELETE FROM anchor_marks WHERE namespace = ? AND checkout NOT IN ({in_use})",
+        [agent, agent, f"{_LAST_CHECKED}%"],
     )
 
 

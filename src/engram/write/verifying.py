@@ -41,6 +41,7 @@ def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
         if ctx.caller.worktree:
             kept = {memory.id: _credible(memory, by_id[memory.id]) for memory in checked}
             marks.keep(db, view.agent, ctx.caller.worktree, kept)
+            marks.drop_abandoned(db, view.agent, ctx.caller.worktree, ctx.now)
         versions = Versions(db, view, Indexer(ctx, [], embed=False))
         due = [(memory, status) for memory in checked if (status := _verdict(ctx, db, memory, by_id[memory.id]))]
         changed = _apply(ctx, db, versions, due, progress)
