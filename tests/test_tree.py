@@ -222,3 +222,19 @@ def test_an_llm_words_the_summaries_and_forgetting_clears_them(unsorted, write_s
     assert unsorted.tree("Kiln firing").summary == sentence
     unsorted.forget("kiln-0")
     assert unsorted.tree("Kiln firing").summary == ""
+
+
+def test_an_import_does_not_choose_the_branch_at_hand(grown):
+    imported = [each | {"text": f"{each['text']} too", "key": None} for each in drafts("invoice", origin="import")]
+    grown.remember_many(imported, reconcile=False)
+    sort(grown)
+    assert "## At hand: Postgres" in grown.boot().text
+
+
+def test_an_aside_in_a_heading_names_no_branch(write_settings, open_memory):
+    write_settings(f'{SMALL}[encoder]\nmodel = "none"\n')
+    memory = open_memory()
+    notes = [drafts(each, data={"context": f"{each} (aside{each} remarks{each})"}) for each in SUBJECTS]
+    memory.remember_many([each for group in notes for each in group], reconcile=False)
+    sort(memory)
+    assert sorted(path.split()[0] for path in outline(memory)) == ["Invoice", "Kiln", "Postgres"]

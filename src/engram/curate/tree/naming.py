@@ -17,6 +17,7 @@ _BODY_WEIGHT = 0.4
 _PAIR_BONUS = 2.0
 _RARE = 0.005
 _NO_NOUN = 0.4
+_SECOND_SHARE = 0.15
 _SUMMARY_PHRASES = 6
 _BREAK = re.compile(r"[^\w\s.'’/+#-]|[.'’/-](?!\w)|\n|\s-")
 _MODIFIER = re.compile(r"[a-z]{2}(?:[^ip]ly|[^e]ed)$")
@@ -53,7 +54,7 @@ Phrases = dict[Terms, Phrase]
 
 def phrases_of(memory: Memory) -> Phrases:
     """Words and pairs of words. Those of the title and the heading count most."""
-    heading = (memory.context or "").rpartition(" > ")[2]
+    heading = (memory.context or "").rpartition(" > ")[2].partition(" (")[0]  # what is in brackets is an aside
     labels = [heading] if memory.text.startswith(memory.title.rstrip("…")) else [heading, memory.title]
     found: Phrases = {}
     opening = memory.text if len(memory.text) <= _OPENING_CHARS else memory.text[:_OPENING_CHARS].rpartition(" ")[0]
@@ -121,13 +122,13 @@ def telling(group: Sequence[Phrases], around: dict[Terms, float], without: Colle
 
 
 def name_for(group: Sequence[Phrases], around: dict[Terms, float], without: Collection[str]) -> str:
-    """One phrase if most of the group has it, else two. Empty if there is none."""
+    """One phrase, and a second if that is the subject of much that the first misses. Empty if there is none."""
     if not (best := next(telling(group, around, without), None)):
         return ""
     name, rest = _written(group, best), [phrases for phrases in group if best not in phrases]
     if len(rest) > 0.4 * len(group):
         second = next(telling(rest, around, {*without, *best}), ())
-        if sum(second in phrases for phrases in rest) > 1:
+        if sum(second in phrases and phrases[second].is_noun for phrases in rest) >= max(2, _SECOND_SHARE * len(group)):
             name += f"{AND}{_written(group, second)}"
     first = name.split()[0]
     return name[0].upper() + name[1:] if first.isalpha() and first.islower() else name
