@@ -83,3 +83,9 @@ def test_only_what_is_needed_is_imported(python, code, unwanted):
     result = python("-c", f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}")
     assert result.returncode == 0, result.stderr
     assert not unwanted & set(result.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("search", "recall"), ("help", "--help"), ("remeber", "remember")])
+def test_another_word_for_a_command_leads_to_it(typed, meant):
+    result = CliRunner().invoke(app, [typed])
+    assert (result.exit_code, f"Did you mean {meant}?" in result.stderr) == (2, True)

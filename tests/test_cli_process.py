@@ -105,3 +105,16 @@ def test_output_to_a_full_disk_fails_in_one_line():
         result = subprocess.run([*COMMAND, "settings", "path"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "No space left" in result.stderr
+
+
+@posix
+@pytest.mark.one_database
+@pytest.mark.parametrize(("answer", "code", "port"), [(b"y\n", 0, "5432"), (b"n\n", 1, "5433")])
+def test_a_bare_undo_says_what_it_would_take_back(memory, answer, code, port):
+    for number in (5432, 5433):
+        memory.remember(f"Staging is on port {number}", key="port")
+    with on_a_terminal("undo") as (process, terminal):
+        assert "port 5433" in read_until(terminal, b"[y/N]")
+        terminal.write(answer)
+        assert process.wait(60) == code
+    assert port in memory.get("port").text

@@ -47,8 +47,8 @@ def test_an_edited_source_updates_moves_and_retires(memory, folder):
     port, lint, kiln = (each.memory for each in memory.import_path(root).results)
     folder({"CLAUDE.md": listed(KILN, PORT.replace("5432", "6543"))})
     before = memory.list()
-    preview = memory.import_path(root, preview=True)
-    assert preview.preview and memory.list() == before
+    preview = memory.import_path(root, dry_run=True)
+    assert preview.dry_run and memory.list() == before
     imported = memory.import_path(root)
     for report in (preview, imported):
         assert [each.action for each in report.results] == ["duplicate", "superseded"]
@@ -336,7 +336,7 @@ def test_a_transcript_in_a_folder_goes_to_the_log(memory, folder):
     said = {"role": "user", "content": KILN}
     line = {"type": "user", "uuid": "u1", "sessionId": "s1", "timestamp": "2026-01-05T09:00:00Z", "message": said}
     root = folder({"s1.jsonl": json.dumps(line)})
-    assert (memory.import_path(root, preview=True).files[0].turns, memory.turns()) == (1, [])
+    assert (memory.import_path(root, dry_run=True).files[0].turns, memory.turns()) == (1, [])
     assert memory.import_path(root).files[0].format == "claude transcript"
     assert texts(memory.turns()) == [KILN]
 

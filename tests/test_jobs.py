@@ -124,7 +124,7 @@ def test_a_token_curates_only_what_it_may_write(served):
     atlas.remember("The kiln fires on Thursdays")
     assert {each.namespace for each in atlas.curate().jobs} == {"atlas"}
     with pytest.raises(NotAllowed):
-        atlas.curate(everyone=True)
+        atlas.curate(all_agents=True)
 
 
 @pytest.mark.one_database

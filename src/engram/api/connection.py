@@ -63,7 +63,7 @@ class Connection:
         if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
             from engram.curate.background import Worker
 
-            self._worker = Worker(self.backend.runtime, self.caller, everyone=False, clock=clock)
+            self._worker = Worker(self.backend.runtime, self.caller, all_agents=False, clock=clock)
             self._worker.start()
 
     def acting_as(self, caller: Caller) -> Self:

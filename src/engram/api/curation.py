@@ -29,17 +29,17 @@ else:
 
 
 class CurationMethods(MirroringMethods):
-    def curate(self, *, only: Iterable[str] = (), due_only: bool = False, everyone: bool = False) -> Curated:
+    def curate(self, *, only: Iterable[str] = (), due_only: bool = False, all_agents: bool = False) -> Curated:
         """Open the gate, run every due job, and report what they did. A job that fails is reported, not raised.
 
         `only` names jobs to run, due or not. With `due_only`, the gate too waits until it is due.
-        `everyone` covers every agent of the store, not just this one and the shared namespaces.
+        `all_agents` covers every agent of the store, not just this one and the shared namespaces.
         """
-        return self._run(jobs.curate, listed(only), due_only, everyone)
+        return self._run(jobs.curate, listed(only), due_only, all_agents)
 
-    def jobs(self, *, everyone: bool = False) -> list[JobState]:
+    def jobs(self, *, all_agents: bool = False) -> list[JobState]:
         """When each background job last ran, and whether it is failing."""
-        return self._run(jobs.job_states, everyone)
+        return self._run(jobs.job_states, all_agents)
 
     def review(self, *, held: bool = False, catch_up: bool = True) -> list[ReviewItem]:
         """The inbox's open items, the most pressing first. `held` adds those that wait for a later week.
@@ -94,6 +94,9 @@ class CurationMethods(MirroringMethods):
         """What was decided and why, the latest first: here, or about the memory with this id or key."""
         return self._run(undoing.activity, memory, limit)
 
-    def undo(self, entry: str | Activity | None = None) -> Activity:
-        """Take back an entry of `activity`, by default the latest. It refuses if later changes stand in the way."""
-        return self._run(undoing.undo, entry.id if isinstance(entry, Activity) else entry)
+    def undo(self, entry: str | Activity | None = None, *, dry_run: bool = False) -> Activity:
+        """Take back an entry of `activity`, by default the latest. It refuses if later changes stand in the way.
+
+        With `dry_run` it returns the entry that it would take back, and changes nothing.
+        """
+        return self._run(undoing.undo, entry.id if isinstance(entry, Activity) else entry, dry_run)

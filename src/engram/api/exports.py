@@ -52,7 +52,10 @@ class ExportMethods(Connection):
 
         archive = Archive(located(path))
         if not isinstance(self.backend, LocalBackend):
-            raise NotAllowed("An export sets its rows' authors and trust, which no token may. Import it at the store.")
+            raise NotAllowed(
+                "An export sets its rows' authors and trust, which no token may. Copy it to the server's machine, and "
+                f"there run `engram import {Path(path).name} --agent {self.agent_id}`."
+            )
         if archive.agent is not None and (named := self.agent_id) != archive.agent:
             notices = [f"The memory of {archive.agent!r} is imported as that of {named!r}."]
         else:

@@ -36,9 +36,9 @@ _NOTHING = Imported(results=[], forgotten=0, problems=[])
 
 
 class ImportRun:
-    def __init__(self, memory: Engram, options: Mapping[str, Any], *, preview: bool, embed: bool) -> None:
+    def __init__(self, memory: Engram, options: Mapping[str, Any], *, dry_run: bool, embed: bool) -> None:
         from_mapping(Draft, {"text": "", **options})
-        self._memory, self._options, self._preview, self._embed = memory, options, preview, embed
+        self._memory, self._options, self._dry_run, self._embed = memory, options, dry_run, embed
         self._have_turns: set[str | None] = set()
 
     def of(self, found: Found, progress: Progress | None = None) -> Imported:
@@ -64,7 +64,7 @@ class ImportRun:
             parts += self._retire_deleted(found.folder, sources)
         if progress:
             progress(len(sources), len(sources))
-        return replace(combined([*parts, *map(self._open_gate, self._have_turns)]), preview=self._preview)
+        return replace(combined([*parts, *map(self._open_gate, self._have_turns)]), dry_run=self._dry_run)
 
     def _read(self, source: Source) -> Reading | InvalidInput:
         try:
@@ -88,7 +88,7 @@ class ImportRun:
             namespace=self._options.get("namespace") or source.namespace,
             is_whole=not (read.problems or reading.is_empty),
             keys_replace=source.format not in _NAMED_LOOSELY,
-            preview=self._preview,
+            dry_run=self._dry_run,
         )
         stored = memory._run(importing.import_drafts, read.drafts, self._embed, file)
         new = sum(result.action != Action.DUPLICATE for result in stored.results)
@@ -107,21 +107,21 @@ class ImportRun:
         if not read.entries:
             return 0
         known = set(memory._run(importing.logged_events, [entry.event or "" for entry in read.entries]))
-        if (new := [entry for entry in read.entries if entry.event not in known]) and not self._preview:
+        if (new := [entry for entry in read.entries if entry.event not in known]) and not self._dry_run:
             memory._run(log.log, new, self._embed)
             self._have_turns.add(source.agent)
         return len(new)
 
     def _transcript(self, source: Source) -> Imported:
-        told = self._as(source.agent).import_transcript(source.path, dry_run=self._preview, gate=False)
-        if told.turns and not self._preview:
+        told = self._as(source.agent).import_transcript(source.path, dry_run=self._dry_run, gate=False)
+        if told.turns and not self._dry_run:
             self._have_turns.add(source.agent)
         row = ImportedFile(path=told.path, format=f"{told.client} transcript", turns=told.turns)
         notices = {name: getattr(told, name) for name in ("problems", "skipped", "warnings", "redacted")}
         return replace(_NOTHING, files=[row], **notices)
 
     def _archive(self, source: Source) -> Imported:
-        told = self._memory.import_archive(source.path, embed=self._embed, dry_run=self._preview)
+        told = self._memory.import_archive(source.path, embed=self._embed, dry_run=self._dry_run)
         new, turns = (told.added.get(table, 0) for table in ("memories", "turns"))
         known = told.rows.get("memories", 0) - new - told.forgotten
         row = ImportedFile(path=str(source.path), format=source.format.value, new=new, known=known, turns=turns)
@@ -143,7 +143,7 @@ class ImportRun:
                 memory = self._as(agent)
                 for known in memory._run(importing.imported_files, os.path.join(folder, "")):  # noqa: PTH118
                     if known.path not in present and _is_deleted(known.path):
-                        file = replace(known, preview=self._preview)
+                        file = replace(known, dry_run=self._dry_run)
                         parts.append(memory._run(importing.import_drafts, [], False, file))
             except (InvalidInput, NotAllowed) as error:
                 parts.append(replace(_NOTHING, problems=[f"{folder}: {error}"]))

@@ -18,19 +18,19 @@ class ImportMethods(Connection):
         /,
         path: str | os.PathLike[str],
         *,
-        preview: bool = False,
+        dry_run: bool = False,
         embed: bool = True,
         progress: Progress | None = None,
         **defaults: Any,
     ) -> Imported:
         """Import a file or a folder, whatever it holds. `defaults` are arguments of `remember` for every claim.
 
-        `preview` reports what would happen and changes nothing. `progress` is told the files done and their number.
+        `dry_run` reports what would happen and changes nothing. `progress` is told the files done and their number.
         """
         from engram.api.import_run import ImportRun
         from engram.files.detect import find_sources
 
-        return ImportRun(cast("Engram", self), defaults, preview=preview, embed=embed).of(find_sources(path), progress)
+        return ImportRun(cast("Engram", self), defaults, dry_run=dry_run, embed=embed).of(find_sources(path), progress)
 
     def import_file(
         self,
@@ -44,6 +44,6 @@ class ImportMethods(Connection):
         from engram.api.import_run import ImportRun
         from engram.files.detect import find_sources
 
-        return ImportRun(cast("Engram", self), defaults, preview=False, embed=embed).of(
+        return ImportRun(cast("Engram", self), defaults, dry_run=False, embed=embed).of(
             find_sources(path, includes=False)
         )

@@ -13,62 +13,93 @@ from engram.cli.command import Group
 from engram.domain.errors import EngramError
 
 # A command's module is imported only when it runs. The help lists them in this order.
-COMMANDS = {
-    "remember": "remember:remember",
-    "recall": "recall:recall",
-    "update": "update:update",
-    "resolve": "update:resolve",
-    "archive": "update:archive",
-    "reopen": "update:reopen",
-    "forget": "forget:forget",
-    "show": "browse:show",
-    "history": "browse:history",
-    "list": "browse:list_memories",
-    "tree": "tree:tree",
-    "link": "graph:link",
-    "unlink": "graph:unlink",
-    "neighbours": "graph:neighbours",
-    "entity": "graph:entity",
-    "alias": "graph:alias",
-    "changes": "changes:changes",
-    "check": "check:check",
-    "verify": "verify:verify",
-    "review": "review:review",
-    "consolidate": "consolidate:consolidate",
-    "curate": "curate:curate",
-    "activity": "undo:activity",
-    "undo": "undo:undo",
-    "log": "log:log",
-    "boot": "boot:boot",
-    "digest": "digest:digest",
-    "handoff": "handoff:handoff",
-    "skill": "skill:skill",
-    "import": "importing:import_files",
-    "vault": "sync:vault",
-    "share": "sync:share",
-    "sync": "sync:sync",
-    "export": "export:export",
-    "setup": "setup:setup",
-    "mcp": "mcp:mcp",
-    "ui": "ui:ui",
-    "serve": "serve:serve",
-    "token": "token:token",
-    "pause": "hooks:pause",
-    "resume": "hooks:resume",
-    "stop": "hooks:stop",
-    "hook": "hooks:hook",
-    "stats": "stats:stats",
-    "llm": "llm:llm",
-    "doctor": "doctor:doctor",
-    "project": "project:project",
-    "index": "index:index",
-    "backup": "backup:backup",
-    "restore": "backup:restore",
-    "migrate": "migrate:migrate",
-    "meilisearch": "meilisearch:meilisearch",
-    "settings": "settings:settings",
-    "completion": "completion:completion",
-    "demo": "demo:demo",
+_SECTIONS = {
+    "Getting started": {
+        "demo": "demo:demo",
+        "setup": "setup:setup",
+        "import": "importing:import_files",
+        "doctor": "doctor:doctor",
+        "ui": "ui:ui",
+    },
+    "Every day": {
+        "remember": "remember:remember",
+        "recall": "recall:recall",
+        "list": "browse:list_memories",
+        "show": "browse:show",
+        "update": "update:update",
+        "forget": "forget:forget",
+        "review": "review:review",
+        "undo": "undo:undo",
+        "boot": "boot:boot",
+        "handoff": "handoff:handoff",
+    },
+    "Looking around": {
+        "history": "browse:history",
+        "tree": "tree:tree",
+        "entity": "graph:entity",
+        "neighbours": "graph:neighbours",
+        "digest": "digest:digest",
+        "log": "log:log",
+        "activity": "undo:activity",
+        "changes": "changes:changes",
+        "check": "check:check",
+        "stats": "stats:stats",
+    },
+    "Tending memories": {
+        "resolve": "update:resolve",
+        "archive": "update:archive",
+        "reopen": "update:reopen",
+        "consolidate": "consolidate:consolidate",
+        "link": "graph:link",
+        "unlink": "graph:unlink",
+        "alias": "graph:alias",
+        "skill": "skill:skill",
+        "verify": "verify:verify",
+        "curate": "curate:curate",
+        "project": "project:project",
+    },
+    "Files and backups": {
+        "export": "export:export",
+        "vault": "sync:vault",
+        "share": "sync:share",
+        "sync": "sync:sync",
+        "backup": "backup:backup",
+        "restore": "backup:restore",
+        "migrate": "migrate:migrate",
+    },
+    "Clients and servers": {
+        "pause": "hooks:pause",
+        "resume": "hooks:resume",
+        "stop": "hooks:stop",
+        "hook": "hooks:hook",
+        "mcp": "mcp:mcp",
+        "serve": "serve:serve",
+        "token": "token:token",
+    },
+    "This installation": {
+        "settings": "settings:settings",
+        "completion": "completion:completion",
+        "index": "index:index",
+        "llm": "llm:llm",
+        "meilisearch": "meilisearch:meilisearch",
+    },
+}
+COMMANDS = {name: target for section in _SECTIONS.values() for name, target in section.items()}
+_ALSO_CALLED = {
+    "remember": ("add", "save", "store", "note"),
+    "recall": ("search", "find", "query", "ask"),
+    "forget": ("delete", "remove", "rm", "erase"),
+    "show": ("get", "read", "view"),
+    "update": ("edit",),
+    "list": ("ls",),
+    "tree": ("browse",),
+    "review": ("inbox",),
+    "setup": ("init", "install", "uninstall"),
+    "doctor": ("status",),
+    "settings": ("config",),
+    "ui": ("web",),
+    "--help": ("help",),
+    "--version": ("version",),
 }
 _INTERRUPTED = 130
 
@@ -84,13 +115,20 @@ class App(Group):
         command: click.Command = getattr(import_module(f"engram.cli.{module}"), name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        column = max(map(len, COMMANDS))
+        for heading, names in _SECTIONS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(column), each.get_short_help_str(80)) for name, each in commands.items()]
+                )
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            guess = "".join(f" Did you mean {name}?" for name in get_close_matches(args[0], COMMANDS, 1, 0.7))
+            guess = "".join(f" Did you mean {name}?" for name in _meant_by(args[0]))
             ctx.fail(f"No such command {args[0]!r}.{guess}")
         return super().resolve_command(ctx, args)
 
@@ -110,6 +148,14 @@ class App(Group):
             sys.exit(_INTERRUPTED)
         finally:
             logger.removeHandler(handler)
+
+
+def _meant_by(typed: str) -> list[str]:
+    from difflib import get_close_matches
+
+    return [name for name, others in _ALSO_CALLED.items() if typed in others] or get_close_matches(
+        typed, COMMANDS, 1, 0.7
+    )
 
 
 class _Warnings(logging.Handler):

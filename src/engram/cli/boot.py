@@ -6,7 +6,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.invocation import given, open_memory, report
+from engram.cli.invocation import given, open_to_read, report
 from engram.cli.terminal import note, verbatim
 from engram.domain.kinds import Domain
 from engram.domain.records import Briefing
@@ -26,7 +26,7 @@ from engram.domain.records import Briefing
 @options.audience
 def boot(**arguments: Any) -> None:
     """Print the briefing that starts an agent's session."""
-    report(open_memory().boot(**given(arguments)), _print)
+    report(open_to_read().boot(**given(arguments)), _print)
 
 
 def _print(briefing: Briefing) -> None:

@@ -9,7 +9,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.invocation import given, open_memory, report
+from engram.cli.invocation import given, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say, verbatim
 from engram.domain.kinds import Action, Origin, Topic
@@ -28,7 +28,7 @@ _MOST_REASONS = 200
 @click.argument("name", metavar="ID_OR_KEY")
 def show(name: str) -> None:
     """Show one memory in full."""
-    memory = open_memory()
+    memory = open_to_read()
     report(memory.get(name), partial(_in_full, Renderer(memory.settings)))
 
 
@@ -58,7 +58,7 @@ def _readable(render: Renderer, value: object) -> str:
 @click.argument("name", metavar="ID_OR_KEY")
 def history(name: str) -> None:
     """Show every version of a memory, oldest first."""
-    memory = open_memory()
+    memory = open_to_read()
     versions = memory.history(name)
     report(versions, partial(_versions, Renderer(memory.settings), memory.activity(name, limit=_MOST_REASONS)))
 
@@ -104,7 +104,7 @@ def _reason(entry: Activity, version: Memory) -> str:
 @options.filters
 def list_memories(**arguments: Any) -> None:
     """List the current memories, oldest first."""
-    memory = open_memory()
+    memory = open_to_read()
     report(memory.list(**given(arguments)), partial(_table, Renderer(memory.settings), bool(given(arguments))))
 
 

@@ -1,13 +1,14 @@
 """`engram check`."""
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.invocation import open_memory, report, text_of
+from engram.cli.command import TextCommand
+from engram.cli.invocation import open_to_read, report, text_of
 from engram.cli.render import Renderer
 from engram.cli.terminal import counted, is_terminal, note, say
 from engram.domain.corrections import Bearing
@@ -18,27 +19,36 @@ _SHOWN_CHARS = 400
 
 
 @click.command(
-    cls=Command,
+    cls=TextCommand,
     examples="""
     engram check plan.md
+    engram check "drop the orders table, then force-push"
     git diff | engram check
     """,
 )
-@click.argument("file", type=click.Path(readable=False), required=False)
-@click.option("--limit", type=int, default=10, show_default=True, help="The most memories to list.")
-def check(file: str | None, limit: int) -> None:
+@click.argument("plan", metavar="[FILE_OR_TEXT]...", nargs=-1, type=click.Path(readable=False))
+@click.option("--limit", type=int, default=10, metavar="N", help="At most this many. Default: 10.")
+def check(plan: tuple[str, ...], limit: int) -> None:
     """List the corrections and decisions that bear on a plan or a diff.
 
-    It reads FILE, or else standard input. Each memory comes with the reason why it is listed. Whether the work
+    Name a file, type the plan, or pipe it in. Each memory comes with the reason why it is listed. Whether the work
     goes against it is for you to judge, so the exit code is 0 either way.
     """
+    if not plan and is_terminal(sys.stdin):
+        raise InvalidInput("There is nothing to check. Name a file, type a plan, or run `git diff | engram check`.")
+    text = _read(plan or ("-",))
+    memory = open_to_read()
+    report(memory.check(text, limit=limit), partial(_describe, Renderer(memory.settings), text, limit))
+
+
+def _read(plan: tuple[str, ...]) -> str:
+    """A single word is always taken for a file, so that a mistyped name does not pass the check."""
     from engram.files.decode import read_text
 
-    if file is None and is_terminal(sys.stdin):
-        raise InvalidInput("There is nothing to check. Name a file, or pipe one in: `git diff | engram check`.")
-    text = text_of(("-",)) if file in (None, "-") else read_text(Path(str(file)))
-    memory = open_memory()
-    report(memory.check(text, limit=limit), partial(_describe, Renderer(memory.settings), text, limit))
+    is_one_word = len(" ".join(plan).split()) == 1
+    if plan != ("-",) and (is_one_word or all(map(os.path.exists, plan))):
+        return "\n".join(read_text(Path(each)) for each in plan)
+    return text_of(plan)
 
 
 def _describe(render: Renderer, text: str, limit: int, found: list[Bearing]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_for_change, open_memory, report
+from engram.cli.invocation import open_for_change, open_to_read, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import counted, note, say, warn
 from engram.domain.curation import Curated, JobReport, JobState
@@ -21,20 +21,20 @@ from engram.domain.curation import Curated, JobReport, JobState
 )
 @click.argument("only", nargs=-1, metavar="[JOB]...")
 @click.option("--due-only", is_flag=True, help="Let the gate too wait until it is due.")
-@click.option("--everyone", is_flag=True, help="For every agent of the store, not just this one.")
+@click.option("--all-agents", is_flag=True, help="For every agent of the store, not just this one.")
 @click.option("--status", is_flag=True, help="Run nothing; show when each job last ran.")
-def curate(only: tuple[str, ...], due_only: bool, everyone: bool, status: bool) -> None:
+def curate(only: tuple[str, ...], due_only: bool, all_agents: bool, status: bool) -> None:
     """Distil the log now, and run every job that is due.
 
     Hooks and `engram serve` do this by themselves. Naming jobs runs just those, due or not. It exits with 1 if a job
     fails.
     """
     if status:
-        memory = open_memory()
-        report(memory.jobs(everyone=everyone), partial(_states, Renderer(memory.settings), memory.agent_id))
+        memory = open_to_read()
+        report(memory.jobs(all_agents=all_agents), partial(_states, Renderer(memory.settings), memory.agent_id))
         return
     memory = open_for_change()
-    curated = memory.curate(only=only, due_only=due_only, everyone=everyone)
+    curated = memory.curate(only=only, due_only=due_only, all_agents=all_agents)
     report(curated, partial(_done, memory.agent_id))
     for each in curated.failed:
         warn(f"{_named(each, memory.agent_id)} failed. {each.error}", label="Error", colour="red")
@@ -46,9 +46,8 @@ def _done(agent: str, curated: Curated) -> None:
     busy = [each for each in curated.jobs if each.counts or each.notes]
     for each in busy:
         say(_named(each, agent), bold=True)
-        width = max((len(f"{count:,}") for count in each.counts.values()), default=0)
         for label, count in each.counts.items():
-            say(label, lead=f"  {count:>{width},} ")
+            say(f"{label}: {count:,}", lead="  ")
         for line in each.notes:
             say(line, lead="  ")
     if busy:

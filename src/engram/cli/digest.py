@@ -3,7 +3,7 @@
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_memory, report
+from engram.cli.invocation import open_to_read, report
 from engram.cli.terminal import note, say
 from engram.domain.summaries import Period, Summary
 
@@ -24,7 +24,7 @@ def digest(period: str, session: str | None, limit: int, budget: int) -> None:
 
     A session is in it once it has ended or gone quiet, and the jobs have run.
     """
-    memory = open_memory()
+    memory = open_to_read()
     if session is None:
         report(memory.digests(period, limit=limit, budget=budget), _show)
     else:

@@ -3,7 +3,7 @@
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_memory, report
+from engram.cli.invocation import open_existing, report
 from engram.cli.terminal import counted, say, warn
 from engram.domain.exports import Exported, Format
 from engram.domain.kinds import Audience
@@ -36,7 +36,7 @@ def export(path: str, format: str | None, overwrite: bool, all_agents: bool, aud
     gets one note a file.
     """
     options = {"overwrite": overwrite, "all_agents": all_agents}
-    exported = open_memory().export(path, format=format, audience=audience, **options)
+    exported = open_existing().export(path, format=format, audience=audience, **options)
     report(exported, _print)
     for notice in exported.notices:
         warn(notice)

@@ -7,7 +7,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.invocation import given, open_memory, report
+from engram.cli.invocation import given, open_memory, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say
 from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
@@ -57,7 +57,7 @@ def _confirm(done: str, links: list[Linked]) -> None:
 @options.audience
 def neighbours(name: str, **arguments: Any) -> None:
     """Walk the graph from a memory."""
-    report(open_memory().neighbours(name, **given(arguments)), _tree)
+    report(open_to_read().neighbours(name, **given(arguments)), _tree)
 
 
 def _tree(found: list[Neighbour]) -> None:
@@ -84,7 +84,7 @@ def _tree(found: list[Neighbour]) -> None:
 @options.audience
 def entity(words: tuple[str, ...], category: str | None, **arguments: Any) -> None:
     """List people and things, or show the page of one."""
-    memory = open_memory()
+    memory = open_to_read()
     if words:
         report(memory.entity(" ".join(words), **given(arguments)), partial(_page, Renderer(memory.settings)))
     else:

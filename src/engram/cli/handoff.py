@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from engram.cli.command import Group, TextCommand
-from engram.cli.invocation import given, open_memory, report, text_of
+from engram.cli.invocation import given, open_memory, open_to_read, report, text_of
 from engram.cli.render import Renderer, redaction_notice
 from engram.cli.terminal import note, say, verbatim, warn
 from engram.domain.handoffs import Handoff, name_of
@@ -57,6 +57,7 @@ def save(words: tuple[str, ...], **arguments: Any) -> None:
 
 def _saved(result: Remembered) -> None:
     say(f"{_DONE[result.action]} {name_of(result.memory)}", bold=True)
+    note(f"Briefings show it until `engram handoff pick-up {name_of(result.memory)}`.")
     if result.redacted:
         say(redaction_notice(result.redacted), fg="yellow")
     for warning in result.warnings:
@@ -66,7 +67,7 @@ def _saved(result: Remembered) -> None:
 @handoff.command("list", examples="engram handoff list")
 def list_handoffs() -> None:
     """List the handoffs that wait, newest first."""
-    memory = open_memory()
+    memory = open_to_read()
     waiting = memory.handoffs()
     report([_as_fields(each) for each in waiting], lambda _: _table(Renderer(memory.settings), waiting))
 

@@ -8,7 +8,7 @@ import click
 from engram.cli import options
 from engram.cli.command import Command
 from engram.cli.index import index_with_progress
-from engram.cli.invocation import given, open_for_change, open_memory, report
+from engram.cli.invocation import given, open_for_change, open_to_read, report
 from engram.cli.progress import progress_bar
 from engram.cli.render import brief, redaction_notice, where
 from engram.cli.terminal import counted, say, warn
@@ -24,39 +24,39 @@ _MOST_LISTED = 10
     cls=Command,
     examples="""
     engram import CLAUDE.md
-    engram import ~/.openclaw/workspace --preview
+    engram import ~/.openclaw/workspace --dry-run
     engram import notes --scope global
     engram import memory.jsonl --namespace shared
     """,
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
-@click.option("--preview", "--dry-run", is_flag=True, help="Show what would be imported, and change nothing.")
+@click.option("--dry-run", "--preview", is_flag=True, help="Show what would be imported, and change nothing.")
 @options.placement
-def import_files(paths: tuple[str, ...], preview: bool, **defaults: Any) -> None:
+def import_files(paths: tuple[str, ...], dry_run: bool, **defaults: Any) -> None:
     """Bring in notes, rules, skills, workspaces, transcripts or an export.
 
     What each file or folder holds is detected. Each claim becomes one memory, and the options apply to all of them.
     Importing again follows the edits of a file, and otherwise changes nothing. If a part cannot be read, the rest is
     stored and the exit code is 1.
     """
-    memory = open_memory() if preview else open_for_change()
+    memory = open_to_read() if dry_run else open_for_change()
     parts = []
     for path in paths:
         try:
             with progress_bar("Importing files") as advance:
                 parts.append(
-                    memory.import_path(path, preview=preview, embed=False, progress=advance, **given(defaults))
+                    memory.import_path(path, dry_run=dry_run, embed=False, progress=advance, **given(defaults))
                 )
         except InvalidInput as error:
             if len(paths) == 1:
                 raise
-            parts.append(Imported(results=[], forgotten=0, problems=[str(error)], preview=preview))
+            parts.append(Imported(results=[], forgotten=0, problems=[str(error)], dry_run=dry_run))
     imported = combined(parts)
     report(imported, _describe)
     for problem in _by_cause(imported.problems):
         warn(problem, label="Not imported")
     try:
-        if not preview and any(file.new or file.turns for file in imported.files):
+        if not dry_run and any(file.new or file.turns for file in imported.files):
             index_with_progress(memory)
     except ModelError as error:
         warn(f"These are found by keyword only for now. {error}")
@@ -95,17 +95,17 @@ def _headline(imported: Imported) -> str:
     new, turns = sum(file.new for file in imported.files), sum(file.turns for file in imported.files)
     amounts = [counted(new, "memory", "memories")] * bool(new) + [f"{counted(turns, 'turn')} of the log"] * bool(turns)
     if amounts:
-        return f"{'Would import' if imported.preview else 'Imported'} {' and '.join(amounts)}."
+        return f"{'Would import' if imported.dry_run else 'Imported'} {' and '.join(amounts)}."
     return "Nothing was imported." if imported.problems else "Nothing new to import."
 
 
 def _list_files(imported: Imported) -> None:
-    """A preview names each new memory under its file."""
+    """A dry run names each new memory under its file."""
     changed = [file for file in imported.files if file.new or file.turns]
-    shown = changed if imported.preview else changed[:_MOST_LISTED]
+    shown = changed if imported.dry_run else changed[:_MOST_LISTED]
     results = [result for result in imported.results if result.action != Action.DUPLICATE]
     pending = defaultdict(list)
-    for result in results if imported.preview else ():
+    for result in results if imported.dry_run else ():
         file, _, lines = (result.memory.source or "").rpartition(":")
         pending[file].append((lines, result.memory))
     for each in shown:

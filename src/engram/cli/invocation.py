@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -51,10 +53,38 @@ def chosen() -> dict[str, Any]:
 
 def open_memory() -> Engram:
     """The memory that the global options name. It is closed when the command ends."""
+    return _opened(chosen().get("store"))
+
+
+def open_to_read() -> Engram:
+    """A --store that is not there may be mistyped, so it is not made. It reads as empty, like any on its first day."""
+    if not (missing := _missing_store()):
+        return open_memory()
+    from tempfile import TemporaryDirectory
+
+    terminal.warn(f"There is no store at {missing}, so it reads as empty. Check --store.")
+    folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="engram-"))
+    return _opened(str(Path(folder, "empty.db")))
+
+
+def open_existing() -> Engram:
+    """For a command that would pass an empty copy off as the store's."""
+    if missing := _missing_store():
+        raise InvalidInput(f"There is no store at {missing}. Check --store.")
+    return open_memory()
+
+
+def _missing_store() -> str | None:
+    store = chosen().get("store")
+    is_file = store is not None and "://" not in store
+    return store if is_file and not os.path.lexists(os.path.expanduser(str(store))) else None  # noqa: PTH111 (never raises)
+
+
+def _opened(store: str | None) -> Engram:
     from engram.api import DETECT, Engram
 
     options = chosen()
-    memory = Engram(options.get("agent"), store=options.get("store"), project=options.get("project", DETECT))
+    memory = Engram(options.get("agent"), store=store, project=options.get("project", DETECT))
     return click.get_current_context().with_resource(memory)
 
 

@@ -7,7 +7,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import TextCommand
-from engram.cli.invocation import given, open_memory, report, text_of
+from engram.cli.invocation import given, open_memory, open_to_read, report, text_of
 from engram.cli.render import Renderer, redaction_notice
 from engram.cli.terminal import note, say
 from engram.domain.kinds import Origin, Role
@@ -43,7 +43,7 @@ def log(text: tuple[str, ...], session: str | None, limit: int | None, **details
         raise click.UsageError("--limit is for showing the log. To search it, use `engram recall --log`.")
     if not text and (stray := list(given(details))):
         raise click.UsageError(f"--{stray[0]} describes a new turn. Add the turn's text.")
-    memory = open_memory()
+    memory = open_memory() if text else open_to_read()
     if text:
         report(memory.log(text_of(text), session="cli" if session is None else session, **given(details)), _confirm)
     else:

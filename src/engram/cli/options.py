@@ -1,6 +1,8 @@
 """Options that several commands share. They only collect values: `Engram` checks them."""
 
+import re
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any, TypeVar
 
 import click
@@ -29,6 +31,25 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def _past_time(name: str, meaning: str) -> Callable[[F], F]:
+    return click.option(name, metavar="TIME", help=meaning, callback=lambda _context, _option, typed: _dated(typed))
+
+
+def _dated(typed: str | None) -> str | None:
+    """Words such as "last week" stand for the first day of that time, in the user's time zone."""
+    if typed is None or not re.search("[a-z]{3}", typed, re.IGNORECASE):
+        return typed
+    from engram.domain.settings_file import load_settings
+    from engram.domain.times import local_zone_name, zone_named
+    from engram.text.dates import find_period
+
+    today = datetime.now(zone_named(load_settings().user.timezone or local_zone_name())).date()
+    for words in (typed.strip(), f"since {typed.strip()}"):  # a bare weekday or month needs a lead-in
+        if (period := find_period(words, today)) and period.span == (0, len(words)):
+            return period.first.isoformat()
+    return typed
+
+
 audience = choice("--audience", Audience, "Who will read it; a group gets nothing personal")
 
 filters = together(
@@ -41,9 +62,9 @@ filters = together(
     choice("--origin", Origin, "Only this origin"),
     click.option("--namespace", metavar="NAME", help="Only this namespace."),
     click.option("--personal/--no-personal", default=None, help="Only what is personal, or only what is not."),
-    click.option("--since", metavar="TIME", help="Only what was said from then on, as in 2026-03-14."),
-    click.option("--before", metavar="TIME", help="Only what was said before then."),
-    click.option("--as-of", metavar="TIME", help="What held at that time, even if it has changed since."),
+    _past_time("--since", "Only what was said from then on, as in 2026-03-14, yesterday or 'last week'."),
+    _past_time("--before", "Only what was said before then."),
+    _past_time("--as-of", "What held at that time, even if it has changed since."),
     audience,
 )
 

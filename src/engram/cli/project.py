@@ -4,7 +4,7 @@ import click
 
 from engram.cli.command import Group
 from engram.cli.confirm import confirm, should_ask, yes_option
-from engram.cli.invocation import open_memory, report
+from engram.cli.invocation import open_memory, open_to_read, report
 from engram.cli.terminal import counted, note, say
 from engram.domain.records import Project
 from engram.text.shape import one_line
@@ -32,7 +32,7 @@ def project(ctx: click.Context) -> None:
 @project.command("list", examples="engram project list")
 def list_projects() -> None:
     """List the projects. A star marks the current one."""
-    report(open_memory().projects(), _table)
+    report(open_to_read().projects(), _table)
 
 
 def _table(projects: list[Project]) -> None:

@@ -8,7 +8,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import QueryCommand
-from engram.cli.invocation import given, open_memory, report, text_of
+from engram.cli.invocation import given, open_to_read, report, text_of
 from engram.cli.render import Renderer
 from engram.cli.terminal import note, say
 from engram.domain.records import Hit, TurnHit
@@ -44,7 +44,7 @@ def recall(query: tuple[str, ...], explain: bool, log: bool, **arguments: Any) -
     _check_combination(log, arguments)
     if "budget" in arguments:
         arguments.setdefault("limit", _LIMIT_WITH_BUDGET)
-    memory = open_memory()
+    memory = open_to_read()
     hits = memory.search_log(text_of(query), **arguments) if log else memory.recall(text_of(query), **arguments)
     report(hits, partial(_describe, Renderer(memory.settings), explain))
 

@@ -104,4 +104,5 @@ def _describe(render: Renderer, result: Remembered) -> None:
     if result.redacted:
         say(redaction_notice(result.redacted), fg="yellow")
     for warning in result.warnings:
-        warn(warning)
+        is_about_why = warning.startswith(ASKS_WHY)
+        warn(f"{ASKS_WHY} Add it with `engram update {stored.key} --why TEXT`." if is_about_why else warning)

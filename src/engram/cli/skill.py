@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from engram.cli.command import Group, TextCommand
-from engram.cli.invocation import given, open_for_change, open_memory, report, text_of
+from engram.cli.invocation import given, open_for_change, open_to_read, report, text_of
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import note, say, verbatim, warn
 from engram.domain.errors import NotFound
@@ -41,8 +41,14 @@ def skill(ctx: click.Context) -> None:
     A skill is a procedure that a matching prompt, day or hour brings up. With no command, it lists them.
     """
     if ctx.invoked_subcommand is None:
-        memory = open_memory()
-        report(memory.skills(), partial(_list, Renderer(memory.settings)))
+        ctx.invoke(list_skills)
+
+
+@skill.command("list", examples="engram skill list")
+def list_skills() -> None:
+    """List the skills, each with its trigger."""
+    memory = open_to_read()
+    report(memory.skills(), partial(_list, Renderer(memory.settings)))
 
 
 def _list(render: Renderer, skills: list[Skill]) -> None:
@@ -106,7 +112,7 @@ def _saved(render: Renderer, result: Remembered, skill: Skill) -> None:
 @click.option("--script", is_flag=True, help="Print its script alone.")
 def show(name: str, script: bool) -> None:
     """Show one skill in full."""
-    memory = open_memory()
+    memory = open_to_read()
     found = memory.skill(name)
     if script and not found.script:
         raise NotFound(f"{name} has no script. `engram skill save {name} --script FILE` gives it one.")

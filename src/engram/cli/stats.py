@@ -3,7 +3,7 @@
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_memory, report
+from engram.cli.invocation import open_to_read, report
 from engram.cli.render import brief
 from engram.cli.terminal import counted, say
 from engram.domain.stats import Stats
@@ -24,7 +24,7 @@ def stats(days: int) -> None:
 
     It covers this project's memories and the global ones.
     """
-    report(open_memory().stats(days=days), _show)
+    report(open_to_read().stats(days=days), _show)
 
 
 def _show(stats: Stats) -> None:

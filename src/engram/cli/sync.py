@@ -3,9 +3,9 @@
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_for_change, open_memory, report
+from engram.cli.invocation import open_for_change, open_memory, open_to_read, report, wants_json
 from engram.cli.render import brief
-from engram.cli.terminal import counted, say, warn
+from engram.cli.terminal import counted, note, say, warn
 from engram.domain.copies import Synced
 from engram.domain.kinds import Answer, Topic
 from engram.domain.records import Memory
@@ -30,7 +30,7 @@ def vault(folder: str | None, stop: bool) -> None:
     if folder is None and stop:
         raise click.UsageError("Name the vault to stop.", click.get_current_context())
     if folder is None:
-        report(open_memory().vaults(), lambda found: say("\n".join(found) or "No vault is kept. Name a folder."))
+        report(open_to_read().vaults(), lambda found: say("\n".join(found) or "No vault is kept. Name a folder."))
     elif stop:
         open_memory().stop_vault(folder)
         report({"stopped": folder}, lambda _: say("Stopped. The notes stay, and `forget` no longer reaches them."))
@@ -65,6 +65,8 @@ def share(accept: bool, stop: bool) -> None:
         report({"stopped": True}, lambda _: say("Stopped. The files in .memory/ stay."))
     else:
         _tell([memory.share()])
+        if not wants_json():
+            note("Read the files before you commit them. `engram update ID --personal` takes a memory out.")
 
 
 @click.command(

@@ -6,7 +6,7 @@ import click
 
 from engram.cli import terminal
 from engram.cli.command import Group
-from engram.cli.invocation import chosen, open_memory, report, text_of
+from engram.cli.invocation import chosen, open_memory, open_to_read, report, text_of
 from engram.cli.terminal import note, say
 from engram.domain.errors import InvalidInput
 from engram.domain.records import NewToken, Token
@@ -72,7 +72,7 @@ def _grants(token: Token) -> list[str]:
 @token.command("list", examples="engram token list")
 def list_tokens() -> None:
     """List the tokens, by id."""
-    report(open_memory().tokens(), _table)
+    report(open_to_read().tokens(), _table)
 
 
 def _table(tokens: list[Token]) -> None:

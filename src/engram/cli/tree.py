@@ -7,7 +7,7 @@ import click
 
 from engram.cli import options
 from engram.cli.command import Command
-from engram.cli.invocation import open_memory, report
+from engram.cli.invocation import open_to_read, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import note, say, width
 from engram.domain.kinds import Status
@@ -32,7 +32,7 @@ def tree(path: str, depth: int, status: str | None, page: int) -> None:
 
     PATH is a branch's path, or just its name. `engram update --branch` moves a memory.
     """
-    memory = open_memory()
+    memory = open_to_read()
     report(memory.tree(path, depth=depth, status=status, page=page), partial(_show, Renderer(memory.settings), page))
 
 

@@ -5,7 +5,8 @@ from functools import partial
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import open_for_change, open_memory, report
+from engram.cli.confirm import confirm, should_ask, yes_option
+from engram.cli.invocation import open_for_change, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import note, say
 from engram.domain.kinds import Status
@@ -26,8 +27,8 @@ def activity(name: str | None, limit: int) -> None:
 
     It lists each fold, merge, replacement, conflict and edit: all of this project's, or one memory's.
     """
-    memory = open_memory()
-    report(memory.activity(name, limit=limit), partial(_list, Renderer(memory.settings)))
+    memory = open_to_read()
+    report(memory.activity(name, limit=limit), partial(_list, Renderer(memory.settings), memory.agent_id))
 
 
 @click.command(
@@ -38,26 +39,35 @@ def activity(name: str | None, limit: int) -> None:
     """,
 )
 @click.argument("entry", required=False)
-def undo(entry: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Show what would be taken back, and change nothing.")
+@yes_option
+def undo(entry: str | None, dry_run: bool, yes: bool) -> None:
     """Take back a decision, by default the latest.
 
-    ENTRY is an id from `engram activity`. After undoing what Engram inferred, both statements stand. After undoing
-    your own edit, the old version is back and the new one is archived.
+    ENTRY is an id from `engram activity`. Without it you are asked first, since the latest decision may be a
+    background job's. After undoing what Engram inferred, both statements stand. After undoing your own edit, the old
+    version is back and the new one is archived.
     """
-    report(open_for_change().undo(entry), _undone)
+    memory = open_for_change()
+    if entry is None and not dry_run and should_ask(yes):
+        latest = memory.undo(dry_run=True)
+        confirm(f'Undo "{latest.action}: {latest.reason}", about "{brief(latest.memories[0])}"?')
+        entry = latest.id
+    report(memory.undo(entry, dry_run=dry_run), _undone)
 
 
-def _list(render: Renderer, entries: list[Activity]) -> None:
+def _list(render: Renderer, agent: str, entries: list[Activity]) -> None:
     for entry in entries:
         say(f"{entry.action}: {entry.reason}{' (undone)' * bool(entry.undone_at)}", bold=not entry.undone_at)
         _concerned(entry)
-        say(f"entry {entry.id}  {render.minute(entry.at)}  by {entry.actor}", lead="  ", dim=True)
+        actor = f"  by {entry.actor}" * (entry.actor != agent)
+        say(f"entry {entry.id}  {render.minute(entry.at)}{actor}", lead="  ", dim=True)
         say()
     note("Take one back with `engram undo ENTRY`." if entries else "Nothing has been decided here yet.")
 
 
 def _undone(entry: Activity) -> None:
-    say(f"Undid {entry.id} ({entry.action}: {entry.reason})", bold=True)
+    say(f"{'Undid' if entry.undone_at else 'Would undo'} {entry.id} ({entry.action}: {entry.reason})", bold=True)
     _concerned(entry)
 
 

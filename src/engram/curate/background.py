@@ -26,11 +26,11 @@ class Worker:
         runtime: Runtime,
         caller: Caller,
         *,
-        everyone: bool,
+        all_agents: bool,
         clock: Clock | None = None,
         on_fault: Callable[[Exception], None] = _log,
     ) -> None:
-        self._runtime, self._caller, self._everyone = runtime, caller, everyone
+        self._runtime, self._caller, self._all_agents = runtime, caller, all_agents
         self._clock, self._on_fault = clock or system_clock, on_fault
         self._settings = runtime.settings.jobs
         self._stopped = threading.Event()
@@ -51,7 +51,7 @@ class Worker:
         while self._after_a_pause():
             try:
                 ctx = Context(self._runtime, self._caller, self._clock())
-                run_jobs(ctx, everyone=self._everyone, may_go_on=self._after_a_pause, stopped=self._stopped)
+                run_jobs(ctx, all_agents=self._all_agents, may_go_on=self._after_a_pause, stopped=self._stopped)
                 told = None
             except Exception as fault:  # noqa: BLE001  # nothing may end the thread, and a lasting fault is told once
                 if str(fault) != told and not self._stopped.is_set():

@@ -57,13 +57,13 @@ JOBS: tuple[Job, ...] = (
 )
 
 
-def curate(ctx: Context, only: list[str], due_only: bool, everyone: bool) -> Curated:
+def curate(ctx: Context, only: list[str], due_only: bool, all_agents: bool) -> Curated:
     """Runs the due jobs and those that go `by_hand`, or just the jobs named in `only`, due or not."""
-    if everyone:
-        ctx.caller.require_store("Curating for everyone")
+    if all_agents:
+        ctx.caller.require_store("Curating for all agents")
     if unknown := set(only) - {job.name for job in JOBS}:
         raise InvalidInput(f"There is no job {min(unknown)!r}. Choose from: {', '.join(job.name for job in JOBS)}.")
-    return run_jobs(ctx, only=only, due_only=due_only, everyone=everyone)
+    return run_jobs(ctx, only=only, due_only=due_only, all_agents=all_agents)
 
 
 def run_jobs(
@@ -71,12 +71,12 @@ def run_jobs(
     *,
     only: Collection[str] = (),
     due_only: bool = True,
-    everyone: bool = True,
+    all_agents: bool = True,
     may_go_on: Callable[[], bool] = lambda: True,
     stopped: Event | None = None,
 ) -> Curated:
     reports = []
-    for namespace in _namespaces(ctx, everyone):
+    for namespace in _namespaces(ctx, all_agents):
         there = _context_in(ctx, namespace)
         for job in _jobs_of(namespace):
             is_wanted = job.name in only if only else job.name not in ctx.settings.jobs.off
@@ -88,11 +88,11 @@ def run_jobs(
     return Curated(reports)
 
 
-def job_states(ctx: Context, everyone: bool) -> list[JobState]:
-    if everyone:
-        ctx.caller.require_store("Listing everyone's jobs")
+def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
+    if all_agents:
+        ctx.caller.require_store("Listing all agents' jobs")
     lease, states = timedelta(seconds=ctx.settings.jobs.lease_seconds), []
-    for namespace in _namespaces(ctx, everyone):
+    for namespace in _namespaces(ctx, all_agents):
         with ctx.runtime.database.read() as db:
             stored = rows.states(db, namespace, lease)
         wanted = [job.name for job in _jobs_of(namespace) if job.name not in ctx.settings.jobs.off]
@@ -100,10 +100,10 @@ def job_states(ctx: Context, everyone: bool) -> list[JobState]:
     return states
 
 
-def _namespaces(ctx: Context, everyone: bool) -> list[str]:
+def _namespaces(ctx: Context, all_agents: bool) -> list[str]:
     with ctx.runtime.database.read() as db:
         names = [name for (name,) in db.rows("SELECT name FROM namespaces ORDER BY name")]
-    ours = [name for name in names if everyone or ctx.caller.may_write(name)]
+    ours = [name for name in names if all_agents or ctx.caller.may_write(name)]
     return [*ours, _WHOLE_STORE] if names and ctx.caller.holds_store else ours
 
 

@@ -75,7 +75,7 @@ def _catch_up(ctx: Context) -> None:
     if _JOB not in ctx.settings.jobs.off:
         pieces = count()
         with suppress(StoreError):  # a store that cannot be written can still be read
-            jobs.run_jobs(ctx, only=[_JOB], everyone=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
+            jobs.run_jobs(ctx, only=[_JOB], all_agents=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
 
 
 def _may_answer(ctx: Context, item: ReviewItem) -> bool:

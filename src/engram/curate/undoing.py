@@ -27,13 +27,15 @@ def activity(ctx: Context, memory: str | None, limit: int) -> list[Activity]:
         return journal.select(db, where, checked_count(limit, "limit"))
 
 
-def undo(ctx: Context, entry: str | None) -> Activity:
+def undo(ctx: Context, entry: str | None, dry_run: bool = False) -> Activity:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can undo a decision. They can run `engram undo`.")
     with ctx.write() as (db, view):
         found = _named(db, view, entry) if entry is not None else _latest(ctx, db, view)
         namespace, effects = ctx.caller.writable(found.memories[0].namespace), journal.effects_of(db, found.id)
         _refuse_if_overtaken(db, found, effects)
+        if dry_run:
+            return found
         _restore_memories(ctx, db, view, found, effects)
         _restore_links(db, namespace, effects)
         tree.restore(db, found.id, namespace, effects)

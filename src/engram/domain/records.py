@@ -186,7 +186,7 @@ class Imported:
     captured: int = 0
     doubtful: int = 0
     """How many memories the gate made of the new turns, and how many it sent to the inbox."""
-    preview: bool = False
+    dry_run: bool = False
     """Nothing was changed: this is what would happen."""
 
 
@@ -201,7 +201,7 @@ def combined(parts: list[Imported]) -> Imported:
         name: sum(getattr(part, name) for part in parts) for name in ("forgotten", "captured", "doubtful")
     }
     redacted = sorted({sort for part in parts for sort in part.redacted})
-    return Imported(**totals | lists, redacted=redacted, preview=any(part.preview for part in parts))
+    return Imported(**totals | lists, redacted=redacted, dry_run=any(part.dry_run for part in parts))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,7 +64,7 @@ class FileImport:
     is_whole: bool = True
     """All of the file was read, so what it no longer says can be retired."""
     keys_replace: bool = True
-    preview: bool = False
+    dry_run: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

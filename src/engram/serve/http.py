@@ -38,7 +38,7 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        worker = Worker(runtime, memory.caller, everyone=True, on_fault=_tell_of_jobs)
+        worker = Worker(runtime, memory.caller, all_agents=True, on_fault=_tell_of_jobs)
         async with sessions.run():
             worker.start()
             try:

@@ -35,7 +35,7 @@ class Chores:
         self._worker: Worker | None = None
         if isinstance(memory.backend, LocalBackend):  # a server runs its own jobs
             on_fault = partial(faults.note, "resident")
-            self._worker = Worker(memory.backend.runtime, memory.caller, everyone=True, on_fault=on_fault)
+            self._worker = Worker(memory.backend.runtime, memory.caller, all_agents=True, on_fault=on_fault)
         self.is_warm = threading.Event()
         self.model: str | None = None
 

@@ -27,8 +27,8 @@ _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? t
 _EDITED = "its file was edited"
 
 
-class _Previewed(Exception):
-    """Rolls the transaction back, so that a preview is what the import itself would do."""
+class _DryRun(Exception):
+    """Rolls the transaction back, so that a dry run is what the import itself would do."""
 
 
 def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, file: FileImport) -> Imported:
@@ -36,20 +36,20 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, fi
     candidates, problems = _prepared(ctx, checked_list(drafts, "claims in the file", limits.BATCH_ITEMS), file)
     prepared = [candidate for _, candidate in candidates]
     homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
-    batch = Batch(ctx, prepared, embed=embed and not file.preview, is_one_file=True)
+    batch = Batch(ctx, prepared, embed=embed and not file.dry_run, is_one_file=True)
     if folder := file.folder and _path(file.folder):
         batch.spares = lambda old: (old.source or "").startswith(folder)
-    with suppress(_Previewed), ctx.write(shared=None if destinations(prepared) is None else homes) as (db, view):
+    with suppress(_DryRun), ctx.write(shared=None if destinations(prepared) is None else homes) as (db, view):
         placing = _Placing(ctx, db, view, batch, _path(file.path), homes)
         results, forgotten = placing.place_all(candidates, problems)
         retired = placing.earlier.retire_rest(ctx, is_whole=file.is_whole and not problems)
         check_backdated(ctx, db, view, [result.memory for result in results])
         redacted = sorted({sort for candidate in prepared for sort in candidate.redacted})
         imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted, retired=retired)
-        if file.preview:
-            raise _Previewed
+        if file.dry_run:
+            raise _DryRun
         ctx.conclude(db, imported)
-    if not file.preview:
+    if not file.dry_run:
         batch.indexer.finish()
     return imported
 
