@@ -5,7 +5,9 @@ import sys
 from _thread import get_ident
 
 LONGEST_PATH = 4096
-"""No system opens a longer one, and following its links takes quadratic time."""
+"""No system opens a longer one."""
+# Following the links of a path takes time with the square of its depth.
+_FOLLOWED_LEVELS = 100
 
 
 def config_folder() -> str:
@@ -94,7 +96,8 @@ def stamp(path: str) -> str:
 def is_within(path: str, folders: "list[str] | tuple[str, ...]") -> bool:
     """Whether the path is one of the folders or under one, as written or with its links followed."""
     path, folders = usable(path), [usable(folder) for folder in folders]
-    names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(path[:LONGEST_PATH]))} if folders else ()
+    start = os.sep.join(path.split(os.sep, _FOLLOWED_LEVELS)[:_FOLLOWED_LEVELS])
+    names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(start))} if folders else set()
     homes = [os.path.join(os.path.expanduser("~"), os.path.expanduser(folder)) for folder in folders]
     roots = tuple(_comparable(form(home)) for home in homes for form in (os.path.abspath, os.path.realpath))
     return any(name.startswith(roots) for name in names)

@@ -1,6 +1,7 @@
 """The commands, files and code that a correction concerns, and whether some work reaches for them."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -83,7 +84,8 @@ def concerns_of(text: str, given: tuple[str, ...] = ()) -> Concerns:
         commands = [words for each in given for words in _as_command(each)]
     else:
         files = paths_named(text)
-        named = [(words, _is_warned_of(text, at)) for words, at in _commands_at(text)]
+        warns_of = _warnings_in(text)
+        named = [(words, warns_of(*at)) for words, at in _commands_at(text)]
         commands = [words for words, is_warned_of in named if is_warned_of]
         commands += [_stem(words) for words, is_warned_of in named if not is_warned_of and not _only_looks(words)]
     code = [each.removesuffix(")") if each.endswith("()") else each for each in spans if not _is_path(each)]
@@ -127,9 +129,16 @@ def _as_command(span: str) -> Iterator[Words]:
                 yield words
 
 
-def _is_warned_of(text: str, at: tuple[int, int]) -> bool:
-    clause = _CLAUSE_END.split(text[: at[0]])[-1]
-    return bool(_FORBIDS.search(clause) or _IS_FORBIDDEN.match(text, at[1]))
+def _warnings_in(text: str) -> Callable[[int, int], bool]:
+    """A test of whether a stretch is forbidden, earlier in its clause or right after it."""
+    clauses = [0, *(each.end() for each in _CLAUSE_END.finditer(text))]
+    warnings = [0, *(each.end() for each in _FORBIDS.finditer(text))]
+
+    def warns_of(start: int, end: int) -> bool:
+        is_led = warnings[bisect(warnings, start) - 1] > clauses[bisect(clauses, start) - 1]
+        return is_led or bool(_IS_FORBIDDEN.match(text, end))
+
+    return warns_of
 
 
 def _only_looks(words: Words) -> bool:

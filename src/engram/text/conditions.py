@@ -73,7 +73,8 @@ def understand(wording: str, said_at: datetime) -> Condition:
         return Condition(Awaits.DATE, when)
     for awaits, pattern in _WORDINGS:
         if (match := re.fullmatch(pattern, text, re.IGNORECASE)) and _fits(awaits, match[1], text):
-            return Condition(awaits, match[1].removeprefix("./"))
+            found = Condition(awaits, match[1].removeprefix("./"))
+            return found if stored_condition(str(found)) == found else Condition(awaits, match[1])
     return Condition(Awaits.JUDGEMENT, wording)
 
 

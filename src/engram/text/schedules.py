@@ -90,11 +90,12 @@ def schedule_of(text: str) -> Schedule:
     rest, found = " ".join(text.split()), list[tuple[int, int, Span]]()
     said = rest
     for pattern, read in _readers() if _HINT.search(rest) else ():
-        for match in pattern.finditer(rest):
+        for match in (matches := list(pattern.finditer(rest))):
             span = read(*match.groups()[1:])
             span = span._replace(is_negated=span.is_negated != bool(match["negated"]))
             found.append((match.start(), match.end(), span))
-        rest = pattern.sub(lambda match: " " * len(match[0]), rest)
+        if matches:
+            rest = pattern.sub(lambda match: " " * len(match[0]), rest)
     return Schedule(tuple(_with_lists_negated(said, sorted(found))), " ".join(rest.split()))
 
 

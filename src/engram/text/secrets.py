@@ -12,7 +12,8 @@ REDACTED = "[REDACTED]"
 PRIVATE_TEXT = "private text"
 
 _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+)?(?<!/)>"
-# Removing one secret can expose another that was glued to it. The bound keeps hostile input linear.
+# Removing one secret can expose another that was glued to it. The bound keeps hostile input linear, and past it
+# whatever is still glued on goes unread.
 _MAX_PASSES = 5
 
 
@@ -30,6 +31,8 @@ def redact(text: str, *, keep_lines: bool = False) -> tuple[str, list[str]]:
         labels += found
         if not found:
             break
+    else:
+        text = re.sub(rf"{re.escape(REDACTED)}\S++", REDACTED, text)
     return text, list(dict.fromkeys(labels))
 
 
