@@ -14,7 +14,7 @@ def by_keywords(write_settings):
     write_settings('[encoder]\nmodel = "none"\n')
 
 
-@pytest.mark.parametrize("command", ["list", "recall port", "history port", "boot", "stats", "handoff", "skill list"])
+@pytest.mark.parametrize("command", ["list", "recall port", "history port", "boot", "handoff", "review", "forget port"])
 def test_reading_a_mistyped_store_says_so_and_makes_none(command, tmp_path):
     typo = tmp_path / "new" / "typo.db"
     result = run(*command.split(), "--store", typo, code=int(command == "history port"))
@@ -29,6 +29,13 @@ def test_a_mistyped_store_is_not_exported_but_can_be_written(tmp_path):
     run("remember", PORT, *store)
     listed = run("list", "--json", *store)
     assert ([each["text"] for each in json.loads(listed.stdout)], listed.stderr) == ([PORT], "")
+
+
+def test_a_mistyped_project_is_pointed_out():
+    assert run("remember", PORT, "--project", "checkout").stderr == ""
+    assert "Did you mean checkout?" in run("recall", "port", "--project", "chekout").stderr
+    assert "Did you mean" not in run("recall", "port", "--project", "billing").stderr
+    assert "Did you mean checkout?" in run("remember", PORT, "--project", "chekout").stderr
 
 
 def test_check_takes_a_plan_or_files_but_no_mistyped_name(tmp_path):

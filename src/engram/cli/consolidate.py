@@ -36,7 +36,7 @@ def consolidate(
         raise click.UsageError("--exception takes one principle's id or key, and no other option.")
     if exception is None and principle is None:
         raise click.UsageError("Add --principle TEXT, the one rule that replaces them.")
-    memory = open_for_change()
+    memory = open_for_change(creates=False)
     render = Renderer(memory.settings)
     if exception is not None:
         report(memory.add_exception(memories[0], exception), partial(_excepted, render))

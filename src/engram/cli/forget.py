@@ -36,7 +36,7 @@ def forget(what: tuple[str, ...], yes: bool) -> None:
 
     If a fact has only changed, use `engram remember --replaces`, which keeps its history.
     """
-    memory, name = open_for_change(), text_of(what)
+    memory, name = open_for_change(creates=False), text_of(what)
     if should_ask(yes):
         confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
     report(memory.forget(name), _describe)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _CHOSEN = "engram.options"
+_PROJECT_LIKENESS = 0.75
 
 
 class GlobalOption(click.Option):
@@ -59,7 +60,7 @@ def open_memory() -> Engram:
 def open_to_read() -> Engram:
     """A --store that is not there may be mistyped, so it is not made. It reads as empty, like any on its first day."""
     if not (missing := _missing_store()):
-        return open_memory()
+        return _with_project_checked(open_memory())
     from tempfile import TemporaryDirectory
 
     terminal.warn(f"There is no store at {missing}, so it reads as empty. Check --store.")
@@ -72,6 +73,17 @@ def open_existing() -> Engram:
     if missing := _missing_store():
         raise InvalidInput(f"There is no store at {missing}. Check --store.")
     return open_memory()
+
+
+def _with_project_checked(memory: Engram) -> Engram:
+    """Any name starts a project, so a slip of the finger would split one in two."""
+    if name := chosen().get("project"):
+        from difflib import get_close_matches
+
+        known = [each.name for each in memory.projects()]
+        if name not in known and (alike := get_close_matches(name, known, 1, _PROJECT_LIKENESS)):
+            terminal.warn(f"There is no project {name} yet. Did you mean {alike[0]}?")
+    return memory
 
 
 def _missing_store() -> str | None:
@@ -93,11 +105,11 @@ def chosen_memory() -> tuple[str | None, str | None]:
     return chosen().get("store"), chosen().get("agent")
 
 
-def open_for_change() -> Engram:
+def open_for_change(*, creates: bool = True) -> Engram:
     """For a command that changes memories. However it ends, the clients' instruction files then follow suit."""
     from engram.agents.setup.blocks import refresh_blocks
 
-    memory = open_memory()
+    memory = _with_project_checked(open_memory()) if creates else open_to_read()
     click.get_current_context().call_on_close(lambda: refresh_blocks(memory))
     return memory
 

@@ -63,7 +63,7 @@ def review(
     """
     if item is not None and answer is None:
         raise click.UsageError("Add an answer after the item, such as accept or decline. `engram review` lists them.")
-    memory = open_for_change()
+    memory = open_for_change(creates=False)
     render = Renderer(memory.settings)
     if item is not None and answer is not None:
         report(memory.settle(item, answer, other, principle=principle), partial(_describe, render))

@@ -48,7 +48,7 @@ def undo(entry: str | None, dry_run: bool, yes: bool) -> None:
     background job's. After undoing what Engram inferred, both statements stand. After undoing your own edit, the old
     version is back and the new one is archived.
     """
-    memory = open_for_change()
+    memory = open_for_change(creates=False)
     if entry is None and not dry_run and should_ask(yes):
         latest = memory.undo(dry_run=True)
         confirm(f'Undo "{latest.action}: {latest.reason}", about "{brief(latest.memories[0])}"?')

@@ -44,7 +44,7 @@ def update(name: str, **fields: Any) -> None:
     What you leave out stays as it is. An empty --why, --source, --trigger, --concerns or --until clears that field.
     """
     fields["concerns"] = list(fields["concerns"]) or None
-    memory = open_for_change()
+    memory = open_for_change(creates=False)
     report(memory.update(name, **given(fields)), partial(_describe, Renderer(memory.settings)))
 
 
@@ -62,7 +62,7 @@ def resolve(name: str) -> None:
 
     It leaves the briefing, and recall still finds it.
     """
-    report(open_for_change().resolve(name), partial(_confirm, "Resolved"))
+    report(open_for_change(creates=False).resolve(name), partial(_confirm, "Resolved"))
 
 
 @click.command(cls=Command, examples="engram archive staging-port")
@@ -72,14 +72,14 @@ def archive(name: str) -> None:
 
     Only --status archived finds it, until you reopen it.
     """
-    report(open_for_change().archive(name), partial(_confirm, "Archived"))
+    report(open_for_change(creates=False).archive(name), partial(_confirm, "Archived"))
 
 
 @click.command(cls=Command, examples="engram reopen staging-port")
 @_name
 def reopen(name: str) -> None:
     """Bring back a resolved or archived memory."""
-    report(open_for_change().reopen(name), partial(_confirm, "Reopened"))
+    report(open_for_change(creates=False).reopen(name), partial(_confirm, "Reopened"))
 
 
 def _confirm(done: str, memory: Memory) -> None:

@@ -31,7 +31,7 @@ def verify(everything: bool) -> None:
     The paths, symbols, flags and scripts that they name are marked present, moved, gone or not checkable, and
     memories whose --until has come are retired. Nothing is deleted, and the repository is only read.
     """
-    report(open_for_change().verify(), partial(_describe, everything))
+    report(open_for_change(creates=False).verify(), partial(_describe, everything))
 
 
 def _describe(everything: bool, result: Verified) -> None:
