@@ -52,7 +52,7 @@ MARKDOWN = [
     "# A\n\nNever:\n\n- use tabs\n- [ ] ship it\n\n**Why:** it broke\n\n1. a\n```sh\nls\n```\n2. b\n",
     '---\nname: a b\ndescription: "c\\u00e9"\ntype: user\ndate: 3 March 2026\nglobs: [a, {b: c}]\n---\nIt is.',
     "## Port\n\n| Name | Value |\n|---|---|\n| a | `1|2` |\n\n> a\nb\n\n<!-- a b -->\n<private></private>\nA\n=",
-    "---\nname: a\nkey: b\nkind: fact\nmetadata:\n  type: &x !!str c\n  ? d\n  : |\n    e\n---\n- [a](note.md): b\n@b.md",
+    "---\nname: a\nkey: b\nkind: fact\nmetadata:\n  type: &x !!str c\n  ? d\n  : |\n    e\n---\n- [a](note.md) @b.md",
     "## a\ntitle: b\nkey: c\ntrigger: on Fridays\npersonal: yes\n\n> d\n\n### e\nf\n",
 ]
 ENTRIES = [

@@ -13,7 +13,7 @@ PRIVATE_TEXT = "private text"
 
 _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+)?(?<!/)>"
 # Removing one secret can expose another that was glued to it. The bound keeps hostile input linear, and past it
-# whatever is still glued on goes unread.
+# whatever is still glued on is removed unread.
 _MAX_PASSES = 5
 
 
