@@ -91,7 +91,9 @@ class Candidates:
     def handoffs(self) -> list[Memory]:
         """Those that wait: this worktree's, this project's, then the global ones, each newest first."""
         where = _tested(self.view.any_memory().also("m.kind = 'handoff'"), self._showable(self.view.unshadowed()))
-        found = memories.select(self.db, where, f"m.project DESC, {_NEWEST}", _MOST_HANDOFFS)
+        found = memories.select(
+            self.db, where, f"m.project DESC, {memories.newest_first(self.ctx.now)}", _MOST_HANDOFFS
+        )
         return self.take(sorted(found, key=lambda memory: worktree_of(memory) != self.ctx.caller.worktree))
 
     def ranked(self, *kinds: Kind) -> Iterator[Memory]:

@@ -40,7 +40,7 @@ class Job:
     """Whether `curate()` runs it even when it is not due."""
     reach: Reach = Reach.AGENTS
     goes_by_age: bool = False
-    """Whether it puts things away for being old. Such a job sits out one turn after the clock leaps by years."""
+    """Whether it puts things away for being old. Such a job is slow to believe a leap of the clock."""
 
 
 def in_project(ctx: Context, project: str) -> Context:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from engram.curate.job import Job
+from engram.curate.leaps import believed_time
 from engram.domain.curation import JobReport, JobState
 from engram.domain.errors import EngramError, StoreError
 from engram.runtime import Context
@@ -70,11 +71,12 @@ class Attempt:
         counts: Counter[str] = Counter()
         notes: list[str] = []
         now, more = self.ctx.now, True
-        if self._has_clock_leapt(state):
-            more, notes = False, ["The clock has moved on by years, so this waits for its next turn."]
         try:
+            ctx = replace(self.ctx, now=believed_time(self.ctx, self.job, state))
+            if ctx.now != now and self.is_asked_for:
+                notes.append(f"The clock has leapt, so for now this takes the date to be {ctx.now:%Y-%m-%d}.")
             while more and self.may_go_on():
-                work = self.job.run(self.ctx)
+                work = self.job.run(ctx)
                 counts.update(work.counts)
                 notes += work.notes
                 more = work.more
@@ -85,10 +87,6 @@ class Attempt:
         told = {label: count for label, count in counts.items() if count}
         report = JobReport(job=state.job, namespace=state.namespace, counts=told, notes=notes, error=state.error)
         return report, state
-
-    def _has_clock_leapt(self, state: JobState) -> bool:
-        leap = timedelta(days=self.ctx.settings.jobs.leap_days)
-        return self.job.goes_by_age and state.ran_at is not None and self.ctx.now - state.ran_at > leap
 
     @property
     def _length(self) -> timedelta:

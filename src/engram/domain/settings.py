@@ -253,7 +253,7 @@ class JobSettings:
     lease_seconds: float = setting(60.0, "A dead worker's job is free after this long.", least=0.1, most=86_400)
     retry_seconds: float = setting(60.0, "The pause after a job fails. It doubles with each failure in a row,")
     longest_retry_seconds: float = setting(21_600.0, "up to this.")
-    leap_days: float = setting(730.0, "After a longer leap of the clock, nothing ages for a day.", least=1, most=1e6)
+    leap_days: float = setting(7.0, "A longer leap of the clock ages nothing for this long. 0: at once.", most=36_500)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Encoder:
         except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
             raise ModelError(
                 f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
-                "Delete its folder and run `engram index` to fetch it again."
+                "Run `engram doctor --fix`, or if it is in a folder of your own, copy it there again."
             ) from error
 
     def _load(self) -> None:

@@ -63,8 +63,8 @@ class Repository:
         for folder in (blob.parent, entry.parent, self._folder / "refs"):
             folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "engram.lock"):
-            if not _has_checksum(entry, offer.checksum):
-                if not _has_checksum(blob, offer.checksum):
+            if not has_checksum(entry, offer.checksum):
+                if not has_checksum(blob, offer.checksum):
                     self._download(self._url(offer.commit, name), blob)
                 _link(entry, blob)
             if self._revision != offer.commit:
@@ -80,7 +80,7 @@ class Repository:
                 file.writelines(response.iter_bytes())
                 file.flush()
                 os.fsync(file.fileno())
-            if not _has_checksum(partial, blob.name):
+            if not has_checksum(partial, blob.name):
                 raise HubError("a file arrived damaged")
             partial.replace(blob)
         finally:
@@ -122,7 +122,7 @@ def _announce(size: int) -> None:
         print(f"Downloading the sentence model, {size / 1e6:.0f} MB, once...", file=sys.stderr, flush=True)
 
 
-def _has_checksum(path: Path, checksum: str) -> bool:
+def has_checksum(path: Path, checksum: str) -> bool:
     if not path.is_file():
         return False
     as_blob = hashlib.sha1(b"blob %d\0" % path.stat().st_size, usedforsecurity=False)

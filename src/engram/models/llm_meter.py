@@ -19,7 +19,6 @@ from engram.text.secrets import redact_data
 from engram.text.shape import count_tokens
 
 CAPPED = "The LLM's daily cap is reached. Wait for midnight UTC, or raise llm.daily_tokens and llm.daily_calls."
-_LONGEST_PAUSE_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Llm:
 
     def _pause(self, failure: Failure) -> None:
         if failure.wait_seconds is not None:
-            self._note(failure, min(failure.wait_seconds, _LONGEST_PAUSE_SECONDS))
+            self._note(failure, min(failure.wait_seconds, spending.LONGEST_PAUSE_SECONDS))
         elif not self.deadline:
             self._note(failure, self.settings.pause_seconds)
 

@@ -49,6 +49,15 @@ def download_model(settings: EncoderSettings) -> ModelFiles:
     raise ModelError(f"{settings.model} has no {_TOKENIZER} or no ONNX file. Check encoder.model and encoder.file.")
 
 
+def damaged_files(settings: EncoderSettings) -> list[Path]:
+    """The cache names each file by its checksum. A model in a folder of its own has none to check."""
+    from engram.models.hub import has_checksum
+
+    files = None if is_folder(settings) else find_model(settings)
+    blobs = {path: path.resolve() for path in (files.onnx, files.tokenizer)} if files else {}
+    return [path for path, blob in blobs.items() if blob.parent.name == "blobs" and not has_checksum(blob, blob.name)]
+
+
 def is_folder(settings: EncoderSettings) -> bool:
     return settings.model.startswith((".", "~")) or Path(settings.model).is_absolute()
 

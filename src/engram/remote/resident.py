@@ -21,6 +21,7 @@ from engram.runtime import Runtime
 
 _ANSWER_SECONDS = 300
 _STOP_SECONDS = 15
+_LEAVING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,19 @@ def status(store: str) -> Status | None:
     except OSError:
         return None
     return found
+
+
+def silent_pid(store: str) -> int | None:
+    """For when `status` gets no answer: the resident that holds the store's lock all the same."""
+    link = Link(store)
+    try:
+        pid = int(json.loads(Path(link.card).read_bytes())["pid"])
+        with FileLock(link.lock, timeout=_LEAVING_SECONDS, mode=0o600):
+            return None
+    except Timeout:
+        return pid
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def stop(store: str) -> bool:

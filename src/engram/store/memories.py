@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from engram.domain.kinds import Event, Kind, Layer, Origin, Scope, Status
@@ -52,6 +52,11 @@ def count(db: Connection, where: Where) -> int:
 
 def with_ids(ids: Collection[str]) -> Where:
     return Where(f"m.id IN {marks(ids)}", tuple(ids))
+
+
+def newest_first(now: datetime) -> str:
+    """An order. What was recorded under a clock that has since been set back comes last."""
+    return f"m.recorded_at > {to_micros(now + timedelta(days=1))}, m.observed_at DESC, m.seq DESC"
 
 
 def reread(db: Connection, memory: Memory) -> Memory:

@@ -7,12 +7,13 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg import errors
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
@@ -20,6 +21,7 @@ from engram.domain.errors import InvalidInput, StoreError, StoreUnavailable
 from engram.domain.settings import StoreSettings
 from engram.store.database import Row
 
+T = TypeVar("T")
 Raw = psycopg.Connection[Row]
 _DEFAULTS = {"application_name": "engram", "keepalives_idle": "30", "tcp_user_timeout": "30000"}
 _CONNECT_SECONDS = 5
@@ -30,6 +32,33 @@ _FAULTS: dict[type[psycopg.Error], str] = {
     errors.QueryCanceled: "cancelled a statement, and nothing was changed. Raise the role's statement_timeout.",
     errors.DuplicateTable: "holds another program's tables. It was left untouched; give Engram a database of its own.",
 }
+
+
+class _Watched(Raw):
+    """A frozen server keeps its sockets open, so no timeout of TCP's notices it, and a long statement is as silent."""
+
+    has_hung: Callable[[], bool]
+    patience: float
+
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        return super().wait(self._watching(gen), *args, **kwargs)
+
+    def _watching(self, steps: PQGen[T]) -> PQGen[T]:
+        """psycopg resumes it several times a second, whether or not the socket is ready."""
+        due = time.monotonic() + self.patience
+        try:
+            wanted = next(steps)
+            while True:
+                ready = yield wanted
+                if not ready and time.monotonic() > due:
+                    if self.has_hung():
+                        self.pgconn.finish()
+                        raise errors.ConnectionTimeout("it does not answer")
+                    due = time.monotonic() + self.patience
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            result: T = end.value
+            return result
 
 
 class Pool:
@@ -90,7 +119,7 @@ class Pool:
     def _connect(self, deadline: float) -> Raw:
         while True:
             try:
-                raw = psycopg.connect(
+                raw = _Watched.connect(
                     autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **self._options
                 )
             except psycopg.Error as error:
@@ -104,7 +133,16 @@ class Pool:
                 time.sleep(0.1)
             else:
                 self._has_connected = True
+                raw.has_hung, raw.patience = self._has_hung, max(self._settings.reconnect_seconds, 1)
                 return raw
+
+    def _has_hung(self) -> bool:
+        """Whether a new connection goes unanswered too. A refusal is an answer."""
+        try:
+            psycopg.connect(**self._options).close()
+        except psycopg.Error as error:
+            return isinstance(error, errors.ConnectionTimeout)
+        return False
 
     def _take_back(self, raw: Raw) -> None:
         if raw.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):

@@ -7,6 +7,7 @@ from engram.domain.spend import Usage
 from engram.domain.times import from_micros, to_micros
 from engram.store.database import Connection
 
+LONGEST_PAUSE_SECONDS = 86_400
 LOCK = "#llm"
 """What a write takes so that the cap holds between agents. No namespace can have this name."""
 _COUNTS = ("calls", "failures", "input_tokens", "output_tokens")
@@ -49,7 +50,8 @@ def trouble(db: Connection, now: datetime) -> tuple[str | None, datetime | None]
     """The last problem, and the end of the pause if one is on."""
     for (value,) in db.rows("SELECT value FROM meta WHERE name = 'llm_trouble'"):
         problem, until = json.loads(value)
-        return problem, from_micros(until) if until > to_micros(now) else None
+        # One that ends further off than any lasts began under a wrong clock.
+        return problem, from_micros(until) if 0 < until - to_micros(now) <= 2e6 * LONGEST_PAUSE_SECONDS else None
     return None, None
 
 

@@ -59,7 +59,7 @@ def save_handoff(
 def list_handoffs(ctx: Context) -> list[Handoff]:
     """Those that wait, newest first. Listing retires nothing."""
     with ctx.read() as (db, view):
-        return [_handoff(ctx, memory) for memory in memories.select(db, _waiting(view), _NEWEST)]
+        return [_handoff(ctx, memory) for memory in memories.select(db, _waiting(view), memories.newest_first(ctx.now))]
 
 
 def pick_up(ctx: Context, name: str | None) -> Handoff:
@@ -151,7 +151,7 @@ def _named(db: Connection, view: View, name: str) -> Memory:
 
 
 def _only_one_here(ctx: Context, db: Connection, view: View) -> Memory:
-    waiting = memories.select(db, _waiting(view), _NEWEST)
+    waiting = memories.select(db, _waiting(view), memories.newest_first(ctx.now))
     here = [each for each in waiting if worktree_of(each) in (None, ctx.caller.worktree)]
     here = [each for each in here if not is_automatic(each)] or here[:1]
     if len(here) == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 
 from engram.domain.corrections import given_concerns
 from engram.domain.errors import InvalidInput, NotFound
@@ -18,6 +19,7 @@ from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, in
 from engram.write.repeating import fold
 from engram.write.versions import Versions
 
+_JUST_SAID = timedelta(days=1)
 _STANDING = ("kind", "layer", "personal", "importance")
 _DETAILS = (*_STANDING, "why", "trigger", "until")
 _KEYED_DETAILS = (*_DETAILS, "title", "data")
@@ -29,6 +31,13 @@ _INVARIANT_WAITS = f"Making it an invariant {WAITS}"
 def destinations(candidates: list[Candidate]) -> set[str] | None:
     """The namespaces that placing these will change. None if that depends on where their predecessors are."""
     return None if any(each.replaces for each in candidates) else {each.memory.namespace for each in candidates}
+
+
+def said_last(ctx: Context, candidate: Candidate, others: list[Memory]) -> Candidate:
+    """What was just said comes after whatever is dated in the future, as when the clock is or was wrong."""
+    latest = max((each.observed_at for each in others), default=ctx.now)
+    is_fresh = ctx.now - _JUST_SAID <= candidate.memory.observed_at <= ctx.now
+    return candidate.changed(observed_at=latest) if is_fresh and latest > ctx.now else candidate
 
 
 class Placer:
@@ -175,7 +184,7 @@ class Placer:
         """`alone` is what undoing leaves of the new memory. By default it is archived."""
         if "kind" not in candidate.stated or candidate.memory.kind is earlier[0].kind:
             candidate = inherited(candidate, earlier[0], _STANDING)
-        memory = candidate.memory
+        memory = said_last(self._ctx, candidate, earlier).memory
         if memory.layer is Layer.INVARIANT and memory.scope is Scope.PROJECT:
             if "layer" in candidate.stated or "kind" in candidate.stated:
                 raise InvalidInput("An invariant cannot have project scope. Give the scope 'global' as well.")

@@ -16,7 +16,7 @@ from engram.store.view import View
 from engram.write.correcting import had_to_repeat, raised_importance
 from engram.write.drafting import Candidate, inherited
 from engram.write.lookalikes import IN_USE, Lookalikes
-from engram.write.placing import Placer
+from engram.write.placing import Placer, said_last
 from engram.write.repeating import fold
 from engram.write.weighing import Finding, disagreeing, weigh
 
@@ -73,7 +73,8 @@ class Reconciler:
 
     def _infer(self, candidate: Candidate) -> Remembered:
         others = [each for each in self._batch.lookalikes.of(candidate.memory) if not self._batch.holds(each.memory)]
-        plan = weigh(self._ctx, self._db, self._view, candidate, others, self._batch.meanings)
+        weighed = said_last(self._ctx, candidate, [each.memory for each in others])
+        plan = weigh(self._ctx, self._db, self._view, weighed, others, self._batch.meanings)
         result = self._apply(candidate, plan.main, plan.also_replaced) if plan.main else self.placer.create(candidate)
         if result.memory.id == candidate.memory.id and result.memory.status in IN_USE:
             self._link_across_scopes(candidate, result.memory)

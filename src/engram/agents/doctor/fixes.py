@@ -1,12 +1,18 @@
 """What `doctor --fix` does before the checks run. No fix destroys anything that cannot be made again."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from engram import safekeeping
 from engram.agents.doctor.findings import Finding, Level, Subject
+from engram.domain import plain_files
 from engram.domain.curation import Repaired
+from engram.domain.errors import ModelError
+from engram.domain.settings import EncoderSettings
 from engram.domain.settings_file import load_settings
-from engram.models.source import find_model
+from engram.models.encoder import Encoder
+from engram.models.source import damaged_files, download_model, find_model, is_folder
+from engram.remote import resident
 
 _MOST_NAMED = 20
 _ALSO_LOST = {
@@ -36,6 +42,19 @@ def store(subject: Subject) -> Iterator[Finding]:
             yield Finding("store", Level.WARNING, message, "Delete it once you miss nothing. Restart `engram serve`.")
 
 
+def model(subject: Subject) -> Iterator[Finding]:
+    chosen = load_settings().encoder
+    if chosen.model == "none" or not (damaged_files(chosen) or _fails_to_load(chosen)) or is_folder(chosen):
+        return
+    before = _stamp(chosen)
+    download_model(chosen)
+    if _stamp(chosen) != before:
+        resident.stop(subject.wiring.store)  # it has the damaged one loaded
+        if subject.wiring.store_exists:
+            safekeeping.embed(store=subject.wiring.store, anew=True)
+        yield Finding("model", Level.MENDED, f"Fetched {chosen.model} again, and made the vectors anew.")
+
+
 def vectors(subject: Subject) -> Iterator[Finding]:
     if subject.wiring.store_exists and _has_model() and (embedded := safekeeping.embed(store=subject.wiring.store)):
         yield Finding("model", Level.MENDED, f"Passages embedded: {embedded:,}.")
@@ -51,9 +70,24 @@ def meilisearch(subject: Subject) -> Iterator[Finding]:
 
 FIXES: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "store": store,
+    "model": model,
     "vectors": vectors,
     "meilisearch": meilisearch,
 }
+
+
+def _fails_to_load(chosen: EncoderSettings) -> bool:
+    try:
+        return bool((files := find_model(chosen)) and not Encoder(files, 1))
+    except ModelError:
+        return True
+
+
+def _stamp(chosen: EncoderSettings) -> list[str]:
+    with suppress(ModelError):
+        if files := find_model(chosen):
+            return [plain_files.stamp(str(path)) for path in (files.onnx, files.tokenizer)]
+    return []
 
 
 def _has_model() -> bool:

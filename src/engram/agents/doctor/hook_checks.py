@@ -7,7 +7,7 @@ from engram import __version__
 from engram.agents.doctor.findings import Finding, Level, Subject
 from engram.agents.health import hook_health
 from engram.domain.times import system_clock
-from engram.remote.resident import status
+from engram.remote.resident import silent_pid, status
 from engram.remote.resident_link import is_allowed
 
 _RECENT = timedelta(days=1)
@@ -15,7 +15,11 @@ _MOST_FAULTS = 5
 
 
 def resident(subject: Subject) -> Iterator[Finding]:
-    if not (running := status(subject.wiring.store)):
+    running = status(subject.wiring.store)
+    if not running and (pid := silent_pid(subject.wiring.store)):
+        fix = f"End it, as with `kill -9 {pid}`; nothing is lost, and another starts on demand."
+        yield Finding("resident", Level.FAULT, f"Process {pid} does not answer, which slows every hook.", fix)
+    elif not running:
         why = "it starts on demand" if is_allowed() else "ENGRAM_RESIDENT=0 keeps it from starting"
         yield Finding("resident", Level.OK, f"Not running; {why}.")
     elif running.version != __version__:

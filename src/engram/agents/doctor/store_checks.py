@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,10 @@ from engram.domain.errors import MEND, EngramError, NotAllowed
 from engram.domain.paths import settings_file
 from engram.domain.settings_file import load_settings
 from engram.models.encoder import Encoder
-from engram.models.source import find_model
+from engram.models.source import damaged_files, find_model
 from engram.remote.credentials import is_server
+
+_SPARE_BYTES = 10_000_000
 
 
 def settings(subject: Subject) -> Iterator[Finding]:
@@ -50,6 +53,15 @@ def store(subject: Subject) -> Iterator[Finding]:
         yield Finding("store", Level.WARNING, "The file is open to other users.", fix)
 
 
+def disk(subject: Subject) -> Iterator[Finding]:
+    """Forgetting, a backup and a repair each write a whole copy."""
+    if "://" not in subject.wiring.store and (path := Path(subject.wiring.store)).is_file():
+        free, needed = shutil.disk_usage(path).free, 2 * path.stat().st_size + _SPARE_BYTES
+        if free < needed:
+            message = f"The store's disk has only {free / 1e6:,.0f} MB free."
+            yield Finding("disk", Level.WARNING, message, f"Keep {needed / 1e6:,.0f} MB free.")
+
+
 def backups(subject: Subject) -> Iterator[Finding]:
     """A store that is deleted or emptied starts afresh without an error, so only its backups tell of it."""
     if "://" in subject.wiring.store:
@@ -67,6 +79,8 @@ def model(subject: Subject) -> Iterator[Finding]:
         yield Finding("model", Level.OK, "The server has the model; none is needed here.")
     elif chosen.model == "none":
         yield Finding("model", Level.OK, "None, by your settings: search is by keyword.")
+    elif damaged := damaged_files(chosen):
+        yield Finding("model", Level.FAULT, f"{damaged[0]} is damaged.", "Run `engram doctor --fix` while online.")
     elif files := find_model(chosen):
         Encoder(files, 1)
         yield Finding("model", Level.OK, f"{chosen.model} loads.")
@@ -106,7 +120,7 @@ def llm(subject: Subject) -> Iterator[Finding]:
 def jobs(subject: Subject) -> Iterator[Finding]:
     if not subject.memory:
         return
-    states = subject.memory.jobs(everyone=not is_server(subject.wiring.store))
+    states = subject.memory.jobs(all_agents=not is_server(subject.wiring.store))
     failing = [each for each in states if each.failures]
     for each in failing:
         whose = f" of {each.namespace}" if each.namespace else ""

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
@@ -50,7 +51,8 @@ class Handler:
             before = replace(given)
             text = self._injection(event, given)
             if given != before:
-                self.contexts.save(event, given)
+                with suppress(OSError):  # on a full disk, saying it twice is better than not at all
+                    self.contexts.save(event, given)
         output = {"hookEventName": event.field("hook_event_name"), "additionalContext": text}
         return json.dumps({"hookSpecificOutput": output}).encode() if text else b""
 

@@ -36,9 +36,17 @@ class Spool:
     def __init__(self, store: str) -> None:
         self.folder = os.path.join(Link(store).agent_folder, "spool")
 
-    def add(self, record: Record) -> str:
+    def add(self, record: Record) -> str | None:
+        """None if it could not be written, as on a full disk. The hook can still answer."""
         path = os.path.join(self.folder, f"{record.at:017.6f}-{record.id}.json")
-        plain_files.write_private(path, json.dumps(record._asdict()).encode())
+        try:
+            plain_files.write_private(path, json.dumps(record._asdict()).encode())
+        except OSError as error:
+            from engram.agents.hooks import faults
+
+            cause = f"An event was not logged: {self.folder}: {error.strerror}."
+            faults.note(record.sender.client, f"{cause} `engram import` reads its transcript.")
+            return None
         return path
 
     def waiting(self) -> list[str]:
