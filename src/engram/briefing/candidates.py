@@ -62,7 +62,7 @@ class Candidates:
         """Takes the best of a small set."""
         kinds = self._in_domain(kinds)
         rule = self._showable(Where(f"m.kind IN {marks(kinds)}", tuple(kinds)))
-        where = _tested(few, rule.also(f"m.id NOT IN {marks([*self._taken, ''])}", *self._taken, ""))
+        where = few.tested(rule.also(f"m.id NOT IN {marks([*self._taken, ''])}", *self._taken, ""))
         sql = f"SELECT m.seq FROM memories m WHERE {where.sql} ORDER BY {_BY_IMPORTANCE} LIMIT ?"
         order = [seq for (seq,) in self.db.rows(sql, [*where.parameters, most])]
         loaded = self._load(Where(f"m.seq IN {marks(order)}", tuple(order)))
@@ -90,7 +90,7 @@ class Candidates:
 
     def handoffs(self) -> list[Memory]:
         """Those that wait: this worktree's, this project's, then the global ones, each newest first."""
-        where = _tested(self.view.any_memory().also("m.kind = 'handoff'"), self._showable(self.view.unshadowed()))
+        where = self.view.any_memory().also("m.kind = 'handoff'").tested(self._showable(self.view.unshadowed()))
         found = memories.select(
             self.db, where, f"m.project DESC, {memories.newest_first(self.ctx.now)}", _MOST_HANDOFFS
         )
@@ -121,7 +121,7 @@ class Candidates:
             f" AND g.namespace IN {marks(names)} AND g.key = p.key AND g.project = ? AND g.status <> 'superseded')",
             (*names, self.view.project, *names, GLOBAL),
         )
-        return memories.count(self.db, _tested(_tested(contested, visible), self.view.unshadowed(), holds=False))
+        return memories.count(self.db, contested.tested(visible).tested(self.view.unshadowed(), holds=False))
 
     def _best_rows(self, kind: Kind, namespace: str, project: str) -> list[_Row]:
         """The most important, and the newest of those that recency could lift above them."""
@@ -144,7 +144,7 @@ class Candidates:
         return row.importance + weights.recency * freshness + (weights.project if project else 0)
 
     def _load(self, which: Where) -> dict[int, Memory]:
-        where = _tested(which, self._showable(self.view.unshadowed()))
+        where = which.tested(self._showable(self.view.unshadowed()))
         found = {seq: memory for seq, memory in memories.numbered(self.db, where).items() if self._wanted(memory.kind)}
         reading = Reading(self.ctx, self.db, self.view, self.audience, is_briefing=True)
         return dict(zip(found, with_notes(reading, list(found.values())), strict=True))
@@ -164,8 +164,3 @@ class Candidates:
 
     def _wanted(self, kind: Kind) -> bool:
         return self.domain in (None, kind.domain)
-
-
-def _tested(few: Where, rule: Where, *, holds: bool = True) -> Where:
-    """Inside CASE, the rule cannot draw the planner away from the index that finds the few rows."""
-    return few.also(f"(CASE WHEN {rule.sql} THEN 1 ELSE 0 END) = {holds:d}", *rule.parameters)

@@ -99,7 +99,7 @@ def _memories_about(db: Connection, view: View, among: Where, named: list[Named]
     """Once a name is known it is also looked for as text, which finds what extraction was too careful to take."""
     sure = {each.item for each in named[:_MOST_READ]}
     items = sure | _holding(db, Corpus.MEMORIES, list(view.versions), names)
-    where = Where(f"m.seq IN {marks(items)}", tuple(items)).also(among.sql, *among.parameters)
+    where = Where(f"m.seq IN {marks(items)}", tuple(items)).tested(among)
     found = memories.numbered(db, where, _NEWEST)
     about = (memory for item, memory in found.items() if item in sure or _names(memory.text, names))
     return [each for each in about if each.status is not Status.SUPERSEDED or _is_history(db, among, each)]
@@ -116,7 +116,7 @@ def _last_turn(db: Connection, view: View, names: list[str]) -> Turn | None:
     newest, items = "t.at DESC, t.seq DESC", _holding(db, Corpus.TURNS, [view.agent], names)
     speakers = [*names, *(name.lower() for name in names)]
     spoken = turns.select(db, said.also(f"t.speaker IN {marks(speakers)}", *speakers), newest, 1)
-    likely = turns.select(db, said.also(f"t.seq IN {marks(items)}", *items), newest)
+    likely = turns.select(db, Where(f"t.seq IN {marks(items)}", tuple(items)).tested(said), newest)
     naming = next(([turn] for turn in likely if _names(turn.text, names)), [])
     return max([*spoken, *naming], key=lambda turn: turn.at, default=None)
 

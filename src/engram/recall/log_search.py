@@ -16,6 +16,7 @@ from engram.recall.signals import Search, best, searching
 from engram.runtime import Context
 from engram.store import turns
 from engram.store.database import Corpus, marks
+from engram.store.view import Where
 from engram.text.words import content_terms
 
 Signals = dict[str, Floats]
@@ -179,7 +180,7 @@ def _best_of_each(groups: Positions, scores: Floats, limit: int) -> Positions:
 
 def _hits(search: Search, positions: Positions, parts: Signals, rows: Positions) -> list[TurnHit]:
     numbers = search.shelf.item[positions[rows]].tolist()
-    found = turns.numbered(search.db, search.view.turns().also(f"t.seq IN {marks(numbers)}", *numbers))
+    found = turns.numbered(search.db, Where(f"t.seq IN {marks(numbers)}", tuple(numbers)).tested(search.view.turns()))
     missing = unmentioned(search, numbers)
     return [
         TurnHit(

@@ -129,7 +129,7 @@ def was_dismissed(db: Connection, topics: Sequence[Topic], memory: Memory) -> bo
 
 def _memories_of(db: Connection, view: View, item: str) -> list[Memory]:
     ids = [id_ for (id_,) in db.rows("SELECT memory FROM inbox_memories WHERE item = ? ORDER BY position", [item])]
-    found = memories.select(db, view.any_memory().also(f"m.id IN {marks(ids)}", *ids))
+    found = memories.select(db, memories.with_ids(ids).tested(view.any_memory()))
     return sorted(found, key=lambda each: ids.index(each.id)) if len(found) == len(ids) else []
 
 

@@ -19,6 +19,10 @@ class Where(NamedTuple):
     def also(self, sql: str, *parameters: Any) -> "Where":
         return Where(f"{self.sql} AND {sql}", (*self.parameters, *parameters))
 
+    def tested(self, rule: "Where", *, holds: bool = True) -> "Where":
+        """Inside CASE, the rule cannot draw the planner away from the index that finds these few rows."""
+        return self.also(f"(CASE WHEN {rule.sql} THEN 1 ELSE 0 END) = {holds:d}", *rule.parameters)
+
 
 class Version(NamedTuple):
     revision: int

@@ -52,8 +52,7 @@ def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
 
 def _live(db: Connection, view: View, ids: list[str]) -> Iterator[Memory]:
     for some in chunks(ids):
-        among = memories.with_ids(some)
-        yield from memories.select(db, view.memories().also(f"{memories.LIVE} AND {among.sql}", *among.parameters))
+        yield from memories.select(db, memories.with_ids(some).tested(view.memories().also(memories.LIVE)))
 
 
 def _credible(memory: Memory, finding: Finding) -> list[Mark]:
