@@ -97,9 +97,8 @@ class _Noticer:
             return
         if not topic and (not kin or self._is_dismissed(rule)):
             return
-        cluster, ids = [rule, *kin], {each.id for each in (rule, *kin)}
-        asked = (item for item in _open(self._db, self._view, *_PRINCIPLES) if ids & {m.id for m in item.memories})
-        if item := next(asked, None):
+        cluster = [rule, *kin]
+        if item := self._asked_about(cluster, *_PRINCIPLES):
             self._join(item, rule, cluster, topic)
         elif topic or len(cluster) >= self._settings.cluster:
             self._raise(topic or Topic.OVERLAP, cluster[:_LARGEST_CLUSTER], _project_of(self._db, rule))
@@ -118,12 +117,18 @@ class _Noticer:
             return
         if any(inbox.was_dismissed(self._db, [Topic.PROMOTION], each) for each in copies):
             return
-        ids = {each.id for each in copies}
-        for item in _open(self._db, self._view, Topic.PROMOTION):
-            if ids & {each.id for each in item.memories}:
-                inbox.set_memories(self._db, item.id, copies)
-                return
-        self._raise(Topic.PROMOTION, copies, GLOBAL)
+        if item := self._asked_about(copies, Topic.PROMOTION):
+            inbox.set_memories(self._db, item.id, copies)
+        else:
+            self._raise(Topic.PROMOTION, copies, GLOBAL)
+
+    def _asked_about(self, rules: list[Memory], *topics: Topic) -> ReviewItem | None:
+        """The oldest open item that holds one of these. It may have been raised about an earlier version."""
+        ids = {each.id for each in rules}
+        versions = [*ids, *(old.id for each in rules for old in memories.earlier_versions(self._db, each))]
+        holding = f"id IN (SELECT item FROM inbox_memories WHERE memory IN {marks(versions)})"
+        items = inbox.select_open(self._db, self._view, _on(self._view, topics).also(holding, *versions))
+        return next((item for item in items if ids & {each.id for each in item.memories}), None)
 
     def _is_dismissed(self, rule: Memory) -> bool:
         return inbox.was_dismissed(self._db, _PRINCIPLES, rule)
@@ -155,9 +160,12 @@ def _hold_covered_conflicts(db: Connection, view: View) -> set[str]:
 
 
 def _open(db: Connection, view: View, *topics: Topic) -> list[ReviewItem]:
+    return list(inbox.select_open(db, view, _on(view, topics)))
+
+
+def _on(view: View, topics: tuple[Topic, ...]) -> Where:
     """Of every project."""
-    where = Where(f"namespace = ? AND topic IN {marks(topics)}", (view.agent, *map(str, topics)))
-    return list(inbox.select_open(db, view, where))
+    return Where(f"namespace = ? AND topic IN {marks(topics)}", (view.agent, *map(str, topics)))
 
 
 def _project_of(db: Connection, memory: Memory) -> str:

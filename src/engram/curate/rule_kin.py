@@ -2,12 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress
 from math import sqrt
+
+import numpy as np
 
 from engram.domain.kinds import Kind, Origin
 from engram.domain.records import Memory
 from engram.domain.settings import ReviewSettings
+from engram.models.encoder import Floats
 from engram.recall import bits
 from engram.store import memories, passages
 from engram.store.database import Connection, Corpus, chunks, marks
@@ -32,6 +37,7 @@ _UNCROWDED = 50
 # So do texts with more words than this.
 _FEW_TERMS = 14
 _LEADS = 8
+_ROUNDING = 1e-4
 # These frame a question, but in a rule they name its subject: type hints, the main branch.
 _SUBJECTS = {"type", "types", "main", "status"}
 _FRAMING = frozenset(map(stem, (WEAK_WORDS | RULE_WORDS) - _SUBJECTS))
@@ -82,10 +88,19 @@ class Rules:
 
     def _near(self, own: Sighting) -> list[Sighting]:
         if (id_ := own.memory.id) not in self._neighbours:
-            ids = {each for term in own.terms for each in self._holders[own.memory.project, term]} - {id_}
+            ids = set[str]().union(*(self._holders[own.memory.project, term] for term in own.terms))
+            ids.difference_update([id_], self._far_from(own))
             scored = sorted((-self._closeness(own, self._rules[each]), each) for each in ids)
             self._neighbours[id_] = [self._rules[each] for score, each in scored if score]
         return self._neighbours[id_]
+
+    def _far_from(self, own: Sighting) -> Iterable[str]:
+        """Those that no shared words could bring close enough. One product is far quicker than each pair's."""
+        if own.vector is None:
+            return ()
+        ids, vectors = self._embedded
+        least = self._settings.similarity - _FEWEST_SHARED * self._word_worth - _ROUNDING
+        return compress(ids, (np.einsum("rd,d->r", vectors, own.vector) < least).tolist())
 
     def _closeness(self, one: Sighting, other: Sighting) -> float:
         """0 unless they are on one subject."""
@@ -104,6 +119,11 @@ class Rules:
     def _word_worth(self) -> float:
         told = sum(not _is_imported(each.memory) for each in self._rules.values())
         return _WORD_WORTH * sqrt(_UNCROWDED / max(told, _UNCROWDED))
+
+    @cached_property
+    def _embedded(self) -> tuple[list[str], Floats]:
+        vectors = {id_: rule.vector for id_, rule in self._rules.items() if rule.vector is not None}
+        return list(vectors), np.stack(list(vectors.values()))
 
     @cached_property
     def _holders(self) -> dict[tuple[str | None, str], list[str]]:
