@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from engram.domain import limits
 from engram.domain.errors import InvalidInput
@@ -15,7 +16,7 @@ _MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 @contextmanager
-def unpacked(raw: io.BufferedReader, path: Path) -> Iterator[io.BufferedReader]:
+def unpacked(raw: io.BufferedReader, path: Path) -> Iterator["io.BufferedReader[Any]"]:
     """The file as it is, or if it is packed, what it holds."""
     if not raw.peek().startswith(_MAGIC):
         yield raw
