@@ -15,7 +15,8 @@ _KEPT = (
     *("CI", "ENGRAM_TEST_", "PYTEST_", "COVERAGE_", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "COMSPEC", "PATHEXT"),
     *("LD_LIBRARY_PATH", "OPENBLAS_"),
     # What downloads need.
-    *("HF_HUB_", "HF_ENDPOINT", "PIP_", "NPM_CONFIG_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+    *("HF_HUB_", "HF_ENDPOINT", "PIP_", "UV_DEFAULT_INDEX", "UV_INDEX", "NPM_CONFIG_"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
     *("SSL_CERT_", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
 )
 _TOOLS = ("git", "sh", "bash", "env", "cat", "uname")
