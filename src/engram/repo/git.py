@@ -7,7 +7,7 @@ from pathlib import Path
 _TIMEOUT_SECONDS = 5
 # Set inside git's own hooks; they would point every call at that repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-# A partial clone would fetch what it lacks. Unlike protocol.allow, the variable outranks the user's protocol.NAME.allow.
+# A partial clone would fetch what it lacks. Unlike protocol.allow, this outranks the user's protocol.NAME.allow.
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
 # No helper program, and output that the user's settings do not reshape.
 _SETTINGS = (
