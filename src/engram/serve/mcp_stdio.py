@@ -67,8 +67,8 @@ def serve_nothing(parent: int) -> None:
 
     async def run() -> None:
         server = Server("engram", version=__version__)
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
     threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()
     anyio.run(run)

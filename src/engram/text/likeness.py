@@ -56,7 +56,7 @@ def within_slips(typed: str, words: Sequence[str], most: int) -> list[tuple[int,
     packed = Texts(words)
     # A slip takes at most one letter out of what is common.
     possible = np.flatnonzero(packed.in_common(typed) >= np.maximum(packed.lengths, len(typed)) - most)
-    counted = [(_slips(typed, words[each]), words[each]) for each in possible]
+    counted = [(_slips(typed, words[each]), words[each]) for each in possible.tolist()]
     return sorted((each for each in counted if each[0] <= most), key=lambda each: each[0])
 
 
