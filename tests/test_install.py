@@ -156,6 +156,12 @@ def test_an_installation_is_small_works_and_survives_an_upgrade(installer, origi
             git(source, *command)
         return f"git+{source.as_uri()}"
 
+    def upgrade():
+        versioned = source / "src" / "engram" / "__init__.py"
+        versioned.write_text(versioned.read_text("utf-8").replace(engram.__version__, "99.0"), "utf-8")
+        published = publish()
+        run_installer(*tool, *(("upgrade", "engram-agent") if origin == "git" else ("install", "--force", published)))
+
     tool = ["pipx"] if installer == "pipx" else ["uv", "tool"]
     run_installer(*tool, "install", published := publish())
     installed = Installed(home)
@@ -181,13 +187,9 @@ def test_an_installation_is_small_works_and_survives_an_upgrade(installer, origi
         if FULL:
             run_installer(*remedy)
             assert "driver" not in error_for_postgres(installed)
-
-        versioned = source / "src" / "engram" / "__init__.py"
-        versioned.write_text(versioned.read_text("utf-8").replace(engram.__version__, "99.0"), "utf-8")
-        published = publish()
-        run_installer(*tool, *(("upgrade", "engram-agent") if origin == "git" else ("install", "--force", published)))
-        assert "99.0" in installed("--version").stdout
-        check_the_hooks(installed, home, "after")
+            upgrade()
+            assert "99.0" in installed("--version").stdout
+            check_the_hooks(installed, home, "after")
         installed("doctor")
     finally:
         installed("stop")

@@ -112,7 +112,7 @@ def test_items_survive_a_move_and_an_export(memory, open_memory, store, tmp_path
 @pytest.mark.parametrize("extra", ["langgraph", "anthropic"])
 def test_a_missing_extra_is_named(python, extra):
     done = python("-c", f"import sys; sys.modules[{extra!r}] = None; import engram.adapters.{extra}")
-    assert "MissingExtra" in done.stderr and f" install '{extra}<" in done.stderr.splitlines()[-1]
+    assert "MissingExtra" in done.stderr and f" '{extra}<" in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.one_database

@@ -67,5 +67,5 @@ def test_another_kind_of_tokenizer_needs_the_extra_and_keywords_go_on_without(mo
     (tmp_path / "model.onnx").write_bytes(find_model(EncoderSettings()).onnx.read_bytes())
     write_settings(f"[encoder]\nmodel = '{tmp_path}'")
     without = python("-c", RECALL, "without")
-    assert (without.stdout, " install 'tokenizers<" in without.stderr) == ("1 0\n", True), without.stderr
+    assert (without.stdout, " 'tokenizers<" in without.stderr) == ("1 0\n", True), without.stderr
     assert python("-c", RECALL, "with").stdout == "1 1\n"

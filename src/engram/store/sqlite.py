@@ -234,7 +234,9 @@ class SqliteDatabase:
 
     def _connect(self) -> sqlite3.Connection:
         address = f"{self.path.as_uri()}?mode={'ro&immutable=1' if self._frozen else 'rw'}"
-        raw = sqlite3.connect(address, self._busy_seconds, uri=True, isolation_level=None, check_same_thread=False)
+        raw = sqlite3.connect(
+            address, timeout=self._busy_seconds, uri=True, isolation_level=None, check_same_thread=False
+        )
         try:
             for pragma in (
                 "synchronous = FULL",
