@@ -31,7 +31,7 @@ def main() -> int:
         options.error(f"Choose among: {', '.join(PARSERS)}, patterns.")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         steep = [*_patterns()] if not only or "patterns" in only else []
-        steep += _parsers(parsers)
+        steep += _parsers(parsers) if parsers else []
     for name, found in steep:
         print(f"Worse than linear, n^{found.exponent:.2f}: {name} on {found.family}", file=sys.stderr)
     return 1 if steep else 0

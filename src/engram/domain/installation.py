@@ -36,8 +36,8 @@ def how_to_add(extra: str) -> str:
 def _extras(requirements: list[str]) -> dict[str, list[str]]:
     extras: dict[str, list[str]] = {}
     for each in requirements:
-        if found := re.fullmatch(r"""(.+?) *; *extra == ['"](.+)['"]""", each):
-            extras.setdefault(found[2], []).append(found[1])
+        if found := re.fullmatch(r"""([^;]++); *extra == ['"](.+)['"]""", each):
+            extras.setdefault(found[2], []).append(found[1].rstrip())
     return extras
 
 

@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
-_MOST_UNMARKED_LINES = 20
+_MOST_UNMARKED_LINES = 5
 
 
 def block_tokens(text: str) -> list[Token]:

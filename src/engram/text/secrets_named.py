@@ -130,7 +130,7 @@ def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
         return looks_made_up(value.text) and _is_secret_literal(sort, value.text)
     if looks_made_up(value.text) or re.fullmatch(r"\d{4,}", value.text):
         return True
-    stands_alone = " =" not in sign and value.is_followed_by(r"(?m);?[ \t\r]*+$|[;&]\w| -")
+    stands_alone = " =" not in sign and value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -")
     return stands_alone and _is_plain_password(value.text)
 
 
