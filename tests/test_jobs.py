@@ -152,6 +152,6 @@ def test_the_server_catches_up_for_every_agent_and_shared_namespace(open_memory,
 @pytest.mark.one_database
 def test_the_command_reports_what_it_did(memory, engram):
     memory.remember("The kiln is closed for repair", until="2026-03-01")
-    assert "retire\n  1 retired" in engram("curate").stdout
+    assert "retire\n  retired: 1" in engram("curate").stdout
     states = json.loads(engram("curate", "--status", "--json").stdout)
     assert next(each for each in states if each["job"] == "retire")["ran_at"]
