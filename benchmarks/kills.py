@@ -56,6 +56,8 @@ class Slot:
             was_killed = False
             while was_killed := self._live(was_killed, everyone, ended):
                 pass
+            if not ended.is_set():
+                self.faults.append(f"{self.name} ended by itself in step {self.steps}")
         finally:
             ended.set()
 
