@@ -30,7 +30,7 @@ def fill(store):
         made = backup(store=store)
         memory.forget("address")
         memory.remember("The kiln fires on Fridays", key="kiln")
-        memory.remember("The long list: " + " ".join(f"cone{each}" for each in range(2000)), key="long")
+        memory.remember("A pattern that spans pages: " + "-=-=-=-=- " * 1000, key="long")
         _write(memory, range(20, 40))
     return made
 

@@ -27,7 +27,8 @@ from engram.remote import resident
 pytestmark = pytest.mark.one_database
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it stops a process by signal")
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
-KILN, RULE = "The kiln fires on Thursdays", "Never force-push to the release branch, because the deploy bot tracks it."
+KILN, DECISION = "The kiln fires on Thursdays", "We decided to use stoneware for all mugs."
+IS_FULL = bool(os.environ.get("ENGRAM_TEST_FULL"))
 FREE_KILOBYTES = (0, 4, 8, 16, 36, 48, 80, 128, 200, 300, 450, 600, 900, 1300, 4000)
 
 
@@ -48,7 +49,7 @@ def test_a_full_disk_loses_nothing_and_each_command_works_once_there_is_room(tmp
     mounted = [unshare, "--map-root-user", "--mount", shell, "-c", script]
     if not (unshare and mount) or subprocess.run([*mounted, tmp_path, shell, "-c", ":"]).returncode:
         pytest.skip("a small disk cannot be mounted here")
-    rooms = FREE_KILOBYTES if os.environ.get("ENGRAM_TEST_FULL") else (0, 48, 4000)
+    rooms = FREE_KILOBYTES if IS_FULL else (0, 48, 4000)
     trial = [sys.executable, Path(__file__).with_name("full_disk.py"), tmp_path, *map(str, rooms)]
     done = subprocess.run([*mounted, tmp_path, *trial], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
@@ -62,7 +63,7 @@ MODEL_DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("damage", MODEL_DAMAGE)
+@pytest.mark.parametrize("damage", list(MODEL_DAMAGE)[: None if IS_FULL else 2])
 def test_a_damaged_model_stops_no_write_and_is_fetched_again(engram, hub, tmp_path, store, damage):  # noqa: F811
     hub.needs_login, repository = False, find_model(EncoderSettings()).tokenizer.parents[2]
     copy = shutil.copytree(repository, tmp_path / repository.name, symlinks=True)
@@ -85,12 +86,13 @@ def test_an_llm_that_hangs_is_given_up_and_the_rules_stand_in(open_memory, write
         llm.otherwise = lambda _: released.wait(90) or {}
         write_settings(f'{KEYWORDS_ONLY}[llm]\nprovider = "openai"\nmodel = "m"\nurl = "{llm.url}"\nseconds = 0.2')
         memory = open_memory()
-        memory.log(RULE, session="s", role="user")
-        assert "LLM" in memory.curate(only="capture").failed[0].error
+        memory.log(DECISION, session="s", role="user")
+        memory.curate(only="capture")
+        assert "llm.seconds" in memory.spend().problem
         clock.advance(days=1)
         memory.curate(only="capture")
         released.set()
-    assert any("force-push" in text for text in texts(memory.list()))
+    assert any("stoneware" in text for text in texts(memory.list()))
 
 
 def test_a_server_that_hangs_is_given_up_and_hooks_keep_their_events(engram, write_settings, open_memory, engram_home):
@@ -113,7 +115,7 @@ def test_a_postgresql_that_hangs_is_given_up_and_a_slow_one_is_not(own_postgres,
         ((backend, _),) = db.rows("SELECT pg_backend_pid(), pg_sleep(1.3)::text")
     postmaster = int((own_postgres.folder / "data" / "postmaster.pid").read_text().split()[0])
     with frozen(postmaster, backend), refused("try again", StoreUnavailable):
-        memory.remember(RULE)
+        memory.remember(DECISION)
     assert texts(memory.list()) == [KILN]
 
 

@@ -14,7 +14,7 @@ from damaging import ADDRESS, PAGE, contents, doctor, fill, note, overwrite, pag
 from engram import Engram, StoreError, backup, backups, restore
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
-ROUNDS = 150 if os.environ.get("ENGRAM_TEST_FULL") else 5
+ROUNDS = 150 if os.environ.get("ENGRAM_TEST_FULL") else 3
 
 
 @pytest.fixture(scope="session")
