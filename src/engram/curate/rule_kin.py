@@ -61,7 +61,7 @@ class Rules:
 
     def kin(self, rule: Memory) -> list[Memory]:
         """Those of its scope on its subject, the closest first: the most that one word of it holds together."""
-        if not (own := self._rules.get(rule.id)):
+        if not (own := self._sighting(rule)):
             return []
         near = self._near(own)
         leads = [each for each in near[:_LEADS] if not _is_imported(each.memory)]
@@ -80,11 +80,15 @@ class Rules:
 
     def copies(self, rule: Memory) -> list[Memory]:
         """One for each project that has the rule, the latest first. None if it holds everywhere already."""
-        if not (own := self._rules.get(rule.id)):
+        if not (own := self._sighting(rule)):
             return []
         alike = (each.memory for each in reversed(self._rules.values()) if each.terms == own.terms)
         same = {each.project: each for each in alike if _gist(each.text) == _gist(rule.text)}
         return [] if None in same else list(same.values())[::-1]
+
+    def _sighting(self, rule: Memory) -> Sighting | None:
+        """Most of a long backlog is too old to be among them, and then they need not be read."""
+        return self._rules.get(rule.id) if any(rule.id in ids for ids in self._latest) else None
 
     def _near(self, own: Sighting) -> list[Sighting]:
         if (id_ := own.memory.id) not in self._neighbours:
@@ -135,13 +139,23 @@ class Rules:
         return holders
 
     @cached_property
-    def _rules(self) -> dict[str, Sighting]:
+    def _latest(self) -> list[set[str]]:
+        """The ids of the latest rules by kind, and of the latest memories that may be rules by their wording."""
         own = Where(f"m.namespace = ? AND {memories.LIVE} AND m.origin <> 'untrusted'", (self._view.agent,))
-        found: dict[int, Memory] = {}
-        stored: dict[int, bytes] = {}
+        latest = []
         for kinds in (RULE_KINDS, _MISTAKEN_KINDS):
             where = own.also(f"m.kind IN {marks(kinds)}", *map(str, kinds))
-            latest = memories.numbered(self._db, where, "m.seq DESC", _MOST_RULES)
+            rows = f"SELECT m.seq FROM memories m WHERE {where.sql} ORDER BY m.seq DESC LIMIT {_MOST_RULES}"
+            ids = self._db.rows(f"SELECT id FROM memories WHERE seq IN ({rows})", where.parameters)
+            latest.append({id_ for (id_,) in ids})
+        return latest
+
+    @cached_property
+    def _rules(self) -> dict[str, Sighting]:
+        found: dict[int, Memory] = {}
+        stored: dict[int, bytes] = {}
+        for ids in filter(None, self._latest):
+            latest = memories.numbered(self._db, memories.with_ids(ids), "m.seq DESC")
             found |= {row: each for row, each in latest.items() if is_rule(each)}
         for some in chunks(list(found)) if self._model else ():
             stored.update(passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, some))
