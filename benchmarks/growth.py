@@ -108,7 +108,7 @@ ON_AN_INPUT = (
     Input("`check`, lines", 1000, _BULLETS, [ENGRAM, "check"]),
     Input("`import`, lines of a file", 200, _BULLETS, [ENGRAM, "import", "input"]),
     Input("`import`, notes of a folder", 100, inputs.write_notes, [ENGRAM, "import", "input"]),
-    Input("`import`, turns of a transcript", 500, inputs.write_transcript, [ENGRAM, "import", "input"]),
+    Input("`import`, turns of a transcript", 100, inputs.write_transcript, [ENGRAM, "import", "input"]),
     _call(
         "`log_many`, sentences in each of 10 turns",
         250,

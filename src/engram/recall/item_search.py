@@ -1,6 +1,7 @@
 """Reading items: by path, by filter, and ranked for a query by a scan of their keywords and vectors."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -132,7 +133,7 @@ def _coverage(indexes: list[Index], query: str) -> Floats:
     return covered / (total or 1)
 
 
-def _best_cosines(blobs: list[bytes], query: Floats) -> Floats:
+def _best_cosines(blobs: Sequence[bytes], query: Floats) -> Floats:
     vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(-1, len(query)).astype(np.float32)
     cosines = np.einsum("pd,d->p", vectors, query) / np.maximum(np.linalg.norm(vectors, axis=1), 1e-9)
     counts = np.array([len(blob) // len(query) for blob in blobs])
