@@ -39,7 +39,8 @@ def store(subject: Subject) -> Iterator[Finding]:
         yield from _losses(repaired)
         if repaired.kept:
             message = f"The damaged file is kept as {repaired.kept}, where `forget` does not reach."
-            yield Finding("store", Level.WARNING, message, "Delete it once you miss nothing. Restart `engram serve`.")
+            fix = "Delete it once you miss nothing, and restart any program that had the store open."
+            yield Finding("store", Level.WARNING, message, fix)
 
 
 def model(subject: Subject) -> Iterator[Finding]:
