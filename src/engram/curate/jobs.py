@@ -49,7 +49,7 @@ JOBS: tuple[Job, ...] = (
     Job("archive", ageing.archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True),
     Job("inbox", ageing.lapse_questions, DAILY, goes_by_age=True),
     Job("review", noticing.notice, HOURLY, is_due=noticing.is_due, by_hand=True, reach=Reach.NAMESPACES),
-    Job("unused", noticing.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES, goes_by_age=True),
+    Job("unused", noticing.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES),
     Job("retention", retention.expire, DAILY, goes_by_age=True),
     Job("vault", vaults.keep_current, is_due=vaults.is_due),
     Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
