@@ -160,7 +160,8 @@ def test_an_installation_is_small_works_and_survives_an_upgrade(installer, origi
         versioned = source / "src" / "engram" / "__init__.py"
         versioned.write_text(versioned.read_text("utf-8").replace(engram.__version__, "99.0"), "utf-8")
         published = publish()
-        run_installer(*tool, *(("upgrade", "engram-agent") if origin == "git" else ("install", "--force", published)))
+        can_follow = (installer, origin) == ("uv", "git")  # `pipx upgrade` leaves a local source as it is
+        run_installer(*tool, *(("upgrade", "engram-agent") if can_follow else ("install", "--force", published)))
 
     tool = ["pipx"] if installer == "pipx" else ["uv", "tool"]
     run_installer(*tool, "install", published := publish())
