@@ -59,6 +59,11 @@ def test_any_string_is_a_query(stocked, query):
     assert set(texts(stocked.recall(query))) <= set(BACKGROUND)
 
 
+def test_a_query_that_names_only_an_empty_period_is_searched_for_as_words(stocked):
+    plan = stocked.remember("The audit was planned in March 2019.").memory
+    assert stocked.recall("March 2019")[0].id == plan.id
+
+
 @pytest.mark.parametrize("query", ["retry", "max attempts", "jobs", "maxAttempts", "cafe", "CAFÉ"])
 def test_identifiers_are_found_by_their_parts_and_accents_are_folded(stocked, query):
     stored = stocked.remember("Café orders: jobs/retry_policy.py reads maxAttempts.").memory

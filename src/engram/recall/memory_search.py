@@ -107,7 +107,8 @@ def _browsed(search: Search, selection: Selection, limit: int) -> list[tuple[Mem
     """For a query that names a period and no subject."""
     where = search.view.without_shadowed(selection.where(search.view))
     rows = memories.numbered(search.db, where, "m.importance DESC, m.observed_at DESC, m.seq DESC", limit)
-    search.query.words = []
+    if rows:
+        search.query.words = []
     return [
         (memory, Found(number, None, {"date": 0.5, "importance": memory.importance / 10}))
         for number, memory in rows.items()
