@@ -62,3 +62,12 @@ def test_no_number_of_keys_glued_together_leaves_one():
 def test_a_file_with_an_odd_first_character_is_still_awaited_once_stored():
     condition = understand("file ./[id].tsx exists", datetime(2026, 3, 18, tzinfo=UTC))
     assert stored_condition(str(condition)).awaits is Awaits.FILE
+
+
+@pytest.mark.one_database
+def test_an_accent_without_a_letter_does_not_stop_capture(write_settings, open_memory):
+    write_settings('[encoder]\nmodel = "none"\n')
+    memory = open_memory()
+    memory.remember("The staging database runs in Frankfurt.")
+    memory.log("Remember that the staging database \u0301 runs in Dublin on Fridays.", session="s")
+    assert not memory.curate(only=["capture"]).failed

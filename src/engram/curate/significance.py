@@ -67,7 +67,7 @@ def screen(turn: Turn) -> Reason | None:
 def repeats(text: str, earlier: str, share: float) -> bool:
     """Whether the shorter of the two is mostly in the other, and `text` brings no new number."""
     terms, known = content_terms(text), content_terms(earlier)
-    if any(term[0].isdigit() for term in terms - known):
+    if any(term[:1].isdigit() for term in terms - known):
         return False
     shared = len(terms & known)
     return shared >= max(share * min(len(terms), len(known)), min(3, len(terms)), 1)
