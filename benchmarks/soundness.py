@@ -4,7 +4,8 @@ from collections import defaultdict
 from contextlib import closing, contextmanager
 
 from engram.domain.kinds import Kind
-from engram.domain.settings import SearchSettings, StoreSettings
+from engram.domain.settings import StoreSettings
+from engram.domain.tuning import SearchSettings
 from engram.recall.documents import document_of, passages_of
 from engram.store import memories, turns
 from engram.store.database import Corpus

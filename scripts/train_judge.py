@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engram.domain.settings import EncoderSettings, JudgeSettings
+from engram.domain.settings import EncoderSettings
+from engram.domain.tuning import JudgeSettings
 from engram.models.provider import EncoderProvider
 from engram.reconcile.alignment import Meanings, meanings_by
 from engram.reconcile.contrast import Contrast

@@ -7,16 +7,17 @@ from click.testing import CliRunner
 
 from engram import __version__
 from engram.cli.app import COMMANDS, app
-from scripts import write_command_docs
+from scripts import write_reference
 
 pytestmark = pytest.mark.one_database
 
-EVERY_COMMAND = {ctx.command_path: ctx for ctx in write_command_docs.contexts()}
+EVERY_COMMAND = {ctx.command_path: ctx for ctx in write_reference.contexts()}
 
 
-def test_the_command_reference_is_current():
-    written = write_command_docs.PAGE.read_text("utf-8")
-    assert written == write_command_docs.page(), "Run: python scripts/write_command_docs.py"
+@pytest.mark.parametrize("page", write_reference.PAGES)
+def test_the_reference_is_current(page):
+    written = (write_reference.DOCS / page).read_text("utf-8")
+    assert written == write_reference.PAGES[page](), "Run: python -m scripts.write_reference"
 
 
 @pytest.mark.parametrize("path", EVERY_COMMAND)

@@ -7,8 +7,8 @@ from mcp import types
 from mcp_client import connections
 from test_setup import put, run
 
-from engram.agents.profiles import profile_folder
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
+from engram.domain.profiles import profile_folder
 
 pytestmark = pytest.mark.one_database
 

@@ -2,8 +2,9 @@
 
 from engram.backend import Operation
 from engram.briefing import boot, corrections, reminders, stats, working
-from engram.curate import jobs, llm_spend, review, summaries, undoing
+from engram.curate import llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
+from engram.jobs import table as jobs
 from engram.recall import (
     checking,
     embedding,

@@ -25,7 +25,7 @@ from engram.repo.worktree import worktree_of
 from engram.runtime import Context, Runtime
 
 if TYPE_CHECKING:
-    from engram.curate.background import Worker
+    from engram.jobs.background import Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Connection:
         self._owns_backend = True
         self._worker: Worker | None = None
         if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
-            from engram.curate.background import Worker
+            from engram.jobs.background import Worker
 
             self._worker = Worker(self.backend.runtime, self.caller, all_agents=False, clock=clock)
             self._worker.start()

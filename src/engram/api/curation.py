@@ -19,10 +19,11 @@ from engram.domain.records import (
 from engram.lazy import LazyModule
 
 if TYPE_CHECKING:
-    from engram.curate import jobs, review, undoing
+    from engram.curate import review, undoing
+    from engram.jobs import table as jobs
     from engram.write import consolidating
 else:
-    jobs = LazyModule("engram.curate.jobs")
+    jobs = LazyModule("engram.jobs.table")
     review = LazyModule("engram.curate.review")
     undoing = LazyModule("engram.curate.undoing")
     consolidating = LazyModule("engram.write.consolidating")

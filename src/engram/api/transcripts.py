@@ -56,7 +56,7 @@ class TranscriptMethods(Connection):
         return self._through_the_gate(imported) if gate and imported.turns and not dry_run else imported
 
     def _through_the_gate(self, imported: ImportedTranscript) -> ImportedTranscript:
-        from engram.curate.jobs import curate
+        from engram.jobs.table import curate
 
         if "capture" in self.settings.jobs.off:
             return imported

@@ -1,4 +1,4 @@
-"""What a background job is. The table of them is in jobs.py."""
+"""What a background job is. The table of them is in jobs/table.py."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

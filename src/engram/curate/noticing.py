@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from engram.curate import rule_history
+from engram.curate.job import HOURLY, Job, Reach
 from engram.curate.review_topics import rank
 from engram.curate.rule_kin import RULE_KINDS, Rules, is_rule
 from engram.domain.curation import Work
@@ -170,3 +171,6 @@ def _on(view: View, topics: tuple[Topic, ...]) -> Where:
 
 def _project_of(db: Connection, memory: Memory) -> str:
     return str(db.rows("SELECT project FROM memories WHERE id = ?", [memory.id])[0][0])
+
+
+JOB = Job("review", notice, HOURLY, is_due=is_due, by_hand=True, reach=Reach.NAMESPACES)

@@ -4,10 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from engram.curate import jobs, undoing
+from engram.curate import noticing, undoing
 from engram.curate.conflicts import AS_KEEP, KEEPS, conflicts_of, settle_conflicts
 from engram.curate.review_evidence import Case
 from engram.curate.review_topics import TOPICS, presented, rank
+from engram.curate.rounds import run_round, switched_on
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound, StoreError
 from engram.domain.kinds import Answer, Origin, Topic
@@ -23,7 +24,6 @@ from engram.write.accepting import Acceptance
 from engram.write.forget import forget
 from engram.write.versions import Versions
 
-_JOB = "review"
 _MOST_PIECES = 3
 
 
@@ -72,10 +72,10 @@ def ask_to_undo(ctx: Context, name: str) -> ReviewItem:
 
 def _catch_up(ctx: Context) -> None:
     """So that the inbox is current where nothing runs the jobs. A long backlog is left to them."""
-    if _JOB not in ctx.settings.jobs.off:
+    if jobs := switched_on(ctx, [noticing.JOB]):
         pieces = count()
         with suppress(StoreError):  # a store that cannot be written can still be read
-            jobs.run_jobs(ctx, only=[_JOB], all_agents=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
+            run_round(ctx, jobs, asked_for=(), all_agents=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
 
 
 def _may_answer(ctx: Context, item: ReviewItem) -> bool:

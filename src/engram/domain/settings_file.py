@@ -74,12 +74,12 @@ def as_toml(settings: Settings) -> str:
         for each in fields(values):
             value = getattr(values, each.name)
             mark = "# " if value == getattr(defaults, each.name) else ""
-            lines += [f"## {each.metadata['meaning']}", f"{mark}{each.name} = {_literal(value)}"]
+            lines += [f"## {each.metadata['meaning']}", f"{mark}{each.name} = {as_literal(value)}"]
         lines.append("")
     return "\n".join(lines)
 
 
-def _literal(value: Any) -> str:
+def as_literal(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(k)} = {_literal(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{as_literal(k)} = {as_literal(v)}" for k, v in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)

@@ -14,8 +14,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from engram.agents.profiles import profile_folder
 from engram.domain import plain_files
+from engram.domain.profiles import profile_folder
 from engram.domain.settings import LlmSettings
 from engram.models.llm import Failure, Prompt, Reply
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
-from engram.domain.settings import SearchSettings
+from engram.domain.tuning import SearchSettings
 from engram.models.encoder import Encoder, Floats
 from engram.recall.catalog import Catalog, Positions, Shelf
 from engram.store import passages

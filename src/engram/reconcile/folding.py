@@ -1,6 +1,6 @@
 """Whether one of two short statements says all that the other does. The model proposes; rules guard each verdict."""
 
-from engram.domain.settings import JudgeSettings
+from engram.domain.tuning import JudgeSettings
 from engram.reconcile import grammar, senses
 from engram.reconcile.contrast import Contrast, rivals
 from engram.reconcile.model import Odds

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from engram.domain.kinds import Kind
-from engram.domain.settings import JudgeSettings
+from engram.domain.tuning import JudgeSettings
 from engram.reconcile import folding, statements
 from engram.reconcile.alignment import Meanings, aligned, probed
 from engram.reconcile.contrast import Contrast

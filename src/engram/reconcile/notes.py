@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from engram.domain.settings import JudgeSettings
+from engram.domain.tuning import JudgeSettings
 from engram.reconcile import grammar
 from engram.reconcile.reading import sentences
 from engram.reconcile.verdicts import BOTH_TRUE, Relation, Statement, Verdict

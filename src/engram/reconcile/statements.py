@@ -1,6 +1,6 @@
 """Whether a short statement changes another. The model proposes; rules guard whatever takes a memory out of use."""
 
-from engram.domain.settings import JudgeSettings
+from engram.domain.tuning import JudgeSettings
 from engram.reconcile import grammar
 from engram.reconcile.contrast import Contrast, is_quantity
 from engram.reconcile.model import Odds

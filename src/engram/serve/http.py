@@ -14,10 +14,10 @@ from starlette.exceptions import HTTPException
 
 from engram.api import Engram
 from engram.backend import LocalBackend, Operation
-from engram.curate.background import Worker
 from engram.domain import wire
 from engram.domain.errors import InvalidInput, NotFound, StoreError
 from engram.domain.times import system_clock
+from engram.jobs.background import Worker
 from engram.operations import OPERATIONS, READS
 from engram.remote import headers
 from engram.runtime import Context, Runtime

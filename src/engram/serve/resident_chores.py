@@ -14,9 +14,9 @@ from engram.agents.hooks.handler import Handler
 from engram.agents.hooks.spool import Sender
 from engram.api import Engram
 from engram.backend import LocalBackend
-from engram.curate.background import Worker
 from engram.domain.caller import Caller
 from engram.domain.errors import ModelError
+from engram.jobs.background import Worker
 from engram.serve.verifier import Verifier
 
 _RETRY_SECONDS = 2

@@ -25,6 +25,11 @@ _WITHOUT_SUCCESSOR = (
     "SELECT id, namespace, project, key FROM memories"
     f" WHERE status = 'superseded' AND superseded_by NOT IN {_MEMORIES} ORDER BY observed_at DESC, seq DESC"
 )
+# Summarising would wait for ever for a last turn that is lost.
+_LAST_TURNS = (
+    "UPDATE session_progress AS s SET last_turn = max(summarised, (SELECT coalesce(max(seq), 0) FROM turns t"
+    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project)) WHERE summarised < last_turn"
+)
 _REVISIONS = " UNION ALL ".join(
     f"SELECT namespace, revision FROM {table}" for table in ("memories", "turns", "items", "branches", "expired_turns")
 )
@@ -39,6 +44,7 @@ def tie_up(db: Connection) -> list[str]:
     )
     while db.run("DELETE FROM branches WHERE parent <> '' AND parent NOT IN (SELECT id FROM branches)"):
         pass
+    db.run(_LAST_TURNS)
     for table, condition in _POINTLESS:
         db.run(f"DELETE FROM {table} WHERE {condition}")
     return sorted(key for id_, *home, key in db.rows(_WITHOUT_SUCCESSOR) if not _rejoin(db, id_, [*home, key]))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from engram.domain.kinds import Kind, Scope, Status
 from engram.domain.records import Memory
-from engram.domain.settings import ReconcileSettings
+from engram.domain.tuning import ReconcileSettings
 from engram.models.encoder import Floats
 from engram.recall import bits
 from engram.recall.catalog import Catalog, Shelf

@@ -7,8 +7,8 @@ import time
 
 from engram.agents.hooks import switch
 from engram.agents.hooks.options import Options
-from engram.agents.profiles import profile_folder
 from engram.domain import limits
+from engram.domain.profiles import profile_folder
 from engram.remote.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
 

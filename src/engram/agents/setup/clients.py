@@ -5,8 +5,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from engram.agents.profiles import profile_folder
 from engram.domain.errors import InvalidInput
+from engram.domain.profiles import profile_folder
 
 OTHER = "other"
 

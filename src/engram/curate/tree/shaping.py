@@ -8,7 +8,7 @@ import numpy as np
 
 from engram.curate.tree import leaves, naming
 from engram.curate.tree.leaves import SORTED, WORDS, Leaf, unit
-from engram.domain.settings import TreeSettings
+from engram.domain.tuning import TreeSettings
 from engram.models.encoder import Floats
 from engram.store import branches
 from engram.store.branches import TOP, Forest, Node, Place

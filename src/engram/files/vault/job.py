@@ -24,7 +24,7 @@ def is_due(ctx: Context) -> bool:
 def keep_current(ctx: Context) -> Work:
     if not (vaults := _vaults(ctx)):
         return Work()
-    from engram.files.vault.refreshing import refresh_vault  # files are a layer above, and rarely needed
+    from engram.files.vault.refreshing import refresh_vault  # rarely needed
 
     stamp = _stamp(ctx)
     with mirrors.locked():

@@ -1,9 +1,9 @@
 """The table of background jobs, and the operations that run them and tell how they are doing.
 
-To add a job, write `run(ctx) -> Work` in a module of its own and give it a line in `JOBS`. See job.py.
+To add a job, write `run(ctx) -> Work` in a module of its own and give it a line in `JOBS`. See curate/job.py.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from datetime import timedelta
 from threading import Event
 
@@ -20,18 +20,15 @@ from engram.curate import (
     skill_proposals,
     summarising,
     tidying,
-    vaults,
 )
 from engram.curate.job import DAILY, HOURLY, WEEKLY, Job, Reach
-from engram.curate.running import Attempt
+from engram.curate.rounds import jobs_of, namespaces, run_round, switched_on
 from engram.curate.tree import sorting
-from engram.domain.caller import Caller, is_shared
 from engram.domain.curation import Curated, JobState
 from engram.domain.errors import InvalidInput
+from engram.files.vault import job as vault
 from engram.runtime import Context
 from engram.store import jobs as rows
-
-_WHOLE_STORE = ""
 
 # They run in this order: capture first, then what sorts and sums up, then what puts away.
 JOBS: tuple[Job, ...] = (
@@ -48,10 +45,10 @@ JOBS: tuple[Job, ...] = (
     Job("link", enriching.link, HOURLY, by_hand=True, reach=Reach.NAMESPACES),
     Job("archive", ageing.archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True),
     Job("inbox", ageing.lapse_questions, DAILY, goes_by_age=True),
-    Job("review", noticing.notice, HOURLY, is_due=noticing.is_due, by_hand=True, reach=Reach.NAMESPACES),
+    noticing.JOB,
     Job("unused", noticing.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES),
     Job("retention", retention.expire, DAILY, goes_by_age=True),
-    Job("vault", vaults.keep_current, is_due=vaults.is_due),
+    Job("vault", vault.keep_current, is_due=vault.is_due),
     Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
     Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),
 )
@@ -75,47 +72,18 @@ def run_jobs(
     may_go_on: Callable[[], bool] = lambda: True,
     stopped: Event | None = None,
 ) -> Curated:
-    reports = []
-    for namespace in _namespaces(ctx, all_agents):
-        there = _context_in(ctx, namespace)
-        for job in _jobs_of(namespace):
-            is_wanted = job.name in only if only else job.name not in ctx.settings.jobs.off
-            is_asked_for = not due_only and (job.by_hand or job.name in only)
-            if stopped and stopped.is_set():
-                break
-            if is_wanted and (report := Attempt(job, there, namespace, is_asked_for, may_go_on).take()):
-                reports.append(report)
-    return Curated(reports)
+    jobs = [job for job in JOBS if job.name in only] if only else switched_on(ctx, JOBS)
+    asked_for = [] if due_only else [job.name for job in jobs if job.by_hand or only]
+    return run_round(ctx, jobs, asked_for, all_agents, may_go_on, stopped)
 
 
 def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
     if all_agents:
         ctx.caller.require_store("Listing all agents' jobs")
     lease, states = timedelta(seconds=ctx.settings.jobs.lease_seconds), []
-    for namespace in _namespaces(ctx, all_agents):
+    for namespace in namespaces(ctx, all_agents):
         with ctx.runtime.database.read() as db:
             stored = rows.states(db, namespace, lease)
-        wanted = [job.name for job in _jobs_of(namespace) if job.name not in ctx.settings.jobs.off]
+        wanted = [job.name for job in jobs_of(namespace, switched_on(ctx, JOBS))]
         states += [stored.get(name) or JobState(job=name, namespace=namespace) for name in wanted]
     return states
-
-
-def _namespaces(ctx: Context, all_agents: bool) -> list[str]:
-    with ctx.runtime.database.read() as db:
-        names = [name for (name,) in db.rows("SELECT name FROM namespaces ORDER BY name")]
-    ours = [name for name in names if all_agents or ctx.caller.may_write(name)]
-    return [*ours, _WHOLE_STORE] if names and ctx.caller.holds_store else ours
-
-
-def _jobs_of(namespace: str) -> Iterator[Job]:
-    if namespace == _WHOLE_STORE:
-        return (job for job in JOBS if job.reach is Reach.STORE)
-    reaches = [Reach.NAMESPACES] if is_shared(namespace) else [Reach.NAMESPACES, Reach.AGENTS]
-    return (job for job in JOBS if job.reach in reaches)
-
-
-def _context_in(ctx: Context, namespace: str) -> Context:
-    """A token's grants still hold: what a job reports may name what it read."""
-    asker = ctx.caller
-    caller = Caller(agent=namespace or asker.agent, timezone=asker.timezone, reads=asker.reads, writes=asker.writes)
-    return Context(ctx.runtime, caller, ctx.now)

@@ -5,9 +5,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from engram.curate.jobs import run_jobs
 from engram.domain.caller import Caller
 from engram.domain.times import Clock, system_clock
+from engram.jobs.table import run_jobs
 from engram.runtime import Context, Runtime
 
 logger = logging.getLogger("engram")

@@ -1,0 +1,1 @@
+"""Which background jobs there are, and the thread that runs them."""
