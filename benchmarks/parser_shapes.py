@@ -17,7 +17,8 @@ from engram.briefing.wording import plain
 from engram.curate import points, prose, significance
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
-from engram.domain.settings import HookSettings, SearchSettings
+from engram.domain.settings import HookSettings
+from engram.domain.tuning import SearchSettings
 from engram.files import properties
 from engram.files.archive import Archive
 from engram.files.dates import read_date

@@ -14,7 +14,8 @@ from engram.agents.setup.jsonc import Dialect, Source
 from engram.agents.setup.textfile import Malformed
 from engram.curate.prose import spoken
 from engram.domain.checks import storable
-from engram.domain.settings import HookSettings, SearchSettings
+from engram.domain.settings import HookSettings
+from engram.domain.tuning import SearchSettings
 from engram.files import properties
 from engram.files.dates import read_date
 from engram.files.reader import read_file
