@@ -90,7 +90,8 @@ def test_a_killed_workers_lease_lapses(store_file, open_memory, write_settings):
     # The process ends as the job makes its first file.
     dies = (
         "import os, sys, engram; memory = engram.Engram(project=None);"
-        "sys.addaudithook(lambda event, _: event == 'tempfile.mkstemp' and os._exit(9)); memory.curate(only='backup')"
+        "sys.addaudithook(lambda event, of: event == 'sqlite3.connect' and 'backups' in str(of) and os._exit(9));"
+        "memory.curate(only='backup')"
     )
     assert subprocess.run([sys.executable, "-c", dies]).returncode == 9
     with closing(sqlite3.connect(store_file)) as db:
