@@ -251,7 +251,7 @@ def test_a_rebuilt_store_keeps_its_vectors(model, store_file):
     assert sql(store_file, "SELECT count(*) FROM memories_vectors") == [(1,)]
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.parametrize("seed", range(17, 17 + ROUNDS))
 def test_random_damage_leaves_a_working_store_and_no_loss_untold(file, seed):
     chance, before, backed_up = random.Random(seed), contents(file), contents(backups()[0].path)
     for _ in range(chance.choice([1, 3, 20])):

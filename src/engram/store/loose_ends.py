@@ -25,10 +25,10 @@ _WITHOUT_SUCCESSOR = (
     "SELECT id, namespace, project, key FROM memories"
     f" WHERE status = 'superseded' AND superseded_by NOT IN {_MEMORIES} ORDER BY observed_at DESC, seq DESC"
 )
-# Summarising would wait for ever for a last turn that is lost.
+# Summarising never ends unless this agrees with the log.
 _LAST_TURNS = (
     "UPDATE session_progress AS s SET last_turn = max(summarised, (SELECT coalesce(max(seq), 0) FROM turns t"
-    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project)) WHERE summarised < last_turn"
+    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project))"
 )
 _REVISIONS = " UNION ALL ".join(
     f"SELECT namespace, revision FROM {table}" for table in ("memories", "turns", "items", "branches", "expired_turns")
