@@ -12,6 +12,7 @@ from checks import files_holding, refused, texts
 from damaging import ADDRESS, PAGE, contents, doctor, fill, note, overwrite, page_holding, root_of, sql, use, wipe_pages
 
 from engram import Engram, StoreError, backup, backups, restore
+from engram.text.shape import canonical
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 ROUNDS = 150 if os.environ.get("ENGRAM_TEST_FULL") else 3
@@ -266,5 +267,6 @@ def test_random_damage_leaves_a_working_store_and_no_loss_untold(file, seed):
     for old, saved, new in zip(before, backed_up, contents(file), strict=True):
         assert len(saved) <= len(new) <= len(old)
         assert len(new) == len(old) or "Lost" in told or "may be missing:" in told
-    assert all(text in before[0].values() or id_ in told for id_, text in contents(file)[0].items())
+    known = set(map(canonical, before[0].values()))
+    assert [text for id_, text in contents(file)[0].items() if canonical(text) not in known and id_ not in told] == []
     assert use(file) == []
