@@ -1,6 +1,7 @@
 """A clock that is wrong for a while archives nothing, erases nothing, and leaves the latest statement current."""
 
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from checks import texts
@@ -23,10 +24,10 @@ def live(memory, clock, days):
         clock.advance(days=1)
 
 
-def furnish(memory):
+def furnish(memory, clock):
     memory.log("ls printed three files", session="s", role="tool")
     memory.log("We decided to use stoneware for all mugs.", session="s", role="user")
-    memory.remember("The kiln is closed for repair", until="2026-06-01")
+    memory.remember("The kiln is closed for repair", until=str(clock.now.date() + timedelta(days=75)))
     memory.curate()
     return {each.id for each in memory.list() if each.kind != "handoff"}
 
@@ -34,7 +35,8 @@ def furnish(memory):
 @pytest.mark.holds_store
 @pytest.mark.parametrize("days", LEAPS)
 def test_a_clock_that_is_wrong_for_days_ages_nothing(memory, clock, days):
-    before = furnish(memory)
+    clock.now = datetime.now(UTC) - timedelta(days=100)  # so that the shortest leap ends at the system's time
+    before = furnish(memory, clock)
     clock.advance(days=days)
     live(memory, clock, 3)
     clock.advance(days=-days)
@@ -45,7 +47,8 @@ def test_a_clock_that_is_wrong_for_days_ages_nothing(memory, clock, days):
 
 @pytest.mark.one_database
 def test_a_leap_that_lasts_is_believed(memory, clock):
-    before = furnish(memory)
+    clock.now = datetime.now(UTC) - timedelta(days=200)
+    before = furnish(memory, clock)
     clock.advance(days=200)
     assert "clock has leapt" in memory.curate(only="retention").jobs[0].notes[0]
     live(memory, clock, 8)
@@ -55,10 +58,20 @@ def test_a_leap_that_lasts_is_believed(memory, clock):
 
 @pytest.mark.one_database
 def test_upkeep_that_runs_once_a_month_still_deletes(memory, clock):
-    furnish(memory)
+    clock.now = datetime.now(UTC) - timedelta(days=62)
+    furnish(memory, clock)
     for _ in range(2):
         clock.advance(days=31)
         memory.curate()
+    assert memory.turns() == []
+
+
+@pytest.mark.one_database
+def test_a_programs_own_clock_may_skip_months(memory, clock):
+    clock.now = datetime(2020, 1, 1, tzinfo=UTC)
+    furnish(memory, clock)
+    clock.advance(days=200)
+    memory.curate()
     assert memory.turns() == []
 
 

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import pytest
 
-SETTINGS = '[encoder]\nmodel = "none"\n[jobs]\nleap_days = 0\n'  # these tests leap on purpose
+KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 CAPTURED = {"data": {"captured": "plain"}, "source": "turn:first"}
 
 
 @pytest.fixture(autouse=True)
 def _keywords_only(write_settings):
-    write_settings(SETTINGS)
+    write_settings(KEYWORDS_ONLY)
 
 
 def statuses(memory, *notes):
@@ -107,7 +107,7 @@ def test_tool_events_go_after_90_days_but_not_before_the_gate_has_read_them(memo
 
 
 def test_a_retention_takes_old_turns_and_their_words_and_keeps_caches(store_file, open_memory, write_settings, clock):
-    write_settings(f"{SETTINGS}[upkeep]\nsaid_days = 30")
+    write_settings(f"{KEYWORDS_ONLY}[upkeep]\nsaid_days = 30")
     memory = open_memory()
     memory.log("how heavy is the zeppelin?", session="old")
     clock.advance(days=31)
@@ -136,7 +136,7 @@ def test_old_changes_and_routine_activity_go_and_the_feed_counts_on(memory, cloc
 
 
 def test_a_doubtful_capture_that_nobody_answers_leaves_the_inbox(open_memory, write_settings, clock):
-    write_settings(f"{SETTINGS}[capture]\nsure = 1.0")
+    write_settings(f"{KEYWORDS_ONLY}[capture]\nsure = 1.0")
     memory = open_memory()
     memory.log("We decided to fire the kiln on Thursdays, because power is cheaper then.", session="s")
     memory.curate()

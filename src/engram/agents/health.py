@@ -45,10 +45,6 @@ def hook_health(store: str) -> HookHealth:
     )
 
 
-def clear_faults() -> None:
-    plain_files.remove(faults.faults_file())
-
-
 def _faults() -> list[Fault]:
     found = []
     for line in plain_files.read(faults.faults_file()).splitlines():

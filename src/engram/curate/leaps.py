@@ -4,9 +4,12 @@ from datetime import datetime, timedelta
 
 from engram.curate.job import Job
 from engram.domain.curation import JobState
-from engram.domain.times import from_micros, to_micros
+from engram.domain.times import from_micros, system_clock, to_micros
 from engram.runtime import Context
 from engram.store import jobs
+
+# A program that brings a clock of its own skips months on purpose.
+_LEAP_OF_AN_OWN_CLOCK = timedelta(days=730)
 
 
 def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
@@ -17,7 +20,8 @@ def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
     if not (job.goes_by_age and state.ran_at and ctx.settings.jobs.leap_days):
         return ctx.now
     leap, names = timedelta(days=ctx.settings.jobs.leap_days), (f"{job.name}: leapt from", f"{job.name}: leapt to")
-    if ctx.now - state.ran_at > leap + (job.every or timedelta()):
+    is_own_clock = abs(ctx.now - system_clock()) > timedelta(days=1)
+    if ctx.now - state.ran_at > (_LEAP_OF_AN_OWN_CLOCK if is_own_clock else leap + (job.every or timedelta())):
         with ctx.runtime.database.write() as db:
             for name, time in zip(names, (state.ran_at, ctx.now), strict=True):
                 jobs.set_cursor(db, state.namespace, name, to_micros(time))
