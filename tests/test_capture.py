@@ -47,6 +47,13 @@ def test_it_reports_what_it_dropped_and_reads_each_turn_once(memory):
     assert capture(memory) == {}
 
 
+@pytest.mark.one_database
+def test_a_bug_that_is_to_be_fixed_now_is_no_memory(memory):
+    say(memory, "The export job writes its dates in local time, please fix it", "The cache is never cleared; fix that.")
+    capture(memory)
+    assert (memory.list(), memory.review()) == ([], [])
+
+
 @pytest.mark.parametrize("trigger", ["activity", "schedule", "ended", "compacted"])
 def test_the_gate_stays_shut_until_it_is_due(memory, clock, trigger):
     say(memory, RULE)

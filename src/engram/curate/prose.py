@@ -65,6 +65,11 @@ _HEDGED = re.compile(
     re.IGNORECASE,
 )
 _ERRAND = re.compile(r"(?:please|let's|lets) |[\w -]{5,60} - (?-i:[A-Z][a-z]+) ", re.IGNORECASE)
+_BUG_REPORT = re.compile(
+    r"[,;:-] (?:so )?(?:please |can you |could you ){0,2}(?:fix|debug|investigate|look into) (?:it|this|that)"
+    r"(?:,? please)?[.!]?$",
+    re.IGNORECASE,
+)
 _LASTING = re.compile(
     r"\b(?:always|never|ever|every|each|any|all|not|no|stop|avoid|only|instead|rather|when|whenever|should|future"
     r"|forward|now on|use|keep|stick|go with|standardi[sz]e|is|are|our|my)\b|n't\b",
@@ -95,7 +100,7 @@ class Sentence(NamedTuple):
     @property
     def is_errand(self) -> bool:
         """A request, or the heading of one, with nothing to say that it holds beyond today."""
-        return bool(_ERRAND.match(self.text)) and not _LASTING.search(self.text)
+        return bool(_BUG_REPORT.search(self.text) or (_ERRAND.match(self.text) and not _LASTING.search(self.text)))
 
     @property
     def is_order(self) -> bool:
