@@ -23,7 +23,7 @@ TESTS = [
 # On SQLite alone, but for one file that tries the driver of PostgreSQL.
 SELECTION = [*TESTS, "-k", "not (postgres or http) or test_langgraph"]
 # The reference is written with the pinned click, and older ones word a usage line differently.
-SELECTION += ["--deselect", "tests/test_cli_help.py::test_the_command_reference_is_current"]
+SELECTION += ["--deselect", "tests/test_cli_help.py::test_the_reference_is_current"]
 
 
 class Trial(NamedTuple):
