@@ -1,4 +1,4 @@
-"""Whether any parser or regular expression takes more than linear time. See docs/fuzzing.md."""
+"""Whether any parser or regular expression takes more than linear time. See docs/reliability.md."""
 
 import argparse
 import gc

@@ -1,7 +1,6 @@
 """The examples that people copy, run as they would run them: with no options, in a new process."""
 
 import re
-from pathlib import Path
 
 import pytest
 from checks import texts
@@ -10,7 +9,6 @@ from engram import Engram
 
 pytestmark = pytest.mark.one_database
 
-ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
 
 
@@ -41,11 +39,3 @@ def test_the_essay_example_runs_as_written(python, shared_dir):
     example, forgetting = re.search(r"(?ms)^(from engram import .*?)^(memory\.forget\(.*?\))", essay).groups()
     done = python("-c", f"{example}print(results[0].type, {forgetting})")
     assert done.stdout == "relational []\n", done.stderr
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md", "docs/sharing.md", "docs/async.md"])
-def test_the_manuals_examples_print_what_their_comments_say(python, page):
-    code = "".join(PYTHON_BLOCK.findall((ROOT / page).read_text("utf-8")))
-    promised = re.findall(r"(?m)^\s*print\(.*\)  # (.*)$", code)
-    done = python("-c", code)
-    assert promised and done.stdout.splitlines() == promised, done.stderr

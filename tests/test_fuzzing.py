@@ -1,4 +1,4 @@
-"""Mutated and made-up input for every parser, by itself and through the library. See docs/fuzzing.md."""
+"""Mutated and made-up input for every parser, by itself and through the library. See docs/reliability.md."""
 
 import hashlib
 import json

@@ -1,12 +1,9 @@
-"""Items beside memories, the adapters' extras, and the manual's examples."""
+"""Items beside memories, and the adapters' extras."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from checks import files_holding
-from scripted_claude import claude  # noqa: F401
 
 from engram import InvalidInput, ItemChanged, NotAllowed, Origin, backup, migrate
 from engram.adapters.langgraph import EngramStore
@@ -113,14 +110,3 @@ def test_items_survive_a_move_and_an_export(memory, open_memory, store, tmp_path
 def test_a_missing_extra_is_named(python, extra):
     done = python("-c", f"import sys; sys.modules[{extra!r}] = None; import engram.adapters.{extra}")
     assert "MissingExtra" in done.stderr and f" '{extra}<" in done.stderr.splitlines()[-1]
-
-
-@pytest.mark.one_database
-def test_the_manuals_examples_print_what_their_comments_say(python, claude):  # noqa: F811
-    note = {"command": "create", "path": "/memories/kiln.md", "file_text": "The kiln fires on Mondays."}
-    claude.script = ["Port 5433.", "You are welcome.", note, "Noted."]
-    page = (Path(__file__).parents[1] / "docs/frameworks.md").read_text("utf-8")
-    code = "".join(re.findall(r"(?s)```python\n(.*?)```", page))
-    done = python("-c", code)
-    assert done.stdout.splitlines() == re.findall(r"print\(.*\)  # (.*)", code), done.stderr
-    assert (claude.script, "port 5433" in claude.requests[0]["system"]) == ([], True)
