@@ -52,11 +52,9 @@ def test_a_prompt_brings_a_memory_once_in_each_context(client, memory, write_set
 
 
 @pytest.mark.one_database
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_resumed_session_is_briefed_again_only_if_there_is_news(client, memory, name):
-    def opened(source):
-        return client(name).start(source) + (client(name).prompt("Good morning") if name == "gemini" else "")
-
+    opened = client(name).start
     memory.remember(PORT)
     assert PORT in opened("startup")
     assert opened("resume") == ""

@@ -78,9 +78,8 @@ def test_gemini_is_briefed_at_the_first_tool_after_a_compression_which_no_event_
     assert after_one == after_two == compacted + 1
 
 
-@pytest.mark.parametrize("name", ["codex", "gemini"])
-def test_a_resumed_session_still_has_its_briefing_and_gets_no_second(set_up, memory, name):
-    [client] = set_up(name)
+def test_a_resumed_session_of_codex_still_has_its_briefing_and_gets_no_second(set_up, memory):
+    [client] = set_up("codex")
     memory.remember(CORRECTION, kind="feedback")
     client.session(GREETING)
     [resumed] = client.resumed_session("Go on.")

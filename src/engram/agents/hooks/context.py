@@ -17,8 +17,6 @@ _KEPT_SECONDS = 30 * 86_400
 @dataclass
 class Given:
     briefed: bool = False
-    resumed: bool = False
-    """Until it has been told what is new."""
     memories: list[str] = field(default_factory=list)
     corrections: list[str] = field(default_factory=list)
     """Shown at a tool call. One that the briefing had is shown there all the same."""

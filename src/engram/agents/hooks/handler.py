@@ -112,8 +112,7 @@ class Handler:
         if was_cut := is_gemini and given.notice_compression(event.transcript):
             given.briefed, given.memories, given.corrections = False, [], []
             self.keep(event._replace(moment=Moment.COMPACT))
-        is_due = is_gemini and (given.resumed or not given.briefed)
-        parts = [self._briefing(event, given, was_cut=was_cut)] if is_due else []
+        parts = [self._briefing(event, given, was_cut=was_cut)] if is_gemini and not given.briefed else []
         if event.moment is Moment.PROMPT and event.prompt:
             parts.append(self._reminders(event, given))
         if event.moment in (Moment.BEFORE_TOOL, Moment.TOOL):
@@ -121,13 +120,13 @@ class Handler:
         return "\n".join(filter(None, parts))
 
     def _opening(self, event: Event, given: Given) -> str:
-        given.resumed = event.field("source") == "resume"
-        if not given.resumed:
+        if event.field("source") != "resume":
             given.briefed, given.memories, given.corrections, given.transcript_bytes = False, [], [], None
         if event.moment is Moment.START:
             self._refresh_blocks(event)
         # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
         if event.sender.client == "gemini":
+            given.briefed = False  # also when resumed: it may compress the earlier briefing away after the prompt
             return ""
         return self._briefing(event, given, was_cut=event.field("source") == "compact")
 
@@ -146,10 +145,9 @@ class Handler:
         )
         budget = self._settings.briefing_tokens
         briefing = memory.boot(budget=budget, without=in_block, session=session, loaded=given.loaded)
-        # Every client resumes with the earlier briefing in its context.
-        is_known = given.resumed and given.briefed and {*briefing.shown, *in_block} <= set(given.memories)
-        given.briefed, given.resumed = True, False
-        given.memories = sorted({*given.memories, *briefing.shown, *in_block})
+        # A resumed session has the earlier briefing in its context.
+        is_known = given.briefed and {*briefing.shown, *in_block} <= set(given.memories)
+        given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
         return "" if is_known else briefing.text
 
     def _reminders(self, event: Event, given: Given) -> str:
