@@ -135,7 +135,7 @@ def test_an_agents_export_has_no_token_and_nothing_of_another_agent(open_memory,
 def test_a_server_exports_only_the_tokens_agent_and_takes_no_import(memory, exported):
     with pytest.raises(NotAllowed, match="where the store is"):
         exported(memory, all_agents=True)
-    with pytest.raises(NotAllowed, match="the server.s machine"):
+    with pytest.raises(NotAllowed, match="the server's machine"):
         memory.import_archive(exported(memory))
 
 
