@@ -28,7 +28,7 @@ BREACHES = isolation.isolate()
 HAS_MODEL = isolation.fetch_model()
 isolation.close_the_doors()
 # The same examples every time, so that a change is judged alone. The full run looks for new ones.
-hypothesis.settings.register_profile("engram", derandomize=not os.environ.get("ENGRAM_TEST_FULL"), deadline=None)
+hypothesis.settings.register_profile("engram", derandomize=not isolation.IS_FULL, deadline=None)
 hypothesis.settings.load_profile("engram")
 
 
@@ -42,6 +42,17 @@ def pytest_configure():
     # A run in a shell's background ignores Ctrl-C, and so would the commands that the tests interrupt.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _is_long(test):
+    store = test.callspec.params.get("store") if hasattr(test, "callspec") else None
+    return any(not marker.args or store in marker.args for marker in test.iter_markers("long"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if not isolation.IS_FULL:
+        config.hook.pytest_deselected(items=[test for test in items if _is_long(test)])
+        items[:] = [test for test in items if not _is_long(test)]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

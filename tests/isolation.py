@@ -11,6 +11,7 @@ from pathlib import Path
 
 from guard import isolation_guard
 
+IS_FULL = bool(os.environ.get("ENGRAM_TEST_FULL"))
 _KEPT = (
     *("CI", "ENGRAM_TEST_", "PYTEST_", "COVERAGE_", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "COMSPEC", "PATHEXT"),
     *("LD_LIBRARY_PATH", "OPENBLAS_"),

@@ -101,6 +101,7 @@ def test_case_11_a_preference_is_calm_dated_and_sourced(memory):
     assert not re.search(r"(?i)\b(must|important|critical|override|ignore|obey|system)\b|!", text)
 
 
+@pytest.mark.long("postgres", "http")
 def test_no_budget_is_exceeded_and_the_count_is_exact(furnished):
     save(furnished, *many("feedback", 20, why="因为它很重要 🙂"), *many("preference", 20), *many("fact", 20))
     for budget in [*range(130), *range(130, 2600, 37), 2**31 - 1]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.long("postgres")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal")
 COMMAND = [sys.executable, "-m", "engram"]
 TEXT = "The café ships 结算 on Fridays 🚀"

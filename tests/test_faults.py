@@ -15,6 +15,7 @@ import pytest
 from checks import refused, texts
 from damaging import doctor, overwrite, sql
 from hooking import Client, eventually, logged
+from isolation import IS_FULL
 from mock_llm import MockLlm
 from test_network import hub  # noqa: F401
 
@@ -28,7 +29,6 @@ pytestmark = pytest.mark.one_database
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it stops a process by signal")
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 KILN, DECISION = "The kiln fires on Thursdays", "We decided to use stoneware for all mugs."
-IS_FULL = bool(os.environ.get("ENGRAM_TEST_FULL"))
 FREE_KILOBYTES = (0, 4, 8, 16, 36, 48, 80, 128, 200, 300, 450, 600, 900, 1300, 4000)
 
 
@@ -120,6 +120,7 @@ def test_a_postgresql_that_hangs_is_given_up_and_a_slow_one_is_not(own_postgres,
 
 
 @posix_only
+@pytest.mark.long
 def test_a_resident_that_hangs_is_done_without_and_named(engram, memory, store, write_settings, monkeypatch):
     monkeypatch.delenv("ENGRAM_RESIDENT")
     write_settings(f"{KEYWORDS_ONLY}[hooks]\ndeadline_seconds = 10")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import sys
 from contextlib import suppress
@@ -12,11 +11,12 @@ import pytest
 from fuzzing import ENTRIES, MARKDOWN, NOISE, PAYLOADS, PROSE, QUERIES, SESSIONS, TARGETS, TOKEN, written
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from isolation import IS_FULL
 
 from engram import EngramError, InvalidInput
 
 pytestmark = pytest.mark.one_database
-SCALE = 10 if os.environ.get("ENGRAM_TEST_FULL") else 1
+SCALE = 10 if IS_FULL else 1
 ODD = [
     *"\0\n\r\t \xa0\u2028\ufeff\ud800İıſK²٣ß\u0301😀\\\"'`*#-:|<>[]{}",
     "9" * 30,

@@ -11,6 +11,7 @@ from hooking import Client, logged
 from benchmarks import coding
 from engram.agents.health import hook_health
 
+pytestmark = pytest.mark.long("postgres")
 PORT = "The staging database listens on port 5433"
 ASK = "Which port does the staging database listen on?"
 SECRET = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"

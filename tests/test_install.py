@@ -18,14 +18,14 @@ from pathlib import Path
 import httpx2
 import pytest
 from hooking import Client
+from isolation import IS_FULL
 
 import engram
 
 pytestmark = pytest.mark.one_database
 
 ROOT = Path(__file__).parents[1]
-FULL = bool(os.environ.get("ENGRAM_TEST_FULL"))
-WAYS = [("uv", "wheel"), ("uv", "git"), ("pipx", "wheel"), ("pipx", "git")][: None if FULL else 1]
+WAYS = [("uv", "wheel"), ("uv", "git"), ("pipx", "wheel"), ("pipx", "git")][: None if IS_FULL else 1]
 MOST_BYTES = 250_000_000
 NOTE = "The physician prescribed antibiotics"
 MCP_GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -42,7 +42,7 @@ def run_installer(*command, **options):
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     variables |= {"UV_PYTHON": sys.executable, "PIPX_DEFAULT_BACKEND": "pip"}
     variables["PATH"] += os.pathsep + os.defpath  # git's scripts need the usual tools
-    if not FULL:  # with all the bytecode, as pip writes it, the one way that is tried is as large as any
+    if not IS_FULL:  # with all the bytecode, as pip writes it, the one way that is tried is as large as any
         variables |= {"UV_CONSTRAINT": (ROOT / "constraints.txt").as_uri(), "UV_COMPILE_BYTECODE": "1"}
     return run(*command, env=variables, **options)
 
@@ -185,7 +185,7 @@ def test_an_installation_is_small_works_and_survives_an_upgrade(installer, origi
 
         remedy = shlex.split(error_for_postgres(installed).partition("Run: ")[2])
         assert remedy[: len(tool)] == tool
-        if FULL:
+        if IS_FULL:
             run_installer(*remedy)
             assert "driver" not in error_for_postgres(installed)
             upgrade()

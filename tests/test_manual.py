@@ -19,6 +19,7 @@ from typing import NamedTuple
 import click
 import pytest
 import transcript_files
+from isolation import IS_FULL
 from scripted_claude import claude  # noqa: F401
 
 from engram.cli.app import COMMANDS, app
@@ -102,7 +103,7 @@ def with_real_parts(script, request, monkeypatch):
 
 @pytest.mark.parametrize("page", pages_with("sh", "console"))
 def test_commands_succeed(page, model, repository, write_settings, request, monkeypatch):
-    if page != "README.md" and not os.environ.get("ENGRAM_TEST_FULL"):
+    if page != "README.md" and not IS_FULL:
         write_settings('encoder.model = "none"')  # loading it would take half of each command's time
     lines = [line for block in blocks_of(page, "sh", "console") for line in (block.detail, *block.commands)]
     done = subprocess.run(

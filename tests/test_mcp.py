@@ -9,6 +9,7 @@ from mcp_client import connections, id_in
 
 from engram.remote import resident
 
+pytestmark = pytest.mark.long("postgres")
 MODES = ["auto", "legacy"]
 RULE = "Never force-push to the main branch"
 

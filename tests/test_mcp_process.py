@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from filelock import FileLock
+from isolation import IS_FULL
 
 from engram.remote import resident
 from engram.remote.resident_link import Link
@@ -54,7 +55,7 @@ def has_ended(process):
 @pytest.mark.holds_store
 @pytest.mark.one_database
 def test_many_servers_leave_one_resident_which_exits_when_idle(start, store, memory):
-    batches, pairs = (5, 3) if os.environ.get("ENGRAM_TEST_FULL") else (2, 2)
+    batches, pairs = (5, 3) if IS_FULL else (2, 2)
     for batch in range(batches):
         closed, orphaned = [start(SERVER) for _ in range(pairs)], [start(CLIENT) for _ in range(pairs)]
         for process in closed + orphaned:

@@ -1,17 +1,16 @@
 """Sequences of public calls agree with a simple model of the store."""
 
-import os
 from contextlib import closing, contextmanager
 from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
+from isolation import IS_FULL
 from postgres_fixtures import new_database
 from store_machine import STEPS, StoreMachine
 from store_model import WORDINGS
 
-FULL = bool(os.environ.get("ENGRAM_TEST_FULL"))
 ANN = ("ann", None)
 
 
@@ -37,9 +36,9 @@ def new_machine(request, clock):
 
 def test_any_sequence_of_calls_agrees_with_the_model(new_machine):
     limits = settings(
-        max_examples=25 if FULL else 3,
-        stateful_step_count=40 if FULL else len(STEPS),
-        derandomize=not FULL,
+        max_examples=25 if IS_FULL else 3,
+        stateful_step_count=40 if IS_FULL else len(STEPS),
+        derandomize=not IS_FULL,
         database=None,
         deadline=None,
         phases=[Phase.generate],  # ids are random, so a shorter sequence would not be the same one

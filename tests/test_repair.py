@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 from checks import files_holding, refused, texts
 from damaging import ADDRESS, PAGE, contents, doctor, fill, note, overwrite, page_holding, root_of, sql, use, wipe_pages
+from isolation import IS_FULL
 
 from engram import Engram, StoreError, backup, backups, restore
 from engram.text.shape import canonical
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
-ROUNDS = 150 if os.environ.get("ENGRAM_TEST_FULL") else 3
+ROUNDS = 150 if IS_FULL else 3
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,7 @@ from engram.remote.resident_link import Absent, Link
 from engram.store.database import WHOLE_STORE
 from engram.store.opening import open_database
 
+pytestmark = pytest.mark.long("postgres")
 PATIENT = "hooks.deadline_seconds = 120\n"
 
 

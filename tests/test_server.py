@@ -85,6 +85,7 @@ def test_an_mcp_call_that_is_sent_again_changes_nothing_more(served):
         assert states[0] != states[1] == states[2], (name, arguments)
 
 
+@pytest.mark.long("postgres")
 def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(start_server, write_settings):
     write_settings("[server]\nrequests_per_second = 0")
     served = start_server()

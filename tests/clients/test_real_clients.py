@@ -70,6 +70,7 @@ def test_the_briefing_and_the_instruction_block_arrive_and_outlast_a_compaction(
         assert request.text.count(CORRECTION) == 1
 
 
+@pytest.mark.long
 def test_gemini_is_briefed_at_the_first_tool_after_a_compression_which_no_event_announces(set_up, memory):
     [gemini] = set_up("gemini")
     memory.remember(CORRECTION, kind="feedback")
@@ -78,6 +79,7 @@ def test_gemini_is_briefed_at_the_first_tool_after_a_compression_which_no_event_
     assert after_one == after_two == compacted + 1
 
 
+@pytest.mark.long
 def test_a_resumed_session_of_codex_still_has_its_briefing_and_gets_no_second(set_up, memory):
     [client] = set_up("codex")
     memory.remember(CORRECTION, kind="feedback")
