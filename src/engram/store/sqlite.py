@@ -88,6 +88,7 @@ class SqliteDatabase:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with SQLite 3.35 or later.")
         self._create_file()
+        self._log = Path(f"{path.resolve()}-wal")
         try:
             self._prepare()
         except StoreError:
@@ -152,7 +153,7 @@ class SqliteDatabase:
         Before 3.51.3, a checkpoint that overlaps a commit can lose transactions: sqlite.org/wal.html#the_wal_reset_bug
         """
         with suppress(OSError, sqlite3.Error, StoreError):  # the write is safe in the log, and the next one tries again
-            if Path(f"{self.path.resolve()}-wal").stat().st_size > _WAL_BYTES:
+            if self._log.stat().st_size > _WAL_BYTES:
                 writer.execute("PRAGMA busy_timeout = 0")
                 writer.execute("BEGIN IMMEDIATE")
                 with self._borrowed() as other:
