@@ -135,7 +135,7 @@ def try_hook(_, kilobytes):
     hook(PROMPT)
     (DISK / "ballast").unlink()
     is_logged = bool(contents(STORE)[1])
-    if not is_logged and kilobytes:
+    if not is_logged and kilobytes > 4:  # the first hook's copy of its settings takes a block
         hook(PROMPT | {"prompt": "And the copper?"})
         assert PROMPT["prompt"] in contents(STORE)[1].values()
     return is_logged

@@ -57,9 +57,9 @@ def test_a_full_disk_loses_nothing_and_each_command_works_once_there_is_room(tmp
 
 
 MODEL_DAMAGE = {
-    "cut short": lambda files: os.truncate(files["onnx"], 1_000_000),
-    "wrong weights": lambda files: overwrite(files["onnx"], 15_000_000, b"\x7f" * 100_000),
-    "tokenizer": lambda files: overwrite(files["json"], 0, bytes(4096)),
+    "cut short": lambda files: os.truncate(files["model_quantized.onnx"], 1_000_000),
+    "wrong weights": lambda files: overwrite(files["model_quantized.onnx"], 15_000_000, b"\x7f" * 100_000),
+    "tokenizer": lambda files: overwrite(files["tokenizer.json"], 0, bytes(4096)),
 }
 
 
@@ -67,7 +67,7 @@ MODEL_DAMAGE = {
 def test_a_damaged_model_stops_no_write_and_is_fetched_again(engram, hub, tmp_path, store, damage):  # noqa: F811
     hub.needs_login, repository = False, find_model(EncoderSettings()).tokenizer.parents[2]
     copy = shutil.copytree(repository, tmp_path / repository.name, symlinks=True)
-    files = {path.suffix[1:]: path for path in copy.glob("snapshots/**/*.*")}
+    files = {path.name: path for path in copy.glob("snapshots/**/*.*")}
     assert all(path.resolve().is_relative_to(tmp_path.resolve()) for path in files.values())
     MODEL_DAMAGE[damage](files)
     offline = {"HF_HUB_CACHE": tmp_path, "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
