@@ -309,6 +309,13 @@ def test_dates_are_read_in_any_spelling_and_never_guessed(memory, folder):
 
 
 @pytest.mark.one_database
+def test_a_time_with_an_absurd_number_is_reported(memory, folder):
+    imported = memory.import_path(folder({"a.md": f"---\ndate: 2025-03-14 09:{'9' * 30}\n---\n{PORT}"}), embed=False)
+    assert [each.memory.text for each in imported.results] == [PORT]
+    assert "a.md:2: Cannot read" in imported.warnings[0]
+
+
+@pytest.mark.one_database
 def test_a_comment_and_an_open_fence_are_reported(memory, folder):
     imported = memory.import_path(folder({"CLAUDE.md": f"<!-- ask Noor first -->\n\n{PORT}\n\n```sh\nmake\n\n{LINT}"}))
     assert "CLAUDE.md:1: It is an HTML comment" in imported.skipped[0]

@@ -61,5 +61,5 @@ def _readings(text: str, *, is_year_first: bool) -> set[str]:
             if parsed(False, "2000-01-01") != parsed(False, "2004-03-03"):  # the year, month or day is missing
                 return set()
             return {parsed(day_first, "2000-01-01") for day_first in (False, not is_year_first)}
-    except (ValueError, OverflowError, Warning):
+    except (ValueError, ArithmeticError, Warning):
         return set()
