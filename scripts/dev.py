@@ -39,7 +39,8 @@ def install(target):
         return
     print("Installing into .venv ...", file=sys.stderr, flush=True)
     remedy = "The installation failed. Check the network, or delete .venv and try again."
-    module("pip", "install", "--quiet", "--constraint", CONSTRAINTS.name, "--editable", target, remedy=remedy)
+    options = ("--quiet", "--no-compile", "--constraint", CONSTRAINTS.name)  # most modules are never imported
+    module("pip", "install", *options, "--editable", target, remedy=remedy)
     for old in VENV.glob("installed-*"):
         old.unlink()
     stamp.touch()

@@ -1,9 +1,11 @@
 """Isolation for every test, and the fixtures that they share."""
 
+import gc
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -44,15 +46,33 @@ def pytest_configure():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _store_of(test):
+    return test.callspec.params.get("store") if hasattr(test, "callspec") else None
+
+
 def _is_long(test):
-    store = test.callspec.params.get("store") if hasattr(test, "callspec") else None
-    return any(not marker.args or store in marker.args for marker in test.iter_markers("long"))
+    return any(not marker.args or _store_of(test) in marker.args for marker in test.iter_markers("long"))
+
+
+def _quick(tests):
+    """SQLite gets every case of a test. PostgreSQL and the server, which are slower, get its first."""
+    begun = set()
+    for test in tests:
+        run = (test.function, _store_of(test))
+        if not _is_long(test) and (run not in begun or _store_of(test) not in ("postgres", "http")):
+            begun.add(run)
+            yield test
 
 
 def pytest_collection_modifyitems(config, items):
     if not isolation.IS_FULL:
-        config.hook.pytest_deselected(items=[test for test in items if _is_long(test)])
-        items[:] = [test for test in items if not _is_long(test)]
+        quick = dict.fromkeys(_quick(items))
+        config.hook.pytest_deselected(items=[test for test in items if test not in quick])
+        items[:] = quick
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through every test and imported module
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -68,10 +88,12 @@ def pytest_make_collect_report():
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """This test's own HOME, with ENGRAM_HOME in it. The working folder is another empty one."""
-    folder = tmp_path_factory.mktemp("home")
+    # The factory's own numbering reads the whole folder each time, which adds up over thousands of tests.
+    base = tmp_path_factory.getbasetemp()
+    folder, work = (Path(tempfile.mkdtemp(prefix=name, dir=base)) for name in ("home", "work"))
     for name, value in isolation.home_variables(folder).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.chdir(tmp_path_factory.mktemp("work"))
+    monkeypatch.chdir(work)
     yield folder
     if breaches := BREACHES.read_text("utf-8"):
         BREACHES.write_text("")

@@ -50,6 +50,8 @@ def test_the_loop_runs_while_a_call_is_held_up(memory):
     assert asyncio.run(use())[0].action == "created"
 
 
+@pytest.mark.long
+@pytest.mark.one_database
 def test_a_type_checker_knows_arguments_and_results(python, tmp_path):
     (tmp_path / "use.py").write_text(
         "from engram import AsyncEngram\n"

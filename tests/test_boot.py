@@ -78,6 +78,7 @@ def test_case_9_an_old_correction_outlasts_fresh_trivia(memory, clock):
         assert "Don't mock the database in tests. Why: A mock hid a bad migration." in memory.boot(budget=budget).text
 
 
+@pytest.mark.long("postgres", "http")
 def test_case_10_a_large_store_is_cut_to_the_most_important(memory):
     save(
         memory,
@@ -266,6 +267,7 @@ def test_any_text_is_a_valid_task(furnished, task):
     assert len(listed(furnished.boot(task=task))) == 9
 
 
+@pytest.mark.long("postgres", "http")
 def test_a_real_store_fills_every_section_within_the_budget(memory, shared_dir):
     rows = json.loads((shared_dir / "data/coding-memories/memories.json").read_text("utf-8"))
     kinds = {"commitment": "task", "pattern": "skill", "note": "fact"}

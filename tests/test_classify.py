@@ -81,6 +81,7 @@ def test_leading_space_never_changes_the_kind(text):
     assert classify(f"\n  {text}") is classify(text)
 
 
+@pytest.mark.long
 def test_the_shipped_weights_are_what_training_gives():
     trained = train_classifier.train(train_classifier.read_examples())
     rows = [line.split("\t") for line in WEIGHTS_FILE.read_text(encoding="utf-8").splitlines()[1:]]

@@ -125,6 +125,7 @@ def test_gemini_is_briefed_with_the_first_prompt_and_after_a_compression(client,
 
 @pytest.mark.parametrize(("name", "folder"), [("claude", "claude-code"), ("codex", "codex"), ("gemini", "gemini-cli")])
 @pytest.mark.one_database
+@pytest.mark.long
 def test_a_real_session_is_logged_once_though_delivered_twice(client, memory, shared_dir, name, folder):
     lines = (shared_dir / "clients" / "samples" / folder / "hooks-session.jsonl").read_text("utf-8").splitlines()
     for line in lines * 2:
@@ -271,6 +272,7 @@ def test_awkward_homes_and_code_pages(client, engram, tmp_path):
     assert "Ship the café 🚀 发布" in engram("recall", "--log", "ship", env=env).stdout
 
 
+@pytest.mark.long
 def test_most_real_queries_get_their_answer(model, shared_dir, tmp_path):
     for memory, questions in coding.stores(shared_dir / "data" / "coding-memories", tmp_path):
         sources = {each.id: each.source for each in memory.list()}

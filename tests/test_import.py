@@ -104,6 +104,7 @@ def test_a_file_that_cannot_be_read_is_named(memory, tmp_path, name):
     assert memory.list() == []
 
 
+@pytest.mark.long("postgres", "http")
 def test_real_instruction_files_import_whole_and_only_once(open_memory, shared_dir, tmp_path):
     with tarfile.open(shared_dir / "data/memory-files.tar.xz") as archive:
         files = [archive.extractfile(each).read() for each in archive if each.name.endswith("CLAUDE.md")][:5]

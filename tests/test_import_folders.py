@@ -349,6 +349,7 @@ def test_a_transcript_in_a_folder_goes_to_the_log(memory, folder):
 
 
 @pytest.mark.one_database
+@pytest.mark.long
 def test_real_folders_import_whole_and_only_once(memory, shared_dir, tmp_path):
     with tarfile.open(shared_dir / "data/memory-files.tar.xz") as archive:
         wanted = [each for each in archive if any(part in each.name for part in ("openclaw", "mcp-memory", "vidarc"))]

@@ -211,6 +211,7 @@ def test_odd_text_is_judged_and_replaces_nothing(relations, odd):
     assert relations("The port is 5432.", odd) | relations(odd, "The port is 5432.") <= KEPT
 
 
+@pytest.mark.long
 def test_the_claims_of_a_real_instruction_file_leave_each_other_alone(shared_dir, tmp_path):
     with tarfile.open(shared_dir / "data" / "memory-files.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -54,6 +54,7 @@ def has_ended(process):
 @pytest.mark.skipif(os.name == "nt", reason="a process on Windows is not told that its parent has ended")
 @pytest.mark.holds_store
 @pytest.mark.one_database
+@pytest.mark.long
 def test_many_servers_leave_one_resident_which_exits_when_idle(start, store, memory):
     batches, pairs = (5, 3) if IS_FULL else (2, 2)
     for batch in range(batches):

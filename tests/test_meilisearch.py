@@ -120,6 +120,7 @@ def test_a_failed_write_sends_nothing(held, memory):
     assert memory.meilisearch_state().waiting == memory.sync_meilisearch().indexed == 0
 
 
+@pytest.mark.long("postgres")
 def test_all_goes_on_while_it_is_down_and_it_catches_up(held, server, open_memory, engram, caplog):
     with open_memory() as memory:
         memory.remember(CLUSTER)
@@ -140,6 +141,7 @@ def test_all_goes_on_while_it_is_down_and_it_catches_up(held, server, open_memor
     assert held() == ["The kiln fires on Mondays"]
 
 
+@pytest.mark.long("postgres")
 def test_a_rebuild_mends_what_was_written_behind_its_back(held, configure, server, open_memory, engram):
     with open_memory() as memory:
         memory.remember(CLUSTER)
@@ -151,6 +153,7 @@ def test_a_rebuild_mends_what_was_written_behind_its_back(held, configure, serve
     assert (held(), finding(engram)["level"]) == ([], "ok")
 
 
+@pytest.mark.long("postgres")
 def test_engram_serve_sends_what_waits_when_it_starts(held, configure, server, open_memory, request):
     configure("")
     open_memory().remember(CLUSTER)

@@ -114,6 +114,7 @@ def test_each_request_brings_its_own_profile_of_the_client(model, engram, memory
 
 
 @pytest.mark.one_database
+@pytest.mark.long
 def test_a_day_in_thirty_folders_leaves_the_repository_alone(warm, engram, make_repo, git, open_memory):
     kiln = make_repo(files={f"part{n}/a.py": "" for n in range(30)})
     for n in range(30):

@@ -102,6 +102,7 @@ def test_forgetting_reaches_the_copy_in_a_proposed_edit(memory, agent):
     assert memory.review() == memory.list(status="archived") == []
 
 
+@pytest.mark.long("postgres")
 def test_the_command(engram, memory, agent):
     agent.remember("Your name is Wren", kind="identity", key="name")
     (item,) = json.loads(engram("review", "--json").stdout)

@@ -85,7 +85,7 @@ def test_an_mcp_call_that_is_sent_again_changes_nothing_more(served):
         assert states[0] != states[1] == states[2], (name, arguments)
 
 
-@pytest.mark.long("postgres")
+@pytest.mark.long
 def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(start_server, write_settings):
     write_settings("[server]\nrequests_per_second = 0")
     served = start_server()
@@ -162,6 +162,7 @@ def test_health_follows_the_database(own_postgres, write_settings, tmp_path):
         eventually(lambda: http.get("/healthz").status_code == 200)
 
 
+@pytest.mark.long
 def test_fifty_agents_lose_nothing_while_a_server_is_killed_and_the_database_crashes(own_postgres, tmp_path):
     report = faults.run(own_postgres, tmp_path, agents=50, rounds=4)
     assert [report[name] for name in ("acknowledged", "lost", "doubled", "leaked")] == [400, 0, 0, 0]

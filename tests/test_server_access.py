@@ -52,6 +52,7 @@ def requests_with(served, token, probe):
         yield path, served.http.get(path, headers=bearer(token))
 
 
+@pytest.mark.long("postgres")
 def test_every_route_and_tool_with_a_missing_a_revoked_and_another_agents_token(served):
     atlas = served.client(served.token("atlas", write=["shared/board"]), project="kiln")
     own = atlas.remember(SECRET, key="k1", kind="feedback").memory

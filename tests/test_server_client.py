@@ -133,6 +133,7 @@ def test_commands_and_stdio_mcp_use_a_saved_token_and_their_own_project(served, 
 
 @pytest.mark.one_database
 @pytest.mark.parametrize("resident", ["0", "1"])
+@pytest.mark.long
 def test_hooks_spool_while_the_server_is_away(server_process, memory, engram, write_settings, resident):
     write_settings("[client]\nretry_seconds = 0.2\n[hooks]\ndeadline_seconds = 60")
     token = memory.create_token("atlas").secret

@@ -103,12 +103,14 @@ def sql(path, statement):
 
 
 @pytest.mark.holds_store
+@pytest.mark.long("postgres")
 def test_ten_processes_open_a_missing_store_at_once(start_writers, open_memory):
     """Field case 1."""
     assert [writer.wait() for writer in start_writers(10, 1)] == [0] * 10
     assert len(open_memory().list()) == 10
 
 
+@pytest.mark.long
 def test_every_acknowledged_write_survives_a_killed_writer(start_writers, open_memory, store_file):
     """Field case 2."""
     victim, *others = writers = start_writers(12, 100)

@@ -121,6 +121,7 @@ def test_a_key_given_again_supersedes_a_global_memory_about_people(open_memory, 
     assert kiln.remember("Here it is Emacs", key="editor", kind="fact").memory.scope == "project"
 
 
+@pytest.mark.long("postgres")
 def test_the_commands(engram, memory):
     memory.remember("The upload test is flaky", key="flaky", kind="blocker")
 

@@ -79,6 +79,7 @@ def test_a_change_needs_a_login_its_forms_value_and_the_same_origin(served):
     assert served.http.get("/ui/").status_code == 401
 
 
+@pytest.mark.long("postgres")
 def test_a_login_is_confined_to_its_tokens_agent_and_ends_with_the_token(served):
     atlas = served.client(served.token("atlas"))
     saved, turn = atlas.remember(SECRET).memory, atlas.log(SECRET, session="s1")

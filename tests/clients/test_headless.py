@@ -12,6 +12,7 @@ from clients.mock_model import Request, Step
 pytestmark = pytest.mark.one_database
 
 
+@pytest.mark.long
 def test_it_answers_without_hooks_tools_or_traces(client, sandbox, write_settings, memory):
     def answer(body):
         client.model.requests.append(Request(body))

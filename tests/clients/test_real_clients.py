@@ -55,6 +55,7 @@ def test_what_one_client_saves_reaches_a_new_session_of_each_other(set_up, open_
     assert json.loads(clients[0].sandbox.engram("stop", "--json"))["stopped"], "the resident outlives its clients"
 
 
+@pytest.mark.long
 def test_the_briefing_and_the_instruction_block_arrive_and_outlast_a_compaction(client, memory):
     memory.remember(CORRECTION, kind="feedback")
     client.sandbox.engram("remember", INVARIANT, "--kind", "identity")
@@ -88,6 +89,7 @@ def test_a_resumed_session_of_codex_still_has_its_briefing_and_gets_no_second(se
     assert (GREETING in resumed.text, resumed.text.count(CORRECTION)) == (True, 1)
 
 
+@pytest.mark.long
 def test_a_subagent_of_claude_is_briefed(set_up, memory):
     [claude] = set_up("claude")
     memory.remember(CORRECTION, kind="feedback")
@@ -97,6 +99,7 @@ def test_a_subagent_of_claude_is_briefed(set_up, memory):
     assert CORRECTION in subagent.text
 
 
+@pytest.mark.long
 def test_a_prompt_brings_in_its_memory(client, memory, model):
     memory.remember(QUIRK, title=TOPIC, kind="fact")
     [unrelated] = client.session("Write a limerick about a walrus.")
@@ -130,6 +133,7 @@ def test_running_setup_again_does_not_cost_codex_its_approval(set_up):
     assert {hook["trustStatus"] for hook in codex.hooks()} == {"trusted"}
 
 
+@pytest.mark.long
 def test_after_removal_the_client_still_works_and_receives_nothing(client, memory):
     memory.remember(CORRECTION, kind="feedback")
     client.sandbox.engram("setup", "--remove", "--yes")

@@ -7,6 +7,7 @@ pytestmark = pytest.mark.one_database
 CORRECTION = "Never run `git tag` by hand, the release script makes the tags."
 
 
+@pytest.mark.long
 def test_a_correction_arrives_at_its_command_once_and_the_command_still_runs(client, memory, git):
     memory.remember(CORRECTION, kind="feedback", why="A stray tag once shipped a draft")
     steps = map(client.shell, ["git status", "git tag first", "git tag second"])

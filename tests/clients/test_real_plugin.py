@@ -42,6 +42,7 @@ def events_of(claude):
     return [*map(json.loads, claude.sandbox.run(claude.program, *arguments, env=claude.environment()).splitlines())]
 
 
+@pytest.mark.long
 def test_the_plugin_works_alone_and_doubles_nothing_beside_set_up(claude, memory, open_memory):
     memory.remember(CORRECTION, kind="feedback")
     log = open_memory(folder=claude.sandbox.folder)
