@@ -20,7 +20,7 @@ def margin(
 ) -> float:
     """How far the shortlist's evidence is above the bar; below zero, recall returns nothing."""
     settings, words, weights = search.ctx.settings.recall, search.query.words, search.weights
-    match = _LATE * (weights @ compared.by_word) + _MEANING * compared.meaning + _KEYWORDS * keywords
+    match = _LATE * search.weighted(compared.by_word) + _MEANING * compared.meaning + _KEYWORDS * keywords
     # One word finds something like it by chance sooner than several do together.
     query_length = min(1 / float(np.square(weights).sum()), _LONGEST_QUERY)
     evidence = float(match.max() + _BEST_MEANING * compared.meaning.max()) + _QUERY_LENGTH * math.log(query_length)

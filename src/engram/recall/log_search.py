@@ -80,17 +80,18 @@ def _named_speakers(search: Search) -> Mask:
 
 
 def _wording(search: Search, pool: Positions) -> Signals:
-    shelf, weights = search.shelf, search.weights
+    shelf = search.shelf
     before, after = shelf.neighbours
     own = search.credits(pool)
     near = [search.credits(each) for each in (before[pool], after[pool], before[before[pool]], after[after[pool]])]
-    meaning = search.rough_meaning(pool, weights @ own)
+    coverage = search.weighted(own)
+    meaning = search.rough_meaning(pool, coverage)
     closest = np.zeros(shelf.sessions, np.float32)
     np.maximum.at(closest, shelf.session[pool], meaning)
     return {
-        "keywords": weights @ own * search.brevity(pool),
+        "keywords": coverage * search.brevity(pool),
         "meaning": meaning,
-        "window": weights @ np.maximum.reduce([own, *near]),
+        "window": search.weighted(np.maximum.reduce([own, *near])),
         "session": _session_scores(search)[shelf.session[pool]],
         "session_meaning": closest[shelf.session[pool]],
     }
@@ -132,24 +133,24 @@ def _circumstances(search: Search, pool: Positions, speaks: Mask, period: tuple[
 
 
 def _late(search: Search, positions: Positions) -> Signals:
-    shelf, weights = search.shelf, search.weights
+    shelf = search.shelf
     before, after = shelf.neighbours
     around = [positions, before[positions], before[before[positions]], after[positions]]
     needed, rows = np.unique(np.concatenate(around), return_inverse=True)
     own, earlier, *_ = window = rows.reshape(len(around), -1)
     compared = search.compare(needed, search.credits(needed))
     by_word = compared.by_word
-    in_session = np.zeros((shelf.sessions, len(weights)), np.float32)
+    in_session = np.zeros((shelf.sessions, len(by_word)), np.float32)
     np.maximum.at(in_session, shelf.session[needed], by_word.T)
     follows_question = (shelf.traits[before[positions]] & Trait.ASKS) > 0
-    late = weights @ by_word[:, own]
+    late = search.weighted(by_word[:, own])
     return {
         "late": late,
         "meaning": compared.meaning[own],
-        "answer": weights @ np.maximum(by_word[:, earlier] - by_word[:, own], 0) * follows_question,
+        "answer": search.weighted(np.maximum(by_word[:, earlier] - by_word[:, own], 0)) * follows_question,
         "previous": compared.meaning[earlier],
-        "window_late": weights @ by_word[:, window].max(axis=1),
-        "session_late": in_session[shelf.session[positions]] @ weights,
+        "window_late": search.weighted(by_word[:, window].max(axis=1)),
+        "session_late": search.weighted(in_session[shelf.session[positions]].T),
         "commonplace": np.einsum("pd,d->p", compared.vectors[own], compared.vectors.mean(axis=0)),
         "kinship": _kinship(shelf.session[positions], compared.vectors[own], 0.6 * late + 0.4 * compared.meaning[own]),
     }

@@ -117,15 +117,16 @@ def _browsed(search: Search, selection: Selection, limit: int) -> list[tuple[Mem
 
 def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, limit: int) -> list[Found]:
     """Each memory's best passage, if it is relevant enough."""
-    settings, shelf, weights = search.ctx.settings.recall, search.shelf, search.weights
+    settings, shelf = search.ctx.settings.recall, search.shelf
     pool = search.pool(allowed, limit)
     if period:
         pool = np.union1d(pool, search.pool(allowed & (shelf.at >= period[0]) & (shelf.at < period[1]), limit))
     if not len(pool):
         return []
     credits = search.credits(pool)
-    keywords = weights @ credits * search.brevity(pool)
-    rough = search.rough_meaning(pool, weights @ credits) + settings.rough_keywords * keywords
+    coverage = search.weighted(credits)
+    keywords = coverage * search.brevity(pool)
+    rough = search.rough_meaning(pool, coverage) + settings.rough_keywords * keywords
     if period:
         rough *= 1 + settings.date * ((shelf.at[pool] >= period[0]) & (shelf.at[pool] < period[1]))
     short = shortlist(shelf, pool, rough, max(settings.shortlist, 2 * limit))
@@ -134,8 +135,8 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
     # A memory answers with all of its passages together.
     in_memory = np.where(items[:, None] == items, compared.by_word[:, None], -1).max(axis=2)
     parts = {
-        "late": settings.late * (weights @ in_memory),
-        "opening": settings.opening * (weights @ compared.in_opening),
+        "late": settings.late * search.weighted(in_memory),
+        "opening": settings.opening * search.weighted(compared.in_opening),
         "meaning": settings.meaning * compared.meaning,
         "keywords": settings.keywords * keywords[short],
     }

@@ -57,6 +57,12 @@ class Search:
         shares: Floats = weights / max(float(weights.sum()), 1e-9)
         return shares
 
+    def weighted(self, by_word: Floats) -> Floats:
+        """From words by passages, each passage's score for the whole query."""
+        # Not the @ operator: with AVX-512, OpenBLAS computes on stale memory for five words, and numpy may warn of it.
+        scores: Floats = np.einsum("w,wp->p", self.weights, by_word)
+        return scores
+
     def pool(self, allowed: Mask, limit: int) -> Positions:
         """The candidates: nearest in meaning, or best by keywords as typed or as corrected."""
         size = max(self.ctx.settings.search.nearest, 2 * limit)
@@ -112,7 +118,7 @@ class Search:
 
     def compare(self, positions: Positions, credits: Floats) -> Comparison:
         """Late interaction: reads the passages' token vectors, so it is for a shortlist."""
-        words, coverage = self.query.words, self.weights @ credits
+        words, coverage = self.query.words, self.weighted(credits)
         by_word = np.where(coverage > 0, _CHANCE + (1 - _CHANCE) * credits, 0).astype(np.float32)
         numbers = self.shelf.passage[positions].tolist()
         stored = passages.vectors_of(self.db, self.corpus, self.encoder.identity, numbers) if self.encoder else {}
