@@ -55,12 +55,12 @@ def _is_long(test):
 
 
 def _quick(tests):
-    """SQLite gets every case of a test. PostgreSQL and the server, which are slower, get its first."""
+    """SQLite gets every case. PostgreSQL gets the first of each test, and the server the first of each file."""
     begun = set()
     for test in tests:
-        run = (test.function, _store_of(test))
-        if not _is_long(test) and (run not in begun or _store_of(test) not in ("postgres", "http")):
-            begun.add(run)
+        group = {"postgres": test.function, "http": test.module}.get(_store_of(test), test)
+        if not _is_long(test) and group not in begun:
+            begun.add(group)
             yield test
 
 

@@ -101,10 +101,8 @@ def with_real_parts(script, request, monkeypatch):
     return script
 
 
-@pytest.mark.parametrize("page", pages_with("sh", "console"))
-def test_commands_succeed(page, model, repository, write_settings, request, monkeypatch):
-    if page != "README.md" and not IS_FULL:
-        write_settings('encoder.model = "none"')  # loading it would take half of each command's time
+@pytest.mark.parametrize("page", pages_with("sh", "console") if IS_FULL else ["README.md"])
+def test_commands_succeed(page, model, repository, request, monkeypatch):
     lines = [line for block in blocks_of(page, "sh", "console") for line in (block.detail, *block.commands)]
     done = subprocess.run(
         ["bash", "-euxo", "pipefail", "-c", with_real_parts("\n".join(lines), request, monkeypatch)],

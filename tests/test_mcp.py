@@ -187,6 +187,7 @@ def test_quotes_and_forms_work_through_the_resident(connect, memory, store, requ
         ("legacy", "accept", {}, "archived"),
     ],
 )
+@pytest.mark.long
 def test_only_a_yes_erases_and_only_a_no_closes_the_question(connect, memory, mode, action, content, status):
     memory.remember(RULE, key="push")
     connect(mode=mode, elicitation_callback=answering([], action, **content)).call("forget", id="push")
@@ -197,6 +198,7 @@ def test_only_a_yes_erases_and_only_a_no_closes_the_question(connect, memory, mo
 
 @pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning")
 @pytest.mark.parametrize("way", ["cwd", "option", "roots", "variable", "workspaces"])
+@pytest.mark.long
 def test_the_project_is_found_however_the_client_tells_it(connect, make_repo, open_memory, way):
     repo = make_repo("Zoë's kiln")
 

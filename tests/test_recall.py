@@ -270,7 +270,7 @@ def test_a_store_too_large_to_compare_whole_still_finds_the_answer(write_setting
     assert memory.recall("rack 93")[0].text.startswith("Rack 93 ")
 
 
-@pytest.mark.long("postgres", "http")
+@pytest.mark.long
 def test_real_memories_are_found(shared_dir, memory, model):
     folder = shared_dir / "data/coding-memories"
     coding.fill(memory, coding.memories(folder), ())

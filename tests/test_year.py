@@ -6,6 +6,7 @@ from benchmarks.year import Plan, live, shortfalls
 
 
 @pytest.mark.usefixtures("model")
+@pytest.mark.long
 def test_a_year_with_the_jobs_keeps_what_matters_and_puts_the_rest_away(tmp_path):
     plan = Plan(days=24, turns_a_day=16, facts=8)
     curated, bare = (live(tmp_path / f"{jobs}.db", plan, with_jobs=jobs) for jobs in (True, False))
