@@ -18,13 +18,16 @@ ANN = ("ann", None)
 def new_machine(request, clock):
     """Each machine has a new store. Every third uses the sentence model, which triples the time."""
     start, runs = clock.now, count()
+    # Asked for first, so that without PostgreSQL the test skips before a machine is half made.
+    needed = ("postgres_server", "postgres_template") if request.param == "postgres" else ()
+    postgres = [request.getfixturevalue(name) for name in needed]
 
     @contextmanager
     def new_store(home):
         if request.param == "sqlite":
             yield str(home / "engram.db")
             return
-        with new_database(*map(request.getfixturevalue, ("postgres_server", "postgres_template"))) as url:
+        with new_database(*postgres) as url:
             yield url
 
     def new_machine():
