@@ -50,8 +50,11 @@ def typed(text: str) -> str:
         return ""
     text = text[command.end() :] if (command := _SLASH_COMMAND.match(text)) else text
     text = _TERMINAL.sub("", _QUOTATION.sub("\n", _FENCED.sub("\n", _before_pasted(text))))
-    lines = (line.rstrip() for line in _WRAP.sub(" ", text).splitlines())
-    return "\n".join(line for line in lines if line and not _MACHINE_LINE.match(line))
+    lines = [line.rstrip() for line in _WRAP.sub(" ", text).splitlines() if line.strip()]
+    output = [number for number, line in enumerate(lines) if _MACHINE_LINE.match(line)]
+    # Among a program's lines, those that read like prose are the program's too.
+    pasted = range(output[0], output[-1] + 1) if len(output) > 2 else output
+    return "\n".join(line for number, line in enumerate(lines) if number not in pasted)
 
 
 def is_off_the_record(text: str) -> bool:

@@ -60,9 +60,9 @@ def steps(records: Iterable[tuple[int, Record]], _: Path) -> Iterator[Step]:
                 call = waiting.take(block.get("tool_use_id")) | failure
                 yield replace(step, role=Role.TOOL, id=step.id and f"{step.id} {block.get('tool_use_id')}", call=call)
             if is_spoken and (texts := texts_in(message.get("content"))):
-                yield replace(step, text=_typed(texts))
+                yield replace(step, text=prompt_in(texts))
         elif is_spoken and (texts := _queued(record)):
-            yield replace(step, text=_typed(texts))
+            yield replace(step, text=prompt_in(texts))
 
 
 def _blocks(message: Record, sort: str) -> list[Record]:
@@ -76,7 +76,8 @@ def _queued(record: Record) -> list[str]:
     return texts_in(attachment.get("prompt")) if is_prompt and not attachment.get("isMeta") else []
 
 
-def _typed(texts: list[str]) -> str:
+def prompt_in(texts: list[str]) -> str:
+    """Of a slash command, its name and arguments."""
     parts = []
     for text in (without_elements(text, _FROM_THE_EDITOR).strip() for text in texts):
         if not text.startswith(_NOT_TYPED):

@@ -1,0 +1,1 @@
+"""Learning: from what the user types to candidates, and from enough evidence to memories."""

@@ -1,0 +1,164 @@
+"""The sentences and requests in what the user typed, and what their wording alone shows."""
+
+import re
+from typing import NamedTuple
+
+from engram.reconcile.grammar import VERBS
+from engram.text.shape import one_line, sentences
+from engram.text.typed import typed
+from engram.text.words import content_terms
+from engram.write.echoes import BLANK
+from engram.write.kind_lexicon import CLASSES
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE)
+
+
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
+_MENTION = re.compile(r'@"([^"]{1,60}?)(?: \((agent)\))?"')
+_LEAD = _pattern(
+    r"^(?:(?:ok(?:ay)?|oh|ah+|hm+|also|and|but|so|then|now|btw|fyi|by the way|anyway|actually|y|yeah?|yep|ugh|hey)"
+    r"\b[,:!]? |yes,? |pl(?:s|ease), |(?:no|sure|thanks|nope|nice|great|good|cool|perfect|sorry|wait|again|well|right|heads up"
+    r"|finally|for context|for the record|one more thing)[,:!] )+"
+)
+_TAIL = _pattern(r"(?:,? (?:btw|by the way|fyi|lol))?[ ,;]*+(?:\.{2,}+)?$")
+# "Remember that bug we had" only calls something to mind.
+_TO_REMEMBER = _pattern(
+    r"(?:please,? |(?:can|could) you (?:please )?)?(?:(?:remember(?: this)?|keep in mind|(?:don't|do not) forget)"
+    r"(?:[,:]| that(?! \w+ (?:we|i|you|from|with|where|when|that)\b)| (?=(?:i|i'm|my|we|our)\b))"
+    r"|for future reference[,:]?) *"
+)
+_RULE = _pattern(
+    r"(?:(?:please|you (?:must|should)),? )*(?:always|never(?: ever)?|(?:don't|do not) ever) (?!mind\b)([a-z-]+) \S"
+)
+_FROM_NOW_ON = _pattern(
+    r"\b(?:from now on|as a (?:general )?rule)\b|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
+)
+_ORDERS_A_RISK = _pattern(
+    r"(?<!\bthe )(?<!\ba )(?<!\beach )(?<!\bevery )(?<![\w/-])(?:(?:force.|auto.|re)?(?:merg|push|deploy|publish|delet)"
+    r"(?:e|ed|ing)?|ship|land|release|roll.?out|nuke|wipe|drop|rm|purge|destroy|erase|truncate|--no-verify|--force"
+    r"|(?:remove|clean ?up|prune|get rid of)(?= .{0,30}\b(?:branch|worktree|file|folder|director|table|data|db)))\b"
+)
+_HOLDS_BACK = _pattern(r"\b(?:not|never|dont|before|prior to|without|i will|i'll|(?:after|once|until) i)\b|n't(?! forget)")
+_FOR_NOW = _pattern(r"\b(?:for now|right now|this time|this once|today|tonight|for this (?:one|pr|task|session))\b")
+_ASKS = _pattern(
+    r"(?:what|why|how|where|which|who|when)(?:'?s| is| are| do| does| did| would| should| about)\b"
+    r"|(?:is|are|does|did|do|should|can|could|would|will) (?:it|that|this|there|we|i|you)\b"
+)
+_LEANS_BACK = _pattern(
+    r"(?:it|its|that|this (?:is|was|means|way|makes|one)|these are|those|they|their|he|she|his|her|otherwise|because"
+    r"|which|with it|without it|same)\b"
+)
+_POINTS = _pattern(
+    r"\b(?:(?:do|like|use|try|touch|change|doing) (?:that|this|it|those|these)(?=\W*$| again| any ?more| ever| from )"
+    r"|th(?:is|at) (?:one|way)|option \w\b|(?:above|below)\W*$)"
+)
+_CLAUSE_BREAK = _pattern(
+    r"(?:[,;]| [-–—+&]|(?= (?:and|then|also|but) ))(?: (?:and|then|also|but))*+ (?=(?:pl(?:s|ease) )?([a-z']+))"
+)
+_OPENS_A_REQUEST = frozenset({"can", "could", "did", "let's", "lets", "don't", "dont", "ensure", "never", "always"})
+_POLITENESS = _pattern(
+    r"^(?:(?:can|could|would|will|should|shall) (?:you|we)|pl(?:s|z|ease)|let'?s|i(?: want| need|'d like| would like)"
+    r" (?:you|us) to|i think|(?:we|you) (?:should|need to|have to|must)|feel free to|(?:don'?t forget|make sure"
+    r"|remember) to|go ahead and|also|just|maybe|now|then|first),? |,? (?:pl(?:s|z|ease)|as well|too|for me|thanks)\W*$"
+)
+_REASON = _pattern(r"\b(?:because|since(?! (?:\d|I was|last))|so that)\s+(?!of\b)(.{8,})")
+_LONGEST = 500
+_MOST_SENTENCES = 40
+
+
+class Sentence(NamedTuple):
+    text: str
+    line: int = 0
+    is_to_remember: bool = False
+
+    @property
+    def is_question(self) -> bool:
+        return not self.is_to_remember and (self.text.endswith(("?", "？")) or bool(_ASKS.match(self.text)))
+
+    @property
+    def is_declared_lasting(self) -> bool:
+        """In so many words. "Never seen that" and "always fails" are no rules."""
+        rule = _RULE.match(self.text)
+        return self.is_to_remember or bool((rule and is_verb(rule[1])) or _FROM_NOW_ON.search(self.text))
+
+    @property
+    def leans_back(self) -> bool:
+        return bool(_LEANS_BACK.match(self.text))
+
+    @property
+    def could_stand(self) -> bool:
+        """Whether it states something, for longer than today, that can be read without the talk around it."""
+        if self.is_question or self.text.endswith(":") or len(content_terms(self.text)) < 2:
+            return False
+        return not points_elsewhere(self.text) and (self.is_to_remember or not is_for_now(self.text))
+
+
+def sentences_in(prompt: str) -> list[Sentence]:
+    """Those that the user typed, without the words that only tie them to the conversation."""
+    found = []
+    for number, line in enumerate(typed(prompt).splitlines()):
+        line = _MENTION.sub(r"\1 \2", _BULLET.sub("", line)).replace("**", "").replace("agent agent", "agent")
+        for start, end in sentences(line):
+            if end - start > _LONGEST:
+                continue
+            text = _TAIL.sub("", _LEAD.sub("", one_line(line[start:end])), count=1)
+            request = _TO_REMEMBER.match(text)
+            if request and (text.lower().startswith(("can", "could")) or not text.endswith("?")):
+                found.append(Sentence(text[request.end() :].rstrip("?"), number, is_to_remember=True))
+            else:
+                found.append(Sentence(text, number))
+    found = [each for each in found if BLANK not in each.text and any(map(str.isalpha, each.text))]
+    return found if len(found) <= _MOST_SENTENCES else found[: _MOST_SENTENCES // 2] + found[-_MOST_SENTENCES // 2 :]
+
+
+def requests_in(sentence: str) -> list[str]:
+    """ "Bump the version, then update the docs" is two. A condition stays with what it governs."""
+    requests, start = [], 0
+    for cut in _CLAUSE_BREAK.finditer(sentence):
+        before, opener = sentence[start : cut.start()], cut[1].lower()
+        is_governed = re.match(r"(?:if|when|whenever|before|after|once|never|don'?t|do not)\b", before, re.IGNORECASE)
+        if (is_verb(opener) or opener in _OPENS_A_REQUEST) and not is_governed:
+            requests.append(before)
+            start = cut.end()
+    return [text for each in (*requests, sentence[start:]) if (text := _LEAD.sub("", each).strip(" ,;"))]
+
+
+def gist(request: str) -> str:
+    """Without the politeness, which makes any two requests look alike."""
+    while (shorter := _POLITENESS.sub("", request)) != request and shorter:
+        request = shorter
+    return request.strip(" .!?").replace("@", "")
+
+
+def points_elsewhere(text: str) -> bool:
+    return bool(_POINTS.search(text))
+
+
+def permits(text: str) -> bool:
+    """Whether it asks for a merge, a push, a deploy or a deletion. "Run the tests before you push" does not."""
+    clauses = re.split(r"[,;.]\s|\b(?:and|then|but)\b", text)
+    risks = ((clause, _ORDERS_A_RISK.search(clause)) for clause in clauses)
+    return any(risk and not _HOLDS_BACK.search(clause, 0, risk.start()) for clause, risk in risks)
+
+
+def is_for_now(text: str) -> bool:
+    return bool(_FOR_NOW.search(text))
+
+
+def is_verb(word: str) -> bool:
+    """In its plain form."""
+    word = word.lower().rpartition("-")[2]
+    return word in VERBS or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
+
+
+def as_statement(text: str) -> str:
+    """With a full stop, and a capital unless the first word may be a name in code."""
+    is_plain = not {(first := text.split()[0]), first.partition("'")[0]}.isdisjoint(CLASSES)
+    return (text[0].upper() + text[1:] if is_plain else text) + ("." if text[-1].isalnum() or text[-1] == "`" else "")
+
+
+def reason_in(text: str) -> str | None:
+    reason = _REASON.search(text)
+    return reason[1].rstrip(".") if reason else None
