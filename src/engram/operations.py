@@ -21,6 +21,7 @@ from engram.recall import (
 )
 from engram.recall import skills as skill_reading
 from engram.write import (
+    bulk,
     consolidating,
     examining,
     forget,
@@ -49,6 +50,8 @@ OPERATIONS: dict[str, Operation] = {
         remember.remember,
         memory_search.recall,
         forget.forget,
+        bulk.archive_many,
+        bulk.forget_many,
         update.update,
         verifying.record_findings,
         llm_spend.llm_spend,

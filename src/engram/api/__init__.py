@@ -3,6 +3,7 @@
 import os
 
 from engram.api.administration import AdministrationMethods
+from engram.api.bulk import BulkMethods
 from engram.api.connection import DETECT, Progress, store_location
 from engram.api.context import ContextMethods
 from engram.api.conversations import ConversationMethods
@@ -10,7 +11,6 @@ from engram.api.curation import CurationMethods
 from engram.api.exports import ExportMethods
 from engram.api.frameworks import FrameworkMethods
 from engram.api.importing import ImportMethods
-from engram.api.memories import MemoryMethods
 from engram.api.structure import StructureMethods
 from engram.api.transcripts import TranscriptMethods
 from engram.domain.errors import InvalidInput
@@ -21,7 +21,7 @@ __all__ = ["DETECT", "Engram", "migrate", "store_location"]
 
 
 class Engram(
-    MemoryMethods,
+    BulkMethods,
     CurationMethods,
     StructureMethods,
     ContextMethods,

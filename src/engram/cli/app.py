@@ -47,7 +47,7 @@ _SECTIONS = {
     },
     "Tending memories": {
         "resolve": "update:resolve",
-        "archive": "update:archive",
+        "archive": "bulk:archive",
         "reopen": "update:reopen",
         "consolidate": "consolidate:consolidate",
         "link": "graph:link",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from engram.cli.bulk import by_filter, check_choice, is_agreed
 from engram.cli.command import TextCommand
-from engram.cli.confirm import confirm, should_ask, yes_option
-from engram.cli.invocation import open_for_change, report, text_of
+from engram.cli.confirm import confirm, should_ask
+from engram.cli.invocation import given, open_for_change, report, text_of
 from engram.cli.render import brief
 from engram.cli.terminal import counted, say
 from engram.domain.errors import NotFound
@@ -24,22 +25,31 @@ if TYPE_CHECKING:
     examples="""
     engram forget staging-port
     engram forget "The staging database listens on port 5433" --yes
+    engram forget --containing "Project Heron" --dry-run
     """,
 )
-@click.argument("what", metavar="ID_KEY_OR_TEXT", nargs=-1, required=True)
-@yes_option
-def forget(what: tuple[str, ...], yes: bool) -> None:
+@click.argument("what", metavar="[ID_KEY_OR_TEXT]", nargs=-1)
+@by_filter
+def forget(what: tuple[str, ...], dry_run: bool, yes: bool, **filters: Any) -> None:
     """Erase a memory for good.
 
     Its earlier versions and its source in the log go too, and an import will not bring it back. Text must match
-    exactly, but for case, spacing and final punctuation: near matches are named, never erased.
+    exactly, but for case, spacing and final punctuation: near matches are named, never erased. With filters in
+    place of a name, it lists what they choose and asks first.
 
     If a fact has only changed, use `engram remember --replaces`, which keeps its history.
     """
-    memory, name = open_for_change(creates=False), text_of(what)
-    if should_ask(yes):
-        confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
-    report(memory.forget(name), _describe)
+    check_choice(bool(what), filters, dry_run)
+    memory = open_for_change(creates=False)
+    if what:
+        name = text_of(what)
+        if should_ask(yes):
+            confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
+        report(memory.forget(name), _describe)
+        return
+    chosen = memory.select(**given(filters))
+    if is_agreed(memory, chosen, "Erase {} for good, with every version", dry_run=dry_run, yes=yes):
+        report(memory.forget_many(chosen), lambda erased: say(f"{_count(erased)}.", bold=True))
 
 
 def _target(memory: Engram, name: str) -> str:
@@ -53,9 +63,13 @@ def _describe(erased: list[Memory]) -> None:
     if not erased:
         say("Nothing was erased: no memory here has that id, key or text.")
         return
+    say(_count(erased), bold=True)
+    for memory in erased:
+        say(brief(memory), lead=f"  {memory.id}  ")
+
+
+def _count(erased: list[Memory]) -> str:
     ids = {memory.id for memory in erased}
     earlier = sum(memory.superseded_by in ids for memory in erased)
     versions = f" and {counted(earlier, 'earlier version')}" if earlier else ""
-    say(f"Erased {counted(len(erased) - earlier, 'memory', 'memories')}{versions}", bold=True)
-    for memory in erased:
-        say(brief(memory), lead=f"  {memory.id}  ")
+    return f"Erased {counted(len(erased) - earlier, 'memory', 'memories')}{versions}"

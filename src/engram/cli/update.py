@@ -1,4 +1,4 @@
-"""`engram update`, `resolve`, `archive` and `reopen`."""
+"""`engram update`, `resolve` and `reopen`."""
 
 from functools import partial
 from typing import Any
@@ -63,16 +63,6 @@ def resolve(name: str) -> None:
     It leaves the briefing, and recall still finds it.
     """
     report(open_for_change(creates=False).resolve(name), partial(_confirm, "Resolved"))
-
-
-@click.command(cls=Command, examples="engram archive staging-port")
-@_name
-def archive(name: str) -> None:
-    """Put a memory away without erasing it.
-
-    Only --status archived finds it, until you reopen it.
-    """
-    report(open_for_change(creates=False).archive(name), partial(_confirm, "Archived"))
 
 
 @click.command(cls=Command, examples="engram reopen staging-port")

@@ -38,15 +38,24 @@ def forget(ctx: Context, what: str) -> list[Memory]:
         for memory in meant:
             ctx.caller.writable(memory.namespace)
         if may_erase := ctx.caller.trust is Origin.USER:
-            chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
-            doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
-            erase(ctx, db, doomed + _proposed_copies(db, doomed))
-            note_scrub_due(db)
-            ctx.conclude(db, doomed)
+            doomed = erase_with_versions(ctx, db, meant)
         else:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
         raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
+    return finish_erasing(ctx, doomed)
+
+
+def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> list[Memory]:
+    chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
+    doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
+    erase(ctx, db, doomed + _proposed_copies(db, doomed))
+    note_scrub_due(db)
+    return ctx.conclude(db, doomed)
+
+
+def finish_erasing(ctx: Context, doomed: list[Memory]) -> list[Memory]:
+    """After the transaction: the file's bytes, the backups and the search server."""
     scrub_if_due(ctx)
     purge_small_backups(ctx)
     if doomed and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():

@@ -35,7 +35,7 @@ _STANDING = re.compile(r"\b(?:always|never|ever|every\w*|from now on|invariant|y
 _ERASING = re.compile(r"\b(?:forget|erase)\b|\b(?:delete|remove|wipe)\b(?=.{0,300}\b(?:memory|memories|note)\b)")
 # Words with which an agent reports what was said, and which say nothing about the subject.
 _FRAMING = content_terms("user prefers wants likes asked said use always never must should please remember instead")
-_ERASING_TERMS = content_terms("forget erase delete remove wipe memory note rule fact told")
+_ERASING_TERMS = content_terms("forget erase delete remove wipe memory note rule fact told engram:forget engram-forget")
 
 
 def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from engram.agents.doctor.findings import Finding, Level, Subject, from_error
-from engram.agents.setup import block_text, changes, ledger, parts, standing, textfile
+from engram.agents.setup import block_text, changes, commands, ledger, parts, standing, textfile
 from engram.agents.setup.blocks import block_for
 from engram.agents.setup.clients import OTHER, Client
 from engram.agents.setup.ledger import Install
@@ -44,7 +44,10 @@ def _faults(subject: Subject, client: Client, installs: dict[str, Install]) -> I
         yield Finding(name, Level.WARNING, message, f"If that is not what you want, run `engram setup {named}`.")
     # The user may have taken back what was optional.
     needed = replace(install, instructions=str(client.instructions), allowed_tools=False, own_memory_off=False)
-    for change in changes.adding(parts.parts_of(client, needed, _block(subject, client, needed, installs))):
+    due = changes.adding(parts.parts_of(client, needed, _block(subject, client, needed, installs)))
+    if any(commands.PART in change.parts for change in due):
+        yield Finding(name, Level.WARNING, f"The slash commands of {title} are missing or out of date.", again)
+    for change in (each for each in due if commands.PART not in each.parts):
         is_stale = change.file.path == client.instructions and not change.is_first
         message = f"Missing or out of date in {change.file.path}: {', '.join(change.parts)}."
         yield Finding(name, Level.WARNING if is_stale else Level.FAULT, message, again)

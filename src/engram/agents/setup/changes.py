@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from difflib import unified_diff
 from pathlib import Path
 
-from engram.agents.setup import block_text, textfile
+from engram.agents.setup import block_text, commands, textfile
 from engram.agents.setup.ledger import Ledger
 from engram.agents.setup.parts import Part
 from engram.agents.setup.textfile import Malformed, TextFile
@@ -50,7 +50,8 @@ def removing(parts: Iterable[Part], ledger: Ledger) -> list[Change]:
     for file, its_parts in _by_file(parts):
         text, names = _applied(file, file.text, its_parts, remove=True)
         if names:
-            changes.append(Change(file, _as_it_was(file, text, its_parts, ledger), names))
+            left = None if names == [commands.PART] else _as_it_was(file, text, its_parts, ledger)
+            changes.append(Change(file, left, names))
     return changes
 
 

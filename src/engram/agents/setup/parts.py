@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from engram.agents.hooks.events import HOOKS
-from engram.agents.setup import block_text
+from engram.agents.setup import block_text, commands
 from engram.agents.setup.clients import Client
 from engram.agents.setup.documents import Document, JsonDocument, Keys, TomlDocument, as_stored
 from engram.agents.setup.jsonc import Dialect
@@ -73,6 +73,7 @@ def parts_of(client: Client, install: Install, block: str) -> list[Part]:
     if install.own_memory_off:
         off, back = partial(_own_memory_off, install), partial(_own_memory_back, install)
         parts.append(part("own memory off", settings_of(client), off, back))
+    parts += [_whole_file(path, text) for path, text in commands.files_of(client).items()]
     header = _CURSOR_HEADER if client.name == "cursor" else ""
     instructions = partial(_add_block, header, block), partial(_remove_block, header)
     return [*parts, Part("instructions and invariants", Path(install.instructions), *instructions)]
@@ -194,6 +195,10 @@ def _own_memory_back(install: Install, document: Document) -> None:
         document.delete(keys)
     else:
         document.set(keys, install.own_memory_was)
+
+
+def _whole_file(path: Path, text: str) -> Part:
+    return Part(commands.PART, path, lambda _: text, lambda _: "")
 
 
 def _add_block(header: str, block: str, text: str) -> str:

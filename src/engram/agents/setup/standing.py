@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from engram.agents.hooks.events import HOOKS
-from engram.agents.setup import parts, textfile
+from engram.agents.setup import commands, parts, textfile
 from engram.agents.setup.clients import Client
 from engram.agents.setup.documents import Document
 from engram.agents.setup.textfile import Malformed
@@ -75,6 +75,7 @@ def left_to_the_user(client: Client, *, hooks_changed: bool) -> list[str]:
     steps = [f"{name} in {parts.settings_of(client)} keeps Engram from running." for name in switched_off(client)]
     if client.name == "codex" and (hooks_changed or hooks_await_approval(client)):
         steps.append("Start Codex and approve Engram's hooks with /hooks. Until then it skips them silently.")
+    steps += [f"{path} is your own, so Engram's command was not put there." for path in commands.users_own(client)]
     if client.name in _ADVICE:
         steps.append(_ADVICE[client.name])
     if client.name != "codex" and tools_need_approval(client):  # Codex goes by the tools' annotations

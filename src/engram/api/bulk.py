@@ -1,0 +1,64 @@
+"""Archiving and erasing by filter: `select` is the preview, and the other two act on what it gave."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from engram.api.memories import MemoryMethods
+from engram.domain import limits
+from engram.domain.capture import is_captured
+from engram.domain.checks import checked_list, required_text
+from engram.domain.errors import InvalidInput
+from engram.domain.records import Activity, Memory
+from engram.domain.requests import Filters, from_mapping
+from engram.lazy import LazyModule
+from engram.text.shape import one_line
+
+if TYPE_CHECKING:
+    from engram.write import bulk
+else:
+    bulk = LazyModule("engram.write.bulk")
+
+
+class BulkMethods(MemoryMethods):
+    def select(
+        self, /, *, containing: str | None = None, captured: bool = False, **filters: Any
+    ) -> builtins.list[Memory]:
+        """The memories that meet every filter, for `archive_many` or `forget_many`. It needs at least one.
+
+        It takes the filters of `list`, but keeps to your own namespace unless `namespace` names another.
+        `containing` is text in the memory, its title or its why, in any case.
+        `captured` keeps those that Engram took from the log by itself.
+        """
+        if containing is None and not captured and from_mapping(Filters, filters) == Filters():
+            raise InvalidInput("Without a filter that would be every memory. Give one, such as kind or containing.")
+        words = "" if containing is None else _folded(required_text(containing, "text to look for"))
+        if filters.get("namespace") is None:
+            filters["namespace"] = self.caller.agent
+        return [
+            each
+            for each in self.list(**filters)
+            if (is_captured(each) or not captured)
+            and any(words in _folded(text) for text in (each.text, each.title, each.why or ""))
+        ]
+
+    def archive_many(self, memories: Iterable[Memory | str]) -> Activity | None:
+        """Archive these memories or ids, all or none. Returns the one entry that `undo` takes back, if any changed."""
+        return self._run(bulk.archive_many, _ids(memories))
+
+    def forget_many(self, memories: Iterable[Memory | str]) -> builtins.list[Memory]:
+        """Erase these memories or ids as `forget` does, all or none. Returns what was erased."""
+        erased = self._run(bulk.forget_many, _ids(memories))
+        self._erase_from_mirrors()
+        return erased
+
+
+def _folded(text: str) -> str:
+    return one_line(text).casefold()
+
+
+def _ids(memories: Iterable[Memory | str]) -> list[str]:
+    given = checked_list(memories, "memories", limits.BATCH_ITEMS)
+    return [each.id if isinstance(each, Memory) else each for each in given]
