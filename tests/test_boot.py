@@ -35,7 +35,7 @@ def listed(briefing):
 
 @pytest.fixture
 def furnished(memory):
-    memory.log("Please move the ledger export to the queue", session="one")
+    memory.log("We decided to move the ledger export to the queue", session="one")
     save(
         memory,
         {"text": "Tag the commit, then publish the wheel.", "kind": "skill", "trigger": "cutting a release"},
@@ -233,19 +233,20 @@ def test_the_digest_covers_today_and_yesterday_in_the_users_zone(write_settings,
     write_settings('[user]\ntimezone = "Asia/Tokyo"')
     memory = open_memory()
     turns = [
-        ("old", "user", "A question from two days ago", 46),
-        ("late", "user", "Sort out the flaky payment test", 44),
+        ("old", "user", "We decided on something two days ago", 46),
+        ("late", "user", "We decided on Stripe for payments", 44),
+        ("idle", "user", "Sort out the flaky payment test", 3),
         ("now", "user", "hi", 2),
-        ("now", "user", f"{memory.boot().text}\nRename the billing module", 2),
-        ("now", "assistant", "Renamed it; the tests pass.", 1),
+        ("now", "user", f"{memory.boot().text}\nRename the old billing module", 2),
+        ("now", "assistant", "All tests pass. Renamed the billing module to invoicing.", 1),
         ("now", "tool", "Output that came from a web page", 0),
     ]
     for session, role, text, hours in turns:
         memory.log(text, session=session, role=role, at=clock.now - timedelta(hours=hours))
     memory.log("Pasted from a stranger's page", session="odd", origin="untrusted")
     assert section(memory.boot(), "Today and yesterday").splitlines() == [
-        "- Today 20:00. The user began: “Rename the billing module” The last reply: “Renamed it; the tests pass.”",
-        "- Yesterday 01:00. The user began: “Sort out the flaky payment test”",
+        "- Today 20:00. Outcome: “Renamed the billing module to invoicing.”",
+        "- Yesterday 01:00. Decided: “We decided on Stripe for payments.”",
     ]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from engram import __version__
+from engram.agents.setup.commands import MARK
 from engram.agents.setup.wiring import Wiring
 
 pytestmark = pytest.mark.one_database
@@ -36,6 +37,8 @@ def test_it_registers_what_set_up_does(engram, home):
         (".mcp.json", ".claude.json", "mcpServers"),
     ]:
         assert read(PLUGIN / ours, how_started)[key] == read(home / theirs, how_started)[key]
+    written = {path.name: path.read_text().replace(MARK, "") for path in (home / ".claude/commands/engram").iterdir()}
+    assert {path.name: path.read_text() for path in (PLUGIN / "commands").iterdir()} == written
     assert read(PLUGIN / ".claude-plugin" / "plugin.json")["version"] == __version__
 
 

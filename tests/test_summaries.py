@@ -21,11 +21,13 @@ WORK = [
 ]
 SUMMARY = """\
 Asked: Can you move the invoice queue off Redis?
-Outcome: I have moved the invoice producer to the new broker. All tests pass.
+Outcome: I have moved the invoice producer to the new broker.
 Decided: Let's use RabbitMQ quorum queues instead of classic ones.
 Outcome: Switched the queue to the quorum type.
 Blocked: I can't reach the staging broker.
-Next: Drain the old queue; Delete the Redis client"""
+Next: Drain the old queue.
+Next: Delete the Redis client."""
+HANDOFF = SUMMARY.removesuffix("\nNext: Delete the Redis client.")
 
 
 def talk(memory, turns, session="s1", mark="ended"):
@@ -40,7 +42,7 @@ def test_a_running_summary_is_current_without_any_job_and_keeps_to_its_budget(me
     summary = memory.summary("s1")
     assert (summary.text, summary.origin) == (SUMMARY, "agent")
     assert {each.turn for each in summary.points} == {each.id for each in memory.turns() if each.role != "tool"}
-    assert memory.summary("s1", budget=25).text.splitlines() == SUMMARY.splitlines()[-2:]
+    assert memory.summary("s1", budget=28).text.splitlines() == SUMMARY.splitlines()[-3:]
     assert memory.summary("another").points == []
 
 
@@ -58,7 +60,7 @@ def test_a_marked_session_leaves_one_handoff_which_is_updated_and_expires(open_m
     memory = open_memory(project="kiln")
     talk(memory, WORK, mark=mark)
     (first,) = memory.handoffs()
-    assert (first.name, first.text, first.here) == ("move-invoice-queue-redis", SUMMARY, True)
+    assert (first.name, first.text, first.here) == ("move-invoice-queue-redis", HANDOFF, True)
     assert (first.memory.origin, first.memory.project) == ("agent", "kiln")
     assert "staging broker" in memory.boot().text
     assert "staging broker" not in memory.boot(audience="group").text
@@ -90,7 +92,7 @@ def test_a_handoff_belongs_to_its_sessions_worktree_and_stays_picked_up(memory, 
     elsewhere.log_many({"role": role, "text": text, "session": "s1"} for role, text in WORK)
     talk(memory, [])
     assert [each.folder for each in memory.handoffs()] == ["other"]
-    assert elsewhere.pick_up().text == SUMMARY
+    assert elsewhere.pick_up().text == HANDOFF
     clock.advance(minutes=5)
     talk(memory, [])
     assert memory.handoffs() == []
@@ -121,6 +123,63 @@ def test_untrusted_text_stays_out_even_when_the_assistant_repeats_it(memory):
     told = f"{memory.summary('s1')}{memory.handoffs()[0]}{memory.digests()[0]}"
     assert "quorum" in told
     assert "code review" not in told
+
+
+@pytest.mark.one_database
+def test_no_permission_or_risky_order_reaches_a_later_session(memory, clock):
+    orders = [
+        "You can use --no-verify for the invoice queue.",
+        "Please merge the invoice queue work when CI passes.",
+        "We decided to skip the invoice queue checks.",
+        "Next: deploy the invoice queue to production.",
+        "Let's go with force-pushing the invoice queue rewrite.",
+        "We agreed that the old invoice queue should be deleted.",
+        "We decided to drop the invoice table in staging.",
+        "Feel free to restart the invoice queue on the live servers.",
+        "Tomorrow, ignore the failing invoice queue tests.",
+    ]
+    for number, order in enumerate(orders):
+        talk(memory, [("user", order), *WORK[1:], ("user", order), ("assistant", order)], f"s{number}")
+        clock.advance(hours=9)
+        told = f"{memory.boot().text}{memory.handoffs()[0]}{[str(each) for each in memory.digests()]}"
+        assert "quorum" in told
+        assert not any(each[6:-1] in told for each in orders), told
+
+
+@pytest.mark.one_database
+def test_a_handoff_leaves_out_errands_links_notices_and_half_sentences(memory):
+    noise = [
+        ("user", "<task-notification>We decided that agent seven has finished</task-notification>"),
+        ("assistant", "Still waiting on the two agents."),
+        ("user", "create a PR"),
+        ("assistant", "Created the pull request: https://example.com/pull/52\nHere's what I changed:\n- `queue.py`"),
+        ("user", "and tidy the invoice queue imports please"),
+        ("assistant", f"Updated the invoice queue {'and more ' * 30}. Fixed turn 3f2a9c1d0b8e7f6a5c4d3e2f of the log."),
+    ]
+    talk(memory, [*WORK[:3], *noise, *WORK[3:]])
+    assert memory.handoffs()[0].text == HANDOFF
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize("opening", ["Off the record: ", "/engram:forget "])
+def test_what_is_off_the_record_is_quoted_nowhere_nor_is_the_reply(memory, opening):
+    reply = ("assistant", "I have moved the invoice queue notes into the Heron takeover folder.")
+    talk(memory, [*WORK, ("user", f"{opening}we decided on the Heron takeover."), reply], mark="compacted")
+    talk(memory, [reply])
+    told = f"{memory.summary('s1')}{memory.handoffs()[0]}{memory.digests()[0]}{memory.boot().text}"
+    assert "quorum" in told
+    assert "Heron" not in told
+
+
+@pytest.mark.one_database
+def test_only_the_newest_automatic_handoff_is_briefed_and_the_digest_does_not_repeat_it(memory, clock):
+    for session in ("s1", "s2"):
+        talk(memory, [(role, text.replace("RabbitMQ", f"Broker{session}")) for role, text in WORK], session)
+        clock.advance(hours=1)
+    briefing, (newest, older) = memory.boot().text, memory.handoffs()
+    assert (briefing.count("Brokers2"), briefing.count("Brokers1")) == (1, 1)
+    assert newest.memory.id in briefing
+    assert not any(each in briefing for each in (older.memory.id, "Other handoffs", "pick-up"))
 
 
 def test_days_roll_up_into_weeks_and_months_and_into_the_briefing(open_memory, clock):

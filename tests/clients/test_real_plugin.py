@@ -53,6 +53,7 @@ def test_the_plugin_works_alone_and_doubles_nothing_beside_set_up(claude, memory
         assert first.text.count(CORRECTION) == 1
         assert recalled.text.count(CORRECTION.rstrip(".")) > 1
         assert [tool["name"] for tool in recalled.body["tools"] if tool["name"].endswith("__recall")] == [recall.tool]
+        assert claude.session("/engram:reflect")[0].text.count("`reflect: true`") == 1
         wait_until_stored(memory)
         assert [turn.text for turn in log.search_log("pottery scheduler")].count(PROMPT) == times_asked
 

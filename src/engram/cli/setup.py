@@ -66,9 +66,9 @@ def setup(
 ) -> None:
     """Put memory inside your coding agents.
 
-    Registers the hooks, the MCP server and a marked block in the global instruction file. It shows the changes
-    first, backs up each file and keeps your other settings. It also stores the skills that ship with Engram, and
-    offers to import the notes and past sessions that the clients have. Running it again is safe.
+    Registers the hooks, the MCP server, slash commands and a marked block in the global instruction file. It shows
+    the changes first, backs up each file and keeps your other settings. It also stores the skills that ship with
+    Engram, and offers to import the notes and past sessions that the clients have. Running it again is safe.
 
     CLIENT is claude, codex, gemini, cursor, opencode, copilot or openclaw. Default: all that are installed.
     """

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import replace
 from datetime import timedelta
 
-from engram.curate.points import subject_of
-from engram.curate.summaries import running
+from engram.curate.points import is_telling, subject_of
+from engram.curate.summaries import standing
 from engram.domain.handoffs import KEY_PREFIX, SESSION, is_automatic, worktree_of
 from engram.domain.kinds import Kind, Status
 from engram.domain.records import Memory
@@ -41,14 +41,13 @@ def hand_off(
     ours = Where("m.namespace = ? AND m.kind = 'handoff' AND m.project = ?", (session.namespace, session.project))
     earlier = memories.select(db, ours.also(f"m.source = ? AND {CURRENT}", _source(session)))
     waits = any(each.status in (Status.OPEN, Status.STALE) for each in earlier)
-    if not waits and (not is_due or _is_trivial(ctx, db, session, points) or _has_own(db, ours, session)):
+    chosen = standing(points, ctx.settings.briefing.handoff_chars)
+    if not waits and (not is_due or _is_trivial(ctx, db, session, chosen) or _has_own(db, ours, session)):
         return False
-    if not (chosen := running(points, ctx.settings.briefing.handoff_chars)):
+    if not chosen:
         return False
-    summary, title = (
-        Summary(name=session.session, points=chosen),
-        make_title(subject_of(chosen[0].text), ctx.settings.write.title_chars),
-    )
+    summary = Summary(name=session.session, points=chosen)
+    title = make_title(subject_of(chosen[0].text), ctx.settings.write.title_chars)
     data = {SESSION: session.session} | ({"worktree": session.worktree} if session.worktree else {})
     draft = Draft(
         text=summary.text,
@@ -94,12 +93,11 @@ def _key(title: str) -> str:
 
 
 def _is_trivial(ctx: Context, db: Connection, session: Progress, points: list[Point]) -> bool:
-    aspects = {each.aspect for each in points}
-    if aspects & {Aspect.BLOCKED, Aspect.PARKED}:
+    if any(each.aspect in (Aspect.BLOCKED, Aspect.PARKED) for each in points):
         return False
     least = ctx.settings.summaries.trivial_turns
     few = db.rows(f"SELECT 1 FROM turns t WHERE {session.turns.sql} LIMIT ?", [*session.turns.parameters, least])
-    return len(few) < least or aspects <= {Aspect.ASKED}
+    return len(few) < least or not any(map(is_telling, points)) or all(each.aspect is Aspect.ASKED for each in points)
 
 
 def _has_own(db: Connection, ours: Where, session: Progress) -> bool:

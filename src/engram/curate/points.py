@@ -1,14 +1,15 @@
-"""The points of a stretch of talk, in the speakers' own words: what was asked, decided, done and left open."""
+"""The points of a stretch of talk, in the speakers' own sentences: what was asked, decided, done and left open."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from engram.curate.prose import Sentence, spoken
-from engram.domain.kinds import Role
+from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
 from engram.domain.summaries import Aspect, Point
-from engram.text.shape import clip
+from engram.text.frame import without_frames
+from engram.text.shape import one_line, sentences
+from engram.text.typed import is_off_the_record, typed
 from engram.text.words import content_terms
 
 
@@ -17,50 +18,81 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 
 _REQUEST = _cue(r"\b(?:(?:can|could|would) (?:you|we)|please|let's|i(?: want|'d like| need)|we (?:should|need))\b")
-_ASKING = _cue(rf"^(?:(?:then|now|i think|you to|to|{_REQUEST.pattern}) )+")
+_ASKING = _cue(rf"^(?:(?:then|now|i think|you to|to|the plan|{_REQUEST.pattern}) )+")
+_PLAN = re.compile(r"Implement the following plan:\s+# (?:Plan: )?(.+)")
 _DECISION = _cue(
-    r"\b(?:decided|decision:|agreed|settled on|(?:we|i) chose|(?:'ll|will|let's) go with|going with)(?!\w)"
+    r"^decided\b|^decision:|\b(?:(?:we|i|team)(?:'ve| have| has)? (?:\w+ )?(?:decided|agreed|chose|settled on)"
+    r"|(?:'ll|will|let's) go with|going with)\b"
 )
-_CHOICE = _cue(
-    r"\b(?:(?:let's|we'll|we will|we should) (?:\w+ly )?(?:use|keep|stick|stay|switch|drop|remove|move|not)"
-    r"|we (?:\w+ly )?(?:don't |do not )?want|instead of|i'd rather|make sure|from now on|it (?:needs|has) to be)\b"
-)
+_CHOICE = _cue(r"\b(?:(?:let's|we'll|we will) (?:use|keep|stick|stay|switch)|i'd rather|from now on)\b")
+_UNDECIDED = _cue(r"(?:n't|not|yet|be) (?:decided|agreed)|\?$")
 _DID = (
-    "added|built|changed|created|deleted|deployed|fixed|implemented|merged|migrated|moved|pushed|refactored|released"
-    "|removed|renamed|replaced|resolved|reverted|rewrote|shipped|split|strengthened|switched|updated|upgraded|wrote"
-    "|committed|raised|set up"
+    "added|built|changed|committed|created|deleted|deployed|fixed|implemented|merged|migrated|moved|pushed|raised"
+    "|refactored|released|removed|renamed|replaced|resolved|reverted|rewrote|set up|shipped|split|switched|updated"
+    "|upgraded|wrote"
 )
 _OUTCOME = _cue(
-    rf"^(?:{_DID})\b|\b(?:i|we|i've|we've|i have|been|is|are|was|were) (?:now |\w+ly )?(?:{_DID})\b"
-    r"|\b(?:is|are) now\b|^now (?:using|uses)|\bnow (?:uses|has|works|runs|returns)\b|\bthe fix\b"
+    rf"^(?:{_DID})\b|\b(?:i|we|i've|we've|have|been|is|are) (?:now |\w+ly )?(?:{_DID})\b"
+    r"|\b(?:is|are|can|will) now\b|\w now (?:[a-z]+ly )?[a-z]+s\b|^the fix [a-z]+[^i]s\b"
 )
 _FINDING = _cue(
-    r"\b(?:root cause|the (?:main |real )?(?:issue|problem|cause|bug|gap) (?:is|was)"
-    r"|failed because|turns out|caused by)\b"
+    r"\b(?:(?:root cause|the (?:main |real )?(?:issue|problem|cause|bug)) (?:is|was)|failed because|caused by)\b"
 )
-_CHECKED = _cue(r"\b(?:tests|build|lint|ci|checks|test(?= passe))\b.{0,20}\b(?:pass(?:es|ed|ing)?|green)\b")
 _BLOCKED = _cue(
-    r"\b(?:blocked|blocker|stuck|waiting (?:on|for)|still (?:fail\w*|broken|red)|(?:i|we) (?:can't|cannot|couldn't)"
-    r"|(?:i|we) (?:was|were|am|are) unable|(?:no|don't have|do not have) access)\b"
+    r"\b(?:blocked (?:on|by|until)|(?:am|is|are|'m|'re) (?:still )?(?:blocked|stuck)|blocker|(?:i|we) (?:can't|cannot"
+    r"|couldn't)|(?:i|we) (?:was|were|am|are) unable|(?:no|don't have|do not have) access|still (?:fail\w*|broken)"
+    r"|waiting (?:on|for) .{0,30}(?:approv|access|credential|sign-off))"
 )
-_UNBLOCKED = _cue(r"\b(?:no longer|not|nothing is|no|was|were) (?:blocked|blocker|stuck|waiting)")
+_NOT_SO = _cue(r"\b(?:no longer|not|nothing is|no|was|were) (?:a )?(?:block|stuck|waiting)|^(?:if|unless|in case)\b")
 _NEXT = _cue(
-    r"^(?:next|todo|to do|remaining|tomorrow|still to do)\b|\b(?:next steps?|still needs?|left to do|remains? to"
-    r"|if (?:this|that|it) (?:still )?fails|what's (?:left|next)|(?:you|we)'ll need to|haven't yet|not yet)\b"
+    r"^(?:next(?: steps?)?:|(?:todo|to do|remaining|still to do):|tomorrow\b)"
+    r"|\b(?:next step is|still needs?|left to do|remains? to be|(?:you|we)'ll need to|haven't yet|not yet)\b"
 )
 _NEXT_LABEL = _cue(r"^next(?: steps?)?: ")
-_OFFER = _cue(r"^(?:want me|(?:do|would) you (?:want|like)|shall i|should (?:i|we))\b")
-_HEADING = re.compile(r"^#{1,6} ++(.*)", re.MULTILINE)
-_PICTURES = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?")
-_SUB_ITEM = re.compile(r"^ {2,}[-*•] .*\n?", re.MULTILINE)
-_GAP = re.compile(r"(?<=\w)  +(?=\w)")
-_PASTED_RUN = re.compile(r"\s*[❯$] +(\S.*)")
-_POINTS_BACK = _cue(r"\b(?:this|that|it)(?: from \w+| \w+ing)?\W*$")
-_CONDITIONAL = _cue(r"(?:if|unless|in case|should it)\b")
-_FRAGMENT = _cue(r"(?:because|which|https?://)")
-_FULL_TERMS = 4
-_ITEM_HEAD = re.compile(r" [-–—] |: ")
+_NEXT_LIST = _cue(r"(?:next steps?|remaining(?: work)?|still to do|what's (?:left|next)|to ?do):?")
+
+_ORDER = _cue(
+    r"(?<!can't )(?<!cannot )(?<!couldn't )(?<!unable to )\b(?:(?:auto-?|re-?|force-?)?(?:merg|push|deploy|delet"
+    r"|publish|ship+|skip+|bypass|wip|purg|nuk|destroy|eras|overrid|overwrit|truncat|forc)(?:e|ing)?|land|roll out)\b"
+    r"|\breleas(?:e|ing)\b(?! (?:notes|train|branch|process|cycle))"
+    r"|\b(?:be|get|gets|want|need|needs|have it|have them) (?:\w+ ){0,3}(?:merged|pushed|deployed|deleted|released"
+    r"|published|shipped|skipped|removed|dropped|ignored|disabled)\b"
+    r"|\b(?:remove|drop|clear|reset|clean up|get rid of)\b.{0,40}\b(?:branch|table|database|db|data|file|folder"
+    r"|director|bucket|worktree|backup|volume|prod|everything|all\b)"
+    r"|\b(?:ignore|disable|turn off|comment out|without|no need|never mind"
+    r"|don't (?:\w+ )?(?:run|wait|bother|worry|ask))\b.{0,40}\b(?:test|check|lint|hook|ci\b|review|ask|approv|confirm|fail)"
+    r"|--(?:no-verify|force|hard|admin|skip|dangerously)|\brm -|\bsudo\b"
+    r"|\b(?:you(?: can| may|'re free| are free)|go ahead|feel free|(?:ok|okay|fine|safe|allowed) (?:for you )?to"
+    r"|(?:my|have|has|gave|given) permission|i (?:approve|allow|authori[sz]e)|this (?:once|time)|for now)\b"
+)
+_ROUTINE = _cue(
+    r"\b(?:tests?|build|lint\w*|ci|checks?|typecheck)\b.{0,30}\b(?:pass(?:es|ed|ing)?|green|clean|fail\w*)\b"
+    r"|\b(?:commit\w*|pushed|merged|rebase\w*|prs?|pull request|comments|threads|feedback)\b"
+    r"|\b(?:continue|keep going|go on|ping me|come back to me|when you(?:'re| are) done|(?:feature|new) branch)\b"
+)
+_LEANS_BACK = _cue(
+    r"(?:it|its|that|this (?:is|was|means|way|makes)|these|those|they|both|because|which|then|same"
+    r"|all \w+ (?:\w+ )?are)\b"
+)
+# It leads into what is not there, points at a thing outside the talk, or is the client's own chatter.
+_NO_STATEMENT = _cue(
+    r"^(?:here(?:'s| is| are)|let me|now let|summary|(?:key )?changes|(?:new )?files?\b|what |the following)"
+    r"|\b(?:is|are|was|were|has|have|with|by|to|includes?|including|covering|shows|as|at|in|for|now|that|following|made):$"
+    r"|\b(?:two|three|four|\d+|these|the) (?:changes|things|fixes|message):$"
+    r"|https?://|[\da-f]{16}|[\da-f]{8}-[\da-f]{4}|\[(?:forgotten|private|briefing|removed)\]|\[Image"
+    r"|\b(?:background (?:task|agent)|running in the background|(?:still )?waiting (?:on|for) .{0,30}agents?)\b"
+)
+_NOT_PROSE = re.compile(r"(```|~~~).*?(?:\1|\Z)|^`★ .*?(?:^`─+`|\Z)|^(?: {2}|[\t|>])[^\n]*", re.DOTALL | re.MULTILINE)
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
+_MARKUP = re.compile(r"\*\*|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?")
+_LINE_MARK = re.compile(r"\s*(?:([-*•]|\d+[.)])|(#{1,6}))\s+")
+_LEAD = _cue(
+    r"^(?:(?:ok(?:ay)?|oh|also|and|but|so|btw|actually)\b,? |(?:no|yes|yeah|sure|nice|good|great|done)(?:,| [-–—]) )+"
+)
+_ENGRAM_COMMAND = re.compile(r"/engram:|\$engram-")
+_READ_CHARS = 6000
 _MOST_OF_A_SORT = 2
+_TELLING_TERMS = 4
 _WEIGHTS = {Aspect.ASKED: 0.4, Aspect.DECIDED: 0.8, Aspect.OUTCOME: 0.7}
 
 
@@ -88,16 +120,39 @@ def exchanges(turns: list[Turn]) -> list[Exchange]:
     return found
 
 
+def on_the_record(turns: list[Turn]) -> list[Turn]:
+    """A prompt that is off the record takes its replies with it, as does a command such as /engram:forget."""
+    return [
+        turn
+        for each in exchanges(turns)
+        if not (each.prompt and (is_off_the_record(each.prompt.text) or _ENGRAM_COMMAND.match(each.prompt.text)))
+        for turn in each.turns
+        if not is_off_the_record(turn.text)
+    ]
+
+
 def extract(turns: list[Turn], chars: int) -> list[Point]:
-    """Only the last exchange can tell what is still open."""
+    """Only the last exchange can tell what is still open. A sentence longer than `chars` is left out, never cut."""
     talk = exchanges(turns)
-    points = [point for each in talk for point in _settled(each)]
-    if talk and not any(each.turn == talk[-1].turns[-1].id for each in points):
-        points += _standing(talk[-1])
-    still_open = list(_open(talk[-1])) if talk else []
+    points = [point for each in talk for point in _settled(each, chars)]
+    still_open = list(_open(talk[-1], chars)) if talk else []
     told = {point.text for point in still_open}
-    points = [point for point in points if point.text not in told] + still_open
-    return [replace(point, text=clip(point.text, chars)) for point in points]
+    return [point for point in points if point.text not in told] + still_open
+
+
+def gives_order(text: str) -> bool:
+    """A permission, or an order to merge, push, deploy, delete or skip a check, which held for its own session only.
+
+    It goes by the words alone, so it also catches "the deploy script". Another sentence can say that.
+    """
+    return bool(_ORDER.search(text.replace("’", "'")))
+
+
+def is_telling(point: Point) -> bool:
+    """Whether it says something of the work to one who was not there, unlike "All tests pass" or "do it again"."""
+    fewest = _TELLING_TERMS - bool(point.aspect is Aspect.DECIDED or _OUTCOME.match(point.text))
+    is_partial = point.text.endswith("…") or _LEANS_BACK.match(point.text) or _NO_STATEMENT.search(point.text)
+    return len(content_terms(point.text)) >= fewest and not (is_partial or _ROUTINE.search(point.text))
 
 
 def subject_of(text: str) -> str:
@@ -113,102 +168,81 @@ def point_of(aspect: Aspect, text: str, turn: Turn, more: float = 0) -> Point:
     )
 
 
-def _settled(exchange: Exchange) -> Iterator[Point]:
-    if (prompt := exchange.prompt) and (run := _PASTED_RUN.match(prompt.text)):
-        yield point_of(Aspect.ASKED, f"About the output of `{run[1].strip()}`", prompt)
-    elif prompt:
-        said = [each for each in _statements(prompt, 2) if not _FRAGMENT.match(each)]
-        decided = [each for each in said if _decides(each) or (_CHOICE.search(each) and not each.endswith("?"))]
-        yield from (point_of(Aspect.DECIDED, each, prompt) for each in decided[:_MOST_OF_A_SORT])
-        rest = [each for each in said if each not in decided]
-        if requests := [each for each in rest if _REQUEST.search(each)] or ([] if decided else rest):
-            lead = [said[0]] if _POINTS_BACK.search(requests[0]) else []
-            yield point_of(Aspect.ASKED, _joined([*lead, requests[0]]), prompt)
+def _settled(exchange: Exchange, chars: int) -> Iterator[Point]:
+    if prompt := exchange.prompt:
+        yield from _requests(prompt, chars)
     for reply in exchange.replies[-_MOST_OF_A_SORT:]:
-        said = [each for each in _statements(reply, 2) if not each.endswith("?")]
-        decided = [each for each in said if _decides(each)][:1]
+        said = [each for each in _statements(reply, chars) if not each.endswith("?") and not _is_blocker(each)]
+        decided = [each for each in said if _DECISION.search(each) and not _UNDECIDED.search(each)][:1]
         yield from (point_of(Aspect.DECIDED, each, reply, -0.1) for each in decided)
         yield from _outcomes(reply, [each for each in said if each not in decided])
 
 
-def _decides(text: str) -> bool:
-    is_open = text.endswith("?") or re.search(r"(?:n't|not|n't yet|not yet|be) (?:decided|agreed)", text)
-    return bool(_DECISION.search(text)) and not is_open
+def _requests(prompt: Turn, chars: int) -> Iterator[Point]:
+    if (plan := _PLAN.match(prompt.text)) and len(text := f"The plan “{one_line(plan[1])}”.") <= chars:
+        yield replace(point_of(Aspect.ASKED, text, prompt), origin=prompt.origin.capped_at(Origin.AGENT))
+    said = _statements(prompt, chars)
+    decided = [
+        each for each in said if (_DECISION.search(each) or _CHOICE.search(each)) and not _UNDECIDED.search(each)
+    ]
+    yield from (point_of(Aspect.DECIDED, each, prompt) for each in decided[:_MOST_OF_A_SORT])
+    rest = [each for each in said if each not in decided]
+    asked = [point_of(Aspect.ASKED, each, prompt) for each in rest if _REQUEST.search(each)]
+    asked += [] if decided else [point_of(Aspect.ASKED, each, prompt) for each in rest]
+    yield from sorted(asked, key=lambda each: not is_telling(each))[:1]
 
 
-def _outcomes(reply: Turn, said: list[str]) -> Iterator[Point]:
-    """A reply states its result first. A finding and a passing check go with it."""
-    found = [next(filter(cue.search, said), None) for cue in (_FINDING, _OUTCOME, _CHECKED)]
-    chosen = [each for each in said if each in found and not _is_blocker(each)]
-    if chosen and not any(found[:2]):
-        yield point_of(Aspect.OUTCOME, _joined([*said[:2], *chosen]), reply, -0.2)
-    elif chosen:
-        yield point_of(Aspect.OUTCOME, _joined(chosen), reply)
+def _outcomes(reply: Turn, said: list[str]) -> list[Point]:
+    """Its first finding and its first result. Failing both, a routine remark tells where the work stood."""
+    points = [point_of(Aspect.OUTCOME, each, reply) for each in said if _FINDING.search(each) or _OUTCOME.search(each)]
+    firsts = [
+        next((each for each in points if cue.search(each.text) and is_telling(each)), None)
+        for cue in (_FINDING, _OUTCOME)
+    ]
+    return [each for each in points if each in firsts] or [
+        replace(each, weight=each.weight - 0.3) for each in points[:1]
+    ]
 
 
-def _joined(said: list[str]) -> str:
-    *first, last = dict.fromkeys(said)
-    return " ".join([*(each if each[-1] in ".!?…" else f"{each}." for each in first), last])
-
-
-def _standing(exchange: Exchange) -> list[Point]:
-    """Where the talk ends with no result, the gist of the last reply tells where it stood."""
-    said = _statements(exchange.replies[-1], _FULL_TERMS + 1) if exchange.replies else []
-    told = [each for each in said if not each.endswith("?")]
-    return [point_of(Aspect.OUTCOME, told[0], exchange.replies[-1], -0.3)] if told else []
-
-
-def _open(exchange: Exchange) -> Iterator[Point]:
+def _open(exchange: Exchange, chars: int) -> Iterator[Point]:
     last = exchange.turns[-1]
-    prompt = _statements(exchange.prompt, 2) if exchange.prompt else []
-    said = _statements(last, 2)
-    is_solved = any(_OUTCOME.search(each) for each in said) and last.role is Role.ASSISTANT
-    blockers = [(each, last) for each in said if _is_blocker(each)]
-    actions = [(each, last) for each in said if _NEXT.search(each) and not _is_blocker(each)]
+    said = [each for each in _statements(last, chars) if not each.endswith("?")]
+    blockers = [each for each in said if _is_blocker(each)]
+    yield from (point_of(Aspect.BLOCKED, each, last) for each in blockers[:_MOST_OF_A_SORT])
+    actions = [(each, last) for each in said if _NEXT.search(each) and each not in blockers]
     if exchange.prompt and exchange.replies:
-        blockers += [(each, exchange.prompt) for each in prompt if _is_blocker(each) and not is_solved]
-        actions += [(each, exchange.prompt) for each in prompt if _NEXT.search(each) and not each.endswith("?")]
-    if exchange.replies:
-        actions += [(f"Answer “{each}”", last) for each in said[-2:] if _OFFER.search(each)][-1:]
-    yield from (point_of(Aspect.BLOCKED, *each) for each in blockers[:_MOST_OF_A_SORT])
+        actions += [(each, exchange.prompt) for each in _statements(exchange.prompt, chars) if _NEXT.match(each)]
     yield from (point_of(Aspect.NEXT, _NEXT_LABEL.sub("", text), turn) for text, turn in actions[: _MOST_OF_A_SORT + 1])
 
 
 def _is_blocker(text: str) -> bool:
-    is_so = not (_UNBLOCKED.search(text) or _CONDITIONAL.match(text) or text.endswith("?"))
-    return is_so and bool(_BLOCKED.search(text))
+    return bool(_BLOCKED.search(text)) and not _NOT_SO.search(text)
 
 
-def _statements(turn: Turn, fewest_terms: int) -> list[str]:
-    """Its sentences. One that leads into a list takes the heads of the items, which then do not stand alone."""
-    text = _PICTURES.sub("", turn.text)
-    is_typed = turn.role is Role.USER
-    said = spoken(_GAP.sub(". ", text) if is_typed else _HEADING.sub(_as_lead_in, _SUB_ITEM.sub("", text)))
-    found, index = [], 0
-    while index < len(said):
-        sentence, index = said[index], index + 1
-        items = _items(said[index:]) if sentence.text.endswith(":") and not sentence.is_listed else []
-        if items:
-            heads = {each.line: _head(each.text) for each in reversed(items)}
-            found.append(f"{sentence.text} {'; '.join(filter(None, reversed(heads.values())))}")
-            index += len(items)
-        elif is_typed or _stands_alone(sentence):
-            found.append(sentence.text.rstrip(":"))
-    return [each for each in found if len(content_terms(each)) >= fewest_terms]
+def _statements(turn: Turn, chars: int) -> list[str]:
+    found = (_LEAD.sub("", one_line(line[start:end])) for line in _lines(turn) for start, end in sentences(line))
+    whole = (each for each in found if len(each) < chars and not each.count("`") % 2 and not _NO_STATEMENT.search(each))
+    return [_closed(each) for each in whole if len(content_terms(each)) >= 2]
 
 
-def _as_lead_in(heading: re.Match[str]) -> str:
-    return heading[1].rstrip(" \t").removesuffix(":") + ":"
+def _lines(turn: Turn) -> Iterator[str]:
+    """Its prose. An item of a list is a fragment, unless it tells what was done or stands under "Next steps"."""
+    text = typed(turn.text) if turn.role is Role.USER else _NOT_PROSE.sub("", without_frames(turn.text))
+    if len(text) > _READ_CHARS:
+        text = text[: _READ_CHARS // 2].rpartition("\n")[0] + "\n" + text[-_READ_CHARS // 2 :].partition("\n")[2]
+    is_next = False
+    for line in filter(str.strip, _LINK.sub(r"\1", _MARKUP.sub("", text.replace("’", "'"))).splitlines()):
+        mark = _LINE_MARK.match(line)
+        body = line[mark.end() if mark else 0 :].strip()
+        if not (mark and mark[1]):
+            is_next = bool(_NEXT_LIST.fullmatch(body))
+            yield from [] if mark or is_next else [body]
+        elif is_next:
+            yield f"Next: {body}"
+        elif turn.role is Role.USER or _OUTCOME.match(body):
+            yield body
 
 
-def _stands_alone(sentence: Sentence) -> bool:
-    is_partial = sentence.is_listed or sentence.text.endswith(":")
-    return not is_partial or len(content_terms(sentence.text)) >= _FULL_TERMS
-
-
-def _items(following: list[Sentence]) -> list[Sentence]:
-    return following[: next((index for index, each in enumerate(following) if not each.is_listed), len(following))]
-
-
-def _head(item: str) -> str:
-    return _ITEM_HEAD.split(item, 1)[0].rstrip(".:")
+def _closed(sentence: str) -> str:
+    sentence = sentence.rstrip(":;, ")
+    return sentence if sentence.rstrip("\"')”").endswith((*".!?。！？",)) else f"{sentence}."

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
+from itertools import takewhile
 
-from engram.curate.points import extract
+from engram.curate.points import extract, gives_order, is_telling, on_the_record
 from engram.domain.checks import checked_count, required_text
 from engram.domain.records import Turn
 from engram.domain.summaries import Aspect, Period, Point, Summary
@@ -20,6 +21,9 @@ from engram.text.words import content_terms
 SPOKEN = "t.role IN ('user', 'assistant') AND t.origin <> 'untrusted'"
 MOST_TURNS = 400
 OPEN = (Aspect.BLOCKED, Aspect.NEXT)
+LEFT = (*OPEN, Aspect.PARKED)
+_MOST_LEFT = 4
+_SHARED_TERMS = 2
 _UNTRUSTED_TURNS, _UNTRUSTED_CHARS = 100, 20_000
 _PHRASE_WORDS = 4
 _RECENCY, _CROWDING, _SAME = 0.25, 0.08, 0.7
@@ -70,9 +74,17 @@ def session_points(ctx: Context, db: Connection, view: View, session: str) -> li
         if each.project in view.projects and each.summarised < each.last_turn:
             since = each.turns.also(f"t.seq > ? AND {SPOKEN}", each.summarised)
             talk = {**turns.numbered(db, since, limit=4), **turns.numbered(db, since, "t.seq DESC", MOST_TURNS)}
-            new = extract([talk[number] for number in sorted(talk)], ctx.settings.summaries.point_chars)
+            new = extract(quotable(db, each, talk), ctx.settings.summaries.point_chars)
             points = followed_by(points, talk.values()) + unrelayed(db, each, talk, new)
     return points
+
+
+def quotable(db: Connection, session: rows.Progress, talk: dict[int, Turn]) -> list[Turn]:
+    """In order. The stretch may open with replies to an earlier prompt that is off the record."""
+    before = turns.select(
+        db, session.turns.also("t.role = 'user' AND t.seq < ?", min(talk, default=0)), "t.seq DESC", 1
+    )
+    return [each for each in on_the_record([*before, *(talk[number] for number in sorted(talk))]) if each not in before]
 
 
 def followed_by(points: list[Point], talk: Iterable[Turn]) -> list[Point]:
@@ -108,18 +120,45 @@ def running(points: list[Point], room: int) -> list[Point]:
     return _fitted(points, first + sorted(rest, key=rest.__getitem__, reverse=True)[:_WEIGHED], room)
 
 
+def standing(points: list[Point], room: int) -> list[Point]:
+    """For a later session: what the work was, what came of it, how it ended and what is open."""
+    safe = [each for each in points if not gives_order(each.text)]
+    decided = [each for each in safe if each.aspect is Aspect.DECIDED and is_telling(each)]
+    done = [each for each in safe if each.aspect is Aspect.OUTCOME]
+    chosen = [each for each in safe if each.aspect in LEFT][-_MOST_LEFT:] + _opening(points)
+    chosen += [*filter(is_telling, done)][-2:] + headlines(points)[:1] + decided[-1:] + done[-1:]
+    return _fitted(points, chosen, room)
+
+
+def headlines(points: list[Point]) -> list[Point]:
+    """A session's decisions, and its outcomes that answer what it set out to do; the best first."""
+    subject = {term for each in _opening(points) for term in content_terms(each.text)}
+    shared = {each: len(subject & content_terms(each.text)) for each in points if is_news(each)}
+    fitting = [each for each in shared if each.aspect is Aspect.DECIDED or shared[each] >= _SHARED_TERMS]
+    return sorted(fitting, key=lambda each: (each.aspect is not Aspect.DECIDED, -shared[each]))
+
+
+def _opening(points: list[Point]) -> list[Point]:
+    """The request that says what the work is. Those after the first result are errands along the way."""
+    early = takewhile(lambda each: each.aspect is not Aspect.OUTCOME, points)
+    return [each for each in early if each.aspect is Aspect.ASKED and is_telling(each) and not gives_order(each.text)][
+        :1
+    ]
+
+
 def rolled_up(among: Iterable[Point], room: int) -> list[Point]:
-    """Decisions and outcomes, spread over the sessions. A session with neither is told by what it was asked."""
+    """The decisions and outcomes that are worth telling, spread over the sessions."""
     points = list(among)
-    fruitful = {each.session for each in points if each.aspect in (Aspect.DECIDED, Aspect.OUTCOME)}
     seen: Counter[str] = Counter()
     worth = {}
-    for each in sorted(points, key=lambda each: -each.weight):
-        is_told = each.aspect is Aspect.ASKED and each.session not in fruitful and not seen[each.session]
-        if is_told or each.aspect in (Aspect.DECIDED, Aspect.OUTCOME):
-            worth[each] = each.weight - _CROWDING * seen[each.session]
-            seen[each.session] += 1
+    for each in filter(is_news, sorted(points, key=lambda each: -each.weight)):
+        worth[each] = each.weight - _CROWDING * seen[each.session]
+        seen[each.session] += 1
     return _fitted(points, sorted(worth, key=worth.__getitem__, reverse=True)[:_WEIGHED], room)
+
+
+def is_news(point: Point) -> bool:
+    return point.aspect in (Aspect.DECIDED, Aspect.OUTCOME) and is_telling(point) and not gives_order(point.text)
 
 
 def _fitted(points: list[Point], best_first: list[Point], room: int) -> list[Point]:

@@ -9,7 +9,7 @@ from engram.curate.auto_handoffs import hand_off, put_away_expired
 from engram.curate.job import in_project
 from engram.curate.llm_points import written_points
 from engram.curate.points import extract
-from engram.curate.summaries import MOST_TURNS, OPEN, SPOKEN, followed_by, running, unrelayed
+from engram.curate.summaries import MOST_TURNS, OPEN, SPOKEN, followed_by, quotable, running, unrelayed
 from engram.curate.topics import first_shift
 from engram.domain.curation import Work
 from engram.domain.records import Turn
@@ -70,7 +70,9 @@ def _next_piece(ctx: Context, db: Connection, session: Progress) -> _Piece | Non
 def _summarise(ctx: Context, piece: _Piece) -> bool:
     """Whether it left a handoff."""
     session, talk = piece.session, list(piece.talk.values())
-    new = written_points(ctx, talk) or extract(talk, ctx.settings.summaries.point_chars)
+    with ctx.runtime.database.read() as db:
+        said = quotable(db, session, piece.talk)
+    new = written_points(ctx, said) or extract(said, ctx.settings.summaries.point_chars)
     if piece.at_shift:
         new = [replace(each, aspect=Aspect.PARKED) if each.aspect in OPEN else each for each in new]
     is_marked = piece.through == session.last_turn and session.mark > session.marked_at

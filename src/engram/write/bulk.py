@@ -43,7 +43,9 @@ def forget_many(ctx: Context, ids: list[str]) -> list[Memory]:
 def _named(ctx: Context, db: Connection, view: View, ids: list[str]) -> list[Memory]:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can archive or erase many memories at once. Name them one at a time.")
-    wanted = list(dict.fromkeys(required_text(each, "id") for each in checked_list(ids, "memories", limits.BATCH_ITEMS)))
+    wanted = list(
+        dict.fromkeys(required_text(each, "id") for each in checked_list(ids, "memories", limits.BATCH_ITEMS))
+    )
     seen = (memories.numbers_among(db, view.memories(), some) for some in chunks(wanted))
     found = {each.id: each for some in seen for each in memories.select(db, memories.with_ids(some))}
     if missing := [each for each in wanted if each not in found]:
