@@ -20,7 +20,7 @@ from engram.store.database import Connection
 from engram.store.view import View, Where
 
 _EARLIER_DAYS = 7
-_EARLIER_LINES = 2
+_RECENT_LINES, _EARLIER_LINES = 3, 2
 
 
 class Past(NamedTuple):
@@ -39,7 +39,8 @@ def from_log(ctx: Context, db: Connection, view: View, session: str | None) -> P
             forms = (points, summaries.running(points, room // 3))
             so_far = [[Form("\n".join(f"- {plain(str(each), room)}" for each in form)) for form in forms if form]]
     told = {session, _handed_off(ctx, db, view)}
-    return Past(session, so_far, _recent(ctx, db, view, told), islice(_earlier(ctx, db, view, told), _EARLIER_LINES))
+    recent, earlier = _recent(ctx, db, view, told), _earlier(ctx, db, view, told)
+    return Past(session, so_far, islice(recent, _RECENT_LINES), islice(earlier, _EARLIER_LINES))
 
 
 def _handed_off(ctx: Context, db: Connection, view: View) -> str | None:

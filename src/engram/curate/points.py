@@ -43,7 +43,9 @@ _BLOCKED = _cue(
     r"|couldn't)|(?:i|we) (?:was|were|am|are) unable|(?:no|don't have|do not have) access|still (?:fail\w*|broken)"
     r"|waiting (?:on|for) .{0,30}(?:approv|access|credential|sign-off))"
 )
-_NOT_SO = _cue(r"\b(?:no longer|not|nothing is|no|was|were) (?:a )?(?:block|stuck|waiting)|^(?:if|unless|in case)\b")
+_NOT_SO = _cue(
+    r"\b(?:no longer|not|won't|nothing is|no|was|were) (?:a |be )?(?:block|stuck|waiting)|^(?:if|unless|in case)\b"
+)
 _NEXT = _cue(
     r"^(?:next(?: steps?)?:|(?:todo|to do|remaining|still to do):|tomorrow\b)"
     r"|\b(?:next step is|still needs?|left to do|remains? to be|(?:you|we)'ll need to|haven't yet|not yet)\b"
@@ -60,7 +62,8 @@ _ORDER = _cue(
     r"|\b(?:remove|drop|clear|reset|clean up|get rid of)\b.{0,40}\b(?:branch|table|database|db|data|file|folder"
     r"|director|bucket|worktree|backup|volume|prod|everything|all\b)"
     r"|\b(?:ignore|disable|turn off|comment out|without|no need|never mind"
-    r"|don't (?:\w+ )?(?:run|wait|bother|worry|ask))\b.{0,40}\b(?:test|check|lint|hook|ci\b|review|ask|approv|confirm|fail)"
+    r"|don't (?:\w+ )?(?:run|wait|bother|worry|ask))\b.{0,40}"
+    r"\b(?:test|check|lint|hook|ci\b|review|ask|approv|confirm|fail)"
     r"|--(?:no-verify|force|hard|admin|skip|dangerously)|\brm -|\bsudo\b"
     r"|\b(?:you(?: can| may|'re free| are free)|go ahead|feel free|(?:ok|okay|fine|safe|allowed) (?:for you )?to"
     r"|(?:my|have|has|gave|given) permission|i (?:approve|allow|authori[sz]e)|this (?:once|time)|for now)\b"

@@ -71,7 +71,7 @@ class BriefingSettings:
     at_hand: int = setting(6, "How many memories of the branch at hand are given in detail.", most=100)
     nearby: int = setting(8, "How many from around that branch are listed by title.", most=100)
     news: int = setting(8, "How many of other agents' new shared memories are listed. 0: no such section.", most=100)
-    digest_sessions: int = setting(3, "How many sessions of today and yesterday the digest covers.")
+    digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
     digest_chars: int = setting(200, "A longer sentence is left out of the digest.", least=20)
     recency: float = setting(0.1, "What being new adds to importance when choosing what to list.", most=1)
     half_life_days: float = setting(30.0, "That addition halves in this time.", least=1)
