@@ -72,7 +72,7 @@ class BriefingSettings:
     nearby: int = setting(8, "How many from around that branch are listed by title.", most=100)
     news: int = setting(8, "How many of other agents' new shared memories are listed. 0: no such section.", most=100)
     digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
-    digest_chars: int = setting(140, "The longest quotation from the log in the digest.", least=20)
+    digest_chars: int = setting(200, "A longer sentence is left out of the digest.", least=20)
     recency: float = setting(0.1, "What being new adds to importance when choosing what to list.", most=1)
     half_life_days: float = setting(30.0, "That addition halves in this time.", least=1)
     project: float = setting(0.05, "What belonging to this project adds to importance.", most=1)
