@@ -8,7 +8,7 @@ from pathlib import Path
 from engram.domain.errors import StoreError
 from engram.store.database import Connection
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FOLDER = Path(__file__).with_name("migrations")
 
 

@@ -12,7 +12,7 @@ _NOTICE = re.compile(
     r"|This session is being continued|Base directory for this skill|Implement the following plan"
     r"|You are (?:an?|the) (?s:.{200})|(?:SYSTEM|System)(?: \w+)?:|Another \w+ (?:session|agent) sent"
 )
-_SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s+|$)")
+_SLASH_COMMAND = re.compile(r"(?:/[\w:.-]+|\$engram-\w+)(?:\s+|$)")
 _FENCED = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
 _TAG = re.compile(r"<([A-Za-z][\w-]{2,40})(?: [^<>\n]{0,300})?>")
 _TERMINAL = re.compile(r"(?:^\$ |[❯➜⏺⎿]).*(?:\n.+)*", re.MULTILINE)

@@ -1,148 +1,193 @@
-"""Which candidates ask for the same thing, and whether that is a habit. Nothing here reads or writes the store.
+"""Which requests ask for the same thing, and whether that is a habit. Nothing here reads or writes the store.
 
 People's own terms for their routines ("the smoke run") mean nothing to an encoder, and a free rewording shares no
-word. So a group is sought both around each word or pair of words and around each meaning, and the best one wins.
+word. So a group is sought around each word, each pair of words and each meaning, and the strongest takes its members.
+Groups are always found afresh: one that is only ever added to drifts from a request to a topic.
 """
 
+import heapq
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from engram.features.learning.wording import gist, points_elsewhere
+from engram.features.learning import wording
 from engram.models.encoder import Floats
+from engram.recall.bits import unit_vectors
 from engram.store.evidence import Evidence
 from engram.text.lexicon import WEAK_WORDS
 from engram.text.words import stem, tokens
 
+LEAST_WAY = 0.05
+"""Alone such a request is task talk, but it may be the tenth of its kind."""
+CLEAR_WAY = 0.3
 SESSIONS = 3
-"""A request is a habit once it was made in this many."""
-P = dict(bar=5.4,join=4.6,trim=.4,near=.6,merge=.75,div=.5,qmin=.5,w=.1,own=.5,coh=4.5,way=2,les=2.5,n=.5)
+TO_FORM, TO_LAST = 5.3, 4.7
+"""The strength that makes a habit, and the one that keeps it, so that it does not come and go."""
+# Cosines: the least of a member with the rest, of a neighbour by meaning, and of two groups that are one.
+_AKIN, _NEAR, _SAME, _SAME_WITH_WORDS = 0.33, 0.65, 0.72, 0.5
 _PAIR_REACH = 3
-_QUOTES, _QUOTE_CHARS = 3, 110
-_WEAK = {*map(stem, WEAK_WORDS), "sure", "ensur", "pls", "forget"}
+_LONGEST, _QUOTES, _QUOTE_CHARS, _ALL_QUOTES_CHARS = 200, 3, 110, 320
+_WEAK = {*map(stem, [*WEAK_WORDS, "sure", "ensure", "pls", "forget", "look", "take", "ahead", "double", "give", "come"])}
+_WEAK |= {*map(stem, ("maybe", "properly", "accordingly"))}
+# An order made of these alone says when to take the next step, and not how.
+_ROUTINE = {*map(stem, ("create", "open", "pr", "pull", "request", "commit", "change", "continue", "implement", "fix"))}
+_ROUTINE |= {*map(stem, ("check", "plan", "proceed", "new", "start", "finish", "try", "work"))}
+_BREAKS_OFF = re.compile(r"(?::|\b(?:and|to|the))$")
 
 
-class Group(NamedTuple):
+@dataclass
+class Group:
     members: list[Evidence]
     strength: float
-    memory: str | None
-    """The one that most of them are evidence for already."""
+    centre: Floats
 
     @property
     def sessions(self) -> int:
         return len({each.session for each in self.members})
 
     @property
-    def is_habit(self) -> bool:
-        return self.sessions >= SESSIONS and self.strength >= P["bar"]
+    def forbids(self) -> bool:
+        return wording.forbids(self.members[0].text)
+
+    def usual_words(self, share: float = 0.6) -> set[str]:
+        counts = Counter(word for each in self.members for word in set(subject_of(each.text)))
+        return {word for word, count in counts.items() if count >= max(2, share * len(self.members))}
 
 
 @lru_cache(8192)
 def subject_of(text: str) -> tuple[str, ...]:
     """Its telling words, in order. A path is one word, and any other name counts by its parts."""
-    found = (token for token in tokens(gist(text)) if not token.stop)
+    found = (token for token in tokens(wording.gist(text)) if not token.stop)
     terms = (term for each in found for term in (each.parts if each.parts and "/" not in each.term else [each.term]))
     return tuple(term for term in terms if term not in _WEAK and len(term) > 1)
 
 
 @lru_cache(8192)
-def _anchors(text: str) -> frozenset[frozenset[str]]:
-    words = subject_of(text)
-    return frozenset(frozenset([word, near]) for at, word in enumerate(words) for near in words[at : at + _PAIR_REACH + 1])
+def may_recur(request: str) -> bool:
+    """Whether it could be quoted as a habit. However often a merge was asked for, the next one needs asking for."""
+    if len(request) > _LONGEST or len(wording.gist(request).split()) < 2 or _BREAKS_OFF.search(request):
+        return False
+    return not (_ROUTINE.issuperset(subject_of(request)) or wording.permits(request) or wording.is_for_now(request))
 
 
-class Pool:
-    """A project's candidates, and the evidence for what it has learned."""
+def is_clear(request: Evidence) -> bool:
+    return request.way >= CLEAR_WAY and wording.is_request(request.text)
 
-    def __init__(self, evidence: Sequence[Evidence]) -> None:
-        self._all = list(evidence)
-        self._vectors = np.array([each.vector for each in evidence])
-        self._owners = [each.memory for each in evidence]
-        self._holders: dict[frozenset[str], list[int]] = defaultdict(list)
-        for number, each in enumerate(evidence):
-            for anchor in _anchors(each.text):
-                self._holders[anchor].append(number)
 
-    def groups(self, around: Iterable[int], sessions: int = SESSIONS) -> Iterator[Group]:
-        """The strongest first. A new group holds only candidates, and each candidate is in one group at most."""
-        seeds = dict.fromkeys(seed for number in around for seed in self._seeds(number))
-        ranked = [(self._strength(core), core) for seed in seeds if (core := self._core(seed))]
-        for strength, core in sorted(ranked, reverse=True):
-            if strength < P["join"]:
-                break
-            if not (free := [number for number in core if not self._owners[number]]):
+def groups_among(requests: Sequence[Evidence], sessions: int = SESSIONS) -> list[Group]:
+    """The strongest first. Each spans that many sessions, and no request is in two."""
+    groups: list[Group] = []
+    for forbids in (False, True):  # to an encoder, "add comments" and "don't add comments" are alike
+        if side := [each for each in requests if wording.forbids(each.text) == forbids]:
+            groups += _Search(side, sessions).groups()
+    return sorted(groups, key=lambda group: -group.strength)
+
+
+class _Search:
+    def __init__(self, requests: list[Evidence], sessions: int) -> None:
+        self._all, self._least = requests, sessions
+        self._vectors = unit_vectors([each.vector for each in requests])
+        numbers = np.unique([each.session for each in requests], return_inverse=True)[1]
+        # Only another session is evidence: within one, people rephrase and retry.
+        self._apart = numbers[:, None] != numbers
+        self._cosines = np.einsum("ad,bd->ab", self._vectors, self._vectors) * self._apart
+        self._reads_so = np.array(
+            [(3 * each.way + 1.5 * each.lesson) * (1 if wording.is_request(each.text) else 0.5) for each in requests]
+        )
+
+    def groups(self) -> list[Group]:
+        free = set(range(len(self._all)))
+        found: list[Group] = []
+        rated = ((self._rated(list(seed), lift), seed, lift) for seed, lift in self._seeds().items())
+        waiting = [(-strength, seed, lift, len(core)) for (strength, core), seed, lift in rated if core]
+        heapq.heapify(waiting)
+        while waiting:
+            hoped, seed, lift, size = heapq.heappop(waiting)
+            strength, core = self._rated([number for number in seed if number in free], lift)
+            if len(core) < 0.4 * size:  # what a stronger group left over
                 continue
-            owner, held = Counter(self._owners[number] for number in core if number not in free).most_common(1)[0] if len(free) < len(core) else (None, 0)
-            if held < P["own"] * len(core):
-                if not (free := self._core(free)):
-                    continue
-                strength, owner = self._strength(free), self._nearest_owner(free)
-            group = Group([self._all[number] for number in free], strength, owner)
-            if owner or (group.sessions >= sessions and strength >= P["bar"]):
-                name = owner or f"new {free[0]}"
-                for number in free:
-                    self._owners[number] = name
-                yield group._replace(memory=name)
+            if strength < -hoped - 1e-6:
+                heapq.heappush(waiting, (-strength, seed, lift, size))
+                continue
+            free -= set(core)
+            group = Group([self._all[number] for number in core], strength, centre_of(self._vectors[core]))
+            if twin := next((each for each in found if _is_part_of(group, each)), None):
+                twin.members += group.members
+            else:
+                close = sorted(free.intersection(np.flatnonzero(self._vectors @ group.centre >= _SAME).tolist()))
+                free -= set(close)
+                group.members += [self._all[number] for number in close]
+                found.append(group)
+        return found
 
-    def _seeds(self, number: int) -> Iterator[tuple[int, ...]]:
-        yield from (tuple(self._holders[anchor]) for anchor in sorted(_anchors(self._all[number].text), key=sorted))
-        yield tuple(np.flatnonzero(self._vectors @ self._vectors[number] >= P["near"]).tolist())
+    def _seeds(self) -> dict[tuple[int, ...], float]:
+        """Sets of requests to try, each with what its sort of bond adds to the strength."""
+        holders: dict[frozenset[str], list[int]] = defaultdict(list)
+        for number, request in enumerate(self._all):
+            words = subject_of(request.text)
+            for anchor in {frozenset([one, two]) for at, one in enumerate(words) for two in words[at:][: _PAIR_REACH + 1]}:
+                holders[anchor].append(number)
+        near = (self._cosines >= _NEAR) | np.eye(len(self._all), dtype=bool)
+        seeds = {tuple(np.flatnonzero(row).tolist()): -0.3 for row in near}
+        for size, lift in ((1, 0.0), (2, 0.15)):
+            seeds |= {tuple(numbers): lift for anchor, numbers in holders.items() if len(anchor) == size}
+        return {seed: lift for seed, lift in seeds.items() if len(seed) >= self._least}
 
-    def _core(self, numbers: Sequence[int]) -> list[int]:
-        """Without those that merely mention the word. Empty unless two sessions are left."""
-        core = list(numbers)
-        while len({self._all[number].session for number in core}) > 1:
-            likeness = _likeness(self._vectors[core])
-            if likeness.min() >= P["trim"]:
-                return core
-            del core[int(likeness.argmin())]
-        return []
+    def _rated(self, core: list[int], lift: float) -> tuple[float, list[int]]:
+        """The strength of those that do more than mention the word, or nothing if it is too little."""
+        while True:
+            members = [self._all[number] for number in core]
+            sessions = len({each.session for each in members})
+            if sessions < self._least or len({each.session for each in members if is_clear(each)}) < 2:
+                return 0, []
+            among = np.ix_(core, core)
+            likeness = self._cosines[among].sum(1) / self._apart[among].sum(1)
+            if likeness.min() >= _AKIN:
+                break
+            least = min(_AKIN, np.sort(likeness)[len(core) // 5])
+            core = [number for number, each in zip(core, likeness, strict=True) if each > least]
+        # The proportions began as a logistic regression on model-labelled groups.
+        strength = self._reads_so[core].mean() + 4.5 * min(likeness.mean(), 0.7) + 0.7 * math.log(sessions) + lift
+        strength += 1.5 * (np.mean(_shared(members)) - 0.5)
+        return (float(strength), core) if strength >= TO_LAST else (0, [])
 
-    def _strength(self, core: list[int]) -> float:
-        """The weights are those of a logistic regression on the labelled groups, rounded."""
-        members = [self._all[number] for number in core]
-        reads_so = sum(P["way"] * each.way + P["les"] * each.lesson for each in members) / len(members)
-        sessions = len({each.session for each in members})
-        return reads_so + P["coh"] * float(_likeness(self._vectors[core]).mean()) + P["n"] * math.log(sessions)
 
-    def _nearest_owner(self, core: list[int]) -> str | None:
-        held = defaultdict(list)
-        for number, owner in enumerate(self._owners):
-            if owner:
-                held[owner].append(number)
-        centre = centre_of(self._vectors[core])
-        near = [(float(centre_of(self._vectors[numbers]) @ centre), owner) for owner, numbers in held.items()]
-        return max(near)[1] if near and max(near)[0] >= P["merge"] else None
+def _is_part_of(group: Group, stronger: Group) -> bool:
+    likeness, words = group.centre @ stronger.centre, group.usual_words()
+    return bool(likeness >= _SAME or (likeness >= _SAME_WITH_WORDS and words and words <= stronger.usual_words(0.25)))
+
+
+def _shared(members: Sequence[Evidence]) -> list[float]:
+    """For each, the share of its words that come up in another session. The rest belong to that day's task."""
+    sessions = Counter(word for word, _ in {(word, each.session) for each in members for word in subject_of(each.text)})
+    return [sum(sessions[word] > 1 for word in (words := subject_of(each.text))) / len(words) for each in members]
 
 
 def centre_of(vectors: Floats) -> Floats:
     total: Floats = vectors.sum(axis=0)
-    return total / (np.linalg.norm(total) or 1)
-
-
-def _likeness(vectors: Floats) -> Floats:
-    """Each one's mean cosine with the others."""
-    likeness: Floats = (vectors @ vectors.sum(axis=0) - 1) / (len(vectors) - 1)
-    return likeness
+    return total / np.float32(np.linalg.norm(total) or 1)
 
 
 def quotes_of(members: Sequence[Evidence]) -> list[Evidence]:
     """The few that say it best, and differently."""
-    centre = centre_of(np.array([each.vector for each in members]))
-
-    def worth(each: Evidence) -> float:
-        flaws = (len(subject_of(each.text)) < 2) + (len(each.text) > _QUOTE_CHARS) + points_elsewhere(each.text)
-        return float(each.vector @ centre) * (each.way + each.lesson) * 0.6**flaws
-
-    left = sorted(members, key=worth, reverse=True)
-    chosen, least = [left[0]], P["qmin"] * worth(left[0])
+    vectors = unit_vectors([each.vector for each in members])
+    worth = vectors @ centre_of(vectors) * (np.array(_shared(members)) + 0.01) ** 0.7
+    for number, each in enumerate(members):
+        flaws = (len(subject_of(each.text)) < 2) + (len(each.text) > _QUOTE_CHARS) + wording.points_elsewhere(each.text)
+        worth[number] *= (each.way + each.lesson) * 0.6**flaws
+    left = [number for number, each in enumerate(members) if is_clear(each)] or list(range(len(members)))
+    chosen = [max(left, key=lambda number: worth[number])]
     while len(chosen) < _QUOTES:
-        said = {word for each in chosen for word in subject_of(each.text)}
-        if not (left := [each for each in left if worth(each) >= least and not said.issuperset(subject_of(each.text))]):
+        said = {word for number in chosen for word in subject_of(members[number].text)}
+        room = _ALL_QUOTES_CHARS - sum(len(members[number].text) for number in chosen)
+        left = [number for number in left if worth[number] >= 0.3 * worth[chosen[0]]]
+        left = [n for n in left if len(members[n].text) <= room and not said.issuperset(subject_of(members[n].text))]
+        if not left:
             break
-        chosen.append(max(left, key=lambda each: worth(each) * (1 - P["div"] * max(each.vector @ it.vector for it in chosen))))
-    return chosen
+        chosen.append(max(left, key=lambda n: worth[n] * (1 - 0.5 * (vectors[chosen] @ vectors[n]).max())))
+    return [members[number] for number in chosen]

@@ -20,12 +20,12 @@ _MENTION = re.compile(r'@"([^"]{1,60}?)(?: \((agent)\))?"')
 _LEAD = _pattern(
     r"^(?:(?:ok(?:ay)?|oh|ah+|hm+|also|and|but|so|then|now|btw|fyi|by the way|anyway|actually|y|yeah?|yep|ugh|hey)"
     r"\b[,:!]? |yes,? |pl(?:s|ease), |(?:no|sure|thanks|nope|nice|great|good|cool|perfect|sorry|wait|again|well|right|heads up"
-    r"|finally|for context|for the record|one more thing)[,:!] )+"
+    r"|finally|for context|for the record|one more thing|note|keep in mind|just so you know)(?:[,:!]| that) )+"
 )
 _TAIL = _pattern(r"(?:,? (?:btw|by the way|fyi|lol))?[ ,;]*+(?:\.{2,}+)?$")
 # "Remember that bug we had" only calls something to mind.
 _TO_REMEMBER = _pattern(
-    r"(?:please,? |(?:can|could) you (?:please )?)?(?:(?:remember(?: this)?|keep in mind|(?:don't|do not) forget)"
+    r"(?:please,? |(?:can|could) you (?:please )?)?(?:(?:remember(?: this)?|(?:don't|do not) forget)"
     r"(?:[,:]| that(?! \w+ (?:we|i|you|from|with|where|when|that)\b)| (?=(?:i|i'm|my|we|our)\b))"
     r"|for future reference[,:]?) *"
 )
@@ -34,6 +34,18 @@ _RULE = _pattern(
 )
 _FROM_NOW_ON = _pattern(
     r"\b(?:from now on|as a (?:general )?rule)\b|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
+    r"|^(?:please )?(?:don'?t|do not|no need to|you don'?t (?:need|have) to) .{3,200} any ?more\b"
+)
+_FORBIDS = _pattern(r"(?:(?:we|you) )?(?:don'?t(?! we| you)|do not|never|no|not|stop|quit|skip|avoid|\w+n't(?! we| you))\b")
+_REQUESTS = _pattern(
+    r"\b(?:(?:can|could|would|will|did|have|should|shall|do|don'?t) (?:you|we)|pl(?:s|ease)|let'?s|ensure|make sure"
+    r"|should|must|needs? to|have to|don'?t|do not|never|always|you (?:missed|forgot|can)|i want|feel free)\b"
+)
+_CORRECTS = _pattern(
+    r"\W*(?:no+(?:no|pe)?\b(?! (?:problem|worries))|wait\b|stop\b|wrong\b|not like|(?:that|this)(?:'?s| is) (?:not|wrong))"
+    r"|(?s:.*?)(?:(?:^|[.!?,] )(?:please )?(?:don'?t|do not|never|stop) (?!we\b|you\b)|\byou (?:missed|forgot|keep|didn'?t"
+    r"|did not|should(?:n'?t| not)? have)|\bi (?:already |just )?(?:said|told you|asked you)|\bwhy (?:did|are) you"
+    r"|\binstead\b)"
 )
 _ORDERS_A_RISK = _pattern(
     r"(?<!\bthe )(?<!\ba )(?<!\beach )(?<!\bevery )(?<![\w/-])(?:(?:force.|auto.|re)?(?:merg|push|deploy|publish|delet)"
@@ -50,6 +62,7 @@ _LEANS_BACK = _pattern(
     r"(?:it|its|that|this (?:is|was|means|way|makes|one)|these are|those|they|their|he|she|his|her|otherwise|because"
     r"|which|with it|without it|same)\b"
 )
+_FRAGMENT = _pattern(r"[(\"]|(?:each|both|with|without|or|like|such as|e\.g|for example|since|we can|we could)\b")
 _POINTS = _pattern(
     r"\b(?:(?:do|like|use|try|touch|change|doing) (?:that|this|it|those|these)(?=\W*$| again| any ?more| ever| from )"
     r"|th(?:is|at) (?:one|way)|option \w\b|(?:above|below)\W*$)"
@@ -57,6 +70,7 @@ _POINTS = _pattern(
 _CLAUSE_BREAK = _pattern(
     r"(?:[,;]| [-–—+&]|(?= (?:and|then|also|but) ))(?: (?:and|then|also|but))*+ (?=(?:pl(?:s|ease) )?([a-z']+))"
 )
+_VERBS_OF_WORK = frozenset({"ensure", "verify", "consult", "research", "rebase", "seek", "involve", "plan", "test"})
 _OPENS_A_REQUEST = frozenset({"can", "could", "did", "let's", "lets", "don't", "dont", "ensure", "never", "always"})
 _POLITENESS = _pattern(
     r"^(?:(?:can|could|would|will|should|shall) (?:you|we)|pl(?:s|z|ease)|let'?s|i(?: want| need|'d like| would like)"
@@ -88,6 +102,11 @@ class Sentence(NamedTuple):
         return bool(_LEANS_BACK.match(self.text))
 
     @property
+    def is_fragment(self) -> bool:
+        """It goes on from something else, as an item of a list does, or only airs a possibility."""
+        return bool(_FRAGMENT.match(self.text))
+
+    @property
     def could_stand(self) -> bool:
         """Whether it states something, for longer than today, that can be read without the talk around it."""
         if self.is_question or self.text.endswith(":") or len(content_terms(self.text)) < 2:
@@ -97,9 +116,9 @@ class Sentence(NamedTuple):
 
 def sentences_in(prompt: str) -> list[Sentence]:
     """Those that the user typed, without the words that only tie them to the conversation."""
-    found = []
-    for number, line in enumerate(typed(prompt).splitlines()):
-        line = _MENTION.sub(r"\1 \2", _BULLET.sub("", line)).replace("**", "").replace("agent agent", "agent")
+    found, heads_a_list = [], False
+    for number, raw in enumerate(typed(prompt).splitlines()):
+        line = _MENTION.sub(r"\1 \2", _BULLET.sub("", raw)).replace("**", "").replace("agent agent", "agent")
         for start, end in sentences(line):
             if end - start > _LONGEST:
                 continue
@@ -107,9 +126,12 @@ def sentences_in(prompt: str) -> list[Sentence]:
             request = _TO_REMEMBER.match(text)
             if request and (text.lower().startswith(("can", "could")) or not text.endswith("?")):
                 found.append(Sentence(text[request.end() :].rstrip("?"), number, is_to_remember=True))
+                heads_a_list = not found[-1].text
             else:
-                found.append(Sentence(text, number))
-    found = [each for each in found if BLANK not in each.text and any(map(str.isalpha, each.text))]
+                found.append(Sentence(text, number, is_to_remember=heads_a_list and bool(_BULLET.match(raw))))
+    # The log cuts the middle out of a long prompt.
+    found = [each for each in found if BLANK not in each.text and " … " not in each.text]
+    found = [each for each in found if any(map(str.isalpha, each.text))]
     return found if len(found) <= _MOST_SENTENCES else found[: _MOST_SENTENCES // 2] + found[-_MOST_SENTENCES // 2 :]
 
 
@@ -132,6 +154,18 @@ def gist(request: str) -> str:
     return request.strip(" .!?").replace("@", "")
 
 
+def is_request(text: str) -> bool:
+    return any(map(is_verb, gist(text).split()[:1])) or bool(_REQUESTS.search(text))
+
+
+def forbids(request: str) -> bool:
+    return bool(_FORBIDS.match(gist(request)))
+
+
+def corrects(prompt: str) -> bool:
+    return bool(_CORRECTS.match(prompt[:_LONGEST]))
+
+
 def points_elsewhere(text: str) -> bool:
     return bool(_POINTS.search(text))
 
@@ -150,7 +184,7 @@ def is_for_now(text: str) -> bool:
 def is_verb(word: str) -> bool:
     """In its plain form."""
     word = word.lower().rpartition("-")[2]
-    return word in VERBS or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
+    return word in VERBS or word in _VERBS_OF_WORK or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
 
 
 def as_statement(text: str) -> str:

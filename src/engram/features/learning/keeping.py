@@ -1,0 +1,114 @@
+"""Stores what has earned its place, as any write does: reconciled, journalled, and never against a `forget`."""
+
+import re
+from dataclasses import replace
+
+from engram.domain.capture import CAPTURED, is_captured, is_habit
+from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
+from engram.domain.records import Memory, Turn
+from engram.domain.requests import Draft
+from engram.features.learning import rules
+from engram.features.learning.habits import ACTOR
+from engram.features.learning.reading import Statement
+from engram.features.learning.wording import reason_in
+from engram.runtime import Context
+from engram.store import inbox, memories
+from engram.store.database import Connection
+from engram.store.fingerprints import Fingerprints
+from engram.store.view import View, Where
+from engram.text.words import content_terms
+from engram.write import kind_features
+from engram.write.classify import classify
+from engram.write.correcting import had_to_repeat
+from engram.write.drafting import GLOBAL_KINDS, Candidate, prepare
+from engram.write.echoes import without_forgotten
+from engram.write.reconciling import Batch, Reconciler
+from engram.write.repeating import adopt, fold
+
+KEPT, KNOWN, FORGOTTEN = "memories kept", "dropped (known already)", "dropped (forgotten)"
+_EVERYWHERE = re.compile(r"\b(?:(?:any|every|all)(?: of)?(?: my| our)? (?:repo|project|codebase)|globally)", re.I)
+_OF_THE_USER = re.compile(r"(?:i|i'm|i've|my|call me|your name)\b(?!.*\b(?:this|that|it|here|you)\b)", re.IGNORECASE)
+_SURE_OF_THE_USER = 0.8
+
+
+def drafted(ctx: Context, turn: Turn, how: str, **fields: object) -> Candidate:
+    """A captured memory, in the project of its turn."""
+    defaults = {"scope": Scope.PROJECT if ctx.caller.project else None, "origin": turn.origin, "at": turn.at}
+    draft = Draft(**defaults | fields, personal=True, source=f"turn:{turn.id}", data={CAPTURED: how})  # type: ignore[arg-type]
+    # These details are guesses. As stated ones they would overwrite those of a memory with the same words.
+    return replace(prepare(ctx, draft), stated=frozenset({"text"}))
+
+
+def from_statement(ctx: Context, turn: Turn, statement: Statement) -> Candidate:
+    text, kind = statement.text, classify(statement.text)
+    if kind is Kind.HANDOFF or (statement.is_rule and kind not in GLOBAL_KINDS):
+        kind = Kind.FEEDBACK if statement.is_rule else Kind.FACT
+    is_of_the_user = kind in GLOBAL_KINDS and _OF_THE_USER.match(text) and statement.confidence >= _SURE_OF_THE_USER
+    is_global = _EVERYWHERE.search(text) or (is_of_the_user and not kind_features.is_technical(kind_features.features(text)))
+    return drafted(
+        ctx,
+        turn,
+        "stated",
+        text=f"{turn.speaker}: {text}" if turn.speaker else text,
+        kind=kind,
+        why=reason_in(text),
+        layer=Layer.LONG if kind.default_layer is Layer.INVARIANT else None,
+        confidence=min(statement.confidence, ctx.settings.write.confidence),
+        **({"scope": Scope.GLOBAL} if is_global else {}),
+    )
+
+
+class Keeper:
+    """For one transaction."""
+
+    def __init__(self, ctx: Context, db: Connection, view: View, batch: Batch) -> None:
+        self._ctx, self._db, self._view = ctx, db, view
+        self._reconciler = Reconciler(ctx, db, view, batch)
+        self._versions = self._reconciler.placer.versions
+        self._forgotten = Fingerprints(db, view.agent)
+
+    def is_forgotten(self, text: str) -> bool:
+        return without_forgotten(text, self._forgotten) != text
+
+    def keep(self, candidate: Candidate, *, is_asked_for: bool = False) -> tuple[str, Memory | None]:
+        """What became of it, and the memory that holds it."""
+        memory = candidate.memory
+        same = self._view.memories().also(f"m.digest = ? AND {memories.CURRENT}", memories.digest(memory.text))
+        twins = [each for each in memories.select(self._db, same) if each.namespace == self._view.agent]
+        if self.is_forgotten(memory.text) or any(None in inbox.answers_about(self._db, Topic.ERASE, it) for it in twins):
+            return FORGOTTEN, None
+        if saved := self._saved_by_the_agent(memory):
+            return KNOWN, saved
+        if twins:  # reconciling stays within one scope, so a guess at the scope must not make a second copy
+            candidate = candidate.changed(scope=twins[0].scope)
+        elif memory.origin.trust > Origin.AGENT.trust and (opposite := self._reversed_by(memory)):
+            candidate = replace(candidate, replaces=(opposite.id,))
+        result = self._reconciler.place(candidate)
+        is_new = result.action is not Action.DUPLICATE and result.memory.id == memory.id
+        if is_asked_for or not all(map(is_captured, result.replaced)):
+            adopt(self._db, result.memory)
+        if is_new and result.action is Action.CREATED and result.memory.status is Status.OPEN:
+            self._versions.begin()
+            self._versions.if_undone(result.memory, replace(result.memory, status=Status.ARCHIVED))
+            self._versions.record(self._ctx, "captured", "it was said in a session", [result.memory], ACTOR)
+        return KEPT if is_new else KNOWN, result.memory
+
+    def count_repeat(self, turn: Turn, said: str, rule: Memory) -> None:
+        repeat = drafted(self._ctx, turn, "stated", text=said, kind=Kind.FEEDBACK).changed(scope=rule.scope).memory
+        holder = memories.latest_version(self._db, memories.reread(self._db, rule))
+        is_own = holder.namespace == self._view.agent and not self.is_forgotten(said)
+        if is_own and had_to_repeat(self._ctx, repeat, holder, memories.earlier_versions(self._db, holder)):
+            self._versions.begin()
+            fold(self._ctx, self._db, self._versions, repeat, holder, "the user gave the same correction again")
+
+    def _reversed_by(self, memory: Memory) -> Memory | None:
+        """Within its scope: a project's rule leaves a global one standing for the other projects."""
+        own = (it for it in rules.rules_here(self._db, self._view) if (it.namespace, it.scope) == (memory.namespace, memory.scope))
+        earlier = (each for each in own if each.observed_at <= memory.observed_at and not is_habit(each))
+        return next(iter(rules.reversed_by(memory.text, (it for it in earlier if it.layer is not Layer.INVARIANT))), None)
+
+    def _saved_by_the_agent(self, memory: Memory) -> Memory | None:
+        """It may have stored the sentence as it was said, in words of its own."""
+        where = Where("m.namespace = ? AND substr(m.source, 1, 400) = ?", (memory.namespace, memory.source))
+        terms, saved = content_terms(memory.text), memories.select(self._db, where.also("m.source IS NOT NULL"))
+        return next((it for it in saved if not is_captured(it) and 2 * len(terms & content_terms(it.text)) >= len(terms)), None)
