@@ -26,6 +26,7 @@ from engram.reconcile.judge import Relation, Statement, judge
 from engram.text import conditions, shape, shell, triggers
 from engram.text.anchors import anchors_in
 from engram.text.concerns import Reach, concerns_of
+from engram.text.demands import demands_of
 from engram.text.entities import mentions
 from engram.text.schedules import schedule_of
 from engram.text.secrets import redact
@@ -163,6 +164,7 @@ def until(text):
 def commands(text):
     assert all(shell.commands_in(text))
     work, concerns = read_work(text), concerns_of(text)
+    assert all(demands_of(text).wanted)
     assert all(work.commands) and all(work.files)
     if any(not words[0].startswith("-") for words in concerns.commands):
         assert Reach(concerns.commands, ()).command_among(concerns)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from engram.domain.anchors import Checked, Verified
     from engram.domain.caller import Caller, ProjectRef
     from engram.domain.copies import Synced
-    from engram.domain.corrections import Bearing, Repeated
+    from engram.domain.corrections import Bearing, Corrections, Repeated
     from engram.domain.curation import Backup, Curated, JobReport, JobState, Restored
     from engram.domain.errors import (
         Ambiguous,
@@ -98,6 +98,7 @@ __all__ = [
     "Changes",
     "Checked",
     "Consolidated",
+    "Corrections",
     "Curated",
     "Domain",
     "Engram",

@@ -1,9 +1,10 @@
 """Every operation by name."""
 
 from engram.backend import Operation
-from engram.briefing import boot, corrections, reminders, stats, working
+from engram.briefing import boot, reminders, stats, working
 from engram.curate import llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
+from engram.features.rules import corrections
 from engram.jobs import table as jobs
 from engram.recall import (
     checking,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from engram.api.connection import Connection, listed
-from engram.domain.corrections import Bearing
+from engram.api.connection import Connection, absolute, listed
+from engram.domain.corrections import Bearing, Corrections
 from engram.domain.handoffs import Handoff
 from engram.domain.records import (
     Briefing,
@@ -18,7 +19,8 @@ from engram.lazy import LazyModule
 
 if TYPE_CHECKING:
     from engram.briefing import boot as briefing
-    from engram.briefing import corrections, reminders
+    from engram.briefing import reminders
+    from engram.features.rules import corrections, worktrees
     from engram.recall import checking
     from engram.recall import skills as skill_reading
     from engram.write import handoffs
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
 else:
     briefing = LazyModule("engram.briefing.boot")
     reminders = LazyModule("engram.briefing.reminders")
-    corrections = LazyModule("engram.briefing.corrections")
+    corrections = LazyModule("engram.features.rules.corrections")
+    worktrees = LazyModule("engram.features.rules.worktrees")
     checking = LazyModule("engram.recall.checking")
     handoffs = LazyModule("engram.write.handoffs")
     skill_reading = LazyModule("engram.recall.skills")
@@ -60,9 +63,29 @@ class ContextMethods(Connection):
         """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty."""
         return self._run(reminders.remind, prompt, listed(without), listed(loaded))
 
-    def corrections_for(self, command: str = "", *, files: Iterable[str] = (), without: Iterable[str] = ()) -> Briefing:
-        """The corrections that concern a shell command or these files, but for the ids in `without`. Often empty."""
-        return self._run(corrections.corrections_for, command, listed(files), listed(without))
+    def corrections_for(
+        self,
+        command: str = "",
+        *,
+        files: Iterable[str] = (),
+        without: Iterable[str] = (),
+        error: str = "",
+        session: str | None = None,
+        reading: bool = False,
+        folder: str | os.PathLike[str] | None = None,
+    ) -> Corrections:
+        """The rules that concern a shell command or these files, but for the ids in `without`. Often empty.
+
+        Those that the call obeys are left out, going by the log of `session` and the checkout at `folder`.
+        With a `.refusal`, a guard forbids the call. `reading` says that the files are not changed.
+        With the `error` of a call that failed, it gives the known cures instead.
+        """
+        call = (command, listed(files), listed(without), error, session, reading)
+        found = self._run(corrections.corrections_for, *call)
+        if not found.awaits_worktree:
+            return found
+        worktree = worktrees.worktree_at(absolute(folder) if folder else self._folder, found.awaits_worktree)
+        return self._run(corrections.corrections_for, *call, worktree)
 
     def check(self, text: str, *, limit: int = 10, audience: str = "private") -> list[Bearing]:
         """The corrections and decisions that bear on a plan or a diff, each with its reasons."""

@@ -62,6 +62,7 @@ class MemoryMethods(MirroringMethods):
         replaces: str | builtins.list[str] | None = None,
         trigger: str | None = None,
         concerns: str | builtins.list[str] | None = None,
+        guard: bool | None = None,
         until: When | None = None,
         data: dict[str, Any] | None = None,
         reconcile: bool = True,
@@ -69,6 +70,7 @@ class MemoryMethods(MirroringMethods):
         """Store one claim, as a repeat of, an addition to or a change of what is stored, or else as new.
 
         A `key` that is in use, or `replaces`, always supersedes. With `reconcile=False` nothing else does.
+        A `guard` stops the tool calls that go against it. Only the user can set or lift one.
         """
         draft = {name: value for name, value in locals().items() if name not in ("self", "reconcile")}
         return self.remember_many([draft], reconcile=reconcile)[0]
@@ -121,7 +123,7 @@ class MemoryMethods(MirroringMethods):
         """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
 
         Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
-        `concerns` names its commands and files.
+        `concerns` names its commands and files. `guard` makes it stop the calls that go against it, or no longer.
         `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
         """
         return self._run(update.update, name, fields)

@@ -12,6 +12,7 @@ from engram.cli.command import Command
 from engram.cli.invocation import given, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say, verbatim
+from engram.domain.corrections import with_guard
 from engram.domain.kinds import Action, Origin, Topic
 from engram.domain.records import Activity, Memory, fields_of
 
@@ -39,7 +40,8 @@ def _in_full(render: Renderer, memory: Memory) -> None:
     for remark in memory.notes:
         say(f"! {remark}", fg="yellow")
     say()
-    fields = {name: value for name, value in fields_of(memory).items() if value not in (None, {})}
+    fields = fields_of(with_guard(memory, False)) | {"guard": memory.guard or None}
+    fields = {name: value for name, value in fields.items() if value not in (None, {})}
     fields = {name: value for name, value in fields.items() if name not in ("text", "notes")}
     widest = max(map(len, fields))
     for name, value in fields.items():

@@ -49,6 +49,7 @@ _HEADINGS = {
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
 @options.concerns
+@click.option("--guard", is_flag=True, default=None, help="Stop the tool calls that go against this rule.")
 @click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--data", metavar="JSON", help="Extras, as a JSON object.")
 def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None, **details: Any) -> None:

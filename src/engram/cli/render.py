@@ -33,6 +33,8 @@ class Renderer:
             say(f"Why: {memory.why}", lead=margin)
         if concerns := given_concerns(memory.data):
             say(f"Concerns: {one_line(', '.join(concerns))}", lead=margin)
+        if memory.guard:
+            say("Guard: calls that go against it are stopped", lead=margin)
         for note in memory.notes:
             say(f"! {one_line(note)}", lead=margin, fg="yellow")
         shared = memory.namespace if memory.namespace != memory.author else None

@@ -36,6 +36,7 @@ _name = click.argument("name", metavar="ID_OR_KEY")
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
 @options.concerns
+@click.option("--guard/--no-guard", default=None, help="Whether to stop the tool calls that go against this rule.")
 @click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--branch", metavar="PATH", help="Its place in the tree. Empty: let Engram sort it.")
 def update(name: str, **fields: Any) -> None:

@@ -6,6 +6,11 @@ from typing import Any
 
 from engram.domain.kinds import Action, Answer, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
 
+CONCERNS = "concerns"
+"""The key in a memory's `data` that lists the commands and files given for it."""
+GUARDS = "guards"
+"""A guard's `data` has this key with the value `CONCERNS`, which puts it in the index of memories with concerns."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Memory:
@@ -47,6 +52,11 @@ class Memory:
         """The headings under which an imported claim stood."""
         context = self.data.get("context")
         return context if isinstance(context, str) else None
+
+    @property
+    def guard(self) -> bool:
+        """Whether it stops the tool calls that go against it."""
+        return self.data.get(GUARDS) == CONCERNS
 
     def __str__(self) -> str:
         return self.text

@@ -34,6 +34,7 @@ class Draft:
     replaces: str | list[str] | None = None
     trigger: str | None = None
     concerns: str | list[str] | None = None
+    guard: bool | None = None
     until: When | None = None
     data: dict[str, Any] | None = None
 

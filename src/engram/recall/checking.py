@@ -20,6 +20,7 @@ from engram.recall.rules import CORRECTIONS, Rule, rules_of
 from engram.runtime import Context
 from engram.store import memories
 from engram.store.database import chunks
+from engram.text.actions import ACTIONS, Action
 from engram.text.concerns import Reach
 from engram.text.frame import without_frames
 from engram.text.lexicon import STOP_WORDS, WEAK_WORDS
@@ -44,7 +45,8 @@ def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -
     with ctx.read() as (db, view):
         rules = rules_of(db, view, _KINDS, ctx.settings.corrections.most_rules)
     reach, whole = Reach(work.commands, work.files), "\n".join(work.lines)
-    reasons = {rule.id: found for rule in rules if (found := list(_named(rule, reach, whole)))}
+    done = {action: " ".join(words) for words in work.commands for action in ACTIONS if action.is_done_by(words)}
+    reasons = {rule.id: found for rule in rules if (found := list(_named(rule, reach, done, whole)))}
     for memory, passage in _alike(ctx, work, rules).items():
         reasons.setdefault(memory, [f'It is about the same thing as "{_quoted(passage)}"'])
     with ctx.read() as (db, view):
@@ -56,8 +58,9 @@ def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -
     return [Bearing(memory=memory, reasons=reasons[memory.id]) for memory in shown]
 
 
-def _named(rule: Rule, reach: Reach, whole: str) -> Iterator[str]:
-    if command := reach.command_among(rule.concerns):
+def _named(rule: Rule, reach: Reach, done: dict[Action, str], whole: str) -> Iterator[str]:
+    by_action = (command for action, command in done.items() if action in (each.action for each in rule.demands.each))
+    if command := reach.command_among(rule.concerns) or next(by_action, None):
         yield f"It concerns the command `{_quoted(command)}`"
     if file := reach.file_among(rule.concerns):
         yield f"It concerns the file {_quoted(file)}"

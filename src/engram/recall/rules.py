@@ -6,34 +6,54 @@ from typing import NamedTuple
 
 from engram.domain.corrections import Repeated, given_concerns
 from engram.domain.kinds import Kind
-from engram.domain.records import Memory
+from engram.domain.records import CONCERNS, GUARDS, Memory
 from engram.recall.reading import Reading
 from engram.store import memories, repeats
 from engram.store.database import Connection, chunks, marks
 from engram.store.view import View, Where
 from engram.text.concerns import Concerns, concerns_of
+from engram.text.demands import Demands, demands_of
 
 CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
-_READ_CHARS = 4000
+_SELECT = 'SELECT m.importance, m.seq, m.id, m.key, substr(m.text, 1, 4000), m."trigger", m.data FROM memories m'
+_HAS_CONCERNS = """m.data LIKE '%"concerns"%'"""
 
 
 class Rule(NamedTuple):
     id: str
-    text: str
-    concerns: Concerns
+    key: str
+    body: str
+    trigger: str | None
+    given: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return f"{self.trigger}\n{self.body}" if self.trigger else self.body
+
+    @property
+    def concerns(self) -> Concerns:
+        return concerns_of(self.text, self.given)
+
+    @property
+    def demands(self) -> Demands:
+        return demands_of(self.body, self.trigger, self.given)
 
 
 def rules_of(db: Connection, view: View, kinds: Collection[Kind], most: int) -> list[Rule]:
     """Those of these kinds, and any memory that was given concerns; the most important first."""
     rows = {}
-    for which in (Where(f"m.kind IN {marks(kinds)}", tuple(kinds)), Where("""m.data LIKE '%"concerns"%'""")):
-        where = _holding(view).also(which.sql, *which.parameters)
-        sql = (
-            f'SELECT m.importance, m.seq, m.id, substr(m.text, 1, {_READ_CHARS}), m."trigger", m.data FROM memories m'
-            f" WHERE {where.sql} ORDER BY m.importance DESC, m.observed_at DESC LIMIT ?"
-        )
+    for which in (Where(f"m.kind IN {marks(kinds)}", tuple(kinds)), Where(_HAS_CONCERNS)):
+        where = holding(view).also(which.sql, *which.parameters)
+        sql = f"{_SELECT} WHERE {where.sql} ORDER BY m.importance DESC, m.observed_at DESC LIMIT ?"
         rows.update({row[1]: tuple(row) for row in db.rows(sql, [*where.parameters, most])})
     return [_rule(*row[2:]) for row in sorted(rows.values(), reverse=True)]
+
+
+def guards_of(db: Connection, view: View) -> list[Rule]:
+    """All of them, also those whose key a project has taken: an import could hide a guard that way."""
+    where = _trusted(view, view.memories()).also(f"{_HAS_CONCERNS} AND m.data LIKE ?", f'%"{GUARDS}"%')
+    rows = db.rows(f"{_SELECT} WHERE {where.sql} ORDER BY m.importance DESC", where.parameters)
+    return [_rule(*row[2:]) for row in rows if json.loads(row[-1]).get(GUARDS) == CONCERNS]
 
 
 def repeated(db: Connection, view: View) -> list[Repeated]:
@@ -53,15 +73,18 @@ def repeat_note(times: int) -> str:
     return f"The user had to repeat this {({1: 'once', 2: 'twice'}).get(times, f'{times} times')}"
 
 
-def _holding(view: View) -> Where:
-    return view.unshadowed().also(f"{memories.LIVE} AND NOT {view.is_lapsed} AND m.origin <> 'untrusted'")
+def holding(view: View) -> Where:
+    return _trusted(view, view.unshadowed())
+
+
+def _trusted(view: View, where: Where) -> Where:
+    return where.also(f"{memories.LIVE} AND NOT {view.is_lapsed} AND m.origin <> 'untrusted'")
 
 
 def _held(db: Connection, view: View, ids: Collection[str]) -> list[Memory]:
-    held = memories.numbers_among(db, _holding(view), ids)
+    held = memories.numbers_among(db, holding(view), ids)
     return memories.select(db, memories.with_ids(held)) if held else []
 
 
-def _rule(id_: str, text: str, trigger: str | None, data: str) -> Rule:
-    said = f"{trigger}\n{text}" if trigger else text
-    return Rule(id_, said, concerns_of(said, () if data == "{}" else given_concerns(json.loads(data))))
+def _rule(id_: str, key: str, text: str, trigger: str | None, data: str) -> Rule:
+    return Rule(id_, key, text, trigger, () if data == "{}" else given_concerns(json.loads(data)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from engram.text.anchors import is_file_name
 from engram.text.lexicon import STOP_WORDS
-from engram.text.shell import Words, commands_in, program_of
+from engram.text.shell import Words, commands_in, plain_words, program_of
 
 _MOST_CHARS, _LONGEST, _MOST = 4000, 200, 24
 SPAN = re.compile(r"(?<!`)`([^`\n]+)`")
@@ -28,12 +28,9 @@ _TOOL_IN_PROSE = re.compile(
 )
 _HAS_SUBCOMMANDS = re.compile(r"git|gh|docker|podman|kubectl|helm|terraform|cargo|gcloud|systemctl")
 _PACKAGE_VERBS = frozenset({"install", "uninstall", "add", "remove", "update", "publish", "run", "test", "ci"})
-_IDIOMS = (
-    (re.compile(r"\bforce[- ]push", re.IGNORECASE), "git push --force"),
-    (re.compile(r"\b(?:before|when) (?:you |each |every |any )?commit|\bcommit messages?\b", re.I), "git commit"),
-    (re.compile(r"\b(?:before|when) (?:you |each |every |any )?push", re.IGNORECASE), "git push"),
-)
+_FORCE_PUSH = re.compile(r"\bforce[- ]push\w*", re.IGNORECASE)
 _LOOKS = re.compile(r"(?:git (?:status|diff|log|show)|ls|cat|echo|grep|rg|head|tail|pwd)(?: |$)")
+_LISTS = re.compile(r"git (?:(?:stash|worktree) (?:list|show)|(?:tag|branch)(?:$| -l| --list| --sort| --show))")
 _SHORT_FORMS = {"--force": "-f", "--recursive": "-r"}
 _CODE_LIKE = re.compile(r"\w[._(]\w|\w\(|[a-z][A-Z]|[@#:=]|\w \S")
 
@@ -85,17 +82,33 @@ def concerns_of(text: str, given: tuple[str, ...] = ()) -> Concerns:
     else:
         files = paths_named(text)
         warns_of = _warnings_in(text)
-        named = [(words, warns_of(*at)) for words, at in _commands_at(text)]
+        named = [(words, warns_of(*at)) for words, at in commands_at(text)]
         commands = [words for words, is_warned_of in named if is_warned_of]
-        commands += [_stem(words) for words, is_warned_of in named if not is_warned_of and not _only_looks(words)]
+        commands += [stem(words) for words, is_warned_of in named if not is_warned_of and not only_looks(words)]
     code = [each.removesuffix(")") if each.endswith("()") else each for each in spans if not _is_path(each)]
     distinctive = [each for each in code if len(each) > 3 and _CODE_LIKE.search(each)]
     return Concerns(tuple(dict.fromkeys(commands))[:_MOST], tuple(files[:_MOST]), tuple(distinctive[:_MOST]))
 
 
+def is_run_by(wanted: Words, words: Words) -> bool:
+    """Whether the plain words of a command hold all of the wanted ones. An option alone fits any program."""
+    wanted = plain_words(wanted)
+    if wanted[0].startswith("-"):
+        return _spelt_out(wanted) <= _spelt_out(words[1:])
+    # `git stash push` is no `git push`, and `git stash list` stashes nothing.
+    is_other = wanted[0] == "git" and wanted[1:] and wanted[1][:1] != "-" and wanted[1:2] != words[1:2]
+    if wanted[0] != words[0] or is_other or (_LISTS.match(" ".join(words[:4])) and len(wanted) < 3):
+        return False
+    return _spelt_out(wanted[1:]) <= _spelt_out(words[1:])
+
+
+def is_among(pattern: str, files: Iterable[str]) -> bool:
+    return any(map(_matching(pattern)[1], (each.replace("\\", "/") for each in files)))
+
+
 def commands_named(text: str) -> list[Words]:
     """In code spans, and in prose where the program is a well-known one."""
-    return [words for words, _ in _commands_at(text)]
+    return [words for words, _ in commands_at(text)]
 
 
 def paths_named(text: str) -> list[str]:
@@ -106,7 +119,7 @@ def paths_named(text: str) -> list[str]:
     return list(dict.fromkeys(each for each in named if len(each) <= _LONGEST and _is_path(each)))
 
 
-def _commands_at(text: str) -> Iterator[tuple[Words, tuple[int, int]]]:
+def commands_at(text: str) -> Iterator[tuple[Words, tuple[int, int]]]:
     for span in SPAN.finditer(text):
         yield from ((words, span.span()) for words in _as_command(span[1].strip().removeprefix("$ ")))
     prose = SPAN.sub(lambda span: " " * len(span[0]), text)
@@ -116,9 +129,8 @@ def _commands_at(text: str) -> Iterator[tuple[Words, tuple[int, int]]]:
         if verb in _PACKAGE_VERBS or (needs_verb and verb and verb not in STOP_WORDS):
             yield (tool, verb, *flags.split()), match.span()
         elif not needs_verb:
-            yield (tool, *(() if verb else flags.split())), match.span()
-    for idiom, command in _IDIOMS:
-        yield from ((tuple(command.split()), match.span()) for match in idiom.finditer(prose))
+            yield ((tool,), match.span(1)) if verb else ((tool, *flags.split()), match.span())
+    yield from ((("git", "push", "--force"), match.span()) for match in _FORCE_PUSH.finditer(prose))
 
 
 def _as_command(span: str) -> Iterator[Words]:
@@ -141,12 +153,12 @@ def _warnings_in(text: str) -> Callable[[int, int], bool]:
     return warns_of
 
 
-def _only_looks(words: Words) -> bool:
+def only_looks(words: Words) -> bool:
     """Agents run these all the time, and a rule mentions them in passing."""
     return _LOOKS.match(" ".join(words)) is not None
 
 
-def _stem(words: Words) -> Words:
+def stem(words: Words) -> Words:
     """A command that is asked for matters most when it is run without its options."""
     bare = next((words[:at] for at, word in enumerate(words) if word.startswith("-") and word != "-m"), words)
     return words if not bare or (len(bare) == 1 and _HAS_SUBCOMMANDS.fullmatch(bare[0])) else bare

@@ -7,10 +7,12 @@ Words = tuple[str, ...]
 
 _MOST_CHARS = 100_000
 _HERE_DOCUMENT = re.compile(r"(<<-?\s*+['\"]?(\w++)[^\n]*+).*?(?:^[^\S\n]*+\2$|\Z)", re.DOTALL | re.MULTILINE)
-_PIECE = re.compile(r"""#[^\n]*|(?P<end>[;&|()`\n])|(?P<word>(?:\\["\\]|"(?:\\.|[^"\\])*+"|'[^']*'|[^\s;&|()`<>])++)""")
+_WORD = r"""(?:\\["\\]|"(?:\\.|[^"\\])*+"|'[^']*'|[^\s;&|()`<>])++"""
+_PIECE = re.compile(rf"#[^\n]*|\d?>>?[&|]? ?(?P<written>{_WORD})|(?P<end>[;&|()`\n])|(?P<word>{_WORD})")
 _ASSIGNMENT = re.compile(r"\w+=")
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
-_LAUNCHERS = _SHELLS | {"sudo", "env", "time", "nice", "nohup", "timeout", "xargs", "exec", "command", "npx", "uvx"}
+_WRAPPERS = frozenset({"sudo", "env", "time", "nice", "nohup", "timeout", "xargs", "exec", "command", "rtk"})
+_LAUNCHERS = _SHELLS | _WRAPPERS | {"npx", "bunx", "uvx"}
 _KEYWORDS = frozenset({"if", "then", "else", "elif", "do", "while", "until", "!", "{", "$"})
 _RUNNERS = frozenset({"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm"})
 _VERSION = re.compile(r"(?:(?<=^python)|(?<=^pip))[\d.]+$|\.exe$")
@@ -20,8 +22,7 @@ _DEEPEST = 4
 def commands_in(line: str, depth: int = 0) -> Iterator[Words]:
     """Each simple command, and whatever it launches: `sudo pip list` gives that and `pip list`."""
     words: list[str] = []
-    line = _HERE_DOCUMENT.sub(r"\1", line[:_MOST_CHARS]).replace("\\\n", " ")
-    for piece in _PIECE.finditer(f"{line}\n"):
+    for piece in _pieces(line):
         if piece["word"]:
             words.append(piece["word"].replace('"', "").replace("'", ""))
         elif piece["end"]:
@@ -29,8 +30,26 @@ def commands_in(line: str, depth: int = 0) -> Iterator[Words]:
             words = []
 
 
+def written_by(line: str) -> list[str]:
+    """The files that output is redirected to."""
+    targets = (piece["written"].strip("\"'") for piece in _pieces(line) if piece["written"])
+    return [each for each in targets if not each.isdigit() and each != "/dev/null"]
+
+
+def plain_words(words: Words) -> Words:
+    """With the program's bare name, and without the options that git takes before its subcommand."""
+    program, at = program_of(words[0]), 1
+    while program == "git" and words[at : at + 1] in (("-C",), ("-c",), ("--no-pager",)):
+        at += 1 if words[at] == "--no-pager" else 2
+    return (words[0] if words[0].startswith("-") else program, *words[at:])
+
+
 def program_of(word: str) -> str:
     return _VERSION.sub("", word.replace("\\", "/").rpartition("/")[2])
+
+
+def _pieces(line: str) -> Iterator[re.Match[str]]:
+    return _PIECE.finditer(_HERE_DOCUMENT.sub(r"\1", line[:_MOST_CHARS]).replace("\\\n", " ") + "\n")
 
 
 def _launched(words: list[str], depth: int) -> Iterator[Words]:

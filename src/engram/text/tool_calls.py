@@ -22,7 +22,8 @@ _SOUNDS_FAILED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _WRAPPING = re.compile(r"</?untrusted_context>|^Process Group PGID: \d+$|^Output: ", re.MULTILINE)
-_SUBJECT_CHARS, _FAILURE_CHARS = 400, 400
+_EDITOR, _SHELL = re.compile(r"(?i)edit|write|patch|replace|delete|move"), re.compile(r"(?i)bash|shell|exec_command")
+_SUBJECT_CHARS, _FAILURE_CHARS, _READ_CHARS = 400, 400, 16_000
 
 
 def summary(payload: dict[str, Any], folder: str) -> str:
@@ -53,6 +54,26 @@ def reached(payload: dict[str, Any], folder: str) -> tuple[str, list[str]]:
     command = "" if name == "apply_patch" else _text(given.get("command") or given.get("cmd"))
     top = os.path.join(_top_of(folder), "")
     return command, [os.path.normpath(os.path.join(folder, path)).removeprefix(top) for path in paths(payload)]
+
+
+def is_reading(payload: dict[str, Any]) -> bool:
+    """Whether the files that a call names stay as they are."""
+    return not _EDITOR.search(_text(payload.get("tool_name")))
+
+
+def error_of(payload: dict[str, Any]) -> str:
+    """How a call failed, redacted. Empty if it did not, was interrupted, or is Engram's own."""
+    if payload.get("is_interrupt") or _OWN_TOOL.match(_text(payload.get("tool_name"))):
+        return ""
+    return shortened(redact(shortened(_WRAPPING.sub("", _failure(payload)), _READ_CHARS))[0], _READ_CHARS // 4)
+
+
+def logged_call(entry: str) -> tuple[str, list[str]]:
+    """The shell command or the edited files of a `summary`, unless the call failed."""
+    name, _, subject = entry.partition(": ")
+    if "\nFailed: " in entry:
+        return "", []
+    return subject if _SHELL.search(name) else "", subject.split(", ") if _EDITOR.search(name) else []
 
 
 def _top_of(folder: str) -> str:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engram.domain import limits
+from engram.domain.capture import CAPTURED
 from engram.domain.checks import checked_data, checked_fraction, checked_list, optional_text, required_text
-from engram.domain.corrections import CONCERNS
-from engram.domain.errors import InvalidInput
+from engram.domain.corrections import given_concerns, with_guard
+from engram.domain.errors import InvalidInput, NotAllowed
 from engram.domain.kinds import Kind, Layer, Origin, Scope, Status
-from engram.domain.records import Memory
+from engram.domain.records import CONCERNS, Memory
 from engram.domain.requests import Draft
 from engram.runtime import Context
 from engram.store.database import new_id
+from engram.text.demands import demands_of
 from engram.text.secrets import redact, redact_data
 from engram.text.shape import make_key, make_title, one_line
 from engram.write.classify import classify
@@ -110,7 +112,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         used_at=None,
     )
     stated = frozenset(name for name, value in vars(draft).items() if value is not None)
-    return Candidate(memory, stated, _names(draft.replaces), clean.labels)
+    return Candidate(_guard_as_asked(memory, draft.guard), stated, _names(draft.replaces), clean.labels)
 
 
 def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
@@ -120,9 +122,21 @@ def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
 
 def is_guarded(memory: Memory) -> bool:
     """Only the user may replace these."""
-    return memory.layer is Layer.INVARIANT or (
-        memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust
-    )
+    is_feedback = memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust
+    return is_feedback or memory.guard or memory.layer is Layer.INVARIANT
+
+
+def is_first_hand(memory: Memory) -> bool:
+    """The user wrote it in person: it was neither captured from a turn nor quoted from one by an agent."""
+    return memory.origin is Origin.USER and not (memory.source or "").startswith("turn:")
+
+
+def check_guard(memory: Memory) -> None:
+    if memory.guard and not demands_of(memory.text, memory.trigger, given_concerns(memory.data)).can_stop:
+        raise InvalidInput(
+            "A guard must tell which calls go against it, and this rule does not. Name the commands or files to stop"
+            " with --concerns, or do without the guard (`engram update KEY --no-guard`)."
+        )
 
 
 def has_generated_key(memory: Memory) -> bool:
@@ -134,6 +148,17 @@ def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> 
     fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}
     kind = fields.get("kind", candidate.memory.kind)
     return candidate.changed(**fields, type=kind.type, domain=kind.domain)
+
+
+def _guard_as_asked(memory: Memory, guard: object) -> Memory:
+    """Whatever `data` says of it is dropped."""
+    if not isinstance(guard, bool | None):
+        raise InvalidInput(f"guard cannot be {guard!r}. Use True or False.")
+    if guard is not None and memory.origin is not Origin.USER:
+        raise NotAllowed("Only the user can set or lift a guard. They can run `engram update KEY --guard`.")
+    if guard:  # or it could age like any other capture
+        memory = replace(memory, data={name: value for name, value in memory.data.items() if name != CAPTURED})
+    return with_guard(memory, bool(guard))
 
 
 def _with_concerns(clean: Redactor, data: dict[str, Any], concerns: object) -> dict[str, Any]:

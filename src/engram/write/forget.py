@@ -109,7 +109,7 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot ask for erasure. Use a token with more trust.")
     for memory in meant:
-        if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED):
+        if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED) and not memory.guard:
             memories.change(db, memory, next_revision(db, memory.namespace), status=Status.ARCHIVED)
         if None not in inbox.answers_about(db, Topic.ERASE, memory):
             project = view.project if memory.scope is Scope.PROJECT else GLOBAL

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
-from engram.domain.corrections import given_concerns
+from engram.domain.corrections import given_concerns, with_guard
 from engram.domain.errors import InvalidInput, NotFound
 from engram.domain.kinds import Action, Layer, Origin, Scope, Status, Topic
-from engram.domain.records import Memory, Remembered
+from engram.domain.records import CONCERNS, Memory, Remembered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store import inbox, memories
@@ -15,7 +15,7 @@ from engram.store.database import Connection
 from engram.store.memories import CURRENT
 from engram.store.view import View, Where
 from engram.text.shape import make_key
-from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, inherited, is_guarded
+from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, inherited, is_first_hand, is_guarded
 from engram.write.repeating import fold
 from engram.write.versions import Versions
 
@@ -62,7 +62,7 @@ class Placer:
         if self._ctx.caller.trust is Origin.AGENT and (memory.layer is Layer.INVARIANT or is_guarded(current)):
             proposal = replace(memory, origin=memory.origin.capped_at(Origin.AGENT))
             return replace(self.propose(proposal, [current]), redacted=candidate.redacted)
-        stored, replaced = self.versions.supersede([current], memory)
+        stored, replaced = self.versions.supersede([current], memory, lifts="guard" in candidate.stated)
         self.versions.record(self._ctx, Action.SUPERSEDED, "edited", [stored, current])
         return Remembered(memory=stored, action=Action.SUPERSEDED, replaced=replaced, redacted=candidate.redacted)
 
@@ -160,6 +160,10 @@ class Placer:
         if "concerns" in candidate.stated and given_concerns(memory.data) not in ((), given_concerns(twin.data)):
             candidate = replace(candidate.changed(data=twin.data | memory.data), stated=candidate.stated | {"data"})
             said.append("data")
+        if "guard" in candidate.stated and memory.guard != twin.guard:
+            data = with_guard(replace(memory, data=twin.data | memory.data), memory.guard).data
+            candidate = replace(candidate.changed(data=data), stated=candidate.stated | {"data"})
+            said.append("guard")
         if memory.origin is Origin.AGENT and said == ["layer"] and self._is_asked_already(memory, twin):
             return Remembered(memory=twin, action=Action.DUPLICATE, warnings=[_INVARIANT_WAITS])
         rekeyed = "key" in candidate.stated and memory.key != twin.key
@@ -170,7 +174,7 @@ class Placer:
         if memory.origin.trust > twin.origin.trust:
             twin = self.versions.change(twin, origin=memory.origin, confidence=max(memory.confidence, twin.confidence))
         revives = memory.origin is Origin.USER or (memory.origin is Origin.AGENT and twin.status is Status.RESOLVED)
-        if twin.status in (Status.ARCHIVED, Status.RESOLVED) and revives:
+        if twin.status in (Status.ARCHIVED, Status.RESOLVED) and revives and (is_first_hand(memory) or not twin.guard):
             twin = self.versions.change(twin, status=Status.OPEN)
         twin = fold(self._ctx, self._db, self.versions, memory, twin, "the same words")
         return Remembered(memory=twin, action=Action.DUPLICATE)
@@ -185,18 +189,23 @@ class Placer:
         if "kind" not in candidate.stated or candidate.memory.kind is earlier[0].kind:
             candidate = inherited(candidate, earlier[0], _STANDING)
         memory = said_last(self._ctx, candidate, earlier).memory
+        guard = next((each for each in earlier if each.guard and given_concerns(each.data)), None)
+        if guard and "concerns" not in candidate.stated:  # or it would no longer stop the same calls
+            memory = replace(memory, data={CONCERNS: guard.data[CONCERNS]} | memory.data)
         if memory.layer is Layer.INVARIANT and memory.scope is Scope.PROJECT:
             if "layer" in candidate.stated or "kind" in candidate.stated:
                 raise InvalidInput("An invariant cannot have project scope. Give the scope 'global' as well.")
             memory = replace(memory, layer=Layer.LONG)
         if memory.origin is Origin.AGENT and (memory.layer is Layer.INVARIANT or any(map(is_guarded, earlier))):
             return self.propose(memory, earlier)
+        if any(each.guard for each in earlier) and not is_first_hand(memory):
+            return self.propose(memory, earlier)
         newest = max(earlier, key=lambda each: each.observed_at)
         if memory.observed_at < newest.observed_at:
             result = Remembered(memory=self.versions.add_late(memory, newest), action=Action.CREATED)
             reason += ", but it was said earlier, so it is history"
         else:
-            stored, replaced = self.versions.supersede(earlier, memory)
+            stored, replaced = self.versions.supersede(earlier, memory, lifts="guard" in candidate.stated)
             result = Remembered(memory=stored, action=action, replaced=replaced)
         if result.memory.id == memory.id:
             if alone:

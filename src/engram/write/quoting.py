@@ -52,6 +52,8 @@ def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     if layer is Layer.INVARIANT and not _STANDING.search(_plain(said)):
         raise NotAllowed("The quote does not say that this always holds, as an invariant must.")
     for rule in filter(is_guarded, _replaced(ctx, draft)):
+        if rule.guard:
+            raise NotAllowed(f"{rule.key} is a guard, which no quote can change.")
         if turn.at < rule.observed_at or not _terms(said) & _terms(rule.text):
             raise NotAllowed(f"The quote is older than {rule.key}, or is not about it.")
         if any(getattr(draft, name) not in (None, getattr(rule, name)) for name in _REACH):
@@ -63,6 +65,8 @@ def quoted_erasure(ctx: Context, quote: str, name: str) -> Turn:
     """The turn in which the user asked to erase this memory, or `NotAllowed` with the reason."""
     with ctx.read() as (db, view):
         memory = named(db, view, name)
+    if memory.guard:
+        raise NotAllowed(f"{memory.key} is a guard, which no quote can erase.")
     turn, said = _find(ctx, quote)
     for sentence in map(_plain, _sentences(said)):
         verb = _ERASING.search(sentence)

@@ -5,11 +5,10 @@ from typing import Any
 
 from engram.domain.caller import ProjectRef
 from engram.domain.checks import required_text
-from engram.domain.corrections import CONCERNS
 from engram.domain.errors import Forgotten, NotAllowed
 from engram.domain.graph import Linked
 from engram.domain.kinds import Action, Answer, Layer, Origin, Scope, Status, Topic
-from engram.domain.records import Memory, Remembered
+from engram.domain.records import CONCERNS, Memory, Remembered
 from engram.domain.requests import Draft
 from engram.recall.embedding import Indexer
 from engram.recall.lookup import named
@@ -28,6 +27,8 @@ _SAID = ("text", "title", "why", "kind", "layer", "context", "trigger", "until")
 def take_edit(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     """`name` is the id of the version that was edited. If that no longer holds, the edit waits in the inbox."""
     ctx, current = _at_home(ctx, name)
+    if current.guard:  # anything can write to a file, so the user is asked
+        ctx = replace(ctx, caller=replace(ctx.caller, trust=Origin.AGENT))
     is_overtaken = current.id != name or current.status is Status.ARCHIVED
     fields, status = update.checked(changes)
     fields.pop("branch", None)

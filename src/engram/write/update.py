@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from engram.domain.corrections import with_guard
 from engram.domain.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory, Remembered
@@ -58,7 +59,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
 
 
 def checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
-    known = (*_FIELDS, "concerns", "status", "branch")
+    known = (*_FIELDS, "concerns", "guard", "status", "branch")
     if unknown := [name for name in changes if name not in known]:
         raise InvalidInput(f"Cannot update {unknown[0]!r}. Use any of: {', '.join(known)}.")
     if not (fields := {name: value for name, value in changes.items() if value is not None}):
@@ -93,16 +94,20 @@ def revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate 
     """The next version, or None if it would be the same."""
     values = {name: getattr(current, name) for name in (*_FIELDS, "key", "namespace")}
     candidate = prepare(ctx, Draft(**values | _implied(ctx, current, fields) | fields))
+    if "guard" not in fields:
+        candidate = replace(candidate, memory=with_guard(candidate.memory, current.guard))
     changed = {name for name in _FIELDS if getattr(candidate.memory, name) != getattr(current, name)}
-    if not changed & {"data" if name == "concerns" else name for name in fields}:
+    if not changed & {"data" if name in ("concerns", "guard") else name for name in fields}:
         return None
     if "text" in changed:
         status = Status.OPEN if current.status is Status.STALE else current.status
         return candidate.changed(status=status, observed_at=max(candidate.memory.observed_at, current.observed_at))
     # The words are still their author's, so an update never raises their origin.
     origin = current.origin.capped_at(ctx.caller.trust) if changed & {*_MEANING} else current.origin
-    if origin is Origin.UNTRUSTED and candidate.memory.layer is Layer.INVARIANT:
-        raise NotAllowed("Untrusted text cannot be an invariant. Remember it in your own words.")
+    if origin is Origin.UNTRUSTED and (candidate.memory.layer is Layer.INVARIANT or candidate.memory.guard):
+        raise NotAllowed("Untrusted text cannot be an invariant or a guard. Remember it in your own words.")
+    if fields.get("guard"):  # the user takes the rule over, so its file can no longer change it
+        origin = Origin.USER
     return candidate.changed(status=current.status, observed_at=current.observed_at, origin=origin)
 
 

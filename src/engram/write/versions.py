@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from engram.domain.corrections import with_guard
 from engram.domain.kinds import Answer, Link, Scope, Status, Topic
 from engram.domain.records import Memory
 from engram.recall.embedding import Indexer
@@ -15,6 +16,7 @@ from engram.store import edges, inbox, journal, memories, projects
 from engram.store.database import Connection, new_id
 from engram.store.journal import Effects, Shift
 from engram.store.view import GLOBAL, View, Where, next_revision
+from engram.write.drafting import check_guard
 
 _PLACE = ("status", "superseded_at", "superseded_by")
 _INHERITED = ("kind", "layer", "observed_at")
@@ -45,6 +47,7 @@ class Versions:
 
     def add(self, memory: Memory) -> Memory:
         """Undoing archives it, unless `if_undone` says otherwise."""
+        check_guard(memory)
         memory = replace(memory, project=self._project_name if memory.scope is Scope.PROJECT else None)
         revision = self._revision(memory)
         self._indexer.add(
@@ -107,12 +110,20 @@ class Versions:
         self.if_undone(stored, memory if stands_if_undone else stored)
         return stored
 
-    def supersede(self, earlier: list[Memory], successor: Memory) -> tuple[Memory, list[Memory]]:
+    def supersede(
+        self, earlier: list[Memory], successor: Memory, *, lifts: bool = False
+    ) -> tuple[Memory, list[Memory]]:
+        """A guard passes to the successor, unless the user `lifts` it."""
+        if any(each.guard for each in earlier) and not lifts:
+            successor = with_guard(successor, True)
         retired = [self.change(each, **_followed_by(successor)) for each in earlier]
         return self.add(successor), retired
 
     def promote(self, proposal: Memory, earlier: list[Memory], key: str) -> Memory:
         """Make a stored proposal the successor of `earlier`, under the key that it asked for if that is free."""
+        if any(each.guard for each in earlier):  # not journalled, since the journal holds none of a memory's words
+            proposal = with_guard(proposal, True)
+            memories.change(self._db, proposal, self._revision(proposal), data=proposal.data)
         proposal = self.change(proposal, observed_at=max(each.observed_at for each in (proposal, *earlier)))
         for each in earlier:
             self.change(each, **_followed_by(proposal))

@@ -14,7 +14,7 @@ from engram.runtime import Context
 from engram.store import edges, journal, lapsed, memories
 from engram.store.database import Connection
 from engram.store.view import View
-from engram.write.drafting import Candidate, has_generated_key, is_guarded
+from engram.write.drafting import Candidate, has_generated_key, is_first_hand, is_guarded
 from engram.write.lookalikes import IN_USE, Lookalike
 
 _REPEATS = (Relation.SAME, Relation.CONTAINED)
@@ -120,6 +120,8 @@ def _permitted(ctx: Context, db: Connection, new: Candidate, old: Memory, relati
         if relation is Relation.CONTAINED:
             return None
         relation = Relation.EXTENDS
+    if old.guard and (relation is Relation.REPLACES or not is_first_hand(memory)):
+        return doubt
     if relation is Relation.CONFLICTS or _needs_the_user(memory, old):
         return doubt
     if relation is Relation.REPLACES and old.observed_at <= memory.observed_at:

@@ -20,6 +20,8 @@ class Given:
     memories: list[str] = field(default_factory=list)
     corrections: list[str] = field(default_factory=list)
     """Shown at a tool call. One that the briefing had is shown there all the same."""
+    obeyed: list[str] = field(default_factory=list)
+    """Rules that a call obeyed before it ran. Gemini CLI is told afterwards, when a commit has left no evidence."""
     loaded: list[str] = field(default_factory=list)
     """The files that the client has loaded by itself."""
     transcript_bytes: int | None = None

@@ -24,9 +24,10 @@ HOOKS: dict[str, tuple[Hook, ...]] = {
     ),
     "codex": (*(Hook(event, _SECONDS) for event in (*_SHARED, "PreToolUse")), Hook("SessionEnd", _END_SECONDS)),
     # PreCompress is left out: it fires before every request, whether or not anything is compressed.
-    # So is BeforeTool, which cannot add to the context. Corrections come with AfterTool, in the same request.
-    "gemini": tuple(
-        Hook(event, _SECONDS * 1000)
-        for event in ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
+    # BeforeTool can stop a call, but cannot add to the context. Corrections come with AfterTool, in the same request.
+    "gemini": (
+        *(Hook(event, _SECONDS * 1000) for event in ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent")),
+        Hook("BeforeTool", _SECONDS * 1000, "run_shell_command|read_file|write_file|replace"),
+        Hook("SessionEnd", _SECONDS * 1000),
     ),
 }

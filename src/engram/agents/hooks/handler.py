@@ -19,6 +19,7 @@ from engram.agents.loaded import loaded_in_session
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
 from engram.api import Engram
 from engram.domain import plain_files
+from engram.domain.corrections import Corrections
 from engram.domain.errors import EngramError, InvalidInput
 from engram.domain.settings import Settings
 from engram.text import tool_calls
@@ -49,12 +50,17 @@ class Handler:
         with self._sessions.setdefault(event.session, threading.Lock()):
             given = self.contexts.load(event)
             before = replace(given)
-            text = self._injection(event, given)
+            is_before_tool = event.moment is Moment.BEFORE_TOOL
+            text, refusal = self._before_tool(event, given) if is_before_tool else (self._injection(event, given), "")
             if given != before:
                 with suppress(OSError):  # on a full disk, saying it twice is better than not at all
                     self.contexts.save(event, given)
-        output = {"hookEventName": event.field("hook_event_name"), "additionalContext": text}
-        return json.dumps({"hookSpecificOutput": output}).encode() if text else b""
+        if refusal and event.sender.client == "gemini":
+            return json.dumps({"decision": "deny", "reason": refusal}).encode()
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": refusal}
+        said = denial if refusal else {"additionalContext": text}
+        output = {"hookEventName": event.field("hook_event_name"), **said}
+        return json.dumps({"hookSpecificOutput": output}).encode() if text or refusal else b""
 
     def drain(self) -> set[str]:
         """Store a batch from the spool, and return the agents that it was for. A `StoreError` leaves the rest there."""
@@ -115,8 +121,10 @@ class Handler:
         parts = [self._briefing(event, given, was_cut=was_cut)] if is_gemini and not given.briefed else []
         if event.moment is Moment.PROMPT and event.prompt:
             parts.append(self._reminders(event, given))
-        if event.moment in (Moment.BEFORE_TOOL, Moment.TOOL):
-            parts.append(self._corrections(event, given))
+        if event.moment is Moment.TOOL and (error := tool_calls.error_of(event.payload)):
+            parts.append(_given(given, self._corrections(event, given.corrections, error)))
+        if event.moment is Moment.TOOL and is_gemini:
+            parts.append(_given(given, self._corrections(event, [*given.corrections, *given.obeyed])))
         return "\n".join(filter(None, parts))
 
     def _opening(self, event: Event, given: Given) -> str:
@@ -156,15 +164,35 @@ class Handler:
         given.memories = [*given.memories, *reminders.shown]
         return reminders.text
 
-    def _corrections(self, event: Event, given: Given) -> str:
+    def _before_tool(self, event: Event, given: Given) -> tuple[str, str]:
+        """The text to add, and the reason to stop the call."""
+        found = self._corrections(event, given.corrections)
+        if found.refusal:
+            return "", found.refusal
+        if event.sender.client != "gemini":
+            return _given(given, found), ""
+        given.obeyed = sorted({*given.obeyed, *found.obeyed} - {*found.shown})
+        return "", ""
+
+    def _corrections(self, event: Event, without: list[str], error: str = "") -> Corrections:
         command, files = tool_calls.reached(event.payload, event.sender.folder)
-        if not command and not files:
-            return ""
-        memory = self._memory.acting_as(self._callers.of(event.sender))
-        found = memory.corrections_for(redact(command)[0], files=files, without=given.corrections)
-        given.corrections = [*given.corrections, *found.shown]
-        given.memories = [*given.memories, *(each for each in found.shown if each not in given.memories)]
-        return found.text
+        if not (command or files or error):
+            return Corrections(text="", tokens=0, omitted=0, shown=())
+        return self._memory.acting_as(self._callers.of(event.sender)).corrections_for(
+            redact(command)[0],
+            files=files,
+            without=without,
+            error=error,
+            session=event.session,
+            reading=tool_calls.is_reading(event.payload),
+            folder=event.sender.folder,
+        )
+
+
+def _given(given: Given, found: Corrections) -> str:
+    given.corrections = [*given.corrections, *found.shown]
+    given.memories = [*given.memories, *(each for each in found.shown if each not in given.memories)]
+    return found.text
 
 
 def without_retries(settings: Settings) -> Settings:
@@ -174,7 +202,7 @@ def without_retries(settings: Settings) -> Settings:
 
 
 def may_answer(event: Event) -> bool:
-    if event.moment is Moment.TOOL:
-        return event.sender.client == "gemini"
-    answered = (Moment.START, Moment.SUBAGENT, Moment.PROMPT, Moment.BEFORE_TOOL)
+    if event.moment is Moment.TOOL and event.sender.client != "gemini" and not tool_calls.error_of(event.payload):
+        return False
+    answered = (Moment.START, Moment.SUBAGENT, Moment.PROMPT, Moment.BEFORE_TOOL, Moment.TOOL)
     return event.sender.client in HOOKS and event.moment in answered

@@ -31,6 +31,7 @@ class Moment(Enum):
 _MOMENTS = {moment.value: moment for moment in Moment} | {
     "BeforeAgent": Moment.PROMPT,
     "PostToolUseFailure": Moment.TOOL,
+    "BeforeTool": Moment.BEFORE_TOOL,
     "AfterTool": Moment.TOOL,
     "AfterAgent": Moment.REPLY,
 }

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from engram.domain.corrections import CONCERNS, given_concerns
+from engram.domain.corrections import given_concerns
 from engram.domain.kinds import Kind
-from engram.domain.records import Memory
+from engram.domain.records import CONCERNS, Memory
 from engram.serve.web.visit import Visit
 
 _PLAIN = ("text", "why", "kind", "layer", "scope", "trigger", "until")

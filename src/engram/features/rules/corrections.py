@@ -1,0 +1,137 @@
+"""The operation `corrections_for`: what the user has said about a tool call, before it runs or once it has failed."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+from engram.domain.checks import storable
+from engram.domain.corrections import Corrections, Worktree
+from engram.domain.errors import InvalidInput
+from engram.domain.records import Memory, Turn
+from engram.features.rules.calls import Call
+from engram.features.rules.conduct import Conduct, Verdict
+from engram.features.rules.cures import cures_for
+from engram.recall.notes import with_notes
+from engram.recall.reading import Reading
+from engram.recall.rules import CORRECTIONS, Rule, guards_of, rules_of
+from engram.runtime import Context
+from engram.store import memories, turns
+from engram.store.database import Connection
+from engram.store.view import View
+from engram.text.actions import BRANCH_FIRST, CHORES, COMMIT
+from engram.text.frame import framed
+from engram.text.shape import clip, count_tokens, one_line
+
+_NOTES = (
+    "Notes from earlier sessions about this command or file. If the call went against one, put that right"
+    " or tell the user. `read` opens an [id]."
+)
+_CURES = "Notes from earlier sessions about this failure. `read` opens an [id]."
+_STOPPED = (
+    "This call was not run: it goes against a rule that the user made a guard. Do as the rule says, or ask the user"
+    " in your reply. Do not work around it; only the user can lift a guard."
+)
+_ROOM, _MOST_CURES, _MOST_GUARDS, _TURNS_READ = 9000, 2, 3, 400
+_CHANGES_MEMORY = frozenset({"update", "remember", "archive", "resolve", "forget", "consolidate"})
+
+
+def corrections_for(
+    ctx: Context,
+    command: str,
+    files: list[str],
+    without: list[str],
+    error: str = "",
+    session: str | None = None,
+    reading: bool = False,
+    worktree: Worktree | None = None,
+) -> Corrections:
+    """It runs before every tool call, so it uses no model."""
+    if not all(isinstance(each, str) for each in (command, error, session or "", *files)):
+        raise InvalidInput("The command, the error, the session and each file must be a string. Pass text.")
+    call, settings = Call(storable(command), files, is_reading=reading), ctx.settings.corrections
+    with ctx.read() as (db, view):
+        conduct = Conduct(call, partial(_log, db, view, session), worktree)
+        verdicts: dict[str, Verdict] = {}
+        stopping: list[str] = []
+        if error:
+            due = [each.id for each in cures_for(db, view, call, storable(error)) if each.id not in without]
+        else:
+            guards = guards_of(db, view)
+            unseen = [each for each in rules_of(db, view, CORRECTIONS, settings.most_rules) if each.id not in without]
+            verdicts = {rule.id: conduct.under(rule.demands) for rule in _likely(call, [*guards, *unseen])}
+            stopping = [each.id for each in guards if verdicts.get(each.id) is Verdict.AGAINST or _lifts(call, each)]
+            ranked = sorted(verdicts, key=lambda each: -verdicts[each])
+            due = [each for each in ranked if verdicts[each] >= Verdict.BEARS and each not in without]
+        most = min(_MOST_CURES, settings.at_a_tool) if error else settings.at_a_tool
+        lines, reasons = (_lines(ctx, db, view, ids) for ids in (due[:most], stopping[:_MOST_GUARDS]))
+    if not conduct.awaited:
+        ctx.runtime.uses.count(lines | reasons, ctx.now)
+    text = _headed(_CURES if error else _NOTES, lines)
+    return Corrections(
+        text=text,
+        tokens=count_tokens(text),
+        omitted=len(due) - len(lines),
+        shown=tuple(lines),
+        refusal=_headed(_STOPPED, reasons),
+        obeyed=tuple(each for each, verdict in verdicts.items() if verdict is Verdict.OBEYS),
+        awaits_worktree=conduct.awaited,
+    )
+
+
+def _likely(call: Call, rules: list[Rule]) -> Iterator[Rule]:
+    """Reading a rule closely takes time, so first it must share a word with the call, or name what the call does."""
+    names = [word for words in call.commands for word in words if word is words[0] or word.startswith("--")]
+    words = _words.__wrapped__(" ".join([*names, *call.files["any"]]))
+    cues = [cue for action in call.actions for cue in (action.verb, action.topic)]
+    if COMMIT in call.actions:
+        cues += [BRANCH_FIRST, *(chore.said for chore in CHORES)]
+    if "git" in words:
+        cues.append("force[- ]push")
+    cue = "|".join(cues)
+    for rule in rules:
+        is_named = rule.given or "*" in rule.text or not words.isdisjoint(_words(rule.text))
+        if is_named or (cue and _has(cue, rule.text)):
+            yield rule
+
+
+@lru_cache(4096)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d_]+", text.lower()))
+
+
+@lru_cache(16_384)
+def _has(cue: str, text: str) -> bool:
+    return re.search(rf"(?<!\w)(?:{cue})", text.lower()) is not None
+
+
+def _lifts(call: Call, guard: Rule) -> bool:
+    """Engram's command line acts as the user, and an agent has a shell."""
+    own = (set(words) for words in call.commands if words[0] == "engram")
+    return any(words & _CHANGES_MEMORY and words & {guard.id, guard.key} for words in own)
+
+
+def _log(db: Connection, view: View, session: str | None) -> list[Turn]:
+    """Newest first. Of the user's turns, only their own words."""
+    where = view.turns().also("t.session = ? AND (t.role <> 'user' OR t.origin = 'user')", storable(session or ""))
+    return turns.select(db, where, "t.seq DESC", _TURNS_READ) if session else []
+
+
+def _lines(ctx: Context, db: Connection, view: View, ids: list[str]) -> dict[str, str]:
+    found = sorted(memories.select(db, memories.with_ids(ids)), key=lambda each: ids.index(each.id)) if ids else []
+    lines = {each.id: _line(ctx, each) for each in with_notes(Reading(ctx, db, view, is_briefing=True), found)}
+    while len("\n".join(lines.values()).encode()) > _ROOM and len(lines) > 1:
+        lines.popitem()
+    return lines
+
+
+def _line(ctx: Context, memory: Memory) -> str:
+    chars = ctx.settings.briefing.item_chars
+    parts = [clip(memory.text, chars)]
+    parts += [f"{name}: {clip(it, chars // 2)}" for name, it in (("When", memory.trigger), ("Why", memory.why)) if it]
+    facts = ". ".join([f"{memory.origin}, {memory.observed_at.astimezone(ctx.zone).date()}", *memory.notes])
+    line = "".join(filter(str.isprintable, one_line(f"- {' | '.join(parts)} ({facts})")))
+    return f"{line.encode()[:_ROOM].decode(errors='ignore')} [{memory.id}]"
+
+
+def _headed(heading: str, lines: dict[str, str]) -> str:
+    return framed("\n".join([heading, *lines.values()])) if lines else ""
