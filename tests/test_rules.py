@@ -151,6 +151,8 @@ def test_a_cure_comes_only_with_its_failure(memory):
     assert cures("make up", "Exit code 1\nfailed to connect to the docker API at unix:///a").shown == (docker.id,)
     assert cures("./a.py", "ModuleNotFoundError: No module named 'yaml'").shown == (yaml.id,)
     assert len(cures("pytest", "No module named 'yaml'\nfailed to connect to the docker API").shown) == 2
+    memory.remember("`ruff` worked where `npx ruff` failed.", kind="skill")
+    assert cures("npx ruff check", "Exit code 1").shown
     assert not cures("uv run pytest", "1 failed").shown
     assert not cures("./a.py", "No module named 'toml'\nconnect ECONNREFUSED").shown
     assert not cures("ls a", "Exit code 1\nls: a: No such file or directory").shown

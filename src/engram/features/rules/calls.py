@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from engram.text.actions import ACTIONS, Action
-from engram.text.concerns import is_run_by
+from engram.text.concerns import is_run_by, only_looks
 from engram.text.shell import Words, commands_in, plain_words, written_by
 
 _WRITES = re.compile(r"(?:rm|mv|tee|touch|truncate|git (?:rm|mv|restore)|(?:sed|perl)(?: \S+){0,3} -\w*i\S*) ")
@@ -27,9 +27,9 @@ class Call:
     @cached_property
     def actions(self) -> dict[Action, list[int]]:
         """With the places of the commands that do each. One that is done by changing a file comes after them all."""
-        found = {}
+        found, acting = {}, [(at, words) for at, words in self._acting() if not only_looks(words)]
         for action in ACTIONS:
-            places = [at for at, words in self._acting() if action.is_done_by(words)]
+            places = [at for at, words in acting if action.is_done_by(words)]
             if any(re.search(action.changes, file) for file in self.files["change"]):
                 places.append(len(self.commands))
             if places:
@@ -42,7 +42,12 @@ class Call:
     def words(self, at: int) -> Words:
         return self.commands[at] if at < len(self.commands) else ()
 
-    def launchers(self, at: int) -> Iterator[Words]:
+    def runs_as(self, at: int, better: Words, bare: Words) -> bool:
+        """Whether a command that fits `bare` runs under the `better` one, or is that fuller form itself."""
+        is_fuller = is_run_by(better, self.commands[at]) and not is_run_by(better, bare)
+        return is_fuller or any(is_run_by(better, launcher) for launcher in self._launchers(at))
+
+    def _launchers(self, at: int) -> Iterator[Words]:
         """What a command runs under: `uv run pytest`, for its `pytest`."""
         given = self._as_given
         while 0 < at < len(given) and given[at - 1][1:][-len(given[at]) :] == given[at]:

@@ -10,7 +10,7 @@ from engram.domain.kinds import Role
 from engram.domain.records import Turn
 from engram.features.rules.calls import Call
 from engram.text.actions import ACTIONS, COMMIT, NEVER, Action, Chore
-from engram.text.concerns import is_among, is_run_by
+from engram.text.concerns import is_among
 from engram.text.demands import Demand, Demands, Stance
 from engram.text.shell import Words
 from engram.text.tool_calls import logged_call
@@ -51,7 +51,7 @@ class Conduct:
 
     def _verdict(self, demand: Demand, at: int, wanted: tuple[Words, ...]) -> Verdict:
         if (
-            self._is_as_wanted(demand, at, wanted)
+            (demand.command and any(self._call.runs_as(at, each, demand.command) for each in wanted))
             or (demand.branches and self._branch(at) not in (None, *demand.branches))
             or (demand.phrase and demand.phrase not in self._call.line.lower())
             or (demand.needs and all(self._is_done(chore, at) for chore in demand.needs))
@@ -60,15 +60,6 @@ class Conduct:
             return Verdict.OBEYS
         is_harmless = demand.file and not is_among(demand.file, self._call.files[demand.access])
         return Verdict.BEARS if is_harmless or demand.stance is Stance.NOTES else Verdict.AGAINST
-
-    def _is_as_wanted(self, demand: Demand, at: int, wanted: tuple[Words, ...]) -> bool:
-        """It runs under what the rule asks for, or is the fuller form that the rule asks for."""
-        words, outer = self._call.words(at), list(self._call.launchers(at))
-        return bool(words and demand.command) and any(
-            any(is_run_by(each, launcher) for launcher in outer)
-            or (is_run_by(each, words) and not is_run_by(each, demand.command))
-            for each in wanted
-        )
 
     def _branch(self, at: int) -> str | None:
         return self._call.branch(at) or self._checkout(at).branch

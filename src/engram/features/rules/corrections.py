@@ -19,6 +19,7 @@ from engram.store import memories, turns
 from engram.store.database import Connection
 from engram.store.view import View
 from engram.text.actions import BRANCH_FIRST, CHORES, COMMIT
+from engram.text.concerns import is_among
 from engram.text.frame import framed
 from engram.text.shape import clip, count_tokens, one_line
 
@@ -79,17 +80,22 @@ def corrections_for(
 
 
 def _likely(call: Call, rules: list[Rule]) -> Iterator[Rule]:
-    """Reading a rule closely takes time, so first it must share a word with the call, or name what the call does."""
+    """Reading a rule closely takes time, so first it must name a program or a file of the call, or what it does."""
     names = [word for words in call.commands for word in words if word is words[0] or word.startswith("--")]
-    words = _words.__wrapped__(" ".join([*names, *call.files["any"]]))
+    run, files = _words.__wrapped__(" ".join(names)), call.files["any"]
+    words = run | _words.__wrapped__(" ".join(files))
     cues = [cue for action in call.actions for cue in (action.verb, action.topic)]
     if COMMIT in call.actions:
         cues += [BRANCH_FIRST, *(chore.said for chore in CHORES)]
-    if "git" in words:
+    if "git" in run:
         cues.append("force[- ]push")
     cue = "|".join(cues)
     for rule in rules:
-        is_named = rule.given or "*" in rule.text or not words.isdisjoint(_words(rule.text))
+        may_name = rule.given or (files and "*" in rule.text) or not words.isdisjoint(_words(rule.text))
+        is_named = may_name and (
+            any(run & _words(" ".join(each)) for each in rule.concerns.commands)
+            or any(is_among(each, files) for each in rule.concerns.files)
+        )
         if is_named or (cue and _has(cue, rule.text)):
             yield rule
 

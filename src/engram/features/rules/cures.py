@@ -15,11 +15,11 @@ from engram.text.tool_calls import shortened
 from engram.text.words import content_terms
 
 _READ_CHARS, _MOST_TERMS, _MOST_READ = 4000, 80, 200
-_RUN = 4
+_RUNS = range(4, 8)
 _CURE = re.compile(r"`([^`]+)` worked where `([^`]+)` failed")
 _COMPLAINT = re.compile(
     r"(?i:err(?:or)?\b|exception|fatal|panic|fail|denied|refused|invalid|unknown|unable|missing|unrecognized|unexpected"
-    r"|timed out|already|exceeded|locked|\bno\b|not\b|n't\b)|\b[A-Z]{5}"
+    r"|timed out|already|exceeded|locked|\bno\b(?!-)|not\b|n't\b)|\b[A-Z]{5}"
 )
 _CODE = re.compile(r"\b(?:E(?:CONN|ADDR|ACCES|PERM|MFILE|NOSPC|RESOLVE|TIMED)[A-Z]*|ERR_[A-Z_]+|[A-Z]{1,4}\d{4})\b")
 _QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”""")
@@ -48,9 +48,9 @@ def _is_cure(memory: Memory, call: Call) -> bool:
     if not (cure := _CURE.search(memory.text)):
         return False
     worked, failed = (Call(each).commands[:1] for each in cure.groups())
-    if not worked or not failed or call.places_of(worked[0]):
-        return False
-    return bool(call.places_of(failed[0]))
+    return bool(worked and failed) and any(
+        not call.runs_as(at, worked[0], failed[0]) for at in call.places_of(failed[0])
+    )
 
 
 def _sharing_words(db: Connection, view: View, complaint: str) -> list[Memory]:
@@ -73,7 +73,7 @@ def _quotes(memory: Memory, complaint: str, said: list[str], typed: set[str]) ->
         return True
     quotations = [_words(each) for each in (*map("".join, _QUOTED.findall(text)), memory.trigger or "")]
     words = _words(text)
-    runs = [words[at : at + size] for size in (3, _RUN, _RUN + 1) for at in range(len(words) - size + 1)]
+    runs = [words[at : at + size] for size in _RUNS for at in range(len(words) - size + 1)]
     return any(
         f" {' '.join(run)} " in heard
         and _COMPLAINT.search(" ".join(run))
