@@ -69,7 +69,7 @@ def _claims(path: Path) -> None:
 
 def _hook(text: str) -> None:
     if event := payload.parse(text.encode(), Sender(*["x"] * len(Sender._fields)), 0):
-        payload.record_of(event, ["secrets"], HookSettings().turn_chars)
+        payload.records_of(event, ["secrets"], HookSettings().turn_chars)
 
 
 def _vault_note(text: str) -> None:

@@ -91,7 +91,9 @@ def written_examples() -> Iterator[Example]:
                 for turn in line.split(" | "):
                     for index, part in enumerate(re.split(r"[«»]", turn) if "«" in turn else ["", turn]):
                         said = (each.text for each in sentences_in(part.strip()))
-                        yield from (Example(each, len(turn), label if index % 2 else "task", WRITTEN_WEIGHT) for each in said)
+                        yield from (
+                            Example(each, len(turn), label if index % 2 else "task", WRITTEN_WEIGHT) for each in said
+                        )
     # These are tidy notes rather than speech, so they count for little.
     for line in (DATA / "kinds.tsv").read_text("utf-8").splitlines()[1:]:
         yield Example(text := line.split("\t")[1], len(text), "lasting", NOTE_WEIGHT)

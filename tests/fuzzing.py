@@ -6,13 +6,13 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import transcript_files
+from engram.features.learning.wording import sentences_in
 
 from engram import InvalidInput
 from engram.agents.hooks import payload
 from engram.agents.hooks.spool import Sender
 from engram.agents.setup.jsonc import Dialect, Source
 from engram.agents.setup.textfile import Malformed
-from engram.curate.prose import spoken
 from engram.domain.checks import storable
 from engram.domain.settings import HookSettings
 from engram.domain.tuning import SearchSettings
@@ -176,7 +176,7 @@ def statements(text):
     text = storable(text)
     for spans in (shape.sentences(text), shape.passages(text, 20)):
         assert "".join(text[start:end] for start, end in spans) == text
-    assert all(each.text.strip() for each in spoken(text))
+    assert all(each.text.strip() for each in sentences_in(text))
     assert all(each.name for each in (*anchors_in(text), *mentions(text, about_person=True)))
     if text.strip():
         assert len(shape.make_title(text, 40)) <= 40
@@ -259,6 +259,6 @@ def transcripts(text):
 def hook_payloads(text):
     with suppress(InvalidInput):
         event = payload.parse(text.encode("utf-8", "surrogatepass"), Sender("claude", "a", "/", ""), 0)
-        if event and (record := payload.record_of(event, ["private"], HookSettings().turn_chars)):
+        for record in payload.records_of(event, ["private"], HookSettings().turn_chars) if event else ():
             assert record.mark or _is_fit_to_log(record.text)
             assert record.session

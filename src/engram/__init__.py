@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from engram.async_api import AsyncEngram
     from engram.domain.anchors import Checked, Verified
     from engram.domain.caller import Caller, ProjectRef
+    from engram.domain.capture import Habit, Heard
     from engram.domain.copies import Synced
     from engram.domain.corrections import Bearing, Corrections, Repeated
     from engram.domain.curation import Backup, Curated, JobReport, JobState, Restored
@@ -108,7 +109,9 @@ __all__ = [
     "Event",
     "Exported",
     "Forgotten",
+    "Habit",
     "Handoff",
+    "Heard",
     "Hit",
     "Imported",
     "ImportedFile",

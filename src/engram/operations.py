@@ -4,6 +4,7 @@ from engram.backend import Operation
 from engram.briefing import boot, reminders, stats, working
 from engram.curate import llm_spend, review, summaries, undoing
 from engram.curate.tree import reading as tree_reading
+from engram.features.learning import habits, live, reflection
 from engram.features.rules import corrections
 from engram.jobs import table as jobs
 from engram.recall import (
@@ -57,6 +58,11 @@ OPERATIONS: dict[str, Operation] = {
         verifying.record_findings,
         llm_spend.llm_spend,
         llm_spend.try_llm,
+        habits.habits,
+        habits.settle_habit,
+        reflection.reflect,
+        live.heed,
+        live.notices,
         review.review,
         review.settle,
         review.ask_to_undo,
@@ -135,7 +141,7 @@ READS = frozenset(
     | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend", "summary", "digests"}
     | {"look", "turns_around", "logged_sessions"}
     | {"job_states", "stats", "get_skill", "list_skills"}
-    | {"export_records"}
+    | {"export_records", "habits", "heed"}
     | {"corrections_for", "check", "snapshot"}
     | {"working_memory", "get_item", "find_items", "item_folders"}
     | {"imported_files", "logged_events"}

@@ -11,6 +11,7 @@ from engram.api.curation import CurationMethods
 from engram.api.exports import ExportMethods
 from engram.api.frameworks import FrameworkMethods
 from engram.api.importing import ImportMethods
+from engram.api.learning import LearningMethods
 from engram.api.structure import StructureMethods
 from engram.api.transcripts import TranscriptMethods
 from engram.domain.errors import InvalidInput
@@ -26,6 +27,7 @@ class Engram(
     StructureMethods,
     ContextMethods,
     ConversationMethods,
+    LearningMethods,
     ImportMethods,
     ExportMethods,
     FrameworkMethods,

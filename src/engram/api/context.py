@@ -48,15 +48,17 @@ class ContextMethods(Connection):
         session: str | None = None,
         preview: bool = False,
         loaded: Iterable[str] = (),
+        subagent: bool = False,
     ) -> Briefing:
         """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
 
         `without` names, by id, invariants that the reader has from elsewhere. `session` adds that one's summary.
         A `preview` leaves no trace: no memory counts as used, and no news as told.
         `loaded` names, by real path, files that the reader has: what was imported from them is left out.
+        A `subagent` has its task from its parent, so it is told nothing of where the work stands.
         """
         return self._run(
-            briefing.boot, task, domain, budget, audience, listed(without), session, preview, listed(loaded)
+            briefing.boot, task, domain, budget, audience, listed(without), session, preview, listed(loaded), subagent
         )
 
     def remind(self, prompt: str, *, without: Iterable[str] = (), loaded: Iterable[str] = ()) -> Briefing:

@@ -155,8 +155,7 @@ class ImportRun:
         curated = self._as(agent).curate(only=["capture"])
         faults = [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
         counts = curated.counts("capture")
-        kept, doubtful = counts.get("memories kept", 0), counts.get("sent to the inbox", 0)
-        return replace(_NOTHING, captured=kept, doubtful=doubtful, warnings=faults)
+        return replace(_NOTHING, captured=counts.get("memories kept", 0), warnings=faults)
 
     def _as(self, agent: str | None) -> Engram:
         return self._memory.acting_as(replace(self._memory.caller, agent=agent)) if agent else self._memory

@@ -66,6 +66,5 @@ class TranscriptMethods(Connection):
         return replace(
             imported,
             kept=counts.get("memories kept", 0),
-            doubtful=counts.get("sent to the inbox", 0),
             warnings=imported.warnings + faults,
         )

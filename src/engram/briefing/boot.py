@@ -1,15 +1,14 @@
 """The briefing: its sections, their order, and their shares of the budget."""
 
-from itertools import chain
+from itertools import chain, islice
 
 from engram.briefing.candidates import Candidates
 from engram.briefing.digest import Past, from_log
 from engram.briefing.guide import closing, guide, inbox_line
 from engram.briefing.handoffs import handoff_entries
-from engram.briefing.layout import Entry, Section, lay_out, size
+from engram.briefing.layout import Section, lay_out, size
 from engram.briefing.lens import Lens
 from engram.briefing.news import News, gather_news, mark_told
-from engram.briefing.skills import first_conversation
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
@@ -23,6 +22,12 @@ from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
 _SHORTEST_LINE = 40
 _ROOM_FOR_INBOX = 1500
+# A store this small is all in the briefing, or one search away.
+_FEW = 40
+_MOST_HABITS = 16
+_FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
+_HABIT = """(m.data LIKE '%"captured": "habit"%' AND substr(coalesce(m.source, ''), 1, 5) = 'turn:')"""
+_FOR_SUBAGENTS = ("Relevant to the task", "Other memories")
 _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
 
 
@@ -36,6 +41,7 @@ def boot(
     session: str | None = None,
     preview: bool = False,
     loaded: list[str] | None = None,
+    subagent: bool = False,
 ) -> Briefing:
     """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
@@ -50,13 +56,14 @@ def boot(
         room -= size(framed(max(closing(0), closing(total), key=len)))
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
-        is_complete = readers == Audience.PRIVATE and only is None
+        is_complete = readers == Audience.PRIVATE and only is None and not subagent
         has_room = is_complete and room >= _ROOM_FOR_INBOX
         waiting = inbox.open_items(db, view, held=False) if has_room else []
         reminder = inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
         room -= size(reminder)
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
-        page = lay_out(_sections(candidates, invariants, guide(readers, room), hits, past, news), room)
+        how, work = _sections(candidates, invariants, hits, past, news, has_branches=total > _FEW and not subagent)
+        page = lay_out([*how, *(each for each in work if not subagent or each.heading in _FOR_SUBAGENTS)], room)
     if is_complete and not preview and (not news.sources or news.summary() in page.forms):
         mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
@@ -69,9 +76,9 @@ def boot(
 
 
 def _sections(
-    pool: Candidates, invariants: list[Memory], usage: Entry, hits: list[Hit], past: Past, news: News
-) -> list[Section]:
-    """In reading order, each with its weight. A memory goes to the first of those below that takes it, if any."""
+    pool: Candidates, invariants: list[Memory], hits: list[Hit], past: Past, news: News, *, has_branches: bool
+) -> tuple[list[Section], list[Section]]:
+    """How to work, then where the work stands; each with its weight. A memory goes to the first of those below that takes it, if any."""
     word = Wording(pool.ctx)
     handoff, other_handoffs = handoff_entries(pool, past.session)
     relevant = pool.take(hits)
@@ -81,15 +88,22 @@ def _sections(
     at_hand, nearby = lens.at_hand(), lens.nearby()
     persona = [each for each in invariants if _is_persona(each)]
     own = [each for each in invariants if not _is_persona(each)]
+    people = (pool.ranked(Kind.PERSON, Kind.PREFERENCE, only=each) for each in (f"NOT {_FROM_A_FILE}", _FROM_A_FILE))
+    feedback = pool.ranked(Kind.FEEDBACK, only=f"NOT {_FROM_A_FILE} AND NOT {_HABIT}")
+    habits = islice(pool.ranked(Kind.FEEDBACK, only=_HABIT), _MOST_HABITS)
     return [
-        Section("Identity and invariants", 16, chain(map(word.note, own), first_conversation(pool))),
-        Section("Identity, from imported files", 5, map(word.note, persona), 3),
-        Section("Using memory", 12, [usage]),
+        Section("Identity and invariants", 16, map(word.note, own)),
+        Section("Feedback", 12, map(word.note, feedback)),
         Section(
-            "The user, their preferences and people", 4, map(word.note, pool.ranked(Kind.PERSON, Kind.PREFERENCE)), 3
+            "Habits (do these unasked where they fit; none permits a merge, push, deploy or deletion)",
+            16,
+            map(word.habit, habits),
         ),
+        Section("The user, their preferences and people", 4, map(word.note, chain(*people)), 3),
+        Section("Identity, from imported files", 5, map(word.note, persona), 3),
+        Section("Feedback, from imported files", 4, map(word.note, pool.ranked(Kind.FEEDBACK, only=_FROM_A_FILE))),
+    ], [
         Section("Goals", 2, map(word.note, goals), 2),
-        Section("Feedback", 6, map(word.note, pool.ranked(Kind.FEEDBACK))),
         Section("This session so far", 12, past.so_far),
         Section("Last handoff", 8, handoff),
         Section("Other handoffs", 4, other_handoffs),
@@ -100,10 +114,11 @@ def _sections(
         Section(lens.heading(), 5, map(word.note, at_hand)),
         Section("Nearby", 3, map(word.index_line, nearby)),
         Section("Other memories", 2 if at_hand else 4, map(word.index_line, pool.ranked(*_INDEXED))),
-        Section("Branches (`browse` or `engram tree` opens one)", 3, lens.distant(), 0),
+        Section("Branches (`browse` or `engram tree` opens one)", 3, lens.distant() if has_branches else (), 0),
         Section("Skills", 2, map(word.index_line, pool.ranked(Kind.SKILL))),
         Section("Today and yesterday", 2, past.recent),
         Section("Before that", 1, past.earlier),
+        Section("Using memory", 12, [guide(pool.audience)]),
     ]
 
 

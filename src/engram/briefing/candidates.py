@@ -8,6 +8,7 @@ from typing import NamedTuple
 from engram.domain.handoffs import worktree_of
 from engram.domain.kinds import Audience, Domain, Kind
 from engram.domain.records import Memory
+from engram.domain.skills import SHIPPED
 from engram.domain.times import DAY, to_micros
 from engram.recall.notes import with_notes
 from engram.recall.reading import Reading
@@ -42,6 +43,12 @@ class Candidates:
     loaded: Collection[int] = ()
     """Row numbers of the memories that the reader has from its own files."""
     _taken: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        """The skills that ship with Engram say nothing of this user, and their triggers bring them up."""
+        shipped = self.view.any_memory().also("m.source IS NOT NULL AND substr(m.source, 1, 400) = ?", SHIPPED)
+        rows = self.db.rows(f"SELECT m.seq FROM memories m WHERE {shipped.sql}", shipped.parameters)
+        self.loaded = [*self.loaded, *(number for (number,) in rows)]
 
     def count(self) -> int:
         visible = self._of_domain(self._showable(self.view.memories()))
@@ -96,11 +103,11 @@ class Candidates:
         )
         return self.take(sorted(found, key=lambda memory: worktree_of(memory) != self.ctx.caller.worktree))
 
-    def ranked(self, *kinds: Kind) -> Iterator[Memory]:
+    def ranked(self, *kinds: Kind, only: str = "1 = 1") -> Iterator[Memory]:
         scored = [
             (self._score(row, kind, project), row.observed_at, -row.seq)
             for kind, namespace, project in product(self._in_domain(kinds), self.view.versions, self.view.projects)
-            for row in self._best_rows(kind, namespace, project)
+            for row in self._best_rows(kind, namespace, project, only)
         ]
         # Equals keep the order they were written in, which for an import is the file's.
         order = [-seq for *_, seq in sorted(scored, reverse=True)]
@@ -123,10 +130,10 @@ class Candidates:
         )
         return memories.count(self.db, contested.tested(visible).tested(self.view.unshadowed(), holds=False))
 
-    def _best_rows(self, kind: Kind, namespace: str, project: str) -> list[_Row]:
+    def _best_rows(self, kind: Kind, namespace: str, project: str, only: str) -> list[_Row]:
         """The most important, and the newest of those that recency could lift above them."""
         where = self._showable(Where("m.namespace = ? AND m.kind = ? AND m.project = ?", (namespace, kind, project)))
-        rows = self._rows(where, _BY_IMPORTANCE)
+        rows = self._rows(where := where.also(only), _BY_IMPORTANCE)
         if len(rows) < self.most:
             return rows
         least = rows[-1].importance

@@ -8,7 +8,7 @@ from engram.briefing.skills import body
 from engram.briefing.wording import Wording
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
-from engram.domain.handoffs import worktree_of
+from engram.domain.handoffs import is_automatic, worktree_of
 from engram.domain.kinds import Kind, Origin, Status
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
@@ -64,7 +64,8 @@ def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:
         hit
         for hit in search(ctx, prompt, Filters(), _SEARCHED)
         if hit.origin != Origin.UNTRUSTED and hit.status != Status.RESOLVED
-        if worktree_of(hit) in (None, ctx.caller.worktree) and not _waits_for_its_trigger(hit, said)
+        if worktree_of(hit) in (None, ctx.caller.worktree) and not is_automatic(hit)
+        if not _waits_for_its_trigger(hit, said)
     ]
     settings = ctx.settings.hooks
     bar = max(settings.min_score, settings.min_share * hits[0].score) if hits else 0

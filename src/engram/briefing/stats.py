@@ -11,6 +11,7 @@ from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Status
 from engram.domain.stats import Day, Stats
 from engram.domain.times import to_micros
+from engram.features.learning.live import repeats_by_week
 from engram.recall.rules import repeated
 from engram.runtime import Context
 from engram.store import memories, tallies
@@ -48,6 +49,7 @@ def stats(ctx: Context, days: int) -> Stats:
             longest_unused=memories.select(db, tallies.live(view).also("m.used_at IS NULL"), "m.observed_at", _LISTED),
             repeats=sum(each.times for each in corrections),
             most_repeated=corrections[:_LISTED],
+            weeks=repeats_by_week(ctx, db, view, (ctx.now - timedelta(days=days - 1)).astimezone(ctx.zone).date()),
             days=_series(ctx, db, view, days, total),
             spend=spend,
         )

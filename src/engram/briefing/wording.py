@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from engram.briefing.layout import Entry, Form, size
+from engram.domain.capture import HABIT_LEAD
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Hit, Memory
 from engram.domain.skills import has_parts
@@ -64,6 +65,11 @@ class Wording:
         full = self._form(memory, _in_sentences([self._lead(memory) + body, *extras]), whole, sourced=True)
         (short,) = self.index_line(memory)
         return [full] if size(full.text) <= size(short.text) * 1.5 else [full, short]
+
+    def habit(self, memory: Memory) -> Entry:
+        """Its quotations are whole or absent. Its heading and its count say the rest."""
+        quotes = plain(memory.text, len(memory.text) + 1).removeprefix(HABIT_LEAD)
+        return [Form(f"{_BULLET}{quotes} ({'. '.join(memory.notes) or memory.origin}) [{memory.id}]", memory.id, True)]
 
     def index_line(self, memory: Memory) -> Entry:
         """A text that fits on a line is given whole, which saves a look-up; a longer one by its title."""

@@ -8,7 +8,7 @@ from engram.briefing.handoffs import handoff_entries
 from engram.briefing.layout import Entry, Form, Section, lay_out, size
 from engram.briefing.wording import Wording, plain
 from engram.curate import summaries
-from engram.curate.significance import relays
+from engram.curate.grounding import relays
 from engram.domain.checks import checked_count, required_text, storable
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Kind, Origin, Role

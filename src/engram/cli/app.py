@@ -28,6 +28,7 @@ _SECTIONS = {
         "show": "browse:show",
         "update": "update:update",
         "forget": "forget:forget",
+        "habits": "habits:habits",
         "review": "review:review",
         "undo": "undo:undo",
         "boot": "boot:boot",

@@ -84,8 +84,8 @@ def _describe(imported: Imported) -> None:
     _list_files(imported)
     for agent in dict.fromkeys(file.agent for file in imported.files if file.agent):
         say(f"The folder of {agent} goes to that agent's own memory: `engram --agent {agent} list` shows it.")
-    if imported.captured or imported.doubtful:
-        say(f"From the turns: {imported.captured:,} kept, and {imported.doubtful:,} for `engram review`.")
+    if imported.captured:
+        say(f"From the turns: {imported.captured:,} kept. `engram habits` shows what you keep asking for.")
     if known := sum(file.known for file in imported.files):
         say(f"Already remembered: {known:,}.")
     _list_notices(imported)

@@ -159,6 +159,7 @@ def _offer_import(jobs: list[_Job], *, is_wanted: bool, asking: bool, dry_run: b
             job.imported = brought
         if not wants_json():
             setup_import.describe(brought)
+            setup_import.show_habits(asks=asking)
     elif finds and not wants_json():
         say("`engram setup --import` imports them.")
 

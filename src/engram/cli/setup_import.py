@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from engram.agents.setup.finds import Finds, Notes, size_of
 from engram.api import Engram
+from engram.cli.habits import can_ask, go_through
 from engram.cli.index import index_with_progress
 from engram.cli.invocation import open_for_change, wants_json
 from engram.cli.progress import progress_bar
 from engram.cli.render import redaction_notice
 from engram.cli.terminal import counted, say, warn
+from engram.domain.caller import ProjectRef
 from engram.domain.errors import InvalidInput, ModelError
 from engram.domain.kinds import Action
 from engram.domain.plain_files import is_within
@@ -58,6 +60,10 @@ def bring_in(finds: Finds) -> Brought:
                 _import_transcript(memory, each, brought)
         except InvalidInput as error:
             brought.problems.append(str(error))
+    if brought.turns and "capture" not in memory.settings.jobs.off:  # once, since habits show only across sessions
+        curated = memory.curate(only=["capture"])
+        brought.kept = curated.counts("capture").get("memories kept", 0)
+        brought.warnings += [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
     try:
         if brought.memories or brought.turns:
             index_with_progress(memory)
@@ -72,8 +78,6 @@ def describe(brought: Brought) -> None:
     if brought.turns:
         kept = counted(brought.kept, "memory", "memories")
         say(f"Logged {counted(brought.turns, 'turn')} from past sessions, which gave {kept}.", bold=True)
-    if brought.doubtful:
-        say(f"`engram review` asks about {brought.doubtful:,} more.")
     say("`engram boot` shows the briefing." if brought.memories or brought.turns else "Nothing new to import.")
     if brought.redacted:
         say(redaction_notice(brought.redacted), fg="yellow")
@@ -87,6 +91,17 @@ def describe(brought: Brought) -> None:
         warn(line)
     for line in _first_of(brought.problems):
         warn(line, label="Not imported")
+
+
+def show_habits(*, asks: bool) -> None:
+    """Of every project, wherever set-up is run."""
+    memory = open_for_change()
+    for project in memory.projects():
+        there = memory.acting_as(replace(memory.caller, project=ProjectRef(project.id)))
+        if found := there.habits():
+            say(f"\nWhat you keep asking for in {project.name}:\n", bold=True)
+            if not go_through(there, found, asks=asks and can_ask()):
+                return
 
 
 def _import_notes(memory: Engram, notes: Notes, brought: Brought) -> None:
@@ -103,10 +118,8 @@ def _import_notes(memory: Engram, notes: Notes, brought: Brought) -> None:
 
 
 def _import_transcript(memory: Engram, path: Path, brought: Brought) -> None:
-    imported = memory.import_transcript(path)
+    imported = memory.import_transcript(path, gate=False)
     brought.turns += imported.turns
-    brought.kept += imported.kept
-    brought.doubtful += imported.doubtful
     brought.problems += imported.problems
     brought.skipped += imported.skipped
     brought.warnings += imported.warnings

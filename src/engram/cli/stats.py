@@ -45,6 +45,8 @@ def _show(stats: Stats) -> None:
         if text:
             say(text, lead=f"  {label:<10}")
     repeated = [(f"{each.memory.id} {each.times:>4}x", brief(each.memory, _LINE_CHARS)) for each in stats.most_repeated]
+    if any(week.repeats for week in stats.weeks):
+        _section("Repeats by week", [(week.monday, f"{week.repeats:>3} {'#' * week.repeats}") for week in stats.weeks])
     _section("Repeated corrections", repeated)
     _section("Most used", [(f"{each.id} {each.uses:>4}x", brief(each, _LINE_CHARS)) for each in stats.most_used])
     _section("Never used, oldest first", [(each.id, brief(each, _LINE_CHARS)) for each in stats.longest_unused])

@@ -8,7 +8,7 @@ from engram.domain.kinds import Role
 from engram.domain.records import Turn
 from engram.domain.times import to_micros
 from engram.runtime import Context
-from engram.store import disputes, passages, turns
+from engram.store import disputes, evidence, passages, turns
 from engram.store.database import Connection, Corpus, marks
 from engram.store.view import Where, next_revision
 from engram.text.words import spellings, stem, tokens
@@ -43,6 +43,7 @@ def _delete(db: Connection, namespace: str, old: dict[int, Turn]) -> None:
     numbers = list(old)
     passages.expire_turns(db, namespace, next_revision(db, namespace), numbers)
     db.run(f"DELETE FROM turns WHERE seq IN {marks(numbers)}", numbers)
+    evidence.drop_of_turns(db, [turn.id for turn in old.values()])
     for turn in old.values():
         disputes.drop_about(db, turn.id)
     db.run_many(

@@ -116,9 +116,7 @@ def _likelier(case: Case) -> Answer:
 
 
 def _worth_keeping(case: Case) -> Answer:
-    settings = case.ctx.settings.capture
-    is_likely = case.memory.confidence >= (settings.doubtful + settings.sure) / 2
-    return Answer.ACCEPT if is_likely else Answer.DECLINE
+    return Answer.ACCEPT if case.memory.confidence >= case.ctx.settings.capture.sure else Answer.DECLINE
 
 
 YES, NO = option(Answer.ACCEPT, "Yes", "y"), option(Answer.DECLINE, "No", "n")

@@ -9,6 +9,7 @@ from math import sqrt
 
 import numpy as np
 
+from engram.domain.capture import is_habit
 from engram.domain.kinds import Kind, Origin
 from engram.domain.records import Memory
 from engram.domain.settings import ReviewSettings
@@ -48,7 +49,7 @@ _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without)\b|n['’]t\b", re.IGNO
 def is_rule(memory: Memory) -> bool:
     """By its kind, or else by its wording."""
     if memory.kind not in _MISTAKEN_KINDS or memory.trigger or _is_imported(memory):
-        return memory.kind in RULE_KINDS
+        return memory.kind in RULE_KINDS and not is_habit(memory)
     return len(memory.text) <= _LONGEST_MISTAKEN and bool(_BINDS.search(memory.text))
 
 

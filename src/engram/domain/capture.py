@@ -7,6 +7,7 @@ from engram.domain.records import Memory
 CAPTURED = "captured"
 """The key in a captured memory's `data`. Its value says how it was learned."""
 HABIT = "habit"
+HABIT_LEAD = "Often asks: "
 
 
 def is_captured(memory: Memory) -> bool:

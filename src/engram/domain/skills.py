@@ -9,7 +9,6 @@ from engram.domain.records import Memory
 
 SHIPPED = "shipped with Engram"
 """The source of the skills that `install_skills` stores."""
-FIRST_CONVERSATION = "first-conversation"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
 """How large a memory is, and how it is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from engram.domain.capture import Week
 from engram.domain.corrections import Repeated
 from engram.domain.records import Memory
 from engram.domain.spend import Spend
@@ -44,6 +45,8 @@ class Stats:
     repeats: int
     """How often the user had to repeat a correction, in all."""
     most_repeated: list[Repeated]
+    weeks: list[Week] = field(default_factory=list)
+    """Sessions in which the user asked for what memory held already, by week, oldest first."""
     days: list[Day]
     """Oldest first, up to today, with no gaps."""
     spend: Spend

@@ -10,9 +10,7 @@ from threading import Event
 from engram.curate import (
     ageing,
     backups,
-    capturing,
     enriching,
-    gate,
     llm_conflicts,
     noticing,
     recurring,
@@ -26,6 +24,7 @@ from engram.curate.rounds import jobs_of, namespaces, run_round, switched_on
 from engram.curate.tree import sorting
 from engram.domain.curation import Curated, JobState
 from engram.domain.errors import InvalidInput
+from engram.features.learning import gate, reflection, upgrade
 from engram.files.vault import job as vault
 from engram.runtime import Context
 from engram.store import jobs as rows
@@ -33,7 +32,8 @@ from engram.store import jobs as rows
 # They run in this order: capture first, then what sorts and sums up, then what puts away.
 JOBS: tuple[Job, ...] = (
     # Capture
-    Job("capture", capturing.run, is_due=gate.is_due, by_hand=True),
+    Job("capture", gate.run, is_due=gate.is_due, by_hand=True),
+    Job("reflect", reflection.run, is_due=reflection.is_due, by_hand=True),
     # Sorting and summing up
     Job("conflicts", llm_conflicts.settle_by_llm, is_due=llm_conflicts.is_due),
     Job("summaries", summarising.summarise_sessions, every=DAILY, is_due=summarising.is_due),
@@ -48,6 +48,8 @@ JOBS: tuple[Job, ...] = (
     noticing.JOB,
     Job("unused", noticing.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES),
     Job("retention", retention.expire, DAILY, goes_by_age=True),
+    # After all else that can be undone, so that a plain `undo` takes this back.
+    Job("rejudge", upgrade.run, is_due=upgrade.is_due),
     Job("vault", vault.keep_current, is_due=vault.is_due),
     Job("tidy", tidying.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
     Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),

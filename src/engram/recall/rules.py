@@ -8,7 +8,7 @@ from engram.domain.corrections import Repeated, given_concerns
 from engram.domain.kinds import Kind
 from engram.domain.records import CONCERNS, GUARDS, Memory
 from engram.recall.reading import Reading
-from engram.store import memories, repeats
+from engram.store import evidence, memories, repeats
 from engram.store.database import Connection, chunks, marks
 from engram.store.view import View, Where
 from engram.text.concerns import Concerns, concerns_of
@@ -66,7 +66,13 @@ def repeated(db: Connection, view: View) -> list[Repeated]:
 def repeat_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:
     if any(memory.kind in CORRECTIONS for memory in found):
         times = repeats.counts(reading.db, reading.view)
-        yield from ((each.id, repeat_note(times[each.id])) for each in found if each.id in times)
+        rules = [each.id for each in found if each.kind in CORRECTIONS]
+        sessions = evidence.sessions_behind(reading.db, reading.view.agent, rules)
+        for rule in rules:
+            if rule in times:
+                yield rule, repeat_note(times[rule])
+            elif sessions.get(rule, 0) > 1:
+                yield rule, f"Asked for in {sessions[rule]} sessions"
 
 
 def repeat_note(times: int) -> str:

@@ -22,6 +22,7 @@ Request = ServerRequestContext[Any, Any]
 MemoryFor = Callable[[Request], Awaitable[Engram]]
 Result = types.CallToolResult | types.InputRequiredResult
 
+_REFLECT = types.Prompt(name="reflect", description="Turn what you keep asking for into rules")
 _FIRST_WITH_INPUT_REQUIRED = "2026-07-28"
 
 
@@ -52,8 +53,27 @@ def build_server(
         except EngramError as error:
             return _text(wording.error(error), is_error=True)
 
+    async def list_prompts(_request: Request, _params: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[_REFLECT])
+
+    async def get_prompt(request: Request, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if params.name != _REFLECT.name:
+            raise MCPError(types.INVALID_PARAMS, f"There is no prompt {params.name!r}. Use {_REFLECT.name}.")
+        try:
+            text = await to_thread.run_sync((await memory_for(request)).reflect)
+        except EngramError as error:
+            shown = as_shown(error) if isinstance(error, StoreError) else error
+            raise MCPError(types.INTERNAL_ERROR, wording.error(shown)) from None
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
+
     return Server(
-        "engram", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+        "engram",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
     )
 
 

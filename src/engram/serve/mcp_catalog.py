@@ -171,6 +171,7 @@ TOOLS = {
                 "item": _string(),
                 "keep": _one_of(("new", "old", "both", "undo")),
                 **{name: _string() for name in ("other", "principle", "quote")},
+                "reflect": {"type": "boolean", "description": "Get past prompts to word as rules"},
             },
         ),
         Tool(

@@ -120,7 +120,10 @@ class Tools:
         other: str | None = None,
         principle: str | None = None,
         quote: str | None = None,
+        reflect: bool = False,
     ) -> Reply:
+        if reflect:
+            return Reply(self._as_agent.reflect())
         if principle is not None:
             return self._consolidate(item or "", principle, quote)
         if keep == "undo":

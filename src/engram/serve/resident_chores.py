@@ -1,4 +1,4 @@
-"""What the resident does in the background: it loads the model, stores the spool, embeds, verifies and runs jobs."""
+"""What the resident does in the background: it loads the model, stores, learns, embeds, verifies and runs jobs."""
 
 import os
 import queue
@@ -29,6 +29,8 @@ class Chores:
         self._spooled = threading.Event()
         self._stored = threading.Condition()
         self._unembedded: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._untaught: queue.Queue[str] = queue.Queue()
+        self._is_awaited = threading.Event()
         self._last_fault: dict[str, str] = {}
         self._verifier = Verifier(memory.settings.verify)
         self._callers = Callers(memory.settings.user)
@@ -40,7 +42,7 @@ class Chores:
         self.model: str | None = None
 
     def start(self) -> None:
-        for chore in (self._keep_storing, self._keep_embedding, self._keep_verifying):
+        for chore in (self._keep_storing, self._keep_learning, self._keep_embedding, self._keep_verifying):
             threading.Thread(target=chore, daemon=True).start()
 
     def stop(self) -> None:
@@ -56,6 +58,34 @@ class Chores:
     def wait_until_stored(self, path: str, seconds: float) -> None:
         with self._stored:
             self._stored.wait_for(lambda: not os.path.exists(path), seconds)  # noqa: PTH110
+
+    def learn_soon(self, agent: str) -> None:
+        """While the model works on the prompt, so that the notice is ready with its reply."""
+        if "capture" not in self._memory.settings.jobs.off:
+            self._untaught.put(agent)
+
+    def wait_until_learned(self, seconds: float) -> None:
+        """A reply seldom comes so soon that there is anything to wait for."""
+        with self._untaught.all_tasks_done:
+            if self._untaught.unfinished_tasks:
+                self._is_awaited.set()
+                self._untaught.all_tasks_done.wait(seconds)
+
+    def _keep_learning(self) -> None:
+        while True:
+            agents = [self._untaught.get()]
+            self._is_awaited.wait(_GATHER_SECONDS)
+            self._is_awaited.clear()
+            with self._stored:
+                self._stored.wait_for(lambda: not self._handler.spool.waiting(), _GATHER_SECONDS)
+            agents += [self._untaught.get() for _ in range(self._untaught.qsize())]
+            self._attempt(self._learn, set(agents))
+            for _ in agents:
+                self._untaught.task_done()
+
+    def _learn(self, agents: set[str]) -> None:
+        for agent in agents:
+            self._memory.acting_as(Caller(agent=agent)).curate(only=["capture"])
 
     def _keep_storing(self) -> None:
         self._handler.contexts.prune()
@@ -105,10 +135,10 @@ class Chores:
                 with suppress(ModelError):
                     self._memory.acting_as(Caller(agent=agent)).index()
 
-    def _attempt(self, chore: Callable[[], None]) -> bool:
+    def _attempt(self, chore: Callable[..., None], *arguments: object) -> bool:
         """No fault may end a chore for good, and one that lasts is noted once."""
         try:
-            chore()
+            chore(*arguments)
         except Exception as error:  # noqa: BLE001
             if self._last_fault.get(chore.__name__) != str(error):
                 faults.note("resident", error)

@@ -17,7 +17,7 @@ from typing import Any
 import engram
 from engram.agents.hooks import faults
 from engram.agents.hooks.handler import Handler, without_retries
-from engram.agents.hooks.payload import parse
+from engram.agents.hooks.payload import Moment, parse
 from engram.agents.hooks.spool import Sender
 from engram.api import Engram
 from engram.domain import plain_files, wire
@@ -35,6 +35,7 @@ _TICK_SECONDS = 0.2
 _CLIENT_SECONDS = 10
 _WARMING_SECONDS = 0.8
 _STORING_SECONDS = 0.25
+_LEARNING_SECONDS = 0.5
 
 
 class Resident:
@@ -43,8 +44,8 @@ class Resident:
         self._installed = _installed()
         self._memory = Engram(store=link.store, project=None, settings=without_retries(load_settings()))
         self._opened = _identity(link.store)
-        self._handler = Handler(self._memory)
-        self._chores = Chores(self._memory, self._handler)
+        self._handler = Handler(self._memory, lambda agent: self._chores.learn_soon(agent))
+        self._chores: Chores = Chores(self._memory, self._handler)
         self._started_at = system_clock()
         self._changed = threading.Condition()
         self._serving = 0
@@ -127,6 +128,8 @@ class Resident:
                 return b""
             if spooled := self._handler.keep(event):
                 self._chores.store_soon()
+            if event.moment in (Moment.START, Moment.REPLY):
+                self._chores.wait_until_learned(_LEARNING_SECONDS)
             answer = self._handler.answer(event)
             self._chores.verify_soon(event.sender)
             if spooled:

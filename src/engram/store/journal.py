@@ -16,6 +16,9 @@ from engram.store.view import Where
 State = dict[str, Any]
 """Some columns of a memory's row, as stored."""
 KEPT_BOTH = "kept both"
+REJUDGED = "rejudged"
+# These change each of their memories by itself, so the entry outlives the erasure of one.
+_ONE_BY_ONE = ("marked", REJUDGED)
 _FOLDED = (
     "m.superseded_at = m.observed_at AND EXISTS (SELECT 1 FROM journal_memories about JOIN journal j"
     f" ON j.id = about.entry WHERE about.memory = m.id AND about.position = 0 AND j.action = '{Action.DUPLICATE}')"
@@ -128,9 +131,16 @@ def versions_of(db: Connection, latest: Memory) -> list[Memory]:
 
 
 def drop_about(db: Connection, memory: str) -> None:
-    for (entry,) in db.rows("SELECT entry FROM journal_memories WHERE memory = ?", [memory]):
-        db.run("DELETE FROM journal WHERE id = ?", [entry])
-        db.run("DELETE FROM journal_memories WHERE entry = ?", [entry])
+    for entry, action in db.rows(f"SELECT j.id, j.action FROM journal j WHERE {concerning([memory]).sql}", [memory]):
+        db.run("DELETE FROM journal_memories WHERE entry = ? AND memory = ?", [entry, memory])
+        ((first,),) = db.rows("SELECT min(position) FROM journal_memories WHERE entry = ?", [entry])
+        if action in _ONE_BY_ONE and first is not None:
+            (effects := effects_of(db, entry)).memories.pop(memory, None)
+            db.run("UPDATE journal SET effects = ? WHERE id = ?", [json.dumps(vars(effects)), entry])
+            db.run("UPDATE journal_memories SET position = 0 WHERE entry = ? AND position = ?", [entry, first])
+        else:
+            db.run("DELETE FROM journal WHERE id = ?", [entry])
+            db.run("DELETE FROM journal_memories WHERE entry = ?", [entry])
 
 
 def _concerned(db: Connection, entry: str) -> list[Memory]:

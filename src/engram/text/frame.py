@@ -12,8 +12,8 @@ _FRAMED = re.compile(
     re.DOTALL,
 )
 _INSTRUCTION_BLOCK = re.compile(r"<!-- engram:begin \w* ?-->(?:(?!<!-- engram:).)*+<!-- engram:end -->", re.DOTALL)
-_CLIENT_TEXT = re.compile(r"<(hook_context|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
-_NOT_TYPED = ("<task-notification>", "<command-name>", "<local-command-", "<session_context>")
+_CLIENT_TEXT = re.compile(r"<(hook_context|system[-_](?:reminder|instructions?))>.*?(?:</\1>|\Z)", re.DOTALL)
+_NOT_TYPED = ("<task-notification>", "<command-name>", "<local-command-", "<session_context>", "<teammate-message")
 
 
 def framed(body: str) -> str:

@@ -23,6 +23,10 @@ _SOUNDS_FAILED = re.compile(
 )
 _WRAPPING = re.compile(r"</?untrusted_context>|^Process Group PGID: \d+$|^Output: ", re.MULTILINE)
 _EDITOR, _SHELL = re.compile(r"(?i)edit|write|patch|replace|delete|move"), re.compile(r"(?i)bash|shell|exec_command")
+_REFUSAL = re.compile(
+    r"The user doesn't want to proceed with this tool use\.[^\n]{0,200} the user said:\n(.+)", re.DOTALL
+)
+_ANSWER = re.compile(r'(?:: |, )"([^\n]{1,500}?)"="([^\n]{1,2000}?)"(?=, "| user notes:| selected |\. You can now)')
 _SUBJECT_CHARS, _FAILURE_CHARS, _READ_CHARS = 400, 400, 16_000
 
 
@@ -54,6 +58,19 @@ def reached(payload: dict[str, Any], folder: str) -> tuple[str, list[str]]:
     command = "" if name == "apply_patch" else _text(given.get("command") or given.get("cmd"))
     top = os.path.join(_top_of(folder), "")
     return command, [os.path.normpath(os.path.join(folder, path)).removeprefix(top) for path in paths(payload)]
+
+
+def answers(payload: dict[str, Any]) -> list[str]:
+    """What the user said inside a tool's result: answers, each under its question, or their words on refusing a call."""
+    name, response = _text(payload.get("tool_name")), payload.get("tool_response")
+    if name.startswith("mcp"):  # a server could write anything
+        return []
+    if name != "AskUserQuestion":
+        refusal = _REFUSAL.match(_text(payload.get("error")))
+        return [refusal[1].strip()] if refusal and not refusal[1].lstrip().startswith("The user wants") else []
+    given = response.get("answers") if isinstance(response, dict) else None
+    pairs = given.items() if isinstance(given, dict) else _ANSWER.findall(_text(response)[:_READ_CHARS])
+    return [f"> {' '.join(question.split())}\n{_text(answer)}" for question, answer in pairs if _text(answer).strip()]
 
 
 def is_reading(payload: dict[str, Any]) -> bool:

@@ -40,7 +40,7 @@ _OFF_THE_RECORD = re.compile(
 )
 
 
-def typed(text: str) -> str:
+def typed(text: str, *, with_command: bool = False) -> str:
     """The user's own lines. In doubt a line is left out: the log still has it, and what matters is said again."""
     if len(text) > _READ_CHARS:
         text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
@@ -48,7 +48,8 @@ def typed(text: str) -> str:
     text = without_elements(text, _TAG).strip()
     if _NOTICE.match(text):
         return ""
-    text = text[command.end() :] if (command := _SLASH_COMMAND.match(text)) else text
+    if command := _SLASH_COMMAND.match(text):
+        text = (f"{command[0].strip('/$ ')} " if with_command else "") + text[command.end() :]
     text = _TERMINAL.sub("", _QUOTATION.sub("\n", _FENCED.sub("\n", _before_pasted(text))))
     lines = [line.rstrip() for line in _WRAP.sub(" ", text).splitlines() if line.strip()]
     output = [number for number, line in enumerate(lines) if _MACHINE_LINE.match(line)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from engram.domain.capture import is_habit
 from engram.domain.kinds import Kind, Origin, Role
 from engram.domain.records import Memory, Turn
 from engram.domain.times import to_micros
@@ -67,7 +68,7 @@ def _assertions(ctx: Context, turn: Turn) -> Iterator[tuple[int, int, frozenset[
 
 def _compare(ctx: Context, db: Connection, memory: Memory, turn: Turn, start: int, stop: int) -> None:
     sentence, limits = turn.text[start:stop].strip(), ctx.settings.reconcile
-    if memory.kind in _NEVER_DISPUTED or memory.source == f"turn:{turn.id}":
+    if memory.kind in _NEVER_DISPUTED or is_habit(memory) or memory.source == f"turn:{turn.id}":
         return
     if shared_part(telling_terms(sentence), telling_terms(memory.text)) < limits.min_shared:
         return

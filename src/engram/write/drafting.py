@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engram.domain import limits
-from engram.domain.capture import CAPTURED
+from engram.domain.capture import CAPTURED, is_habit
 from engram.domain.checks import checked_data, checked_fraction, checked_list, optional_text, required_text
 from engram.domain.corrections import given_concerns, with_guard
 from engram.domain.errors import InvalidInput, NotAllowed
@@ -122,7 +122,7 @@ def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
 
 def is_guarded(memory: Memory) -> bool:
     """Only the user may replace these."""
-    is_feedback = memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust
+    is_feedback = memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust and not is_habit(memory)
     return is_feedback or memory.guard or memory.layer is Layer.INVARIANT
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from engram.domain.kinds import Event, Role
 from engram.domain.records import Memory, Turn
@@ -12,6 +13,7 @@ from engram.store import (
     disputes,
     edges,
     entities,
+    evidence,
     feed,
     inbox,
     journal,
@@ -40,11 +42,15 @@ _HOLDERS_CHECKED = 50
 def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
     agent = ctx.caller.agent
     begun = next_revision(db, agent)
+    support = evidence.supporting(db, [each.id for each in doomed])
     _remove(db, doomed)
     for principle, left in without_sources(db, doomed):
         _revise(ctx, db, principle, left)
     for memory in doomed:
         _blank_in_log(ctx, db, memory)
+    for quote in (each for each in support if any(f"“{each.text}”" in memory.text for memory in doomed)):
+        _blank_in_log(ctx, db, replace(doomed[0], text=quote.text, why=None, source=f"turn:{quote.turn}"))
+    evidence.drop(db, support)
     blank_in_items(db, agent, [text for each in doomed for text in (each.text, each.why) if text])
     rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (agent, begun)))
     claims = [claim for each in doomed for claim in _claims(ctx, each)]

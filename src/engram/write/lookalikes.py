@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from engram.domain.capture import is_habit
 from engram.domain.kinds import Kind, Scope, Status
 from engram.domain.records import Memory
 from engram.domain.tuning import ReconcileSettings
@@ -133,7 +134,8 @@ class Lookalikes:
         scored = []
         for old, terms, vector in seen.values():
             is_wanted = old.namespace == memory.namespace and (old.scope is memory.scope) == same_scope
-            if is_wanted and old.kind is not Kind.HANDOFF:
+            # A habit only quotes requests, so it neither holds nor contradicts a claim.
+            if is_wanted and old.kind is not Kind.HANDOFF and not is_habit(old):
                 share = shared_part(terms, new.terms)
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
                 if share >= self._settings.min_shared or (cosine or 0) >= self._settings.min_similarity:

@@ -16,16 +16,15 @@ from engram.domain.times import to_micros
 from engram.recall.lookup import named
 from engram.runtime import Context
 from engram.store import memories, turns
-from engram.text.frame import without_frames
 from engram.text.secrets import redact
 from engram.text.shape import sentences
+from engram.text.typed import typed
 from engram.text.words import content_terms, fold, tokens
 from engram.write.drafting import is_guarded
 
 _TURNS_SEARCHED = 200
 _FEWEST_WORDS, _FEWEST_TERMS = 3, 2
 _REACH = ("kind", "layer", "scope", "until")
-_PASTED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|^ *>[^\n]*", re.DOTALL | re.MULTILINE)
 _WRAP = re.compile(r"(?<=[^\s.!?]) *\r?\n *(?=[a-z])")
 _CLAUSE_BREAK = re.compile(r"[,;:]\s|\s[-–—]+\s|\b(?:and|but|because|so)\b")
 _NEGATION = re.compile(r"\b(?:not|no(?=\s+\w)|never|dont|cannot|stop|avoid|without|instead of|rather than)\b|n't\b")
@@ -137,7 +136,7 @@ def _replaced(ctx: Context, draft: Draft) -> list[Memory]:
 
 
 def own_words(turn: Turn) -> str:
-    return _WRAP.sub(" ", _PASTED.sub("\n\n", without_frames(turn.text)))
+    return _WRAP.sub(" ", typed(turn.text, with_command=True))
 
 
 def _sentences(text: str) -> list[str]:

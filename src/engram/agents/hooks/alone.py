@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from engram.agents.hooks.options import Options
-from engram.agents.hooks.payload import Event, parse, record_of
+from engram.agents.hooks.payload import Event, parse, records_of
 from engram.agents.hooks.spool import Sender, Spool
 
 _BUSY_SECONDS = 0.3
@@ -13,7 +13,7 @@ _BUSY_SECONDS = 0.3
 def keep(body: bytes, sender: Sender, at: float, options: Options) -> Event | None:
     """Spool the event. This comes before the slow imports, so that a client that will not wait loses nothing."""
     event = parse(body, sender, at)
-    if event and (record := record_of(event, options.never_log, options.turn_chars)):
+    for record in records_of(event, options.never_log, options.turn_chars) if event else ():
         Spool(options.store).add(record)
     return event
 

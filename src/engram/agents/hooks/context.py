@@ -22,6 +22,9 @@ class Given:
     """Shown at a tool call. One that the briefing had is shown there all the same."""
     obeyed: list[str] = field(default_factory=list)
     """Rules that a call obeyed before it ran. Gemini CLI is told afterwards, when a commit has left no evidence."""
+    lines: int = 0
+    """How often the agent was asked to save a rule. Unlike the rest, it outlasts a compaction."""
+    offers: int = 0
     loaded: list[str] = field(default_factory=list)
     """The files that the client has loaded by itself."""
     transcript_bytes: int | None = None

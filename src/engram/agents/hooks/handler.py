@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,25 +13,28 @@ from engram.agents.hooks import faults
 from engram.agents.hooks.callers import Callers
 from engram.agents.hooks.context import Contexts, Given
 from engram.agents.hooks.events import HOOKS
-from engram.agents.hooks.payload import Event, Moment, record_of
+from engram.agents.hooks.payload import Event, Moment, records_of
 from engram.agents.hooks.spool import Record, Sender, Spool
 from engram.agents.loaded import loaded_in_session
 from engram.agents.setup.blocks import invariants_in_block, refresh_blocks
 from engram.api import Engram
 from engram.domain import plain_files
 from engram.domain.corrections import Corrections
-from engram.domain.errors import EngramError, InvalidInput
+from engram.domain.errors import EngramError, InvalidInput, StoreError
 from engram.domain.settings import Settings
 from engram.text import tool_calls
+from engram.text.frame import framed
 from engram.text.secrets import redact
 
 _BATCH = 200
+_MOST_LINES = 2
+_SUBAGENTS_SHARE = 5
 _CONNECT_SECONDS = 1.0
 
 
 class Handler:
-    def __init__(self, memory: Engram) -> None:
-        self._memory = memory
+    def __init__(self, memory: Engram, learn_soon: Callable[[str], None] = lambda agent: None) -> None:
+        self._memory, self._learn_soon = memory, learn_soon
         self._settings = memory.settings.hooks
         self._callers = Callers(memory.settings.user)
         self._sessions: dict[str, threading.Lock] = {}
@@ -39,9 +42,9 @@ class Handler:
         self.spool = Spool(memory.store)
 
     def keep(self, event: Event) -> str | None:
-        """Spool what is to be stored of the event, and return the file."""
-        record = record_of(event, self._settings.never_log, self._settings.turn_chars)
-        return self.spool.add(record) if record else None
+        """Spool what is to be stored of the event, and return the last file."""
+        records = records_of(event, self._settings.never_log, self._settings.turn_chars)
+        return [None, *map(self.spool.add, records)][-1]
 
     def answer(self, event: Event) -> bytes:
         """What the hook prints. Codex drops the whole of it for one key that it does not know."""
@@ -52,6 +55,8 @@ class Handler:
             before = replace(given)
             is_before_tool = event.moment is Moment.BEFORE_TOOL
             text, refusal = self._before_tool(event, given) if is_before_tool else (self._injection(event, given), "")
+            line, notice = self._learning(event, given)
+            text = "\n".join(filter(None, [text, line]))
             if given != before:
                 with suppress(OSError):  # on a full disk, saying it twice is better than not at all
                     self.contexts.save(event, given)
@@ -60,7 +65,10 @@ class Handler:
         denial = {"permissionDecision": "deny", "permissionDecisionReason": refusal}
         said = denial if refusal else {"additionalContext": text}
         output = {"hookEventName": event.field("hook_event_name"), **said}
-        return json.dumps({"hookSpecificOutput": output}).encode() if text or refusal else b""
+        answer = ({"hookSpecificOutput": output} if text or refusal else {}) | (
+            {"systemMessage": notice} if notice else {}
+        )
+        return json.dumps(answer).encode() if answer else b""
 
     def drain(self) -> set[str]:
         """Store a batch from the spool, and return the agents that it was for. A `StoreError` leaves the rest there."""
@@ -110,6 +118,8 @@ class Handler:
 
     def _injection(self, event: Event, given: Given) -> str:
         is_gemini = event.sender.client == "gemini"
+        if event.moment is Moment.REPLY:
+            return ""
         if event.moment is Moment.COMPACT:  # the session may end, and be resumed, before it is briefed again
             given.briefed = False
             return ""
@@ -126,6 +136,25 @@ class Handler:
         if event.moment is Moment.TOOL and is_gemini:
             parts.append(_given(given, self._corrections(event, [*given.corrections, *given.obeyed])))
         return "\n".join(filter(None, parts))
+
+    def _learning(self, event: Event, given: Given) -> tuple[str, str]:
+        """A line for the agent, and a notice for the user."""
+        if event.moment not in (Moment.START, Moment.PROMPT, Moment.REPLY):
+            return "", ""
+        memory = self._memory.acting_as(self._callers.of(event.sender))
+        if event.moment is not Moment.PROMPT:
+            try:
+                return "", "\n".join(memory.notices())
+            except StoreError:  # a locked store must not cost the briefing, and the notices keep
+                return "", ""
+        if not event.prompt or plain_files.is_within(event.sender.folder, self._settings.never_log):
+            return "", ""
+        heard = memory.heed(redact(event.prompt)[0], session=event.session, given=given.memories)
+        if heard.may_teach:
+            self._learn_soon(event.sender.agent)
+        line, offer = heard.line * (given.lines < _MOST_LINES), heard.offer * (given.offers < _MOST_LINES)
+        given.lines, given.offers = given.lines + bool(line), given.offers + bool(offer)
+        return line and framed(line), offer
 
     def _opening(self, event: Event, given: Given) -> str:
         if event.field("source") != "resume":
@@ -151,8 +180,11 @@ class Handler:
         given.loaded = loaded_in_session(
             event.sender.client, event.sender.profile, event.sender.folder, event.transcript
         )
-        budget = self._settings.briefing_tokens
-        briefing = memory.boot(budget=budget, without=in_block, session=session, loaded=given.loaded)
+        is_subagent = event.moment is Moment.SUBAGENT
+        budget = self._settings.briefing_tokens // (_SUBAGENTS_SHARE if is_subagent else 1)
+        briefing = memory.boot(
+            budget=budget, without=in_block, session=session, loaded=given.loaded, subagent=is_subagent
+        )
         # A resumed session has the earlier briefing in its context.
         is_known = given.briefed and {*briefing.shown, *in_block} <= set(given.memories)
         given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
@@ -204,5 +236,5 @@ def without_retries(settings: Settings) -> Settings:
 def may_answer(event: Event) -> bool:
     if event.moment is Moment.TOOL and event.sender.client != "gemini" and not tool_calls.error_of(event.payload):
         return False
-    answered = (Moment.START, Moment.SUBAGENT, Moment.PROMPT, Moment.BEFORE_TOOL, Moment.TOOL)
+    answered = (Moment.START, Moment.SUBAGENT, Moment.PROMPT, Moment.BEFORE_TOOL, Moment.TOOL, Moment.REPLY)
     return event.sender.client in HOOKS and event.moment in answered

@@ -75,17 +75,23 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
     return Event(sender, moment, at, payload) if moment else None
 
 
-def record_of(event: Event, never_log: "list[str] | tuple[str, ...]", chars: int) -> Record | None:
+def records_of(event: Event, never_log: "list[str] | tuple[str, ...]", chars: int) -> list[Record]:
     """What to keep of the event, redacted."""
     folder = event.sender.folder
     touched = tool_calls.paths(event.payload) if event.moment is Moment.TOOL else []
     if any(is_within(os.path.join(folder, path), never_log) for path in ("", *touched)):
-        return None
+        return []
     if mark := _MARKS.get(event.moment):
-        return Record(event.sender, mark, event.at, event.session, mark=mark)
-    if not (text := tool_calls.shortened(redact(storable(_text(event)))[0].strip(), chars)):
-        return None
-    return Record(event.sender, _identity(event, text), event.at, event.session, _ROLES[event.moment], text)
+        return [Record(event.sender, mark, event.at, event.session, mark=mark)]
+    said = [(_ROLES.get(event.moment, ""), _text(event))]
+    if event.moment is Moment.TOOL and not event.field("agent_id"):
+        said += [("user", text) for text in tool_calls.answers(event.payload)]
+    kept = ((role, tool_calls.shortened(redact(storable(text))[0].strip(), chars)) for role, text in said)
+    return [
+        Record(event.sender, _identity(event, text), event.at + order / 1000, event.session, role, text)
+        for order, (role, text) in enumerate(kept)
+        if text
+    ]
 
 
 def _text(event: Event) -> str:

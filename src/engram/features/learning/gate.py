@@ -87,7 +87,9 @@ class _Stretch:
     def next(cls, ctx: Context, which: str) -> "_Stretch | None":
         agent = ctx.caller.agent
         with ctx.runtime.database.read() as db:
-            first = db.rows(f"SELECT t.session, t.project, t.seq FROM turns t WHERE {which} ORDER BY t.seq LIMIT 1", [agent])
+            first = db.rows(
+                f"SELECT t.session, t.project, t.seq FROM turns t WHERE {which} ORDER BY t.seq LIMIT 1", [agent]
+            )
             if not first:
                 return None
             ((session, project, start),) = first
@@ -121,7 +123,9 @@ class _Stretch:
             reminders = self._count_reminders(db, view, keeper, prompts if is_new else [])
             for turn, statement, candidate in drafts:
                 is_reminder = turn.id in reminders and rules.says_again(statement.text) and not candidate.memory.why
-                fates[turn.id] = KNOWN if is_reminder else keeper.keep(candidate, is_asked_for=statement.is_to_remember)[0]
+                fates[turn.id] = (
+                    KNOWN if is_reminder else keeper.keep(candidate, is_asked_for=statement.is_to_remember)[0]
+                )
                 kept[turn.id] += fates[turn.id] == KEPT
             for cure in seen_twice:
                 kept[(cure.memory.source or "").removeprefix("turn:")] += keeper.keep(cure)[0] == KEPT
@@ -130,7 +134,9 @@ class _Stretch:
         batch.indexer.finish()
         if not is_new:
             return Counter({"earlier prompts read for habits": len(fates)})
-        return Counter({"turns read": len(fates), KEPT: kept.total()}) + Counter(v for k, v in fates.items() if not kept[k])
+        return Counter({"turns read": len(fates), KEPT: kept.total()}) + Counter(
+            v for k, v in fates.items() if not kept[k]
+        )
 
     def _seen_before(self, cures: list[Evidence]) -> list[Candidate]:
         """One sighting may be luck, so a cure is kept at its second, in another session."""
@@ -148,7 +154,7 @@ class _Stretch:
         """Returns the turns that gave a stored correction again."""
         live, found = [turn for turn in prompts if turn.origin is Origin.USER], set()
         known = rules.rules_here(db, view) if live else []
-        for turn, said in ((turn, each.text) for turn in live if known for each in sentences_in(turn.text)):
+        for turn, said in ((it, each.text) for it in live if known for each in sentences_in(it.text)):
             if rule := rules.restated(said, known, self._ctx.settings.corrections.restated_share):
                 keeper.count_repeat(turn, said, rule)
                 found.add(turn.id)
@@ -173,7 +179,10 @@ def _fate(turn: Turn, reading: Reading | None) -> str:
 def _take(db: Connection, read: list[Turn]) -> bool:
     """Mark these turns as read, unless another worker has, or `forget` has changed one since."""
     texts = {turn.id: turn.text for turn in read}
-    if dict(db.rows(f"SELECT id, text FROM turns WHERE id IN {marks(texts)} AND distilled < {_READ}", list(texts))) != texts:
+    if (
+        dict(db.rows(f"SELECT id, text FROM turns WHERE id IN {marks(texts)} AND distilled < {_READ}", list(texts)))
+        != texts
+    ):
         return False
     db.run(f"UPDATE turns SET distilled = {_READ} WHERE id IN {marks(texts)}", list(texts))
     return True

@@ -32,7 +32,9 @@ TO_FORM, TO_LAST = 5.3, 4.7
 _AKIN, _NEAR, _SAME, _SAME_WITH_WORDS = 0.33, 0.65, 0.72, 0.5
 _PAIR_REACH = 3
 _LONGEST, _QUOTES, _QUOTE_CHARS, _ALL_QUOTES_CHARS = 200, 3, 110, 320
-_WEAK = {*map(stem, [*WEAK_WORDS, "sure", "ensure", "pls", "forget", "look", "take", "ahead", "double", "give", "come"])}
+_WEAK = {
+    *map(stem, [*WEAK_WORDS, "sure", "ensure", "pls", "forget", "look", "take", "ahead", "double", "give", "come"])
+}
 _WEAK |= {*map(stem, ("maybe", "properly", "accordingly"))}
 # An order made of these alone says when to take the next step, and not how.
 _ROUTINE = {*map(stem, ("create", "open", "pr", "pull", "request", "commit", "change", "continue", "implement", "fix"))}
@@ -130,7 +132,9 @@ class _Search:
         holders: dict[frozenset[str], list[int]] = defaultdict(list)
         for number, request in enumerate(self._all):
             words = subject_of(request.text)
-            for anchor in {frozenset([one, two]) for at, one in enumerate(words) for two in words[at:][: _PAIR_REACH + 1]}:
+            for anchor in {
+                frozenset([one, two]) for at, one in enumerate(words) for two in words[at:][: _PAIR_REACH + 1]
+            }:
                 holders[anchor].append(number)
         near = (self._cosines >= _NEAR) | np.eye(len(self._all), dtype=bool)
         seeds = {tuple(np.flatnonzero(row).tolist()): -0.3 for row in near}

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engram.domain.capture import CAPTURED, HABIT, Habit, is_captured, is_habit
+from engram.domain.capture import CAPTURED, HABIT, HABIT_LEAD, Habit, is_captured, is_habit
 from engram.domain.checks import required_text
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Kind, Origin, Scope, Status
@@ -53,9 +53,10 @@ def regroup(ctx: Context) -> int:
     groups, indexer = groups_among(requests), Indexer(ctx, [], embed=False)
     with ctx.read() as (db, view):
         known = rules.rules_here(db, view)
-    for each in known:
-        if not is_habit(each):
-            reader.vector(each.text)  # now, so that the transaction does not wait for the encoder
+    words = {word for each in requests for word in subject_of(each.text)}
+    for rule in known:
+        if not is_habit(rule) and words.intersection(subject_of(rule.text)):
+            reader.vector(rule.text)  # now, so that the transaction does not wait for the encoder
     with ctx.write(shared=()) as (db, view):
         stored = {each[:2]: each for each in evidence.select(db, evidence.in_project(view.agent, view.project))}
         if any(each[:2] not in stored for each in requests):  # forgotten meanwhile; the next run starts over
@@ -98,7 +99,9 @@ class _Regrouping:
     def _is_over(self, group: Group, groups: list[Group]) -> bool:
         """It was not said for long while other things were, or the user now keeps asking for the opposite."""
         last, days = max(each.at for each in group.members), self._ctx.settings.upkeep.archive_days
-        contrary = (each for each in groups if each.forbids != group.forbids and each.centre @ group.centre >= _OPPOSITE)
+        contrary = (
+            each for each in groups if each.forbids != group.forbids and each.centre @ group.centre >= _OPPOSITE
+        )
         is_reversed = any(each.strength >= TO_FORM and max(it.at for it in each.members) > last for each in contrary)
         return is_reversed or bool(days and self._requests[-1].at - last > days * DAY)
 
@@ -145,7 +148,9 @@ class _Regrouping:
         self._versions.begin()
         fresh = replace(fresh, key=habit.key, observed_at=max(fresh.observed_at, habit.observed_at), scope=habit.scope)
         stored, _ = self._versions.supersede([habit], replace(fresh, data=habit.data, why=habit.why))
-        self._versions.record(self._ctx, "superseded", "it was asked for again, in better words", [stored, habit], ACTOR)
+        self._versions.record(
+            self._ctx, "superseded", "it was asked for again, in better words", [stored, habit], ACTOR
+        )
         return stored
 
     def _link(self, group: Group, owner: Memory) -> None:
@@ -160,11 +165,13 @@ class _Regrouping:
 
     def _archive(self, memory: Memory, reason: str) -> None:
         self._versions.begin()
-        self._versions.record(self._ctx, "faded", reason, [self._versions.change(memory, status=Status.ARCHIVED)], ACTOR)
+        self._versions.record(
+            self._ctx, "faded", reason, [self._versions.change(memory, status=Status.ARCHIVED)], ACTOR
+        )
 
 
 def _text_of(quotes: Sequence[Evidence]) -> str:
-    return "Often asks: " + "; ".join(f"“{each.text}”" for each in quotes)
+    return HABIT_LEAD + "; ".join(f"“{each.text}”" for each in quotes)
 
 
 def _drafted(ctx: Context, group: Group) -> Memory:
@@ -201,7 +208,9 @@ def _found(ctx: Context) -> list[tuple[Habit, Group | None]]:
     found: list[tuple[Habit, Group | None]] = [(_habit(members, owner), None) for owner, members in supported.items()]
     strong = [each for each in groups_among([it for it in requests if not it.memory], 2) if each.strength >= TO_FORM]
     found += [(_habit(each.members, None), each) for each in strong[: ctx.settings.capture.most_doubtful]]
-    return sorted((each for each in found if each[0].sessions > 1), key=lambda each: (-each[0].sessions, not each[0].memory))
+    return sorted(
+        (each for each in found if each[0].sessions > 1), key=lambda each: (-each[0].sessions, not each[0].memory)
+    )
 
 
 def _habit(members: list[Evidence], memory: Memory | None) -> Habit:

@@ -44,7 +44,9 @@ def from_statement(ctx: Context, turn: Turn, statement: Statement) -> Candidate:
     if kind is Kind.HANDOFF or (statement.is_rule and kind not in GLOBAL_KINDS):
         kind = Kind.FEEDBACK if statement.is_rule else Kind.FACT
     is_of_the_user = kind in GLOBAL_KINDS and _OF_THE_USER.match(text) and statement.confidence >= _SURE_OF_THE_USER
-    is_global = _EVERYWHERE.search(text) or (is_of_the_user and not kind_features.is_technical(kind_features.features(text)))
+    is_global = _EVERYWHERE.search(text) or (
+        is_of_the_user and not kind_features.is_technical(kind_features.features(text))
+    )
     return drafted(
         ctx,
         turn,
@@ -75,7 +77,9 @@ class Keeper:
         memory = candidate.memory
         same = self._view.memories().also(f"m.digest = ? AND {memories.CURRENT}", memories.digest(memory.text))
         twins = [each for each in memories.select(self._db, same) if each.namespace == self._view.agent]
-        if self.is_forgotten(memory.text) or any(None in inbox.answers_about(self._db, Topic.ERASE, it) for it in twins):
+        if self.is_forgotten(memory.text) or any(
+            None in inbox.answers_about(self._db, Topic.ERASE, it) for it in twins
+        ):
             return FORGOTTEN, None
         if saved := self._saved_by_the_agent(memory):
             return KNOWN, saved
@@ -103,12 +107,20 @@ class Keeper:
 
     def _reversed_by(self, memory: Memory) -> Memory | None:
         """Within its scope: a project's rule leaves a global one standing for the other projects."""
-        own = (it for it in rules.rules_here(self._db, self._view) if (it.namespace, it.scope) == (memory.namespace, memory.scope))
+        own = (
+            it
+            for it in rules.rules_here(self._db, self._view)
+            if (it.namespace, it.scope) == (memory.namespace, memory.scope)
+        )
         earlier = (each for each in own if each.observed_at <= memory.observed_at and not is_habit(each))
-        return next(iter(rules.reversed_by(memory.text, (it for it in earlier if it.layer is not Layer.INVARIANT))), None)
+        return next(
+            iter(rules.reversed_by(memory.text, (it for it in earlier if it.layer is not Layer.INVARIANT))), None
+        )
 
     def _saved_by_the_agent(self, memory: Memory) -> Memory | None:
         """It may have stored the sentence as it was said, in words of its own."""
         where = Where("m.namespace = ? AND substr(m.source, 1, 400) = ?", (memory.namespace, memory.source))
         terms, saved = content_terms(memory.text), memories.select(self._db, where.also("m.source IS NOT NULL"))
-        return next((it for it in saved if not is_captured(it) and 2 * len(terms & content_terms(it.text)) >= len(terms)), None)
+        return next(
+            (it for it in saved if not is_captured(it) and 2 * len(terms & content_terms(it.text)) >= len(terms)), None
+        )

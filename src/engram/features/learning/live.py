@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from engram.domain.capture import Heard, Week, is_habit
 from engram.domain.checks import required_text, storable
+from engram.domain.corrections import given_concerns
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Origin, Role, Status
 from engram.domain.records import Memory, Turn
@@ -14,13 +15,13 @@ from engram.features.learning import grouping, rules, wording
 from engram.features.learning.habits import owners_of, requests_here
 from engram.features.learning.model import chances
 from engram.features.learning.reading import Reader, answer_in, is_users_word, was_corrected
-from engram.features.rules.guards import could_guard
 from engram.recall.bits import unit_vectors
 from engram.runtime import Context
 from engram.store import evidence, jobs, journal, memories, turns
 from engram.store.database import Connection
 from engram.store.evidence import Evidence
 from engram.store.view import View, Where
+from engram.text.demands import demands_of
 from engram.text.shape import clip, one_line
 
 _SAVE = "save it now as one clean rule with its reason (Engram's `remember`, kind feedback{}). If not, ignore this."
@@ -53,6 +54,7 @@ def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
     earlier = [each for each in latest if (each.role, each.text) != (Role.USER, prompt.strip())][:1]
     may_teach = is_declared or any(max(each) >= _MAY_TEACH for each in found.values())
     asked = [text for text, each in found.items() if each.way >= grouping.CLEAR_WAY and grouping.may_recur(text)]
+    asked += [text for text in found if text not in asked and (is_declared or wording.corrects(prompt))]
     line, offer = _repeat(ctx, sorted(asked, key=lambda text: -found[text].way)[:2], session, given)
     stands = any(each.is_declared_lasting and each.could_stand for each in said)
     is_lesson = is_declared or any(each.lesson >= _WORTH_A_LINE for each in found.values())
@@ -77,7 +79,7 @@ def _repeat(ctx: Context, asked: list[str], session: str, given: list[str]) -> t
             near = rules.about(reader, worded, grouping.subject_of(text), reader.vector(text))
             settled = [each for each in owners if not is_habit(each) or each.status is Status.ARCHIVED]
             if rule := next((each for each in (*near, *settled) if not rules.opposed(each.text, text)), None):
-                return "", _offer(rule) if rule.id in given and could_guard(rule) else ""
+                return "", _offer(rule) if rule.id in given else ""
             if same:
                 sessions, quote = len({each.session for each in same}), grouping.quotes_of(same)[0].text
                 where = "an earlier session" if sessions == 1 else f"{sessions} earlier sessions"
@@ -94,6 +96,8 @@ def _same_as(text: str, reader: Reader, requests: Sequence[Evidence]) -> list[Ev
 
 
 def _offer(rule: Memory) -> str:
+    if rule.guard or not demands_of(rule.text, rule.trigger, given_concerns(rule.data)).can_stop:
+        return ""
     return (
         f"You had to repeat a rule that the agent was given: {clip(one_line(rule.text), _QUOTE_CHARS)}"
         f" To stop a call that goes against it, run: engram update {rule.id} --guard"
@@ -131,7 +135,9 @@ def repeats_by_week(ctx: Context, db: Connection, view: View, first: date) -> li
     found = evidence.select(db, evidence.in_project(view.agent, view.project).also("e.memory IS NOT NULL"))
     where = view.memories().also("m.id IN (SELECT memory FROM repeats)")
     owners, restated = owners_of(db, found), memories.select(db, where)
-    born = {it.id: min(to_micros(v.recorded_at) for v in (it, *memories.earlier_versions(db, it))) for it in owners.values()}
+    born = {
+        it.id: min(to_micros(v.recorded_at) for v in (it, *memories.earlier_versions(db, it))) for it in owners.values()
+    }
     later = [(owners[it.memory].id, it) for it in found if it.memory in owners and it.at > born[owners[it.memory].id]]
     times = {(rule, each.session): from_micros(each.at) for rule, each in later}
     counted = {f"turn:{each.turn}" for _, each in later}

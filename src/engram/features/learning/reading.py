@@ -27,7 +27,9 @@ _PICK = re.compile(
     r"(?P<label>[a-f1-9])\b[ ,.!]*(?:then|please|pls)?[ ,.!]*(?P<rest>from now on|always)?\W*",
     re.IGNORECASE,
 )
-_YES = re.compile(r"(?:y|yes|yeah|yep|sure|ok(?:ay)?)\b[ ,.!]*(?:please|pls|do)?[ ,.!]*(?P<rest>from now on|always)?\W*", re.I)
+_YES = re.compile(
+    r"(?:y|yes|yeah|yep|sure|ok(?:ay)?)\b[ ,.!]*(?:please|pls|do)?[ ,.!]*(?P<rest>from now on|always)?\W*", re.I
+)
 _PROPOSAL = re.compile(r"(?:should|shall) (?:i|we) |(?:do you want|would you like|want) me to ", re.IGNORECASE)
 _OPTION = r"(?im)(?:^[\s#*-]*(?:option |approach )?|\(|(?<=\s)(?={0}\))){0}\**[.):]\**\s+(.{{3,200}}?)(?:,? or \(?\w\)|,? \(?\w\) |[?.]?$)"
 _HOPELESS = 0.02
@@ -101,7 +103,9 @@ class Reader:
             if is_declared or (confidence >= least and not sentence.is_fragment):
                 is_rule = is_declared and not sentence.is_to_remember
                 found.append(Statement(_passage(said[number:]), confidence, is_rule, sentence.is_to_remember))
-        guessed = sorted((each for each in found if each.confidence != settings.outright), key=lambda it: -it.confidence)
+        guessed = sorted(
+            (each for each in found if each.confidence != settings.outright), key=lambda it: -it.confidence
+        )
         return [each for each in found if each not in guessed[settings.turn_claims :]]
 
 

@@ -1,6 +1,5 @@
 """Reflection: the candidates of many sessions at once, for the working agent or the configured LLM to word."""
 
-
 from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
@@ -106,7 +105,8 @@ def _material(ctx: Context, room: int) -> Material:
         worded = [it for it in memories.select(db, where, "m.seq DESC", room // 500) if it.kind is not Kind.SKILL]
         known = [f"- {clip(one_line(each.text), _RULE_CHARS)}" for each in worded if not is_habit(each)]
         room -= sum(map(len, known)) + sum(len(each.text) + _LINE_OVERHEAD for each in habits.values())
-        by_turn, passed_over = defaultdict(list), []
+        by_turn: dict[str, list[Evidence]] = defaultdict(list)
+        passed_over: list[Evidence] = []
         for each in found:
             owner = owners.get(each.memory)
             is_settled = owner is not None and not (is_habit(owner) and owner.status is not Status.ARCHIVED)
@@ -130,7 +130,9 @@ def _said(db: Connection, found: list[Evidence]) -> Said:
     earlier, whole = turns.select(db, same, "t.seq DESC", 1), one_line(typed(turn.text))
     if answer := answer_in(turn, earlier):
         return Said(turn, f"agreed to: {_quoted(answer.text)}", found)
-    line = _quoted(whole if len(whole) <= _PROMPT_CHARS else " … ".join(each.text for each in found)[: 2 * _PROMPT_CHARS])
+    line = _quoted(
+        whole if len(whole) <= _PROMPT_CHARS else " … ".join(each.text for each in found)[: 2 * _PROMPT_CHARS]
+    )
     if turn.text.startswith("> "):
         line += f" in answer to {_quoted(clip(turn.text[2:].partition(chr(10))[0], _SITUATION_CHARS))}"
     elif earlier and earlier[0].role is Role.TOOL:  # the call is the agent's; what it printed is nobody's word
@@ -177,7 +179,9 @@ def run(ctx: Context) -> Work:
                 kept += fate == KEPT
         material.mark_as_read(db)
         if not material.unread:  # what is older than the material reaches
-            evidence.change(db, [it for it in stored[:-_LATEST] if it.stage == Stage.GROUPED], stage=int(Stage.REFLECTED))
+            evidence.change(
+                db, [it for it in stored[:-_LATEST] if it.stage == Stage.GROUPED], stage=int(Stage.REFLECTED)
+            )
     batch.indexer.finish()
     counts = {KEPT: kept, "dropped (not in the turns that the LLM cited)": len(lessons) - len(drafts)}
     return Work(counts, more=bool(material.unread) or len(waiting) > 1)

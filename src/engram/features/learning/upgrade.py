@@ -8,7 +8,7 @@ from engram.features.learning.reading import Reader, is_users_word
 from engram.features.learning.wording import sentences_in
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import journal, memories, turns
+from engram.store import jobs, journal, memories, turns
 from engram.store.database import Connection
 from engram.store.view import Where, next_revision
 from engram.text.words import content_terms
@@ -56,6 +56,8 @@ def run(ctx: Context) -> Work:
         failed.sort(key=lambda each: each.scope is not Scope.GLOBAL)  # so that `undo` finds the entry in any project
         reason = f"{len(failed)} earlier captures were not stated as lasting by the user"
         entry = versions.record(ctx, journal.REJUDGED, reason, failed, "capture")
+        ((number,),) = db.rows("SELECT seq FROM journal WHERE id = ?", [entry])
+        jobs.set_cursor(db, view.agent, journal.REJUDGED, number)  # for the notice
     counts = {"captures that stay": len(judged) - len(failed), "captures archived": len(failed)}
     return Work(counts, [f"Nothing was erased. `engram undo {entry}` brings them back."])
 
@@ -78,6 +80,8 @@ def _stands(db: Connection, reader: Reader, memory: Memory) -> bool:
         tools = Where("t.namespace = ? AND t.session = ? AND t.seq < ?", (turn.namespace, turn.session, number))
         prompt = turn.text if is_users_word(turn) else ""
         is_at_work = bool(turns.select(db, tools.also("t.role = ?", str(Role.TOOL)), limit=1))
-    stated = (content_terms(it.text) for it in reader.statements(sentences_in(prompt), len(prompt), is_at_work=is_at_work))
+    stated = (
+        content_terms(it.text) for it in reader.statements(sentences_in(prompt), len(prompt), is_at_work=is_at_work)
+    )
     terms = content_terms(memory.text)
     return any(len(each & terms) >= _SAME_WORDS * min(len(each), len(terms)) for each in stated)

@@ -36,7 +36,9 @@ _FROM_NOW_ON = _pattern(
     r"\b(?:from now on|as a (?:general )?rule)\b|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
     r"|^(?:please )?(?:don'?t|do not|no need to|you don'?t (?:need|have) to) .{3,200} any ?more\b"
 )
-_FORBIDS = _pattern(r"(?:(?:we|you) )?(?:don'?t(?! we| you)|do not|never|no|not|stop|quit|skip|avoid|\w+n't(?! we| you))\b")
+_FORBIDS = _pattern(
+    r"(?:(?:we|you) )?(?:don'?t(?! we| you)|do not|never|no|not|stop|quit|skip|avoid|\w+n't(?! we| you))\b"
+)
 _REQUESTS = _pattern(
     r"\b(?:(?:can|could|would|will|did|have|should|shall|do|don'?t) (?:you|we)|pl(?:s|ease)|let'?s|ensure|make sure"
     r"|should|must|needs? to|have to|don'?t|do not|never|always|you (?:missed|forgot|can)|i want|feel free)\b"
@@ -52,7 +54,9 @@ _ORDERS_A_RISK = _pattern(
     r"(?:e|ed|ing)?|ship|land|release|roll.?out|nuke|wipe|drop|rm|purge|destroy|erase|truncate|--no-verify|--force"
     r"|(?:remove|clean ?up|prune|get rid of)(?= .{0,30}\b(?:branch|worktree|file|folder|director|table|data|db)))\b"
 )
-_HOLDS_BACK = _pattern(r"\b(?:not|never|dont|before|prior to|without|i will|i'll|(?:after|once|until) i)\b|n't(?! forget)")
+_HOLDS_BACK = _pattern(
+    r"\b(?:not|never|dont|before|prior to|without|i will|i'll|(?:after|once|until) i)\b|n't(?! forget)"
+)
 _FOR_NOW = _pattern(r"\b(?:for now|right now|this time|this once|today|tonight|for this (?:one|pr|task|session))\b")
 _ASKS = _pattern(
     r"(?:what|why|how|where|which|who|when)(?:'?s| is| are| do| does| did| would| should| about)\b"
@@ -184,7 +188,9 @@ def is_for_now(text: str) -> bool:
 def is_verb(word: str) -> bool:
     """In its plain form."""
     word = word.lower().rpartition("-")[2]
-    return word in VERBS or word in _VERBS_OF_WORK or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
+    return (
+        word in VERBS or word in _VERBS_OF_WORK or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
+    )
 
 
 def as_statement(text: str) -> str:

@@ -9,6 +9,7 @@ from engram.domain.kinds import Role
 from engram.files.transcripts.records import Record, object_in, objects_in, string_in, texts_in
 from engram.files.transcripts.steps import Step, Waiting, name_in
 from engram.text.frame import without_elements
+from engram.text.tool_calls import answers
 
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId"} | dict.fromkeys(
     ("queue-operation", "last-prompt", "mode", "permission-mode", "custom-title", "ai-title"), "sessionId"
@@ -58,7 +59,14 @@ def steps(records: Iterable[tuple[int, Record]], _: Path) -> Iterator[Step]:
             for block in _blocks(message, "tool_result"):
                 failure = {"error": block.get("content")} if block.get("is_error") else {}
                 call = waiting.take(block.get("tool_use_id")) | failure
-                yield replace(step, role=Role.TOOL, id=step.id and f"{step.id} {block.get('tool_use_id')}", call=call)
+                name = step.id and f"{step.id} {block.get('tool_use_id')}"
+                yield replace(step, role=Role.TOOL, id=name, call=call)
+                said = (
+                    answers(call | {"tool_response": block.get("content")})
+                    if is_spoken and call.get("tool_name")
+                    else []
+                )
+                yield from (replace(step, id=name and f"{name} {n}", text=text) for n, text in enumerate(said))
             if is_spoken and (texts := texts_in(message.get("content"))):
                 yield replace(step, text=prompt_in(texts))
         elif is_spoken and (texts := _queued(record)):
