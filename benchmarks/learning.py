@@ -78,7 +78,9 @@ class Replay:
 
 def scores_of(counts: Counter[str]) -> Scores:
     shares = {name: counts[part] / counts[whole] if counts["major"] else None for name, (part, whole) in SHARES.items()}
-    return shares | {name: counts[name] for name in ("junk elsewhere", "briefed", "kept", "briefing tokens", "prompts", "reminders")}
+    return shares | {
+        name: counts[name] for name in ("junk elsewhere", "briefed", "kept", "briefing tokens", "prompts", "reminders")
+    }
 
 
 @contextmanager
@@ -120,6 +122,7 @@ def main() -> None:
                     replay.live_through(session)
                 results[person] = replay.totals()
                 if options.keep:
+                    print(*(f"INBOX {it.topic} {it.memories[0].text[:150]}" for it in replay.memory.review()), sep="\n")
                     (options.keep / f"{person}.txt").write_text(replay.memory.boot().text, "utf-8")
     labelled = sum((counts for counts in results.values() if counts["major"]), Counter[str]())
     print(table({name: scores_of(counts) for name, counts in (results | {"with lessons": labelled}).items()}, 2))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from engram.agents.setup import block_text
 from engram.agents.setup.jsonc import Dialect, Source
 from engram.agents.setup.textfile import Malformed
 from engram.briefing.wording import plain
-from engram.curate import points, prose, significance
+from engram.curate import points
+from engram.features.learning import reading, wording
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
 from engram.domain.settings import HookSettings
@@ -85,11 +87,11 @@ def _capture(text: str) -> None:
     said = {"id": "t", "session": "s", "text": text, "at": NOW, "origin": Origin.USER}
     rest = dict.fromkeys(Turn.__dataclass_fields__.keys() - said.keys() - {"role"})
     turns = [Turn(role=role, **said, **rest) for role in (Role.USER, Role.ASSISTANT, Role.TOOL)]
-    for turn in turns:
-        significance.screen(turn)
+    reading.answer_in(replace(turns[0], text="B"), turns[1:2])
+    wording.corrects(text)
     points.extract(turns[:2], 300)
-    for each in prose.spoken(text):
-        _ = each.is_hedged, each.is_errand, each.is_rule, each.is_narration, each.is_question
+    for each in wording.sentences_in(text):
+        _ = each.could_stand, each.is_declared_lasting, wording.requests_in(each.text), wording.permits(each.text)
 
 
 def _trigger(text: str) -> None:

@@ -12,7 +12,7 @@ from engram.briefing.news import News, gather_news, mark_told
 from engram.briefing.wording import Wording
 from engram.domain.checks import checked_count, storable
 from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Audience, Domain, Kind, Origin
+from engram.domain.kinds import Audience, Domain, Kind, Origin, Topic
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
@@ -24,7 +24,7 @@ _SHORTEST_LINE = 40
 _ROOM_FOR_INBOX = 1500
 # A store this small is all in the briefing, or one search away.
 _FEW = 40
-_MOST_HABITS = 16
+_MOST_HABITS = 20
 _FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
 _HABIT = """(m.data LIKE '%"captured": "habit"%' AND substr(coalesce(m.source, ''), 1, 5) = 'turn:')"""
 _FOR_SUBAGENTS = ("Relevant to the task", "Other memories")
@@ -59,6 +59,7 @@ def boot(
         is_complete = readers == Audience.PRIVATE and only is None and not subagent
         has_room = is_complete and room >= _ROOM_FOR_INBOX
         waiting = inbox.open_items(db, view, held=False) if has_room else []
+        waiting = [each for each in waiting if each.topic is not Topic.SKILL]  # a guess can wait for `engram review`
         reminder = inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
         room -= size(reminder)
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)

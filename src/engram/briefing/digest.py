@@ -11,7 +11,7 @@ from engram.briefing.wording import plain
 from engram.curate import summaries
 from engram.domain.checks import required_text
 from engram.domain.handoffs import SESSION, worktree_of
-from engram.domain.summaries import Point
+from engram.domain.summaries import Aspect, Point
 from engram.domain.times import from_micros
 from engram.runtime import Context
 from engram.store import memories
@@ -56,9 +56,9 @@ def _recent(ctx: Context, db: Connection, view: View, told: set[str | None]) -> 
     start, end = (summaries.midnight(ctx, today + timedelta(days=days)) for days in (-1, 1))
     active = rows.progress(db, Where("p.namespace = ? AND p.last_at >= ? AND p.last_at < ?", (view.agent, start, end)))
     latest = dict.fromkeys(each.session for each in reversed(active) if each.project in view.projects)
-    for session in [each for each in latest if each not in told][: ctx.settings.briefing.digest_sessions]:
-        points = summaries.session_points(ctx, db, view, session)
-        if best := _best(ctx, (each for each in summaries.headlines(points) if each.at >= from_micros(start))):
+    for number, session in enumerate(list(latest)[: ctx.settings.briefing.digest_sessions]):
+        points = [] if session in told else summaries.headlines(summaries.session_points(ctx, db, view, session))
+        if best := _best(ctx, (each for each in points if each.at >= from_micros(start)), is_latest=not number):
             at = best.at.astimezone(ctx.zone)
             yield _line(f"{'Today' if at.date() == today else 'Yesterday'} {at:%H:%M}", best)
 
@@ -75,7 +75,9 @@ def _earlier(ctx: Context, db: Connection, view: View, told: set[str | None]) ->
             yield _line(f"{day:%a %Y-%m-%d}", best)
 
 
-def _best(ctx: Context, points: Iterable[Point]) -> Point | None:
+def _best(ctx: Context, points: Iterable[Point], *, is_latest: bool = False) -> Point | None:
+    """What was done before the latest session is in the repository by now. What was decided may not be."""
+    points = (each for each in points if is_latest or each.aspect is not Aspect.OUTCOME)
     return next((each for each in points if len(each.text) <= ctx.settings.briefing.digest_chars), None)
 
 

@@ -120,10 +120,11 @@ class Wording:
         return plain(until, _LABEL_CHARS * 2)
 
     def _source(self, memory: Memory, detailed: bool) -> str:
-        source = str(memory.origin)
+        is_said = (memory.source or "").startswith("turn:")  # a transcript's prompts are imported, and still the user's
+        source = str(Origin.USER if is_said and memory.origin == Origin.IMPORT else memory.origin)
         if memory.author != self.ctx.caller.agent:
             source += f" via {plain(memory.author, _LABEL_CHARS)}"
-        if detailed and memory.source and memory.origin == Origin.IMPORT:
+        if detailed and memory.source and memory.origin == Origin.IMPORT and not is_said:
             file = re.split(r"[/\\]", memory.source)[-1]
             source += f" from {plain(file, _LABEL_CHARS)}"
         return source

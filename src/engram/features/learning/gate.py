@@ -16,7 +16,7 @@ from engram.features.learning import rules
 from engram.features.learning.cures import cures_in
 from engram.features.learning.habits import regroup
 from engram.features.learning.keeping import FORGOTTEN, KEPT, KNOWN, Keeper, drafted, from_statement
-from engram.features.learning.reading import Reader, Reading, is_users_word
+from engram.features.learning.reading import Reader, Reading, is_at_work, is_users_word
 from engram.features.learning.wording import sentences_in
 from engram.repo.repeats import Documents
 from engram.runtime import Context
@@ -104,8 +104,11 @@ class _Stretch:
         """What became of the turns. Nothing, if another worker or a `forget` came first."""
         ctx, places = self._ctx, {turn.id: number for number, turn in enumerate(self._around)}
         prompts = [turn for turn in self._fresh if is_users_word(turn)]
-        reader = Reader(ctx) if prompts else None
-        readings = {it: reader.read(it, self._around[: places[it.id]][-_CONTEXT_TURNS:]) for it in prompts if reader}
+        readings: dict[Turn, Reading] = {}
+        for turn in prompts:
+            with ctx.runtime.database.read() as db:
+                at_work = is_at_work(db, turn)
+            readings[turn] = Reader(ctx).read(turn, self._around[: places[turn.id]], is_at_work=at_work)
         fates = {turn.id: _fate(turn, readings.get(turn)) for turn in self._fresh}
         said = [(turn, each) for turn, reading in readings.items() for each in reading.statements if is_new]
         documents = _documents(ctx) if said else []

@@ -26,12 +26,13 @@ LEAST_WAY = 0.05
 """Alone such a request is task talk, but it may be the tenth of its kind."""
 CLEAR_WAY = 0.3
 SESSIONS = 3
-TO_FORM, TO_LAST = 5.3, 4.7
+TO_FORM, TO_LAST = 5.3, 5.0
 """The strength that makes a habit, and the one that keeps it, so that it does not come and go."""
 # Cosines: the least of a member with the rest, of a neighbour by meaning, and of two groups that are one.
-_AKIN, _NEAR, _SAME, _SAME_WITH_WORDS = 0.33, 0.65, 0.72, 0.5
+_AKIN, _NEAR, _SAME, _SAME_WITH_WORDS = 0.33, 0.65, 0.72, 0.4
 _PAIR_REACH = 3
-_LONGEST, _QUOTES, _QUOTE_CHARS, _ALL_QUOTES_CHARS = 200, 3, 110, 320
+_WORTH_QUOTING = -1.0
+_LONGEST, _QUOTES, _ALL_QUOTES_CHARS = 200, 3, 320
 _WEAK = {
     *map(stem, [*WEAK_WORDS, "sure", "ensure", "pls", "forget", "look", "take", "ahead", "double", "give", "come"])
 }
@@ -39,6 +40,7 @@ _WEAK |= {*map(stem, ("maybe", "properly", "accordingly"))}
 # An order made of these alone says when to take the next step, and not how.
 _ROUTINE = {*map(stem, ("create", "open", "pr", "pull", "request", "commit", "change", "continue", "implement", "fix"))}
 _ROUTINE |= {*map(stem, ("check", "plan", "proceed", "new", "start", "finish", "try", "work"))}
+_PARTICULAR = re.compile(r"(?<![a-z])\d|[a-z][A-Z]")
 _BREAKS_OFF = re.compile(r"(?::|\b(?:and|to|the))$")
 
 
@@ -47,6 +49,8 @@ class Group:
     members: list[Evidence]
     strength: float
     centre: Floats
+    core: list[Evidence]
+    """The members that gave it its strength. The others joined it, and count as sessions but are not quoted."""
 
     @property
     def sessions(self) -> int:
@@ -99,7 +103,7 @@ class _Search:
         self._apart = numbers[:, None] != numbers
         self._cosines = np.einsum("ad,bd->ab", self._vectors, self._vectors) * self._apart
         self._reads_so = np.array(
-            [(3 * each.way + 1.5 * each.lesson) * (1 if wording.is_request(each.text) else 0.5) for each in requests]
+            [(2 * each.way + 2.5 * each.lesson) * (1 if wording.is_request(each.text) else 0.5) for each in requests]
         )
 
     def groups(self) -> list[Group]:
@@ -117,9 +121,11 @@ class _Search:
                 heapq.heappush(waiting, (-strength, seed, lift, size))
                 continue
             free -= set(core)
-            group = Group([self._all[number] for number in core], strength, centre_of(self._vectors[core]))
+            members = [self._all[number] for number in core]
+            group = Group(members.copy(), strength, centre_of(self._vectors[core]), members)
             if twin := next((each for each in found if _is_part_of(group, each)), None):
                 twin.members += group.members
+                twin.core += group.core if strength >= TO_FORM else []
             else:
                 close = sorted(free.intersection(np.flatnonzero(self._vectors @ group.centre >= _SAME).tolist()))
                 free -= set(close)
@@ -135,7 +141,8 @@ class _Search:
             for anchor in {
                 frozenset([one, two]) for at, one in enumerate(words) for two in words[at:][: _PAIR_REACH + 1]
             }:
-                holders[anchor].append(number)
+                if not _ROUTINE.issuperset(anchor):
+                    holders[anchor].append(number)
         near = (self._cosines >= _NEAR) | np.eye(len(self._all), dtype=bool)
         seeds = {tuple(np.flatnonzero(row).tolist()): -0.3 for row in near}
         for size, lift in ((1, 0.0), (2, 0.15)):
@@ -155,10 +162,11 @@ class _Search:
                 break
             least = min(_AKIN, np.sort(likeness)[len(core) // 5])
             core = [number for number, each in zip(core, likeness, strict=True) if each > least]
-        # The proportions began as a logistic regression on model-labelled groups.
-        strength = self._reads_so[core].mean() + 4.5 * min(likeness.mean(), 0.7) + 0.7 * math.log(sessions) + lift
-        strength += 1.5 * (np.mean(_shared(members)) - 0.5)
-        return (float(strength), core) if strength >= TO_LAST else (0, [])
+        # The proportions began as logistic regressions on model-labelled groups.
+        strength = self._reads_so[core].mean() + 4.5 * min(likeness.mean(), 0.7) + 3 * np.mean(_shared(members))
+        # Among many requests, some are alike by chance.
+        strength += 0.5 * math.log(sessions) - 0.6 * math.log(max(len(self._all), 100) / 100) - 0.7 + lift
+        return (float(strength), core) if strength >= TO_LAST and _worth(members).max() >= 0 else (0, [])
 
 
 def _is_part_of(group: Group, stronger: Group) -> bool:
@@ -169,7 +177,8 @@ def _is_part_of(group: Group, stronger: Group) -> bool:
 def _shared(members: Sequence[Evidence]) -> list[float]:
     """For each, the share of its words that come up in another session. The rest belong to that day's task."""
     sessions = Counter(word for word, _ in {(word, each.session) for each in members for word in subject_of(each.text)})
-    return [sum(sessions[word] > 1 for word in (words := subject_of(each.text))) / len(words) for each in members]
+    subjects = (subject_of(each.text) for each in members)
+    return [sum(sessions[word] > 1 for word in words) / len(words) for words in subjects]
 
 
 def centre_of(vectors: Floats) -> Floats:
@@ -179,19 +188,27 @@ def centre_of(vectors: Floats) -> Floats:
 
 def quotes_of(members: Sequence[Evidence]) -> list[Evidence]:
     """The few that say it best, and differently."""
-    vectors = unit_vectors([each.vector for each in members])
-    worth = vectors @ centre_of(vectors) * (np.array(_shared(members)) + 0.01) ** 0.7
-    for number, each in enumerate(members):
-        flaws = (len(subject_of(each.text)) < 2) + (len(each.text) > _QUOTE_CHARS) + wording.points_elsewhere(each.text)
-        worth[number] *= (each.way + each.lesson) * 0.6**flaws
+    vectors, worth = unit_vectors([each.vector for each in members]), _worth(members)
     left = [number for number, each in enumerate(members) if is_clear(each)] or list(range(len(members)))
     chosen = [max(left, key=lambda number: worth[number])]
     while len(chosen) < _QUOTES:
         said = {word for number in chosen for word in subject_of(members[number].text)}
         room = _ALL_QUOTES_CHARS - sum(len(members[number].text) for number in chosen)
-        left = [number for number in left if worth[number] >= 0.3 * worth[chosen[0]]]
-        left = [n for n in left if len(members[n].text) <= room and not said.issuperset(subject_of(members[n].text))]
-        if not left:
+        left = [n for n in left if worth[n] >= _WORTH_QUOTING and len(members[n].text) <= room]
+        if not (left := [n for n in left if not said.issuperset(subject_of(members[n].text))]):
             break
-        chosen.append(max(left, key=lambda n: worth[n] * (1 - 0.5 * (vectors[chosen] @ vectors[n]).max())))
+        chosen.append(max(left, key=lambda n: worth[n] - 4 * (vectors[chosen] @ vectors[n]).max()))
     return [members[number] for number in chosen]
+
+
+def _worth(members: Sequence[Evidence]) -> Floats:
+    """For each, the log-odds that it conveys a way of working by itself, fitted to model-labelled quotations."""
+    vectors = unit_vectors([each.vector for each in members])
+    flaws = [
+        2.2 * (len(subject_of(each.text)) < 2)
+        + 0.8 * (bool(_PARTICULAR.search(each.text)) + wording.points_elsewhere(each.text))
+        for each in members
+    ]
+    reads_so = np.array([each.way + each.lesson for each in members])
+    worth: Floats = 2 * reads_so + 2.6 * np.array(_shared(members)) + 2.7 * vectors @ centre_of(vectors) - flaws - 5.9
+    return worth

@@ -18,7 +18,7 @@ from engram.features.learning.upgrade import awaits_judging
 from engram.recall.bits import unit_vectors
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import evidence, memories
+from engram.store import evidence, journal, memories
 from engram.store.database import Connection, chunks
 from engram.store.evidence import Evidence, Stage
 from engram.store.view import View, next_revision
@@ -27,6 +27,7 @@ from engram.write.update import update
 from engram.write.versions import Versions
 
 ACTOR = "capture"
+_FADED = "faded"
 _LATEST = 1500
 _OPPOSITE = 0.6
 
@@ -76,11 +77,12 @@ class _Regrouping:
         self, ctx: Context, db: Connection, view: View, versions: Versions, reader: Reader, requests: list[Evidence]
     ) -> None:
         self._ctx, self._db, self._versions, self._reader, self._requests = ctx, db, versions, reader, requests
-        self._owners = owners_of(db, requests)
+        self._owners, self._scope = owners_of(db, requests), Scope.PROJECT if view.project else Scope.GLOBAL
         known = [each for each in rules.rules_here(db, view) if not awaits_judging(each)]
-        supported = evidence.sessions_behind(db, view.agent, [each.id for each in known]) if known else {}
-        # A habit without evidence was brought back by hand after it had faded, so it stands as a rule does.
-        self._unclaimed = {each.id: each for each in known if is_habit(each) and each.id in supported}
+        # A habit that was brought back by hand after it had faded stands as a rule does.
+        self._unclaimed = {
+            it.id: it for it in known if is_habit(it) and not journal.latest_effects(db, [_FADED], it.id)
+        }
         self._worded = [each for each in known if each.id not in self._unclaimed]
 
     def apply(self, groups: list[Group]) -> int:
@@ -91,8 +93,8 @@ class _Regrouping:
                     evidence.change(self._db, [each], memory=rule.id)
         formed = sum(self._place(group) for group in groups if not self._is_over(group, groups))
         for habit in self._unclaimed.values():
-            if habit.namespace == self._ctx.caller.agent and (own := self._evidence_for(habit)):
-                evidence.change(self._db, own, memory=None)
+            if habit.namespace == self._ctx.caller.agent and habit.scope is self._scope:
+                evidence.change(self._db, self._evidence_for(habit), memory=None)
                 self._archive(habit, "it no longer recurs, was reversed, or is now said by another memory")
         return formed
 
@@ -107,12 +109,12 @@ class _Regrouping:
 
     def _place(self, group: Group) -> bool:
         """Whether it became a new habit."""
-        best = quotes_of(group.members)[0].text
+        best = quotes_of(group.core)[0].text
         near = rules.about(self._reader, self._worded, group.usual_words() or subject_of(best), group.centre)
         contrary = [each for each in near if rules.opposed(each.text, best)]
         since = max((to_micros(each.observed_at) for each in contrary), default=0)
-        group = replace(group, members=[each for each in group.members if each.at > since])
-        if group.sessions < SESSIONS:
+        members, core = ([each for each in some if each.at > since] for some in (group.members, group.core))
+        if (group := replace(group, members=members, core=core)).sessions < SESSIONS or not core:
             return False
         owner = self._owner_of(group, [each for each in near if each not in contrary])
         if owner and not (habit := self._unclaimed.pop(owner.id, None)):  # worded, kept or dropped: that stands
@@ -140,10 +142,12 @@ class _Regrouping:
         return stored
 
     def _renewed(self, habit: Memory, group: Group) -> Memory:
-        if all(each.stage != Stage.NEW for each in group.members):
-            return habit
-        if (fresh := _drafted(self._ctx, group)).text == habit.text:
-            memories.change(self._db, habit, next_revision(self._db, habit.namespace), importance=fresh.importance)
+        """It keeps its words, and so its id, until the user says it again or what it quotes leaves the group."""
+        fresh, quoted = _drafted(self._ctx, group), {each.text for each in group.core if f"“{each.text}”" in habit.text}
+        is_current = len(quoted) >= habit.text.count("”; “") + 1 and all(each.stage != Stage.NEW for each in group.core)
+        if is_current or fresh.text == habit.text:
+            if fresh.importance != habit.importance:
+                memories.change(self._db, habit, next_revision(self._db, habit.namespace), importance=fresh.importance)
             return habit
         self._versions.begin()
         fresh = replace(fresh, key=habit.key, observed_at=max(fresh.observed_at, habit.observed_at), scope=habit.scope)
@@ -165,9 +169,7 @@ class _Regrouping:
 
     def _archive(self, memory: Memory, reason: str) -> None:
         self._versions.begin()
-        self._versions.record(
-            self._ctx, "faded", reason, [self._versions.change(memory, status=Status.ARCHIVED)], ACTOR
-        )
+        self._versions.record(self._ctx, _FADED, reason, [self._versions.change(memory, status=Status.ARCHIVED)], ACTOR)
 
 
 def _text_of(quotes: Sequence[Evidence]) -> str:
@@ -175,7 +177,7 @@ def _text_of(quotes: Sequence[Evidence]) -> str:
 
 
 def _drafted(ctx: Context, group: Group) -> Memory:
-    quotes = quotes_of(group.members)
+    quotes = quotes_of(group.core)
     draft = Draft(
         text=_text_of(quotes),
         kind=Kind.FEEDBACK,
@@ -207,7 +209,7 @@ def _found(ctx: Context) -> list[tuple[Habit, Group | None]]:
             supported[owner].append(each)
     found: list[tuple[Habit, Group | None]] = [(_habit(members, owner), None) for owner, members in supported.items()]
     strong = [each for each in groups_among([it for it in requests if not it.memory], 2) if each.strength >= TO_FORM]
-    found += [(_habit(each.members, None), each) for each in strong[: ctx.settings.capture.most_doubtful]]
+    found += [(_habit(each.core, None), each) for each in strong[: ctx.settings.capture.most_doubtful]]
     return sorted(
         (each for each in found if each[0].sessions > 1), key=lambda each: (-each[0].sessions, not each[0].memory)
     )

@@ -10,12 +10,14 @@ import numpy as np
 
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
+from engram.domain.times import DAY, to_micros
 from engram.features.learning import wording
 from engram.features.learning.grouping import LEAST_WAY, subject_of
 from engram.features.learning.model import DIMENSIONS, Chances, chances
 from engram.features.learning.wording import Sentence
 from engram.models.encoder import Encoder, Floats
 from engram.runtime import Context
+from engram.store.database import Connection
 from engram.store.evidence import Evidence
 from engram.text.shape import one_line, sentences
 from engram.text.typed import is_off_the_record
@@ -33,9 +35,9 @@ _YES = re.compile(
 _PROPOSAL = re.compile(r"(?:should|shall) (?:i|we) |(?:do you want|would you like|want) me to ", re.IGNORECASE)
 _OPTION = r"(?im)(?:^[\s#*-]*(?:option |approach )?|\(|(?<=\s)(?={0}\))){0}\**[.):]\**\s+(.{{3,200}}?)(?:,? or \(?\w\)|,? \(?\w\) |[?.]?$)"
 _HOPELESS = 0.02
-_FEW_SENTENCES = 3
+_FEW_SENTENCES = 4
 _STATEMENT_CHARS = 500
-_ANSWER_CHANCE = 0.4
+_ANSWER_CHANCE, _LIKELY_LESSON = 0.4, 0.6
 
 
 class Statement(NamedTuple):
@@ -70,7 +72,7 @@ class Reader:
         stored = (vector * (127 / max(float(np.abs(vector).max()), 1e-9))).round().astype(np.int8).tobytes()
         return request._replace(way=round(found.way, 3), lesson=round(found.lesson, 3), model=self.model, vector=stored)
 
-    def read(self, turn: Turn, earlier: Sequence[Turn]) -> Reading:
+    def read(self, turn: Turn, earlier: Sequence[Turn], *, is_at_work: bool) -> Reading:
         """`earlier` is the session just before the turn."""
         if not is_users_word(turn):
             return Reading([], [])
@@ -80,7 +82,6 @@ class Reader:
             candidate = self.weighed(Evidence(turn.id, 0, answer.text))._replace(way=0, lesson=_ANSWER_CHANCE)
             return Reading(self.statements([answer], 0, is_at_work=True) if is_lasting else [], [candidate])
         said, size = wording.sentences_in(turn.text), len(turn.text)
-        is_at_work = any(each.role is Role.TOOL for each in earlier)
         least = 0 if was_corrected(turn, earlier) else self._settings.doubtful
         evidence = []
         for position, text in enumerate(text for each in said for text in wording.requests_in(each.text)):
@@ -93,13 +94,16 @@ class Reader:
     def statements(self, said: list[Sentence], prompt_chars: int, *, is_at_work: bool) -> list[Statement]:
         """Each with the sentences that go on from it. Amid work, most that sounds like a fact is about the task."""
         settings, found = self._settings, []
-        least = settings.sure_in_report if is_at_work or len(said) > _FEW_SENTENCES else settings.sure
-        least += 0 if self._encoder and self._encoder.is_default else settings.caution
+        is_busy = is_at_work or len(said) > _FEW_SENTENCES
+        caution = 0 if self._encoder and self._encoder.is_default else settings.caution
         for number, sentence in enumerate(said):
             if not sentence.could_stand or (sentence.leans_back and not sentence.is_to_remember):
                 continue
+            least = caution + (settings.sure_in_report if is_busy or sentence.is_order else settings.sure)
             is_declared, weighed = sentence.is_declared_lasting, self.chances(sentence.text, prompt_chars)
             confidence = settings.outright if is_declared else round(min(weighed.lasting, weighed.lesson), 2)
+            if sentence.sounds_binding and weighed.lesson >= _LIKELY_LESSON:
+                confidence = max(confidence, least)
             if is_declared or (confidence >= least and not sentence.is_fragment):
                 is_rule = is_declared and not sentence.is_to_remember
                 found.append(Statement(_passage(said[number:]), confidence, is_rule, sentence.is_to_remember))
@@ -113,6 +117,16 @@ def is_users_word(turn: Turn) -> bool:
     """A transcript's prompts have the origin of an import, and are the user's all the same."""
     is_trusted = turn.role is Role.USER and turn.origin.trust > Origin.AGENT.trust
     return is_trusted and not is_off_the_record(turn.text) and not _OWN_COMMAND.match(turn.text)
+
+
+def is_at_work(db: Connection, turn: Turn) -> bool:
+    """Whether tools are used around it, as they are not in ordinary chat."""
+    sql = (
+        "SELECT 1 FROM turns t WHERE t.namespace = ? AND t.role = 'tool' AND t.at BETWEEN ? AND ?"
+        " AND t.project = (SELECT project FROM turns WHERE id = ?) LIMIT 1"
+    )
+    at = to_micros(turn.at)
+    return bool(db.rows(sql, [turn.namespace, at - 7 * DAY, at + DAY, turn.id]))
 
 
 def was_corrected(turn: Turn, earlier: Sequence[Turn]) -> bool:

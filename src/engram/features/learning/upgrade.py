@@ -2,9 +2,9 @@
 
 from engram.domain.capture import CAPTURED, is_captured
 from engram.domain.curation import Work
-from engram.domain.kinds import Answer, Origin, Role, Scope, Status, Topic
+from engram.domain.kinds import Answer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory
-from engram.features.learning.reading import Reader, is_users_word
+from engram.features.learning.reading import Reader, is_at_work, is_users_word
 from engram.features.learning.wording import sentences_in
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
@@ -75,13 +75,9 @@ def _stands(db: Connection, reader: Reader, memory: Memory) -> bool:
     if memory.origin.trust <= Origin.AGENT.trust:
         return False
     source = Where("t.namespace = ? AND t.id = ?", (memory.namespace, (memory.source or "").removeprefix("turn:")))
-    prompt, is_at_work = memory.text, False  # retention may have deleted the turn
-    for number, turn in turns.numbered(db, source).items():
-        tools = Where("t.namespace = ? AND t.session = ? AND t.seq < ?", (turn.namespace, turn.session, number))
-        prompt = turn.text if is_users_word(turn) else ""
-        is_at_work = bool(turns.select(db, tools.also("t.role = ?", str(Role.TOOL)), limit=1))
-    stated = (
-        content_terms(it.text) for it in reader.statements(sentences_in(prompt), len(prompt), is_at_work=is_at_work)
-    )
+    prompt, at_work = memory.text, False  # retention may have deleted the turn
+    for turn in turns.select(db, source):
+        prompt, at_work = turn.text if is_users_word(turn) else "", is_at_work(db, turn)
+    stated = (content_terms(it.text) for it in reader.statements(sentences_in(prompt), len(prompt), is_at_work=at_work))
     terms = content_terms(memory.text)
     return any(len(each & terms) >= _SAME_WORDS * min(len(each), len(terms)) for each in stated)

@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from engram.reconcile.grammar import VERBS
 from engram.text.shape import one_line, sentences
 from engram.text.typed import typed
 from engram.text.words import content_terms
@@ -33,8 +32,12 @@ _RULE = _pattern(
     r"(?:(?:please|you (?:must|should)),? )*(?:always|never(?: ever)?|(?:don't|do not) ever) (?!mind\b)([a-z-]+) \S"
 )
 _FROM_NOW_ON = _pattern(
-    r"\b(?:from now on|as a (?:general )?rule)\b|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
+    r"\b(?:from now on|as a (?:general )?rule|for good\W*$)\b|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
     r"|^(?:please )?(?:don'?t|do not|no need to|you don'?t (?:need|have) to) .{3,200} any ?more\b"
+)
+_BINDS = _pattern(
+    r"\b(?:should|must) (?:never|always)\b|(?:\bnot|n't) .{0,40}\bever\b|^we (?:must not|never|always|only)\b"
+    r"|^(?:stop|quit) \w+ing\b"
 )
 _FORBIDS = _pattern(
     r"(?:(?:we|you) )?(?:don'?t(?! we| you)|do not|never|no|not|stop|quit|skip|avoid|\w+n't(?! we| you))\b"
@@ -74,7 +77,8 @@ _POINTS = _pattern(
 _CLAUSE_BREAK = _pattern(
     r"(?:[,;]| [-–—+&]|(?= (?:and|then|also|but) ))(?: (?:and|then|also|but))*+ (?=(?:pl(?:s|ease) )?([a-z']+))"
 )
-_VERBS_OF_WORK = frozenset({"ensure", "verify", "consult", "research", "rebase", "seek", "involve", "plan", "test"})
+_VERBS_OF_WORK = {"ensure", "verify", "consult", "research", "rebase", "seek", "involve", "plan", "test", "build"}
+_VERBS_OF_WORK |= {"think", "work", "start", "say", "reply", "respond", "prefer", "sync", "retry", "stop", "try"}
 _OPENS_A_REQUEST = frozenset({"can", "could", "did", "let's", "lets", "don't", "dont", "ensure", "never", "always"})
 _POLITENESS = _pattern(
     r"^(?:(?:can|could|would|will|should|shall) (?:you|we)|pl(?:s|z|ease)|let'?s|i(?: want| need|'d like| would like)"
@@ -102,8 +106,17 @@ class Sentence(NamedTuple):
         return self.is_to_remember or bool((rule and is_verb(rule[1])) or _FROM_NOW_ON.search(self.text))
 
     @property
+    def sounds_binding(self) -> bool:
+        """It is worded as a rule, as the description of a feature often is too."""
+        return bool(_BINDS.search(self.text))
+
+    @property
     def leans_back(self) -> bool:
         return bool(_LEANS_BACK.match(self.text))
+
+    @property
+    def is_order(self) -> bool:
+        return is_verb(self.text.split()[0]) and not self.sounds_binding
 
     @property
     def is_fragment(self) -> bool:
@@ -113,7 +126,8 @@ class Sentence(NamedTuple):
     @property
     def could_stand(self) -> bool:
         """Whether it states something, for longer than today, that can be read without the talk around it."""
-        if self.is_question or self.text.endswith(":") or len(content_terms(self.text)) < 2:
+        fewest = 1 if self.text.lower().startswith(("i'm ", "i am ")) else 2
+        if self.is_question or self.text.endswith(":") or len(content_terms(self.text)) < fewest:
             return False
         return not points_elsewhere(self.text) and (self.is_to_remember or not is_for_now(self.text))
 
@@ -122,7 +136,12 @@ def sentences_in(prompt: str) -> list[Sentence]:
     """Those that the user typed, without the words that only tie them to the conversation."""
     found, heads_a_list = [], False
     for number, raw in enumerate(typed(prompt).splitlines()):
-        line = _MENTION.sub(r"\1 \2", _BULLET.sub("", raw)).replace("**", "").replace("agent agent", "agent")
+        line = (
+            _MENTION.sub(r"\1 \2", _BULLET.sub("", raw))
+            .replace("**", "")
+            .replace("agent agent", "agent")
+            .removesuffix(" (Recommended)")
+        )
         for start, end in sentences(line):
             if end - start > _LONGEST:
                 continue
@@ -188,9 +207,7 @@ def is_for_now(text: str) -> bool:
 def is_verb(word: str) -> bool:
     """In its plain form."""
     word = word.lower().rpartition("-")[2]
-    return (
-        word in VERBS or word in _VERBS_OF_WORK or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
-    )
+    return word in _VERBS_OF_WORK or ("VERB" in CLASSES.get(word, ()) and not word.endswith(("s", "ed")))
 
 
 def as_statement(text: str) -> str:
