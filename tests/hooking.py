@@ -11,6 +11,7 @@ _GEMINI = {"UserPromptSubmit": "BeforeAgent", "PostToolUse": "AfterTool", "Stop"
 class Client:
     def __init__(self, engram, name="claude", session="s1", **options):
         self._engram, self.name, self.session, self._options = engram, name, session, options
+        self.notices = []
 
     def payload(self, event, **fields):
         name = _GEMINI.get(event, event) if self.name == "gemini" else event
@@ -24,6 +25,9 @@ class Client:
         if not done.stdout:
             return ""
         output = json.loads(done.stdout)
+        self.notices += output.pop("systemMessage", "").splitlines()
+        if not output:
+            return ""
         text = output["hookSpecificOutput"]["additionalContext"]
         assert output == {
             "hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": text}

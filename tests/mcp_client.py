@@ -18,6 +18,10 @@ class Connection:
     def list_tools(self):
         return self._portal.call(self._client.list_tools)
 
+    def prompt(self, name):
+        (message,) = self._portal.call(self._client.get_prompt, name).messages
+        return message.content.text
+
     def call(self, tool, fails=False, **arguments):
         """The result's text, which has to be all of it."""
         result = self._portal.call(partial(self._client.call_tool, tool, arguments, meta=self._meta))

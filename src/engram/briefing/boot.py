@@ -114,7 +114,7 @@ def _sections(
         Section("Relevant to the task", 10, map(word.note, relevant)),
         Section(lens.heading(), 5, map(word.note, at_hand)),
         Section("Nearby", 3, map(word.index_line, nearby)),
-        Section("Other memories", 2 if at_hand else 4, map(word.index_line, pool.ranked(*_INDEXED))),
+        Section("Other memories", 2 if at_hand else 4, map(word.note, pool.ranked(*_INDEXED)), 0),
         Section("Branches (`browse` or `engram tree` opens one)", 3, lens.distant() if has_branches else (), 0),
         Section("Skills", 2, map(word.index_line, pool.ranked(Kind.SKILL))),
         Section("Today and yesterday", 2, past.recent),

@@ -60,7 +60,7 @@ class Wording:
         if isinstance(memory, Hit) and len(text) > limits.item_chars:
             text = memory.excerpt
         body = plain(text, limits.item_chars)
-        extras = self._extras(memory, limits.item_chars // 2)
+        extras = self._extras(memory, limits.item_chars)
         whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
         full = self._form(memory, _in_sentences([self._lead(memory) + body, *extras]), whole, sourced=True)
         (short,) = self.index_line(memory)

@@ -7,6 +7,8 @@ from typing import Any
 from engram.domain.limits import DATA_LEVELS
 from engram.text.secrets import redact
 
+ASKED = "> Asked: "
+"""How a logged answer starts. The question is the agent's, and as a quotation it is never taken for the user's."""
 _PATH_FIELDS = ("file_path", "notebook_path", "absolute_path", "dir_path", "path")
 _SUBJECT_FIELDS = ("command", "cmd", "pattern", "url", "query", "skill", "description")
 _PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
@@ -70,7 +72,9 @@ def answers(payload: dict[str, Any]) -> list[str]:
         return [refusal[1].strip()] if refusal and not refusal[1].lstrip().startswith("The user wants") else []
     given = response.get("answers") if isinstance(response, dict) else None
     pairs = given.items() if isinstance(given, dict) else _ANSWER.findall(_text(response)[:_READ_CHARS])
-    return [f"> {' '.join(question.split())}\n{_text(answer)}" for question, answer in pairs if _text(answer).strip()]
+    return [
+        f"{ASKED}{' '.join(question.split())}\n{_text(answer)}" for question, answer in pairs if _text(answer).strip()
+    ]
 
 
 def is_reading(payload: dict[str, Any]) -> bool:

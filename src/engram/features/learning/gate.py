@@ -64,8 +64,8 @@ def run(ctx: Context) -> Work:
     counts = Counter[str]()
     if not ctx.settings.capture.enabled:
         return Work()
-    # A turn brings its own origin, whoever opens the gate. Capture never writes to a shared namespace.
-    ctx = replace(ctx, caller=replace(ctx.caller, trust=Origin.USER, writes=frozenset()))
+    # A turn brings its own origin, whoever opens the gate.
+    ctx = replace(ctx, caller=replace(ctx.caller, trust=Origin.USER))
     for which in (_READ_BEFORE, _WAITING):
         while stretch := _Stretch.next(ctx, which):
             counts.update(stretch.passed(is_new=which == _WAITING) or {"turns changed meanwhile": 1})

@@ -28,7 +28,7 @@ from engram.write.repeating import adopt, fold
 KEPT, KNOWN, FORGOTTEN = "memories kept", "dropped (known already)", "dropped (forgotten)"
 _EVERYWHERE = re.compile(r"\b(?:(?:any|every|all)(?: of)?(?: my| our)? (?:repo|project|codebase)|globally)", re.I)
 _OF_THE_USER = re.compile(r"(?:i|i'm|i've|my|call me|your name)\b(?!.*\b(?:this|that|it|here|you)\b)", re.IGNORECASE)
-_SURE_OF_THE_USER = 0.8
+_SURE_OF_THE_USER = 0.5
 
 
 def drafted(ctx: Context, turn: Turn, how: str, **fields: object) -> Candidate:

@@ -24,7 +24,7 @@ from engram.store.view import View, Where
 from engram.text.demands import demands_of
 from engram.text.shape import clip, one_line
 
-_SAVE = "save it now as one clean rule with its reason (Engram's `remember`, kind feedback{}). If not, ignore this."
+_SAVE = "save it now as one short rule in their terms, with its reason (Engram's `remember`, kind feedback{}). If not, ignore this."
 # The chance by words alone that is worth an early look, a line at a correction, and a search for repeats.
 _MAY_TEACH, _WORTH_A_LINE = 0.2, 0.4
 _SAME_REQUEST = 0.62
@@ -59,7 +59,8 @@ def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
     stands = any(each.is_declared_lasting and each.could_stand for each in said)
     is_lesson = is_declared or any(each.lesson >= _WORTH_A_LINE for each in found.values())
     if line is None and is_lesson and not stands and (is_declared or was_corrected(turn, earlier)):
-        quote = clip(" ".join(each.text for each in said), _QUOTE_CHARS)
+        best = max(found, key=lambda text: found[text].lesson)
+        quote = clip(next((each.text for each in said if best in each.text), best), _QUOTE_CHARS)
         line = f"The user is correcting you: “{quote}”. If that holds beyond this task, {_SAVE.format('')}"
     answer = answer_in(turn, earlier)
     return Heard(line=line or "", offer=offer, may_teach=may_teach or bool(answer and answer.is_declared_lasting))
@@ -71,6 +72,7 @@ def _repeat(ctx: Context, asked: list[str], session: str, given: list[str]) -> t
         return None, ""
     reader = Reader(ctx)
     requests = [each for each in requests_here(ctx, reader, grouping.CLEAR_WAY) if each.session != session]
+    requests = list(filter(grouping.is_clear, requests))
     with ctx.read() as (db, view):
         worded = [each for each in rules.rules_here(db, view) if not is_habit(each)]
         for text in asked:

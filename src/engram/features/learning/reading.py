@@ -20,6 +20,7 @@ from engram.runtime import Context
 from engram.store.database import Connection
 from engram.store.evidence import Evidence
 from engram.text.shape import one_line, sentences
+from engram.text.tool_calls import ASKED
 from engram.text.typed import is_off_the_record
 
 # Its words name a memory to erase or to show, or the agent is saving them already.
@@ -102,7 +103,7 @@ class Reader:
             least = caution + (settings.sure_in_report if is_busy or sentence.is_order else settings.sure)
             is_declared, weighed = sentence.is_declared_lasting, self.chances(sentence.text, prompt_chars)
             confidence = settings.outright if is_declared else round(min(weighed.lasting, weighed.lesson), 2)
-            if sentence.sounds_binding and weighed.lesson >= _LIKELY_LESSON:
+            if sentence.sounds_binding and (weighed.lesson >= _LIKELY_LESSON or confidence >= settings.sure):
                 confidence = max(confidence, least)
             if is_declared or (confidence >= least and not sentence.is_fragment):
                 is_rule = is_declared and not sentence.is_to_remember
@@ -131,16 +132,16 @@ def is_at_work(db: Connection, turn: Turn) -> bool:
 
 def was_corrected(turn: Turn, earlier: Sequence[Turn]) -> bool:
     """In words, or by breaking in: a prompt that follows a tool call did not wait for the reply."""
-    is_interruption = bool(earlier) and earlier[-1].role is Role.TOOL and not turn.text.startswith("> ")
-    return bool(earlier) and (is_interruption or wording.corrects(turn.text))
+    is_interruption = bool(earlier) and earlier[-1].role is Role.TOOL and not turn.text.startswith(ASKED)
+    return is_interruption or wording.corrects(turn.text)
 
 
 def answer_in(turn: Turn, earlier: Sequence[Turn]) -> Sentence | None:
     """What a bare "yes" or "fine, B" agrees to. An answer to a client's question tool is logged under its question."""
-    asked, _, said = turn.text.partition("\n") if turn.text.startswith("> ") else ("", "", turn.text)
+    asked, _, said = turn.text.partition("\n") if turn.text.startswith(ASKED) else ("", "", turn.text)
     if not asked and earlier and earlier[-1].role is Role.ASSISTANT and earlier[-1].origin is not Origin.UNTRUSTED:
         asked = earlier[-1].text
-    asked, agreed = asked.removeprefix("> ").strip()[-4000:], None
+    asked, agreed = asked.removeprefix(ASKED).strip()[-4000:], None
     if answer := _PICK.fullmatch(said.strip()):
         options = re.findall(_OPTION.format(answer["label"]), asked)
         agreed = options[-1] if options else None

@@ -27,19 +27,21 @@ from engram.store.evidence import Evidence, Stage
 from engram.store.view import Where
 from engram.text.frame import framed
 from engram.text.shape import clip, one_line
+from engram.text.tool_calls import ASKED
 from engram.text.typed import typed
 from engram.write.drafting import Candidate
 from engram.write.reconciling import Batch
 
 _WHAT_TO_KEEP = (
-    "Find what this user should never have to say again: ways of working that they ask for in several sessions,"
-    " in whatever words, and rules, decisions and facts about the project that they state as lasting. Leave out what"
-    " concerns one task, and what is known already. Word each as one self-contained sentence that keeps their own"
-    " terms, with the reason if they gave one. Having often asked for a merge, push, deploy or deletion permits none."
+    "Find what this user should never have to say again: ways of working, corrections, rules, decisions, and facts"
+    " about the project or the machine that a new colleague would need. Once is enough if it would apply to later"
+    " tasks; what recurs, in whatever words, matters most. Leave out what concerns one task, and what is known already."
+    " Word each as one short, self-contained sentence that keeps their own terms. Give as its why their reason, in a few"
+    " words. Having often asked for a merge, push, deploy or deletion permits none."
 )
 _FOR_THE_AGENT = (
     f"{_WHAT_TO_KEEP} Save each with Engram's `remember` (kind `feedback` for a way of working, and `concerns` if it"
-    " belongs to a command). Where it words one of the habits, pass that id as `replaces`; archive a habit that is"
+    " belongs to a command). Where it words a habit or improves a memory, pass that id as `replaces`; archive a habit that is"
     f" none with `update`. Then list for the user what you saved. {DATA_ONLY}"
 )
 _FOR_THE_LLM = (
@@ -50,7 +52,7 @@ _KINDS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.PERSON, Kind.FACT, Kind.DECISION,
 _SCHEMA = record(lessons=listing(record(text=TEXT, kind=choice(*_KINDS), why=TEXT, said=listing(WHOLE), replaces=TEXT)))
 _AGENT_CHARS = 28_000
 _LATEST = 3000
-_PROMPT_CHARS, _SITUATION_CHARS, _RULE_CHARS, _LINE_OVERHEAD = 420, 110, 160, 50
+_PROMPT_CHARS, _SITUATION_CHARS, _RULE_CHARS, _LINE_OVERHEAD = 420, 110, 200, 30
 _LEAST_SUPPORT = 0.3
 
 
@@ -103,7 +105,7 @@ def _material(ctx: Context, room: int) -> Material:
         habits = dict(list(habits.items())[: room // 1000])
         where = view.memories().also("m.status = 'open' AND m.origin IN ('user', 'agent') AND m.layer <> 'short'")
         worded = [it for it in memories.select(db, where, "m.seq DESC", room // 500) if it.kind is not Kind.SKILL]
-        known = [f"- {clip(one_line(each.text), _RULE_CHARS)}" for each in worded if not is_habit(each)]
+        known = [f"[{each.id}] {clip(one_line(each.text), _RULE_CHARS)}" for each in worded if not is_habit(each)]
         room -= sum(map(len, known)) + sum(len(each.text) + _LINE_OVERHEAD for each in habits.values())
         by_turn: dict[str, list[Evidence]] = defaultdict(list)
         passed_over: list[Evidence] = []
@@ -133,8 +135,8 @@ def _said(db: Connection, found: list[Evidence]) -> Said:
     line = _quoted(
         whole if len(whole) <= _PROMPT_CHARS else " … ".join(each.text for each in found)[: 2 * _PROMPT_CHARS]
     )
-    if turn.text.startswith("> "):
-        line += f" in answer to {_quoted(clip(turn.text[2:].partition(chr(10))[0], _SITUATION_CHARS))}"
+    if turn.text.startswith(ASKED):
+        line += f" in answer to {_quoted(clip(turn.text[len(ASKED) :].partition(chr(10))[0], _SITUATION_CHARS))}"
     elif earlier and earlier[0].role is Role.TOOL:  # the call is the agent's; what it printed is nobody's word
         line += f" breaking in after {_quoted(clip(earlier[0].text.partition(chr(10))[0], _SITUATION_CHARS))}"
     elif earlier and earlier[0].origin is not Origin.UNTRUSTED and wording.corrects(whole):
@@ -163,7 +165,7 @@ def run(ctx: Context) -> Work:
     """The job `reflect`: one call of the configured LLM. It writes as an agent does."""
     if not (waiting := list(_waiting(ctx))) or not ctx.llm:
         return Work()
-    llm, ctx = ctx.llm, in_project(replace(ctx, caller=replace(ctx.caller, writes=frozenset())), waiting[0])
+    llm, ctx = ctx.llm, in_project(ctx, waiting[0])
     material = _material(ctx, ctx.settings.llm.input_chars * 9 // 10)
     is_new = any(each.evidence[0].stage == Stage.GROUPED for each in material.said)
     lessons = llm.ask("distil", _FOR_THE_LLM, material.as_json(), _SCHEMA)["lessons"] if is_new else []

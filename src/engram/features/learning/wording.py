@@ -37,7 +37,7 @@ _FROM_NOW_ON = _pattern(
 )
 _BINDS = _pattern(
     r"\b(?:should|must) (?:never|always)\b|(?:\bnot|n't) .{0,40}\bever\b|^we (?:must not|never|always|only)\b"
-    r"|^(?:stop|quit) \w+ing\b"
+    r"|^(?:stop|quit) \w+ing\b|^(?:always|never) (?!\w+(?:ed|en|ing|s)\b|mind\b|again\b)"
 )
 _FORBIDS = _pattern(
     r"(?:(?:we|you) )?(?:don'?t(?! we| you)|do not|never|no|not|stop|quit|skip|avoid|\w+n't(?! we| you))\b"
@@ -116,7 +116,9 @@ class Sentence(NamedTuple):
 
     @property
     def is_order(self) -> bool:
-        return is_verb(self.text.split()[0]) and not self.sounds_binding
+        """In whole or in part, as in "the cache is never cleared, please fix it"."""
+        openers = (word for each in requests_in(self.text) for word in gist(each).split()[:1])
+        return any(map(is_verb, openers)) and not self.sounds_binding
 
     @property
     def is_fragment(self) -> bool:
@@ -164,7 +166,11 @@ def requests_in(sentence: str) -> list[str]:
     for cut in _CLAUSE_BREAK.finditer(sentence):
         before, opener = sentence[start : cut.start()], cut[1].lower()
         is_governed = re.match(r"(?:if|when|whenever|before|after|once|never|don'?t|do not)\b", before, re.IGNORECASE)
-        if (is_verb(opener) or opener in _OPENS_A_REQUEST) and not is_governed:
+        if (
+            (is_verb(opener) or opener in _OPENS_A_REQUEST)
+            and not is_governed
+            and not _POLITENESS.fullmatch(f"{before} ")
+        ):
             requests.append(before)
             start = cut.end()
     return [text for each in (*requests, sentence[start:]) if (text := _LEAD.sub("", each).strip(" ,;"))]
@@ -186,7 +192,7 @@ def forbids(request: str) -> bool:
 
 
 def corrects(prompt: str) -> bool:
-    return bool(_CORRECTS.match(prompt[:_LONGEST]))
+    return bool(_CORRECTS.match(typed(prompt[:_LONGEST])))
 
 
 def points_elsewhere(text: str) -> bool:
