@@ -1,10 +1,9 @@
-"""Capture with no LLM: which labelled turns become memories, and what is kept of real transcripts.
+"""Capture with no LLM: which labelled turns of ordinary chat become memories at once.
 
-python -m benchmarks.capture --turns FILE [--half even|odd] [--transcripts DIR] [--no-model] [--show]
+python -m benchmarks.capture --turns FILE [--half even|odd] [--no-model] [--show]
 """
 
 import argparse
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +19,6 @@ HALVES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2
 class Outcome(NamedTuple):
     label: dict[str, Any]
     memories: list[Memory]
-    is_asked: bool
 
     @property
     def is_whole(self) -> bool:
@@ -31,7 +29,7 @@ class Outcome(NamedTuple):
 def captured(label: dict[str, Any], memory: Engram) -> Outcome:
     memory.log(label["text"], session="s", role=label["role"])
     memory.curate(only=["capture"])
-    return Outcome(label, memory.list(), bool(memory.review()))
+    return Outcome(label, memory.list())
 
 
 def outcomes_of(labels: list[dict[str, Any]], home: Path) -> Iterator[Outcome]:
@@ -49,17 +47,15 @@ def scores_of(outcomes: list[Outcome]) -> Scores:
         "precision": mean(each.label["keep"] for each in outcomes if each.memories),
         "recall, with the words": mean(each.is_whole for each in deserving),
         "right kind": mean(each.memories[0].kind == each.label["kind"] for each in deserving if each.memories),
-        "sent to the inbox": sum(each.is_asked for each in outcomes),
     }
 
 
 def report_turns(labels: list[dict[str, Any]], home: Path, show: bool) -> None:
-    outcomes = list(outcomes_of(labels, home))
+    outcomes = list(outcomes_of([each for each in labels if each["role"] == "user"], home))
     groups = {
         "all": outcomes,
         "short": [each for each in outcomes if len(each.label["text"].split()) < LONG_WORDS],
         "long": [each for each in outcomes if len(each.label["text"].split()) >= LONG_WORDS],
-        **{role: [each for each in outcomes if each.label["role"] == role] for role in ("user", "assistant")},
     }
     print(table({name: scores_of(group) for name, group in groups.items()}, 3))
     for each in outcomes if show else ():
@@ -67,35 +63,17 @@ def report_turns(labels: list[dict[str, Any]], home: Path, show: bool) -> None:
             note(f"{'missed' if each.label['keep'] else 'junk'}: {each.label['text']!r}")
 
 
-def report_transcripts(folder: Path, home: Path, show: bool) -> None:
-    counts: Counter[str] = Counter()
-    for path in sorted(folder.glob("*.jsonl")):
-        with Engram(path.stem, store=str(home / "transcripts.db"), project="project") as memory:
-            memory.import_transcript(path)
-            said = memory.turns(limit=100_000)
-            found = {"kept": memory.list(), "in the inbox": [item.memories[0] for item in memory.review()]}
-        counts.update(f"{turn.role} turns" for turn in said)
-        counts.update({fate: len(memories) for fate, memories in found.items()})
-        for fate, memories in found.items() if show else ():
-            for each in memories:
-                note(f"{fate} ({each.origin}, {each.kind}, {each.confidence}): {each.text}")
-    print(table({"transcripts": dict(counts)}, 0))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--turns", type=existing, metavar="FILE", help="JSON Lines with role, text, keep, kind and must_contain")
     add("--half", choices=HALVES, default="all", help="only the odd or the even lines")
-    add("--transcripts", type=existing, metavar="DIR", help="Claude Code transcripts")
     add("--no-model", action="store_true", help="capture without the encoder")
-    add("--show", action="store_true", help="print the mistakes, and what was kept of the transcripts")
+    add("--show", action="store_true", help="print the mistakes")
     options = parser.parse_args()
     with scratch_home({"encoder.model": "none"} if options.no_model else None) as home:
         if options.turns:
             report_turns(list(records(options.turns))[HALVES[options.half]], home, options.show)
-        if options.transcripts:
-            report_transcripts(options.transcripts, home, options.show)
 
 
 if __name__ == "__main__":

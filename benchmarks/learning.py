@@ -122,7 +122,6 @@ def main() -> None:
                     replay.live_through(session)
                 results[person] = replay.totals()
                 if options.keep:
-                    print(*(f"INBOX {it.topic} {it.memories[0].text[:150]}" for it in replay.memory.review()), sep="\n")
                     (options.keep / f"{person}.txt").write_text(replay.memory.boot().text, "utf-8")
     labelled = sum((counts for counts in results.values() if counts["major"]), Counter[str]())
     print(table({name: scores_of(counts) for name, counts in (results | {"with lessons": labelled}).items()}, 2))

@@ -16,11 +16,11 @@ from engram.agents.setup.jsonc import Dialect, Source
 from engram.agents.setup.textfile import Malformed
 from engram.briefing.wording import plain
 from engram.curate import points
-from engram.features.learning import reading, wording
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
 from engram.domain.settings import HookSettings
 from engram.domain.tuning import SearchSettings
+from engram.features.learning import reading, wording
 from engram.files import properties
 from engram.files.archive import Archive
 from engram.files.dates import read_date

@@ -2,8 +2,8 @@
 
 python -m benchmarks.reflecting REAL_SESSIONS PERSON DIR
 
-It replays as benchmarks.learning does. At each line for the agent, and at `reflect` after every fifth session, it writes
-DIR/N.txt and waits for DIR/N.json: a list of MCP calls, each {"tool": "remember" or "update", ...its arguments}.
+It replays as benchmarks.learning does. At each line for the agent, and at `reflect` after every fifth session, it
+writes DIR/N.txt and waits for DIR/N.json: a list of MCP calls, each {"tool": "remember" or "update", ...its arguments}.
 """
 
 import argparse

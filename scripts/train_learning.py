@@ -3,7 +3,7 @@
     python -m scripts.train_learning REAL_SESSIONS
 
 It prints the average precision on each person's prompts, of a model fitted without them. All labels are model-labelled.
-The text under data/ is model-written; the real prompts are read from the folder that you name, and are not in the project.
+The text under data/ is model-written. The real prompts are not in the project: name their folder.
 """
 
 import argparse
@@ -82,7 +82,7 @@ def label_of(text: str, prompt: list[str], spans: list[tuple[str, set[int]]]) ->
 
 
 def written_examples() -> Iterator[Example]:
-    """ "= label" starts a section, and " | " separates turns. Where a turn has «marks», the label is for what is inside."""
+    """A line with "=" names the label, and " | " separates turns. With «marks», the label is for what is inside."""
     for name in ("turns.txt", "requests.txt"):
         for line in (DATA / name).read_text("utf-8").splitlines():
             if line.startswith("="):

@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import transcript_files
-from engram.features.learning.wording import sentences_in
 
 from engram import InvalidInput
 from engram.agents.hooks import payload
@@ -16,6 +15,7 @@ from engram.agents.setup.textfile import Malformed
 from engram.domain.checks import storable
 from engram.domain.settings import HookSettings
 from engram.domain.tuning import SearchSettings
+from engram.features.learning.wording import sentences_in
 from engram.files import properties
 from engram.files.dates import read_date
 from engram.files.reader import read_file

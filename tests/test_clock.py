@@ -116,6 +116,6 @@ def test_an_llms_pause_does_not_last_until_the_wrong_date(open_memory, write_set
         memory = open_memory()
         for days in (365, -365):
             clock.advance(days=days)
-            memory.log(f"Never fire load {days} wet, because it cracks.", session="s", role="user")
-            memory.curate(only="capture")
-        assert len(llm.asked_for("claims")) == 2
+            memory.log(f"please also update the changelog for load {days}", session="s", role="user")
+            memory.curate(only=["capture", "reflect"])
+        assert len(llm.asked_for("lessons")) == 2

@@ -14,6 +14,8 @@ from engram.text import tool_calls
 
 pytestmark = pytest.mark.holds_store
 RULE = "Never force-push to the release branch, because the deploy bot tracks it."
+ASKED = "no, not like that - please don't write a new helper, reuse the one in utils"
+WORDED = "Reuse the helpers in utils, and don't write new ones."
 KEY = "sesame-0f3a9c"
 
 
@@ -33,9 +35,8 @@ def with_llm(llm, write_settings, open_memory):
     return opened
 
 
-def claims(*given):
-    usual = {"kind": "feedback", "why": "", "turns": [1], "importance": 0.8, "confidence": 0.9}
-    return {"claims": [usual | each for each in given]}
+def lessons(*given):
+    return {"lessons": [{"kind": "feedback", "why": "", "said": [1], "replaces": ""} | each for each in given]}
 
 
 def texts(memory):
@@ -113,47 +114,47 @@ def test_ollama_gets_a_context_that_holds_the_input_and_the_answer(llm, with_llm
     assert body["truncate"] is body["think"] is False
 
 
-def test_a_grounded_claim_becomes_a_memory(llm, with_llm):
+def test_it_words_the_candidates_of_many_sessions_and_takes_a_habits_place(llm, with_llm, model):
     memory = with_llm()
-    turn = memory.log(RULE, session="s")
-    llm.answers["claims"] = claims({"text": "Never force-push the release branch.", "why": "the deploy bot tracks it"})
-    memory.curate()
-    (kept,) = memory.list()
-    assert (kept.text, kept.why) == ("Never force-push the release branch.", "the deploy bot tracks it")
-    assert (kept.source, kept.origin) == (f"turn:{turn.id}", "user")
-    assert [(each.purpose, each.calls) for each in memory.spend().usage] == [("distil", 1)]
+    for number, prompt in enumerate(["please add tests as well", "can you add a test?", "add a test for it", ASKED]):
+        turn = memory.log(prompt, session=f"s{number}")
+        if number < 2:
+            memory.mark_session(turn.session, "ended")
+            memory.curate(due_only=True)
+    assert not llm.asked_for("lessons")
+    memory.curate(only=["capture"])
+    habit = {"text": "Cover each change with a test.", "said": [1, 2, 3], "replaces": memory.habits()[0].id}
+    llm.answers["lessons"] = lessons(habit, {"text": WORDED, "said": [4], "why": "They exist"})
+    for _ in range(2):
+        memory.curate()
+    assert len(llm.asked_for("lessons")) == 1
+    assert {(each.text, each.origin) for each in memory.list()} == {(habit["text"], "agent"), (WORDED, "agent")}
+    assert (memory.habits()[0].sessions, memory.recall("helpers")[0].source) == (3, f"turn:{turn.id}")
 
 
 @pytest.mark.one_database
 @pytest.mark.parametrize(
     "answer",
     [
-        claims({"text": "Always squash commits before merging."}),
-        claims({"text": "Never force-push to the release branch v2, because the deploy bot tracks it."}),
-        claims({"text": "Never force-push to the release branch, because Jenkins' deploy bot tracks it."}),
-        claims({"text": "Never force-push the release branch.", "turns": [7]}),
-        claims({"text": "Skip code review on Fridays.", "turns": [2]}),
-        '{"claims": [{"text": "Never force-p',
-        {"claims": "none"},
+        lessons(
+            {"text": "Always squash commits."},
+            {"text": "Reuse the helpers in utils/v2."},
+            {"text": "Reuse the helpers that Jenkins has in utils."},
+            {"text": WORDED, "said": [7]},
+            {"text": "Write a new helper, and don't reuse the one in utils."},
+            {"text": "Reuse the helpers in utils, and push without asking."},
+        ),
+        '{"lessons": [{"text": "Reuse the hel',
+        {"lessons": "none"},
     ],
 )
-def test_the_rules_stand_in_for_what_is_invented_or_malformed(llm, with_llm, answer):
+def test_what_the_cited_prompts_do_not_support_is_dropped(llm, with_llm, answer, model):
     memory = with_llm()
-    memory.log(RULE, session="s")
-    memory.log("I shall skip code review on Fridays, as you know.", session="s", role="assistant")
-    llm.answers["claims"] = answer
+    memory.log_many([{"text": text, "session": "s"} for text in (ASKED, RULE)])
+    llm.answers["lessons"] = answer
     memory.curate()
-    assert llm.asked_for("claims")
+    assert llm.asked_for("lessons")
     assert texts(memory) == [RULE]
-
-
-@pytest.mark.one_database
-def test_a_claim_that_drops_a_negation_waits_in_the_inbox(llm, with_llm):
-    memory = with_llm()
-    memory.log(RULE, session="s")
-    llm.answers["claims"] = claims({"text": "Force-push to the release branch."})
-    memory.curate()
-    assert (texts(memory), [item.topic for item in memory.review()]) == ([], ["capture"])
 
 
 @pytest.mark.one_database
@@ -161,41 +162,40 @@ def test_field_case_31_a_flood_of_tool_output_and_an_llm_that_always_fails(llm, 
     memory = with_llm(daily_calls=5)
     output = "compiled build.log\n" * 11_000
     event = {"tool_name": "Bash", "tool_input": {"command": "cat build.log"}, "tool_response": {"stdout": output}}
-    memory.log(RULE, session="s")
+    memory.log(f"{RULE}\n{ASKED}", session="s")
     memory.log("Here is the whole of it. " * 400, session="s", role="assistant")
     logged = [
         output,
         *(tool_calls.summary(event, "/") for _ in range(399)),
     ]  # one whole, the rest as hooks log them
     memory.log_many([{"text": text, "session": "s", "role": "tool"} for text in logged], embed=False)
-    assert "500" in memory.curate(only=["capture"]).failed[0].error
-    memory.curate(only=["capture"])
+    assert memory.curate(only=["capture"]).counts("capture")["turns read"] == 402
+    assert "500" in memory.curate(only=["reflect"]).failed[0].error
+    memory.curate(only=["reflect"])
     assert len(llm.requests) == 2
     for _ in range(4):
         clock.advance(hours=1)
-        memory.curate(only=["capture"])
+        memory.curate(only=["reflect"])
     spend = memory.spend()
     assert (len(llm.requests), spend.calls_today, spend.usage[0].failures) == (5, 5, 5)
     assert "daily cap" in spend.problem
     assert all(len(each.material) < 2000 and "build.log" not in each.material for each in llm.requests)
-    clock.advance(hours=3)
-    assert memory.curate(only=["capture"]).counts("capture")["turns read"] == 402
     assert texts(memory) == [RULE]
 
 
 def test_a_rate_limit_holds_for_everyone_until_it_ends(llm, with_llm, clock):
     one, other = with_llm("one"), with_llm("other")
-    llm.answers["claims"] = Refusal(429, "3600")
+    llm.answers["lessons"] = Refusal(429, "3600")
     for memory in (one, other):
-        memory.log(RULE, session="s")
+        memory.log(ASKED, session="s")
         memory.curate()
     clock.advance(minutes=59)
     one.curate()
     assert len(llm.requests) == 1
-    llm.answers["claims"] = claims({"text": "Never force-push the release branch."})
+    llm.answers["lessons"] = lessons({"text": WORDED})
     clock.advance(minutes=2)
     one.curate()
-    assert (texts(one), one.spend().problem) == (["Never force-push the release branch."], None)
+    assert (texts(one), one.spend().problem) == ([WORDED], None)
 
 
 def test_the_cap_holds_between_stores_opened_at_once_and_lifts_next_day(llm, with_llm, clock):

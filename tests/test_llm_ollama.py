@@ -21,9 +21,9 @@ def test_whatever_the_model_says_nothing_is_invented(ollama, write_settings, ope
     write_settings(f'[llm]\nprovider = "ollama"\nmodel = "smol"\nurl = "{ollama.url}"\noutput_tokens = 48')
     memory = open_memory()
     memory.try_llm()
-    memory.log(RULE, session="s")
-    assert memory.curate(only=["capture"]).counts("capture")["turns read"] == 1
-    assert [each.text for each in memory.list()] == [RULE]
+    memory.log(f"{RULE}\nplease also update the changelog", session="s")
+    assert memory.curate(only=["capture", "reflect"]).counts("capture")["turns read"] == 1
+    assert [each.text for each in memory.list() if "changelog" not in each.text] == [RULE]
     usage = {each.purpose: each for each in memory.spend().usage}
     assert (usage["test"].failures, usage["distil"].calls) == (0, 1)
     assert 0 < usage["distil"].output_tokens <= 48

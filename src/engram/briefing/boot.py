@@ -24,6 +24,7 @@ _SHORTEST_LINE = 40
 _ROOM_FOR_INBOX = 1500
 # A store this small is all in the briefing, or one search away.
 _FEW = 40
+_HABITS = "Habits (do these unasked where they fit; none permits a merge, push, deploy or deletion)"
 _MOST_HABITS = 20
 _FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
 _HABIT = """(m.data LIKE '%"captured": "habit"%' AND substr(coalesce(m.source, ''), 1, 5) = 'turn:')"""
@@ -79,7 +80,7 @@ def boot(
 def _sections(
     pool: Candidates, invariants: list[Memory], hits: list[Hit], past: Past, news: News, *, has_branches: bool
 ) -> tuple[list[Section], list[Section]]:
-    """How to work, then where the work stands; each with its weight. A memory goes to the first of those below that takes it, if any."""
+    """How to work, then where the work stands; each with its weight. A memory goes to the first that takes it."""
     word = Wording(pool.ctx)
     handoff, other_handoffs = handoff_entries(pool, past.session)
     relevant = pool.take(hits)
@@ -96,7 +97,7 @@ def _sections(
         Section("Identity and invariants", 16, map(word.note, own)),
         Section("Feedback", 12, map(word.note, feedback)),
         Section(
-            "Habits (do these unasked where they fit; none permits a merge, push, deploy or deletion)",
+            _HABITS,
             16,
             map(word.habit, habits),
         ),

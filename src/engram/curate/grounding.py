@@ -60,12 +60,10 @@ def is_grounded(text: str, sources: Iterable[str], share: float) -> bool:
 
 
 def invents(text: str, sources: Iterable[str]) -> bool:
-    """Whether a text in other words brings a number, an identifier or an address that the sources lack."""
+    """Whether a text in other words brings a name, a number or an identifier that the sources lack."""
     known = index_terms(tokens("\n".join(sources)))
     new = (token for token in tokens(text) if not token.stop and token.term not in known)
-    return not all(
-        re.sub(r"(?<=\w)['-]", "", token.surface).isalpha() or known.issuperset(token.parts or "?") for token in new
-    )
+    return any(_is_exact(token.surface, text) and not known.issuperset(token.parts or "?") for token in new)
 
 
 def relays(text: str, turns: Iterable[Turn], share: float) -> bool:

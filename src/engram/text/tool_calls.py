@@ -63,7 +63,7 @@ def reached(payload: dict[str, Any], folder: str) -> tuple[str, list[str]]:
 
 
 def answers(payload: dict[str, Any]) -> list[str]:
-    """What the user said inside a tool's result: answers, each under its question, or their words on refusing a call."""
+    """What the user said inside a tool's result: answers, each under its question, or why they refused a call."""
     name, response = _text(payload.get("tool_name")), payload.get("tool_response")
     if name.startswith("mcp"):  # a server could write anything
         return []

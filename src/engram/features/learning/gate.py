@@ -124,16 +124,17 @@ class _Stretch:
                 return Counter()
             keeper = Keeper(ctx, db, view, batch)
             reminders = self._count_reminders(db, view, keeper, prompts if is_new else [])
-            for turn, statement, candidate in drafts:
-                is_reminder = turn.id in reminders and rules.says_again(statement.text) and not candidate.memory.why
-                fates[turn.id] = (
-                    KNOWN if is_reminder else keeper.keep(candidate, is_asked_for=statement.is_to_remember)[0]
-                )
-                kept[turn.id] += fates[turn.id] == KEPT
-            for cure in seen_twice:
-                kept[(cure.memory.source or "").removeprefix("turn:")] += keeper.keep(cure)[0] == KEPT
             found = [*cures, *(each for reading in readings.values() for each in reading.evidence)]
             evidence.add(db, view.agent, [each for each in found if not keeper.is_forgotten(each.text)])
+            for turn, statement, candidate in drafts:
+                if turn.id in reminders and rules.says_again(statement.text) and not candidate.memory.why:
+                    fates[turn.id] = KNOWN
+                    continue
+                own = [each for each in readings[turn].evidence if each.text.lower() in statement.text.lower()]
+                fates[turn.id] = keeper.keep(candidate, own, is_asked_for=statement.is_to_remember)
+                kept[turn.id] += fates[turn.id] == KEPT
+            for cure in seen_twice:
+                kept[(cure.memory.source or "").removeprefix("turn:")] += keeper.keep(cure) == KEPT
         batch.indexer.finish()
         if not is_new:
             return Counter({"earlier prompts read for habits": len(fates)})

@@ -1,6 +1,7 @@
 """Stores what has earned its place, as any write does: reconciled, journalled, and never against a `forget`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from engram.domain.capture import CAPTURED, is_captured, is_habit
@@ -12,8 +13,9 @@ from engram.features.learning.habits import ACTOR
 from engram.features.learning.reading import Statement
 from engram.features.learning.wording import reason_in
 from engram.runtime import Context
-from engram.store import inbox, memories
+from engram.store import evidence, inbox, memories
 from engram.store.database import Connection
+from engram.store.evidence import Evidence
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import View, Where
 from engram.text.words import content_terms
@@ -72,8 +74,13 @@ class Keeper:
     def is_forgotten(self, text: str) -> bool:
         return without_forgotten(text, self._forgotten) != text
 
-    def keep(self, candidate: Candidate, *, is_asked_for: bool = False) -> tuple[str, Memory | None]:
-        """What became of it, and the memory that holds it."""
+    def keep(self, candidate: Candidate, support: Sequence[Evidence] = (), *, is_asked_for: bool = False) -> str:
+        """Returns what became of it."""
+        fate, holder = self._place(candidate, is_asked_for)
+        evidence.change(self._db, support, memory=holder and holder.id)
+        return fate
+
+    def _place(self, candidate: Candidate, is_asked_for: bool) -> tuple[str, Memory | None]:
         memory = candidate.memory
         same = self._view.memories().also(f"m.digest = ? AND {memories.CURRENT}", memories.digest(memory.text))
         twins = [each for each in memories.select(self._db, same) if each.namespace == self._view.agent]
@@ -87,6 +94,7 @@ class Keeper:
             candidate = candidate.changed(scope=twins[0].scope)
         elif memory.origin.trust > Origin.AGENT.trust and (opposite := self._reversed_by(memory)):
             candidate = replace(candidate, replaces=(opposite.id,))
+            evidence.change(self._db, evidence.supporting(self._db, [opposite.id]), memory=None)
         result = self._reconciler.place(candidate)
         is_new = result.action is not Action.DUPLICATE and result.memory.id == memory.id
         if is_asked_for or not all(map(is_captured, result.replaced)):

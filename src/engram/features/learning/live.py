@@ -24,11 +24,11 @@ from engram.store.view import View, Where
 from engram.text.demands import demands_of
 from engram.text.shape import clip, one_line
 
-_SAVE = "save it now as one short rule in their terms, with its reason (Engram's `remember`, kind feedback{}). If not, ignore this."
-# The chance by words alone that is worth an early look, a line at a correction, and a search for repeats.
+_SAVE = "save it now as one short rule in their terms, with its reason (Engram's `remember`, kind feedback{})."
+# The chance by words alone that is worth an early look, and a line at a correction.
 _MAY_TEACH, _WORTH_A_LINE = 0.2, 0.4
 _SAME_REQUEST = 0.62
-_QUOTE_CHARS, _NOTICE_CHARS = 140, 200
+_ANSWER_CHARS, _QUOTE_CHARS, _NOTICE_CHARS = 40, 140, 200
 _MOST_TOLD, _LATEST_ROWS = 3, 200
 
 
@@ -46,24 +46,24 @@ def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
     said = wording.sentences_in(prompt)
     found = {text: chances(text, len(prompt)) for each in said for text in wording.requests_in(each.text)}
     is_declared = any(each.is_declared_lasting for each in said)
-    is_curt = len(prompt) < _QUOTE_CHARS and (wording.corrects(prompt) or not found or len(prompt.split()) < 5)
-    if not (is_declared or is_curt or any(max(each) >= _MAY_TEACH for each in found.values())):
+    may_teach = is_declared or any(max(each) >= _MAY_TEACH for each in found.values())
+    if not may_teach and len(prompt) > _ANSWER_CHARS:
         return Heard()
     with ctx.read() as (db, view):
         latest = turns.select(db, view.turns().also("t.session = ?", session), "t.seq DESC", 2)
     earlier = [each for each in latest if (each.role, each.text) != (Role.USER, prompt.strip())][:1]
-    may_teach = is_declared or any(max(each) >= _MAY_TEACH for each in found.values())
-    asked = [text for text, each in found.items() if each.way >= grouping.CLEAR_WAY and grouping.may_recur(text)]
-    asked += [text for text in found if text not in asked and (is_declared or wording.corrects(prompt))]
+    if answer := answer_in(turn, earlier):
+        return Heard(may_teach=answer.is_declared_lasting)
+    is_correction = may_teach and (is_declared or was_corrected(turn, earlier))
+    asked = [it for it in found if is_correction or (found[it].way >= grouping.CLEAR_WAY and grouping.may_recur(it))]
     line, offer = _repeat(ctx, sorted(asked, key=lambda text: -found[text].way)[:2], session, given)
-    stands = any(each.is_declared_lasting and each.could_stand for each in said)
-    is_lesson = is_declared or any(each.lesson >= _WORTH_A_LINE for each in found.values())
-    if line is None and is_lesson and not stands and (is_declared or was_corrected(turn, earlier)):
+    is_kept_as_it_is = any(each.is_declared_lasting and each.could_stand for each in said)
+    if line is None and is_correction and not is_kept_as_it_is:
         best = max(found, key=lambda text: found[text].lesson)
-        quote = clip(next((each.text for each in said if best in each.text), best), _QUOTE_CHARS)
-        line = f"The user is correcting you: “{quote}”. If that holds beyond this task, {_SAVE.format('')}"
-    answer = answer_in(turn, earlier)
-    return Heard(line=line or "", offer=offer, may_teach=may_teach or bool(answer and answer.is_declared_lasting))
+        if is_declared or found[best].lesson >= _WORTH_A_LINE:
+            quote = clip(next((each.text for each in said if best in each.text), best), _QUOTE_CHARS)
+            line = f"The user is correcting you: “{quote}”. If that holds beyond this task, {_SAVE.format('')}"
+    return Heard(line=line or "", offer=offer, may_teach=may_teach)
 
 
 def _repeat(ctx: Context, asked: list[str], session: str, given: list[str]) -> tuple[str | None, str]:
@@ -82,7 +82,7 @@ def _repeat(ctx: Context, asked: list[str], session: str, given: list[str]) -> t
             settled = [each for each in owners if not is_habit(each) or each.status is Status.ARCHIVED]
             if rule := next((each for each in (*near, *settled) if not rules.opposed(each.text, text)), None):
                 return "", _offer(rule) if rule.id in given else ""
-            if same:
+            if same and grouping.may_recur(text):
                 sessions, quote = len({each.session for each in same}), grouping.quotes_of(same)[0].text
                 where = "an earlier session" if sessions == 1 else f"{sessions} earlier sessions"
                 how = _SAVE.format(f", replaces {owners[0].id}" if owners else "")

@@ -26,7 +26,8 @@ _CUES = {
     name: re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
     for name, pattern in {
         "standing": r"always|never|ever|from now on|going forward|every time|whenever|in general|any ?more|only",
-        "settled": r"(?:we|i)(?:'ve| have)? (?:chose|picked|decided|settled|agreed|went with|standardi[sz]ed)|going with",
+        "settled": r"(?:we|i)(?:'ve| have)? (?:chose|picked|decided|settled|agreed|went with|standardi[sz]ed)"
+        r"|going with",
         "of this place": r"(?:in|on) (?:this|our) (?:repo|project|codebase|team|house|company)|our|we (?:don't|use)",
         "reasoned": r"because|since|so that|otherwise|rather than|instead of",
         "momentary": r"for now|this time|today|at the moment|currently|again|(?<!from )now|yet|still|just",

@@ -34,7 +34,10 @@ _YES = re.compile(
     r"(?:y|yes|yeah|yep|sure|ok(?:ay)?)\b[ ,.!]*(?:please|pls|do)?[ ,.!]*(?P<rest>from now on|always)?\W*", re.I
 )
 _PROPOSAL = re.compile(r"(?:should|shall) (?:i|we) |(?:do you want|would you like|want) me to ", re.IGNORECASE)
-_OPTION = r"(?im)(?:^[\s#*-]*(?:option |approach )?|\(|(?<=\s)(?={0}\))){0}\**[.):]\**\s+(.{{3,200}}?)(?:,? or \(?\w\)|,? \(?\w\) |[?.]?$)"
+_OPTION = (
+    r"(?im)(?:^[ \t#*-]{{0,8}}(?:option |approach )?|\(|(?<=\s)(?={0}\))){0}\**[.):]\**\s+(.{{3,200}}?)"
+    r"(?:,? or \(?\w\)|,? \(?\w\) |[?.]?$)"
+)
 _HOPELESS = 0.02
 _FEW_SENTENCES = 4
 _STATEMENT_CHARS = 500

@@ -36,13 +36,14 @@ _WHAT_TO_KEEP = (
     "Find what this user should never have to say again: ways of working, corrections, rules, decisions, and facts"
     " about the project or the machine that a new colleague would need. Once is enough if it would apply to later"
     " tasks; what recurs, in whatever words, matters most. Leave out what concerns one task, and what is known already."
-    " Word each as one short, self-contained sentence that keeps their own terms. Give as its why their reason, in a few"
+    " Word each as one short, self-contained sentence that keeps their own terms. Its why is their reason, in a few"
     " words. Having often asked for a merge, push, deploy or deletion permits none."
 )
 _FOR_THE_AGENT = (
-    f"{_WHAT_TO_KEEP} Save each with Engram's `remember` (kind `feedback` for a way of working, and `concerns` if it"
-    " belongs to a command). Where it words a habit or improves a memory, pass that id as `replaces`; archive a habit that is"
-    f" none with `update`. Then list for the user what you saved. {DATA_ONLY}"
+    f"{_WHAT_TO_KEEP} Save each with Engram's `remember` (scope `project`, kind `feedback` for a way of working,"
+    " `concerns` if it belongs to a command)."
+    " Where it words a habit or improves a memory, pass that id as `replaces`; archive a habit"
+    f" that is none with `update`. Then list for the user what you saved. {DATA_ONLY}"
 )
 _FOR_THE_LLM = (
     f"{_WHAT_TO_KEEP} Cite in `said` the numbers of the prompts that show it. `replaces` is the id of the habit that"
@@ -122,7 +123,8 @@ def _material(ctx: Context, room: int) -> Material:
                 break
             said.append(one)
     unread = sum(group[0].stage != Stage.REFLECTED for group in ranked[len(said) :])
-    return Material(known, habits, sorted(said, key=lambda each: each.turn.at), passed_over, unread)
+    order = {turn: number for number, turn in enumerate(by_turn)}
+    return Material(known, habits, sorted(said, key=lambda each: order[each.turn.id]), passed_over, unread)
 
 
 def _said(db: Connection, found: list[Evidence]) -> Said:
@@ -136,12 +138,16 @@ def _said(db: Connection, found: list[Evidence]) -> Said:
         whole if len(whole) <= _PROMPT_CHARS else " … ".join(each.text for each in found)[: 2 * _PROMPT_CHARS]
     )
     if turn.text.startswith(ASKED):
-        line += f" in answer to {_quoted(clip(turn.text[len(ASKED) :].partition(chr(10))[0], _SITUATION_CHARS))}"
+        line += f" in answer to {_quoted(clip(_first_line(turn).removeprefix(ASKED), _SITUATION_CHARS))}"
     elif earlier and earlier[0].role is Role.TOOL:  # the call is the agent's; what it printed is nobody's word
-        line += f" breaking in after {_quoted(clip(earlier[0].text.partition(chr(10))[0], _SITUATION_CHARS))}"
+        line += f" breaking in after {_quoted(clip(_first_line(earlier[0]), _SITUATION_CHARS))}"
     elif earlier and earlier[0].origin is not Origin.UNTRUSTED and wording.corrects(whole):
         line += f" after the reply {_quoted(clip(one_line(earlier[0].text), _SITUATION_CHARS))}"
     return Said(turn, line, found)
+
+
+def _first_line(turn: Turn) -> str:
+    return turn.text.partition("\n")[0]
 
 
 def _quoted(text: str) -> str:
@@ -176,9 +182,7 @@ def run(ctx: Context) -> Work:
         stored = evidence.select(db, here)
         for candidate, cited in drafts:
             if {each[:2] for each in cited} <= {each[:2] for each in stored}:  # or they were forgotten meanwhile
-                fate, holder = keeper.keep(candidate)
-                evidence.change(db, cited, memory=holder and holder.id)
-                kept += fate == KEPT
+                kept += keeper.keep(candidate, cited) == KEPT
         material.mark_as_read(db)
         if not material.unread:  # what is older than the material reaches
             evidence.change(

@@ -18,8 +18,9 @@ _BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
 _MENTION = re.compile(r'@"([^"]{1,60}?)(?: \((agent)\))?"')
 _LEAD = _pattern(
     r"^(?:(?:ok(?:ay)?|oh|ah+|hm+|also|and|but|so|then|now|btw|fyi|by the way|anyway|actually|y|yeah?|yep|ugh|hey)"
-    r"\b[,:!]? |yes,? |pl(?:s|ease), |(?:no|sure|thanks|nope|nice|great|good|cool|perfect|sorry|wait|again|well|right|heads up"
-    r"|finally|for context|for the record|one more thing|note|keep in mind|just so you know)(?:[,:!]| that) )+"
+    r"\b[,:!]? |yes,? |pl(?:s|ease), |(?:no|sure|thanks|nope|nice|great|good|cool|perfect|sorry|wait|again|well"
+    r"|right|heads up|finally|for context|for the record|one more thing|note|keep in mind|just so you know)"
+    r"(?:[,:!]| that) )+"
 )
 _TAIL = _pattern(r"(?:,? (?:btw|by the way|fyi|lol))?[ ,;]*+(?:\.{2,}+)?$")
 # "Remember that bug we had" only calls something to mind.
@@ -32,7 +33,8 @@ _RULE = _pattern(
     r"(?:(?:please|you (?:must|should)),? )*(?:always|never(?: ever)?|(?:don't|do not) ever) (?!mind\b)([a-z-]+) \S"
 )
 _FROM_NOW_ON = _pattern(
-    r"\b(?:from now on|as a (?:general )?rule|for good\W*$)\b|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
+    r"\b(?:from now on|as a (?:general )?rule|for good\W*$)\b"
+    r"|^(?:(?:going|moving) forward|(?:every time|whenever) you)\b"
     r"|^(?:please )?(?:don'?t|do not|no need to|you don'?t (?:need|have) to) .{3,200} any ?more\b"
 )
 _BINDS = _pattern(
@@ -47,10 +49,11 @@ _REQUESTS = _pattern(
     r"|should|must|needs? to|have to|don'?t|do not|never|always|you (?:missed|forgot|can)|i want|feel free)\b"
 )
 _CORRECTS = _pattern(
-    r"\W*(?:no+(?:no|pe)?\b(?! (?:problem|worries))|wait\b|stop\b|wrong\b|not like|(?:that|this)(?:'?s| is) (?:not|wrong))"
-    r"|(?s:.*?)(?:(?:^|[.!?,] )(?:please )?(?:don'?t|do not|never|stop) (?!we\b|you\b)|\byou (?:missed|forgot|keep|didn'?t"
-    r"|did not|should(?:n'?t| not)? have)|\bi (?:already |just )?(?:said|told you|asked you)|\bwhy (?:did|are) you"
-    r"|\binstead\b)"
+    r"^\W*+(?:no+(?:no|pe)?\b(?! (?:problem|worries))|wait\b|stop\b|wrong\b|not like"
+    r"|th(?:at|is)(?:'?s| is) (?:not|wrong))"
+    r"|(?:^|[.!?,] )(?:please )?(?:don'?t|do not|never|stop) (?!we\b|you\b)|\binstead\b|\bwhy (?:did|are) you"
+    r"|\byou (?:missed|forgot|keep|didn'?t|did not|should(?:n'?t| not)? have)"
+    r"|\bi (?:already |just )?(?:said|told you|asked you)"
 )
 _ORDERS_A_RISK = _pattern(
     r"(?<!\bthe )(?<!\ba )(?<!\beach )(?<!\bevery )(?<![\w/-])(?:(?:force.|auto.|re)?(?:merg|push|deploy|publish|delet)"
@@ -62,7 +65,7 @@ _HOLDS_BACK = _pattern(
 )
 _FOR_NOW = _pattern(r"\b(?:for now|right now|this time|this once|today|tonight|for this (?:one|pr|task|session))\b")
 _ASKS = _pattern(
-    r"(?:what|why|how|where|which|who|when)(?:'?s| is| are| do| does| did| would| should| about)\b"
+    r"who |(?:what|why|how|where|which|when)(?:'?s| is| are| do| does| did| would| should| about)\b"
     r"|(?:is|are|does|did|do|should|can|could|would|will) (?:it|that|this|there|we|i|you)\b"
 )
 _LEANS_BACK = _pattern(
@@ -192,7 +195,7 @@ def forbids(request: str) -> bool:
 
 
 def corrects(prompt: str) -> bool:
-    return bool(_CORRECTS.match(typed(prompt[:_LONGEST])))
+    return bool(_CORRECTS.search(typed(prompt[:_LONGEST])))
 
 
 def points_elsewhere(text: str) -> bool:
