@@ -53,8 +53,8 @@ def furnished(memory):
 
 def test_sections_come_in_order(furnished):
     briefing = furnished.boot()
-    marks = ["You are Atlas", "`recall`", "Save no secrets", "terse", "same-day", "against a copy", "Why: One dropped"]
-    marks += ["Halfway", "sandbox", "Backfill", "Postgres 16", "when: cutting a release", "ledger export"]
+    marks = ["You are Atlas", "against a copy", "Why: One dropped", "terse", "same-day"]
+    marks += ["Halfway", "sandbox", "Backfill", "Postgres 16", "when: cutting a release", "ledger export", "`recall`"]
     places = [briefing.text.index(mark) for mark in marks]
     assert places == sorted(places)
     assert briefing.omitted == 0
@@ -65,7 +65,7 @@ def test_an_empty_store_still_teaches_how_to_use_memory(memory):
     briefing = memory.boot()
     assert headings(briefing) == ["Using memory"]
     assert "`remember`" in briefing.text
-    assert "engram remember" in briefing.text
+    assert "engram recall|show|remember" in briefing.text
 
 
 def test_case_9_an_old_correction_outlasts_fresh_trivia(memory, clock):

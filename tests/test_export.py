@@ -227,7 +227,7 @@ DAMAGE = [
     (_bytes(lambda data: data.replace(b"5433", b"5434")), "checksum"),
     (_bytes(lambda data: data.replace(b"5433", b"\xff")), "Unicode"),
     (_bytes(lambda data: data + data), "after the export's last line"),
-    (_bytes(lambda data: data.replace(b'_export": 1', b'_export": 2')), "newer Engram"),
+    (_bytes(lambda data: data.replace(b'_export": ', b'_export": 9')), "newer Engram"),
     (_bytes(lambda data: data.partition(b"\n")[2]), "header is missing"),
     (_bytes(lambda data: b"// saved\n" + data), r"jsonl:1: .*not a JSON object"),
     (_bytes(lambda data: b""), "not an export"),

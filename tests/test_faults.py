@@ -80,17 +80,18 @@ def test_a_damaged_model_stops_no_write_and_is_fetched_again(engram, hub, tmp_pa
     assert sql(store, "SELECT * FROM memories_vectors") == sql(tmp_path / "sound.db", "SELECT * FROM memories_vectors")
 
 
-def test_an_llm_that_hangs_is_given_up_and_the_rules_stand_in(open_memory, write_settings, clock):
+def test_an_llm_that_hangs_is_given_up_and_a_statement_is_kept_without_it(open_memory, write_settings, clock):
     released = threading.Event()
     with closing(MockLlm()) as llm:
         llm.otherwise = lambda _: released.wait(90) or {}
         write_settings(f'{KEYWORDS_ONLY}[llm]\nprovider = "openai"\nmodel = "m"\nurl = "{llm.url}"\nseconds = 0.2')
         memory = open_memory()
         memory.log(DECISION, session="s", role="user")
+        memory.log("No, not like that - use the helper in utils", session="s", role="user")
         memory.curate(only="capture")
-        assert "llm.seconds" in memory.spend().problem
         clock.advance(days=1)
-        memory.curate(only="capture")
+        memory.curate(only="reflect")
+        assert "llm.seconds" in memory.spend().problem
         released.set()
     assert any("stoneware" in text for text in texts(memory.list()))
 

@@ -246,16 +246,17 @@ def test_a_conflict_beyond_the_limit_is_held_and_can_be_dismissed(write_settings
     assert (memory.review(held=True), len(memory.list(kind="fact"))) == ([], 2)
 
 
-def test_an_accepted_capture_is_reconciled(write_settings, open_memory, clock):
-    said = "From now on, the staging database listens on port 6543 instead of 5432."
-    write_settings("[capture]\nsure = 1.0\ndoubtful = 0.0\necho = 1.0")
-    memory = open_memory()
+def test_an_accepted_capture_is_reconciled(memory, clock):
+    said = "Changed the staging database to listen on port 6543 instead of 5432."
     old = memory.remember("The staging database listens on port 5432", kind="fact", key="port").memory
-    clock.advance(days=1)
-    memory.log(said, session="s")
-    memory.curate(only="capture")
+    for day in range(3):
+        clock.advance(days=1)
+        memory.log("The staging database refuses connections", session=f"s{day}")
+        memory.log(said, session=f"s{day}", role="assistant")
+        memory.mark_session(f"s{day}", "ended")
+        memory.curate(only=["summaries", "recurring"])
     (item,) = (each for each in memory.review() if each.topic == "capture")
-    assert said in item.evidence[0]
+    assert said in item.memories[0].text
     settled = memory.settle(item, "accept")
     assert (memory.get("port"), memory.get(old.id).status) == (settled.memory, "superseded")
     memory.undo(settled.entry)

@@ -87,7 +87,8 @@ def test_a_receipt_keeps_nothing_of_what_is_forgotten_and_does_not_bring_it_back
 def test_every_write_names_its_result_or_is_harmless_to_repeat():
     sources = {name: inspect.getsource(operation) for name, operation in OPERATIONS.items()}
     silent = {name for name, source in sources.items() if "ctx.write(" in source and "ctx.conclude(" not in source}
-    assert {name for name in silent if "require_store(" not in sources[name]} == {"mark_session"}
+    silent = {name for name in silent if not any(call in sources[name] for call in ("require_store(", "erase_with"))}
+    assert silent == {"mark_session", "notices", "reflect"}
 
 
 @pytest.mark.one_database

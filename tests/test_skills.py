@@ -182,15 +182,12 @@ def test_an_upgrade_changes_only_what_is_unedited(memory, engram, tmp_path):
     assert sorted(each.behaviour[:5] for each in memory.skills()) == ["Mine", "Newer", "Newer"]
 
 
-def test_the_briefing_points_to_the_first_conversation_until_there_is_an_identity(memory):
+def test_the_first_conversation_comes_when_asked_for_and_not_before(memory):
     memory.install_skills()
     briefing = memory.boot()
-    assert f"offer the first conversation [{memory.get('first-conversation').id}]" in briefing.text
+    assert "conversation" not in briefing.text
     assert "canary" in memory.remind("let's have our first conversation", without=briefing.shown).text
-    assert "No name" not in memory.boot(audience="group").text
     assert not memory.remind("why does this session leak memory when the user logs in?").shown
-    memory.remember("Your name is Ember", kind="identity")
-    assert "No name" not in memory.boot().text
 
 
 @pytest.mark.one_database
@@ -205,12 +202,3 @@ def test_the_commands(memory, tmp_path):
     assert run("skill", "show", "fire", "--script") == script.read_text()
     assert "no script" in run("skill", "show", "handing-off", "--script", code=1)
     assert not (tmp_path / "ran").exists()
-
-
-def test_the_first_conversation_is_offered_for_a_week(memory, clock):
-    memory.install_skills()
-    clock.advance(days=6)
-    assert "No name" in memory.boot().text
-    clock.advance(days=2)
-    assert "No name" not in memory.boot().text
-    assert "canary" in memory.remind("let's have our first conversation").text

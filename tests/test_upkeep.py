@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
-CAPTURED = {"data": {"captured": "plain"}, "source": "turn:first"}
+CAPTURED = {"data": {"captured": "stated"}, "source": "turn:first"}
 
 
 @pytest.fixture(autouse=True)
@@ -136,10 +136,14 @@ def test_old_changes_and_routine_activity_go_and_the_feed_counts_on(memory, cloc
 
 
 def test_a_doubtful_capture_that_nobody_answers_leaves_the_inbox(open_memory, write_settings, clock):
-    write_settings(f"{KEYWORDS_ONLY}[capture]\nsure = 1.0")
+    write_settings(KEYWORDS_ONLY)
     memory = open_memory()
-    memory.log("We decided to fire the kiln on Thursdays, because power is cheaper then.", session="s")
-    memory.curate()
+    for day in range(3):
+        memory.log("The kiln is cold again", session=f"s{day}")
+        memory.log("The root cause was a stale setting in the kiln's timer.", session=f"s{day}", role="assistant")
+        memory.mark_session(f"s{day}", "ended")
+        memory.curate()
+        clock.advance(days=1)
     (item,) = memory.review()
     clock.advance(days=31)
     memory.curate()

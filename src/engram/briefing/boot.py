@@ -22,8 +22,8 @@ from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
 _SHORTEST_LINE = 40
 _ROOM_FOR_INBOX = 1500
-# A store this small is all in the briefing, or one search away.
-_FEW = 40
+# So few facts and decisions are all in the briefing, and rules need no map.
+_FEW = 10
 _HABITS = "Habits (do these unasked where they fit; none permits a merge, push, deploy or deletion)"
 _MOST_HABITS = 20
 _FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
@@ -64,7 +64,7 @@ def boot(
         reminder = inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
         room -= size(reminder)
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
-        how, work = _sections(candidates, invariants, hits, past, news, has_branches=total > _FEW and not subagent)
+        how, work = _sections(candidates, invariants, hits, past, news)
         page = lay_out([*how, *(each for each in work if not subagent or each.heading in _FOR_SUBAGENTS)], room)
     if is_complete and not preview and (not news.sources or news.summary() in page.forms):
         mark_told(ctx, news)
@@ -78,12 +78,13 @@ def boot(
 
 
 def _sections(
-    pool: Candidates, invariants: list[Memory], hits: list[Hit], past: Past, news: News, *, has_branches: bool
+    pool: Candidates, invariants: list[Memory], hits: list[Hit], past: Past, news: News
 ) -> tuple[list[Section], list[Section]]:
     """How to work, then where the work stands; each with its weight. A memory goes to the first that takes it."""
     word = Wording(pool.ctx)
     handoff, other_handoffs = handoff_entries(pool, past.session)
     relevant = pool.take(hits)
+    has_branches = len(list(islice(pool.ranked(*_INDEXED), _FEW))) == _FEW
     goals = pool.goals()
     fresh = pool.take(news.latest)
     lens = Lens(pool, hits, _INDEXED)
@@ -95,12 +96,8 @@ def _sections(
     habits = islice(pool.ranked(Kind.FEEDBACK, only=_HABIT), _MOST_HABITS)
     return [
         Section("Identity and invariants", 16, map(word.note, own)),
-        Section("Feedback", 12, map(word.note, feedback)),
-        Section(
-            _HABITS,
-            16,
-            map(word.habit, habits),
-        ),
+        Section("Feedback", 20, map(word.note, feedback)),
+        Section(_HABITS, 16, map(word.habit, habits)),
         Section("The user, their preferences and people", 4, map(word.note, chain(*people)), 3),
         Section("Identity, from imported files", 5, map(word.note, persona), 3),
         Section("Feedback, from imported files", 4, map(word.note, pool.ranked(Kind.FEEDBACK, only=_FROM_A_FILE))),

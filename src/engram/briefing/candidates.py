@@ -13,7 +13,7 @@ from engram.domain.times import DAY, to_micros
 from engram.recall.notes import with_notes
 from engram.recall.reading import Reading
 from engram.runtime import Context
-from engram.store import memories
+from engram.store import evidence, memories
 from engram.store.database import Connection, marks
 from engram.store.view import GLOBAL, View, Where
 
@@ -23,6 +23,8 @@ _BY_IMPORTANCE = "m.importance DESC, m.observed_at DESC"
 _NEWEST = "m.observed_at DESC, m.seq DESC"
 _PAGE = 16
 _MOST_HANDOFFS = 500
+# What the user has had to say in many sessions goes before what they said once, however lately.
+_PER_SESSION, _MOST_SESSIONS = 0.02, 10
 
 
 class _Row(NamedTuple):
@@ -49,6 +51,7 @@ class Candidates:
         shipped = self.view.any_memory().also("m.source IS NOT NULL AND substr(m.source, 1, 400) = ?", SHIPPED)
         rows = self.db.rows(f"SELECT m.seq FROM memories m WHERE {shipped.sql}", shipped.parameters)
         self.loaded = [*self.loaded, *(number for (number,) in rows)]
+        self._sessions = evidence.sessions_by_row(self.db, self.ctx.caller.agent)
 
     def count(self) -> int:
         visible = self._of_domain(self._showable(self.view.memories()))
@@ -148,7 +151,8 @@ class Candidates:
         weights = self.ctx.settings.briefing
         days = 0 if kind in _TIMELESS else max(to_micros(self.ctx.now) - row.observed_at, 0) / DAY
         freshness: float = 0.5 ** (days / weights.half_life_days)
-        return row.importance + weights.recency * freshness + (weights.project if project else 0)
+        said = _PER_SESSION * min(self._sessions.get(row.seq, 0), _MOST_SESSIONS)
+        return row.importance + said + weights.recency * freshness + (weights.project if project else 0)
 
     def _load(self, which: Where) -> dict[int, Memory]:
         where = which.tested(self._showable(self.view.unshadowed()))

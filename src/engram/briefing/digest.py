@@ -56,11 +56,13 @@ def _recent(ctx: Context, db: Connection, view: View, told: set[str | None]) -> 
     start, end = (summaries.midnight(ctx, today + timedelta(days=days)) for days in (-1, 1))
     active = rows.progress(db, Where("p.namespace = ? AND p.last_at >= ? AND p.last_at < ?", (view.agent, start, end)))
     latest = dict.fromkeys(each.session for each in reversed(active) if each.project in view.projects)
-    for number, session in enumerate(list(latest)[: ctx.settings.briefing.digest_sessions]):
+    is_latest = True
+    for session in list(latest)[: ctx.settings.briefing.digest_sessions]:
         points = [] if session in told else summaries.headlines(summaries.session_points(ctx, db, view, session))
-        if best := _best(ctx, (each for each in points if each.at >= from_micros(start)), is_latest=not number):
+        if best := _best(ctx, (each for each in points if each.at >= from_micros(start)), is_latest=is_latest):
             at = best.at.astimezone(ctx.zone)
             yield _line(f"{'Today' if at.date() == today else 'Yesterday'} {at:%H:%M}", best)
+        is_latest = is_latest and not points and session not in told
 
 
 def _earlier(ctx: Context, db: Connection, view: View, told: set[str | None]) -> Iterator[Entry]:

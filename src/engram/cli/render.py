@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from engram.cli.terminal import say, width
+from engram.domain.capture import ASKED_FOR
 from engram.domain.corrections import given_concerns
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Memory, Turn
@@ -57,7 +58,8 @@ class Renderer:
             lead = f"{memory.id}  {day}{memory.kind:{kind_width}}  {where(memory):{where_width}}  "
             status = f"[{memory.status}] " if memory.status != Status.OPEN else ""
             room = max(columns - len(lead), 20) if columns else _PIPED_CHARS
-            say(brief(memory, room, prefix=status + "[!] " * bool(memory.notes)), lead=lead)
+            is_flagged = any(not note.startswith(ASKED_FOR) for note in memory.notes)
+            say(brief(memory, room, prefix=status + "[!] " * is_flagged), lead=lead)
 
 
 def brief(memory: Memory, chars: int = 100, *, prefix: str = "") -> str:

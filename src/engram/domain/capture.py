@@ -7,6 +7,7 @@ from engram.domain.records import Memory
 CAPTURED = "captured"
 """The key in a captured memory's `data`. Its value says how it was learned."""
 HABIT = "habit"
+ASKED_FOR = "Asked for in"
 HABIT_LEAD = "Often asks: "
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from engram.domain.capture import ASKED_FOR
 from engram.domain.corrections import Repeated, given_concerns
 from engram.domain.kinds import Kind
 from engram.domain.records import CONCERNS, GUARDS, Memory
@@ -72,7 +73,7 @@ def repeat_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[st
             if rule in times:
                 yield rule, repeat_note(times[rule])
             elif sessions.get(rule, 0) > 1:
-                yield rule, f"Asked for in {sessions[rule]} sessions"
+                yield rule, f"{ASKED_FOR} {sessions[rule]} sessions"
 
 
 def repeat_note(times: int) -> str:

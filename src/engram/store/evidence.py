@@ -82,6 +82,17 @@ def projects_at(db: Connection, namespace: str, stage: Stage) -> dict[str, tuple
     return {project: (sessions, since) for project, sessions, since in db.rows(sql, [namespace, int(stage)])}
 
 
+def sessions_by_row(db: Connection, namespace: str) -> dict[int, int]:
+    """As `sessions_behind`, for every memory that has evidence, by its row number."""
+    sql = (
+        f"WITH RECURSIVE said (id, session) AS (SELECT e.memory, t.session FROM {_JOINED}"
+        " AND e.memory > '' AND t.namespace = ? AND e.is_cure = 0"
+        " UNION SELECT m.superseded_by, s.session FROM said s CROSS JOIN memories m WHERE m.id = s.id)"
+        " SELECT m.seq, count(*) FROM said s CROSS JOIN memories m WHERE m.id = s.id GROUP BY m.seq"
+    )
+    return dict(db.rows(sql, [namespace]))
+
+
 def sessions_behind(db: Connection, namespace: str, ids: Collection[str]) -> dict[str, int]:
     """In how many sessions the user asked for what each of these memories says, in any of its versions."""
     sql = (

@@ -253,4 +253,5 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None) -> Memo
         else:
             memory = versions.change(memory, status=Status.ARCHIVED)
         versions.record(ctx, "marked", f"asked to {'keep' if keep else 'drop'} the habit", [memory])
+        ctx.conclude(db, memory)
     return update(replace(ctx, on_result=None), memory.id, {"text": text}).memory if text else memory
