@@ -123,10 +123,11 @@ def test_a_crowded_section_takes_the_spare_room_and_starves_no_other(furnished, 
     assert after.tokens > 1950
 
 
-def test_bodies_in_the_index_are_read_on_demand(memory):
+def test_a_long_fact_is_whole_where_there_is_room_and_else_read_on_demand(memory):
     text = "Settlement batches close at noon. " + "The details go on and on. " * 10 + "Zanzibar is exempt."
     (saved,) = save(memory, {"text": text, "kind": "fact"})
-    briefing = memory.boot()
+    assert memory.boot().shown == (saved.id,)
+    briefing = memory.boot(budget=150)
     assert "Settlement batches close at noon" in briefing.text
     assert "Zanzibar" not in briefing.text
     assert briefing.shown == ()

@@ -186,6 +186,16 @@ def test_the_agent_reflects_and_its_wording_takes_the_habits_place(memory, ask, 
 
 
 @pytest.mark.one_database
+@pytest.mark.parametrize("way", ["remember", "update"])
+def test_a_worded_habit_is_briefed_before_newer_rules_that_were_said_once(memory, ask, clock, way):
+    ask(*TESTS)
+    habit, text = memory.habits()[0], "Add a test with every change"
+    memory.update(habit.id, text=text) if way == "update" else memory.remember(text, replaces=habit.id)
+    clock.advance(days=1)
+    memory.remember("Keep commit subjects short", kind="feedback", scope="project")
+    assert texts(map(memory.get, memory.boot().shown)) == [text, "Keep commit subjects short"]
+
+
 def test_the_agent_gets_a_line_at_most_twice_and_the_user_a_notice(
     engram, make_repo, store, monkeypatch, write_settings
 ):

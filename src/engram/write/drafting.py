@@ -144,7 +144,8 @@ def has_generated_key(memory: Memory) -> bool:
 
 
 def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> Candidate:
-    """Fill in from an earlier version what the caller left unsaid."""
+    """Fill in from an earlier version what the caller left unsaid. A habit ranks low only until it is worded."""
+    names = tuple(name for name in names if name != "importance" or not is_habit(earlier))
     fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}
     kind = fields.get("kind", candidate.memory.kind)
     return candidate.changed(**fields, type=kind.type, domain=kind.domain)

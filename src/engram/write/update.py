@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from engram.domain.capture import is_habit
 from engram.domain.corrections import with_guard
 from engram.domain.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Scope, Status, Topic
@@ -116,6 +117,8 @@ def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str,
     implied: dict[str, Any] = {}
     if fields.get("text", current.text) != current.text:
         implied.update(source=None, confidence=None)
+        if is_habit(current):
+            implied["importance"] = None
         if current.title == make_title(current.text, ctx.settings.write.title_chars):
             implied["title"] = None
     kind = Kind.parse(fields.get("kind", current.kind))

@@ -158,10 +158,12 @@ class _Regrouping:
         return stored
 
     def _link(self, group: Group, owner: Memory) -> None:
-        """What supported it and is no longer in its group is a candidate again."""
+        """What supported it and is no longer in its group is a candidate again. A worded rule keeps what it has."""
         if is_habit(owner) and owner.status is not Status.ARCHIVED:
             evidence.change(self._db, self._evidence_for(owner), memory=None)
-        evidence.change(self._db, group.members, memory=owner.id)
+        worded = {each.id for each in self._worded}
+        held = {id_ for id_, memory in self._owners.items() if memory.id in worded}
+        evidence.change(self._db, [each for each in group.members if each.memory not in held], memory=owner.id)
 
     def _evidence_for(self, memory: Memory) -> list[Evidence]:
         versions = [memory, *memories.earlier_versions(self._db, memory)]
