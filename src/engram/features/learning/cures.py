@@ -16,6 +16,7 @@ _CALLED_WRONGLY = re.compile(
     r"|no such (?:option|command)|unexpected argument|ERESOLVE|exit code:? 12[67]",
     re.IGNORECASE,
 )
+_OTHER_JOBS = frozenset({"install", "add", "help", "version", "fix", "write", "update"})
 _PATH = re.compile(r"[^-=]*/[^=]*|[^-=]+\.\w{1,4}")
 _LONGEST = 160
 _REACH = 4
@@ -44,7 +45,7 @@ def _corrects(right: Command, wrong: Command) -> bool:
     if not (_is_fit(right.line) and _is_fit(wrong.line) and _CALLED_WRONGLY.search(wrong.failure or "")):
         return False
     new, old = right.line.split(), wrong.line.split()
-    if {"install", "add", "--help", "--version"} & (set(new) - set(old)):
+    if _OTHER_JOBS & (set(re.split(r"[\s:-]", right.line)) - set(re.split(r"[\s:-]", wrong.line))):
         return False
     if new[0] == old[0] and all(map(_PATH.fullmatch, set(new) ^ set(old))):
         return False

@@ -170,7 +170,7 @@ class _Search:
 
 
 def _is_part_of(group: Group, stronger: Group) -> bool:
-    likeness, words = group.centre @ stronger.centre, group.usual_words()
+    likeness, words = group.centre @ stronger.centre, group.usual_words() - _ROUTINE
     return bool(likeness >= _SAME or (likeness >= _SAME_WITH_WORDS and words and words <= stronger.usual_words(0.25)))
 
 
