@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +20,13 @@ from engram.domain.records import Imported, ImportedFile, combined
 from engram.domain.requests import Draft, FileImport, from_mapping
 from engram.files.archive import is_archive
 from engram.files.claims import Reading
-from engram.files.detect import JSON_SUFFIXES, Format, Found, Source
+from engram.files.detect import JSON_SUFFIXES, MARKDOWN_SUFFIXES, Format, Found, Source
 from engram.files.drafts import FileDrafts, drafts_from
 from engram.files.markdown import tell_twins_apart
 from engram.files.reader import read_source
-from engram.files.transcripts import transcript_format
+from engram.files.transcripts import chats, transcript_format
 from engram.text.secrets import redact
+from engram.text.shape import canonical
 from engram.write import importing, log
 
 if TYPE_CHECKING:
@@ -32,6 +36,8 @@ if TYPE_CHECKING:
 _NAMED_LOOSELY = (Format.SKILL, Format.HANDOFF)
 # These repeat one another on purpose, or name what they are about.
 _TWINS_ARE_REPEATS = (Format.INSTRUCTIONS, Format.DAILY_LOG, Format.LAYERS, Format.JSON)
+_MAY_BE_CHATS = (Format.MARKDOWN, Format.AUTO_MEMORY, Format.OPENCLAW)
+_STEP = 200
 _NOTHING = Imported(results=[], forgotten=0, problems=[])
 
 
@@ -50,11 +56,11 @@ class ImportRun:
         for agent in {source.agent for source in readings}:
             theirs = (read for source, read in readings.items() if source.agent == agent and _may_have_twins(source))
             tell_twins_apart([claim for read in theirs if isinstance(read, Reading) for claim in read.claims])
-        for done, source in enumerate(sources):
-            if progress:
-                progress(done, len(sources))
+        ends = [0, *accumulate(_steps_in(readings.get(source)) for source in sources)]
+        for source, (done, end) in zip(sources, pairwise(ends), strict=True):
             try:
-                parts.append(self._import(source, readings.get(source), found.folder))
+                with _reporting(progress, done, end, ends[-1]):
+                    parts.append(self._import(source, readings.get(source), found.folder))
             except (InvalidInput, NotAllowed) as error:
                 if done == 0 and not found.folder:
                     raise
@@ -63,7 +69,7 @@ class ImportRun:
         if found.folder:
             parts += self._retire_deleted(found.folder, sources)
         if progress:
-            progress(len(sources), len(sources))
+            progress(ends[-1], ends[-1])
         return replace(combined([*parts, *map(self._open_gate, self._have_turns)]), dry_run=self._dry_run)
 
     def _read(self, source: Source) -> Reading | InvalidInput:
@@ -89,6 +95,11 @@ class ImportRun:
             is_whole=not (read.problems or reading.is_empty),
             keys_replace=source.format not in _NAMED_LOOSELY,
             dry_run=self._dry_run,
+            written={
+                claim.fields["text"]: claim.written
+                for claim in reading.claims
+                if claim.written and canonical(claim.written) != canonical(claim.fields["text"])
+            },
         )
         stored = memory._run(importing.import_drafts, read.drafts, self._embed, file)
         new = sum(result.action != Action.DUPLICATE for result in stored.results)
@@ -108,7 +119,9 @@ class ImportRun:
             return 0
         known = set(memory._run(importing.logged_events, [entry.event or "" for entry in read.entries]))
         if (new := [entry for entry in read.entries if entry.event not in known]) and not self._dry_run:
-            memory._run(log.log, new, self._embed)
+            for start in range(0, len(new), _STEP):
+                time.sleep(importing.GAP_SECONDS if start else 0)
+                memory._run(log.log, new[start : start + _STEP], self._embed)
             self._have_turns.add(source.agent)
         return len(new)
 
@@ -118,7 +131,11 @@ class ImportRun:
             self._have_turns.add(source.agent)
         row = ImportedFile(path=told.path, format=f"{told.client} transcript", turns=told.turns)
         notices = {name: getattr(told, name) for name in ("problems", "skipped", "warnings", "redacted")}
-        return replace(_NOTHING, files=[row], **notices)
+        parts = [replace(_NOTHING, files=[row], **notices)]
+        if told.client == chats.NAME:  # the first release took such a file for notes
+            as_notes = FileImport(path=storable(str(source.path)), dry_run=self._dry_run)
+            parts.append(self._as(source.agent)._run(importing.import_drafts, [], False, as_notes))
+        return combined(parts)
 
     def _archive(self, source: Source) -> Imported:
         told = self._memory.import_archive(source.path, embed=self._embed, dry_run=self._dry_run)
@@ -132,7 +149,9 @@ class ImportRun:
             return replace(
                 _NOTHING, skipped=[f"{source.path}: It is an export of a whole memory. Name it to import it."]
             )
-        if option := next((name for name, value in self._options.items() if value is not None), None):
+        option = next((name for name, value in self._options.items() if value is not None), None)
+        is_among_notes = not source.is_named and source.path.suffix.lower() in MARKDOWN_SUFFIXES
+        if option and not is_among_notes:
             raise InvalidInput(f"{source.path} is read as it is, so {option} cannot apply to it. Import it without.")
         return self._transcript(source) if source.format is Format.TRANSCRIPT else self._archive(source)
 
@@ -166,12 +185,31 @@ _READ_ELSEWHERE = (Format.TRANSCRIPT, Format.ARCHIVE)
 
 def _sniffed(source: Source) -> Source:
     """Transcripts and archives may be too large to hold, and have readers of their own."""
-    if source.format is Format.JSON or (source.is_named and source.path.is_file()):
-        if is_archive(source.path):
-            return replace(source, format=Format.ARCHIVE)
-        if transcript_format(source.path):
-            return replace(source, format=Format.TRANSCRIPT)
-    return source
+    may_be_any = source.format is Format.JSON or (source.is_named and source.path.is_file())
+    if may_be_any and is_archive(source.path):
+        return replace(source, format=Format.ARCHIVE)
+    may_be_chat = source.format in _MAY_BE_CHATS and source.path.suffix.lower() in MARKDOWN_SUFFIXES
+    client = transcript_format(source.path) if may_be_any or may_be_chat else None
+    return replace(source, format=Format.TRANSCRIPT) if client and (may_be_chat or client != chats.NAME) else source
+
+
+def _steps_in(reading: Reading | InvalidInput | None) -> int:
+    """A file is one step of the progress, and a long one is several."""
+    return max(len(reading.claims) // _STEP, 1) if isinstance(reading, Reading) else 1
+
+
+@contextmanager
+def _reporting(progress: Progress | None, start: int, end: int, total: int) -> Iterator[None]:
+    def report(claims: int) -> None:
+        if progress:
+            progress(min(start + claims // _STEP, end - 1), total)
+
+    report(0)
+    token = importing.PROGRESS.set(report if end - start > 1 else None)
+    try:
+        yield
+    finally:
+        importing.PROGRESS.reset(token)
 
 
 def _check_size(held: list[Source]) -> None:

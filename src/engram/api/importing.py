@@ -25,7 +25,8 @@ class ImportMethods(Connection):
     ) -> Imported:
         """Import a file or a folder, whatever it holds. `defaults` are arguments of `remember` for every claim.
 
-        `dry_run` reports what would happen and changes nothing. `progress` is told the files done and their number.
+        `dry_run` reports what would happen and changes nothing. `progress` is told the steps done and their number:
+        a step is a file, or a part of a long one.
         """
         from engram.api.import_run import ImportRun
         from engram.files.detect import find_sources

@@ -1,5 +1,6 @@
 """The briefing: its sections, their order, and their shares of the budget."""
 
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from engram.briefing.candidates import Candidates
@@ -17,6 +18,7 @@ from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.runtime import Context
 from engram.store import imported, inbox
+from engram.store.imported import FROM_A_FILE
 from engram.text.frame import framed
 from engram.text.shape import BYTES_PER_TOKEN, count_tokens
 
@@ -25,7 +27,6 @@ _ROOM_FOR_INBOX = 1500
 # A store this small is all in the briefing, or one search away.
 _FEW = 40
 _MOST_HABITS = 20
-_FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
 _HABIT = """(m.data LIKE '%"captured": "habit"%' AND substr(coalesce(m.source, ''), 1, 5) = 'turn:')"""
 _FOR_SUBAGENTS = ("Relevant to the task", "Other memories")
 _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
@@ -89,8 +90,7 @@ def _sections(
     at_hand, nearby = lens.at_hand(), lens.nearby()
     persona = [each for each in invariants if _is_persona(each)]
     own = [each for each in invariants if not _is_persona(each)]
-    people = (pool.ranked(Kind.PERSON, Kind.PREFERENCE, only=each) for each in (f"NOT {_FROM_A_FILE}", _FROM_A_FILE))
-    feedback = pool.ranked(Kind.FEEDBACK, only=f"NOT {_FROM_A_FILE} AND NOT {_HABIT}")
+    feedback = pool.ranked(Kind.FEEDBACK, only=f"NOT {FROM_A_FILE} AND NOT {_HABIT}")
     habits = islice(pool.ranked(Kind.FEEDBACK, only=_HABIT), _MOST_HABITS)
     return [
         Section("Identity and invariants", 16, map(word.note, own)),
@@ -100,27 +100,36 @@ def _sections(
             16,
             map(word.habit, habits),
         ),
-        Section("The user, their preferences and people", 4, map(word.note, chain(*people)), 3),
+        Section(
+            "The user, their preferences and people",
+            4,
+            map(word.note, _files_last(pool, Kind.PERSON, Kind.PREFERENCE)),
+            3,
+        ),
         Section("Identity, from imported files", 5, map(word.note, persona), 3),
-        Section("Feedback, from imported files", 4, map(word.note, pool.ranked(Kind.FEEDBACK, only=_FROM_A_FILE))),
+        Section("Feedback, from imported files", 4, map(word.note, pool.ranked(Kind.FEEDBACK, only=FROM_A_FILE))),
     ], [
         Section("Goals", 2, map(word.note, goals), 2),
         Section("This session so far", 12, past.so_far),
         Section("Last handoff", 8, handoff),
         Section("Other handoffs", 4, other_handoffs),
-        Section("Open blockers", 2, map(word.note, pool.ranked(Kind.BLOCKER)), 1),
-        Section("Next actions", 2, map(word.note, pool.ranked(Kind.TASK)), 1),
+        Section("Open blockers", 2, map(word.note, _files_last(pool, Kind.BLOCKER)), 1),
+        Section("Next actions", 2, map(word.note, _files_last(pool, Kind.TASK)), 1),
         Section("New in shared memory", 6, [[news.summary()], *map(word.note, fresh)] if news.sources else [], 4),
         Section("Relevant to the task", 10, map(word.note, relevant)),
         Section(lens.heading(), 5, map(word.note, at_hand)),
         Section("Nearby", 3, map(word.index_line, nearby)),
-        Section("Other memories", 2 if at_hand else 4, map(word.note, pool.ranked(*_INDEXED)), 0),
+        Section("Other memories", 2 if at_hand else 4, map(word.note, _files_last(pool, *_INDEXED)), 0),
         Section("Branches (`browse` or `engram tree` opens one)", 3, lens.distant() if has_branches else (), 0),
-        Section("Skills", 2, map(word.index_line, pool.ranked(Kind.SKILL))),
+        Section("Skills", 2, map(word.index_line, _files_last(pool, Kind.SKILL))),
         Section("Today and yesterday", 2, past.recent),
         Section("Before that", 1, past.earlier),
         Section("Using memory", 12, [guide(pool.audience)]),
     ]
+
+
+def _files_last(pool: Candidates, *kinds: Kind) -> Iterator[Memory]:
+    return chain.from_iterable(pool.ranked(*kinds, only=each) for each in (f"NOT {FROM_A_FILE}", FROM_A_FILE))
 
 
 def _is_persona(memory: Memory) -> bool:

@@ -13,6 +13,7 @@ from engram.domain.kinds import Kind, Origin, Status
 from engram.domain.records import Briefing, Hit, Memory
 from engram.domain.requests import Filters
 from engram.domain.skills import SHIPPED
+from engram.domain.sources import is_from_file, is_own_word
 from engram.recall.disagreements import BESIDE_RIVAL
 from engram.recall.memory_search import search
 from engram.recall.notes import with_notes
@@ -44,6 +45,8 @@ def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | No
     said = Prompt(prompt, ctx.now.astimezone(ctx.zone))
     # One place stays free for the best match.
     found = [*_triggered(ctx, said, without)[: max(most - 1, 1)], *_relevant(ctx, prompt, said)]
+    if any(map(is_own_word, found)):
+        found.sort(key=lambda memory: is_from_file(memory) and memory.kind is not Kind.SKILL)
     best = list({memory.id: memory for memory in found}.values())[:most]
     lines = {memory.id: _worded(Wording(ctx), memory) for memory in best if memory.id not in without}
     while size("\n".join(lines.values())) > _ROOM:
@@ -95,7 +98,8 @@ def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
     with ctx.read() as (db, view):
         where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")
         where = where.also(f"NOT {view.is_lapsed}")
-        sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY m.seq DESC LIMIT ?'
+        order = f"{imported.FROM_A_FILE}, m.seq DESC"
+        sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY {order} LIMIT ?'
         share = ctx.settings.hooks.trigger_share
         matched = {
             memory: words
@@ -105,4 +109,4 @@ def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
         found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
-    return sorted(found, key=lambda memory: (-matched[memory.id], -memory.importance))
+    return sorted(found, key=lambda memory: (is_from_file(memory), -matched[memory.id], -memory.importance))

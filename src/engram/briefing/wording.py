@@ -11,9 +11,11 @@ from engram.domain.capture import HABIT_LEAD
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Hit, Memory
 from engram.domain.skills import has_parts
+from engram.domain.sources import first_from
 from engram.runtime import Context
 from engram.text.shape import canonical, clip, printable
 from engram.text.triggers import schedule_in_words
+from engram.text.wrapping import unwrapped
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
@@ -28,7 +30,7 @@ _SUB_BULLET = "\n  - "
 
 def plain_lines(text: str) -> Iterator[str]:
     """The lines that say something, without hidden characters or the marks that start headings, lists and fences."""
-    for raw in text.splitlines():
+    for raw in unwrapped(text).splitlines():
         line = " ".join(_INVISIBLE.sub("", printable(raw)).split())
         if (bare := _BLOCK_MARKS.sub("", _BOLD.sub(r"\1", line))).strip("|-=: "):
             yield f"{bare.rstrip(':')}:" if line.startswith("#") and bare != line else bare
@@ -127,6 +129,9 @@ class Wording:
         if detailed and memory.source and memory.origin == Origin.IMPORT and not is_said:
             file = re.split(r"[/\\]", memory.source)[-1]
             source += f" from {plain(file, _LABEL_CHARS)}"
+        elif detailed and (place := first_from(memory)):
+            file = re.split(r"[/\\]", place)[-1]
+            source += f", edited{' by you' * (memory.origin == Origin.USER)}, first from {plain(file, _LABEL_CHARS)}"
         return source
 
     def _lead(self, memory: Memory) -> str:
@@ -140,6 +145,7 @@ class Wording:
         whole = (memory.context or "").rpartition(" > ")[2]
         heading = plain(whole, _LABEL_CHARS).rstrip(":")
         is_said = canonical(heading) in canonical(memory.title) or memory.text.startswith(f"{whole.split(' (')[0]}:")
+        is_said = is_said or f" > {whole}:" in memory.text[:_NOTE_CHARS]
         return f"{heading}: " if heading and not is_said else ""
 
     def _extras(self, memory: Memory, chars: int) -> list[str]:

@@ -1,7 +1,7 @@
 """What callers ask for, as they gave it. The operations validate these."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -66,6 +66,8 @@ class FileImport:
     """All of the file was read, so what it no longer says can be retired."""
     keys_replace: bool = True
     dry_run: bool = False
+    written: dict[str, str] = field(default_factory=dict)
+    """By a draft's text, the words as the file has them, where those differ. An earlier import may have stored them."""
 
 
 @dataclass(frozen=True, kw_only=True)

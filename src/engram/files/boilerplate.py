@@ -13,6 +13,8 @@ _REASONS = {
     r"(?:\s+(?:when |while )?working\s+(?:with|in|on)\s[\w\s-]{1,60})?\.?": "It only says what the file is for.",
     rf"(?:[\w ]{{1,30}}:\n)?(?:{_ITEM}\[[^\[\]]++\]\(#[^()]*+\)\s*+)++": "It is a table of contents.",
     r"(?:\[!\[[^\[\]]*+\]\([^()]*+\)\]\([^()]*+\)\s*+)++": "It is only badges.",
+    r"(?:!\[\](?:\([^()]*+\)|\[[^\[\]]*+\])\s*+|!\[\[[^\[\]]++\]\]\s*+)++": "It is only a picture or an embedded file.",
+    r"~~(?:[^~]|~(?!~))++~~\.?": "It is struck out.",
 }
 _LONGEST = 5000
 

@@ -14,6 +14,8 @@ class Claim:
     fields: dict[str, Any]
     first_line: int
     last_line: int
+    written: str = ""
+    """The words as the file has them, if the text has others. An earlier import may have stored those."""
 
     @property
     def context(self) -> str:

@@ -24,6 +24,7 @@ _PACKED_JSON = ".jsonl.zst"
 _READ_ENDINGS = (*MARKDOWN_SUFFIXES, *JSON_SUFFIXES, _PACKED_JSON, ".txt")
 _INSTRUCTIONS = {"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md"}
 _RULE_FILES = {".cursorrules", ".windsurfrules", "copilot-instructions.md"}
+_RULE_ENDINGS = (".mdc", ".instructions.md")
 _WORKSPACE_FILES = {"user.md", "tools.md", "memory.md", "friction-log.md", "heartbeat.md"}
 _AGENT_FOLDERS = {".claude", ".cursor", ".codex", ".gemini", ".agents", ".openclaw", ".memory", ".learnings"}
 _NEVER_NOTES = {"node_modules", "__pycache__", "site-packages", "venv"}
@@ -76,7 +77,7 @@ def resolved(path: str | os.PathLike[str]) -> Path:
 
 
 def find_sources(given: str | os.PathLike[str], *, includes: bool = True) -> Found:
-    """What to import for a file or a folder. Nothing outside the folder, or a file's own folder, is read."""
+    """What to import for a file or a folder. Outside it, only what it includes from its project is read."""
     path = resolved(given)
     is_folder = includes and os.path.isdir(path)  # noqa: PTH112  (pathlib's raises without permission)
     finder = _Finder(path if is_folder else path.parent)
@@ -106,6 +107,8 @@ class _Finder:
                 self._passed_over[path] = "It is neither Markdown nor JSON."
             elif not os.path.isfile(real):  # noqa: PTH113
                 self.found.problems.append(f"{path}: It is a broken link, or no ordinary file. Mend or remove it.")
+            elif ".specstory" in path.parts and "history" not in path.parts:
+                self._passed_over[path] = "It is SpecStory's own file, not a chat."
             elif self._is_code and not self._is_for_agents(path):
                 self._passed_over[path] = "It belongs to the code, not to an agent's memory. Name it to import it."
             else:
@@ -131,12 +134,20 @@ class _Finder:
 
     def _include(self, source: Source, line: int, written: str) -> None:
         target, place = resolved(source.path.parent / os.path.expanduser(written)), f"{source.path}:{line}"  # noqa: PTH111
-        if not target.is_relative_to(self._root):
-            self.found.skipped.append(f"{place}: @{written} is outside the folder. Import it by name.")
+        if not target.is_relative_to(self._project):
+            self.found.skipped.append(f"{place}: @{written} is outside the folder and its project. Import it by name.")
         elif not os.path.isfile(target):  # noqa: PTH113
             self.found.skipped.append(f"{place}: @{written} names no file.")
         else:
             self.add(target, target.name, is_named=True, as_format=Format.INSTRUCTIONS)
+
+    @cached_property
+    def _project(self) -> Path:
+        """The repository, or what holds a client's folder. A home folder under git counts as no repository."""
+        above, home = (self._root, *self._root.parents), resolved("~")
+        repositories = (each for each in above if os.path.lexists(each / ".git") and not home.is_relative_to(each))
+        holders = (each.parent for each in above[:2] if each.name.lower() in (*_AGENT_FOLDERS, ".github"))
+        return next(repositories, None) or next(holders, self._root)
 
     def _files(self) -> Iterator[Path]:
         def unreadable(error: OSError) -> None:
@@ -214,7 +225,9 @@ class _Finder:
             Format.LAYERS: layer_of(path),
             Format.SKILL: name == "skill.md" or self._is_in_skill(path),
             Format.INSTRUCTIONS: name in _INSTRUCTIONS,
-            Format.RULES: name in _RULE_FILES or name.endswith(".mdc") or (folder == "rules" and _is_hidden(path)),
+            Format.RULES: name in _RULE_FILES
+            or name.endswith(_RULE_ENDINGS)
+            or (folder == "rules" and _is_hidden(path)),
             Format.HANDOFF: name == "handoff.md",
             Format.DAILY_LOG: folder == "memory" and bool(re.search(r"\d{4}", name)) and _is_day(path),
             Format.OPENCLAW: workspace,

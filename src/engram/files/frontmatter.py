@@ -1,6 +1,8 @@
 """Reads the YAML block at the top of a Markdown file. People write it by hand, so it is often not valid YAML."""
 
+import json
 import re
+import tomllib
 import warnings
 from typing import Any
 
@@ -10,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from engram.domain.limits import DATA_LEVELS
 
 BLOCK = re.compile(r"\s*+---[ \t]*+\n(.*?)^(?:---|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
+_TOML = re.compile(r"\s*+\+\+\+[ \t]*+\n(.*?)^\+\+\+[ \t]*+$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"([\w-]++(?: [\w-]++){0,2})[ \t]*+:(.*)")
 _ALIAS = re.compile(r"[\s\[{,]\*[\w-]")
 _ESCAPED = re.compile(r'"(?:[^"\\]|\\["\\])*+"')
@@ -18,13 +21,33 @@ _MAX_YAML_CHARACTERS = 16_384
 
 
 def split_frontmatter(text: str) -> tuple[dict[str, Any], str]:
-    """Return the entries, with lower-case names, and the text with blank lines in their place."""
-    block = BLOCK.match(text)
-    if not block or not _is_frontmatter(block[1]):
-        return {}, text
-    entries = _as_yaml(block[1]) or _line_by_line(block[1])
-    body = "\n" * block[0].count("\n") + text[block.end() :]
-    return {str(name).lower(): value for name, value in entries.items() if value}, body
+    """Return the entries, with lower-case names, and the text with blank lines in their place.
+
+    A tool that does not notice a note's frontmatter puts its own before it, so there may be several blocks.
+    """
+    entries, end = _toml(text)
+    while (block := BLOCK.match(text, end)) and _is_frontmatter(block[1]) and (not end or _is_only_data(block[1])):
+        for name, value in (_as_yaml(block[1]) or _line_by_line(block[1])).items():
+            known = entries.get(name := str(name).lower())
+            entries[name] = value | known if isinstance(value, dict) and isinstance(known, dict) else known or value
+        end = block.end()
+    return {name: value for name, value in entries.items() if value}, "\n" * text.count("\n", 0, end) + text[end:]
+
+
+def _toml(text: str) -> tuple[dict[str, Any], int]:
+    if not (block := _TOML.match(text[:_MAX_YAML_CHARACTERS])):
+        return {}, 0
+    try:
+        entries = json.loads(json.dumps(tomllib.loads(block[1]), default=str))
+    except (ValueError, RecursionError):
+        return {}, 0
+    return {name.lower(): value for name, value in entries.items()}, block.end()
+
+
+def _is_only_data(source: str) -> bool:
+    """Unlike "Note: mind the gap" between two horizontal rules."""
+    lines = [line for line in source.split("\n") if line.strip() and line[0] not in " \t-#"]
+    return not source.startswith("\n") and all(re.match(r"[a-z_][\w-]*+:", line) for line in lines)
 
 
 def _is_frontmatter(source: str) -> bool:

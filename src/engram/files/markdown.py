@@ -20,16 +20,24 @@ from engram.files.markdown_blocks import (
     parse_blocks,
     unclosed_fences,
 )
+from engram.files.markdown_images import without_embedded
 from engram.files.markdown_passages import Passage, group_passages
 from engram.text.frame import without_instruction_block
 from engram.text.secrets import PRIVATE_TEXT, redact
 from engram.text.shape import canonical, clip
+from engram.text.wrapping import unwrapped
 
 _NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
 _FILE_NAME = re.compile(r"(?i)^[\w.-]++(?<=\.md)(?:$|\s++[-–—:]\s++)")
 _SECTION = re.compile(r"\n#{1,6} ")
 _STATEMENT_WORDS = 4
-_OPEN_FENCE = "This code fence is never closed, so the rest of the file is one memory. Close it and import again."
+_OPEN_FENCE = "This code fence is never closed, so the code is taken to end at its first blank line."
+# The files that a rule is for, as Cursor, Claude Code, Copilot and Kiro name them.
+_GLOBS = ("globs", "paths", "applyto", "filematchpattern")
+_STATUS = re.compile(r"(?im)^(?:#++ |[-*] )?[*_]*+status[*_:]*+\s++[*_]*+(\w++)")
+_ENDED = ("rejected", "superseded", "deprecated", "withdrawn", "abandoned", "obsolete")
+_STATUS_WITHIN = 600
+_UNCHANGED_KINDS = (Kind.TASK, Kind.BLOCKER, Kind.EVENT)
 
 
 def read_markdown(text: str, subject: str = "") -> Reading:
@@ -39,8 +47,10 @@ def read_markdown(text: str, subject: str = "") -> Reading:
     """
     clean, reading = cleaned(text)
     entries, body = split_frontmatter(clean)
-    if "name" in entries and entries.keys() & {"description", "type", "metadata"}:
-        reading.claims = [_note(entries, body)]
+    if "name" in entries and entries.keys() & {"description", "type", "metadata"} and "applyto" not in entries:
+        reading.claims = [note := _note(entries, body)]
+        if "key" not in note.fields:
+            note.written, note.fields["text"] = note.fields["text"], unwrapped(note.fields["text"])
     else:
         for claim in _document(entries, body, subject):
             if why := why_boilerplate(claim.fields["text"]):
@@ -65,10 +75,11 @@ def read_note(text: str, subject: str = "") -> Reading:
 
 
 def cleaned(text: str) -> tuple[str, Reading]:
-    """The text without secrets and Engram's own block, and a reading that says what was removed."""
+    """The text without secrets, embedded files and Engram's own block, and a reading that says what was removed."""
     # A private span or a key block can cross claims, and no piece of it would be recognised afterwards.
+    text, embedded = without_embedded(text)
     clean, redacted = redact(without_instruction_block(text), keep_lines=True)
-    reading = Reading(redacted=redacted)
+    reading = Reading(redacted=redacted, skipped=[Problem(line, "It is an embedded file.") for line in embedded])
     if PRIVATE_TEXT in redacted and clean.count("\n") < text.count("\n"):
         message = "<private> is never closed, so the rest of the file was left out. Close it with </private>."
         reading.problems.append(Problem(clean.count("\n") + 1, message))
@@ -121,8 +132,10 @@ def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Clai
     if any(subject.lower() in block.text.lower() for block in parsed[:1] if block.shape is Shape.HEADING):
         subject = ""
     subject = _line(entries.get("title") or entries.get("description") or subject)[:MAX_HEADING_CHARACTERS]
+    stated = _STATUS.search(f"status: {entries['status']}" if "status" in entries else body.lstrip()[:_STATUS_WITHIN])
+    ended = stated[1].capitalize() if stated and stated[1].lower() in _ENDED else ""
     if len(str(entries)) > SHARED_CHARS:
-        entries = {name: clip(_line(entries[name]), SHARED_CHARS) for name in ("globs", "paths") if name in entries}
+        entries = {name: clip(_line(entries[name]), SHARED_CHARS) for name in _GLOBS if name in entries}
     lead_ins: dict[int, str] = {}  # By a heading's line: the sentence that introduces its subsections.
     for headings, blocks in _sections(parsed):
         names = [name for heading in headings if (name := _name_of(heading))]
@@ -133,9 +146,33 @@ def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Clai
             lead_ins[headings[-1].first_line] = lead_in[-MAX_HEADING_CHARACTERS:]
         for passage in group_passages(blocks, names[-1] if names else "", kind):
             context = " > ".join(dict.fromkeys(filter(None, [subject, *path, passage.lead_in])))
-            told = passage.kind or (Kind.SKILL if passage.is_commands else None)
-            fields = _fields(_text_of(passage, names), told, context, entries)
-            yield Claim(fields, passage.blocks[0].first_line, passage.blocks[-1].last_line)
+            above = [*filter(None, [subject, *names, passage.option, *passage.lead_in.split(" > ")])]
+            if ended:
+                above[:1] = [": ".join([ended, *above[:1]])]
+            heading = f"{names[-1]}:\n" if passage.is_bare and names else ""
+            text, told = _told(passage, heading + passage.text, list(dict.fromkeys(above)))
+            written = wording.split_why(heading + passage.written)[0]
+            lines = passage.blocks[0].first_line, passage.blocks[-1].last_line
+            yield Claim(_fields(text, told, context, entries), *lines, written)
+
+
+def _told(passage: Passage, text: str, above: list[str]) -> tuple[str, Kind | None]:
+    """What is said of an option is a fact about it. Its text names the option: headings are not always shown."""
+    kind = passage.kind or (Kind.SKILL if passage.is_commands else None)
+    own = wording.plain(text.partition("\n")[0].partition(":")[0][:MAX_HEADING_CHARACTERS])
+    labels = [*above, own] if wording.names_option(own) else above
+    marked = [at for at, label in enumerate(labels) if wording.is_weighed(label) or wording.is_set_apart(label)]
+    if not marked:
+        return text, kind
+    chosen = [at for at, label in enumerate(labels) if at > marked[0] and wording.is_chosen(label)]
+    is_weighed = any(map(wording.is_weighed, labels[chosen[-1] if chosen else 0 :]))
+    # A warning under "Deprecated" still holds, and so do the commands under "Option 1: Docker".
+    if kind not in _UNCHANGED_KINDS and (is_weighed or not (chosen or kind or wording.negates(text))):
+        kind = Kind.FACT
+    start = max(marked[0] - wording.is_pros_or_cons(labels[marked[0]]), 0)
+    opening = wording.plain(text[:MAX_HEADING_CHARACTERS])
+    lead = " > ".join(label for label in above[start:] if not opening.startswith(label))
+    return f"{lead}{' > ' if len(labels) > len(above) else ': '}{text}" if lead else text, kind
 
 
 def tell_twins_apart(claims: list[Claim]) -> None:
@@ -179,15 +216,11 @@ def _name_of(heading: Block) -> str:
     return _FILE_NAME.sub("", name) if heading.level == 1 else name
 
 
-def _text_of(passage: Passage, headings: list[str]) -> str:
-    return f"{headings[-1]}:\n{passage.text}" if passage.is_bare and headings else passage.text
-
-
 def _fields(text: str, kind: Kind | None, context: str, entries: dict[str, Any]) -> dict[str, Any]:
     text, why = wording.split_why(text)
     data = {name: value for name, value in {"context": context, "frontmatter": entries}.items() if value}
-    globs = _line(entries.get("globs") or entries.get("paths") or "")
-    trigger = globs and f"working on {globs}"
+    globs = _line(next(filter(None, map(entries.get, _GLOBS)), ""))
+    trigger = f"working on {globs}" if globs.strip("*/") else ""
     optional = {"kind": kind and kind.value, "why": why, "trigger": trigger, "data": data}
     return {"text": text} | {name: value for name, value in optional.items() if value}
 

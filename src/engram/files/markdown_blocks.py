@@ -37,6 +37,7 @@ class Block:
     last_line: int
     level: int = 0
     parts: list["Block"] = field(default_factory=list)
+    is_item: bool = False
 
 
 _SHAPES = {
@@ -77,14 +78,10 @@ def comment_lines(text: str) -> list[int]:
 
 
 def unclosed_fences(text: str) -> list[int]:
-    """The line of a fence that takes the rest of the file with it."""
     if "```" not in text and "~~~" not in text:
         return []
-    tokens = block_tokens(text.rstrip())
-    if not tokens or (last := tokens[-1]).type != "fence" or not last.map:
-        return []
-    is_closed = last.map[1] - last.map[0] > 1 and text.rstrip().rpartition("\n")[2].strip().startswith(last.markup)
-    return [] if is_closed else [last.map[0] + 1]
+    lines, fences = text.split("\n"), (each for each in block_tokens(text) if each.type == "fence" and not each.level)
+    return [each.map[0] + 1 for each in fences if each.map and lines[each.map[1] - 1].strip().strip(each.markup[0])]
 
 
 def _block(node: SyntaxTreeNode, lines: list[str]) -> Block:
@@ -114,6 +111,7 @@ def _source_of(node: SyntaxTreeNode, lines: list[str]) -> Block:
 
 def _item(node: SyntaxTreeNode, lines: list[str]) -> Block:
     item = _source_of(node, lines)
+    item.is_item = True
     first, _, rest = item.text.partition("\n")
     item.text = f"{_LIST_MARKER.sub('', first)}\n{textwrap.dedent(rest)}".strip()
     return item

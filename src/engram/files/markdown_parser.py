@@ -1,10 +1,11 @@
-"""The CommonMark parser, for blocks only, with the two rules that can take more than linear time held in check."""
+"""The CommonMark parser, for blocks only, with the rules that can take too much time or text held in check."""
 
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 _MOST_UNMARKED_LINES = 5
+_FENCES = ("```", "~~~")
 
 
 def block_tokens(text: str) -> list[Token]:
@@ -12,7 +13,23 @@ def block_tokens(text: str) -> list[Token]:
     parser = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
     parser.block.ruler.at("table", _table, {"alt": ["paragraph"]})
     parser.block.ruler.at("blockquote", _quotation, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.block.ruler.at("fence", _fence, {"alt": ["paragraph", "blockquote", "list"]})
     return parser.parse(text)
+
+
+def _fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """One that is never closed ends at its first blank line, instead of taking the rest of the file."""
+    is_fence = rules_block.fence(state, start, end, True)
+    if silent or not is_fence or state.level:
+        return is_fence and rules_block.fence(state, start, end, silent)
+    if "closers" not in state.env:  # by its mark, the last line that could close a fence
+        marks = ((_text_of(state, line).rstrip(), line) for line in range(end))
+        state.env["closers"] = {mark: line for mark, line in marks if mark[:3] in _FENCES and not mark.strip(mark[0])}
+    opening = _text_of(state, start)
+    mark = opening[: len(opening) - len(opening.lstrip(opening[0]))]
+    if not any(line > start and closer.startswith(mark) for closer, line in state.env["closers"].items()):
+        end = next((line for line in range(start + 2, end) if state.isEmpty(line)), end)
+    return rules_block.fence(state, start, end, False)
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:

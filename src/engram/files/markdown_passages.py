@@ -1,10 +1,12 @@
 """Groups the blocks under one heading into passages that each make one claim."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from engram.domain.kinds import Kind
 from engram.files import markdown_wording as wording
 from engram.files.markdown_blocks import Block, Shape
+from engram.text.wrapping import unwrapped
 
 # A longer list is split even when its items are short: one memory has to fit in a briefing.
 _MAX_GROUP_CHARACTERS = 1500
@@ -17,13 +19,26 @@ class Passage:
     blocks: list[Block]
     lead_in: str = ""
     kind: Kind | None = None
+    option: str = ""
+    """The label or opening words of a paragraph above that names an option, as a heading would."""
+
+    @property
+    def written(self) -> str:
+        return self._joined([block.text for block in self.blocks])
 
     @property
     def text(self) -> str:
-        pieces = [self.blocks[0].text]
-        for before, block in zip(self.blocks, self.blocks[1:], strict=False):
-            pieces += ["\n" if block.first_line <= before.last_line + 1 else "\n\n", block.text]
-        return "".join(pieces)
+        texts = [
+            each.text if each.shape is Shape.CODE else unwrapped(each.text, is_item=each.is_item)
+            for each in self.blocks
+        ]
+        if self.blocks[0].is_item:
+            texts[0] = wording.split_checkbox(texts[0])[1]
+        return self._joined(texts)
+
+    def _joined(self, texts: list[str]) -> str:
+        gaps = ("\n" if block.first_line <= before.last_line + 1 else "\n\n" for before, block in pairwise(self.blocks))
+        return "".join(gap + text for gap, text in zip(["", *gaps], texts, strict=True))
 
     @property
     def is_bare(self) -> bool:
@@ -52,22 +67,30 @@ class _Grouping:
         self._heading = heading
         self._kind = kind
         self._open: Passage | None = None  # The passage that the next block may join.
+        self._option = ""
 
     def add(self, block: Block) -> None:
         if block.shape is Shape.BREAK:
-            self._open = None
+            self._open, self._option = None, ""
         elif block.shape is Shape.CODE or _resumes_steps(block, self._open):
             self._place(block, join=True)
         elif block.shape is not Shape.PROSE:
             self._add_list(block)
         elif not wording.says_nothing(block.text):
+            self._note_option(block.text)
             self._place(block, join=wording.continues(block.text) or wording.is_lead_in(self._paragraph_before()))
+
+    def _note_option(self, paragraph: str) -> None:
+        """It holds for the pros and cons that follow, and for a list right under it."""
+        label = wording.plain(paragraph.partition("\n")[0][:_MAX_LEAD_IN_CHARACTERS])
+        if not wording.is_pros_or_cons(label.partition(":")[0]):
+            self._option = label if wording.names_option(label) else ""
 
     def _place(self, block: Block, *, join: bool, lead_in: str = "", kind: Kind | None = None) -> None:
         if join and self._open:
             self._open.blocks.append(block)
         else:
-            self._open = Passage([block], lead_in, kind or self._kind)
+            self._open = Passage([block], lead_in, kind or self._kind, self._option)
             self.passages.append(self._open)
 
     def _paragraph_before(self) -> str:
@@ -95,9 +118,9 @@ class _Grouping:
         context = " > ".join(dict.fromkeys(filter(None, [label, lead_in[-_MAX_LEAD_IN_CHARACTERS:]])))
         self._open = None
         for item in items:
-            box_kind, item.text = wording.split_checkbox(item.text)
+            box_kind = wording.split_checkbox(item.text)[0]
             leans = box_kind is None and wording.continues(item.text)
-            self._place(item, join=leans, lead_in=context, kind=box_kind or kind)
+            self._place(item, join=leans, lead_in=context, kind=box_kind or wording.kind_of_subtasks(item.text) or kind)
         if not wording.is_lead_in(items[-1].text):
             self._open = None  # What follows a list is about all of it, not about its last item.
 

@@ -14,7 +14,29 @@ _HEADING_KINDS = {
     Kind.FEEDBACK: r"(?:user )?(?:feedback|corrections)|lessons learn(?:ed|t)",
     Kind.REFERENCE: r"(?:useful )?(?:references|links)",
 }
-_CHECKBOX = re.compile(r"\[([ xX])\]\s++")
+# Obsidian's states too: in progress, put off, scheduled, important, in question; and cancelled.
+_CHECKBOX = re.compile(r"\[(?:(?P<Done>[xX✓✔✅]\ufe0f?)|(?P<Cancelled>[-–❌])|[ \xa0/><!?~]?)\]\s++")
+_STRUCK = re.compile(r"~~([^~]++)~~(?![^\S\n]*+\w)")
+_CHOICE = r"(?:option|alternative|approach|idea|proposal|design|solution|plan|candidate|attempt)s?"
+_DROPPED = (
+    r"(?:rejected|discarded|abandoned|declined|dismissed|dropped|ruled out|withdrawn|not (?:chosen|taken|adopted))"
+)
+_OUTDATED = r"(?:deprecated|superseded|obsolete|outdated|no longer \w+)"
+# As a label or a verdict. "Rejected payments" is a subject like any other.
+_VERDICT = r"(?:^[\W\d]*+|[(\[:,–—-] ?){0}(?: by [^()]*+| in favou?r of [^()]*+)?(?:\W*+$| ?[:)\]–—]| - )"
+_WEIGHED = re.compile(
+    rf"(?i){_VERDICT.format(_DROPPED)}|\b(?:{_DROPPED}|considered|failed|other) {_CHOICE}\b"
+    rf"|\b{_CHOICE} (?:(?:that )?(?:we|were) )?(?:{_DROPPED}|considered|tried|evaluated)\b"
+    r"|^[\W\d]*+(?:alternatives\W*+$|why not\b|why we (?:rejected|dropped|did(?: not|n['’]t))"
+    r"|(?:what|things) (?:we (?:tried|rejected)|(?:that )?did(?: not|n['’]t) work))"
+)
+_SIDE = r"(?:pros?|cons?|(?:dis)?advantages|drawbacks|[du]\w{1,3}sides|strengths|weaknesses|arguments (?:for|against))"
+_PROS_AND_CONS = re.compile(rf"(?i)[\W\d]*+{_SIDE}(?: ?(?:and|&|/) ?{_SIDE})?(?: of .*)?\W*+")
+_SET_APART = re.compile(
+    rf"(?i){_VERDICT.format(_OUTDATED)}|^[\W\d]*+(?:(?:option|alternative|approach)(?: #?(?:\d++|[a-z])\b|:)"
+    rf"|(?:{_OUTDATED}|old|previous|former) (?:{_CHOICE}|rules?|way|process|workflow)\b)"
+)
+_CHOSEN = re.compile(r"(?i)(?<!not )\b(?:chosen|accepted|selected|adopted|recommended|preferred)\b")
 _WHY = re.compile(
     r"(?:(?:^[ \t]*+[-*] )?(?:\*\*|__)why(?:[:?](?:\*\*|__)|(?:\*\*|__):)|^(?:[ \t]*+[-*] )?why:)"
     r"\s*+((?:(?!\n\n|\n[^\S\n]*+(?:[-*] |```)|\*\*[\w ]{1,30}:\*\*).)++)",
@@ -50,11 +72,46 @@ def kind_of_heading(heading: str) -> Kind | None:
 
 
 def split_checkbox(text: str) -> tuple[Kind | None, str]:
-    """An open box is a task. A ticked one is something that happened."""
-    box = _CHECKBOX.match(text)
-    if not box:
+    """An open box is a task. A ticked or cancelled one is something that happened."""
+    if not (box := _CHECKBOX.match(text)):
         return None, text
-    return (Kind.TASK, text[box.end() :]) if box[1] == " " else (Kind.EVENT, f"Done: {text[box.end() :]}")
+    state, task = box.lastgroup, text[box.end() :]
+    if struck := _STRUCK.match(task):
+        state, task = state or "Cancelled", struck[1] + task[struck.end() :]
+    return (Kind.EVENT, f"{state}: {task}") if state else (Kind.TASK, task)
+
+
+def kind_of_subtasks(item: str) -> Kind | None:
+    """For an item that only heads the checkboxes under it."""
+    head, *lines = item.split("\n")
+    kinds = {split_checkbox(line.lstrip(" \t-*+"))[0] for line in lines if line.strip()}
+    if not kinds or None in kinds or is_routine(head) or not is_fragment(head):
+        return None
+    return Kind.TASK if Kind.TASK in kinds else Kind.EVENT
+
+
+def is_weighed(heading: str) -> bool:
+    """Whether what stands under it describes a choice, and so is no rule however it is worded."""
+    return bool(_WEIGHED.search(heading)) or is_pros_or_cons(heading)
+
+
+def is_pros_or_cons(heading: str) -> bool:
+    return bool(_PROS_AND_CONS.fullmatch(heading))
+
+
+def is_set_apart(heading: str) -> bool:
+    """Whether what stands under it holds for one option only, or held once."""
+    return bool(_SET_APART.search(heading)) and not is_chosen(heading)
+
+
+def names_option(line: str) -> bool:
+    """Whether a paragraph or an item opens as "Rejected option: cron" does."""
+    label = re.split(r"[:：]| [-–—] ", plain(line[:200]), maxsplit=1)[0]
+    return word_count(label) <= _FRAGMENT_WORDS and is_fragment(label) and (is_weighed(label) or is_set_apart(label))
+
+
+def is_chosen(heading: str) -> bool:
+    return bool(_CHOSEN.search(heading))
 
 
 def split_why(text: str) -> tuple[str, str]:
@@ -112,7 +169,7 @@ def says_nothing(text: str) -> bool:
 
 def is_blank_item(text: str) -> bool:
     """Whether a list item is decoration, or a form's field that nobody filled in."""
-    return says_nothing(text) or bool(re.fullmatch(r"\[[ xX]\]|\*\*[\w ]{1,30}:\*\*", text))
+    return says_nothing(text) or bool(re.fullmatch(r"\[[ xX/-]\]|\*\*[\w ]{1,30}:\*\*", text))
 
 
 def last_sentence(text: str) -> str:

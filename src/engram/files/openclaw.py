@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ _RULE_HEADING = re.compile(r"(?i)\bbehaviou?r(?:al)?\b|\bagent patterns\b")
 _LASTING = (Kind.DECISION, Kind.FEEDBACK, Kind.PREFERENCE, Kind.PERSON)
 _PENDING = (Kind.TASK, Kind.BLOCKER)
 _RECENT_LOGS = 2
+_TICKED = re.compile(r"^\[([ xX])\]\s++")
 _TIME = re.compile(r"\b([01]?\d|2[0-3]):([0-5]\d)\b\s*+([ap]m\b)?", re.IGNORECASE)
 _STATE = re.compile(r"(?i)\b(?:state|status|summary|tl;dr|where)\b")
 _DAY_IN_TITLE = re.compile(r"\s*+# .{0,200}?(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d)?)")
@@ -61,13 +63,18 @@ def read_daily_log(path: Path, text: str) -> Reading:
     for claim in passages:
         at, kind = f"{day}T{_time_in(claim.context)}", claim.fields.get("kind")
         heading = f"## {claim.context}\n\n" if claim.context else ""
-        said = heading + claim.fields["text"] + (f"\nWhy: {why}" if (why := claim.fields.get("why")) else "")
-        seen[said] += 1
-        event = hashlib.sha256(f"{day}\n{seen[said]}\n{said}".encode()).hexdigest()[:32]
+        why = f"\nWhy: {claim.fields['why']}" if "why" in claim.fields else ""
+        said = heading + claim.fields["text"] + why
+        # By the words as written, so that a turn is known however they are read.
+        name = (
+            heading + _TICKED.sub(lambda box: "Done: " * (box[1] != " "), claim.written or claim.fields["text"]) + why
+        )
+        seen[name] += 1
+        event = hashlib.sha256(f"{day}\n{seen[name]}\n{name}".encode()).hexdigest()[:32]
         turn = {"text": said, "session": f"daily/{day}", "role": "assistant", "at": at, "event": f"daily:{event}"}
         reading.turns.append(Claim(turn, claim.first_line, claim.last_line))
         if kind in _LASTING or (kind in _PENDING and is_recent):
-            reading.claims.append(Claim(claim.fields | {"at": at}, claim.first_line, claim.last_line))
+            reading.claims.append(replace(claim, fields=claim.fields | {"at": at}))
         elif kind in _PENDING:
             reading.skipped.append(Problem(claim.first_line, "Later logs follow, so this to-do is in the log only."))
     reading.defaults = {"personal": True}

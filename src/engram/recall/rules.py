@@ -9,13 +9,17 @@ from engram.domain.kinds import Kind
 from engram.domain.records import CONCERNS, GUARDS, Memory
 from engram.recall.reading import Reading
 from engram.store import evidence, memories, repeats
-from engram.store.database import Connection, chunks, marks
+from engram.store.database import Connection, Row, chunks, marks
+from engram.store.imported import FROM_A_FILE
 from engram.store.view import View, Where
 from engram.text.concerns import Concerns, concerns_of
 from engram.text.demands import Demands, demands_of
 
 CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
-_SELECT = 'SELECT m.importance, m.seq, m.id, m.key, substr(m.text, 1, 4000), m."trigger", m.data FROM memories m'
+_SELECT = (
+    f'SELECT NOT {FROM_A_FILE}, m.importance, m.seq, m.id, m.key, substr(m.text, 1, 4000), m."trigger", m.data'
+    " FROM memories m"
+)
 _HAS_CONCERNS = """m.data LIKE '%"concerns"%'"""
 
 
@@ -25,6 +29,7 @@ class Rule(NamedTuple):
     body: str
     trigger: str | None
     given: tuple[str, ...]
+    is_from_file: bool = False
 
     @property
     def text(self) -> str:
@@ -40,20 +45,20 @@ class Rule(NamedTuple):
 
 
 def rules_of(db: Connection, view: View, kinds: Collection[Kind], most: int) -> list[Rule]:
-    """Those of these kinds, and any memory that was given concerns; the most important first."""
+    """Those of these kinds, and any memory that was given concerns; by importance, with imported ones last."""
     rows = {}
     for which in (Where(f"m.kind IN {marks(kinds)}", tuple(kinds)), Where(_HAS_CONCERNS)):
         where = holding(view).also(which.sql, *which.parameters)
-        sql = f"{_SELECT} WHERE {where.sql} ORDER BY m.importance DESC, m.observed_at DESC LIMIT ?"
-        rows.update({row[1]: tuple(row) for row in db.rows(sql, [*where.parameters, most])})
-    return [_rule(*row[2:]) for row in sorted(rows.values(), reverse=True)]
+        sql = f"{_SELECT} WHERE {where.sql} ORDER BY {FROM_A_FILE}, m.importance DESC, m.observed_at DESC LIMIT ?"
+        rows.update({row[2]: tuple(row) for row in db.rows(sql, [*where.parameters, most])})
+    return [_rule(row) for row in sorted(rows.values(), reverse=True)]
 
 
 def guards_of(db: Connection, view: View) -> list[Rule]:
     """All of them, also those whose key a project has taken: an import could hide a guard that way."""
     where = _trusted(view, view.memories()).also(f"{_HAS_CONCERNS} AND m.data LIKE ?", f'%"{GUARDS}"%')
     rows = db.rows(f"{_SELECT} WHERE {where.sql} ORDER BY m.importance DESC", where.parameters)
-    return [_rule(*row[2:]) for row in rows if json.loads(row[-1]).get(GUARDS) == CONCERNS]
+    return [_rule(row) for row in rows if json.loads(row[-1]).get(GUARDS) == CONCERNS]
 
 
 def repeated(db: Connection, view: View) -> list[Repeated]:
@@ -92,5 +97,6 @@ def _held(db: Connection, view: View, ids: Collection[str]) -> list[Memory]:
     return memories.select(db, memories.with_ids(held)) if held else []
 
 
-def _rule(id_: str, key: str, text: str, trigger: str | None, data: str) -> Rule:
-    return Rule(id_, key, text, trigger, () if data == "{}" else given_concerns(json.loads(data)))
+def _rule(row: Row) -> Rule:
+    is_own, _, _, id_, key, text, trigger, data = row
+    return Rule(id_, key, text, trigger, () if data == "{}" else given_concerns(json.loads(data)), not is_own)

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from engram.domain import limits
 from engram.domain.checks import required_text
+from engram.domain.sources import REMOVED
 from engram.store.database import Connection, marks
 from engram.store.view import View, Where
 
-REMOVED = " (since removed)"
-"""Ends the source of a memory that its file no longer says."""
+FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
 _MOST_FILES = 200
 _INDEXED_CHARS = 400  # as in the index memories_by_source
 _LAST_CHARACTER = "\U0010ffff"
@@ -20,6 +20,15 @@ def starting_with(where: Where, prefix: str) -> Where:
     indexed = f"m.source IS NOT NULL AND substr(m.source, 1, {_INDEXED_CHARS}) BETWEEN ? AND ?"
     near = where.also(indexed, start, start + _LAST_CHARACTER)
     return near.also(f"substr(m.source, 1, {len(prefix):d}) = ?", prefix)
+
+
+def was_updated(db: Connection, old: str, new: str) -> bool:
+    """Whether `update` made the one version from the other, and no import."""
+    sql = (
+        "SELECT 1 FROM journal_memories a JOIN journal_memories b ON b.entry = a.entry JOIN journal j ON j.id = a.entry"
+        " WHERE a.memory = ? AND b.memory = ? AND j.reason = 'edited'"
+    )
+    return bool(db.rows(sql, [old, new]))
 
 
 def from_files(db: Connection, view: View, files: Collection[str]) -> dict[int, str]:

@@ -1,7 +1,10 @@
 """Stores the claims of a file: like `remember`, but a bad claim is reported, and nothing old comes back."""
 
 import re
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
 
 from engram.domain import limits
@@ -10,21 +13,29 @@ from engram.domain.errors import InvalidInput, NotAllowed, NotFound
 from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Imported, Memory, Remembered
 from engram.domain.requests import Draft, FileImport
+from engram.domain.sources import edited_source, without_headings
 from engram.runtime import Context
 from engram.store import memories
-from engram.store.database import Connection, chunks, marks
+from engram.store.database import Connection, chunks, marks, new_id
 from engram.store.fingerprints import Fingerprints
-from engram.store.imported import starting_with
-from engram.store.view import View
+from engram.store.imported import starting_with, was_updated
+from engram.store.view import View, view_of
 from engram.text.secrets import redact
+from engram.text.shape import make_title
 from engram.write.disputing import check_backdated
 from engram.write.drafting import Candidate, origin_of, prepare
+from engram.write.lookalikes import IN_USE
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
-from engram.write.sources import Earlier, file_of, is_removed
+from engram.write.sources import Earlier, agrees, file_of, is_removed
 
 _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
 _EDITED = "its file was edited"
+_TURN_SECONDS, _FEWEST_STEPS = 0.3, 40
+GAP_SECONDS = 0.11
+"""Between two transactions of a long import. A writer that waits for SQLite looks again every 0.1 s."""
+PROGRESS: ContextVar[Callable[[int], None] | None] = ContextVar("progress", default=None)
+"""Hears how many claims are done, where the operation runs in its caller's thread."""
 
 
 class _DryRun(Exception):
@@ -32,26 +43,42 @@ class _DryRun(Exception):
 
 
 def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, file: FileImport) -> Imported:
-    """Each draft comes with the place in its file, for messages."""
+    """Each draft comes with the place in its file, for messages.
+
+    A long file takes many short transactions. If it is cut off, the next import finds the first part stored.
+    """
     candidates, problems = _prepared(ctx, checked_list(drafts, "claims in the file", limits.BATCH_ITEMS), file)
     prepared = [candidate for _, candidate in candidates]
     homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
-    batch = Batch(ctx, prepared, embed=embed and not file.dry_run, is_one_file=True)
-    if folder := file.folder and _path(file.folder):
-        batch.spares = lambda old: (old.source or "").startswith(folder)
-    with suppress(_DryRun), ctx.write(shared=None if destinations(prepared) is None else homes) as (db, view):
-        placing = _Placing(ctx, db, view, batch, _path(file.path), homes)
-        results, forgotten = placing.place_all(candidates, problems)
-        retired = placing.earlier.retire_rest(ctx, is_whole=file.is_whole and not problems)
-        check_backdated(ctx, db, view, [result.memory for result in results])
-        redacted = sorted({sort for candidate in prepared for sort in candidate.redacted})
-        imported = Imported(results=results, forgotten=forgotten, problems=problems, redacted=redacted, retired=retired)
-        if file.dry_run:
-            raise _DryRun
-        ctx.conclude(db, imported)
+    shared = None if destinations(prepared) is None else homes
+    placing = _Placing(ctx, prepared, file, homes, problems, embed=embed)
+    steps, is_first = placing.steps(candidates), True
+    while True:
+        with suppress(_DryRun), ctx.write(shared=shared) as (db, view):
+            placing.enter(db, view)
+            if is_done := _take_turn(steps):
+                check_backdated(ctx, db, view, [result.memory for result in placing.imported.results])
+            if file.dry_run:
+                raise _DryRun
+            if not is_done:
+                placing.batch.lookalikes.pass_over(view_of(db, ctx.caller))
+            elif is_first:  # a longer import is safe to repeat, and its report too large to keep
+                ctx.conclude(db, placing.imported)
+        if is_done:
+            break
+        is_first = False
+        time.sleep(GAP_SECONDS)
+        if report := PROGRESS.get():
+            report(len(placing.imported.results))
     if not file.dry_run:
-        batch.indexer.finish()
-    return imported
+        placing.batch.indexer.finish()
+    return placing.imported
+
+
+def _take_turn(steps: Iterator[None]) -> bool:
+    """Whether none is left. A short file is never split."""
+    until = time.monotonic() + _TURN_SECONDS
+    return all(done < _FEWEST_STEPS or time.monotonic() < until for done, _ in enumerate(steps))
 
 
 def imported_files(ctx: Context, folder: str) -> list[FileImport]:
@@ -71,40 +98,96 @@ def logged_events(ctx: Context, events: list[str]) -> list[str]:
 
 
 class _Placing:
-    def __init__(self, ctx: Context, db: Connection, view: View, batch: Batch, file: str, homes: set[str]) -> None:
-        self._ctx, self._db = ctx, db
-        self._reconciler = Reconciler(ctx, db, view, batch)
-        self._placer = self._reconciler.placer
-        self._erased = {name: Fingerprints(db, name) for name in homes}
-        self.earlier = Earlier(db, view, self._placer.versions, file, homes)
+    """One file's claims. They are matched with what is stored before any transaction, and placed within one."""
 
-    def place_all(self, candidates: list[tuple[str, Candidate]], problems: list[str]) -> tuple[list[Remembered], int]:
-        """The results, and how many claims the user had erased. What cannot be placed joins `problems`."""
-        wanted = [(place, each) for place, each in candidates if not self._is_erased(each.memory)]
-        known = {each.memory.id: self.earlier.unchanged(each) for _, each in wanted}
-        edits = self.earlier.predecessors([each for _, each in wanted if not known[each.memory.id]])
-        results = []
-        for place, candidate in wanted:
+    def __init__(
+        self,
+        ctx: Context,
+        claims: list[Candidate],
+        file: FileImport,
+        homes: set[str],
+        problems: list[str],
+        *,
+        embed: bool,
+    ) -> None:
+        self._ctx, self._file, self._homes = ctx, file, homes
+        redacted = sorted({sort for each in claims for sort in each.redacted})
+        self.imported = Imported(results=[], forgotten=0, problems=problems, redacted=redacted)
+        with ctx.read() as (db, view):
+            self.earlier = Earlier(db, view, _path(file.path), homes, file.written)
+            self._known = {each.memory.id: self.earlier.unchanged(each) for each in claims}
+            new = [each for each in claims if not self._known[each.memory.id]]
+            self._edits = self.earlier.predecessors(new)
+        self.batch = Batch(ctx, new, embed=embed and not file.dry_run, is_one_file=True)
+        said, folder = {memories.digest(each.memory.text) for each in claims}, file.folder and _path(file.folder)
+        self.batch.spares = lambda old: (
+            memories.digest(old.text) in said or bool(folder and (old.source or "").startswith(folder))
+        )
+
+    def enter(self, db: Connection, view: View) -> None:
+        """Call as each transaction begins."""
+        self._db, self._reconciler = db, Reconciler(self._ctx, db, view, self.batch)
+        self._placer = self._reconciler.placer
+        self._erased = {name: Fingerprints(db, name) for name in self._homes}
+        self.earlier.enter(db, self._placer.versions)
+
+    def steps(self, candidates: list[tuple[str, Candidate]]) -> Iterator[None]:
+        """Fills in `imported`. A transaction may end after any step."""
+        results, problems = self.imported.results, self.imported.problems
+        for place, candidate in candidates:
             try:
-                if same := known[candidate.memory.id]:
-                    result = Remembered(memory=self._holder(same), action=Action.DUPLICATE)
+                if self._is_erased(candidate.memory):
+                    self.imported = replace(self.imported, forgotten=self.imported.forgotten + 1)
+                elif same := self._known[candidate.memory.id]:
+                    results.append(replace(self._keep(candidate, same), redacted=candidate.redacted))
                 else:
-                    result = self._place(candidate, edits.get(candidate.memory.id))
-                results.append(replace(result, redacted=candidate.redacted))
+                    result = self._place(candidate, self._edits.get(candidate.memory.id))
+                    results.append(replace(result, redacted=candidate.redacted))
             except (InvalidInput, NotAllowed, NotFound) as error:  # raised before anything is written
                 problems.append(f"{place}: {error}")
-        return results, len(candidates) - len(wanted)
+            yield
+        replaced = {old.id for result in results for old in result.replaced}
+        for retired in self.earlier.retire_rest(self._ctx, replaced, is_whole=self._file.is_whole and not problems):
+            self.imported.retired.extend(filter(None, [retired]))
+            yield
+
+    def _keep(self, candidate: Candidate, same: Memory) -> Remembered:
+        """A repeat stands for the memory that holds it. What was replaced stands for itself."""
+        same = self.earlier.in_place(same, candidate)
+        latest = memories.latest_version(self._db, same)
+        if memories.digest(latest.text) == memories.digest(same.text):
+            return Remembered(memory=latest, action=Action.DUPLICATE)
+        self._trace(latest, same)
+        return Remembered(memory=same, action=Action.DUPLICATE)
+
+    def _trace(self, edit: Memory, first: Memory) -> None:
+        """On a memory that the user edited, the first release left the file's title and headings, and no source."""
+        is_untraced = edit.origin is Origin.USER and not edit.source and edit.status in IN_USE
+        if (
+            is_untraced
+            and self._ctx.caller.trust is Origin.USER
+            and was_updated(self._db, first.id, first.superseded_by or "")
+        ):
+            title = (
+                make_title(edit.text, self._ctx.settings.write.title_chars) if edit.title == first.title else edit.title
+            )
+            data = without_headings(edit) if edit.context == first.context else edit.data
+            source = edited_source(first, Origin.USER)
+            traced = replace(edit, id=new_id(), title=title, data=data, source=source, recorded_at=self._ctx.now)
+            self._placer.versions.begin()
+            stored, _ = self._placer.versions.supersede([edit], traced)
+            self._placer.versions.record(self._ctx, Action.MERGED, "traced to its file", [stored, edit])
 
     def _place(self, candidate: Candidate, edited: Memory | None) -> Remembered:
         if candidate.memory.origin is Origin.IMPORT:
             if restored := self.earlier.restore(self._ctx, candidate):
                 return Remembered(memory=restored, action=Action.CREATED)
             if "key" not in candidate.stated and (old := self.earlier.reworked(candidate) or edited):
-                old = memories.reread(self._db, old)
-                if old.status is not Status.SUPERSEDED and (
-                    "scope" not in candidate.stated or _is_beside(candidate, old)
-                ):
-                    return self._succeed(candidate, old)
+                for now in memories.select(self._db, memories.with_ids([old.id])):  # unless it was erased meanwhile
+                    if now.status is not Status.SUPERSEDED and (
+                        "scope" not in candidate.stated or _is_beside(candidate, now)
+                    ):
+                        return self._succeed(candidate, now)
         outdated = self._placer.outdated_twin(candidate)
         if outdated and not self.earlier.was_removed(candidate) and not self._was_only_edited(outdated):
             return Remembered(memory=outdated, action=Action.DUPLICATE)
@@ -121,16 +204,17 @@ class _Placing:
             return self._reconciler.place(candidate)
         successor = candidate.changed(key=old.key, scope=scope, observed_at=max(new.observed_at, old.observed_at))
         action = Action.MERGED if memories.digest(new.text) == memories.digest(old.text) else Action.SUPERSEDED
+        updated, data = self.earlier.updates(old)
+        if action is Action.SUPERSEDED:
+            updated.pop("title", None)
+        successor = replace(successor.changed(**updated, data=new.data | data), stated=successor.stated | {*updated})
+        if (updated or data) and agrees(successor, old):
+            return Remembered(memory=self.earlier.in_place(old, candidate), action=Action.DUPLICATE)
         self._placer.versions.begin()
         return self._placer.succeed(successor, [old], action, _EDITED)
 
-    def _holder(self, version: Memory) -> Memory:
-        """A repeat stands for the memory that holds it. What was replaced stands for itself."""
-        latest = memories.latest_version(self._db, version)
-        return latest if memories.digest(latest.text) == memories.digest(version.text) else version
-
     def _is_erased(self, memory: Memory) -> bool:
-        return memory.text in self._erased[memory.namespace]
+        return any(text in self._erased[memory.namespace] for text in self.earlier.spellings(memory))
 
 
 def _is_beside(candidate: Candidate, old: Memory) -> bool:

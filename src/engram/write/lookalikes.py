@@ -108,6 +108,10 @@ class Lookalikes:
                 for memory in memories.select(db, where, "m.revision DESC", _MOST_NEWCOMERS):
                     self.add(memory)
 
+    def pass_over(self, view: View) -> None:
+        """Call as a transaction ends and another will follow, so that its own changes are not taken for news."""
+        self._revisions = {name: version.revision for name, version in view.versions.items()}
+
     def add(self, memory: Memory) -> None:
         """Let the rest of the batch meet this one."""
         known = self._new.get(memory.id)

@@ -5,14 +5,18 @@ A memory's `source` is its file and lines. Once the file no longer says it, the 
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Memory
+from engram.domain.sources import REMOVED
 from engram.runtime import Context
 from engram.store import journal, memories
 from engram.store.database import Connection
-from engram.store.imported import REMOVED, starting_with
+from engram.store.imported import starting_with, was_updated
 from engram.store.view import View, Where, next_revision
 from engram.text.likeness import Texts
 from engram.write.drafting import Candidate
@@ -22,6 +26,19 @@ from engram.write.versions import Versions
 RETIRED = "retired"
 _PLACE = re.compile(rf"(.+):(\d+)(?:-\d+)?(?:{re.escape(REMOVED)})?", re.DOTALL)
 _DETAILS = ("kind", "layer", "key", "title", "why", "trigger")
+_UPDATED = (
+    "kind",
+    "type",
+    "domain",
+    "layer",
+    "title",
+    "why",
+    "trigger",
+    "until",
+    "personal",
+    "importance",
+    "confidence",
+)
 # Out of 100. A wrong pair only joins two histories: the old claim ends and the new one holds either way.
 _ALIKE = 60
 _ALIKE_IN_PLACE = 35
@@ -39,27 +56,53 @@ def is_removed(memory: Memory) -> bool:
 
 
 class Earlier:
-    """The versions that one file gave, within one transaction."""
+    """The versions that one file gave. Matching only reads; what writes needs `enter` first."""
 
-    def __init__(self, db: Connection, view: View, versions: Versions, file: str, namespaces: set[str]) -> None:
-        self._db, self._versions = db, versions
+    def __init__(self, db: Connection, view: View, file: str, namespaces: set[str], written: Mapping[str, str]) -> None:
+        self._db, self._written = db, written
         found = memories.select(db, starting_with(view.memories(), f"{file}:"))
         self._all = [each for each in found if file_of(each) == file and each.namespace in namespaces]
         self._by_words: dict[tuple[str, str], list[Memory]] = defaultdict(list)
         for memory in self._all:
             self._by_words[_words(memory)].append(memory)
         self._still_said: set[str] = set()
+        self._placed: set[str] = set()
+
+    def enter(self, db: Connection, versions: Versions) -> None:
+        self._db, self._versions = db, versions
+
+    def spellings(self, memory: Memory) -> list[str]:
+        """The texts under which the claim may have been stored."""
+        written = self._written.get(memory.text)
+        return [memory.text, written, f"{memory.context}: {written}"] if written else [memory.text]
 
     def unchanged(self, candidate: Candidate) -> Memory | None:
-        """The version that this very claim gave last time, with its lines brought up to date."""
-        same = [each for each in self._with_words(candidate) if not is_removed(each) and _agrees(candidate, each)]
-        if not same:
-            return None
-        is_first = same[-1].id not in self._still_said  # a file may say it twice
-        self._still_said.update(each.id for each in same)
-        if is_first and same[-1].source != candidate.memory.source and file_of(candidate.memory):
-            return self._moved(same[-1], candidate.memory.source)
-        return same[-1]
+        """The version that this very claim gave last time. However it reads now, one that is out of use stays so."""
+        said = [each for each in self._with_words(candidate) if not is_removed(each)]
+        same = [each for each in said if agrees(candidate, each)]
+        if not (same or "key" in candidate.stated or any(each.status in IN_USE for each in said)):
+            same = said
+        self._still_said.update(each.id for each in said if same and (each in same or each.status is Status.SUPERSEDED))
+        return same[-1] if same else None
+
+    def in_place(self, version: Memory, candidate: Candidate) -> Memory:
+        """With its lines brought up to date."""
+        is_first = version.id not in self._placed  # a file may say it twice
+        self._placed.add(version.id)
+        self._still_said.add(version.id)
+        if is_first and version.source != candidate.memory.source and file_of(candidate.memory):
+            return self._moved(version, candidate.memory.source)
+        return version
+
+    def updates(self, current: Memory) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fields and the data that were set with `update`, which no later reading of the file takes back."""
+        chain = [*(each for each in memories.earlier_versions(self._db, current) if each.key == current.key), current]
+        steps = [(old, new) for old, new in pairwise(chain) if was_updated(self._db, old.id, new.id)]
+        names = {name for old, new in steps for name in _UPDATED if getattr(old, name) != getattr(new, name)}
+        keys = {key for old, new in steps for key in new.data if old.data.get(key) != new.data[key]}
+        return {name: getattr(current, name) for name in names}, {
+            key: current.data[key] for key in keys & {*current.data}
+        }
 
     def reworked(self, candidate: Candidate) -> Memory | None:
         """The current version with these words, where only its heading, reason or trigger was edited."""
@@ -84,11 +127,11 @@ class Earlier:
 
     def predecessors(self, new: list[Candidate]) -> dict[str, Memory]:
         """By a new claim's id, the memory that it is an edit of. The likest pairs are made first."""
-        said = {_words(each.memory) for each in new}
+        said = {words for each in new for words in self._all_words(each.memory)}
         gone = [each for each in self._all if self._is_replaceable(each) and _words(each) not in said]
         own = {each.id for each in self._all} - self._still_said
         gone = [each for each in gone if all(other.id in own for other in self._said_elsewhere(each))]
-        fresh = [each.memory for each in new if not each.replaces and "key" not in each.stated]
+        fresh = [each.memory for each in new if not (each.replaces or self.reworked(each)) and "key" not in each.stated]
         texts, scored = Texts([each.text[:_COMPARED_CHARS] for each in fresh]), []
         for old in gone:
             for number, score in texts.likest(old.text[:_COMPARED_CHARS], _LIKEST):
@@ -103,16 +146,19 @@ class Earlier:
                 taken.add(old.id)
         return pairs
 
-    def retire_rest(self, ctx: Context, *, is_whole: bool) -> list[Memory]:
-        """Archive what no file says any more. A file that was read in part only tells what it has replaced."""
-        gone = []
+    def retire_rest(self, ctx: Context, replaced: set[str], *, is_whole: bool) -> Iterator[Memory | None]:
+        """Archive what no file says any more, in steps. A file that was read in part only tells what it replaced."""
+        gone = defaultdict(list)
         for memory in self._all:
-            if memory.id not in self._still_said and memory.origin is not Origin.USER and not is_removed(memory):
-                now = memories.reread(self._db, memory)
-                if is_whole or now.status is not memory.status:
-                    gone.append(self._moved(now, f"{now.source}{REMOVED}"))
-        holders = {(latest := memories.latest_version(self._db, each)).id: latest for each in gone}
-        return [retired for holder in holders.values() if (retired := self._retired(ctx, holder))]
+            is_gone = memory.id not in self._still_said and memory.origin is not Origin.USER and not is_removed(memory)
+            if is_gone and (is_whole or memory.id in replaced):
+                gone[memories.latest_version(self._db, memory).id].append(memory.id)
+                yield None
+        for holder, versions in gone.items():
+            for now in memories.select(self._db, memories.with_ids(versions)):
+                self._moved(now, f"{(now.source or '').removesuffix(REMOVED)}{REMOVED}")
+            for now in memories.select(self._db, memories.with_ids([holder])):
+                yield None if holder in replaced else self._retired(ctx, now)  # a dry run has rolled those back
 
     def _retired(self, ctx: Context, holder: Memory) -> Memory | None:
         if not is_removed(holder) or holder.status not in IN_USE or holder.origin is Origin.USER:
@@ -138,9 +184,12 @@ class Earlier:
 
     def _with_words(self, candidate: Candidate) -> list[Memory]:
         new = candidate.memory
-        found = self._by_words.get(_words(new), [])
+        found = [each for words in self._all_words(new) for each in self._by_words.get(words, [])]
         found = [each for each in found if "scope" not in candidate.stated or each.scope is new.scope]
         return [each for each in found if each.origin.trust >= new.origin.trust]
+
+    def _all_words(self, memory: Memory) -> list[tuple[str, str]]:
+        return list(dict.fromkeys((memory.namespace, memories.digest(text)) for text in self.spellings(memory)))
 
     def _moved(self, memory: Memory, source: str | None) -> Memory:
         """Outside the journal: where a claim stands in its file is no decision to undo."""
@@ -152,7 +201,7 @@ def _words(memory: Memory) -> tuple[str, str]:
     return memory.namespace, memories.digest(memory.text)
 
 
-def _agrees(candidate: Candidate, old: Memory) -> bool:
+def agrees(candidate: Candidate, old: Memory) -> bool:
     new = candidate.memory
     names = [name for name in (*_DETAILS, "personal", "importance") if name in candidate.stated]
     if (
@@ -160,7 +209,8 @@ def _agrees(candidate: Candidate, old: Memory) -> bool:
     ):  # neither keeps the key and layer it asked for
         names = [name for name in names if name not in ("key", "layer")]
     same_data = all(old.data.get(name) == value for name, value in new.data.items() if name != "frontmatter")
-    return same_data and all(getattr(new, name) == getattr(old, name) for name in names)
+    same_text = _words(new) == _words(old) and new.text.count("\n") == old.text.count("\n")
+    return same_text and same_data and all(getattr(new, name) == getattr(old, name) for name in names)
 
 
 def _is_in_place_of(new: Memory, old: Memory) -> bool:

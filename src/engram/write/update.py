@@ -8,6 +8,7 @@ from engram.domain.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import Memory, Remembered
 from engram.domain.requests import Draft
+from engram.domain.sources import edited_source, is_from_file, without_headings
 from engram.recall.embedding import Indexer
 from engram.recall.lookup import named
 from engram.runtime import Context
@@ -118,6 +119,10 @@ def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str,
         implied.update(source=None, confidence=None)
         if current.title == make_title(current.text, ctx.settings.write.title_chars):
             implied["title"] = None
+        if source := edited_source(current, ctx.caller.trust):
+            implied["source"] = source
+            if is_from_file(current):
+                implied.update(title=None, data=without_headings(current))
     kind = Kind.parse(fields.get("kind", current.kind))
     if kind is not current.kind and current.layer is current.kind.default_layer:
         implied["layer"] = kind.default_layer

@@ -36,7 +36,7 @@ _PROJECT_NOTES = {
     "gemini": ("GEMINI.md",),
     "cursor": (".cursorrules", ".cursor/rules/*.mdc"),
     "opencode": ("AGENTS.md",),
-    "copilot": (".github/copilot-instructions.md",),
+    "copilot": (".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md"),
 }
 _FIRST_RECORDS = 20
 

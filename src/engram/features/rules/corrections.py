@@ -62,6 +62,9 @@ def corrections_for(
             verdicts = {rule.id: conduct.under(rule.demands) for rule in _likely(call, [*guards, *unseen])}
             stopping = [each.id for each in guards if verdicts.get(each.id) is Verdict.AGAINST or _lifts(call, each)]
             ranked = sorted(verdicts, key=lambda each: -verdicts[each])
+            # Only the clearest case from a file comes before what the user said.
+            filed = {each.id for each in unseen if each.is_from_file} - {*ranked[:1]}
+            ranked.sort(key=filed.__contains__)
             due = [each for each in ranked if verdicts[each] >= Verdict.BEARS and each not in without]
         most = min(_MOST_CURES, settings.at_a_tool) if error else settings.at_a_tool
         lines, reasons = (_lines(ctx, db, view, ids) for ids in (due[:most], stopping[:_MOST_GUARDS]))

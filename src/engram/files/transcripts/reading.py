@@ -19,7 +19,7 @@ from engram.domain.settings import HookSettings
 from engram.domain.times import parse_time
 from engram.domain.transcripts import EVENT_PREFIX
 from engram.files.decode import without_terminal_codes
-from engram.files.transcripts import claude, codex, gemini
+from engram.files.transcripts import chats, claude, codex, gemini
 from engram.files.transcripts.records import records_in
 from engram.files.transcripts.steps import Step, name_in
 from engram.text import tool_calls
@@ -44,7 +44,7 @@ class _NoTranscript(Exception):
 
 
 def transcript_format(path: str | os.PathLike[str]) -> str | None:
-    """Whose transcript this is, going by its first records: "claude", "codex" or "gemini"."""
+    """Whose transcript this is, going by its first records: "claude", "codex", "gemini" or "markdown"."""
 
     def give_up_soon(line: int, _: str) -> None:
         if line > _SNIFFED:
@@ -52,7 +52,9 @@ def transcript_format(path: str | os.PathLike[str]) -> str | None:
 
     try:
         # A pipe can be read only once, and Markdown may well quote a transcript.
-        if Path(path).is_file() and Path(path).suffix.lower() not in (".md", ".mdc", ".markdown"):
+        if Path(path).is_file():
+            if Path(path).suffix.lower() in (".md", ".mdc", ".markdown"):
+                return chats.NAME if chats.is_chat(Path(path)) else None
             for _, record in islice(records_in(Path(path), give_up_soon), _SNIFFED):
                 if name := next((name for name, client in _CLIENTS.items() if client.recognises(record)), None):
                     return name
@@ -67,7 +69,9 @@ class Transcript:
     def __init__(self, path: Path, settings: HookSettings) -> None:
         if not (client := transcript_format(path)):
             next(records_in(path, lambda *_: None), None)  # says so if the file cannot be read at all
-            raise InvalidInput(f"{path} is not a transcript of Claude Code, Codex or Gemini CLI. Check the path.")
+            raise InvalidInput(
+                f"{path} is not a transcript of Claude Code, Codex, Gemini CLI or SpecStory. Check the path."
+            )
         self.path, self.client, self._settings = path, client, settings
         self.warnings: list[str] = []
         self.redacted: set[str] = set()
@@ -87,7 +91,8 @@ class Transcript:
 
     def turns(self, progress: Callable[[int, int], None] | None = None) -> Iterator[PastTurn]:
         recent: dict[str | None, None] = {}  # a client may write a message several times
-        steps = _CLIENTS[self.client].steps(records_in(self.path, self._complain, progress), self.path)
+        records = records_in(self.path, self._complain, progress)
+        steps = chats.steps(self.path) if self.client == chats.NAME else _CLIENTS[self.client].steps(records, self.path)
         for step in _without_commentary(steps):
             if (turn := self._turn(step)) and turn.entry.event not in recent:
                 recent[turn.entry.event] = None

@@ -1,0 +1,39 @@
+"""What a memory's source says: that a file gave it, or gave it first."""
+
+import re
+from typing import Any
+
+from engram.domain.kinds import Origin
+from engram.domain.records import Memory
+
+REMOVED = " (since removed)"
+"""Ends the source of a memory that its file no longer says."""
+_BY_USER, _BY_OTHER = "edited by you, first from ", "edited by an agent, first from "
+
+
+def is_from_file(memory: Memory) -> bool:
+    """A transcript's prompts are imported too, and still the user's own word."""
+    return memory.origin is Origin.IMPORT and not (memory.source or "").startswith("turn:")
+
+
+def is_own_word(memory: Memory) -> bool:
+    return memory.origin is Origin.USER or (memory.origin is Origin.IMPORT and not is_from_file(memory))
+
+
+def first_from(memory: Memory) -> str | None:
+    """The file and lines that an edited memory began as."""
+    source = memory.source or ""
+    return next((source.removeprefix(lead) for lead in (_BY_USER, _BY_OTHER) if source.startswith(lead)), None)
+
+
+def without_headings(memory: Memory) -> dict[str, Any]:
+    """Its data, less what its file said about its old words. The subfolder for which it holds stays."""
+    data = {name: value for name, value in memory.data.items() if name not in ("context", "frontmatter")}
+    folder = re.match(r"In [^>]+/(?= > |$)", memory.context or "")
+    return data | {"context": folder[0]} if folder else data
+
+
+def edited_source(memory: Memory, editor: Origin) -> str | None:
+    """The source once its text is edited, if it began in a file."""
+    place = (memory.source or "").removesuffix(REMOVED) if is_from_file(memory) else first_from(memory)
+    return (_BY_USER if editor is Origin.USER else _BY_OTHER) + place if place else None
