@@ -18,7 +18,9 @@ from engram.text.triggers import schedule_in_words
 from engram.text.wrapping import unwrapped
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
-_BLOCK_MARKS = re.compile(r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|`{3,}|~{3,}|[-=_*]{3,}(?: |$)| )+")
+_BLOCK_MARKS = re.compile(
+    r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|(?:`{3,}+|~{3,}+)(?:\w++$)?|[-=_*]{3,}(?: |$)| )+"
+)
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]{0,200})\*\*")
 _CLOSED = re.compile(r"""[.!?…:;,。！？]["'”’)]?$""")
 _INSTANT = re.compile(r"[\d-]{10}T[\d:.]{5,15}[+-]\d\d:\d\d")

@@ -50,7 +50,7 @@ def read_markdown(text: str, subject: str = "") -> Reading:
     if "name" in entries and entries.keys() & {"description", "type", "metadata"} and "applyto" not in entries:
         reading.claims = [note := _note(entries, body)]
         if "key" not in note.fields:
-            note.written, note.fields["text"] = note.fields["text"], unwrapped(note.fields["text"])
+            note.written, note.fields["text"] = note.fields["text"], unwrapped(note.fields["text"]).replace("\xa0", " ")
     else:
         for claim in _document(entries, body, subject):
             if why := why_boilerplate(claim.fields["text"]):
@@ -132,8 +132,7 @@ def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Clai
     if any(subject.lower() in block.text.lower() for block in parsed[:1] if block.shape is Shape.HEADING):
         subject = ""
     subject = _line(entries.get("title") or entries.get("description") or subject)[:MAX_HEADING_CHARACTERS]
-    stated = _STATUS.search(f"status: {entries['status']}" if "status" in entries else body.lstrip()[:_STATUS_WITHIN])
-    ended = stated[1].capitalize() if stated and stated[1].lower() in _ENDED else ""
+    ended = _ending(entries, body)
     if len(str(entries)) > SHARED_CHARS:
         entries = {name: clip(_line(entries[name]), SHARED_CHARS) for name in _GLOBS if name in entries}
     lead_ins: dict[int, str] = {}  # By a heading's line: the sentence that introduces its subsections.
@@ -148,12 +147,22 @@ def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Clai
             context = " > ".join(dict.fromkeys(filter(None, [subject, *path, passage.lead_in])))
             above = [*filter(None, [subject, *names, passage.option, *passage.lead_in.split(" > ")])]
             if ended:
+                above = above[bool(subject and names) :]
                 above[:1] = [": ".join([ended, *above[:1]])]
             heading = f"{names[-1]}:\n" if passage.is_bare and names else ""
             text, told = _told(passage, heading + passage.text, list(dict.fromkeys(above)))
             written = wording.split_why(heading + passage.written)[0]
             lines = passage.blocks[0].first_line, passage.blocks[-1].last_line
             yield Claim(_fields(text, told, context, entries), *lines, written)
+
+
+def _ending(entries: dict[str, Any], body: str) -> str:
+    """How a record of a decision ended, if its frontmatter or the lines under its title say that it has."""
+    opening = f"status: {entries['status']}" if "status" in entries else body.lstrip()[:_STATUS_WITHIN]
+    stated = _STATUS.search(opening)
+    if stated and stated[1].lower() in _ENDED and "\n#" not in opening[: stated.start()]:
+        return stated[1].capitalize()
+    return ""
 
 
 def _told(passage: Passage, text: str, above: list[str]) -> tuple[str, Kind | None]:

@@ -34,7 +34,7 @@ class Passage:
         ]
         if self.blocks[0].is_item:
             texts[0] = wording.split_checkbox(texts[0])[1]
-        return self._joined(texts)
+        return self._joined(texts).replace("\xa0", " ")
 
     def _joined(self, texts: list[str]) -> str:
         gaps = ("\n" if block.first_line <= before.last_line + 1 else "\n\n" for before, block in pairwise(self.blocks))
@@ -67,11 +67,11 @@ class _Grouping:
         self._heading = heading
         self._kind = kind
         self._open: Passage | None = None  # The passage that the next block may join.
-        self._option = ""
+        self._option = self._last_option = ""
 
     def add(self, block: Block) -> None:
         if block.shape is Shape.BREAK:
-            self._open, self._option = None, ""
+            self._open, self._option, self._last_option = None, "", ""
         elif block.shape is Shape.CODE or _resumes_steps(block, self._open):
             self._place(block, join=True)
         elif block.shape is not Shape.PROSE:
@@ -79,12 +79,18 @@ class _Grouping:
         elif not wording.says_nothing(block.text):
             self._note_option(block.text)
             self._place(block, join=wording.continues(block.text) or wording.is_lead_in(self._paragraph_before()))
+            if self._open and self._option:
+                self._open.option = self._option
 
     def _note_option(self, paragraph: str) -> None:
         """It holds for the pros and cons that follow, and for a list right under it."""
         label = wording.plain(paragraph.partition("\n")[0][:_MAX_LEAD_IN_CHARACTERS])
-        if not wording.is_pros_or_cons(label.partition(":")[0]):
-            self._option = label if wording.names_option(label) else ""
+        if wording.is_pros_or_cons(label.partition(":")[0]):
+            self._option = self._last_option
+        elif wording.names_option(label):
+            self._option = self._last_option = label
+        else:
+            self._option = ""
 
     def _place(self, block: Block, *, join: bool, lead_in: str = "", kind: Kind | None = None) -> None:
         if join and self._open:

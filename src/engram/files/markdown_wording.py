@@ -25,7 +25,8 @@ _OUTDATED = r"(?:deprecated|superseded|obsolete|outdated|no longer \w+)"
 # As a label or a verdict. "Rejected payments" is a subject like any other.
 _VERDICT = r"(?:^[\W\d]*+|[(\[:,–—-] ?){0}(?: by [^()]*+| in favou?r of [^()]*+)?(?:\W*+$| ?[:)\]–—]| - )"
 _WEIGHED = re.compile(
-    rf"(?i){_VERDICT.format(_DROPPED)}|\b(?:{_DROPPED}|considered|failed|other) {_CHOICE}\b"
+    rf"(?i){_VERDICT.format(_DROPPED)}|\b(?:{_DROPPED}|considered|failed) {_CHOICE}\b"
+    r"|\bother (?:approaches|alternatives)\b"
     rf"|\b{_CHOICE} (?:(?:that )?(?:we|were) )?(?:{_DROPPED}|considered|tried|evaluated)\b"
     r"|^[\W\d]*+(?:alternatives\W*+$|why not\b|why we (?:rejected|dropped|did(?: not|n['’]t))"
     r"|(?:what|things) (?:we (?:tried|rejected)|(?:that )?did(?: not|n['’]t) work))"
@@ -33,7 +34,8 @@ _WEIGHED = re.compile(
 _SIDE = r"(?:pros?|cons?|(?:dis)?advantages|drawbacks|[du]\w{1,3}sides|strengths|weaknesses|arguments (?:for|against))"
 _PROS_AND_CONS = re.compile(rf"(?i)[\W\d]*+{_SIDE}(?: ?(?:and|&|/) ?{_SIDE})?(?: of .*)?\W*+")
 _SET_APART = re.compile(
-    rf"(?i){_VERDICT.format(_OUTDATED)}|^[\W\d]*+(?:(?:option|alternative|approach)(?: #?(?:\d++|[a-z])\b|:)"
+    rf"(?i){_VERDICT.format(_OUTDATED)}"
+    r"|^[\W\d]*+(?:(?:option|alternative|approach) #?(?:\d++|[a-z])\b|(?:option|alternative):"
     rf"|(?:{_OUTDATED}|old|previous|former) (?:{_CHOICE}|rules?|way|process|workflow)\b)"
 )
 _CHOSEN = re.compile(r"(?i)(?<!not )\b(?:chosen|accepted|selected|adopted|recommended|preferred)\b")

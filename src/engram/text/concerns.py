@@ -80,7 +80,7 @@ def concerns_of(text: str, given: tuple[str, ...] = ()) -> Concerns:
         files = [each for each in given if _is_path(each) or " " not in each]
         commands = [words for each in given for words in _as_command(each)]
     else:
-        files = paths_named(text)
+        files = [*globs_in(text.partition("\n")[0]), *paths_named(text)]
         warns_of = _warnings_in(text)
         named = [(words, warns_of(*at)) for words, at in commands_at(text)]
         commands = [words for words, is_warned_of in named if is_warned_of]
@@ -117,6 +117,18 @@ def paths_named(text: str) -> list[str]:
     # One slash between plain words is prose, as in "and/or".
     named = (each for each in words if "/" not in each or each in spans or each.endswith("/") or is_file_name(each))
     return list(dict.fromkeys(each for each in named if len(each) <= _LONGEST and _is_path(each)))
+
+
+def globs_in(trigger: str) -> list[str]:
+    """The patterns of a trigger that a rule file gave, such as "working on src/**, *.{ts,tsx}"."""
+    if not trigger.startswith("working on "):
+        return []
+    found = []
+    for glob in re.findall(r"""(?:\{[^{}]*+\}|[^\s,{}"'\[\]])++""", trigger[len("working on ") : _MOST_CHARS]):
+        start, _, rest = glob.partition("{")
+        choices, _, end = rest.partition("}")
+        found += [start + choice.strip() + end for choice in choices.split(",")]
+    return found[:_MOST] if all(map(_is_path, found)) else []
 
 
 def commands_at(text: str) -> Iterator[tuple[Words, tuple[int, int]]]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from engram.text.actions import ACTIONS, BRANCH_FIRST, CHORES, COMMIT, NEVER, UPDATE, Action, Chore
-from engram.text.concerns import SPAN, commands_at, concerns_of, only_looks, paths_named, stem
+from engram.text.concerns import SPAN, commands_at, concerns_of, globs_in, only_looks, paths_named, stem
 from engram.text.shell import Words, commands_in, plain_words
 
 TRUNK = frozenset({"main", "master"})
@@ -89,6 +89,7 @@ def demands_of(text: str, trigger: str | None = None, given: tuple[str, ...] = (
     parts = (text[start:end].strip(" .!?;“”\n") for start, end in zip(cuts, [*cuts[1:], None], strict=True))
     read = [_Sentence(part) for part in dict.fromkeys(parts) if part][:_MOST]
     demands = [demand for each in read for demand in (each.about(given) if given else each.demands())]
+    demands += [Demand(Stance.NOTES, file=glob) for glob in ([] if given else globs_in(trigger or ""))]
     if given:  # the sentence that says most about them decides
         demands = [each for each in demands if each.stance is Stance.ASKS or each.needs or each.branches] or demands
     if any(each.action is COMMIT and each.stance is Stance.ASKS for each in demands):  # the user may say otherwise

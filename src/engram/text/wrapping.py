@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 _FENCE = re.compile(r"[ \t]*+(?:(?:[-*+]|\d++[.)]) ++)?(`{3,}+(?!.*`)|~{3,}+)")
 _ITEM = re.compile(r"[ \t]*+(?:[-*+•]|\d{1,3}+[.)])[ \t]")
@@ -30,12 +30,15 @@ def unwrapped(text: str, *, is_item: bool = False) -> str:
     pieces = []
     for number, run in enumerate(_runs(text.split("\n"))):
         is_listed = bool(_ITEM.match(run[0])) or (is_item and not number)
-        is_prose = bool(_ENDED.search(run[-1].rstrip()[-4:]))
+        breaks = [(before.strip(), line.strip()) for before, line in pairwise(run)]
+        is_wrapped = any(starmap(_is_mid_sentence, breaks))
+        is_prose = is_wrapped or bool(_ENDED.search(run[-1].rstrip()[-4:]))
         pieces += ["\n", run[0]]
-        for before, line in pairwise(run):
-            if _goes_on(before.strip(), line.strip(), is_listed=is_listed, is_prose=is_prose):
+        for (before, bare), line in zip(breaks, run[1:], strict=True):
+            is_open = is_listed or (is_wrapped and not _ENDED.search(before[-4:]))
+            if _goes_on(before, bare, is_open=is_open, is_prose=is_prose):
                 pieces[-1] = pieces[-1].rstrip()
-                pieces += ["" if _UNSPACED.match(pieces[-1][-1] + line.lstrip()[0]) else " ", line.lstrip()]
+                pieces += ["" if _UNSPACED.match(pieces[-1][-1] + bare[0]) else " ", line.lstrip()]
             else:
                 pieces += ["\n", line]
     return "".join(pieces[1:])
@@ -58,14 +61,19 @@ def _runs(lines: list[str]) -> Iterator[list[str]]:
     yield run
 
 
-def _goes_on(before: str, line: str, *, is_listed: bool, is_prose: bool) -> bool:
-    is_full, is_fresh = len(before.encode(errors="replace")) >= _FULL_LINE, line[0].isupper()
+def _goes_on(before: str, line: str, *, is_open: bool, is_prose: bool) -> bool:
     if before.endswith(("\\", "<br>")):
         return False
     if before.endswith((":", "：")):
-        return is_full and is_prose
-    if is_listed or _DANGLING.search(before[-8:]):
-        return True
-    if is_prose:
-        return is_full or not is_fresh
-    return is_full and (line[0].islower() or line[0] in "(`") and before.split()[0] != line.split()[0]
+        return is_prose and _is_full(before)
+    return is_open or (is_prose and (_is_full(before) or not line[0].isupper()))
+
+
+def _is_mid_sentence(before: str, line: str) -> bool:
+    """Commands and terse rules start in lower case too, but tend to open alike."""
+    is_cut = _is_full(before) and (line[0].islower() or line[0] in "(`") and before.split()[0] != line.split()[0]
+    return is_cut or bool(_DANGLING.search(before[-8:]))
+
+
+def _is_full(line: str) -> bool:
+    return len(line.encode(errors="replace")) >= _FULL_LINE
