@@ -6,6 +6,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
+from engram.domain.errors import NotFound
 from engram.domain.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.domain.records import Memory
 from engram.domain.times import from_micros, to_micros
@@ -60,7 +61,9 @@ def newest_first(now: datetime) -> str:
 
 
 def reread(db: Connection, memory: Memory) -> Memory:
-    return select(db, with_ids([memory.id]))[0]
+    if not (found := select(db, with_ids([memory.id]))):
+        raise NotFound(f"{memory.id} was erased meanwhile. Try again.")
+    return found[0]
 
 
 def find(db: Connection, view: View, name: str) -> Memory | None:

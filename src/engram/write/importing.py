@@ -183,11 +183,11 @@ class _Placing:
             if restored := self.earlier.restore(self._ctx, candidate):
                 return Remembered(memory=restored, action=Action.CREATED)
             if "key" not in candidate.stated and (old := self.earlier.reworked(candidate) or edited):
-                for now in memories.select(self._db, memories.with_ids([old.id])):  # unless it was erased meanwhile
-                    if now.status is not Status.SUPERSEDED and (
-                        "scope" not in candidate.stated or _is_beside(candidate, now)
-                    ):
-                        return self._succeed(candidate, now)
+                old = memories.reread(self._db, old)
+                if old.status is not Status.SUPERSEDED and (
+                    "scope" not in candidate.stated or _is_beside(candidate, old)
+                ):
+                    return self._succeed(candidate, old)
         outdated = self._placer.outdated_twin(candidate)
         if outdated and not self.earlier.was_removed(candidate) and not self._was_only_edited(outdated):
             return Remembered(memory=outdated, action=Action.DUPLICATE)

@@ -203,14 +203,15 @@ def _words(memory: Memory) -> tuple[str, str]:
 
 def agrees(candidate: Candidate, old: Memory) -> bool:
     new = candidate.memory
+    if _words(new) != _words(old) or new.text.count("\n") != old.text.count("\n"):
+        return False
     names = [name for name in (*_DETAILS, "personal", "importance") if name in candidate.stated]
     if (
         old.origin is Origin.UNTRUSTED or old.status is Status.SUPERSEDED
     ):  # neither keeps the key and layer it asked for
         names = [name for name in names if name not in ("key", "layer")]
     same_data = all(old.data.get(name) == value for name, value in new.data.items() if name != "frontmatter")
-    same_text = _words(new) == _words(old) and new.text.count("\n") == old.text.count("\n")
-    return same_text and same_data and all(getattr(new, name) == getattr(old, name) for name in names)
+    return same_data and all(getattr(new, name) == getattr(old, name) for name in names)
 
 
 def _is_in_place_of(new: Memory, old: Memory) -> bool:
