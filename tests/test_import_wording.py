@@ -189,6 +189,17 @@ def test_the_users_own_word_outranks_imports(memory, write, clock, model):
     assert memory.corrections_for("git push").shown[0] == own.id
 
 
+def test_an_undated_file_neither_replaces_nor_precedes_what_the_user_said(memory, write, clock):
+    said = {"packages": "I prefer pnpm for installing packages.", "semicolons": "Never use semicolons in TypeScript."}
+    for text in said.values():
+        memory.remember(text)
+    clock.advance(days=120)
+    memory.import_path(
+        write("a.mdc", "- I prefer yarn for installing packages.\n- Always use semicolons in TypeScript.")
+    )
+    assert {query: memory.recall(query)[0].text for query in said} == said
+
+
 def test_a_long_import_lets_others_write_and_goes_on_where_it_stopped(open_memory, write, monkeypatch):
     monkeypatch.setattr(importing, "_TURN_SECONDS", 0)
     monkeypatch.setattr(importing, "_FEWEST_STEPS", 150)

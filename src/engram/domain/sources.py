@@ -20,6 +20,16 @@ def is_own_word(memory: Memory) -> bool:
     return memory.origin is Origin.USER or (memory.origin is Origin.IMPORT and not is_from_file(memory))
 
 
+def is_undated(memory: Memory) -> bool:
+    """From a file that does not say when it was written, so its date is only that of the import."""
+    return is_from_file(memory) and memory.observed_at >= memory.recorded_at
+
+
+def gives_way(one: Memory, other: Memory) -> bool:
+    """What the user said outranks a file that may be older, however lately that was imported."""
+    return is_undated(one) and is_own_word(other)
+
+
 def first_from(memory: Memory) -> str | None:
     """The file and lines that an edited memory began as."""
     source = memory.source or ""

@@ -7,7 +7,7 @@ import numpy as np
 
 from engram.domain.kinds import Kind, Layer
 from engram.domain.records import Memory
-from engram.domain.sources import is_from_file, is_own_word
+from engram.domain.sources import is_from_file, is_own_word, is_undated
 from engram.domain.times import DAY, to_micros
 from engram.models.encoder import Floats
 from engram.runtime import Context
@@ -24,9 +24,8 @@ def boosts(
     fresh = [0.5 ** (max(now - each, 0) / DAY / settings.half_life_days) for each in said]
     # An import's date says nothing of when its words were written, so it is never newer than the user's own.
     own = [is_own_word(memory) for memory in contenders]
-    filed = [is_from_file(memory) and memory.observed_at >= memory.recorded_at for memory in contenders]
     oldest_own = min(compress(fresh, own), default=1)
-    fresh = [min(each, oldest_own) if is_filed else each for each, is_filed in zip(fresh, filed, strict=True)]
+    fresh = [min(each, oldest_own) if is_undated(it) else each for each, it in zip(fresh, contenders, strict=True)]
     usual = fmean(fresh)
     # Of two memories that say much the same, the newer is likelier to hold.
     stalest = np.where(likeness >= settings.same_subject, fresh, np.array(fresh)[:, None]).min(axis=1).tolist()

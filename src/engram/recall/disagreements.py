@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from engram.domain.kinds import Audience, Kind, Layer, Link, Origin, Scope, Status
 from engram.domain.records import Memory
+from engram.domain.sources import gives_way
 from engram.recall.reading import Reading
 from engram.recall.variety import Found
 from engram.store import disputes, edges, inbox, memories
@@ -69,6 +70,8 @@ def _is_doubt(one: Memory, other: Memory, strong: Collection[frozenset[str]]) ->
 
 def _in_order(group: list[tuple[Memory, Found]]) -> list[tuple[Memory, Found]]:
     def yields(one: Memory, other: Memory) -> bool:
+        if one.scope is other.scope and gives_way(one, other):
+            return True
         return outranks(other, one) or (
             one.scope is Scope.PROJECT and other.project is None and not outranks(one, other)
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from engram.domain.capture import is_captured
 from engram.domain.kinds import Kind, Layer, Link, Origin
 from engram.domain.records import Memory
+from engram.domain.sources import gives_way
 from engram.reconcile.alignment import Meanings
 from engram.reconcile.judge import judge
 from engram.reconcile.verdicts import Relation, Statement, Verdict
@@ -142,6 +143,8 @@ def _adds_details(new: Candidate, old: Memory) -> bool:
 
 def _needs_the_user(memory: Memory, old: Memory) -> bool:
     """An agent's change to a guarded memory is not refused here: it becomes a proposal."""
+    if gives_way(memory, old):
+        return True
     if memory.origin is Origin.AGENT:
         return False
     return old.layer is Layer.INVARIANT or (is_guarded(old) and memory.origin.trust < old.origin.trust)
