@@ -210,3 +210,33 @@ def test_the_commands_trust_only_what_was_already_waiting(ann, bob, engram):
     assert "Accepted 0" in run("share", "--accept")
     assert "long.d/port.md" in run("sync")
     assert "Accepted 1" in run("share", "--accept") and bob.get("port").text == PORT
+
+
+def test_a_rule_and_a_skill_arrive_whole(ann, bob, git):
+    rule = {"kind": "feedback", "concerns": ["terraform apply"], "importance": 0.9, "data": {"ticket": [7, "ops: #1"]}}
+    ann.remember("Show the plan before any change to the cloud", key="plan", guard=True, **rule)
+    ann.save_skill("rotate", "Rotate the keys", trigger="on a leak", steps=["Make a key", "Drop the old one"], scope="project")
+    ann.link("plan", "port", "depends_on")
+    ann.link("rotate", "port")
+    sync(ann)
+    commit(git, ann)
+    pull(git, bob, ann)
+    sync(bob)
+    assert any("terraform apply" in line for item in bob.review() for line in item.evidence)
+    answer_all(bob, "accept")
+    got = bob.get("plan")
+    assert (got.importance, got.data) == (0.9, {"concerns": ["terraform apply"], "ticket": [7, "ops: #1"]})
+    assert "Show the plan" in bob.corrections_for("terraform apply").text
+    assert [(each.link, each.memory.key) for each in bob.neighbours("plan")] == [("depends_on", "port")]
+    assert bob.skill("rotate").steps == ["Make a key", "Drop the old one"]
+    bob.share()
+    assert git(bob.folder, "status", "--porcelain") == ""
+
+    ann.unlink("rotate", "port")
+    ann.update("plan", concerns="tofu apply")
+    sync(ann)
+    commit(git, ann)
+    pull(git, bob, ann)
+    answer_all(bob, "accept")
+    assert (bob.get("plan").data["concerns"], bob.neighbours("rotate")) == (["tofu apply"], [])
+    assert git(bob.folder, "status", "--porcelain") == ""

@@ -225,3 +225,20 @@ def test_update_places_a_memory_and_browse_zooms_into_it(connect, memory):
     assert "- Safety (1): Heat" in call("browse")
     assert "- Safety/Heat (1)" in call("browse", branch="Safety")
     assert "Wear gloves" in call("browse", branch="Safety/Heat")
+
+
+@pytest.mark.one_database
+def test_quoted_numbers_and_lists_are_understood_and_a_project_is_never_guessed(connect, open_memory):
+    server, kiln = connect(["--project", "kiln"]), open_memory(project="kiln", clock=None)
+    for key, concerns in {"a": '["make seed", "db/{x,y}.sql"]', "b": ["make seed", "db/{x,y}.sql"]}.items():
+        server.call("remember", text=f"Back up table {key} first", kind="feedback", key=key, concerns=concerns)
+        assert kiln.get(key).data["concerns"] == ["make seed", "db/{x,y}.sql"]
+    assert "Back up table" in kiln.corrections_for("make seed").text
+    assert server.call("recall", query="back up table", limit="1", check="False").count("Back up") == 1
+    assert "integer" in server.call("recall", fails=True, query="table", limit="many")
+
+    nowhere = connect()
+    assert "scope='global'" in nowhere.call("remember", fails=True, text="Billing uses MySQL")
+    nowhere.call("remember", text="The office closes at six", scope="global")
+    nowhere.call("remember", text="Mira prefers reports by email")
+    assert len(open_memory().list()) == 2

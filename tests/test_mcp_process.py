@@ -85,3 +85,13 @@ def test_the_server_leaves_the_model_to_the_resident(start, store, model):
 
     assert resident.status(store).model
     assert process.communicate(timeout=60) == (b"", b"False\n")
+
+
+@pytest.mark.holds_store
+@pytest.mark.one_database
+def test_half_an_emoji_does_not_cost_the_message(start, memory):
+    server = start(SERVER)
+    ask(server, "initialize", **HELLO)
+    save(server, "Cut \ud83d, whole \U0001f600, written \\ud83d")
+    assert [each.text for each in memory.list()] == ["Cut \ufffd, whole \U0001f600, written \\ud83d"]
+    server.stdin.close()

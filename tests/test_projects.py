@@ -1,9 +1,13 @@
+import json
+import os
+import platform
 import shutil
+from dataclasses import replace
 
 import pytest
 from checks import files_holding, refused, texts
 
-from engram import InvalidInput, NotFound
+from engram import InvalidInput, NotFound, ProjectRef
 
 NOTE = "The web package is built with Vite"
 
@@ -141,3 +145,184 @@ def test_a_bad_merge_changes_nothing(open_memory):
     with refused("."):
         kiln.merge_projects("kiln", "kiln")
     assert texts(kiln.list()) == [NOTE]
+
+
+@pytest.mark.one_database
+def test_only_what_is_plainly_about_a_person_leaves_its_project(open_memory):
+    facts = ["Acme uses MySQL for billing", "Checkout uses Postgres", "Jenkins runs the nightly build"]
+    facts += ["Secret Manager: holds the signing keys.", "Globex owns the payments API"]
+    local = ["Initech prefers invoices by post", "Cassandra likes wide rows", "I prefer tabs in this repo"]
+    local += ["You are an expert in TypeScript", "User service prefers gRPC", "My billing service uses Redis"]
+    people = ["Mira prefers reports by email, not Slack", "I live in Leeds", "Zxandra is allergic to nuts"]
+    people += ["Ludmila is our staff engineer", "The user prefers dark themes", "My sister Noor plays the cello"]
+    kiln = open_memory(project="kiln")
+    saved = [kiln.remember(text, reconcile=False).memory for text in (*facts, *local, *people)]
+    assert {(each.kind, each.personal) for each in saved[: len(facts)]} == {("fact", False)}
+    kiln.remember("Use pnpm in this repository", kind="preference")
+    assert sorted(texts(open_memory(project="loom").list())) == sorted(people)
+
+
+@pytest.fixture
+def twins(make_repo, git, tmp_path):
+    """Two repositories that began as one starter."""
+    starter = make_repo("starter")
+    for name in ("acme", "globex"):
+        git(tmp_path, "clone", starter, name)
+        git(tmp_path / name, "remote", "remove", "origin")
+    return tmp_path / "acme", tmp_path / "globex"
+
+
+def test_copies_of_one_starter_are_two_projects(open_memory, seen_from, twins, git):
+    for folder in twins:
+        open_memory(folder=folder).remember(f"{NOTE} for {folder.name}")
+    for has_remotes in (False, True):
+        for folder in twins:
+            if has_remotes:
+                git(folder, "remote", "add", "origin", f"git@example.com:studio/{folder.name}.git")
+            assert seen_from(folder) == [f"{NOTE} for {folder.name}"]
+
+
+@pytest.mark.one_database
+def test_a_clone_that_gives_up_the_starters_remote_shares_nothing_with_it(
+    open_memory, seen_from, twins, git, make_repo
+):
+    (acme, globex), starter = twins, "https://example.com/studio/starter"
+    git(acme, "remote", "add", "origin", starter)
+    open_memory(folder=acme).log("Set this up for Acme", session="s1")
+    git(acme, "remote", "set-url", "origin", "https://example.com/acme/shop")
+    open_memory(folder=acme).remember(NOTE)
+    original = make_repo("original", remote=starter)
+    open_memory(folder=original).remember("The starter has no database")
+    git(globex, "remote", "add", "origin", starter)
+    open_memory(folder=globex).log("Set this up for Globex", session="s2")
+    git(globex, "remote", "remove", "origin")
+    open_memory(folder=globex).remember("Invoices go out monthly")
+    seen = [seen_from(each) for each in (acme, original, globex)]
+    assert seen == [[NOTE], ["The starter has no database"], ["Invoices go out monthly"]]
+
+
+def test_submodules_and_ssh_aliases_lead_to_the_same_project(
+    open_memory, seen_from, make_repo, git, tmp_path
+):
+    app = make_repo("app", remote="git@github.com:acme/quill.git")
+    open_memory(folder=app).remember(NOTE)
+    (app / ".git/modules").mkdir()  # as `git submodule add` does, which needs a shell's tools
+    git(app, "clone", "--separate-git-dir", app / ".git/modules/lib", make_repo("lib"), "vendor/lib")
+    git(app, "config", "--file", ".gitmodules", "submodule.lib.path", "vendor/lib")
+    assert (seen_from(app / "vendor/lib"), seen_from(make_repo("app/unrelated"))) == ([NOTE], [])
+    git(tmp_path, "clone", app, "second")
+    for url, expected in {
+        "github-work:acme/quill": [NOTE],
+        "git@github.com-work:acme/quill.git": [NOTE],
+        "ssh://git@ssh.github.com:443/acme/quill": [NOTE],
+        "gh:acme/quill": [NOTE],
+        "github-work:globex/quill": [],
+        "git@git.globex.com:acme/quill": [],
+    }.items():
+        git(tmp_path / "second", "remote", "set-url", "origin", url)
+        assert seen_from(tmp_path / "second") == expected, url
+
+
+@pytest.mark.one_database
+def test_a_clone_finds_a_project_that_has_just_got_its_remote(open_memory, seen_from, twins, git):
+    open_memory(folder=twins[0]).remember(NOTE)
+    for folder in twins:
+        git(folder, "remote", "add", "origin", "https://example.com/acme/shop")
+    assert seen_from(twins[1]) == [NOTE]
+
+
+@pytest.mark.one_database
+def test_nothing_goes_global_because_git_refuses_or_the_folder_is_gone(
+    open_memory, seen_from, make_repo, monkeypatch, tmp_path
+):
+    kiln = make_repo()
+    open_memory(folder=kiln).remember(NOTE)
+    with monkeypatch.context() as patched:
+        patched.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+        assert open_memory(folder=kiln).remember("Deploys go out on Tuesdays").memory.project == "kiln"
+        patched.setenv("PATH", str(tmp_path))
+        assert len(seen_from(kiln)) == 2
+    assert open_memory(folder=kiln / "deleted").remember("Glaze is kept cold").memory.project == "kiln"
+    shutil.rmtree(kiln)
+    assert open_memory(folder=kiln).remember("Shelves hold forty pots").memory.project == "kiln"
+    for client in ("acme", "globex"):
+        open_memory(folder=tmp_path / client / "app").remember(f"The app belongs to {client}")
+    assert seen_from(tmp_path / "acme/app") == ["The app belongs to acme"]
+    assert open_memory().list() == []
+
+
+@pytest.mark.one_database
+def test_code_that_is_not_in_git_yet_is_a_project_for_commands(engram, seen_from, git, tmp_path):
+    (tmp_path / "shop/src").mkdir(parents=True)
+    (tmp_path / "shop/package.json").write_text("{}")
+    assert (
+        json.loads(engram("remember", NOTE, "--json", cwd=tmp_path / "shop/src").stdout)["memory"]["project"] == "shop"
+    )
+    git(tmp_path / "shop", "init")
+    assert (seen_from(tmp_path / "shop"), seen_from(tmp_path)) == ([NOTE], [])
+
+
+def as_format_1_joined(memory, *folders):
+    aliases = [each for each in memory.caller.project.aliases if each.startswith("root:")]
+    aliases += [f"path:{platform.node()}:{os.path.realpath(each)}" for each in folders]
+    return memory.acting_as(replace(memory.caller, project=ProjectRef("acme", tuple(aliases))))
+
+
+@pytest.mark.holds_store
+def test_a_joined_project_is_found_and_split_and_can_be_joined_again(open_memory, seen_from, twins, clock):
+    acme, globex = (as_format_1_joined(open_memory(folder=each), *twins) for each in twins)
+    acme.remember(NOTE)
+    unknown = globex.remember("Invoices go out monthly").memory
+    clock.advance(days=1)
+    globex.log("The queue is slow", session="s1")
+    globex.remember("The queue has two workers", key="queue")
+    globex.remember("The queue has four workers", key="queue")
+    memory = open_memory()
+    assert [(it.action, it.target) for it in memory.mend_projects(dry_run=True)] == [("split", "globex")]
+
+    memory.mend_projects()
+    there = open_memory(folder=twins[1])
+    assert (seen_from(twins[1]), len(there.history("queue"))) == (["The queue has four workers"], 2)
+    assert (len(there.search_log("queue")), open_memory(folder=twins[0]).search_log("queue")) == (1, [])
+    there.move_memories([unknown.id])
+    assert (seen_from(twins[0]), texts(there.recall("invoices"))) == ([NOTE], [unknown.text])
+    memory.merge_projects("globex", "acme")
+    assert (len(seen_from(twins[1])), memory.mend_projects()) == (3, [])
+    assert texts(there.split_project([unknown.id]).memories) == ["The queue has four workers", unknown.text]
+    with refused("nothing to split", InvalidInput):
+        there.split_project()
+
+
+@pytest.mark.holds_store
+def test_guesses_that_went_global_go_home_and_can_come_back(open_memory, make_repo, clock):
+    kiln, loom, outside = open_memory(folder=make_repo()), open_memory(project="loom"), open_memory()
+    loom.remember(NOTE)
+    kiln.remember("Mira prefers reports by email, not Slack")
+    clock.advance(days=1)
+    kiln.log("Where is billing?", session="s1", speaker=None)
+    guess = kiln.remember("Acme uses MySQL for billing", kind="person").memory
+    clock.advance(days=1)
+    untold = kiln.acting_as(replace(kiln.caller, project=None))
+    untold.log_many([{"text": "Look at the glaze", "session": "s2", "event": "e1"}])
+    untold.remember("The glaze shelf is by the door")
+    clock.advance(days=1)
+    kiln.remember("Checkout uses Postgres", kind="person")
+    outside.remember("The office closes at six")
+
+    (lost, moved) = outside.mend_projects()
+    assert (lost.target, texts(lost.memories)) == (None, ["Checkout uses Postgres"])
+    assert (moved.target, len(moved.memories), kiln.get(guess.id).kind) == ("kiln", 2, "fact")
+    assert loom.recall("Acme MySQL billing") == loom.search_log("glaze") == []
+    assert [each.target for each in kiln.mend_projects()] == ["kiln"]
+    assert sorted(texts(outside.list())) == ["Mira prefers reports by email, not Slack", "The office closes at six"]
+    kiln.undo(moved.entries[0])
+    assert (loom.recall("Acme MySQL billing")[0].kind, kiln.mend_projects()) == ("person", [])
+
+
+@pytest.mark.one_database
+def test_doctor_names_the_command_that_mends_projects(engram, open_memory, make_repo, write_settings):
+    write_settings('[encoder]\nmodel = "none"')
+    open_memory(folder=make_repo()).remember("Acme uses MySQL for billing", kind="person")
+    assert "engram project mend" in engram("doctor").stdout
+    assert "Moved 1 memory from the global scope to kiln" in engram("project", "mend").stdout
+    assert "engram project mend" not in engram("doctor").stdout

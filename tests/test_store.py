@@ -34,13 +34,14 @@ UNPRIVILEGED = """
 import os, sys
 from engram import Engram, EngramError
 with Engram(project=None) as warm_up:
-    warm_up.remember("Warm up"), warm_up.recall("warm")
+    warm_up.remember("Warm up"), warm_up.recall("warm"), warm_up.health()
 os.environ["ENGRAM_HOME"] = os.path.dirname(sys.argv[1])
 if os.geteuid() == 0:
     os.setgid(65534), os.setuid(65534)
 try:
     with Engram(store=sys.argv[1], project=None) as memory:
         print(memory.recall("backups")[0].text)
+        assert "read-only" in memory.health().write_fault
         memory.remember("This cannot be written")
 except EngramError as error:
     print(error)

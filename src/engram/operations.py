@@ -36,6 +36,7 @@ from engram.write import (
     past_turns,
     projects,
     quoting,
+    rehoming,
     remember,
     sessions,
     syncing,
@@ -127,6 +128,10 @@ OPERATIONS: dict[str, Operation] = {
         embedding.embed_some,
         projects.list_projects,
         projects.merge_projects,
+        rehoming.misplaced,
+        rehoming.mend_projects,
+        rehoming.split_project,
+        rehoming.move_memories,
         examining.store_health,
         tokens.create_token,
         tokens.list_tokens,
@@ -139,7 +144,7 @@ OPERATIONS: dict[str, Operation] = {
 READS = frozenset(
     {"recall", "get", "history", "list_memories", "search_log", "latest_turns", "boot", "remind", "list_projects"}
     | {"neighbours", "list_entities", "entity_page", "list_handoffs", "tree", "llm_spend", "summary", "digests"}
-    | {"look", "turns_around", "logged_sessions"}
+    | {"misplaced", "look", "turns_around", "logged_sessions"}
     | {"job_states", "stats", "get_skill", "list_skills"}
     | {"export_records", "habits", "heed"}
     | {"corrections_for", "check", "snapshot"}

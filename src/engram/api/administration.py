@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from engram.api.connection import Connection, Progress, listed
 from engram.domain.caller import SHARED
 from engram.domain.records import (
+    Memory,
     MirrorState,
     NewToken,
     Project,
+    Rehomed,
     StoreHealth,
     Token,
 )
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from engram.briefing import stats as counting
     from engram.curate import llm_spend
     from engram.recall import embedding
-    from engram.write import examining, mirroring, projects, tokens
+    from engram.write import examining, mirroring, projects, rehoming, tokens
 else:
     counting = LazyModule("engram.briefing.stats")
     llm_spend = LazyModule("engram.curate.llm_spend")
@@ -30,6 +32,7 @@ else:
     examining = LazyModule("engram.write.examining")
     mirroring = LazyModule("engram.write.mirroring")
     projects = LazyModule("engram.write.projects")
+    rehoming = LazyModule("engram.write.rehoming")
     tokens = LazyModule("engram.write.tokens")
 
 
@@ -49,6 +52,18 @@ class AdministrationMethods(Connection):
     def merge_projects(self, source: str, target: str) -> Project:
         """Move one project's memories and log into another, which is then found from the folders of both."""
         return self._run(projects.merge_projects, source, target)
+
+    def mend_projects(self, *, dry_run: bool = False) -> list[Rehomed]:
+        """Move what is global by a guess into its project, and split the projects that are several repositories."""
+        return self._run(rehoming.misplaced) if dry_run else self._run(rehoming.mend_projects)
+
+    def split_project(self, taking: Iterable[str] = ()) -> Rehomed:
+        """Make this checkout a project of its own, with its sessions, their memories, and those named in `taking`."""
+        return self._run(rehoming.split_project, listed(taking))
+
+    def move_memories(self, names: Iterable[str]) -> list[Memory]:
+        """Bring memories into this project, from another or from the global scope. `undo` takes it back."""
+        return self._run(rehoming.move_memories, listed(names))
 
     def stats(self, *, days: int = 30) -> Stats:
         """Size, the briefing's tokens, what is used and what never is; growth and LLM spend over `days`."""

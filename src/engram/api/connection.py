@@ -20,7 +20,7 @@ from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.times import Clock, local_zone_name
 from engram.remote import credentials
-from engram.repo.project import detect_project
+from engram.repo.project import UNPLACED, detect_project
 from engram.repo.worktree import worktree_of
 from engram.runtime import Context, Runtime
 
@@ -93,7 +93,9 @@ class Connection:
     def caller(self) -> Caller:
         """Who asks, in which project and time zone."""
         if self._project is DETECT:
-            project = detect_project(self._folder, self.settings.user.projects) if self._folder else None
+            # Of a current folder that was deleted, the shell still has the name.
+            project = detect_project(self._folder or Path(os.environ.get("PWD", "")), self.settings.user.projects)
+            project = project or (None if self._folder else UNPLACED)
         else:
             project = ProjectRef(self._project) if self._project else None
         timezone = self.settings.user.timezone or local_zone_name()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from engram.api.connection import DETECT, Connection, Progress
 from engram.domain.transcripts import ImportedTranscript
+from engram.repo.project import UNPLACED
 
 _BATCH = 200
 
@@ -39,6 +40,8 @@ class TranscriptMethods(Connection):
             there = self
             if folder and self._project is DETECT:
                 there = self.acting_as(replace(self.caller, project=projects.of(folder), worktree=worktree_of(folder)))
+            elif self._project is DETECT and not self.caller.project:
+                there = self.acting_as(replace(self.caller, project=UNPLACED))
             while batch := [turn.entry for turn in islice(turns, _BATCH)]:
                 logged = there._run(log_past, batch, dry_run, counts["turns"] > 0)
                 counts.update(turns=logged.turns, known=logged.known, hooked=logged.hooked)

@@ -97,7 +97,19 @@ def _opened(store: str | None) -> Engram:
 
     options = chosen()
     memory = Engram(options.get("agent"), store=store, project=options.get("project", DETECT))
-    return click.get_current_context().with_resource(memory)
+    click.get_current_context().with_resource(memory)
+    return memory if "project" in options else at_work(memory)
+
+
+def at_work(memory: Engram) -> Engram:
+    """A command finds the same project as the hooks do, in a folder of code that is not in git."""
+    from dataclasses import replace
+
+    from engram.repo.project import project_of_work
+
+    if memory.folder and not memory.caller.project:
+        memory.caller = replace(memory.caller, project=project_of_work(memory.folder, memory.settings.user.projects))
+    return memory
 
 
 def chosen_memory() -> tuple[str | None, str | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from engram.cli.command import Command
-from engram.cli.invocation import chosen
+from engram.cli.invocation import at_work, chosen
 
 
 @click.command(
@@ -47,7 +47,8 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     with closing(backend):
 
         def open_in(named: Path | None) -> Engram:
-            return Engram(options.get("agent"), store=store, project=project, folder=named or folder, backend=backend)
+            memory = Engram(options.get("agent"), store=store, project=project, folder=named or folder, backend=backend)
+            return at_work(memory) if project is DETECT else memory
 
         open_in(None)  # a wrong option is reported now, not at every call
         serve_stdio(open_in, parent, find_project=project is DETECT and folder is None)

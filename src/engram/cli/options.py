@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import click
@@ -32,11 +32,14 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def _past_time(name: str, meaning: str) -> Callable[[F], F]:
-    return click.option(name, metavar="TIME", help=meaning, callback=lambda _context, _option, typed: _dated(typed))
+    def read(_context: click.Context, _option: click.Parameter, typed: str | None) -> str | None:
+        return _dated(typed, last=name == "--as-of")
+
+    return click.option(name, metavar="TIME", help=meaning, callback=read)
 
 
-def _dated(typed: str | None) -> str | None:
-    """Words such as "last week" stand for the first day of that time, in the user's time zone."""
+def _dated(typed: str | None, *, last: bool) -> str | None:
+    """Words such as "last week" stand for the first or the `last` day of that time, in the user's time zone."""
     if typed is None or not re.search("[a-z]{3}", typed, re.IGNORECASE):
         return typed
     from engram.domain.settings_file import load_settings
@@ -44,9 +47,9 @@ def _dated(typed: str | None) -> str | None:
     from engram.text.dates import find_period
 
     today = datetime.now(zone_named(load_settings().user.timezone or local_zone_name())).date()
-    for words in (typed.strip(), f"since {typed.strip()}"):  # a bare weekday or month needs a lead-in
+    for words in (f"{lead}{typed.strip()}" for lead in ("", "on ", "in ")):  # a bare weekday or month needs a lead-in
         if (period := find_period(words, today)) and period.span == (0, len(words)):
-            return period.first.isoformat()
+            return (period.end - timedelta(days=1) if last else period.first).isoformat()
     return typed
 
 
@@ -64,7 +67,7 @@ filters = together(
     click.option("--personal/--no-personal", default=None, help="Only what is personal, or only what is not."),
     _past_time("--since", "Only what was said from then on, as in 2026-03-14, yesterday or 'last week'."),
     _past_time("--before", "Only what was said before then."),
-    _past_time("--as-of", "What held at that time, even if it has changed since."),
+    _past_time("--as-of", "What held at that time, even if it has changed since. A day means its end."),
     audience,
 )
 

@@ -4,9 +4,9 @@ import click
 
 from engram.cli.command import Group
 from engram.cli.confirm import confirm, should_ask, yes_option
-from engram.cli.invocation import open_memory, open_to_read, report
+from engram.cli.invocation import open_for_change, open_memory, open_to_read, report
 from engram.cli.terminal import counted, note, say
-from engram.domain.records import Project
+from engram.domain.records import Memory, Project, Rehomed
 from engram.text.shape import one_line
 
 
@@ -16,14 +16,15 @@ from engram.text.shape import one_line
     examples="""
     engram project
     engram project merge shop-fork shop
+    engram project mend --dry-run
     """,
 )
 @click.pass_context
 def project(ctx: click.Context) -> None:
-    """List projects, or merge two.
+    """List, merge, split or mend projects.
 
-    A project is recognised by its git remote, else its first commit, else its path, so it is the same from any
-    subfolder, worktree or clone.
+    A project is recognised by its git remote, else by the checkout itself, so it is the same from any subfolder,
+    worktree, submodule or clone.
     """
     if ctx.invoked_subcommand is None:
         ctx.invoke(list_projects)
@@ -60,3 +61,65 @@ def merge(source: str, target: str, yes: bool) -> None:
         open_memory().merge_projects(source, target),
         lambda merged: say(f"Merged {source} into {merged.name}: {counted(merged.memories, 'memory', 'memories')}."),
     )
+
+
+@project.command(examples="engram project split\nengram project split staging-port 4k2m9x7q1c")
+@click.argument("memories", nargs=-1)
+def split(memories: tuple[str, ...]) -> None:
+    """Make this checkout a project of its own.
+
+    It takes along its sessions, the memories that are known to come from it, and the MEMORIES that you name by id or
+    key. `engram project merge` joins the two again.
+    """
+    report(open_for_change().split_project(memories), lambda done: _steps([done], is_done=True))
+
+
+@project.command(examples="engram project move 4k2m9x7q1c")
+@click.argument("memories", nargs=-1, required=True)
+def move(memories: tuple[str, ...]) -> None:
+    """Bring memories from another project into this one.
+
+    MEMORIES are ids, or the keys of global ones. `engram undo` takes it back.
+    """
+    report(open_for_change().move_memories(memories), lambda moved: _listed(f"Now in {moved[0].project}:", moved))
+
+
+@project.command(examples="engram project mend --dry-run\nengram project mend")
+@click.option("--dry-run", is_flag=True, help="Only list what would change.")
+def mend(dry_run: bool) -> None:
+    """Put right what `engram doctor` finds in the wrong project.
+
+    Memories that are global by a guess go to the project that they came from, or to this one if nothing shows which.
+    A project that is several repositories is split. Nothing is erased.
+    """
+    report(
+        open_for_change(creates=False).mend_projects(dry_run=dry_run), lambda steps: _steps(steps, is_done=not dry_run)
+    )
+
+
+def _steps(steps: list[Rehomed], *, is_done: bool) -> None:
+    if not steps:
+        note("Everything is in its place.")
+    for step in steps:
+        what = counted(len(step.memories), "memory", "memories")
+        what += f" and {counted(step.sessions, 'session')}" if step.sessions else ""
+        done, would, rest = {
+            "split": ("Split", "split", f"{step.target} off from {step.source}, with {what}."),
+            "merged": ("Merged", "merge", f"{step.source} into {step.target}, which its folder is now a part of."),
+            "moved": ("Moved", "move", f"{what} from the global scope to {step.target}."),
+        }[step.action]
+        heading = f"{done if is_done else f'Would {would}'} {rest}"
+        if not step.target:
+            heading = f"Nothing shows the project of {what}. Run `engram project move ID` inside it."
+        _listed(heading, step.memories)
+        if is_done and step.action == "split":
+            note(f"The rest stay in {step.source}; `engram project move ID` fetches one. To take the split back:")
+            note(f"engram project merge {step.target} {step.source}")
+        elif step.entries:
+            note(f"`engram undo {step.entries[0]}` takes the memories back, and they are then left alone.")
+
+
+def _listed(heading: str, memories: list[Memory]) -> None:
+    say(one_line(heading), bold=True)
+    for each in memories:
+        say(one_line(each.title), lead=f"  {each.id}  ")

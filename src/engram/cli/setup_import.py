@@ -10,7 +10,7 @@ from engram.agents.setup.finds import Finds, Notes, size_of
 from engram.api import Engram
 from engram.cli.habits import can_ask, go_through
 from engram.cli.index import index_with_progress
-from engram.cli.invocation import open_for_change, wants_json
+from engram.cli.invocation import chosen, open_for_change, wants_json
 from engram.cli.progress import progress_bar
 from engram.cli.render import redaction_notice
 from engram.cli.terminal import counted, say, warn
@@ -118,6 +118,8 @@ def _import_notes(memory: Engram, notes: Notes, brought: Brought) -> None:
 
 
 def _import_transcript(memory: Engram, path: Path, brought: Brought) -> None:
+    """Where set-up is run says nothing of a session that names no folder."""
+    memory = memory if "project" in chosen() else memory.acting_as(replace(memory.caller, project=None))
     imported = memory.import_transcript(path, gate=False)
     brought.turns += imported.turns
     brought.problems += imported.problems

@@ -30,6 +30,8 @@ def about_arrival(case: Case) -> list[str]:
     return [
         f"It came with the repository, in {one_line(offer.source or '.memory')}. Anyone who commits can write there.",
         *(f"Its {name}: {one_line(value)}" for name in _DETAILS[:7] if (value := getattr(offer, name))),
+        f"Its importance: {offer.importance:g}",
+        *(f"Its {one_line(name)}: {one_line(str(value))}" for name, value in offer.data.items() if name != "context"),
         *(
             f"In this project it would hide your global memory {each.id}: {one_line(each.title)}"
             for each in memories.select(case.db, everywhere)

@@ -100,7 +100,8 @@ def _restore_memories(ctx: Context, db: Connection, view: View, entry: Activity,
         states[first.id] = states.get(first.id, {}) | {"key": versions.free_key(make_key(first.title))}
     for memory in entry.memories:
         state = states.get(memory.id, {})
-        if _returns(memory, state) and "key" not in state and _is_key_taken(db, memory):
+        comes_back = _returns(memory, state) or ("project" in state and memory.status is not Status.SUPERSEDED)
+        if comes_back and "key" not in state and _is_key_taken(db, memory, state.get("project")):
             state = state | {"key": versions.free_key(make_key(memory.title))}
         if state:
             memories.change(db, memory, revision, **state)
@@ -110,9 +111,10 @@ def _returns(memory: Memory, state: State) -> bool:
     return memory.status is Status.SUPERSEDED and state.get("status", memory.status) != Status.SUPERSEDED
 
 
-def _is_key_taken(db: Connection, memory: Memory) -> bool:
+def _is_key_taken(db: Connection, memory: Memory, project: str | None) -> bool:
     holders = Where(f"m.namespace = ? AND m.key = ? AND {memories.CURRENT}", (memory.namespace, memory.key))
-    return bool(memories.count(db, holders.also("m.project = (SELECT project FROM memories WHERE id = ?)", memory.id)))
+    there = "m.id <> ? AND m.project = coalesce(?, (SELECT project FROM memories WHERE id = ?))"
+    return bool(memories.count(db, holders.also(there, memory.id, project, memory.id)))
 
 
 def _restore_links(db: Connection, namespace: str, effects: Effects) -> None:

@@ -16,7 +16,7 @@ class ProjectRef:
 
     name: str
     aliases: tuple[str, ...] = ()
-    """`remote:`, `root:` and `path:` identities, strongest first. Empty for a project named by hand."""
+    """`remote:`, `birth:`, `root:` and `path:` identities, strongest first. Empty for a project named by hand."""
 
 
 @dataclass(frozen=True, kw_only=True)

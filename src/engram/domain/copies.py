@@ -4,7 +4,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from engram.domain.kinds import Link
-from engram.domain.records import Memory
+from engram.domain.records import GUARDS, Memory
+
+# A guard is each user's own choice, and the others name what only one store has.
+_STAYS_HOME = (GUARDS, "captured", "consolidates", "of_session", "worktree")
+
+
+def travelling(data: dict[str, object]) -> dict[str, object]:
+    """What goes through git of a memory's `data`."""
+    return {name: data[name] for name in sorted(data) if name not in _STAYS_HOME}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,8 @@ from typing import Any
 
 from engram.domain.kinds import Action, Answer, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
 
+DATES = "relative_dates"
+"""The key in `data` for the days that words such as "tomorrow" meant."""
 CONCERNS = "concerns"
 """The key in a memory's `data` that lists the commands and files given for it."""
 GUARDS = "guards"
@@ -163,6 +165,21 @@ class Project:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Rehomed:
+    """One step in putting projects right."""
+
+    action: str
+    """`moved` out of the global scope, `split` off from `source`, or `merged`."""
+    source: str | None
+    target: str | None
+    """None if nothing shows where they belong, and the caller is in no project. They stay as they are."""
+    memories: list[Memory] = field(default_factory=list)
+    sessions: int = 0
+    entries: list[str] = field(default_factory=list)
+    """For `undo`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImportedFile:
     """One file of an import: what it was read as, its new and known memories, and its new turns of the log."""
 
@@ -302,6 +319,8 @@ class StoreHealth:
     index_faults: list[str] = field(default_factory=list)
     """Where the search index disagrees with the rows. It can be made again, so nothing is lost."""
     is_locked: bool = False
+    write_fault: str | None = None
+    """Why it cannot be written to, as when it is read-only."""
     memories: int = 0
     unembedded: int = 0
     """Passages that wait for the model."""

@@ -1,6 +1,7 @@
 """Instants: as callers give them, and as the store keeps them (microseconds since 1970, UTC)."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -35,6 +36,15 @@ def parse_time(value: object, name: str, zone: tzinfo) -> datetime:
     except ValueError:
         pass
     raise InvalidInput(f"Cannot read {value!r} as the time for {name}. Use ISO 8601, as in 2026-03-14T09:30.")
+
+
+def through(value: object) -> object:
+    """For what held at a time: a day with no hour stands for its end."""
+    with suppress(ValueError):
+        day = date.fromisoformat(value.strip()) if isinstance(value, str) else value
+        if isinstance(day, date) and not isinstance(day, datetime):
+            return datetime.combine(day, time.max) if 1000 < day.year < 9000 else value
+    return value
 
 
 def zone_named(name: str) -> tzinfo:

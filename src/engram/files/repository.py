@@ -3,24 +3,26 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from engram.domain import plain_files
 from engram.domain.caller import SHARED
-from engram.domain.copies import Synced
-from engram.domain.errors import Forgotten, InvalidInput
-from engram.domain.kinds import Action, Kind, Layer, Origin, Status
+from engram.domain.copies import Synced, travelling
+from engram.domain.errors import Forgotten, InvalidInput, NotFound
+from engram.domain.kinds import Action, Kind, Layer, Link, Origin, Status
 from engram.domain.mirrors import SHARING, Mirror
 from engram.domain.paths import data_folder
 from engram.domain.records import Memory
 from engram.domain.requests import Draft
 from engram.files.folder import Folder, file_stem
 from engram.files.layouts.notes import note
-from engram.files.properties import read_note
+from engram.files.properties import Note, read_note
 from engram.files.store_side import StoreSide
 from engram.files.vault.manifest import digest, stem_of, text_of
-from engram.files.vault.notes import as_body
+from engram.files.vault.notes import as_body, links_in
 from engram.files.vault.refreshing import noting
 from engram.text.shape import one_line
 
@@ -29,6 +31,8 @@ _LAYERS = (Layer.LONG, Layer.SHORT)
 _NEVER_SHARED = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE, Kind.HANDOFF)
 # An index is made from the notes, so keeping both sides of a merge is always right.
 _ATTRIBUTES = "/long.md merge=union\n/short.md merge=union\n"
+# Not `contradicts`: it would put a remark in a briefing on a stranger's word.
+_LINKS = (Link.RELATES_TO, Link.DEPENDS_ON, Link.DERIVED_FROM)
 _WHY = "\n\n**Why:** "
 _HEADING = re.compile(r"^(?=# )", re.MULTILINE)
 _MADE_FROM_NOTE = re.compile(
@@ -72,6 +76,10 @@ class Repository:
         ids = {id_ for tie in self._ties.values() for id_ in (tie.id, tie.arrival) if id_}
         self._seen = store.look(sorted(ids), project_only=True)
         self._dropped: set[str] = set()
+        self._links = {each.memory.id: each.links for each in self._seen.filed}
+        self._stems = {tie.arrival: stem for stem, tie in self._ties.items() if tie.arrival}
+        """The note of each memory that has arrived, or is shared."""
+        self._relinks: list[tuple[str, set[tuple[Link, str]], bool]] = []
 
     def sync(self, *, create: bool = False) -> Synced:
         if not create and not self._folder.root.is_dir():
@@ -81,12 +89,14 @@ class Repository:
             return self._report
         shareable = [each.memory for each in self._seen.filed if is_shareable(each.memory, self._mirror.agent)]
         ours = {file_stem(each.key): each for each in sorted(shareable, key=lambda each: each.namespace != SHARED)}
+        self._stems |= {memory.id: stem for stem, memory in ours.items()}
         try:
             self._erase()
             files = self._notes()
             for stem in sorted({*files, *ours, *self._ties}):
                 with noting(self._report):
                     self._sync_note(stem, files.get(stem, []), ours.get(stem))
+            self._link_arrivals()
             self._finish()
         finally:
             self._save()
@@ -111,6 +121,29 @@ class Repository:
                     self._remove(f"{layer}.d/{stem}.md")
                 del self._ties[stem]
 
+    def _note(self, stem: str, memory: Memory | None) -> str | None:
+        """A skill's steps are in `data`, and not in the body as well, so that they come back as steps."""
+        if not memory:
+            return None
+        links = sorted((link, self._stems[id_]) for link, id_ in self._links[memory.id] if id_ in self._stems)
+        data = travelling(
+            {name: value for name, value in memory.data.items() if (name, value) != ("context", memory.context)}
+        )
+        more: dict[str, object] = {"importance": memory.importance or "0", "data": data}
+        more |= {str(link): [f"[[{other}]]" for sort, other in links if sort is link] for link in _LINKS}
+        bare = replace(memory, data={"context": memory.context})
+        return as_body(note(stem, bare, more))
+
+    def _link_arrivals(self) -> None:
+        """After all the notes, since a link may lead to one that came later. The next sync sees the result."""
+        ids = {stem: tie.arrival for stem, tie in self._ties.items() if tie.arrival}
+        ids |= {stem: id_ for id_, stem in self._stems.items()}
+        for stem, links, is_linked in self._relinks:
+            for link, other in sorted(links):
+                if stem in ids and other in ids and stem != other:
+                    with suppress(NotFound):
+                        self._store.relink(ids[stem], ids[other], link, is_linked)
+
     def _notes(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for layer in _LAYERS:
@@ -122,7 +155,7 @@ class Repository:
         if len(names) > 1:
             raise InvalidInput(f"{' and '.join(names)} are one memory. Merge them into one file.")
         name, tie = next(iter(names), ""), self._ties.setdefault(stem, _Tie())
-        text, own = text_of(self._folder, name) if name else None, _note(stem, memory)
+        text, own = text_of(self._folder, name) if name else None, self._note(stem, memory)
         is_asked = digest(text) != tie.digest and self._notice(stem, name, text, memory)
         if digest(text) != tie.digest:  # it was not taken in, so it may not be replaced
             return
@@ -144,8 +177,9 @@ class Repository:
 
     def _notice(self, stem: str, name: str, text: str | None, memory: Memory | None) -> bool:
         """The file has changed by no doing of ours. Returns whether that raised a question."""
-        tie, own = self._ties[stem], _note(stem, memory)
+        tie, own = self._ties[stem], self._note(stem, memory)
         draft = self._draft(name, text) if text is not None else None
+        theirs, mine, was_in_step = _links_in(text, name), _links_in(own, name), digest(own) == tie.ours
         for earlier in {tie.arrival, memory.id if memory and not tie.digest else ""} & set(self._seen.waiting):
             self._store.withdraw_question(earlier)
             self._seen.waiting.remove(earlier)
@@ -164,6 +198,9 @@ class Repository:
                 raise InvalidInput(f"{name}: {error}") from None
             is_asked = received.action is Action.CREATED
             tie.arrival, tie.id, tie.ours = received.memory.id, memory.id if memory else "", tie.ours or digest(own)
+        self._relinks.append((stem, theirs - mine, True))
+        if draft and was_in_step:  # else a link may be new here, and not removed there
+            self._relinks.append((stem, mine - theirs, False))
         tie.digest = digest(text)
         return is_asked
 
@@ -172,7 +209,7 @@ class Repository:
         read, stem, layer = read_note(text, name), stem_of(name), name.partition(".")[0]
         listed = {} if read.has_frontmatter else dict(_INDEX_LINE.findall(self._index(layer).get(stem, "")))
         body, _, why = read.body.rpartition(_WHY) if _WHY in read.body else (read.body, "", "")
-        key, context = read.text("key"), read.text("context")
+        key = read.text("key")
         return Draft(
             text=body,
             why=why or None,
@@ -182,7 +219,8 @@ class Repository:
             layer=layer,
             trigger=read.text("trigger") or listed.get("trigger"),
             until=read.text("until") or listed.get("until"),
-            data={"context": context} if context else None,
+            importance=_importance_in(read, name),
+            data=_data_in(read, name) or None,
             source=f"{FOLDER}/{name}",
         )
 
@@ -247,8 +285,23 @@ class Repository:
         plain_files.write_private(str(self._state), json.dumps(ties).encode())
 
 
-def _note(stem: str, memory: Memory | None) -> str | None:
-    return as_body(note(stem, memory)) if memory else None
+def _data_in(read: Note, name: str) -> dict[str, Any]:
+    try:
+        data = json.loads(read.text("data") or "{}")
+        return travelling(data | ({"context": read.text("context")} if read.text("context") else {}))
+    except (ValueError, TypeError, RecursionError):
+        raise InvalidInput(f"{name}: data is not a JSON object on one line. Correct it, or remove it.") from None
+
+
+def _importance_in(read: Note, name: str) -> float | None:
+    try:
+        return float(read.text("importance")) if read.text("importance") else None
+    except ValueError:
+        raise InvalidInput(f"{name}: importance is no number. Use one from 0 to 1.") from None
+
+
+def _links_in(text: str | None, name: str) -> set[tuple[Link, str]]:
+    return {each for each in links_in(read_note(text or "", name)) if each[0] in _LINKS}
 
 
 def _load(path: Path) -> dict[str, _Tie]:

@@ -6,11 +6,13 @@ import numpy as np
 
 from engram.domain.checks import checked_count
 from engram.domain.kinds import Audience, Scope, Status
-from engram.domain.records import Hit, Memory, fields_of
+from engram.domain.records import DATES, Hit, Memory, fields_of
 from engram.domain.requests import Filters
+from engram.domain.times import DAY, to_micros
 from engram.recall.abstaining import margin
 from engram.recall.boosts import boosts
 from engram.recall.catalog import Mask
+from engram.recall.dating import speaks_of
 from engram.recall.disagreements import paired
 from engram.recall.expanding import other_wordings
 from engram.recall.lift import lifted
@@ -32,6 +34,7 @@ from engram.text.words import fold
 DEFAULT_LIMIT = 5
 _LIMIT_WITH_BUDGET = 100
 _MOST_HITS = 500
+_NEARBY = 8 * DAY
 
 
 def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget: int | None) -> list[Hit]:
@@ -60,15 +63,14 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
         kinds = {id(word): kind for word in search.query.words if (kind := KIND_WORDS.get(fold(word.reading)))}
         ranked = []
         if period and all(word.weak or id(word) in kinds for word in search.query.words):
-            ranked = _browsed(
-                search, selection.narrowed(since=period[0], before=period[1], kinds=set(kinds.values())), limit
-            )
+            ranked = _browsed(search, selection.narrowed(kinds=set(kinds.values())), period, limit)
             if not ranked and kinds:
                 return []
         for word in search.query.words:
             if id(word) in kinds:
                 _credit_kind(search, word, kinds[id(word)])
-        ranked = ranked or _ranked(search, selection, _relevant(search, allowed, period, limit), period)[:limit]
+        ranked = ranked or _ranked(search, selection, _relevant(search, allowed, period, limit), period)
+        ranked = [each for each in ranked if not _means_another_day(search, *each, period)][:limit]
         ranked = paired(search.db, search.view, selection.where(search.view), ranked)[:limit]
         missing = unmentioned(search, [found.number for _, found in ranked]) if ranked else ()
         hits = [
@@ -103,16 +105,37 @@ def _credit_kind(search: Search, word: Word, kind: str) -> None:
     word.floored = True
 
 
-def _browsed(search: Search, selection: Selection, limit: int) -> list[tuple[Memory, Found]]:
-    """For a query that names a period and no subject."""
-    where = search.view.without_shadowed(selection.where(search.view))
-    rows = memories.numbered(search.db, where, "m.importance DESC, m.observed_at DESC, m.seq DESC", limit)
+def _browsed(search: Search, selection: Selection, period: tuple[int, int], limit: int) -> list[tuple[Memory, Found]]:
+    """For a query that names a period and no subject: what was said of it at another time, and what was said in it."""
+    order, days = "m.importance DESC, m.observed_at DESC, m.seq DESC", search.query.period
+    ever, then = (
+        search.view.without_shadowed(each.where(search.view))
+        for each in (selection, selection.narrowed(since=period[0], before=period[1]))
+    )
+    around = ever.also(
+        "(m.data LIKE ? OR m.observed_at BETWEEN ? AND ?) AND NOT m.observed_at BETWEEN ? AND ?",
+        *(f'%"{DATES}"%', period[0] - _NEARBY, period[1] + _NEARBY, *period),
+    )
+    dated = memories.numbered(search.db, around, "m.observed_at DESC, m.seq DESC", _MOST_HITS).items()
+    rows = {number: each for number, each in dated if days and speaks_of(each, days, search.ctx.zone)}
+    rows = dict(list(rows.items())[: max(limit // 2, 1)]) | memories.numbered(search.db, then, order, limit) | rows
     if rows:
         search.query.words = []
     return [
         (memory, Found(number, None, {"date": 0.5, "importance": memory.importance / 10}))
         for number, memory in rows.items()
     ]
+
+
+def _means_another_day(search: Search, memory: Memory, found: Found, period: tuple[int, int] | None) -> bool:
+    """Its "tomorrow" is not the query's, and it has nothing else of the query."""
+    days = search.query.period
+    if not (days and period) or period[0] <= to_micros(memory.observed_at) < period[1]:
+        return False
+    if speaks_of(memory, days, search.ctx.zone) is not False:
+        return False
+    positions = np.flatnonzero(search.shelf.item == found.number)
+    return not any(word.credit_at(positions).any() for word in search.query.words if not word.weak)
 
 
 def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, limit: int) -> list[Found]:

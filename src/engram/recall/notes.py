@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from engram.domain.records import Memory
+from engram.recall.dating import date_notes
 from engram.recall.disagreements import conflict_notes, dispute_notes
 from engram.recall.reading import Reading
 from engram.recall.rules import repeat_notes
@@ -17,6 +18,7 @@ Source = Callable[[Reading, Sequence[Memory]], Iterable[tuple[str, str]]]
 """Yields a memory's id with a remark on it: one line, with no full stop."""
 
 _SOURCES: tuple[Source, ...] = (
+    date_notes,
     anchor_notes,
     until_notes,
     conflict_notes,

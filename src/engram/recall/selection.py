@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Audience, Domain, Kind, Layer, Origin, Scope, Status, Type
 from engram.domain.requests import Filters
-from engram.domain.times import to_micros
+from engram.domain.times import through, to_micros
 from engram.recall.catalog import Mask, Shelf
 from engram.runtime import Context
 from engram.store.database import marks
@@ -88,7 +88,7 @@ def selection_of(ctx: Context, filters: Filters) -> Selection:
     if Audience.parse(filters.audience) is Audience.GROUP:
         values["personal"] = values.get("personal", {"0"}) - {"1"}
     times = {
-        name: to_micros(ctx.time(given, name))
+        name: to_micros(ctx.time(through(given) if name == "as_of" else given, name))
         for name in ("since", "before", "as_of")
         if (given := getattr(filters, name)) is not None
     }

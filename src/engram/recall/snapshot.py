@@ -17,7 +17,7 @@ _IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.o
 
 
 def snapshot(ctx: Context, ids: list[str], project_only: bool, texts: dict[str, str] | None = None) -> Snapshot:
-    """`ids` are those that the folder holds. With `project_only` it leaves out other scopes, places and deeds.
+    """`ids` are those that the folder holds. With `project_only` it leaves out other scopes and deeds.
 
     An id that is not stored counts as erased also if its text in `texts` was.
     """
@@ -43,9 +43,7 @@ def snapshot(ctx: Context, ids: list[str], project_only: bool, texts: dict[str, 
         topics = [str(each) for each in Topic if each.is_about_file]
         asked = inbox.select_open(db, view, Where(f"topic IN {marks(topics)}", tuple(topics)))
         return Snapshot(
-            filed=[Filed(memory=each, branch=[], links=[]) for each in found]
-            if project_only
-            else _filed(db, view, found),
+            filed=_filed(db, view, found),
             deeds=[] if project_only else _deeds(db, view, latest),
             latest={id_: latest(id_) for id_ in ids if id_ in successors},
             erased=[id_ for id_ in ids if id_ not in successors and is_erased(id_)],

@@ -1,45 +1,61 @@
 """Recognising a project from any of its folders."""
 
-import platform
-import re
+import os
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from engram.domain.caller import ProjectRef
+from engram.domain.checkouts import LOCAL, aliases_at, home_of, path_alias, top_of
+from engram.domain.checks import storable
 from engram.repo.git import git
 
-_URL = re.compile(r"[a-z+]+://(?:[^/]*@)?+(?P<host>[^/:]++)(?::\d*)?/++(?P<path>[^?#]+)", re.IGNORECASE)
-_SCP_STYLE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]{2,}):(?!//)/?(?P<path>.+)")
+UNPLACED = ProjectRef("unplaced")
+"""For what was said in a folder of which nothing is known."""
+_SIGNS_OF_CODE = (
+    *(".hg", ".svn", ".jj", "pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "mix.exs", "CMakeLists.txt"),
+    *("Package.swift", "pubspec.yaml", "deno.json", "Makefile", "Dockerfile"),
+)
 
 
 def detect_project(folder: Path, named_folders: Mapping[str, str]) -> ProjectRef | None:
-    """The project of a folder: one that the user's settings name, else its git repository."""
-    folder = folder.resolve()
+    """The project of a folder: one that the user's settings name, else its git repository.
+
+    None says that the folder is there, and in no project. One that is gone stands for itself.
+    """
+    if not folder.is_absolute() and not os.path.isdir(folder):  # noqa: PTH112
+        return _on_its_own(folder)
+    folder = Path(os.path.realpath(folder))
     named = {Path(path).expanduser().resolve(): name for path, name in named_folders.items()}
     if name := next((named[each] for each in (folder, *folder.parents) if each in named), None):
         return ProjectRef(name)
-    found = git(folder, "rev-parse", "--is-shallow-repository", "--git-common-dir")
-    if not found:
-        return None
-    shallow, _, common = found.partition("\n")
-    # The common folder is the same for every worktree.
-    home = (folder / common).resolve()
-    home = home.parent if home.name == ".git" else home
-    remote = _remote(folder)
+    if top := top_of(folder):
+        return _repository(top)
+    return None if os.path.isdir(folder) else _on_its_own(folder)  # noqa: PTH112
+
+
+def project_of_work(folder: Path, named_folders: Mapping[str, str]) -> ProjectRef | None:
+    """For a person's or a coding client's folder, where code that is not in git yet is a project too."""
+    if found := detect_project(folder, named_folders):
+        return found
+    folder, home = Path(os.path.realpath(folder)), Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111
+    above = (each for each in (folder, *folder.parents) if len(each.parts) > 1 and not home.is_relative_to(each))
+    with_code = [each for each in above if any(os.path.lexists(each / name) for name in _SIGNS_OF_CODE)]
+    return _on_its_own(with_code[-1]) if with_code else None
+
+
+def _repository(top: Path) -> ProjectRef:
+    home, own = home_of(top), aliases_at(home_of(top))
+    remote = next((each for each in own if each.startswith("remote:") and not each.startswith(LOCAL)), "")
     # A shallow clone's oldest commit is not the project's first.
-    root = None if shallow == "true" else git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
-    aliases = {"remote": remote, "root": root, "path": f"{platform.node()}:{home}"}
+    is_shallow = os.path.lexists(home / ".git/shallow") or os.path.lexists(home / "shallow")
+    root = None if is_shallow else git(top, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+    name = remote.rpartition("/")[2] or home.name.removesuffix(".git") or "project"
     return ProjectRef(
-        (remote.rpartition("/")[2] if remote else home.name.removesuffix(".git")) or "project",
-        tuple(f"{sort}:{value}" for sort, value in aliases.items() if value),
+        storable(name), tuple(map(storable, (*own, *([f"root:{root}"] if root else []), path_alias(home))))
     )
 
 
-def _remote(folder: Path) -> str | None:
-    """The main remote as host/path: the same over SSH and HTTPS, and without credentials."""
-    listed = git(folder, "config", "--local", "--get-regexp", r"^remote\..*\.url$") or ""
-    urls = dict(line.partition(" ")[::2] for line in listed.splitlines())
-    url = urls.get("remote.origin.url") or next(iter(urls.values()), "")
-    if not (match := _URL.match(url) or _SCP_STYLE.match(url)):
-        return None
-    return f"{match['host']}/{match['path'].rstrip('/').removesuffix('.git')}".lower()
+def _on_its_own(folder: Path) -> ProjectRef:
+    name = storable(PureWindowsPath(folder).name[:100]).strip()  # which reads either sort of separator
+    return ProjectRef(name, (storable(path_alias(folder))[:500],)) if name else UNPLACED

@@ -1,11 +1,13 @@
 """What `Engram` does with the checkout at hand, on the client's side whatever the store."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from engram.domain.anchors import Checked, Finding, Verified
 from engram.domain.caller import ProjectRef
+from engram.domain.checkouts import top_of
 from engram.domain.kinds import Action, Origin
 from engram.domain.records import Memory, Remembered
 from engram.domain.settings import Settings
@@ -16,10 +18,11 @@ from engram.repo.repeats import Documents
 
 def checkout_of(folder: Path | None, project: ProjectRef | None, settings: Settings) -> Checkout | None:
     """None unless the folder is in a checkout of this project: another's says nothing about its memories."""
-    if not (folder and project and (root := root_of(folder))):
+    if not (folder and project and root_of(folder) and (root := top_of(Path(os.path.realpath(folder))))):
         return None
     found = detect_project(folder, settings.user.projects)
-    is_same = found and (found.name == project.name or set(found.aliases) & set(project.aliases))
+    in_common = set(found.aliases) & set(project.aliases) if found else set()
+    is_same = found and (found.name == project.name or any(not each.startswith("root:") for each in in_common))
     return Checkout(root, settings.verify) if is_same else None
 
 

@@ -14,6 +14,7 @@ from engram.runtime import Runtime
 from engram.serve.http_access import Admission, Hosts, body_of, secret_in
 from engram.serve.http_errors import Refusal, response_to, without_address
 from engram.serve.http_records import Metrics, tell
+from engram.serve.mcp_input import whole_characters
 from engram.store.database import new_id
 
 OPEN = ("/healthz",)
@@ -71,7 +72,9 @@ class Gate:
         token = await self._admission.token(request.state.secret)
         request.state.told.update(agent=token.agent, token=token.id)
         request.state.caller = headers.caller_from(request.headers, token)
-        unread: list[Message] = [{"type": "http.request", "body": await self._body(request)}]
+        body = await self._body(request)
+        is_mcp = request.scope["path"].startswith("/mcp")
+        unread: list[Message] = [{"type": "http.request", "body": whole_characters(body) if is_mcp else body}]
 
         async def receive() -> Message:
             return unread.pop() if unread else await request.receive()

@@ -30,6 +30,8 @@ def build_server(
     memory_for: MemoryFor,
     after_write: Callable[[Engram], object] | None = None,
     as_shown: Callable[[StoreError], StoreError] = lambda fault: fault,
+    *,
+    expects_project: bool = True,
 ) -> Server[Any]:
     """`memory_for` gives a request's memory, and keeps the duty of closing it.
 
@@ -44,7 +46,9 @@ def build_server(
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use one of: {', '.join(TOOLS)}.")
         try:
             memory = await memory_for(request)
-            result = await _call(request, memory, tool, params)
+            result = await _call(
+                request, memory, await to_thread.run_sync(Tools, memory, expects_project), tool, params
+            )
             if after_write and not tool.annotations.read_only_hint:
                 await to_thread.run_sync(after_write, memory)
             return result
@@ -77,8 +81,9 @@ def build_server(
     )
 
 
-async def _call(request: Request, memory: Engram, tool: Tool, params: types.CallToolRequestParams) -> Result:
-    tools = await to_thread.run_sync(Tools, memory)
+async def _call(
+    request: Request, memory: Engram, tools: Tools, tool: Tool, params: types.CallToolRequestParams
+) -> Result:
     if params.input_responses:  # the call is being repeated with the user's answer; its work was done the first time
         item, response = next(iter(params.input_responses.items()))
         return await _settle(tools, item, response)

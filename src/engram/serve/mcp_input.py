@@ -17,6 +17,12 @@ _ID = rb'"id"\s*+:\s*+(-?\d{1,18}|"[\w .:-]*+")'
 # Clients write the id before the parameters or after them. One in between may be an argument.
 _ID_AT_START = re.compile(rb"\s*+\{[^{]*?" + _ID)
 _ID_AT_END = re.compile(_ID + rb"[^{}]*+\}\s*+\Z")
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][\da-f]{2}))", re.IGNORECASE)
+
+
+def whole_characters(message: bytes) -> bytes:
+    """A client that cuts a string may leave half of an emoji, for which the SDK would refuse the whole message."""
+    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], message)
 
 
 class Lines:
@@ -30,7 +36,7 @@ class Lines:
     async def __aiter__(self) -> AsyncIterator[str]:
         while line := await anyio.to_thread.run_sync(self._input.readline, self._most + 1):
             if len(line) <= self._most or line.endswith(b"\n"):
-                yield line.decode(errors="replace")
+                yield whole_characters(line).decode(errors="replace")
                 continue
             end = await anyio.to_thread.run_sync(self._end_of_line, line[-_EDGE_BYTES:])
             await self.reply(self._refusal(line[:_EDGE_BYTES], end or b""))

@@ -51,7 +51,7 @@ def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_p
         return open_in(None)
 
     async def run() -> None:
-        server = build_server(memory_for, after_write=refresh_blocks)
+        server = build_server(memory_for, after_write=refresh_blocks, expects_project=find_project)
         lines = Lines(open_in(None).settings.server.request_bytes)
         async with stdio_server(lines) as (incoming, outgoing):  # type: ignore[arg-type]  # it only iterates
             lines.reply = outgoing.send

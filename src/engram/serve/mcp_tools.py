@@ -8,12 +8,13 @@ from typing import Any
 from engram.api import Engram
 from engram.domain.checks import checked_count
 from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Answer, Audience, Kind, Origin, Topic
+from engram.domain.kinds import Answer, Audience, Kind, Layer, Origin, Topic
 from engram.domain.records import Memory, Remembered, ReviewItem, Turn
 from engram.domain.times import zone_named
 from engram.serve import mcp_wording as wording
 from engram.serve.mcp_graph import Graph
 from engram.serve.mcp_wording import Notes, section
+from engram.write.scope import holds_everywhere
 
 _MOST_HITS = 20
 _EXCERPTS = 3
@@ -35,8 +36,9 @@ class Reply:
 class Tools:
     """For one call."""
 
-    def __init__(self, memory: Engram) -> None:
+    def __init__(self, memory: Engram, expects_project: bool = False) -> None:
         caller = memory.caller
+        self._lacks_project = expects_project and not caller.project
         self._as_user = memory
         self._as_agent = memory.acting_as(replace(caller, trust=caller.trust.capped_at(Origin.AGENT)))
         self._notes = Notes(zone_named(caller.timezone))
@@ -46,6 +48,9 @@ class Tools:
         draft = {name: value for name, value in draft.items() if value or name == "text"}
         if draft.get("kind") == Kind.HANDOFF:
             return self._written(self._graph.save_handoff(draft), None)
+        if "," in draft.get("replaces", ""):
+            draft["replaces"] = draft["replaces"].replace(",", " ").split()
+        self._refuse_to_guess(draft)
         return self._write(quote, draft, lambda memory, **source: memory.remember(**draft, **source))
 
     def update(self, id: str, quote: str | None = None, link: str | None = None, **fields: Any) -> Reply:
@@ -144,6 +149,16 @@ class Tools:
     def settle(self, item: str, answer: Answer, principle: str | None = None) -> str:
         """Not a tool: only the user's answer to a form leads here."""
         return self._notes.settled(self._as_user.settle(item, answer, principle=principle))
+
+    def _refuse_to_guess(self, draft: dict[str, Any]) -> None:
+        """The client may be working in a project that it has not named. With no projects at all, none is missed."""
+        if not self._lacks_project or draft.keys() & {"scope", "replaces"} or draft.get("layer") == Layer.INVARIANT:
+            return
+        if not holds_everywhere(draft["text"], draft.get("kind")) and self._as_agent.projects():
+            raise InvalidInput(
+                "The project cannot be told, so nothing was saved. If this holds in every project, pass scope='global'."
+                " Otherwise the user must name it: with --project or --folder, or the header Engram-Project."
+            )
 
     def _consolidate(self, item: str, principle: str, quote: str | None) -> Reply:
         """`item` is an item of the inbox, or a list of ids."""

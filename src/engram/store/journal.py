@@ -17,8 +17,9 @@ State = dict[str, Any]
 """Some columns of a memory's row, as stored."""
 KEPT_BOTH = "kept both"
 REJUDGED = "rejudged"
+REHOMED = "rehomed"
 # These change each of their memories by itself, so the entry outlives the erasure of one.
-_ONE_BY_ONE = ("marked", REJUDGED)
+_ONE_BY_ONE = ("marked", REJUDGED, REHOMED)
 _FOLDED = (
     "m.superseded_at = m.observed_at AND EXISTS (SELECT 1 FROM journal_memories about JOIN journal j"
     f" ON j.id = about.entry WHERE about.memory = m.id AND about.position = 0 AND j.action = '{Action.DUPLICATE}')"

@@ -11,7 +11,7 @@ from engram.domain.records import Memory
 from engram.domain.times import from_micros, to_micros
 from engram.store import branches, entities, feed
 from engram.store.database import Connection, Row, decoded, marks
-from engram.store.view import View, Where
+from engram.store.view import View, Where, new_epoch
 from engram.text.shape import canonical
 
 CURRENT = "m.status <> 'superseded'"
@@ -116,6 +116,10 @@ def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None
     assignments = "".join(f', "{name}" = ?' for name in values)
     parameters = [revision, *map(_stored, values.values()), memory.id]
     db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
+    if "project" in values:  # it leaves its tree, and what readers have cached
+        branches.invalidate(db, [each.branch for each in branches.places(db, [memory.id]).values()])
+        db.run("DELETE FROM placements WHERE memory = ?", [memory.id])
+        new_epoch(db, memory.namespace)
     if successor := values.get("superseded_by"):
         branches.hand_down(db, memory.id, successor)
     feed.record(db, Event.SUPERSEDED if values.get("status") == Status.SUPERSEDED else Event.UPDATED, [memory.id])

@@ -6,9 +6,12 @@ projects. Agents still meet in one project, because its id is a hash of its stro
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from engram.domain.caller import Caller, ProjectRef
+from engram.domain.checkouts import LOCAL
 from engram.store.database import Connection, marks
+from engram.store.identities import Identity, Recognition
 
 COMMON = ""
 """The register of those who hold the store itself, whichever agent they act as."""
@@ -20,44 +23,66 @@ def registers_of(caller: Caller) -> tuple[str, ...]:
 
 def find(db: Connection, caller: Caller, ref: ProjectRef) -> str:
     """The project's id. One that is not stored yet gets the id it would be stored under, so reading never writes."""
-    found = (stored(db, namespace, ref) for namespace in registers_of(caller))
-    return next(filter(None, found), None) or hashlib.sha256(_aliases(ref)[0].encode()).hexdigest()[:12]
+    registers, births = registers_of(caller), {each for each in ref.aliases if each.startswith("birth:")}
+    for namespace in registers:
+        found = stored(db, namespace, ref, may_look=caller.holds_store)
+        # The agent's own register may not have seen that this checkout left the project.
+        if found and (namespace == registers[0] or not births & aliases_of(db, COMMON, found)):
+            return found
+    return free_id(db, registers, ref)
 
 
-def stored(db: Connection, namespace: str, ref: ProjectRef) -> str | None:
+def free_id(db: Connection, registers: Sequence[str], ref: ProjectRef) -> str:
+    seed = _aliases(ref)[0]
+    while True:
+        id_ = hashlib.sha256(seed.encode()).hexdigest()[:12]
+        if not (ref.aliases and any(name_of(db, each, id_) for each in registers)):
+            return id_
+        seed = " ".join((id_, *ref.aliases))
+
+
+def stored(db: Connection, namespace: str, ref: ProjectRef, *, may_look: bool = False) -> str | None:
     by_name = "SELECT id FROM projects WHERE namespace = ? AND ? IN (name, id)"
     if not ref.aliases and (named := db.rows(by_name, [namespace, ref.name])):
         return str(named[0][0])
-    ours = _aliases(ref)
+    ours, name = Identity(ref.aliases), f"name:{ref.name}"
+    wanted = [*ref.aliases, name, *(LOCAL + each for each in ours.births)]
+    wanted += [f"birth:{each.removeprefix(LOCAL)}" for each in ref.aliases if each.startswith(LOCAL)]
+    on_any_host = next((f"remote:%/{each.partition('/')[2]}".replace("\\", "_") for each in ours.remotes), "")
     known: defaultdict[str, set[str]] = defaultdict(set)
     for project, alias in db.rows(
-        "SELECT project, alias FROM project_aliases WHERE namespace = ? AND project IN"
-        f" (SELECT project FROM project_aliases WHERE namespace = ? AND alias IN {marks(ours)}) ORDER BY project",
-        [namespace, namespace, *ours],
+        "SELECT project, alias FROM project_aliases WHERE namespace = ? AND project IN (SELECT project FROM"
+        f" project_aliases WHERE namespace = ? AND (alias IN {marks(wanted)} OR alias LIKE ?)) ORDER BY project",
+        [namespace, namespace, *wanted, on_any_host],
     ):
         known[project].add(alias)
-    for position, alias in enumerate(ours):
-        for project, theirs in known.items():
-            if alias in theirs and _is_same(ours, position, theirs):
-                return project
-    return None
-
-
-def _is_same(ours: tuple[str, ...], position: int, theirs: set[str]) -> bool:
-    """A weak alias counts unless a stronger one disagrees: folders get reused, and templates share a first commit."""
-    their_sorts = {alias.partition(":")[0] for alias in theirs}
-    disputed = any(alias.partition(":")[0] in their_sorts for alias in ours[:position])
-    return not disputed or len(theirs.intersection(ours)) > 1
+    found = Recognition(ours, may_look).among({project: Identity(aliases) for project, aliases in known.items()})
+    # A name is all there is to go by for a folder that is gone, or in no repository.
+    is_nameable = not (ours.remotes or ours.births or ours.roots)
+    by_hand = (project for project, aliases in known.items() if is_nameable and name in aliases)
+    # An alias of a client's own devising counts as it stands.
+    others = {each for each in ref.aliases if not each.startswith(("remote:", "birth:", "root:", "path:"))}
+    return found or next((it for it, aliases in known.items() if others & aliases), None) or next(by_hand, None)
 
 
 def register(db: Connection, caller: Caller, ref: ProjectRef) -> None:
     """Store the project if it is new, and any alias that it has gained."""
-    project, name = find(db, caller, ref), ref.name
+    project, name, ours = find(db, caller, ref), ref.name, Identity(ref.aliases)
     for namespace in registers_of(caller):
-        known = aliases_of(db, namespace, project)
-        if not (known and known.issuperset(ref.aliases)):
-            _add(db, namespace, project, name, _aliases(ref))
+        known = Identity(aliases_of(db, namespace, project))
+        if not known.aliases:
+            add(db, namespace, project, name, (*_aliases(ref), *(f"first:{each}" for each in ours.births)))
+        elif not known.aliases >= ours.aliases or (known.remotes and not ours.remotes):
+            if ours.births and ours.births == known.births and len(known.paths) == 1 and not known.names:
+                # Its only checkout has left that remote, which may be a starter's that others will clone.
+                drop_aliases(db, namespace, project, [f"remote:{each}" for each in known.remotes - ours.remotes])
+            add(db, namespace, project, name, ref.aliases)
         name = name_of(db, namespace, project) or name
+
+
+def drop_aliases(db: Connection, namespace: str, project: str, aliases: Iterable[str]) -> None:
+    sql = "DELETE FROM project_aliases WHERE namespace = ? AND project = ? AND alias = ?"
+    db.run_many(sql, [(namespace, project, alias) for alias in aliases])
 
 
 def absorb(db: Connection, source: str, target: str) -> None:
@@ -66,7 +91,7 @@ def absorb(db: Connection, source: str, target: str) -> None:
         aliases = (*aliases_of(db, namespace, source), f"name:{name}")
         db.run("DELETE FROM project_aliases WHERE namespace = ? AND project = ?", [namespace, source])
         db.run("DELETE FROM projects WHERE namespace = ? AND id = ?", [namespace, source])
-        _add(db, namespace, target, name_of(db, COMMON, target) or name, aliases)
+        add(db, namespace, target, name_of(db, COMMON, target) or name, aliases)
 
 
 def name_of(db: Connection, namespace: str, project: str) -> str | None:
@@ -79,7 +104,7 @@ def aliases_of(db: Connection, namespace: str, project: str) -> set[str]:
     return {alias for (alias,) in rows}
 
 
-def _add(db: Connection, namespace: str, project: str, name: str, aliases: tuple[str, ...]) -> None:
+def add(db: Connection, namespace: str, project: str, name: str, aliases: tuple[str, ...]) -> None:
     db.run_many(
         "INSERT INTO projects (namespace, id, name) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
         [(namespace, project, free) for free in (name, f"{name}-{project[:4]}", f"{name}-{project}")],

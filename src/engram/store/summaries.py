@@ -72,14 +72,15 @@ def advance(db: Connection, session: Progress, **columns: int) -> None:
     db.run(f"UPDATE session_progress SET {changes} WHERE {_ONE}", [*columns.values(), *session.key])
 
 
-def move_project(db: Connection, old: str, new: str) -> None:
+def move_project(db: Connection, old: str, new: str, only: Where | None = None) -> None:
+    sql, parameters = only or Where("TRUE")
     db.run(
-        "DELETE FROM session_progress WHERE project = ? AND EXISTS (SELECT 1 FROM session_progress p"
+        f"DELETE FROM session_progress WHERE project = ? AND {sql} AND EXISTS (SELECT 1 FROM session_progress p"
         " WHERE p.project = ? AND p.namespace = session_progress.namespace AND p.session = session_progress.session)",
-        [old, new],
+        [old, *parameters, new],
     )
     for table in ("session_progress", "summary_points"):
-        db.run(f"UPDATE {table} SET project = ? WHERE project = ?", [new, old])
+        db.run(f"UPDATE {table} SET project = ? WHERE project = ? AND {sql}", [new, old, *parameters])
 
 
 def visible(view: View) -> Where:

@@ -98,7 +98,8 @@ def _year(found: Groups, _today: date) -> Period:
 
 def _near_day(found: Groups, today: date) -> Period:
     phrase = found["phrase"]
-    day = today - timedelta(days=2 if "before" in phrase else 1 if phrase in ("yesterday", "last night") else 0)
+    ahead = 1 if "tomorrow" in phrase else -1 if phrase.endswith(("yesterday", "last night")) else 0
+    day = today + timedelta(days=ahead * (2 if phrase.startswith("day") else 1))
     return Period(day, day + _ONE_DAY)
 
 
@@ -116,7 +117,7 @@ def _trailing(found: Groups, today: date) -> Period:
 
 
 def _calendar(found: Groups, today: date) -> Period:
-    back, unit = found["lead"] != "this", found["unit"]
+    back, unit = {"this": 0, "next": -1}.get(found["lead"], 1), found["unit"]
     if unit.startswith("week"):
         monday = today - timedelta(days=today.weekday() + 7 * back)
         return Period(monday + timedelta(days=5 * (unit == "weekend")), monday + timedelta(days=7))
@@ -126,13 +127,24 @@ def _calendar(found: Groups, today: date) -> Period:
 
 
 def _weekday(found: Groups, today: date) -> Period:
-    day = today - timedelta(days=(today.weekday() - _WEEKDAYS.index(found["weekday"])) % 7 or 7)
+    ahead = (_WEEKDAYS.index(found["weekday"]) - today.weekday()) % 7
+    day = today + timedelta(days={"this": ahead, "next": ahead or 7}.get(found.get("lead", ""), ahead - 7))
     return Period(day, day + _ONE_DAY)
 
 
 _PART = r"(?P<part>early|mid|late|(?:start|beginning|middle|end|first week|last week) of)[ -]"
 _LEAD = r"(?:(?P<lead>in|during|last|this|of) |(?<=since )|(?<=before )|(?<=after )|(?<=until ))"
 _SEASON = rf"(?P<season>{'|'.join(_SEASON_STARTS)})"
+_NEAR_DAY = (
+    "day before yesterday|day after tomorrow|yesterday|tomorrow|last night|today|tonight"
+    "|this (?:morning|afternoon|evening)"
+)
+# Not in code or a name, and not as in "the last week of the month".
+_RELATIVE = re.compile(
+    rf"(?<![\w`\"'./-])(?:{_NEAR_DAY}|{_COUNT} {_UNIT} ago"
+    rf"|(?<!the )(?:last|this|next) (?:weekend|week|month|quarter|year|{'|'.join(_WEEKDAYS)}))(?![\w`\"(/-]|\.\w)",
+    re.IGNORECASE,
+)
 # The most specific come first. A bare month or year needs a lead-in: "may" and "2048" are seldom dates.
 _RULES: list[tuple[str, Callable[[Groups, date], Period]]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _one_day),
@@ -143,16 +155,16 @@ _RULES: list[tuple[str, Callable[[Groups, date], Period]]] = [
     (rf"{_LEAD}{_MONTH}(?! (?:be|have|not)\b)", _month),
     (rf"{_SEASON} (?:of )?{_YEAR}", _season),
     (rf"(?P<lead>last|this|in the|during the|over the) {_SEASON}", _season),
-    (r"(?P<phrase>day before yesterday|yesterday|last night|today|tonight|this (?:morning|afternoon))", _near_day),
+    (rf"(?P<phrase>{_NEAR_DAY})", _near_day),
     (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
     (rf"(?:last|past|previous) {_COUNT} {_UNIT}", _trailing),
     (rf"(?:past|(?:in|over|within|during) the last) {_UNIT}", _trailing),
-    (r"(?P<lead>last|this|previous|past) (?P<unit>weekend|week|month|quarter|year)", _calendar),
-    (rf"(?:(?:last|on|past) |(?<=since ))(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
+    (r"(?P<lead>last|this|next|previous|past) (?P<unit>weekend|week|month|quarter|year)", _calendar),
+    (rf"(?:(?P<lead>last|on|past|this|next) |(?<=since ))(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
     (rf"{_LEAD}{_YEAR}", _year),
 ]
 _ANY_CUE = re.compile(
-    rf"\d|day|week|fortnight|month|quarter|year|night|morning|noon|{'|'.join(_SEASON_STARTS)}"
+    rf"\d|day|week|fortnight|month|quarter|year|night|morning|noon|evening|morrow|{'|'.join(_SEASON_STARTS)}"
     rf"|\b(?:{'|'.join(name[:3] for name in _MONTHS)})",
     re.IGNORECASE,
 )
@@ -161,6 +173,15 @@ _ANY_CUE = re.compile(
 def mentions_time(text: str) -> bool:
     """Whether a statement says when something happened."""
     return _TIME_WORD.search(text) is not None
+
+
+def relative_dates(text: str, said_on: date) -> dict[str, str]:
+    """The words whose meaning moves with the day, each with its day, or with its days as in 2026-03-02/2026-03-08."""
+    found = {}
+    for words in dict.fromkeys(match[0].lower() for match in _RELATIVE.finditer(text[:2000])):
+        if period := find_period(words, said_on):
+            found[words] = "/".join(dict.fromkeys(map(str, (period.first, period.end - _ONE_DAY))))
+    return found
 
 
 def find_period(query: str, today: date) -> Period | None:

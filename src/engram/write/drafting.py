@@ -1,6 +1,8 @@
 """From the arguments of `remember` to a memory: checks, redaction and defaults."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,10 +19,9 @@ from engram.store.database import new_id
 from engram.text.demands import demands_of
 from engram.text.secrets import redact, redact_data
 from engram.text.shape import make_key, make_title, one_line
-from engram.write.classify import classify
+from engram.write.scope import holds_everywhere, kind_of
 from engram.write.until import as_text, settled_wording
 
-GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
 _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
 _WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
 
@@ -73,7 +74,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
     clean, limit, defaults = Redactor(), ctx.settings.store.max_text, ctx.settings.write
     text = clean.required(draft.text, "text", limit)
     title = one_line(clean.optional(draft.title, "title") or "") or make_title(text, defaults.title_chars)
-    kind = classify(text) if draft.kind is None else Kind.parse(draft.kind)
+    kind = kind_of(text) if draft.kind is None else Kind.parse(draft.kind)
     layer = _layer(draft, kind)
     origin = origin_of(ctx, draft.origin, Origin.USER)
     confidence = {Origin.AGENT: defaults.agent_confidence, Origin.UNTRUSTED: defaults.untrusted_confidence}
@@ -91,7 +92,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         type=kind.type,
         domain=kind.domain,
         layer=layer,
-        scope=_scope(ctx, draft, kind, layer),
+        scope=_scope(ctx, draft, text, layer),
         project=None,
         namespace=ctx.caller.writable(draft.namespace),
         author=ctx.caller.agent,
@@ -162,16 +163,27 @@ def _guard_as_asked(memory: Memory, guard: object) -> Memory:
 
 
 def _with_concerns(clean: Redactor, data: dict[str, Any], concerns: object) -> dict[str, Any]:
-    """One string may list several, with commas. An empty one clears them."""
+    """One string may list several, with commas or as JSON. An empty one clears them."""
     if concerns is None:
         return data
-    listed = concerns.split(",") if isinstance(concerns, str) else concerns
+    if isinstance(concerns, list | tuple) and len(concerns) == 1 and (inside := _json_list(concerns[0])):
+        concerns = inside
+    listed = _json_list(concerns) or concerns.split(",") if isinstance(concerns, str) else concerns
     if not isinstance(listed, list | tuple):
         raise InvalidInput(f"concerns cannot be {concerns!r}. List commands and files, as in ['git push', 'db/'].")
     cleaned = (clean.optional(each, "concern") or "" for each in checked_list(listed, "concerns"))
     named = [name for each in cleaned if (name := each.strip("` "))]
     others = {name: value for name, value in data.items() if name != CONCERNS}
     return others | {CONCERNS: list(dict.fromkeys(named))} if named else others
+
+
+def _json_list(text: object) -> list[str] | None:
+    """Also with single quotes, as Python prints one."""
+    if isinstance(text, str) and text.lstrip().startswith(('["', "['", "[ ", "[\n")):
+        for written in (text, text.replace("'", '"')):
+            with suppress(ValueError, RecursionError):
+                return list(json.loads(written))
+    return None
 
 
 def _layer(draft: Draft, kind: Kind) -> Layer:
@@ -182,9 +194,9 @@ def _layer(draft: Draft, kind: Kind) -> Layer:
     return Layer.SHORT if draft.until is not None and kind.default_layer is Layer.LONG else kind.default_layer
 
 
-def _scope(ctx: Context, draft: Draft, kind: Kind, layer: Layer) -> Scope:
+def _scope(ctx: Context, draft: Draft, text: str, layer: Layer) -> Scope:
     if draft.scope is None:
-        is_global = kind in GLOBAL_KINDS or layer is Layer.INVARIANT or ctx.caller.project is None
+        is_global = layer is Layer.INVARIANT or ctx.caller.project is None or holds_everywhere(text, draft.kind)
         return Scope.GLOBAL if is_global else Scope.PROJECT
     scope = Scope.parse(draft.scope)
     if scope is Scope.PROJECT and layer is Layer.INVARIANT:

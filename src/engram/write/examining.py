@@ -1,6 +1,6 @@
 """Whether the store is sound and can be written to."""
 
-from engram.domain.errors import ModelError, StoreDamaged, StoreUnavailable
+from engram.domain.errors import ModelError, StoreDamaged, StoreError, StoreUnavailable
 from engram.domain.records import StoreHealth
 from engram.models.source import find_model
 from engram.runtime import Context
@@ -18,7 +18,15 @@ def store_health(ctx: Context) -> StoreHealth:
     with ctx.read() as (db, view):
         count = memories.count(db, view.memories().also(memories.CURRENT))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
-    return StoreHealth(label=database.label, memories=count, unembedded=waiting, is_locked=_is_locked(ctx))
+    fault = _write_fault(ctx)
+    is_locked = isinstance(fault, StoreUnavailable)
+    return StoreHealth(
+        label=database.label,
+        memories=count,
+        unembedded=waiting,
+        is_locked=is_locked,
+        write_fault=str(fault) if fault and not is_locked else None,
+    )
 
 
 def faults_of(database: Database) -> tuple[list[str], list[str]]:
@@ -37,14 +45,16 @@ def faults_of(database: Database) -> tuple[list[str], list[str]]:
 def _model_identity(ctx: Context) -> str | None:
     try:
         files = find_model(ctx.settings.encoder)
-    except ModelError:
+    except (ModelError, OSError):
         return None
     return files.identity if files else None
 
 
-def _is_locked(ctx: Context) -> bool:
+def _write_fault(ctx: Context) -> StoreError | None:
+    """A read-only store lets a transaction begin, so only a statement shows it."""
     try:
-        with ctx.runtime.database.write([ctx.caller.agent], wait=False):
-            return False
-    except StoreUnavailable:
-        return True
+        with ctx.runtime.database.write([ctx.caller.agent], wait=False) as db:
+            db.run("UPDATE namespaces SET revision = revision WHERE 1 = 0")
+    except StoreError as error:
+        return error
+    return None

@@ -7,7 +7,7 @@ from datetime import timedelta
 from engram.domain.corrections import given_concerns, with_guard
 from engram.domain.errors import InvalidInput, NotFound
 from engram.domain.kinds import Action, Layer, Origin, Scope, Status, Topic
-from engram.domain.records import CONCERNS, Memory, Remembered
+from engram.domain.records import CONCERNS, DATES, Memory, Remembered
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
 from engram.store import inbox, memories
@@ -15,8 +15,9 @@ from engram.store.database import Connection
 from engram.store.memories import CURRENT
 from engram.store.view import View, Where
 from engram.text.shape import make_key
-from engram.write.drafting import GLOBAL_KINDS, Candidate, has_generated_key, inherited, is_first_hand, is_guarded
+from engram.write.drafting import Candidate, has_generated_key, inherited, is_first_hand, is_guarded
 from engram.write.repeating import fold
+from engram.write.scope import GLOBAL_KINDS
 from engram.write.versions import Versions
 
 _JUST_SAID = timedelta(days=1)
@@ -158,6 +159,10 @@ class Placer:
         details = _KEYED_DETAILS if "key" in candidate.stated else _DETAILS
         said = [name for name in details if name in candidate.stated and getattr(memory, name) != getattr(twin, name)]
         if "concerns" in candidate.stated and given_concerns(memory.data) not in ((), given_concerns(twin.data)):
+            candidate = replace(candidate.changed(data=twin.data | memory.data), stated=candidate.stated | {"data"})
+            said.append("data")
+        if memory.data.get(DATES) not in (None, twin.data.get(DATES)) and memory.observed_at > twin.observed_at:
+            # The same "tomorrow", said on another day.
             candidate = replace(candidate.changed(data=twin.data | memory.data), stated=candidate.stated | {"data"})
             said.append("data")
         if "guard" in candidate.stated and memory.guard != twin.guard:

@@ -1,6 +1,7 @@
 """Listing and merging projects."""
 
 from engram.domain.caller import ProjectRef
+from engram.domain.checkouts import LOCAL
 from engram.domain.checks import required_text
 from engram.domain.errors import Ambiguous, InvalidInput, NotFound
 from engram.domain.kinds import Event
@@ -25,24 +26,28 @@ def merge_projects(ctx: Context, source: str, target: str) -> Project:
         old, new = _id_of(db, source), _id_of(db, target)
         if old == new:
             raise InvalidInput(f"{source} and {target} are one project already. Name two different ones.")
-        for (namespace,) in db.rows("SELECT name FROM namespaces ORDER BY name"):
-            next_revision(db, namespace)
-            new_epoch(db, namespace)
-        # Both memories stay when their keys clash: the moved one gets a suffix.
-        db.run(
-            "UPDATE memories SET key = key || ? WHERE project = ? AND status <> 'superseded' AND EXISTS"
-            f" (SELECT 1 FROM memories m WHERE m.namespace = memories.namespace AND m.key = memories.key"
-            f" AND m.project = ? AND {CURRENT})",
-            [f"-{new_id(4)}", old, new],
-        )
-        moved = [id_ for (id_,) in db.rows("SELECT id FROM memories WHERE project = ? ORDER BY seq", [old])]
-        for table in ("memories", "turns", "inbox"):
-            db.run(f"UPDATE {table} SET project = ? WHERE project = ?", [new, old])
-        summaries.move_project(db, old, new)
-        feed.record(db, Event.UPDATED, moved)
-        branches.absorb(db, old, new, source)
-        projects.absorb(db, old, new)
+        merge(db, old, new, source)
     return next(each for each in list_projects(ctx) if each.id == new)
+
+
+def merge(db: Connection, old: str, new: str, source: str) -> None:
+    for (namespace,) in db.rows("SELECT name FROM namespaces ORDER BY name"):
+        next_revision(db, namespace)
+        new_epoch(db, namespace)
+    # Both memories stay when their keys clash: the moved one gets a suffix.
+    db.run(
+        "UPDATE memories SET key = key || ? WHERE project = ? AND status <> 'superseded' AND EXISTS"
+        f" (SELECT 1 FROM memories m WHERE m.namespace = memories.namespace AND m.key = memories.key"
+        f" AND m.project = ? AND {CURRENT})",
+        [f"-{new_id(4)}", old, new],
+    )
+    moved = [id_ for (id_,) in db.rows("SELECT id FROM memories WHERE project = ? ORDER BY seq", [old])]
+    for table in ("memories", "turns", "inbox"):
+        db.run(f"UPDATE {table} SET project = ? WHERE project = ?", [new, old])
+    summaries.move_project(db, old, new)
+    feed.record(db, Event.UPDATED, moved)
+    branches.absorb(db, old, new, source)
+    projects.absorb(db, old, new)
 
 
 def _registered(ctx: Context, db: Connection) -> dict[str, list[str]]:
@@ -66,10 +71,11 @@ def _id_of(db: Connection, name: str) -> str:
 
 
 def _project(db: Connection, view: View, id_: str, namespaces: list[str]) -> Project:
+    aliases = {alias for each in namespaces for alias in projects.aliases_of(db, each, id_)}
     return Project(
         id=id_,
         name=projects.name_of(db, namespaces[0], id_) or id_,
-        aliases=tuple(sorted({alias for each in namespaces for alias in projects.aliases_of(db, each, id_)})),
+        aliases=tuple(sorted(each for each in aliases if not each.startswith(("birth:", "first:", LOCAL)))),
         memories=memories.count(db, view.any_memory().also(f"m.project = ? AND {CURRENT}", id_)),
         current=id_ == view.project,
     )

@@ -12,11 +12,12 @@ from engram.write.disputing import check_backdated
 from engram.write.drafting import prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
-from engram.write.until import explained
+from engram.write.until import explained, with_dates
 
 
 def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
     candidates = [prepare(ctx, draft) for draft in checked_list(drafts, "items", limits.BATCH_ITEMS)]
+    candidates = [each.changed(data=with_dates(ctx, each.memory).data) for each in candidates]
     if not isinstance(reconcile, bool):
         raise InvalidInput(f"reconcile cannot be {reconcile!r}. Use True or False.")
     batch = Batch(ctx, candidates, embed=embed, reconcile=reconcile)

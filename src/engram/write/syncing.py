@@ -5,10 +5,11 @@ from typing import Any
 
 from engram.domain.caller import ProjectRef
 from engram.domain.checks import required_text
+from engram.domain.copies import travelling
 from engram.domain.errors import Forgotten, NotAllowed
 from engram.domain.graph import Linked
 from engram.domain.kinds import Action, Answer, Layer, Origin, Scope, Status, Topic
-from engram.domain.records import CONCERNS, Memory, Remembered
+from engram.domain.records import Memory, Remembered
 from engram.domain.requests import Draft
 from engram.recall.embedding import Indexer
 from engram.recall.lookup import named
@@ -21,7 +22,7 @@ from engram.write import linking, update
 from engram.write.drafting import prepare
 from engram.write.versions import Versions
 
-_SAID = ("text", "title", "why", "kind", "layer", "context", "trigger", "until")
+_SAID = ("text", "title", "why", "kind", "layer", "trigger", "until", "importance")
 
 
 def take_edit(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
@@ -92,14 +93,15 @@ def receive(ctx: Context, draft: Draft) -> Remembered:
         holders = memories.select(db, _in_project(view).also(f"m.key = ? AND {memories.CURRENT}", key))
         mine = (each for each in holders if ctx.caller.may_write(each.namespace))
         held = sorted(mine, key=lambda each: each.namespace != view.agent)[:1]
+        if held and draft.importance is None:  # written by hand or by an earlier version, which left these out
+            kept = {name: value for name, value in travelling(held[0].data).items() if name != "context"}
+            offer = replace(offer, importance=held[0].importance, data=kept | offer.data)
         if known := _known(db, view, offer, held):
             return ctx.conclude(db, Remembered(memory=known, action=Action.DUPLICATE))
         if any(offer.text in Fingerprints(db, name) for name in view.versions):
             raise Forgotten("You erased this memory, so it was not taken in again. Remove the file, or remember it.")
-        for holder in held:  # a replacement is out of sight meanwhile, and keeps what no note carries
-            concerns = {name: value for name, value in holder.data.items() if name == CONCERNS}
-            offer = replace(offer, status=Status.ARCHIVED, namespace=holder.namespace, importance=holder.importance)
-            offer = replace(offer, data=concerns | offer.data)
+        for holder in held:  # a replacement is out of sight meanwhile
+            offer = replace(offer, status=Status.ARCHIVED, namespace=holder.namespace)
         versions = Versions(db, view, indexer)
         offer = versions.add(replace(offer, key=versions.free_key(f"{key}-unaccepted")))
         inbox.add(db, Topic.ARRIVED, [offer, *held], view.project, ctx.now, key=key)
@@ -118,7 +120,11 @@ def _known(db: Connection, view: View, offer: Memory, held: list[Memory]) -> Mem
         if each.key.startswith(f"{offer.key}-unaccepted")
         and {None, str(Answer.DECLINE)} & set(inbox.answers_about(db, Topic.ARRIVED, each))
     ]
-    return next((each for each in (*held, *asked) if all(getattr(each, n) == getattr(offer, n) for n in _SAID)), None)
+    return next((each for each in (*held, *asked) if _said(each) == _said(offer)), None)
+
+
+def _said(memory: Memory) -> list[object]:
+    return [*(getattr(memory, name) for name in _SAID), travelling(memory.data)]
 
 
 def _in_project(view: View) -> Where:

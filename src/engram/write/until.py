@@ -4,7 +4,8 @@ from dataclasses import replace
 from datetime import date, datetime
 
 from engram.domain.kinds import Status
-from engram.domain.records import Memory, Remembered
+from engram.domain.records import DATES, Memory, Remembered
+from engram.recall.dating import date_remarks, dates_of
 from engram.recall.standing import needs_judgement
 from engram.runtime import Context
 from engram.store import lapsed, memories
@@ -31,12 +32,19 @@ def settled_wording(ctx: Context, until: str | None, said_at: datetime) -> str |
     return str(Condition(Awaits.MEMORY, other.id)) if other else until
 
 
+def with_dates(ctx: Context, memory: Memory) -> Memory:
+    """Fixes what its "tomorrow" means, since a later version, another zone or a shared copy has another date."""
+    dates = dates_of(memory, ctx.zone)
+    return replace(memory, data=memory.data | {DATES: dates}) if dates else memory
+
+
 def is_retired(view: View, memory: Memory) -> bool:
     return memory.id in view.lapsed or (memory.status is Status.RESOLVED and memory.until is not None)
 
 
 def explained(ctx: Context, db: Connection, view: View, result: Remembered) -> Remembered:
-    memory = result.memory
+    memory = replace(result.memory, notes=(*result.memory.notes, *date_remarks(result.memory, ctx.zone)))
+    result = replace(result, memory=memory)
     if not memory.until or memory.status not in (Status.OPEN, Status.STALE):
         return result
     if lapsed.holds(db, view, memory.until, ctx.now, ctx.zone):

@@ -11,6 +11,7 @@ from engram.remote.credentials import is_server
 CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "settings": store_checks.settings,
     "store": store_checks.store,
+    "projects": store_checks.projects,
     "disk": store_checks.disk,
     "backups": store_checks.backups,
     "model": store_checks.model,

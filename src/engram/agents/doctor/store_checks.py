@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from engram.agents.doctor.findings import Finding, Level, Subject
+from engram.agents.doctor.findings import Finding, Level, Subject, from_error
 from engram.curate import repairing
 from engram.domain.errors import MEND, EngramError, NotAllowed
 from engram.domain.paths import settings_file
@@ -43,6 +43,8 @@ def store(subject: Subject) -> Iterator[Finding]:
         yield Finding("store", Level.FAULT, f"{health.label} is damaged: {health.damage[0]}", MEND)
     elif health.index_faults:
         yield Finding("store", Level.FAULT, f"The search index is damaged. {health.index_faults[0]}", MEND)
+    elif health.write_fault:
+        yield from_error("store", EngramError(health.write_fault))
     elif health.is_locked:
         fix = "If this lasts, end the program that has it open."
         yield Finding("store", Level.WARNING, f"{health.label} is locked by another program.", fix)
@@ -51,6 +53,20 @@ def store(subject: Subject) -> Iterator[Finding]:
     if os.name == "posix" and path.is_file() and path.stat().st_mode & 0o077:
         fix = f"Run `chmod 600 {shlex.quote(str(path))}`."
         yield Finding("store", Level.WARNING, "The file is open to other users.", fix)
+
+
+def projects(subject: Subject) -> Iterator[Finding]:
+    if is_server(subject.wiring.store):
+        return
+    with suppress(EngramError):  # the check of the store has told of it
+        for step in subject.memory.mend_projects(dry_run=True) if subject.memory else ():
+            message = {
+                "split": f"The project {step.source} also holds {step.target}, which is another repository.",
+                "merged": f"The project {step.source} is out of sight, since its folder is now part of {step.target}.",
+                "moved": f"Seen in every project, though they seem to belong to {step.target or 'one'}:"
+                f" memories {len(step.memories):,}, sessions {step.sessions:,}.",
+            }[step.action]
+            yield Finding("projects", Level.WARNING, message, "Run `engram project mend`; --dry-run lists the changes.")
 
 
 def disk(subject: Subject) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from engram.domain.caller import Caller, ProjectRef
 from engram.domain.errors import InvalidInput
 from engram.domain.settings import UserSettings
 from engram.domain.times import local_zone_name, zone_named
-from engram.repo.project import detect_project
+from engram.repo.project import UNPLACED, project_of_work
 from engram.repo.worktree import worktree_of
 
 _FRESH_SECONDS = 60
@@ -35,7 +35,7 @@ class Callers:
 
     def _project(self, folder: str) -> ProjectRef | None:
         if not folder:
-            return None
+            return UNPLACED
         key = (folder, _repository_inode(folder))
         with self._detecting.setdefault(key, threading.Lock()):
             if key not in self._projects:
@@ -47,7 +47,7 @@ class Callers:
         return project
 
     def _detect(self, key: _Key) -> None:
-        self._projects[key] = (time.monotonic(), detect_project(Path(key[0]), self._settings.projects))
+        self._projects[key] = (time.monotonic(), project_of_work(Path(key[0]), self._settings.projects))
 
     def _zone(self, variable: str) -> str:
         if self._settings.timezone:

@@ -1,13 +1,12 @@
 """The job `capture`, at the gate between the log and the memories: when it opens, and how each turn passes it once."""
 
-import platform
 import re
 from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
 from engram.curate.job import in_project
+from engram.domain.checkouts import folder_in
 from engram.domain.curation import Work
 from engram.domain.kinds import Kind, Origin, Role
 from engram.domain.records import Turn
@@ -196,5 +195,5 @@ def _documents(ctx: Context) -> list[Documents]:
     if not ctx.caller.project or not ctx.caller.holds_store:
         return []
     with ctx.read() as (db, view):
-        here, aliases = f"path:{platform.node()}:", sorted(projects.aliases_of(db, projects.COMMON, view.project))
-    return [Documents(Path(alias.removeprefix(here))) for alias in aliases if alias.startswith(here)]
+        aliases = sorted(projects.aliases_of(db, projects.COMMON, view.project))
+    return [Documents(folder) for alias in aliases if (folder := folder_in(alias))]

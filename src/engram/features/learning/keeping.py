@@ -1,6 +1,5 @@
 """Stores what has earned its place, as any write does: reconciled, journalled, and never against a `forget`."""
 
-import re
 from dataclasses import replace
 
 from engram.domain.capture import CAPTURED, is_captured, is_habit
@@ -17,17 +16,14 @@ from engram.store.database import Connection
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import View, Where
 from engram.text.words import content_terms
-from engram.write import kind_features
-from engram.write.classify import classify
 from engram.write.correcting import had_to_repeat
-from engram.write.drafting import GLOBAL_KINDS, Candidate, prepare
+from engram.write.drafting import Candidate, prepare
 from engram.write.echoes import without_forgotten
 from engram.write.reconciling import Batch, Reconciler
 from engram.write.repeating import adopt, fold
+from engram.write.scope import GLOBAL_KINDS, holds_everywhere, is_of_the_user, kind_of, says_everywhere
 
 KEPT, KNOWN, FORGOTTEN = "memories kept", "dropped (known already)", "dropped (forgotten)"
-_EVERYWHERE = re.compile(r"\b(?:(?:any|every|all)(?: of)?(?: my| our)? (?:repo|project|codebase)|globally)", re.I)
-_OF_THE_USER = re.compile(r"(?:i|i'm|i've|my|call me|your name)\b(?!.*\b(?:this|that|it|here|you)\b)", re.IGNORECASE)
 _SURE_OF_THE_USER = 0.5
 
 
@@ -40,12 +36,12 @@ def drafted(ctx: Context, turn: Turn, how: str, **fields: object) -> Candidate:
 
 
 def from_statement(ctx: Context, turn: Turn, statement: Statement) -> Candidate:
-    text, kind = statement.text, classify(statement.text)
+    text, kind = statement.text, kind_of(statement.text)
     if kind is Kind.HANDOFF or (statement.is_rule and kind not in GLOBAL_KINDS):
         kind = Kind.FEEDBACK if statement.is_rule else Kind.FACT
-    is_of_the_user = kind in GLOBAL_KINDS and _OF_THE_USER.match(text) and statement.confidence >= _SURE_OF_THE_USER
-    is_global = _EVERYWHERE.search(text) or (
-        is_of_the_user and not kind_features.is_technical(kind_features.features(text))
+    # Nobody checks a capture, so it must also be sure, and of the user's own self.
+    is_global = says_everywhere(text) or (
+        statement.confidence >= _SURE_OF_THE_USER and is_of_the_user(text) and holds_everywhere(text)
     )
     return drafted(
         ctx,

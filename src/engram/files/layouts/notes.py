@@ -38,10 +38,10 @@ def _scalar(value: object) -> str:
     return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
-def note(stem: str, memory: Memory) -> str:
+def note(stem: str, memory: Memory, more: Mapping[str, object] | None = None) -> str:
     """Claude Code's `name`, `description` and `type`, then Engram's own fields."""
     entries = {"name": stem, "description": one_line(memory.title), "type": _note_type(memory.kind)}
-    return f"{frontmatter(entries | own_fields(memory))}{body(memory)}\n"
+    return f"{frontmatter(entries | own_fields(memory) | dict(more or {}))}{body(memory)}\n"
 
 
 def own_fields(memory: Memory) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from engram.domain.caller import ProjectRef
-from engram.repo.project import detect_project
+from engram.repo.project import project_of_work
 
 
 class Projects:
@@ -17,17 +17,11 @@ class Projects:
 
     def of(self, folder: str) -> ProjectRef | None:
         if folder not in self._found:
-            self._found[folder] = self._detect(folder)
+            self._found[folder] = self._around(folder) or project_of_work(Path(folder), self._named)
         return self._found[folder]
 
-    def _detect(self, folder: str) -> ProjectRef | None:
-        here = Path(folder)
-        nearest = next((each for each in (here, *here.parents) if os.path.isdir(each)), None)  # noqa: PTH112
-        if here.is_absolute() and nearest:
-            found = detect_project(here, self._named) or (nearest != here and detect_project(nearest, self._named))
-            if found or nearest == here:
-                return found or None
-        # The folder is gone or on another machine. Its name keeps what was said there out of every other project.
+    def _around(self, folder: str) -> ProjectRef | None:
+        """A folder that is gone, or on another machine, goes with the one above it in which the session worked."""
         gone = PureWindowsPath(folder)  # which reads either sort of separator
         above = (project for known, project in self._found.items() if project and gone.is_relative_to(known))
-        return next(above, ProjectRef(gone.name[:100]) if gone.name.strip() else None)
+        return None if os.path.isdir(folder) else next(above, None)  # noqa: PTH112
