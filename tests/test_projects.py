@@ -201,9 +201,7 @@ def test_a_clone_that_gives_up_the_starters_remote_shares_nothing_with_it(
     assert seen == [[NOTE], ["The starter has no database"], ["Invoices go out monthly"]]
 
 
-def test_submodules_and_ssh_aliases_lead_to_the_same_project(
-    open_memory, seen_from, make_repo, git, tmp_path
-):
+def test_submodules_and_ssh_aliases_lead_to_the_same_project(open_memory, seen_from, make_repo, git, tmp_path):
     app = make_repo("app", remote="git@github.com:acme/quill.git")
     open_memory(folder=app).remember(NOTE)
     (app / ".git/modules").mkdir()  # as `git submodule add` does, which needs a shell's tools
@@ -260,6 +258,39 @@ def test_code_that_is_not_in_git_yet_is_a_project_for_commands(engram, seen_from
     )
     git(tmp_path / "shop", "init")
     assert (seen_from(tmp_path / "shop"), seen_from(tmp_path)) == ([NOTE], [])
+
+
+@pytest.mark.one_database
+def test_a_projects_files_imported_from_outside_stay_its_own(open_memory, seen_from, make_repo, tmp_path):
+    kiln, outside = make_repo(files={"CLAUDE.md": f"- {NOTE}\n"}), open_memory(folder=tmp_path)
+    outside.import_path(kiln / "CLAUDE.md")
+    assert (seen_from(kiln), outside.list()) == ([NOTE], [])
+    (notes := tmp_path / ".claude/projects/-work-loom/memory").mkdir(parents=True)
+    with refused("cannot be told", InvalidInput):
+        outside.import_path(notes)
+
+
+@pytest.mark.one_database
+def test_what_is_captured_where_no_project_can_be_told_is_not_global(open_memory, tmp_path):
+    outside = open_memory(folder=tmp_path)
+    for number, folder in enumerate([None, "/gone/acme/app", "C:\\work\\shop"]):
+        said = {"role": "user", "content": f"Remember that the billing database listens on port 700{number}."}
+        record = {"type": "user", "uuid": f"u{number}", "sessionId": f"s{number}", "cwd": folder, "message": said}
+        (file := tmp_path / f"s{number}.jsonl").write_text(json.dumps(record | {"timestamp": "2026-03-18T10:00:00Z"}))
+        assert outside.import_transcript(file).kept == 1
+    assert outside.list() == outside.search_log("billing") == []
+    assert {each.name: each.memories for each in outside.projects()} == {"unplaced": 1, "app": 1, "shop": 1}
+
+
+@pytest.mark.holds_store
+def test_a_submodules_earlier_project_joins_the_one_around_it(open_memory, seen_from, make_repo, git):
+    app, lib = make_repo("app"), make_repo("lib", remote="https://example.com/acme/lib")
+    (app / ".git/modules").mkdir()
+    git(app, "clone", "--separate-git-dir", app / ".git/modules/lib", lib, "lib")
+    open_memory(folder=app / "lib").remember(NOTE)
+    git(app, "config", "--file", ".gitmodules", "submodule.lib.path", "lib")
+    assert [each.action for each in open_memory(folder=app).mend_projects()] == ["merged"]
+    assert (seen_from(app / "lib"), seen_from(lib)) == ([NOTE], [])
 
 
 def as_format_1_joined(memory, *folders):

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from engram.api.connection import Connection, Progress
+from engram.api.connection import DETECT, Connection, Progress
+from engram.domain.errors import InvalidInput
 from engram.domain.records import Imported
+from engram.repo.project import detect_project
 
 if TYPE_CHECKING:
     from engram.api import Engram
+
+_CLIENTS_OWN = re.compile(r"/\.(?:claude/projects|gemini/tmp)/[^/]++/memory(?:/|$)")
 
 
 class ImportMethods(Connection):
@@ -30,7 +37,8 @@ class ImportMethods(Connection):
         from engram.api.import_run import ImportRun
         from engram.files.detect import find_sources
 
-        return ImportRun(cast("Engram", self), defaults, dry_run=dry_run, embed=embed).of(find_sources(path), progress)
+        there = self._where_it_lies(path, defaults)
+        return ImportRun(there, defaults, dry_run=dry_run, embed=embed).of(find_sources(path), progress)
 
     def import_file(
         self,
@@ -44,6 +52,21 @@ class ImportMethods(Connection):
         from engram.api.import_run import ImportRun
         from engram.files.detect import find_sources
 
-        return ImportRun(cast("Engram", self), defaults, dry_run=False, embed=embed).of(
+        return ImportRun(self._where_it_lies(path, defaults), defaults, dry_run=False, embed=embed).of(
             find_sources(path, includes=False)
         )
+
+    def _where_it_lies(self, path: str | os.PathLike[str], defaults: dict[str, Any]) -> Engram:
+        """A project's files do not go global for being imported from outside it. A chosen caller is left as it is."""
+        memory, is_chosen = cast("Engram", self), self._project is not DETECT or not self._owns_backend
+        is_path = isinstance(path, str | os.PathLike) and os.path.exists(path)  # noqa: PTH110
+        if is_chosen or self.caller.project or defaults.get("scope") or not is_path:
+            return memory
+        place = Path(path).absolute()
+        if _CLIENTS_OWN.search(place.as_posix()):
+            raise InvalidInput(
+                f"{path} holds the notes of one project, which cannot be told from here."
+                " Import it from inside that project, or give --project or --scope global."
+            )
+        project = detect_project(place if place.is_dir() else place.parent, self.settings.user.projects)
+        return memory.acting_as(replace(self.caller, project=project))

@@ -23,7 +23,7 @@ def detect_project(folder: Path, named_folders: Mapping[str, str]) -> ProjectRef
 
     None says that the folder is there, and in no project. One that is gone stands for itself.
     """
-    if not folder.is_absolute() and not os.path.isdir(folder):  # noqa: PTH112
+    if not folder.is_absolute():  # as on another sort of machine
         return _on_its_own(folder)
     folder = Path(os.path.realpath(folder))
     named = {Path(path).expanduser().resolve(): name for path, name in named_folders.items()}

@@ -20,7 +20,7 @@ def checkout_of(folder: Path | None, project: ProjectRef | None, settings: Setti
     """None unless the folder is in a checkout of this project: another's says nothing about its memories."""
     if not (folder and project and root_of(folder) and (root := top_of(Path(os.path.realpath(folder))))):
         return None
-    found = detect_project(folder, settings.user.projects)
+    found = detect_project(folder.absolute(), settings.user.projects)
     in_common = set(found.aliases) & set(project.aliases) if found else set()
     is_same = found and (found.name == project.name or any(not each.startswith("root:") for each in in_common))
     return Checkout(root, settings.verify) if is_same else None

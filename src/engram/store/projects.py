@@ -36,7 +36,7 @@ def free_id(db: Connection, registers: Sequence[str], ref: ProjectRef) -> str:
     seed = _aliases(ref)[0]
     while True:
         id_ = hashlib.sha256(seed.encode()).hexdigest()[:12]
-        if not (ref.aliases and any(name_of(db, each, id_) for each in registers)):
+        if not (ref.aliases and any(aliases_of(db, each, id_) for each in registers)):
             return id_
         seed = " ".join((id_, *ref.aliases))
 

@@ -50,7 +50,10 @@ def mend_projects(ctx: Context) -> list[Rehomed]:
         for old, leaving in list((survey := Survey(db, ctx.caller)).joined()):
             done.append(_split(ctx, db, survey, old, leaving, []))
         for old, new in list((survey := Survey(db, ctx.caller)).cut_off()):
+            # Its folders lead there anyway, and a library's remote must not lead other checkouts there too.
+            db.run("DELETE FROM project_aliases WHERE project = ?", [old])
             merge(db, old, new, survey.names[old])
+            db.run("DELETE FROM project_aliases WHERE project = ? AND alias = ?", [new, f"name:{survey.names[old]}"])
             done.append(Rehomed(action="merged", source=survey.names[old], target=survey.names[new]))
         survey = Survey(db, ctx.caller)
         here = projects.find(db, ctx.caller, ctx.caller.project) if ctx.caller.project else GLOBAL
