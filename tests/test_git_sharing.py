@@ -215,7 +215,9 @@ def test_the_commands_trust_only_what_was_already_waiting(ann, bob, engram):
 def test_a_rule_and_a_skill_arrive_whole(ann, bob, git):
     rule = {"kind": "feedback", "concerns": ["terraform apply"], "importance": 0.9, "data": {"ticket": [7, "ops: #1"]}}
     ann.remember("Show the plan before any change to the cloud", key="plan", guard=True, **rule)
-    ann.save_skill("rotate", "Rotate the keys", trigger="on a leak", steps=["Make a key", "Drop the old one"], scope="project")
+    ann.save_skill(
+        "rotate", "Rotate the keys", trigger="on a leak", steps=["Make a key", "Drop the old one"], scope="project"
+    )
     ann.link("plan", "port", "depends_on")
     ann.link("rotate", "port")
     sync(ann)

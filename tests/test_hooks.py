@@ -206,10 +206,10 @@ def test_a_wrong_argument_exits_0_and_keeps_the_event(engram, client, memory, st
     assert "is no client" in hook_health(store).faults[-1].message
 
 
-def test_odd_fields_cause_no_fault(client, memory, store):
+def test_odd_fields_cause_no_fault(client, memory, open_memory, store):
     client().send("PostToolUse", tool_name=7, tool_input="x", tool_response=[None], cwd=3, session_id=None)
     client().prompt("a\0b", cwd="/no/such/folder")
-    assert logged(memory) == ["a b"]
+    assert (logged(memory), logged(open_memory(project="folder"))) == ([], ["a b"])
     assert hook_health(store).faults == []
 
 
@@ -254,6 +254,7 @@ def test_some_folders_are_never_logged(client, memory, home, write_settings):
     write_settings('[hooks]\ndeadline_seconds = 120\nnever_log = ["~/clients"]')
     memory.remember(PORT)
     (home / "clients" / "acme").mkdir(parents=True)
+    (home / "clients-old").mkdir()
     (home / "shortcut").symlink_to(home / "clients")
     assert PORT in client().prompt(ASK, cwd=str(home / "clients" / "acme"))
     client().prompt("Through a link", cwd=str(home / "shortcut" / "acme"))

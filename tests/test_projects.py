@@ -153,6 +153,7 @@ def test_only_what_is_plainly_about_a_person_leaves_its_project(open_memory):
     facts += ["Secret Manager: holds the signing keys.", "Globex owns the payments API"]
     local = ["Initech prefers invoices by post", "Cassandra likes wide rows", "I prefer tabs in this repo"]
     local += ["You are an expert in TypeScript", "User service prefers gRPC", "My billing service uses Redis"]
+    local += ["I like option B", "I prefer the second one"]
     people = ["Mira prefers reports by email, not Slack", "I live in Leeds", "Zxandra is allergic to nuts"]
     people += ["Ludmila is our staff engineer", "The user prefers dark themes", "My sister Noor plays the cello"]
     kiln = open_memory(project="kiln")

@@ -35,7 +35,7 @@ _KIN = _either(
 _PROFESSIONS = """boss colleague coworker teammate engineer developer programmer (?:co-?)?founder c[etfop]o vp intern
     scientist researcher accountant lawyer doctor dentist nurse teacher professor student recruiter landlord therapist
     freelancer dba sre grad (?:product|project|engineering|account|line)_manager (?:tech|team)_lead head_of"""
-_PROFESSION = _any_of(_PROFESSIONS)
+_SOMEONE = _any_of(f"{_KIN} {_PROFESSIONS}")
 # Only a person is these, whatever the name.
 _HUMAN = re.compile(
     rf"\b(?:(?:my|our|his|her|\w++'s) (?:[\w-]++ ){{0,2}}{_KIN}|allerg(?:ic|y|ies)|vegan|vegetarian|married|birthday"
@@ -66,6 +66,13 @@ _UNSPOKEN_USER = re.compile(
 )
 _ANOTHER_LIKES = re.compile(r"(?:[\w.-]++ ){1,3}(?:prefers|likes|loves|hates|dislikes|wants)\b")
 _OF_A_THING = re.compile(r"(?:my|(?:the )?user's) (?!name|time ?zone|favou?rite|prefer|manager|partner)", re.IGNORECASE)
+# A request, or an answer to what was just offered: "I'd like you to", "I like option B".
+_OF_THE_MOMENT = re.compile(
+    r"(?:'d|would|feels?|looks?|seems?|something) like\b|\b(?:want|think|need)\b.{0,40}\blike\b|\?"
+    r"|\b(?:option|above|latter|former|idea|(?:first|second|third|last|other) one)\b"
+    r"|\b(?:like|love|hate) (?:the\b|your\b|['\"\d])|\b(?:like|love|hate|prefer) (?:it|them|both|[bd])\b(?![+#])",
+    re.IGNORECASE,
+)
 _HERE = re.compile(
     r"\b(?:(?:this|that|these|those)\b(?! (?:is|are|was|week|month|year|morning))|here\b|for now\b"
     r"|(?:in|for|on) (?:the|our) (?:[\w-]++ )?(?:repo|repository|project|codebase|service|app|module|package)\b)"
@@ -91,7 +98,7 @@ def holds_everywhere(text: str, stated_kind: str | None = None) -> bool:
     if stated_kind is not None:
         return Kind.parse(stated_kind) in GLOBAL_KINDS and not _THIS_PROJECT.search(text[:_READ_CHARS])
     said = opening(text)
-    is_plain = (is_of_the_user(said) or _is_of_a_named_person(said)) and not _HERE.search(text[:_READ_CHARS])
+    is_plain = (_is_of_the_user(said) or _is_of_a_named_person(said)) and not _HERE.search(text[:_READ_CHARS])
     return is_plain and classify(text) in GLOBAL_KINDS
 
 
@@ -108,14 +115,19 @@ def says_everywhere(text: str) -> bool:
     return bool(_EVERYWHERE.search(text[:_READ_CHARS])) and not _THIS_PROJECT.search(text[:_READ_CHARS])
 
 
-def is_of_the_user(text: str) -> bool:
-    said = opening(text)
+def is_of_the_user_alone(text: str) -> bool:
+    """For what is only overheard: amid work, a remark on code or on a colleague is about that work."""
+    return _is_of_the_user(opening(text)) and holds_everywhere(text) and not is_technical(features(text))
+
+
+def _is_of_the_user(said: str) -> bool:
     if _UNSPOKEN_USER.match(said) or _USER_IS.match(said):
         return True
     if _OF_A_THING.match(said):  # "my sister", and not "my billing service"
         return bool(_HUMAN.search(" ".join(said.split()[:4])))
-    is_errand = re.match(r"i(?:'d| would) like (?:you )?to\b", said, re.IGNORECASE)
-    return bool(_USER.match(said) and not is_errand and (_HUMAN.search(said) or _HUMANLIKE.search(said)))
+    if not _USER.match(said) or _OF_THE_MOMENT.search(said):
+        return False
+    return bool(_HUMAN.search(said) or _HUMANLIKE.search(" ".join(said.split()[:6])))
 
 
 def _is_of_a_named_person(said: str) -> bool:
@@ -128,8 +140,8 @@ def _is_of_a_named_person(said: str) -> bool:
 
 def _is_of_a_thing(said: str) -> bool:
     is_named = _has_a_given_name(said) or any(fold(word) in known.GIVEN_NAMES for word in said.split())
-    is_the_user = is_of_the_user(said) or (_USER.match(said) and not _OF_A_THING.match(said))
-    if is_named or is_the_user or _HUMAN.search(said) or _PROFESSION.search(" ".join(said.split()[:3])):
+    is_the_user = _is_of_the_user(said) or (_USER.match(said) and not _OF_A_THING.match(said))
+    if is_named or is_the_user or _HUMAN.search(said) or _SOMEONE.search(" ".join(said.split()[:3])):
         return False
     present = features(said)
     is_software = is_technical(present) or any(each.category is not Category.PERSON for each in mentions(said))

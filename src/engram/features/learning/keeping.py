@@ -21,7 +21,7 @@ from engram.write.drafting import Candidate, prepare
 from engram.write.echoes import without_forgotten
 from engram.write.reconciling import Batch, Reconciler
 from engram.write.repeating import adopt, fold
-from engram.write.scope import GLOBAL_KINDS, holds_everywhere, is_of_the_user, kind_of, says_everywhere
+from engram.write.scope import GLOBAL_KINDS, is_of_the_user_alone, kind_of, says_everywhere
 
 KEPT, KNOWN, FORGOTTEN = "memories kept", "dropped (known already)", "dropped (forgotten)"
 _SURE_OF_THE_USER = 0.5
@@ -39,10 +39,7 @@ def from_statement(ctx: Context, turn: Turn, statement: Statement) -> Candidate:
     text, kind = statement.text, kind_of(statement.text)
     if kind is Kind.HANDOFF or (statement.is_rule and kind not in GLOBAL_KINDS):
         kind = Kind.FEEDBACK if statement.is_rule else Kind.FACT
-    # Nobody checks a capture, so it must also be sure, and of the user's own self.
-    is_global = says_everywhere(text) or (
-        statement.confidence >= _SURE_OF_THE_USER and is_of_the_user(text) and holds_everywhere(text)
-    )
+    is_global = says_everywhere(text) or (statement.confidence >= _SURE_OF_THE_USER and is_of_the_user_alone(text))
     return drafted(
         ctx,
         turn,
