@@ -57,7 +57,7 @@ def test_completion_script_follows_the_shell(shell):
         ("rec", ["recall"]),
         ("recall x --kind f", ["feedback", "fact"]),
         ("list --js", ["--json"]),
-        ("project m", ["merge"]),
+        ("project mer", ["merge"]),
     ],
 )
 def test_completion(typed, offered):
