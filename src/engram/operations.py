@@ -25,6 +25,7 @@ from engram.recall import skills as skill_reading
 from engram.write import (
     bulk,
     consolidating,
+    everywhere,
     examining,
     forget,
     handoffs,
@@ -37,6 +38,7 @@ from engram.write import (
     projects,
     quoting,
     remember,
+    screening,
     sessions,
     syncing,
     tokens,
@@ -52,6 +54,9 @@ OPERATIONS: dict[str, Operation] = {
         remember.remember,
         memory_search.recall,
         forget.forget,
+        everywhere.remains,
+        everywhere.erase_text,
+        screening.erase_secrets,
         bulk.archive_many,
         bulk.forget_many,
         update.update,
@@ -144,6 +149,6 @@ READS = frozenset(
     | {"export_records", "habits", "heed"}
     | {"corrections_for", "check", "snapshot"}
     | {"working_memory", "get_item", "find_items", "item_folders"}
-    | {"imported_files", "logged_events"}
+    | {"imported_files", "logged_events", "remains"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

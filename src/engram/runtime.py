@@ -6,12 +6,13 @@ itself, so every way in gets the same behaviour.
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from engram.domain.caller import Caller
+from engram.domain.errors import StoreDamaged
 from engram.domain.mirrors import store_name
 from engram.domain.paths import data_folder
 from engram.domain.settings import Settings
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from engram.store.meilisearch.mirror import Mirror
 
 T = TypeVar("T")
+SCREENING_DUE = "screening_due"
 _MOST_CACHED = 256
 
 
@@ -36,7 +38,7 @@ class Runtime:
     """An open store with its model and caches. It serves any number of callers and threads."""
 
     def __init__(self, location: str, settings: Settings, *, is_copy: bool = False) -> None:
-        self.settings = settings
+        self.settings, self.is_copy = settings, is_copy
         self.database = open_store(location, settings, is_copy=is_copy)
         self.name = store_name(location)
         self.encoders = EncoderProvider(settings.encoder, data_folder() / "model-unavailable")
@@ -55,6 +57,12 @@ class Runtime:
             if len(self._cache) > _MOST_CACHED:
                 del self._cache[next(iter(self._cache))]
             return value
+
+    def awaits_screening(self) -> bool:
+        """A damaged store must still open, so that `doctor` can tell of it."""
+        with suppress(StoreDamaged), self.database.read() as db:
+            return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [SCREENING_DUE]))
+        return False
 
     def close(self) -> None:
         if self.mirror:

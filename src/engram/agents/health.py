@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from engram.agents.hooks import faults, switch
+from engram.agents.hooks import faults
 from engram.agents.hooks.spool import Spool
-from engram.domain import plain_files
+from engram.domain import plain_files, switch
 
 
 @dataclass(frozen=True)

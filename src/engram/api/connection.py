@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.backend import Backend, LocalBackend
+from engram.domain import switch
 from engram.domain.caller import Caller, ProjectRef, checked_agent
 from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import InvalidInput
@@ -22,7 +23,8 @@ from engram.domain.times import Clock, local_zone_name
 from engram.remote import credentials
 from engram.repo.project import detect_project
 from engram.repo.worktree import worktree_of
-from engram.runtime import Context, Runtime
+from engram.runtime import Context
+from engram.write.opening import open_local
 
 if TYPE_CHECKING:
     from engram.jobs.background import Worker
@@ -100,6 +102,10 @@ class Connection:
         worktree = worktree_of(self._folder) if self._folder else None
         return Caller(agent=self.agent_id, project=project, worktree=worktree, timezone=timezone, trust=Origin.USER)
 
+    def _why_not_kept(self) -> str:
+        """A server's own pause and folder say nothing about its clients."""
+        return switch.why_not_kept(self._folder, self.settings.hooks.never_log) if self.caller.holds_store else ""
+
     def _run(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         now = self._clock() if self._clock else None
         if self._clock and (not isinstance(now, datetime) or now.tzinfo is None):
@@ -115,7 +121,7 @@ def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> 
 
 def open_backend(store: str, settings: Settings, token: str | None, agent: str) -> Backend:
     if not credentials.is_server(store):
-        return LocalBackend(Runtime(store, settings))
+        return open_local(store, settings)
     from engram.remote.http import HttpBackend
 
     return HttpBackend(store, token, agent, settings.client)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from engram.api.connection import Connection
@@ -43,11 +45,18 @@ class ConversationMethods(Connection):
     ) -> Turn:
         """Add a turn to the log. `ref` is the caller's own id for it: returned, never indexed."""
         entry = Entry(text=text, session=session, role=role, speaker=speaker, at=at, ref=ref, origin=origin)
-        return self._run(log.log, [entry], True)[0]
+        return self._run(log.log, self._keepable([entry]), True)[0]
 
     def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> list[Turn]:
         """Log all of these or none. `embed` is as in `remember_many`."""
-        return self._run(log.log, from_mappings(Entry, items), embed)
+        return self._run(log.log, self._keepable(from_mappings(Entry, items)), embed)
+
+    def _keepable(self, entries: list[Entry]) -> list[Entry]:
+        """A hook's turns have an event, and were judged where and when they were said."""
+        if all(each.event for each in entries) or not (why := self._why_not_kept()):
+            return entries
+        logging.getLogger("engram").warning("The text was not logged: %s.", why)
+        return [each if each.event else replace(each, text="[not logged]") for each in entries]
 
     def search_log(self, query: str, *, limit: int = 10, by: str = "turn") -> list[TurnHit]:
         """The best turns for the query; with `by="session"`, each session's best turn."""

@@ -48,6 +48,7 @@ class ExportMethods(Connection):
         from engram.files.archive import Archive
         from engram.files.archive_rows import checked_rows
         from engram.files.folder import located
+        from engram.store.schema import FORMAT_VERSION
         from engram.write.merging import merge_rows
 
         archive = Archive(located(path))
@@ -63,6 +64,10 @@ class ExportMethods(Connection):
         for _ in checked_rows(archive, self.agent_id):
             pass  # a damaged file is refused before the store is locked
         imported = self._run(merge_rows, checked_rows(archive, self.agent_id), embed, dry_run)
+        if archive.version < FORMAT_VERSION and not dry_run:
+            from engram.write.screening import screen_store
+
+            screen_store(self.backend.runtime)
         imported.notices[:0] = notices
         return imported
 

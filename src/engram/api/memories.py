@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any
 from engram.api.connection import absolute
 from engram.api.mirroring import MirroringMethods
 from engram.domain.anchors import Verified
-from engram.domain.errors import NotAllowed
+from engram.domain.checks import checked_literal, required_text
+from engram.domain.errors import Ambiguous, InvalidInput, NotAllowed
 from engram.domain.kinds import Status
 from engram.domain.records import (
     Changes,
+    Erased,
     Hit,
     Memory,
     Remembered,
+    Remnant,
     Turn,
 )
 from engram.domain.requests import Draft, Filters, When, from_mapping, from_mappings
@@ -28,8 +31,11 @@ from engram.repo.worktree import worktree_of
 if TYPE_CHECKING:
     from engram.recall import feed, lookup, memory_search
     from engram.repo import inspecting
-    from engram.write import forget, quoting, remember, update, verifying
+    from engram.write import everywhere as anywhere
+    from engram.write import forget, quoting, remember, screening, update, verifying
 else:
+    screening = LazyModule("engram.write.screening")
+    anywhere = LazyModule("engram.write.everywhere")
     feed = LazyModule("engram.recall.feed")
     lookup = LazyModule("engram.recall.lookup")
     memory_search = LazyModule("engram.recall.memory_search")
@@ -110,14 +116,36 @@ class MemoryMethods(MirroringMethods):
         """`recall` for someone who is only looking: it counts no memory as used, and never calls the LLM."""
         return self._run(memory_search.look, query, from_mapping(Filters, filters), limit)
 
-    def forget(self, what: str) -> builtins.list[Memory]:
+    def forget(self, what: str, *, everywhere: bool = False) -> Erased:
         """Erase the memory with this id, key or exact text, its earlier versions, and its source in the log.
 
-        Returns what was erased. With only near matches it erases nothing and raises `Ambiguous`, naming them.
+        Returns what was erased, whose `remains` says where the text still stands. With only near matches it erases
+        nothing and raises `Ambiguous`, naming them. With `everywhere`, the literal text goes from all that holds it.
         """
-        erased = self._run(forget.forget, what)
-        self._erase_from_mirrors()
+        if not isinstance(everywhere, bool):
+            raise InvalidInput(f"everywhere cannot be {everywhere!r}. Use True or False.")
+        if everywhere:
+            checked_literal(required_text(what, "text to forget", self.settings.store.max_text))
+        try:
+            erased = Erased(self._run(forget.forget, what))
+        except Ambiguous as error:
+            if not everywhere:
+                held = map(_still_held, self._run(anywhere.remains, [what]))
+                raise Ambiguous(" ".join([str(error), *held]), error.candidates) from None
+            erased = Erased()
+        texts = anywhere.texts_meant(what, erased)
+        try:
+            erased.blanked = self._run(anywhere.erase_text, texts) if everywhere else {}
+        finally:
+            self._erase_from_mirrors()
+        erased.remains = self._run(anywhere.remains, [*texts, *anywhere.telling_words(erased)])
         return erased
+
+    def erase_secrets(self) -> int:
+        """Erase the secrets that an earlier version stored, from the backups too. Returns how many those are."""
+        backups = self._run(screening.erase_secrets)
+        self._erase_from_mirrors()
+        return backups
 
     def update(self, name: str, /, **fields: Any) -> Remembered:
         """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
@@ -181,3 +209,7 @@ class MemoryMethods(MirroringMethods):
         if result.memory.status is not status:
             raise NotAllowed(" ".join(result.warnings))
         return result.memory
+
+
+def _still_held(remnant: Remnant) -> str:
+    return f"The text itself is in: {remnant.where}. To erase it there, forget it with `--everywhere`."

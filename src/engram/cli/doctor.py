@@ -25,7 +25,12 @@ _COLOURS = {"fault": "red", "warning": "yellow"}
     """,
 )
 @click.option("--fix", is_flag=True, help="First mend a damaged store, search index or model.")
-def doctor(fix: bool) -> None:
+@click.option(
+    "--erase-secrets",
+    is_flag=True,
+    help="First erase the secrets that an earlier version stored, from the backups too.",
+)
+def doctor(fix: bool, erase_secrets: bool) -> None:
     """Check that everything works, and name the fix for what does not.
 
     It looks at the settings, the store, the model, the resident process, the hooks' spool and each client's wiring.
@@ -36,8 +41,10 @@ def doctor(fix: bool) -> None:
     """
     from engram.agents.doctor.checks import examine
     from engram.agents.doctor.findings import Level, Subject
+    from engram.agents.doctor.fixes import erased_secrets
 
-    findings = examine(Subject(*chosen_memory(), open_memory), fix=fix)
+    subject = Subject(*chosen_memory(), open_memory)
+    findings = [*(erased_secrets(subject) if erase_secrets else ()), *examine(subject, fix=fix)]
     report(findings, _describe)
     if any(finding.level == Level.FAULT for finding in findings):
         raise click.exceptions.Exit(1)

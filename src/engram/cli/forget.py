@@ -11,10 +11,10 @@ from engram.cli.command import TextCommand
 from engram.cli.confirm import confirm, should_ask
 from engram.cli.invocation import given, open_for_change, report, text_of
 from engram.cli.render import brief
-from engram.cli.terminal import counted, say
+from engram.cli.terminal import counted, note, say, warn
 from engram.domain.errors import NotFound
-from engram.domain.records import Memory
-from engram.text.shape import clip
+from engram.domain.records import Erased, Memory, told_places
+from engram.text.shape import clip, one_line
 
 if TYPE_CHECKING:
     from engram.api import Engram
@@ -25,27 +25,38 @@ if TYPE_CHECKING:
     examples="""
     engram forget staging-port
     engram forget "The staging database listens on port 5433" --yes
+    engram forget "Project Heron" --everywhere
     engram forget --containing "Project Heron" --dry-run
     """,
 )
 @click.argument("what", metavar="[ID_KEY_OR_TEXT]", nargs=-1)
+@click.option(
+    "--everywhere", is_flag=True, help="Erase this literal text from the log, other memories and the backups too."
+)
 @by_filter
-def forget(what: tuple[str, ...], dry_run: bool, yes: bool, **filters: Any) -> None:
+def forget(what: tuple[str, ...], everywhere: bool, dry_run: bool, yes: bool, **filters: Any) -> None:
     """Erase a memory for good.
 
     Its earlier versions and its source in the log go too, and an import will not bring it back. Text must match
     exactly, but for case, spacing and final punctuation: near matches are named, never erased. With filters in
-    place of a name, it lists what they choose and asks first.
+    place of a name, it lists what they choose and asks first. It says where the text remains.
 
     If a fact has only changed, use `engram remember --replaces`, which keeps its history.
     """
     check_choice(bool(what), filters, dry_run)
+    if everywhere and not what:
+        raise click.UsageError("--everywhere erases a text, so it takes no filters. Give the text.")
     memory = open_for_change(creates=False)
     if what:
         name = text_of(what)
         if should_ask(yes):
-            confirm(f"Erase {_target(memory, name)} for good, with every version of it?")
-        report(memory.forget(name), _describe)
+            target = f'"{clip(name, 200)}" wherever it stands, backups too,' if everywhere else _target(memory, name)
+            confirm(f"Erase {target} for good, with every version of it?")
+        report(erased := memory.forget(name, everywhere=everywhere), _describe)
+        for each in erased.remains:
+            warn(f'"{clip(one_line(each.text), 100)}" remains in: {each.where}.')
+        if erased.remains:
+            note("To erase it there too, run `engram forget TEXT --everywhere`.")
         return
     chosen = memory.select(**given(filters))
     if is_agreed(memory, chosen, "Erase {} for good, with every version", dry_run=dry_run, yes=yes):
@@ -59,13 +70,15 @@ def _target(memory: Engram, name: str) -> str:
         return f'any memory that says "{clip(name, 200)}"'
 
 
-def _describe(erased: list[Memory]) -> None:
-    if not erased:
+def _describe(erased: Erased) -> None:
+    if erased:
+        say(_count(erased), bold=True)
+    elif not erased.blanked:
         say("Nothing was erased: no memory here has that id, key or text.")
-        return
-    say(_count(erased), bold=True)
     for memory in erased:
         say(brief(memory), lead=f"  {memory.id}  ")
+    if erased.blanked:
+        say(f"Erased the text from: {told_places(erased.blanked)}. No backup holds it now.", bold=True)
 
 
 def _count(erased: list[Memory]) -> str:

@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from engram.agents.hooks import switch
 from engram.cli.command import Command
 from engram.cli.invocation import chosen_memory, report
 from engram.cli.terminal import is_terminal, say
+from engram.domain import switch
 
 
 @click.command(cls=Command, examples="engram hook claude")
@@ -45,8 +45,9 @@ def stop() -> None:
 def pause() -> None:
     """Turn the hooks off until `engram resume`.
 
-    Nothing is logged and nothing is injected, in any client. Commands and MCP tools still work. For one session,
-    start the client with ENGRAM_OFF=1; for a folder, list it in the setting hooks.never_log.
+    Nothing is logged and nothing is injected, in any client. Agents can search but not save, and an import of the
+    transcript leaves this time out. Your own `engram remember` still works. For one session, start
+    the client with ENGRAM_OFF=1; for a folder, list it in the setting hooks.never_log.
     """
     state = "Paused" if switch.pause() else "Already paused"
     report({"paused": True}, lambda _: say(f"{state}: hooks log and inject nothing until `engram resume`."))

@@ -18,6 +18,7 @@ from engram.store.copying import copy_rows, is_empty
 from engram.store.database import WHOLE_STORE, Connection, Row, new_id
 from engram.store.snapshots import Folder
 from engram.write.purging import carry_over, opened_copy
+from engram.write.screening import screen_store
 
 _RESTORER = Caller(agent="restore")
 # A revoked token must not come back, nor money that was spent, and leases belong to workers that run now.
@@ -49,6 +50,8 @@ def _into(location: str, backup: Path, staged: Path, settings: Settings, now: da
         # The lock comes first, so that no write or erasure falls between the copy that is kept and the restore.
         with opened_copy(ctx, staged) as copy, database.write([WHOLE_STORE]) as db:
             still_forgotten = carry_over(db, copy)
+            if copy.runtime.awaits_screening():
+                screen_store(copy.runtime)
             kept = None if is_empty(db) else back_up(ctx, sort=snapshots.BEFORE_RESTORE).path
             with copy.runtime.database.read() as source:
                 _replace_rows(source, db)

@@ -13,6 +13,7 @@ from engram.store.lapsed import RETIRED
 from engram.store.view import new_epoch
 
 _PIECE = 2000
+_ASIDES_KEPT = timedelta(days=30)
 _MOST_EXPIRED = 20_000
 _JOURNAL_CURSOR = "tidy: journal"
 # Other entries explain a memory's history, and later decisions consult them.
@@ -29,6 +30,7 @@ def tidy(ctx: Context) -> Work:
         counts = {"old changes dropped": sum(changes), "old journal entries dropped": entries}
         counts |= {"receipts dropped": _drop_receipts(ctx, db), "outbox repeats dropped": _thin_outbox(db)}
         _drop_expiry_notes(db)
+        db.run("DELETE FROM asides WHERE at < ? AND reach <> 'onward'", [to_micros(ctx.now - _ASIDES_KEPT)])
     if ctx.runtime.mirror:
         ctx.runtime.mirror.drain_soon()
     return Work(counts, more=_PIECE in (read, *changes))

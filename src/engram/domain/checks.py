@@ -95,3 +95,10 @@ def _parts(value: object, depth: int) -> Iterator[object]:
     if isinstance(value, dict | list | tuple):
         for inner in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _parts(inner, depth - 1)
+
+
+def checked_literal(text: str) -> str:
+    """Text to erase wherever it stands, also inside other words."""
+    if sum(1 if letter.isascii() else 2 for letter in text if not letter.isspace()) < 4:
+        raise InvalidInput(f"{text!r} is too short to erase everywhere: it is part of other words. Give more of it.")
+    return text

@@ -98,9 +98,29 @@ def is_within(path: str, folders: "list[str] | tuple[str, ...]") -> bool:
     path, folders = usable(path), [usable(folder) for folder in folders]
     start = os.sep.join(path.split(os.sep, _FOLLOWED_LEVELS)[:_FOLLOWED_LEVELS])
     names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(start))} if folders else set()
-    homes = [os.path.join(os.path.expanduser("~"), os.path.expanduser(folder)) for folder in folders]
+    homes = [os.path.join(os.path.expanduser("~"), each) for folder in folders for each in _expanded(folder)]
     roots = tuple(_comparable(form(home)) for home in homes for form in (os.path.abspath, os.path.realpath))
-    return any(name.startswith(roots) for name in names)
+    if any(name.startswith(roots) for name in names):
+        return True
+    if not (patterns := [root for root in roots if any(sign in root for sign in "*?[")]):
+        return False
+    from fnmatch import fnmatchcase
+
+    patterns += [each.replace(f"**{os.sep}", "") for each in patterns]
+    return any(fnmatchcase(name, f"{pattern}*") for name in names for pattern in patterns)
+
+
+def _expanded(folder: str) -> list[str]:
+    """As a shell would read it. A variable that this process lacks may stand for any folder."""
+    folder = os.path.expanduser(os.path.expandvars(folder.strip()))
+    if "$" not in folder and "{" not in folder:
+        return [folder]
+    import re
+
+    unknown = re.sub(r"\$\w+|\$\{\w+\}", lambda name: "*" if name.start() else f"{os.sep}**", folder)
+    if not (choice := re.search(r"\{([^{}]*,[^{}]*)\}", unknown)):
+        return [folder, unknown]
+    return [each for word in choice[1].split(",") for each in _expanded(unknown.replace(choice[0], word, 1))]
 
 
 def _comparable(path: str) -> str:

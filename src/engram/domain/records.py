@@ -296,6 +296,32 @@ class Activity:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Remnant:
+    """A text that is still held."""
+
+    text: str
+    places: dict[str, int]
+    """How many hold it, as in {"turns of the log": 3, "backups": 1}."""
+
+    @property
+    def where(self) -> str:
+        return told_places(self.places)
+
+
+def told_places(places: dict[str, int]) -> str:
+    return ", ".join(f"{place} ({count:,})" for place, count in places.items())
+
+
+class Erased(list[Memory]):
+    """The memories that `forget` erased."""
+
+    remains: list[Remnant]
+    """Where their text, or the text that was given, still stands."""
+    blanked: dict[str, int]
+    """With `everywhere`, how many rows it was taken out of, by place."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoreHealth:
     label: str
     damage: list[str] = field(default_factory=list)
@@ -305,6 +331,8 @@ class StoreHealth:
     memories: int = 0
     unembedded: int = 0
     """Passages that wait for the model."""
+    screened: int = 0
+    """Rows from which an upgrade removed secrets, or what was off the record. Older backups still have them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -87,7 +87,9 @@ class SetupSettings:
 
 @dataclass(frozen=True)
 class HookSettings:
-    never_log: tuple[str, ...] = setting((), 'Folders in and under which nothing is logged, as in ["~/clients"].')
+    never_log: tuple[str, ...] = setting(
+        (), 'Folders in and under which nothing is logged, as in ["~/clients/p*", "$HOME/journal"].'
+    )
     deadline_seconds: float = setting(5.0, "A hook gives up after this long. Clients wait for 10.", least=0.1)
     briefing_tokens: int = setting(2000, "The briefing's budget. Clients cut off more than 2500.", most=2500)
     turn_chars: int = setting(8000, "Of a longer prompt or reply, the start and the end are logged.", least=1000)

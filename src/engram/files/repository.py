@@ -95,11 +95,22 @@ class Repository:
     def erase_forgotten(self) -> Synced:
         try:
             self._erase()
-            if self._dropped:
+            is_changed = self._mirror.sort == SHARING and self._rewrite_blanked()
+            if self._dropped or is_changed:
                 self._finish()
         finally:
             self._save()
         return self._report
+
+    def _rewrite_blanked(self) -> bool:
+        """Only erasing changes a memory's words, or its key with them, without making a new version."""
+        now, files = {each.memory.id: each.memory for each in self._seen.filed}, self._notes()
+        tied = [(stem, now[tie.id], tie.ours) for stem, tie in self._ties.items() if tie.id in now]
+        changed = [(stem, memory) for stem, memory, ours in tied if digest(_note(stem, memory)) != ours]
+        for old, memory in changed:
+            for stem in dict.fromkeys([old, file_stem(memory.key)]):
+                self._sync_note(stem, files.get(stem, []), memory if stem == file_stem(memory.key) else None)
+        return bool(changed)
 
     def _erase(self) -> None:
         erased = set(self._seen.erased)

@@ -17,7 +17,7 @@ from engram.domain.errors import EngramError, StoreUnavailable
 from engram.domain.settings import Settings
 from engram.operations import READS
 from engram.remote.resident_link import Absent, Link, is_allowed
-from engram.runtime import Runtime
+from engram.write.opening import open_local
 
 _ANSWER_SECONDS = 300
 _STOP_SECONDS = 15
@@ -76,7 +76,7 @@ class ResidentBackend:
 
     def _opened(self) -> LocalBackend:
         with self._opening:
-            self._local = self._local or LocalBackend(Runtime(self._store, self._settings))
+            self._local = self._local or open_local(self._store, self._settings)
             return self._local
 
 

@@ -44,6 +44,7 @@ class Tools:
 
     def remember(self, quote: str | None = None, **draft: Any) -> Reply:
         draft = {name: value for name, value in draft.items() if value or name == "text"}
+        self._refuse_if_off()
         if draft.get("kind") == Kind.HANDOFF:
             return self._written(self._graph.save_handoff(draft), None)
         return self._write(quote, draft, lambda memory, **source: memory.remember(**draft, **source))
@@ -55,6 +56,8 @@ class Tools:
             return Reply(self._graph.link(id, link))
         if [*filter(None, fields.values())] == [fields.get("status")] == ["resolved"] and self._graph.is_handoff(id):
             return Reply(self._graph.pick_up(id))
+        if any(fields.get(name) for name in ("text", "title", "why", "trigger")):
+            self._refuse_if_off()
         if "text" not in fields or "status" in fields:  # a quote can only be compared with a text
             return self._written(self._as_agent.update(id, **fields), None)
         claim = {**fields, "replaces": id}
@@ -64,12 +67,12 @@ class Tools:
         doomed = self._as_agent.get(id)
         turn, refusal = _vouched(quote, lambda words: self._as_agent.quoted_erasure(words, doomed.id))
         try:
-            (self._as_user if turn else self._as_agent).forget(doomed.id)
+            erased = (self._as_user if turn else self._as_agent).forget(doomed.id)
         except NotAllowed:
             if not (item := self._waiting_on(doomed, (Topic.ERASE,))):
                 raise
             return Reply(refusal or "", item)
-        return Reply(wording.erased(doomed))
+        return Reply(wording.erased(doomed, erased.remains))
 
     def recall(self, query: str, limit: int = 5, audience: str = "private", **filters: Any) -> Reply:
         if filters.pop("check", False):
@@ -125,6 +128,7 @@ class Tools:
         if reflect:
             return Reply(self._as_agent.reflect())
         if principle is not None:
+            self._refuse_if_off()
             return self._consolidate(item or "", principle, quote)
         if keep == "undo":
             return Reply("", self._as_agent.ask_to_undo(item or ""))
@@ -144,6 +148,10 @@ class Tools:
     def settle(self, item: str, answer: Answer, principle: str | None = None) -> str:
         """Not a tool: only the user's answer to a form leads here."""
         return self._notes.settled(self._as_user.settle(item, answer, principle=principle))
+
+    def _refuse_if_off(self) -> None:
+        if why := self._as_agent._why_not_kept():
+            raise NotAllowed(f"Nothing was stored: {why}. The user can run `engram remember`.")
 
     def _consolidate(self, item: str, principle: str, quote: str | None) -> Reply:
         """`item` is an item of the inbox, or a list of ids."""

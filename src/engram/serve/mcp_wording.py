@@ -1,14 +1,14 @@
 """How results read to a model: short lines, in which stored text cannot pass for the result's own structure."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
 from engram.domain.corrections import Bearing
 from engram.domain.errors import EngramError
 from engram.domain.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
-from engram.domain.records import Consolidated, Hit, Memory, Remembered, ReviewItem, Settled, TurnHit
+from engram.domain.records import Consolidated, Hit, Memory, Remembered, Remnant, ReviewItem, Settled, TurnHit
 from engram.domain.skills import script_of, steps_of, tools_of
 from engram.serve.mcp_review import word_for
 from engram.text.shape import clip, one_line, printable
@@ -144,8 +144,10 @@ def section(heading: str, lines: Iterable[str]) -> list[str]:
     return [heading, *listed] if listed else []
 
 
-def erased(memory: Memory) -> str:
-    return f"Erased [{memory.id}] with its history."
+def erased(memory: Memory, remains: Sequence[Remnant] = ()) -> str:
+    told = [f"Some of its text remains: {each.where}." for each in remains]
+    told += ["Tell the user, who can run `engram forget TEXT --everywhere`."] * bool(told)
+    return " ".join([f"Erased [{memory.id}] with its history.", *told])
 
 
 def question(item: ReviewItem) -> str:

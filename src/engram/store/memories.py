@@ -84,7 +84,12 @@ def shadowing(db: Connection, view: View, global_ones: Collection[Memory]) -> di
     where = view.any_memory().also(f"m.key IN {marks(keys)} AND m.project = ? AND {CURRENT}", *keys, view.project)
     local = {(each.namespace, each.key): each for each in select(db, where) if each.status is not Status.ARCHIVED}
     pairs = ((m.id, local.get((view.agent, m.key)) or local.get((m.namespace, m.key))) for m in global_ones)
-    return {id_: memory for id_, memory in pairs if memory}
+    rules = {
+        m.id
+        for m in global_ones
+        if m.origin.trust > Origin.AGENT.trust and (m.kind is Kind.FEEDBACK or m.layer is Layer.INVARIANT)
+    }
+    return {id_: it for id_, it in pairs if it and not (id_ in rules and it.origin.trust <= Origin.AGENT.trust)}
 
 
 def earlier_versions(db: Connection, memory: Memory) -> list[Memory]:

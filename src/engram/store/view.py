@@ -57,13 +57,14 @@ class View:
         return self.without_shadowed(self.memories())
 
     def without_shadowed(self, where: Where) -> Where:
-        """Without the global memories whose key this project has its own memory for."""
+        """Without the global memories whose key this project uses too. An agent's use hides no rule of the user's."""
         if not self.project:
             return where
         return where.also(
             "(m.project <> '' OR NOT EXISTS (SELECT 1 FROM memories o WHERE o.namespace IN (m.namespace, ?)"
             " AND o.key = m.key AND o.project = ? AND o.status <> 'superseded' AND o.status <> 'archived'"
-            " AND o.origin <> 'untrusted'))",
+            " AND o.origin <> 'untrusted' AND (o.origin <> 'agent' OR m.origin = 'agent' OR m.origin = 'untrusted'"
+            " OR (m.kind <> 'feedback' AND m.layer <> 'invariant'))))",
             self.agent,
             self.project,
         )

@@ -77,11 +77,11 @@ def texts_in(value: Any, name: str = "") -> Iterator[str]:
         yield f"{name}: {text}" if name and len(text.split(maxsplit=3)) <= 3 else text
 
 
-def with_strings(value: Any, change: Callable[[str], str]) -> Any:
+def with_strings(value: Any, change: Callable[[str], str], *, keys: bool = False) -> Any:
     if isinstance(value, dict):
-        return {key: with_strings(each, change) for key, each in value.items()}
+        return {change(key) if keys else key: with_strings(each, change, keys=keys) for key, each in value.items()}
     if isinstance(value, list):
-        return [with_strings(each, change) for each in value]
+        return [with_strings(each, change, keys=keys) for each in value]
     return change(value) if isinstance(value, str) else value
 
 

@@ -11,10 +11,11 @@ if TYPE_CHECKING:
 REDACTED = "[REDACTED]"
 PRIVATE_TEXT = "private text"
 
-_PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200}+)?(?<!/)>"
+_PRIVATE_TAG = r"<(/?)(?i:private)(?:\s[^<>]{0,200}+)?(?<!/)>"
 # Removing one secret can expose another that was glued to it. The bound keeps hostile input linear, and past it
 # whatever is still glued on is removed unread.
 _MAX_PASSES = 5
+_MOST_REPEATED = 20
 
 
 def redact(text: str, *, keep_lines: bool = False) -> tuple[str, list[str]]:
@@ -60,11 +61,12 @@ def _redact_nested(value: Any, name: str, labels: list[str]) -> Any:
 
 def _redact_object(entries: dict[Any, Any], labels: list[str]) -> dict[Any, Any]:
     clean: dict[Any, Any] = {}
+    called = entries.get("name") or entries.get("key")  # As in {"name": "DB_PASSWORD", "value": ...}.
     for position, (name, value) in enumerate(entries.items(), start=1):
         key = _redact_nested(name, "", labels)
         if key in clean:  # Two keys that were both secrets must not swallow each other's values.
             key = f"{key} {position}"
-        clean[key] = _redact_nested(value, str(name), labels)
+        clean[key] = _redact_nested(value, str(called if called and name == "value" else name), labels)
     return clean
 
 
@@ -73,7 +75,7 @@ def _without_private(text: str, keep_lines: bool) -> str:
         return text
     kept: list[str] = []
     depth = opened = resume = 0
-    for tag in re.finditer(_PRIVATE_TAG, text):
+    for tag in _private_tags(text):
         if not tag[1]:
             if depth == 0:
                 opened = tag.start()
@@ -86,17 +88,48 @@ def _without_private(text: str, keep_lines: bool) -> str:
                 kept.append("\n" * text.count("\n", opened, resume))
     public = "".join(kept) + ("" if depth else text[resume:])
     # The pieces around a removed span may spell a new tag, which then counts as unclosed.
-    spelled = next((tag for tag in re.finditer(_PRIVATE_TAG, public) if not tag[1]), None)
+    spelled = next((tag for tag in _private_tags(public) if not tag[1]), None)
     return public[: spelled.start()] if spelled else public
 
 
-def _without_secrets(text: str, keep_lines: bool) -> tuple[str, list[str]]:
+def _private_tags(text: str) -> list[re.Match[str]]:
+    """Without the types and the mentions that nothing closes, such as `Visibility<Private>`."""
+    tags = list(re.finditer(_PRIVATE_TAG, text))
+    last_closed = max((tag.start() for tag in tags if tag[1]), default=-1)
+    return [tag for tag in tags if tag.start() <= last_closed or not _is_code(text, tag)]
+
+
+def _is_code(text: str, tag: re.Match[str]) -> bool:
+    before, after = text[max(tag.start() - 40, 0) : tag.start()], text[tag.end() : tag.end() + 1]
+    is_type = re.search(r"(?:\w|::)$" if tag[0][1:3] == "Pr" else r"\b[A-Z]\w*+$", before) and not after.isalnum()
+    return bool(is_type) or (before.endswith("`") and after == "`")
+
+
+def secrets_in(text: str) -> set[str]:
+    """The secrets that can be told from ordinary words wherever they are repeated."""
+    return _distinct(text, _finds(text))
+
+
+def _finds(text: str) -> list[tuple[int, int, str]]:
     from engram.text.secrets_formats import find_formats
     from engram.text.secrets_named import find_named
 
     lowered = text.lower()
-    # The sort is stable, so of two finds at one place the known format gives the label.
-    finds = sorted([*find_formats(text, lowered), *find_named(text, lowered)], key=lambda find: find[0])
+    return [*find_formats(text, lowered), *find_named(text, lowered)]
+
+
+def _distinct(text: str, finds: list[tuple[int, int, str]]) -> set[str]:
+    from engram.text.secrets_values import looks_chosen, looks_random
+
+    values = {text[start:end] for start, end, _ in finds}
+    return {each for each in values if looks_chosen(each) or looks_random(each)}
+
+
+def _without_secrets(text: str, keep_lines: bool) -> tuple[str, list[str]]:
+    finds = _finds(text)
+    for value in sorted(_distinct(text, finds))[:_MOST_REPEATED]:
+        finds += [(*again.span(), "secret") for again in re.finditer(re.escape(value), text)]
+    finds.sort(key=lambda find: find[0])  # Stable, so of two finds at one place the known format gives the label.
     pieces: list[str] = []
     labels: list[str] = []
     resume = 0

@@ -6,7 +6,7 @@ Every pattern stays linear: a repeat is bounded, or it is possessive and a look-
 import re
 from collections.abc import Callable, Iterator
 
-from engram.text.secrets_values import is_name, is_stand_in, looks_made_up
+from engram.text.secrets_values import is_name, is_stand_in, looks_made_up, looks_random
 
 Find = tuple[int, int, str]  # Start, end and label.
 
@@ -14,17 +14,21 @@ Find = tuple[int, int, str]  # Start, end and label.
 _VENDOR_KEYS = (
     ("Engram token", "engram_", r"[a-f0-9]{2,}+_[a-f0-9]{64}\b"),
     ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{20,}+"),
-    ("GitLab token", "glpat- gldt- glrt- glptt- glcbt- gloas-", r"[\w-]{20,}+(?:\.\w{2}\.\w{9})?"),
+    (
+        "GitLab token",
+        "glpat- gldt- glrt- glptt- glcbt- gloas- glft- glffct- glimt- glagent- glsoat- GR1348941",
+        r"[\w-]{20,}+(?:\.\w{2}\.\w{9})?",
+    ),
     ("Anthropic key", "sk-ant-", r"[\w-]{20,}+"),
     ("OpenRouter key", "sk-or-", r"[\w-]{20,}+"),
     ("OpenAI key", "sk-proj- sk-svcacct- sk-admin-", r"[\w-]{20,}+"),
     ("API key", "sk- sk_", r"[A-Za-z0-9]{20,}+"),
-    ("Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", r"[A-Za-z0-9+/]{16,}+=?"),
+    ("Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ sk_prod_ rk_prod_ whsec_", r"[A-Za-z0-9+/]{16,}+=?"),
     ("AWS access key", "AKIA ASIA ABIA ACCA", r"[A-Z0-9]{16}\b"),
-    ("AWS Bedrock key", "ABSK", r"[A-Za-z0-9+/=]{60,}+"),
+    ("AWS Bedrock key", "ABSK bedrock-api-key-", r"[A-Za-z0-9+/=]{60,}+"),
     ("Google API key", "AIza", r"[\w-]{30,}+"),
     ("Google OAuth secret", "GOCSPX- ya29. 1//0", r"[\w-]{24,}+(?:\.[\w-]++)*+"),
-    ("Slack token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxc- xoxe- xapp-", r"\d[\w-]{16,}+"),
+    ("Slack token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxc- xoxe- xoxo- xapp-", r"\d[\w-]{16,}+"),
     ("Hugging Face token", "hf_", r"[A-Za-z0-9]{30,}+"),
     ("npm token", "npm_", r"[A-Za-z0-9]{30,}+"),
     ("PyPI token", "pypi-AgE", r"[\w-]{40,}+"),
@@ -48,7 +52,7 @@ _VENDOR_KEYS = (
     ("Supabase key", "sbp_ sb_secret_", r"[\w-]{24,}+"),
     ("PlanetScale token", "pscale_tkn_ pscale_pw_ pscale_oauth_", r"[\w-]{32,}+"),
     ("Netlify token", "nfp_", r"[A-Za-z0-9]{32,}+"),
-    ("Fly.io token", "fo1_ fm2_", r"[\w+/=-]{40,}+"),
+    ("Fly.io token", "fo1_ fm1a_ fm1r_ fm2_", r"[\w+/=-]{40,}+"),
     ("Pulumi token", "pul-", r"[a-f0-9]{40}\b"),
     ("Tailscale key", "tskey-", r"[\w-]{24,}+"),
     ("1Password token", "ops_eyJ", r"[\w+/=-]{40,}+"),
@@ -61,7 +65,16 @@ _VENDOR_KEYS = (
     ("LangSmith key", "lsv2_pt_ lsv2_sk_", r"\w{32,}+"),
     ("Tavily key", "tvly-", r"[\w-]{28,}+"),
     ("private key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{50,}+"),
+    ("1Password key", "A3-", r"[A-Z0-9]{6}-[A-Z0-9-]{29,30}\b"),
+    ("Airtable token", "pat", r"[A-Za-z0-9]{14}\.[a-f0-9]{64}\b"),
     ("JSON web token", "eyJ", r"[\w-]{8,}+\.[\w-]{2,}+\.[\w-]{8,}+(?:\.[\w-]{8,}+){0,2}"),
+)
+# Rarer vendors. Their prefixes also start ordinary names, so the rest has to look generated.
+_OTHER_PREFIXES = (
+    "p8e- LTAI AKCp cmVmd CLOJARS_ dnkey- duffel_ dt0c01. EZAK EZTK EAAA EAAB EAAC EAAG EAAM FLWSECK fio-u-"
+    " eyJrIjoi ZXlK"
+    " HRKU- api_org_ ico- s-s4t2 NRAK- NRII- API- sha256~ pnu_ rdme_ tk-us- xkeysib- sm_aat_ sm_pat_ sm_sat_ shippo_"
+    " squ_ sqp_ sqa_ sgp_ tfp_ AQVN key- v1.0- sl. pat. sat. re_ sk- sk. pat- phx_ napi_ rnd_ LS0tLS1CRUdJTi"
 )
 # A key may follow an escaped line break or a URL escape, as it does in logged JSON and in links.
 _WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
@@ -71,12 +84,51 @@ _KEY_BLOCK = (
     r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{1,50}+-----"
     r"|(?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*+))++)"  # Cut short.
 )
-_URL_PASSWORD = r"""://[^\s:/?#"'<>\[\]]{0,256}+:(?!\d{1,5}[/?#,])([^\s/"<>`]{1,512})@(?=[\w\[$<{/])"""
+_URL_PASSWORD = (
+    r"""://[^\s:/?#"'<>\[\]]{0,256}+:(?!\d{1,5}(?:[/?#,)]|\\n)"""
+    r"""|\$\{)([^\s"<>`]{1,256}?)@(?=[\w\[$<{/][^\s@/"']{0,256}+(?!@))"""
+)
+# Without a scheme: Go's MySQL driver, Oracle, and what people write for short.
+_DSN_PASSWORD = (
+    r"""(?:(?<![\w/.:-])[\w.-]{1,64}+:(?=[^\s"'`]{1,128}?@(?:tcp\(|unix\(|[\w.-]{1,100}+:\d{2,5}\b))(?!//)"""
+    r"""|(?:sqlplus|thin:|expdp|impdp) ?\w{1,64}+/)([^\s"'`]{1,128})@"""
+)
+_ARGUMENT = r"""((?<=')[^'\n]{1,200}+(?=')|(?<=")[^"\n]{1,200}+(?=")|[^\s"'`-][^\s"'`]*+)"""
+# Programs, and what stands before the password among their arguments.
+_FLAGS = (
+    ("mysql mysqldump mysqladmin mariadb 7z 7za unrar", r"-p"),
+    ("sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport login", r"-p ?"),
+    ("redis-cli valkey-cli keydb-cli", r"(?:-a|--pass|AUTH) "),
+    ("sqlcmd bcp isql osql zip unzip mosquitto_pub mosquitto_sub ipmitool", r"-P ?"),
+    ("ldapsearch ldapadd ldapmodify ldapwhoami add-generic-password", r"-w "),
+    (
+        "curl http https smbclient lftp",
+        r"""(?:-[uUa] ?|--(?:proxy-)?(?:user|auth)[ =])["']?[\w.@\\-]{0,64}+[:%,](?!\d++\s|//)""",
+    ),
+    ("openssl", r"(?:-k |pass:)"),
+    ("ssh-keygen", r"-[NP] "),
+    ("htpasswd", r"-\w{0,4}b\w{0,4} \S++ \S++ "),
+    ("rabbitmqctl", r"(?:add_user|change_password) \S++ "),
+    ("secret secrets secretsmanager", r"(?:--body|-b|--secret-string|--value)[ =](?![\"']?\{)"),
+    ("ConvertTo-SecureString", r"(?:-String )?(?=[\"'])"),
+)
+_PIPED = (
+    r"""\b(?:echo|printf) (?:-n )?["']?(?:\w{1,32}:)?([^\s"'|]{1,200}+)["']? ?\|"""
+    r"[^\n|]{0,120}?(?:-stdin|sudo -S|chpasswd|--with-token|secrets? (?:put|set|create))"
+)
+_PAIR = r"""(?i)(?:auth ?= ?|basic_?auth|\.login|credential)\(["'][^"'\n]{1,100}+["'], ?["']([^"'\n]++)["']"""
+_SEED_PHRASE = (
+    r"""(?i)(?:mnemonic|(?:seed|recovery) (?:phrase|words))(?: is)?["']? ?[:=]?\s{0,4}["']?("""
+    r"""(?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"""
+)
 _URL_TOKEN = (
     r"(?i)[?&;#](?:key|auth|sig|code|jwt|pwd|session_?id|(?:x-amz-|x-goog-)?signature"
     r"|[\w-]{0,30}(?:token|api[_-]?key|secret|password))=([\w%.~+/=-]++)"
 )
-_WEBHOOK = r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/-]{24,}+)"
+_WEBHOOK = (
+    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|office\.com/webhookb2)"
+    r"/([\w/@-]{24,}+)"
+)
 _AUTHORIZATION = (
     r"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}\\?["'`]?"""
     r"(?:(?:bearer|basic|token|bot|api-?key|negotiate) {1,8})?([\w.~+/|-]{6,}+=*+)(?![(\[])"
@@ -97,6 +149,10 @@ def _is_long_token(value: str) -> bool:
     return len(value) >= 12 and _is_token(value)
 
 
+def _is_word_list(words: str) -> bool:
+    return {"the", "and", "for", "with", "are", "from"}.isdisjoint(words.split())
+
+
 def _has_key_material(block: str) -> bool:
     return bool(re.search("[A-Za-z0-9+/]{16}", block))
 
@@ -107,32 +163,37 @@ _SYNTAX: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
     ("password in a URL", ("://",), _URL_PASSWORD, _is_literal),
     ("token in a URL", ("://",), r"://([\w-]{32,}+)@", _is_token),
     ("token in a URL", ("://",), _URL_TOKEN, _is_long_token),
-    ("webhook address", ("hooks.slack", "/api/webhooks"), _WEBHOOK, _is_token),
+    ("webhook address", ("hooks.slack", "/api/webhooks", "webhookb2"), _WEBHOOK, _is_token),
     ("Telegram bot token", (":aa",), r"(?<!\d)(\d{8,10}:AA[\w-]{30,}+)", _is_literal),
     ("Authorization header", ("authorization",), _AUTHORIZATION, _is_token),
     ("bearer token", ("bearer ",), r"(?i)\bbearer ([\w.~+/|-]++=*+)", _is_long_token),
     ("cookie", ("cookie:",), r"(?i)\bcookie: ?([\w.-]{1,64}+=[^\s\"'`;]++(?:; ?[\w.-]++=[^\s\"'`;]++)*+)", _is_token),
-    ("password", ("curl ",), r"""\s(?:-u ?|--user[ =])["']?[\w.@-]{1,64}+:(?!\d++\s)([^\s"'`]++)""", _is_literal),
-    ("password", ("mysql", "mariadb"), r"""\b(?:mysql|mariadb)[^\n|;]{0,200}? -p["']?([^\s"'`]++)""", _is_literal),
+    ("password in a URL", ("@",), _DSN_PASSWORD, _is_literal),
+    ("password", ("echo ", "printf "), _PIPED, _is_literal),
     (
         "password",
-        ("sshpass", " login "),
-        r"""(?:sshpass|docker login[^\n]{0,200}?) -p ?["']?([^\s"'`]++)""",
+        ("identified ", "password '"),
+        r"""(?:(?i:identified (?:with \w++ )?by|(?:with|encrypted|login) password)|PASSWORD) ['"]([^'"\n]++)['"]""",
         _is_literal,
     ),
-    (
-        "password",
-        ("identified by", "password '"),
-        r"(?:(?i:identified by|with password)|PASSWORD) '([^'\n]++)'",
-        _is_literal,
-    ),
-    ("password", ("</password>",), r"(?i)<password>([^<\n]++)</password>", _is_literal),
+    ("password", ("auth", "login(", "credential("), _PAIR, _is_literal),
+    ("password", (":5432:", ":*:"), r"(?m)^[\w.*-]++:(?:5432|\*):[\w*-]++:[\w*-]++:(\S++)", _is_literal),
+    ("password", ("machine ",), r"\bmachine \S++\s++login \S++\s++password (\S++)", _is_literal),
+    ("password hash", ("$",), r"(\$(?:2[aby]|apr1|[156y]|argon2id?)\$[\w./$=,+]{24,}+)", _is_token),
+    ("recovery phrase", ("mnemonic", "seed ", "recovery "), _SEED_PHRASE, _is_word_list),
+    ("Azure secret", ("q~",), r"(?<![\w~.])([\w~.]{3}\dQ~[\w~.-]{31,}+)", _is_token),
+    ("Terraform token", (".atlasv1.",), r"\b(\w{14}\.atlasv1\.[\w=-]{40,}+)", _is_token),
+    ("Mailchimp key", ("-us",), r"\b([a-f0-9]{32}-us\d\d?)\b", _is_token),
+    ("Discord token", (".",), r"(?<![\w.-])([MNO][\w-]{22,27}+\.[\w-]{6,7}+\.[\w-]{27,}+)", looks_random),
 )
 
 
 def find_formats(text: str, lowered: str) -> Iterator[Find]:
     """Yield the secrets that need no telling name. `re` caches each pattern when its hint first shows up."""
     yield from _find_vendor_keys(text)
+    yield from _find_arguments(text)
+    if "Secret" in text:
+        yield from _find_in_manifests(text)
     for label, hints, pattern, is_secret in _SYNTAX:
         if any(hint in lowered for hint in hints):
             for match in re.finditer(pattern, text, re.ASCII):
@@ -151,6 +212,31 @@ def _find_vendor_keys(text: str) -> Iterator[Find]:
                 for match in re.finditer(f"{_WORD_START}{re.escape(prefix)}({body})", text, re.ASCII):
                     if not _is_sample_key(match[1]):
                         yield *match.span(), label
+    for prefix in _OTHER_PREFIXES.split():
+        if prefix in text:
+            for match in re.finditer(rf"{_WORD_START}{re.escape(prefix)}([\w.+/=-]{{16,}}+)", text, re.ASCII):
+                if looks_random(match[1]):
+                    yield match.start(), match.start() + len(match[0].rstrip(".")), "API key"
+
+
+def _find_arguments(text: str) -> Iterator[Find]:
+    for programs, flag in _FLAGS:
+        if any(f"{program} " in text for program in programs.split()):
+            command = rf"(?<![\w-])(?:{programs.replace(' ', '|')})(?= )(?:[^\n|;&`]|(?<=\\)\n){{0,200}}? {flag}"
+            for match in re.finditer(rf"""{command}["']?{_ARGUMENT}""", text):
+                if _is_literal(match[1]) and not re.fullmatch(r"[\d.:]*:\d++", match[1]):  # Docker's ports.
+                    yield *match.span(1), "password"
+
+
+def _find_in_manifests(text: str) -> Iterator[Find]:
+    """All the data of a Kubernetes Secret, whatever its keys are called."""
+    if not re.search(r"""kind"?: *+["']?Secret\b""", text):
+        return
+    blocks = r"""(?m)^( *+)(?:stringD|d)ata: *+\r?\n(?:\1 ++\S.*+\n?)++|"(?:stringD|d)ata": *+\{[^{}]*+"""
+    for block in re.finditer(blocks, text):
+        for entry in re.compile(r"""[\w"]: *+["']?([^\s"'{|>][^\n"']*+)""").finditer(text, *block.span()):
+            if _is_literal(entry[1]):
+                yield *entry.span(1), "secret"
 
 
 def _is_sample_key(body: str) -> bool:

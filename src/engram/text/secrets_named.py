@@ -1,52 +1,100 @@
-"""Finds secrets that have no shape of their own, by the name they are given in an assignment, a flag or a sentence."""
+"""Finds secrets that have no shape of their own, by the name they are given in a setting, a flag or a sentence."""
 
 import re
 from collections.abc import Iterator
 
 from engram.text.secrets_formats import Find
-from engram.text.secrets_values import is_code, is_name, is_stand_in, looks_made_up, looks_random
+from engram.text.secrets_values import is_code, is_name, is_stand_in, looks_chosen, looks_made_up, looks_random
 
-_HINTS = ("pass", "pw", "secret", "token", "key", "credential", "auth", "pin", "_pat", "密码", "密碼")
+_PASSWORD = (
+    "password|passwd|passphrase|passcode|passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|mdp"
+    "|hasło|haslo|heslo|lösenord|salasana|adgangskode|passord|jelszó|şifre|parola|пароль|密码|密碼|口令|パスワード|비밀번호"
+)
+_HINTS = (
+    *("pass", "pw", "secret", "token", "key", "cred", "auth", "pin", "pat", "psk", "salt", "pepper", "sess", "login"),
+    *("log in", "sign in", "clave", "mnemonic", "phrase", "code", "cookie", *_PASSWORD.split("|")),
+)
 
-# A name is secret by its last words, so `max_tokens`, `token_url` and `password_file` are not. First match wins.
+# The words may stand anywhere in a name. The first pattern that matches gives the sort.
 _NAMES = (
-    (r"(?:^| )(?:page|next|continuation|cancel\w*|eos|bos|pad|unk|sep|cls|mask|stop|design|max|per) token$", ""),
-    (r"(?:^| )(?:public|publishable|primary|foreign|cache|sort|partition|idempotency) key$", ""),
+    (r"(?:page|next|continuation|cancel\w*|eos|bos|pad|unk|sep|cls|mask|stop|design|max|per|csrf) token", ""),
+    (r"(?:pub|public|publishable|primary|foreign|cache|sort|partition|idempotency|row|object|routing) ?key", ""),
     (
-        r"(?:password|passwd|passphrase|passcode)$|(?:db|user|admin|root|smtp|mysql|redis|mail) (?:pass|pwd?)$",
+        rf"\w*(?:{_PASSWORD})|(?:db|user|admin|root|smtp|mysql|redis|mail|ftp|ssh|pg|store|key|require|default|auth"
+        r"|bind|proxy|wifi|sudo|become) ?(?:pass|pwd?)|masterauth|psk|pre ?shared key",
         "password",
     ),
-    (r"secret$|secret key base$|(?:^| )credentials?$", "secret"),
-    (r"token$|(?:github|gh|gitlab) pat$", "token"),
-    (r"(?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|auth|app) ?key$", "key"),
-    (r"(?:^| )authorization$", "Authorization header"),
-    (r". (?:key|auth)$|^auth$", "possible key"),
-    (r"(?:^| )(?:pass|pwd?)$", "possible password"),
+    (r"\w*secret|credentials?|creds", "secret"),
+    (r"\w*token|(?:github|gh|gitlab|devops|azure) pat", "token"),
+    (r"\w*(?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|auth|app) ?key", "key"),
+    (r"authorization", "Authorization header"),
+    (r"pass|pwd?|clave", "possible password"),
+    (r"\w*keys?|auth|secrets|tokens|pat|salt|pepper|hmac|cookie|sessionid|\w+sess(?:ion)?id", "possible key"),
 )
+# What follows the telling word may say that this is about a secret, as in `password_file`, or which one it is.
+_ABOUT = (
+    r"\b(?:file|path|dir|ur[il]|endpoint|host|port|id|name|ref|arn|type|kind|len|length|size|count|limit|min|max|ttl"
+    r"|expir\w+|timeout|age|at|days|seconds|ms|header|field|label|prefix|suffix|pattern|regex|policy|mode|method|env"
+    r"|var|enabled?|required|error|message|hint|prompt|placeholder|input|reset|manager|provider|store|version|format"
+    r"|algorithm|stdin|command|cmd|usage|budget|address|fingerprint|authentication|encryption|strength|rules?)s?\b"
+)
+_WHICH = (
+    r"(?:prod\w*|stag\w+|dev\w*|test|qa|live|local|old|new|current|value|string|data|base|b|plain|raw|confirm\w*|v| )*"
+)
+
+_QUOTE = r"""\\{0,3}["']"""
 _ASSIGNMENT = (
-    r"(?<![\w.-])(?P<name>[\w.-]{2,100}+)"
-    r"""(?P<sign>(?:\\?["']\]?|\*\*|`)?(?:: ?(?:str|string|String) ?(?==))?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:))"""
-    r"(?:\*\*(?= ))?[ \t]{0,40}+| (?!-))"
+    r"(?<![\w.-])(?P<name>[\w.-]{2,100}+)(?P<sign>"
+    # A name and its value as two fields, as in Kubernetes, ECS, Terraform and XML. Then calls and elements.
+    rf"(?:{_QUOTE})?[\s,{{]{{1,60}}+(?:type *+= *+string\s++)?(?:{_QUOTE})?(?:Parameter)?(?:[Vv]alue|default)"
+    rf"(?:{_QUOTE})? *+[:=] *+"
+    rf"|{_QUOTE}, ?(?={_QUOTE}[^\s\"']{{1,200}}+{_QUOTE} ?\))|\((?={_QUOTE})|>(?=[^<>\s]{{1,200}}+</)"
+    rf"|(?:{_QUOTE}\]?|\*\*|`)?(?:: ?&?(?:str|string|String) ?(?==))?[ \t]{{0,40}}+"
+    r"(?::=|=>|->|\?=|=(?!=)|:-(?=\w)|:(?!:)|：|\|(?!\|))(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][-+]?\r?\n[ \t]++"
+    r"|[bfr](?=[\"']))?"
+    r"|[ \t]{1,40}+(?!-))"
 )
 _VALUE = (
-    r"""(?P<quote>\\?["'`]|[“‘])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n”’])){0,4096}+)(?:(?P=quote)|[”’])"""
-    r"""|["']?(?P<bare>(?:(?!\\[n"]|[&;,][\w-]{1,40}=)[^\s"'`，。]){1,200}+)"""
+    r"""(?P<quote>\\{0,3}["'`]|[“‘„«「]|\*\*(?=\w))(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n”’“»」])){0,4096}+)"""
+    r"""(?:(?P=quote)|[”’“»」])|["']?(?P<bare>(?:(?!\\[n"]|[&;,][\w -]{1,40}="""
+    r"""|</)[^\s"'`，。、\u3040-\u9fff\uac00-\ud7af]){1,200}+)"""
 )
 _REST_OF_VALUE = r"""[^\s"'`]*+"""
 _SENTENCE = (
-    r"(?i)(?<![a-z])(?P<owner>(?:my|our|wi-?fi|root|admin) (?:[\w-]{1,20} )?)?"
-    r"(?P<name>password|passphrase|passcode|pin(?: code| number)?|token|secret"
-    r"|(?:api|access|secret|licen[sc]e|encryption)[ _-]key)"
-    r"(?P<link>(?: (?:for|of|to|on)(?: [\w.@'-]{1,40}){1,4}?)?"
-    r"(?: (?:is|was)(?: now| still| set to| changed to)?:?| to|:))? {1,4}"
-    r"|(?P<chinese>密[码碼]) ?(?:是|为|為|[:：]) ?"
+    r"(?i)(?<![a-z])(?P<owner>(?:my|our|his|her|their|wi-?fi|root|admin|sudo|mein|unser|mon|mi|minha|mijn"
+    r"|мой) (?:[\w-]{1,20} ){0,2}?)?"
+    rf"(?P<name>{_PASSWORD}|pwd?|pin(?: code| number)?|token|secret|(?:api|access|secret|licen[sc]e"
+    r"|encryption)[ _-]key)"
+    r"(?P<link>(?: (?:for|of|to|on|für|zum|pour|du|de|del|da|do|para|voor|от|для)(?: [\w.@'-]{1,40}){1,4}?)?"
+    r"(?:(?: is| was|['’]s| ist| lautet| est| es| é| è| är)(?: now| still| just| set to| changed to)?:?| to|:| [-–—=])"
+    r"|(?P<unspaced> ?[是为為は:：=는]) ?)?(?(unspaced)|(?: {1,4}|(?<=:)\s{1,8}))"
 )
-# What "my password is ..." ends with when it describes the password instead of giving it.
+# What "the password is ..." ends with when it describes the password instead of giving it.
 _DESCRIPTION = (
-    r"(?i).*(?:ed|ing|ble|ly|ive|ous|ure|ent|less|ect|lid|where|en|own)|wrong|weak|strong|long|short|safe|same"
-    r"|blank|private|public|fine|good|bad|okay|here|there|gone|lost|reset|unique|random|simple|complex|stale|below|above"
-    r"|flag|option|argument|field|prompt"
+    r"(?i).*(?:ed|ble|ly|ive|ous|less|lid|where)|(?:miss|work|fail|expir|chang|pend|match|leak|show|noth"
+    r"|someth|anyth)ing"
+    r"|(?:in|un)?(?:secure|correct|known|set|safe|changed)|(?:hid|forgot|writ|bro|sto|ta|gi|cho)[a-z]en|shown|different"
+    r"|present|absent|wrong|weak|strong|long|short|same|blank|private|public|fine|good|bad|okay|here|there|gone|lost"
+    r"|reset|unique|random|simple|complex|stale|below|above|flag|option|argument|field|prompt|plaintext|mandatory"
+    r"|necessary|enough|right|sent|kept|that|this|what|ready|temporary|important|falsch|abgelaufen|incorrecta?e?"
 )
+_SPEAKS_OF_PASSWORD = (
+    rf"(?i)(?<![a-z])(?:{_PASSWORD}|pwd?|(?-i:[Pp]ass)(?= ?[:=/])|creds|credentials|log ?in (?:is|as|with)"
+    r"|login:|sign in (?:as|with)"
+    r"|clave|user(?:name)?/pass)(?![a-z])"
+)
+_SPEAKS_OF_KEY = (
+    rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
+)
+_SPEAKS_OF_ID = (
+    r"(?i)(?:commit|sha\d*|hash|digest|checksum|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|rev|ref|branch|trace|request"
+    r"|session|fingerprint"
+    r"|(?:pub|public|publishable|cache|idempotency|primary|object|host)[ _-]?key|ssh-\w+|nistp\d+|address"
+    r"|integrity|nonce|etag)"
+    r"""(?: is| was)?[\s"'`:=*(\\-]*+$"""
+)
+_SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
+_REACH = 70
 
 
 def find_named(text: str, lowered: str) -> Iterator[Find]:
@@ -54,6 +102,9 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
     if any(hint in lowered for hint in _HINTS):
         yield from _find_assigned(text)
         yield from _find_told(text)
+        yield from _find_nearby(text)
+        if "|" in text:
+            yield from _find_in_tables(text)
 
 
 def label_for_field(name: str, value: str) -> str:
@@ -66,8 +117,15 @@ def _sort_of(name: str) -> str:
     lowered = name.lower()
     if not any(hint in lowered for hint in _HINTS):
         return ""
-    words = " ".join(re.findall(r"[A-Z]++(?![a-z])|[A-Z]?[a-z]++", name[-100:])).lower()
-    return next((sort for pattern, sort in _NAMES if re.search(pattern, words)), "")
+    words = " ".join(re.findall(r"[A-Z]++(?![a-z])|[A-Z]?[^\W\dA-Z_]++", name[-100:])).lower()
+    for pattern, sort in _NAMES:
+        if found := re.search(rf"\b(?:{pattern})\b", words):
+            rest = words[found.end() :]
+            if not sort or re.search(_ABOUT, rest):
+                return ""
+            is_sure = re.fullmatch(_WHICH, rest) or rest in (" key", " key base", " access key") or name.isupper()
+            return sort if is_sure or sort.startswith("possible") else f"possible {sort}"
+    return ""
 
 
 def _label(sort: str) -> str:
@@ -110,39 +168,46 @@ def _value_after(lead: re.Match[str]) -> _Value | None:
 def _find_assigned(text: str) -> Iterator[Find]:
     resume = 0
     for lead in re.finditer(_ASSIGNMENT, text, re.ASCII):
-        name, sign = lead["name"], lead["sign"]
-        if lead.start() < resume or (sign == " " and not name.startswith("--")):
-            continue
-        sort = _sort_of(name)
-        if sort and (value := _value_after(lead)) and _is_assigned_secret(sort, name, sign, value):
-            start, resume = value.span()
-            yield start, resume, _label(sort)
+        if lead.start() >= resume and (sort := _sort_of(lead["name"])):
+            value = _value_after(lead)
+            if value and _is_assigned_secret(sort, lead["name"], lead["sign"], value):
+                start, resume = value.span()
+                yield start, resume, _label(sort)
 
 
 def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
-    if value.quoted or (sign == "=" and (name.isupper() or name.startswith("--"))):
+    is_directive = name.lower() in ("requirepass", "masterauth")
+    if sign.strip() in ("", "(", "|", "->") and not (name.startswith("-") or is_directive):
+        # Prose and code look like this too, so the value has to show what it is.
+        return looks_random(value.text) or (sort == "password" and looks_chosen(value.text))
+    is_field = bool(re.search("(?i)value|default|^>", sign)) or is_directive
+    if value.quoted or is_field or (sign == "=" and (name.isupper() or name.startswith("--"))):
         is_variable = name.isupper() and sign == "=" and not sort.startswith("possible") and not value.text.isdigit()
-        return _is_secret_literal(sort, value.text) or (is_variable and not _names_a_secret(value.text))
+        is_other = _names_a_secret(value.text) or re.search(_SAMPLE, value.text)
+        return _is_secret_literal(sort, value.text) or (is_variable and not is_other)
     if name == "PASS":  # A test runner's verdict.
         return False
     # A bare word may be code or prose, so it has to look the part.
+    stands_alone = value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| ++#| \w++=")
+    is_phrase = stands_alone and bool(re.fullmatch(r"[a-z]++(?:-[a-z]++){2,}+", value.text))
     if sort != "password":
-        return looks_made_up(value.text) and _is_secret_literal(sort, value.text)
+        return (looks_made_up(value.text) or is_phrase) and _is_secret_literal(sort, value.text)
     if looks_made_up(value.text) or re.fullmatch(r"\d{4,}", value.text):
         return True
-    stands_alone = " =" not in sign and value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -")
-    return stands_alone and _is_plain_password(value.text)
+    return (stands_alone or name.startswith("--")) and _is_plain_password(value.text, 4 if " =" not in sign else 8)
 
 
 def _is_secret_literal(sort: str, value: str) -> bool:
     if is_stand_in(value) or _names_a_secret(value):
         return False
+    if sort != "password" and re.search(_SAMPLE, value) and not looks_random(value):
+        return False
     if sort == "password":
         return not (" " in value and re.search(r"(?i)pass(?:word|phrase)|required|must|invalid", value))
-    if sort == "possible key":
-        return looks_random(value)
     if sort == "possible password":
         return " " not in value and looks_made_up(value)
+    if sort.startswith("possible"):
+        return " " not in value and (looks_random(value) or (sort != "possible key" and looks_chosen(value)))
     if sort == "Authorization header":
         return looks_made_up(credential := value.rpartition(" ")[2]) and not is_stand_in(credential)
     if sort == "token":  # Parsers and tokenizers have tokens too, and theirs are words.
@@ -156,38 +221,76 @@ def _names_a_secret(value: str) -> bool:
     return is_compound and is_name(value) and "-" not in value and bool(_sort_of(value))
 
 
-def _is_plain_password(word: str) -> bool:
-    return (
-        len(word) >= 4
-        and word.isascii()
-        and word.isalpha()
-        and not (_sort_of(word) or re.fullmatch(_DESCRIPTION, word))
-    )
+def _is_plain_password(word: str, shortest: int = 4) -> bool:
+    if len(word) < shortest or not re.fullmatch(r"[^\W\d_]++(?:-[^\W\d_]++)*+", word):
+        return False
+    return word.count("-") > 1 or not (_sort_of(word) or re.fullmatch(_DESCRIPTION, word))
 
 
 def _find_told(text: str) -> Iterator[Find]:
     resume = 0
     for lead in re.finditer(_SENTENCE, text):
-        name = (lead["name"] or "password").lower()
-        label = "PIN" if name.startswith("pin") else "password" if name.startswith("pass") else _sort_of(name)
+        name = lead["name"].lower()
+        label = "PIN" if name.startswith("pin") else _label(_sort_of(name)) or "password"
         if lead.start() >= resume and (value := _value_after(lead)) and _is_told_secret(label, lead, value):
             start, resume = value.span()
             yield start, resume, label
 
 
 def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
-    link = lead["link"] or lead["chinese"] or ""
+    link = lead["link"] or ""
     is_stated = link != "" and not link.endswith(" to")
     if label == "PIN":
-        return is_stated and bool(re.fullmatch(r"\d{4,8}", value.text))
+        return link != "" and bool(re.fullmatch(r"\d{4,8}", value.text))
     if " " in value.text and not (is_stated and label == "password"):
         return False
     if label != "password":
         return looks_random(value.text) or (is_stated and len(value.text) >= 10 and looks_made_up(value.text))
     if looks_made_up(value.text):
         return True
-    if not is_stated:
+    if lead["name"].lower() == "pwd" or not (is_stated or (link and lead["owner"])):
         return False
     if value.quoted or re.fullmatch(r"\d{4,}", value.text):
         return _is_secret_literal(label, value.text)
-    return bool(lead["owner"]) and value.is_followed_by(r"(?m)[.,;]?$|[.,;] ") and _is_plain_password(value.text)
+    if link.endswith((":", "=")) and " " not in link.strip() and not lead["owner"]:  # As likely a field in code.
+        return value.is_followed_by(r"(?m)\.?$") and _is_plain_password(value.text)
+    ends = value.is_followed_by(r"(?m)[.,;!)]?$|[.,;] | (?:and|but|if|so|btw|for now|und|[-–—(])(?!\w)")
+    return ends and _is_plain_password(value.text, 4 if lead["owner"] else 7)
+
+
+def _find_nearby(text: str) -> Iterator[Find]:
+    """A word that looks generated or chosen, where the talk is of keys or of passwords."""
+    for word in re.finditer(r"""(?<![^\s"'`(:=*，：])[^\s"'`(),;:<>\[\]{}\\，。]{8,}+(?![(<\[]|:\S)""", text):
+        value = word[0].rstrip(".?*")
+        if value.isalpha() and value[1:].islower():
+            continue
+        is_random = bool(re.fullmatch(r"[\w+/.~-]++=*+", value)) and looks_random(value, strictly=True)
+        if not (is_random or looks_chosen(value)) or is_stand_in(value) or value.startswith("//"):
+            continue
+        before = text[max(word.start() - _REACH, 0) : word.start()]
+        if re.search(_SPEAKS_OF_ID, before[-30:]):
+            continue
+        # The same line, or the one that leads up to it with a colon.
+        before = re.split(r"(?<![:\n])\n", before)[-1]
+        after = re.match(
+            r"""["'`]? (?:(?:is|as) (?:the|my|our|your|a) |\()(?:[\w-]++ ){0,2}[\w-]++""",
+            text[word.end() : word.end() + _REACH],
+        )
+        around = f"{before} {after[0] if after else ''}"
+        if re.search(_SPEAKS_OF_KEY if is_random else _SPEAKS_OF_PASSWORD, around):
+            yield word.start(), word.start() + len(value), "key" if is_random else "password"
+
+
+def _find_in_tables(text: str) -> Iterator[Find]:
+    """The cells under a heading such as "Password"."""
+    sorts: list[str] = []
+    for row in re.finditer(r"(?m)^.*+$", text):
+        cells = list(re.finditer(r"[^|]++", row[0])) if "|" in row[0] else []
+        if not (cells and sorts):
+            sorts = [_sort_of(cell[0]) if len(cell[0].split()) <= 2 else "" for cell in cells]
+            continue
+        for sort, cell in zip(sorts, cells, strict=False):
+            value = cell[0].strip(" `*")
+            if sort and " " not in value and looks_made_up(value) and _is_secret_literal(sort, value):
+                start = row.start() + cell.start() + cell[0].index(value)
+                yield start, start + len(value), _label(sort)

@@ -3,10 +3,10 @@
 import re
 
 _STAND_IN = r"""(?x)
-    \$[{(] | \$[A-Z_][A-Z0-9_]*+(?![a-z]) | \$[a-z_][A-Za-z_]*+(?:$|[:./]) | \$\d$   # shell variables
+    \\?\$[{(] | \\\$ | \$[A-Z_][A-Z0-9_]*+(?![a-z!@#%^&*]) | \$[a-z_][A-Za-z_]*+(?:$|[:./]) | \$\d$   # shell variables
   | %\w++% | %[sd(] | \{\{ | \#\{ | \{[\w.\[\]'"()]*+\} | <[^<>]*+> | <[A-Za-z_-]++$   # templates
   | \[[A-Za-z _-]++\] | \\[nrt]
-  | (?:~|\.\.?)/ | /[a-z_.-]++(?:/|$) | /[A-Z][a-z]++/ | [A-Za-z]:\\ | [a-z][a-z0-9+]*+://   # paths and addresses
+  | (?:~|\.\.?)/ | /[a-z_.-]{2,}+(?:/|$) | /[A-Z][a-z]++/ | [A-Za-z]:\\ | [a-z][a-z0-9+]*+://   # paths and addresses
   | [\w./-]{1,200}\.(?:pem|key|json|txt|env|ya?ml|toml|md|py|ts|js|go|rs)(?::\d++)?$
   | (?:process\.env|import\.meta|os\.environ|os\.getenv|secrets|env|var|vault|arn)[.:\[(]
   | (?i:(?:your|insert|replace|enter|example|placeholder|dummy|fake)(?:[ _-]|$))
@@ -16,7 +16,16 @@ _CODE = r"[&*!]?[A-Za-z_][\w.:?]*[(\[<](?:$|[\w\"'&*.{$()\[\]])"
 _NAME = r"[&*@:]?(?:[A-Za-z_]++(?:(?:[.-]|\?\.|::|->)[A-Za-z_]++)*+|[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++)[?!]?"
 _TECHNICAL_TERM = (
     r"(?ix)(?:(?:base|sha|aes|rsa|utf|md|argon|pbkdf|oauth|hs|rs|es|ed|u?int|float|v)-?\d{1,5}(?:id)?"
-    r"|\d{1,4}\+?-?(?:bits?|bytes?|chars?|characters?|digits?|hours?|days?|min|[smhdk])|1password)(?:-[a-z]++)*+"
+    r"|\d{1,4}\+?-?(?:bits?|bytes?|chars?|characters?|digits?|hours?|days?|min|[smhdk])|1password"
+    r"|u?int\d++array)(?:-[a-z]++)*+"
+)
+_NOT_CHOSEN = (
+    r"[ /=|]|\.[A-Za-z]{1,5}$|\d\.\d|^[-@#$.]|@[\w-]++\.|^[A-Z]++-\d++$|^\d{4}-\d\d|"
+    r"(?:[A-Z][a-z]{2,}+\d*+){4}|^[a-z]++[A-Z][a-z]{2}\w*+$"
+)
+_NOT_GENERATED = (
+    r"\.[a-z]{1,5}$|/[a-z_.-]{3,}+/|^[a-z_.-]{3,}+/|^sha\d++-|^(?:toolu|msg|req|call|pk|cus|price|pi|sub"
+    r"|evt)_|(?:[A-Z][a-z]{2,}+[\d_]*+){4}|(?:[A-Z][a-z]{3,}+[\d_]*+){2}[A-Z][a-z]{3}"
 )
 _NON_VALUES = (
     r"(?i)true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|required|optional|default|include|omit|inherit"
@@ -39,6 +48,8 @@ def is_code(value: str) -> bool:
     """Whether an unquoted value is a call, a subscript or a generic type."""
     if re.fullmatch(r"[A-Za-z]++\d\w*+[(\[<][^)\]>,=.]++", value):
         return False  # A bracket that nothing closes, in a word with a digit: a password's symbol.
+    if re.fullmatch(r"[^\s.,]*+", value) and re.search(r"\d", value) and re.search(r"[!@#%^].", value[1:]):
+        return False  # A generator's symbols.
     return value[0] in "([{" or bool(re.match(_CODE, value))
 
 
@@ -54,9 +65,22 @@ def looks_made_up(value: str) -> bool:
     return _has_erratic_case(value) or bool(re.search("[A-Za-z]", value) and re.search(r"[0-9!@#$%^&+]", value))
 
 
-def looks_random(value: str) -> bool:
-    """Whether the value could have come from a key generator."""
+def looks_chosen(value: str) -> bool:
+    """Whether the value looks like a password that someone thought of, even where nothing calls it one."""
+    if not 8 <= len(value) <= 64 or re.search(_NOT_CHOSEN, value) or not looks_made_up(value):
+        return False
+    has_digit, has_symbol = bool(re.search(r"\d", value)), bool(re.search(r"[!@#$%^&*+].|\d!", value))
+    is_mixed = not (value.islower() or value.isupper())
+    return has_symbol or (has_digit and (is_mixed or bool(re.fullmatch(r"[a-z-]{5,}+\d++[a-z]*+", value))))
+
+
+def looks_random(value: str, *, strictly: bool = False) -> bool:
+    """Whether the value could have come from a key generator. `strictly` passes over paths and names with a hash."""
+    if strictly and (len(value) < 20 or re.search(_NOT_GENERATED, value)):
+        return False
     runs = re.findall(r"[A-Za-z0-9+/]{16,}+", value)
+    if re.search("[a-z]", value) and re.search("[A-Z]", value) and not re.search("[a-z]{7}", value):
+        runs += re.findall(r"[\w-]{20,}+", value)
     return any(len(re.findall(r"\d++", run)) >= 3 or _has_erratic_case(run) for run in runs)
 
 

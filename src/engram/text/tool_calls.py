@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from engram.domain.limits import DATA_LEVELS
+from engram.domain.plain_files import is_within
 from engram.text.secrets import redact
 
 ASKED = "> Asked: "
@@ -30,6 +31,7 @@ _REFUSAL = re.compile(
 )
 _ANSWER = re.compile(r'(?:: |, )"([^\n]{1,500}?)"="([^\n]{1,2000}?)"(?=, "| user notes:| selected |\. You can now)')
 _SUBJECT_CHARS, _FAILURE_CHARS, _READ_CHARS = 400, 400, 16_000
+_MOST_PATHS = 50
 
 
 def summary(payload: dict[str, Any], folder: str) -> str:
@@ -50,6 +52,17 @@ def paths(payload: dict[str, Any]) -> list[str]:
     else:
         named = [_text(given.get(field)) for field in _PATH_FIELDS]
     return [path.strip() for path in named if path and "\0" not in path]
+
+
+def is_never_logged(payload: dict[str, Any], folder: str, never_log: "list[str] | tuple[str, ...]") -> bool:
+    """Whether the call is made in one of these folders, or names a file there, also in a command."""
+    if not never_log:
+        return False
+    given = _input(payload)
+    words = re.findall(r"""[^\s"'=;|&<>()\0]++""", _text(given.get("command") or given.get("cmd"))[:_READ_CHARS])
+    named = [os.path.expanduser(os.path.expandvars(word)) for word in words if "/" in word][:_MOST_PATHS]
+    touched = (os.path.join(folder, path) for path in ("", *paths(payload), *named))
+    return any(is_within(path, never_log) for path in touched if path)
 
 
 def reached(payload: dict[str, Any], folder: str) -> tuple[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import re
 
+from engram.text.asides import Reach, reach_of
 from engram.text.frame import without_elements, without_frames
 
 _READ_CHARS = 20_000
@@ -11,6 +12,15 @@ _NOTICE = re.compile(
     r"|(?:\w+ ){0,2}(?:hook (?:feedback|error|blocking|success)|stopped by hook)|Tool loaded\.|Caveat: The messages"
     r"|This session is being continued|Base directory for this skill|Implement the following plan"
     r"|You are (?:an?|the) (?s:.{200})|(?:SYSTEM|System)(?: \w+)?:|Another \w+ (?:session|agent) sent"
+)
+# A notice that says what it is, on any line. It runs to the end.
+_DECLARED_NOTICE = re.compile(
+    r"^[^\w\n]{0,8}+(?:(?:SYSTEM|AUTOMATED|AUTOMATIC|BACKGROUND)[ _-][A-Z]{4}|\w+(?::\w+)? hook (?:feedback"
+    r"|blocking|additional)"
+    r"|(?<=\[)(?i:system|scheduled|cron|heartbeat|automat|background task)"
+    r"|(?i:(?:this is an? )?(?:automat(?:ed|ic)|system|auto-generated) (?:message|noti\w+|reminder))\b ?[^\w\s]"
+    r"|[^\n]{0,80}?(?i:not (?:user input|(?:a message |sent |typed )?(?:from|by) the user))[.\])])",
+    re.MULTILINE,
 )
 _SLASH_COMMAND = re.compile(r"(?:/[\w:.-]+|\$engram-\w+)(?:\s+|$)")
 _FENCED = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
@@ -33,10 +43,8 @@ _MACHINE_LINE = re.compile(
 )
 _WRAP = re.compile(r"(?<=[^\n]{50}[\w,])\n {0,3}(?=[a-z(])")
 _AFTERWORD_CHARS = 200
-_OFF_THE_RECORD = re.compile(
-    r"\boff the record\b|\b(?:don['’]?t|do not) (?:remember|memori[sz]e) (?:this|any of this)(?:[.,:!]|$| but\b)"
-    r"|(?:^|[.!?] |please |you )forget (?:that|what) (?:i|my|we|our)\b",
-    re.IGNORECASE,
+_NOT_TO_LEARN = re.compile(
+    r"^\[off the record]|(?:^|[.!?] |please |you )forget (?:that|what) (?:i|my|we|our)\b", re.IGNORECASE
 )
 
 
@@ -48,6 +56,8 @@ def typed(text: str, *, with_command: bool = False) -> str:
     text = without_elements(text, _TAG).strip()
     if _NOTICE.match(text):
         return ""
+    if notice := _DECLARED_NOTICE.search(text):
+        text = text[: notice.start()]
     if command := _SLASH_COMMAND.match(text):
         text = (f"{command[0].strip('/$ ')} " if with_command else "") + text[command.end() :]
     text = _TERMINAL.sub("", _QUOTATION.sub("\n", _FENCED.sub("\n", _before_pasted(text))))
@@ -59,7 +69,8 @@ def typed(text: str, *, with_command: bool = False) -> str:
 
 
 def is_off_the_record(text: str) -> bool:
-    return bool(_OFF_THE_RECORD.search(text))
+    """A request to forget is logged, since it is the user's word for erasing, but nothing is made of it."""
+    return bool(_NOT_TO_LEARN.search(text)) or reach_of(text) not in (Reach.NONE, Reach.BACK)
 
 
 def _before_pasted(text: str) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+from engram.runtime import Context
 from engram.store.fingerprints import Fingerprints
-from engram.text.shape import canonical, sentences
+from engram.text.shape import canonical, make_key, make_title, sentences
 from engram.text.words import content_terms
+from engram.write.drafting import Candidate
 
 BLANK = "[forgotten]"
 _FEWEST_SHARED = 3
@@ -50,5 +52,32 @@ def blanked(text: str, is_doomed: Callable[[str], bool]) -> tuple[str, list[str]
 def without_forgotten(text: str, forgotten: Fingerprints) -> str:
     if not forgotten.any:
         return text
-    rest, removed = blanked(text, forgotten.__contains__)
+    rest, removed = blanked(
+        forgotten.without_literals(text, BLANK), lambda said: said in forgotten or _after_label(said) in forgotten
+    )
     return BLANK if not removed and text in forgotten else rest
+
+
+def _after_label(text: str) -> str:
+    """As in "**Editor:** ...". A word or two may follow any label."""
+    rest = text.partition(":")[2]
+    return rest if len(rest.split()) >= _FEWEST_SHARED else text
+
+
+def less_forgotten(ctx: Context, candidate: Candidate, forgotten: Fingerprints) -> Candidate | None:
+    """A claim from a file without the sentences that were forgotten, or None if it says nothing else."""
+    memory = candidate.memory
+    if not forgotten.any:
+        return candidate
+    if memory.text in forgotten or _after_label(memory.text) in forgotten:
+        return None
+    text = without_forgotten(memory.text, forgotten).replace(f"{BLANK}. ", "").removesuffix(f"{BLANK}.").strip()
+    why = memory.why and without_forgotten(memory.why, forgotten)
+    if text == memory.text:
+        return candidate.changed(why=why)
+    if not content_terms(text.replace(BLANK, "")):
+        return None
+    title = make_title(text, ctx.settings.write.title_chars)
+    return candidate.changed(
+        text=text, why=why, title=title, key=memory.key if "key" in candidate.stated else make_key(title)
+    )

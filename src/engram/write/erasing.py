@@ -45,7 +45,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
     support = evidence.supporting(db, [each.id for each in doomed])
     _remove(db, doomed)
     for principle, left in without_sources(db, doomed):
-        _revise(ctx, db, principle, left)
+        revise(ctx, db, principle, left)
     for memory in doomed:
         _blank_in_log(ctx, db, memory)
     for quote in (each for each in support if any(f"“{each.text}”" in memory.text for memory in doomed)):
@@ -83,11 +83,12 @@ def _remove(db: Connection, doomed: list[Memory]) -> None:
         prune(db, memory)
 
 
-def _revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None:
+def revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None:
     """In place, since a new version would keep the old one."""
     revision = next_revision(db, before.namespace)
     (number,) = memories.numbered(db, memories.with_ids([before.id]))
-    memories.change(db, before, revision, trigger=after.trigger, data=after.data)
+    fields = {name: getattr(after, name) for name in ("text", "title", "why", "trigger", "until", "source", "data")}
+    memories.change(db, before, revision, **fields, digest=memories.digest(after.text))
     passages.drop(db, Corpus.MEMORIES, before.namespace, [number])
     Indexer(ctx, [], embed=False).add(db, after, number, revision)
     entities.drop(db, number)
@@ -95,18 +96,23 @@ def _revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None
     _drop_spellings(db, Corpus.MEMORIES, before)
 
 
+def rewrite_turns(ctx: Context, db: Connection, namespace: str, texts: dict[int, str]) -> None:
+    """Give these turns, by row number, another text, and withdraw what was derived from them."""
+    before = {number: turns.select(db, Where("t.seq = ?", (number,)))[0] for number in texts}
+    for number, turn in before.items():
+        _set_text(ctx, db, number, turn, texts[number])
+    _remove(db, derived.withdraw(db, namespace, [], list(before.values())))
+
+
 def blank_again(ctx: Context, db: Connection, is_forgotten: Callable[[str], bool]) -> None:
     """In a copy of the caller's log, blank the sentences that were blanked in the original."""
-    found, rewritten = {}, []
+    texts = {}
     for rows in db.batches("SELECT seq, text FROM turns WHERE namespace = ?", [ctx.caller.agent], 500):
         for number, said in rows:
             text, removed = blanked(said, is_forgotten)
             if removed or is_forgotten(said):
-                found[number] = (text, removed) if removed else (BLANK, [said])
-    for number, (text, removed) in found.items():
-        rewritten += turns.select(db, Where("t.seq = ?", (number,)))
-        _rewrite(ctx, db, number, rewritten[-1], text, removed)
-    _remove(db, derived.withdraw(db, ctx.caller.agent, [], rewritten))
+                texts[number] = text if removed else BLANK
+    rewrite_turns(ctx, db, ctx.caller.agent, texts)
 
 
 def _rekey_successors(db: Connection, gone: Memory) -> None:
@@ -179,6 +185,10 @@ def _items(db: Connection, corpus: Corpus, namespace: str, found: Collection[int
 
 def _rewrite(ctx: Context, db: Connection, number: int, turn: Turn, text: str, removed: list[str]) -> None:
     Fingerprints(db, turn.namespace).add([turn.text, *removed])
+    _set_text(ctx, db, number, turn, text)
+
+
+def _set_text(ctx: Context, db: Connection, number: int, turn: Turn, text: str) -> None:
     revision = next_revision(db, turn.namespace)
     passages.drop(db, Corpus.TURNS, turn.namespace, [number])
     disputes.drop_about(db, turn.id)

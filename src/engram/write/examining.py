@@ -6,6 +6,7 @@ from engram.models.source import find_model
 from engram.runtime import Context
 from engram.store import memories, passages, soundness
 from engram.store.database import Corpus, Database
+from engram.write.screening import LEFT_IN_COPIES
 
 
 def store_health(ctx: Context) -> StoreHealth:
@@ -18,7 +19,10 @@ def store_health(ctx: Context) -> StoreHealth:
     with ctx.read() as (db, view):
         count = memories.count(db, view.memories().also(memories.CURRENT))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
-    return StoreHealth(label=database.label, memories=count, unembedded=waiting, is_locked=_is_locked(ctx))
+        screened = sum(int(rows) for (rows,) in db.rows("SELECT value FROM meta WHERE name = ?", [LEFT_IN_COPIES]))
+    return StoreHealth(
+        label=database.label, screened=screened, memories=count, unembedded=waiting, is_locked=_is_locked(ctx)
+    )
 
 
 def faults_of(database: Database) -> tuple[list[str], list[str]]:

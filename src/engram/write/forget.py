@@ -16,6 +16,7 @@ from engram.text.likeness import likeness
 from engram.text.secrets import redact
 from engram.text.shape import canonical, clip, one_line
 from engram.text.words import content_terms, index_terms, tokens
+from engram.write.drafting import is_guarded
 from engram.write.erasing import erase
 from engram.write.purging import purge_small_backups
 
@@ -54,11 +55,11 @@ def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> li
     return ctx.conclude(db, doomed)
 
 
-def finish_erasing(ctx: Context, doomed: list[Memory]) -> list[Memory]:
+def finish_erasing(ctx: Context, doomed: list[Memory], *, has_changed: bool = False) -> list[Memory]:
     """After the transaction: the file's bytes, the backups and the search server."""
     scrub_if_due(ctx)
     purge_small_backups(ctx)
-    if doomed and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():
+    if (doomed or has_changed) and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():
         logger.warning("Erased here, but Meilisearch has not yet dropped its copy. `engram meilisearch` makes sure.")
     return doomed
 
@@ -118,7 +119,9 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot ask for erasure. Use a token with more trust.")
     for memory in meant:
-        if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED) and not memory.guard:
+        # What stems from the user holds until they answer.
+        is_the_users = is_guarded(memory) or memory.origin.trust > Origin.AGENT.trust
+        if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED) and not is_the_users:
             memories.change(db, memory, next_revision(db, memory.namespace), status=Status.ARCHIVED)
         if None not in inbox.answers_about(db, Topic.ERASE, memory):
             project = view.project if memory.scope is Scope.PROJECT else GLOBAL

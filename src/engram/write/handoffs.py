@@ -22,6 +22,7 @@ from engram.text.shape import make_key, one_line
 from engram.write.drafting import is_guarded, prepare
 from engram.write.until import explained
 from engram.write.versions import Versions
+from engram.write.withholding import refuse_if_withheld
 
 _NEWEST = "m.observed_at DESC, m.seq DESC"
 
@@ -43,6 +44,7 @@ def save_handoff(
     candidate = prepare(ctx, Draft(text=text, kind=Kind.HANDOFF, until=until, namespace=namespace, data=data))
     wanted = make_key(candidate.memory.title) if name is None else _checked_name(name)
     memory = replace(candidate.memory, key=KEY_PREFIX + wanted)
+    refuse_if_withheld(ctx, [memory])
     indexer = Indexer(ctx, [memory], embed=True)
     with ctx.write() as (db, view):
         view = _knowing_expiry(ctx, db, view)

@@ -19,6 +19,7 @@ from engram.store.view import View
 from engram.text.secrets import redact
 from engram.write.disputing import check_backdated
 from engram.write.drafting import Candidate, origin_of, prepare
+from engram.write.echoes import less_forgotten
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
 from engram.write.sources import Earlier, file_of, is_removed
@@ -80,7 +81,7 @@ class _Placing:
 
     def place_all(self, candidates: list[tuple[str, Candidate]], problems: list[str]) -> tuple[list[Remembered], int]:
         """The results, and how many claims the user had erased. What cannot be placed joins `problems`."""
-        wanted = [(place, each) for place, each in candidates if not self._is_erased(each.memory)]
+        wanted = [(place, left) for place, each in candidates if (left := self._less_erased(each))]
         known = {each.memory.id: self.earlier.unchanged(each) for _, each in wanted}
         edits = self.earlier.predecessors([each for _, each in wanted if not known[each.memory.id]])
         results = []
@@ -129,8 +130,8 @@ class _Placing:
         latest = memories.latest_version(self._db, version)
         return latest if memories.digest(latest.text) == memories.digest(version.text) else version
 
-    def _is_erased(self, memory: Memory) -> bool:
-        return memory.text in self._erased[memory.namespace]
+    def _less_erased(self, candidate: Candidate) -> Candidate | None:
+        return less_forgotten(self._ctx, candidate, self._erased[candidate.memory.namespace])
 
 
 def _is_beside(candidate: Candidate, old: Memory) -> bool:

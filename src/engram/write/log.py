@@ -1,22 +1,32 @@
 """The operation `log`."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from engram.domain import limits
 from engram.domain.checks import checked_list, optional_text, required_text
 from engram.domain.kinds import Origin, Role
 from engram.domain.records import Turn
 from engram.domain.requests import Entry
+from engram.domain.times import to_micros
+from engram.lazy import LazyModule
 from engram.recall.embedding import Indexer
 from engram.runtime import Context
-from engram.store import projects, summaries, turns
-from engram.store.database import new_id
+from engram.store import memories, projects, summaries, turns
+from engram.store.database import Connection, marks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
 from engram.text.frame import without_frames
 from engram.write.disputing import check_turns
 from engram.write.drafting import Redactor, origin_of
 from engram.write.echoes import without_forgotten
+from engram.write.withholding import WITHHELD, Asides
+
+if TYPE_CHECKING:
+    from engram.write import erasing, forget
+else:
+    erasing = LazyModule("engram.write.erasing")
+    forget = LazyModule("engram.write.forget")
 
 _ORIGINS = {
     Role.USER: Origin.USER,
@@ -35,21 +45,45 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
     logged, added = [], {}
     with ctx.write(shared=()) as (db, view):
         revision, project = next_revision(db, view.agent), projects.name_of(db, view.agent, view.project)
-        forgotten = Fingerprints(db, view.agent)
+        forgotten, asides = Fingerprints(db, view.agent), Asides(ctx, db)
         for turn, event in prepared:
             if event and (seen := turns.select(db, Where("t.namespace = ? AND t.event = ?", (view.agent, event)))):
                 logged.append(seen[0])
                 continue
-            stored = replace(turn, text=without_forgotten(turn.text, forgotten), project=project)
+            stored = replace(turn, text=without_forgotten(asides.kept(turn), forgotten), project=project)
             number = turns.insert(db, stored, view.project, revision, event)
             indexer.add(db, stored, number, revision)
             added[number] = stored
             logged.append(stored)
         summaries.note_turns(db, view, ctx.caller.worktree, added)
         check_turns(ctx, db, view, logged)
+        if asides.taken_back:
+            logged = _take_back(ctx, db, asides, logged)
         ctx.conclude(db, logged)
     indexer.finish()
+    if asides.taken_back:
+        forget.finish_erasing(ctx, [], has_changed=True)
     return logged
+
+
+def _take_back(ctx: Context, db: Connection, asides: Asides, logged: list[Turn]) -> list[Turn]:
+    """What an agent saved of those exchanges goes with them."""
+    agent, gone = ctx.caller.agent, set[str]()
+    for aside, said in (each for each in asides.taken_back if each[1]):
+        since = Where("m.namespace = ? AND m.recorded_at >= ?", (agent, to_micros(said[0].at)))
+        sources = {f"turn:{each.id}" for each in said}
+        saved = [
+            each
+            for each in memories.select(db, since)
+            if each.source in sources or (each.origin is Origin.AGENT and aside.is_touched_by(each.text))
+        ]
+        gone |= (ids := {each.id for each in said})
+        Fingerprints(db, agent).add(each.text for each in said if aside.is_touched_by(each.text))
+        numbers = turns.numbered(db, Where(f"t.id IN {marks(ids)}", tuple(ids)))
+        erasing.rewrite_turns(ctx, db, agent, dict.fromkeys(numbers, WITHHELD))
+        erasing.erase(ctx, db, memories.select(db, memories.with_ids([each.id for each in saved])))
+    forget.note_scrub_due(db)
+    return [replace(each, text=WITHHELD) if each.id in gone else each for each in logged]
 
 
 def _turn(ctx: Context, entry: Entry) -> Turn:

@@ -1,9 +1,10 @@
 """Carries what was forgotten in a store over to a copy of it: a backup, or one that is about to be restored."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from engram.domain.caller import Caller, is_shared
@@ -16,11 +17,15 @@ from engram.store.database import Connection, Row
 from engram.store.fingerprints import Fingerprints, add_keys, of_id
 from engram.store.opening import open_database
 from engram.store.sqlite import SqliteDatabase
+from engram.write.blotting import Blot, blot_out, holders
+from engram.write.echoes import BLANK
 from engram.write.erasing import blank_again, erase
 
 logger = logging.getLogger("engram")
 _SCRUB_DUE = "scrub_due"
+_NOTE_SCRUB_DUE = "INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING"
 _BATCH = 500
+Change = Callable[[Context, Connection], object]
 
 
 @contextmanager
@@ -36,7 +41,8 @@ def carry_over(live: Connection, copy: Context) -> int:
     with copy.runtime.database.write() as db:
         new = _forgotten_since(live, db)
         for namespace in sorted({namespace for namespace, _ in new}):
-            forgotten = Fingerprints(live, namespace).among({hash_ for name, hash_ in new if name == namespace})
+            prints, hashes = Fingerprints(live, namespace), {hash_ for name, hash_ in new if name == namespace}
+            forgotten = prints.among(hashes)
             doomed = [
                 memory
                 for rows in db.batches("SELECT id, text FROM memories WHERE namespace = ?", [namespace], _BATCH)
@@ -46,11 +52,14 @@ def carry_over(live: Connection, copy: Context) -> int:
             ]
             erased += erase_with_history(copy, db, doomed)
             blank_again(replace(copy, caller=Caller(agent=namespace)), db, forgotten)
+            if literals := hashes & prints.literals:
+                blot = Blot(partial(prints.without_literals, blank=BLANK, among=literals))
+                blot_out(copy, db, blot, holders(db, blot, [namespace]))
         if snapshots.identity(live) == snapshots.identity(db):  # another store's hashes have another key
             db.run_many("INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(new))
             add_keys(db, live.rows("SELECT namespace, key FROM fingerprint_keys"))
         if new:
-            db.run("INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING", [_SCRUB_DUE])
+            db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
         feed.sign(db, copy.caller.agent, copy.now)
     return erased
 
@@ -75,12 +84,12 @@ def erase_with_history(copy: Context, db: Connection, doomed: list[Memory]) -> i
     return len(whole)
 
 
-def purge_backups(ctx: Context, paths: list[Path]) -> int:
-    """Erase from these backups, bytes and all. One that fails does not stop the rest."""
+def purge_backups(ctx: Context, paths: list[Path], also: Change | None = None) -> int:
+    """Erase from these backups what was forgotten, bytes and all. One that fails does not stop the rest."""
     erased, faults = 0, []
     for path in paths:
         try:
-            erased += _purge(ctx, path) if path.exists() and _is_behind(ctx, path) else 0
+            erased += _purge(ctx, path, also) if path.exists() and (also or _is_behind(ctx, path)) else 0
         except StoreError as fault:
             faults.append(f"The backup {path} may hold what was forgotten: delete it. {fault}")
     if faults:
@@ -102,8 +111,13 @@ def _is_scrub_due(db: Connection) -> bool:
     return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]))
 
 
-def _purge(ctx: Context, path: Path) -> int:
+def _purge(ctx: Context, path: Path, also: Change | None) -> int:
     with opened_copy(ctx, path) as copy:
+        if also:
+            with copy.runtime.database.write() as db:
+                also(copy, db)
+                db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
+                feed.sign(db, copy.caller.agent, copy.now)
         with ctx.runtime.database.read() as live:
             erased = carry_over(live, copy)
         with copy.runtime.database.read() as db:

@@ -13,12 +13,14 @@ from engram.write.drafting import prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
 from engram.write.until import explained
+from engram.write.withholding import refuse_if_withheld
 
 
 def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
     candidates = [prepare(ctx, draft) for draft in checked_list(drafts, "items", limits.BATCH_ITEMS)]
     if not isinstance(reconcile, bool):
         raise InvalidInput(f"reconcile cannot be {reconcile!r}. Use True or False.")
+    refuse_if_withheld(ctx, [each.memory for each in candidates])
     batch = Batch(ctx, candidates, embed=embed, reconcile=reconcile)
     with ctx.write(shared=destinations(candidates)) as (db, view):
         reconciler = Reconciler(ctx, db, view, batch)

@@ -20,6 +20,7 @@ from engram.write.filing import checked_path, file_under
 from engram.write.placing import WAITS, Placer
 from engram.write.until import explained, is_retired
 from engram.write.versions import Versions
+from engram.write.withholding import refuse_if_withheld
 
 _MEANING = ("text", "title", "why", "kind", "trigger", "data")
 _FIELDS = (*_MEANING, "layer", "scope", "personal", "importance", "confidence", "source", "until")
@@ -37,6 +38,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
         elif is_retired(view, seen) and status is Status.OPEN:  # or it would retire again at once
             fields.setdefault("until", "")
     candidate = revised(ctx, seen, fields)
+    refuse_if_withheld(ctx, [candidate.memory] if candidate and fields.keys() & {"text", "why"} else [])
     indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
     with ctx.write(shared=[seen.namespace]) as (db, view):
         current = _current(ctx, db, view, name)

@@ -69,6 +69,13 @@ def meilisearch(subject: Subject) -> Iterator[Finding]:
             yield Finding("meilisearch", Level.MENDED, f"Brought {state.label} up to date.")
 
 
+def erased_secrets(subject: Subject) -> Iterator[Finding]:
+    """Not among the fixes, since it cannot be undone."""
+    if subject.memory:
+        backups = subject.memory.erase_secrets()
+        yield Finding("secrets", Level.MENDED, f"Erased from the store, its folders and its backups ({backups:,}).")
+
+
 FIXES: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "store": store,
     "model": model,

@@ -48,6 +48,14 @@ def store(subject: Subject) -> Iterator[Finding]:
         yield Finding("store", Level.WARNING, f"{health.label} is locked by another program.", fix)
     else:
         yield Finding("store", Level.OK, f"{health.label} is sound and writable. Memories: {health.memories:,}.")
+    if health.screened:
+        message = (
+            f"An earlier version stored secrets, or what was off the record, in {health.screened:,} places."
+            " They are no longer served, but older backups hold them."
+        )
+        yield Finding(
+            "secrets", Level.WARNING, message, "Run `engram doctor --erase-secrets`, and change those secrets."
+        )
     if os.name == "posix" and path.is_file() and path.stat().st_mode & 0o077:
         fix = f"Run `chmod 600 {shlex.quote(str(path))}`."
         yield Finding("store", Level.WARNING, "The file is open to other users.", fix)

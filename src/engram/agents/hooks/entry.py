@@ -2,12 +2,12 @@
 
 import _thread
 import os
+import re
 import sys
 import time
 
-from engram.agents.hooks import switch
 from engram.agents.hooks.options import Options
-from engram.domain import limits
+from engram.domain import limits, switch
 from engram.domain.profiles import profile_folder
 from engram.remote.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
@@ -34,6 +34,7 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
     # Read even when off, or the client would write to a closed pipe.
     body = _input()
     if is_off:
+        _note_off(body)
         return
     if len(body) > limits.HOOK_BYTES:
         most = limits.HOOK_BYTES // limits.MB
@@ -63,6 +64,12 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
         link.start()
     if event:
         alone.handle(event, options.store, _write)
+
+
+def _note_off(body: bytes) -> None:
+    """So that importing the session's transcript does not bring in what was said meanwhile."""
+    if session := re.search(rb'"session_id"\s*:\s*"([^"]+)"', body):
+        switch.note_off(session[1].decode(errors="replace"))
 
 
 def _input() -> bytes:

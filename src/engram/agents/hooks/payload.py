@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from engram.agents.hooks.spool import Record, Sender
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
-from engram.domain.plain_files import LONGEST_PATH, is_within, usable
+from engram.domain.plain_files import LONGEST_PATH, usable
 from engram.text import tool_calls
 from engram.text.frame import as_typed, without_frames
 from engram.text.secrets import redact
@@ -77,9 +77,7 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
 
 def records_of(event: Event, never_log: "list[str] | tuple[str, ...]", chars: int) -> list[Record]:
     """What to keep of the event, redacted."""
-    folder = event.sender.folder
-    touched = tool_calls.paths(event.payload) if event.moment is Moment.TOOL else []
-    if any(is_within(os.path.join(folder, path), never_log) for path in ("", *touched)):
+    if tool_calls.is_never_logged(event.payload, event.sender.folder, never_log):
         return []
     if mark := _MARKS.get(event.moment):
         return [Record(event.sender, mark, event.at, event.session, mark=mark)]

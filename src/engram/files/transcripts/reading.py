@@ -6,14 +6,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from engram.domain import switch
 from engram.domain.checks import storable
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Origin, Role
-from engram.domain.plain_files import LONGEST_PATH, is_within, usable
+from engram.domain.plain_files import LONGEST_PATH, usable
 from engram.domain.requests import Entry
 from engram.domain.settings import HookSettings
 from engram.domain.times import parse_time
@@ -73,6 +75,7 @@ class Transcript:
         self.redacted: set[str] = set()
         self._problems: list[str] = []
         self._unreadable = 0
+        self._pauses, self._is_paused, self._was_off = switch.pauses(), False, cache(switch.was_off)
         self._left_out = Counter[str]()
         self._last_time: datetime | None = None
 
@@ -121,9 +124,14 @@ class Transcript:
     def _reason_to_leave_out(self, step: Step, folder: str) -> str | None:
         if Path(folder).name.startswith(_OWN_RUNS):
             return "because they are Engram's own questions to a model"
-        touched = [os.path.join(folder, path) for path in ("", *tool_calls.paths(step.call))]  # noqa: PTH118
-        if any(is_within(path, self._settings.never_log) for path in touched if path):
+        if tool_calls.is_never_logged(step.call, folder, self._settings.never_log):
             return "because of the setting hooks.never_log"
+        moment = _moment(step.time)
+        is_paused = bool(moment and any(start <= moment.timestamp() <= end for start, end in self._pauses))
+        # What answers a prompt tends to repeat it, even once the pause is over.
+        self._is_paused = is_paused or (self._is_paused and step.role is not Role.USER)
+        if self._is_paused or self._was_off(name_in(step.session) or self.path.stem):
+            return "because the hooks were paused or off"
         return None
 
     def _time(self, step: Step) -> datetime:

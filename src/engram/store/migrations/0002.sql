@@ -18,3 +18,14 @@ CREATE INDEX evidence_stage ON evidence (namespace, stage);
 CREATE INDEX evidence_memory ON evidence (memory) WHERE memory IS NOT NULL;
 -- distilled is now 2 for a turn that was read. 1 marks those that format 1 read, which left no evidence.
 CREATE INDEX turns_without_evidence ON turns (namespace, seq) WHERE distilled = 1 AND role = 'user';
+-- Sessions in which the user went off the record: how far that reaches, and short hashes of the words of its subject.
+CREATE TABLE asides (
+    namespace TEXT NOT NULL,
+    session TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    reach TEXT NOT NULL,
+    marks TEXT NOT NULL,
+    PRIMARY KEY (namespace, session)
+);
+-- Format 1 let more secrets in, and what was off the record. write/screening.py sees to them before the first read.
+INSERT INTO meta (name, value) SELECT 'screening_due', '1' WHERE EXISTS (SELECT 1 FROM namespaces);
