@@ -4,8 +4,10 @@ Every pattern stays linear: a repeat is bounded, or it is possessive and a look-
 """
 
 import re
+from binascii import a2b_base64
 from collections.abc import Callable, Iterator
 
+from engram.text.lexicon import STOP_WORDS
 from engram.text.secrets_values import is_name, is_stand_in, looks_made_up, looks_random
 
 Find = tuple[int, int, str]  # Start, end and label.
@@ -85,7 +87,7 @@ _KEY_BLOCK = (
     r"|(?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*+))++)"  # Cut short.
 )
 _URL_PASSWORD = (
-    r"""://[^\s:/?#"'<>\[\]]{0,256}+:(?!\d{1,5}(?:[/?#,)]|\\n)"""
+    r"""://[^\s:/?#"'<>\[\]]{0,256}+:(?!(?:80|443|\d{4,5})(?:[/?#,)]|\\n)"""
     r"""|\$\{)([^\s"<>`]{1,256}?)@(?=[\w\[$<{/][^\s@/"']{0,256}+(?!@))"""
 )
 # Without a scheme: Go's MySQL driver, Oracle, and what people write for short.
@@ -117,6 +119,7 @@ _PIPED = (
     r"[^\n|]{0,120}?(?:-stdin|sudo -S|chpasswd|--with-token|secrets? (?:put|set|create))"
 )
 _PAIR = r"""(?i)(?:auth ?= ?|basic_?auth|\.login|credential)\(["'][^"'\n]{1,100}+["'], ?["']([^"'\n]++)["']"""
+_PASSPHRASE = r"(?m)(?i:passphrase|(?:my|our|wi-?fi|master) password)(?: is:?|:) ((?:[a-z]{3,12} ){2,7}[a-z]{3,12})\.?$"
 _SEED_PHRASE = (
     r"""(?i)(?:mnemonic|(?:seed|recovery) (?:phrase|words))(?: is)?["']? ?[:=]?\s{0,4}["']?("""
     r"""(?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"""
@@ -150,7 +153,14 @@ def _is_long_token(value: str) -> bool:
 
 
 def _is_word_list(words: str) -> bool:
-    return {"the", "and", "for", "with", "are", "from"}.isdisjoint(words.split())
+    return STOP_WORDS.isdisjoint(words.split()) if words.count(" ") < 11 else not {"the", "and"} & {*words.split()}
+
+
+def _is_encoded_login(value: str) -> bool:
+    try:
+        return bool(re.fullmatch(rb"[!-~]+?:[ -~]++\n?", a2b_base64(value[:400] + "==")))
+    except ValueError:
+        return False
 
 
 def _has_key_material(block: str) -> bool:
@@ -179,6 +189,8 @@ _SYNTAX: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
     ("password", ("auth", "login(", "credential("), _PAIR, _is_literal),
     ("password", (":5432:", ":*:"), r"(?m)^[\w.*-]++:(?:5432|\*):[\w*-]++:[\w*-]++:(\S++)", _is_literal),
     ("password", ("machine ",), r"\bmachine \S++\s++login \S++\s++password (\S++)", _is_literal),
+    ("password", ("auth",), r"""auth\\?["']? ?[:=] ?\\?["']?([A-Za-z0-9+/]{8,}+=*+)""", _is_encoded_login),
+    ("password", ("pass",), _PASSPHRASE, _is_word_list),
     ("password hash", ("$",), r"(\$(?:2[aby]|apr1|[156y]|argon2id?)\$[\w./$=,+]{24,}+)", _is_token),
     ("recovery phrase", ("mnemonic", "seed ", "recovery "), _SEED_PHRASE, _is_word_list),
     ("Azure secret", ("q~",), r"(?<![\w~.])([\w~.]{3}\dQ~[\w~.-]{31,}+)", _is_token),

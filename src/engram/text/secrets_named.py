@@ -84,7 +84,7 @@ _SPEAKS_OF_PASSWORD = (
     r"|clave|user(?:name)?/pass)(?![a-z])"
 )
 _SPEAKS_OF_KEY = (
-    rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
+    rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
 )
 _SPEAKS_OF_ID = (
     r"(?i)(?:commit|sha\d*|hash|digest|checksum|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|rev|ref|branch|trace|request"
@@ -94,6 +94,7 @@ _SPEAKS_OF_ID = (
     r"""(?: is| was)?[\s"'`:=*(\\-]*+$"""
 )
 _SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
+_WORD = r"""(?<![^\s"'`(:=*\u2e80-\uffef])[^\s"'`(),;:<>\[\]{}\\\u2e80-\uffef]{8,}+(?![(<\[]|:\S)"""
 _REACH = 70
 
 
@@ -102,9 +103,9 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
     if any(hint in lowered for hint in _HINTS):
         yield from _find_assigned(text)
         yield from _find_told(text)
-        yield from _find_nearby(text)
         if "|" in text:
             yield from _find_in_tables(text)
+    yield from _find_nearby(text)
 
 
 def label_for_field(name: str, value: str) -> str:
@@ -260,9 +261,9 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
 
 def _find_nearby(text: str) -> Iterator[Find]:
     """A word that looks generated or chosen, where the talk is of keys or of passwords."""
-    for word in re.finditer(r"""(?<![^\s"'`(:=*，：])[^\s"'`(),;:<>\[\]{}\\，。]{8,}+(?![(<\[]|:\S)""", text):
+    for word in re.finditer(_WORD, text):
         value = word[0].rstrip(".?*")
-        if value.isalpha() and value[1:].islower():
+        if not re.search(r"[\d!@#$%^&+]", value) and len(value) < 20:
             continue
         is_random = bool(re.fullmatch(r"[\w+/.~-]++=*+", value)) and looks_random(value, strictly=True)
         if not (is_random or looks_chosen(value)) or is_stand_in(value) or value.startswith("//"):
@@ -277,8 +278,14 @@ def _find_nearby(text: str) -> Iterator[Find]:
             text[word.end() : word.end() + _REACH],
         )
         around = f"{before} {after[0] if after else ''}"
-        if re.search(_SPEAKS_OF_KEY if is_random else _SPEAKS_OF_PASSWORD, around):
+        if _is_plainly_a_key(value) or re.search(_SPEAKS_OF_KEY if is_random else _SPEAKS_OF_PASSWORD, around):
             yield word.start(), word.start() + len(value), "key" if is_random else "password"
+
+
+def _is_plainly_a_key(value: str) -> bool:
+    """Hashes are hexadecimal, and ids are shorter or in one case. Content addresses start with Qm or 12D3."""
+    shape = r"(?!Qm|12D3)(?=.*?[a-z])(?=.*?[A-Z])(?=.*?\d)[\w+/-]{32,128}+=*+"
+    return bool(re.fullmatch(shape, value[:140])) and looks_random(value, strictly=True)
 
 
 def _find_in_tables(text: str) -> Iterator[Find]:
