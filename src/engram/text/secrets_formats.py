@@ -8,7 +8,7 @@ from binascii import a2b_base64
 from collections.abc import Callable, Iterator
 
 from engram.text.lexicon import STOP_WORDS
-from engram.text.secrets_values import is_name, is_stand_in, looks_made_up, looks_random
+from engram.text.secrets_values import is_name, is_stand_in, looks_chosen, looks_made_up, looks_random
 
 Find = tuple[int, int, str]  # Start, end and label.
 
@@ -107,6 +107,7 @@ _FLAGS = (
         "curl http https smbclient lftp",
         r"""(?:-[uUa] ?|--(?:proxy-)?(?:user|auth)[ =])["']?[\w.@\\-]{0,64}+[:%,](?!\d++\s|//)""",
     ),
+    ("snmpwalk snmpget snmpset", r"-[AXc] "),
     ("openssl", r"(?:-k |pass:)"),
     ("ssh-keygen", r"-[NP] "),
     ("htpasswd", r"-\w{0,4}b\w{0,4} \S++ \S++ "),
@@ -125,7 +126,7 @@ _SEED_PHRASE = (
     r"""(?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"""
 )
 _URL_TOKEN = (
-    r"(?i)[?&;#](?:key|auth|sig|code|jwt|pwd|session_?id|(?:x-amz-|x-goog-)?signature"
+    r"(?i)[?&;#](?:key|auth|sig|code|jwt|pwd|appid|(?:x-amz-|x-goog-)?signature"
     r"|[\w-]{0,30}(?:token|api[_-]?key|secret|password))=([\w%.~+/=-]++)"
 )
 _WEBHOOK = (
@@ -134,7 +135,7 @@ _WEBHOOK = (
 )
 _AUTHORIZATION = (
     r"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}\\?["'`]?"""
-    r"(?:(?:bearer|basic|token|bot|api-?key|negotiate) {1,8})?([\w.~+/|-]{6,}+=*+)(?![(\[])"
+    r"(?:[a-z-]{3,16}+ {1,8})?([\w.~+/|-]{6,}+=*+)(?![(\[])"
 )
 _CARD = r"(?<![\w.,/=#-])(?<!\d )[2-6]\d{3}(?:\d{9,15}|([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w-]|[.,]\d| \d{4}\b)"
 _CARD_ISSUERS = r"4\d{15}|(?:5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{15,17}"
@@ -191,6 +192,7 @@ _SYNTAX: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
     ("password", ("machine ",), r"\bmachine \S++\s++login \S++\s++password (\S++)", _is_literal),
     ("password", ("auth",), r"""auth\\?["']? ?[:=] ?\\?["']?([A-Za-z0-9+/]{8,}+=*+)""", _is_encoded_login),
     ("password", ("pass",), _PASSPHRASE, _is_word_list),
+    ("password", ("identified by",), r"(?i)identified by (\w[^\s;]++)", looks_chosen),
     ("password hash", ("$",), r"(\$(?:2[aby]|apr1|[156y]|argon2id?)\$[\w./$=,+]{24,}+)", _is_token),
     ("recovery phrase", ("mnemonic", "seed ", "recovery "), _SEED_PHRASE, _is_word_list),
     ("Azure secret", ("q~",), r"(?<![\w~.])([\w~.]{3}\dQ~[\w~.-]{31,}+)", _is_token),

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 
 from engram.text.secrets_formats import Find
-from engram.text.secrets_values import is_code, is_name, is_stand_in, looks_chosen, looks_made_up, looks_random
+from engram.text.secrets_values import (
+    is_code,
+    is_name,
+    is_stand_in,
+    is_unmistakable,
+    looks_chosen,
+    looks_made_up,
+    looks_random,
+)
 
 _PASSWORD = (
     "password|passwd|passphrase|passcode|passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|mdp"
@@ -12,7 +20,7 @@ _PASSWORD = (
 )
 _HINTS = (
     *("pass", "pw", "secret", "token", "key", "cred", "auth", "pin", "pat", "psk", "salt", "pepper", "sess", "login"),
-    *("log in", "sign in", "clave", "mnemonic", "phrase", "code", "cookie", *_PASSWORD.split("|")),
+    *("log in", "sign in", "clave", "mnemonic", "phrase", "code", "cookie", "cv", *_PASSWORD.split("|")),
 )
 
 # The words may stand anywhere in a name. The first pattern that matches gives the sort.
@@ -29,7 +37,7 @@ _NAMES = (
     (r"\w*(?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|auth|app) ?key", "key"),
     (r"authorization", "Authorization header"),
     (r"pass|pwd?|clave", "possible password"),
-    (r"\w*keys?|auth|secrets|tokens|pat|salt|pepper|hmac|cookie|sessionid|\w+sess(?:ion)?id", "possible key"),
+    (r"\w*keys?|auth|secrets|tokens|pat|salt|pepper|hmac|cookie|\w+sess(?:ion)?id", "possible key"),
 )
 # What follows the telling word may say that this is about a secret, as in `password_file`, or which one it is.
 _ABOUT = (
@@ -63,7 +71,8 @@ _REST_OF_VALUE = r"""[^\s"'`]*+"""
 _SENTENCE = (
     r"(?i)(?<![a-z])(?P<owner>(?:my|our|his|her|their|wi-?fi|root|admin|sudo|mein|unser|mon|mi|minha|mijn"
     r"|мой) (?:[\w-]{1,20} ){0,2}?)?"
-    rf"(?P<name>{_PASSWORD}|pwd?|pin(?: code| number)?|token|secret|(?:api|access|secret|licen[sc]e"
+    rf"(?P<name>{_PASSWORD}|pwd?|pin(?: code| number)?|(?:door|alarm|gate|access|safe|unlock|security) code"
+    r"|cvv|cvc|token|secret|(?:api|access|secret|licen[sc]e"
     r"|encryption)[ _-]key)"
     r"(?P<link>(?: (?:for|of|to|on|für|zum|pour|du|de|del|da|do|para|voor|от|для)(?: [\w.@'-]{1,40}){1,4}?)?"
     r"(?:(?: is| was|['’]s| ist| lautet| est| es| é| è| är)(?: now| still| just| set to| changed to)?:?| to|:| [-–—=])"
@@ -87,14 +96,22 @@ _SPEAKS_OF_KEY = (
     rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
 )
 _SPEAKS_OF_ID = (
-    r"(?i)(?:commit|sha\d*|hash|digest|checksum|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|rev|ref|branch|trace|request"
+    r"(?i)(?:commit|sha\d*|hash|digest|checksum|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|event|rev|ref|branch|trace|request"
     r"|session|fingerprint"
     r"|(?:pub|public|publishable|cache|idempotency|primary|object|host)[ _-]?key|ssh-\w+|nistp\d+|address"
     r"|integrity|nonce|etag)"
     r"""(?: is| was)?[\s"'`:=*(\\-]*+$"""
 )
 _SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
-_WORD = r"""(?<![^\s"'`(:=*\u2e80-\uffef])[^\s"'`(),;:<>\[\]{}\\\u2e80-\uffef]{8,}+(?![(<\[]|:\S)"""
+_SPEAKS_OF_ACCESS = (
+    r"(?i)(?<![a-z])(?:user(?:name)?|admin|root|account|log(?:ged|ging)?[ -]?(?:in|on)|sign[ -]?in|auth\w{0,12}|secret"
+    r"|identified|unlock|wi-?fi|ssid|vpn|ssh|sudo|\w{0,12}connect(?:ion)?)(?![a-z])|\w@[\w-]{1,40}\.[a-z]{2}"
+)
+# It may follow a user's name and a slash.
+_WORD = (
+    r"""(?<![^\s"'`(:=*>,\u2e80-\uffef])(?:\w{2,12}+/(?=[^\s/]{8,24}+(?!\S)))?"""
+    r"""([^\s"'`(),;:<>\[\]{}\\\u2e80-\uffef]{8,}+)(?![(\[]|<[^/]|:\S)"""
+)
 _REACH = 70
 
 
@@ -191,6 +208,8 @@ def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
     # A bare word may be code or prose, so it has to look the part.
     stands_alone = value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| ++#| \w++=")
     is_phrase = stands_alone and bool(re.fullmatch(r"[a-z]++(?:-[a-z]++){2,}+", value.text))
+    if name.lower() in ("pass", "pw") and stands_alone and _is_plain_password(value.text, 8):
+        return True
     if sort != "password":
         return (looks_made_up(value.text) or is_phrase) and _is_secret_literal(sort, value.text)
     if looks_made_up(value.text) or re.fullmatch(r"\d{4,}", value.text):
@@ -206,7 +225,7 @@ def _is_secret_literal(sort: str, value: str) -> bool:
     if sort == "password":
         return not (" " in value and re.search(r"(?i)pass(?:word|phrase)|required|must|invalid", value))
     if sort == "possible password":
-        return " " not in value and looks_made_up(value)
+        return " " not in value and value[0] != "*" and (looks_made_up(value) or _is_plain_password(value, 8))
     if sort.startswith("possible"):
         return " " not in value and (looks_random(value) or (sort != "possible key" and looks_chosen(value)))
     if sort == "Authorization header":
@@ -232,7 +251,7 @@ def _find_told(text: str) -> Iterator[Find]:
     resume = 0
     for lead in re.finditer(_SENTENCE, text):
         name = lead["name"].lower()
-        label = "PIN" if name.startswith("pin") else _label(_sort_of(name)) or "password"
+        label = "PIN" if re.search("^pin|^cv| code", name) else _label(_sort_of(name)) or "password"
         if lead.start() >= resume and (value := _value_after(lead)) and _is_told_secret(label, lead, value):
             start, resume = value.span()
             yield start, resume, label
@@ -242,7 +261,7 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
     link = lead["link"] or ""
     is_stated = link != "" and not link.endswith(" to")
     if label == "PIN":
-        return link != "" and bool(re.fullmatch(r"\d{4,8}", value.text))
+        return link != "" and bool(re.fullmatch(r"\d{3,8}", value.text))
     if " " in value.text and not (is_stated and label == "password"):
         return False
     if label != "password":
@@ -260,32 +279,30 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
 
 
 def _find_nearby(text: str) -> Iterator[Find]:
-    """A word that looks generated or chosen, where the talk is of keys or of passwords."""
+    """A word that looks generated or chosen. The less it could be anything else, the less its line has to say."""
     for word in re.finditer(_WORD, text):
-        value = word[0].rstrip(".?*")
-        if not re.search(r"[\d!@#$%^&+]", value) and len(value) < 20:
+        value, start = word[1].rstrip(".?*"), word.start(1)
+        if len(value) < 12 and not re.search(r"[\d!@#$%^&+]", value):
             continue
         is_random = bool(re.fullmatch(r"[\w+/.~-]++=*+", value)) and looks_random(value, strictly=True)
         if not (is_random or looks_chosen(value)) or is_stand_in(value) or value.startswith("//"):
             continue
-        before = text[max(word.start() - _REACH, 0) : word.start()]
-        if re.search(_SPEAKS_OF_ID, before[-30:]):
+        before = text[max(start - _REACH, 0) : start]
+        if re.search(_SPEAKS_OF_ID, before[-30:]) or before.endswith("… "):
             continue
-        # The same line, or the one that leads up to it with a colon.
-        before = re.split(r"(?<![:\n])\n", before)[-1]
-        after = re.match(
-            r"""["'`]? (?:(?:is|as) (?:the|my|our|your|a) |\()(?:[\w-]++ ){0,2}[\w-]++""",
-            text[word.end() : word.end() + _REACH],
-        )
-        around = f"{before} {after[0] if after else ''}"
-        if _is_plainly_a_key(value) or re.search(_SPEAKS_OF_KEY if is_random else _SPEAKS_OF_PASSWORD, around):
-            yield word.start(), word.start() + len(value), "key" if is_random else "password"
+        # Its own line, and the one that leads up to it with a colon.
+        line = re.split(r"(?<![:\n])\n", before)[-1] + " " + text[word.end() : word.end() + _REACH].partition("\n")[0]
+        is_hash = is_random and (value.islower() or value.isupper())
+        if is_unmistakable(value) or re.search(_SPEAKS_OF_KEY if is_random else _SPEAKS_OF_PASSWORD, line):
+            yield start, start + len(value), "key" if is_random else "password"
+        elif (is_random or _is_password_like(value)) and not is_hash and re.search(_SPEAKS_OF_ACCESS, line):
+            yield start, start + len(value), "password"
 
 
-def _is_plainly_a_key(value: str) -> bool:
-    """Hashes are hexadecimal, and ids are shorter or in one case. Content addresses start with Qm or 12D3."""
-    shape = r"(?!Qm|12D3)(?=.*?[a-z])(?=.*?[A-Z])(?=.*?\d)[\w+/-]{32,128}+=*+"
-    return bool(re.fullmatch(shape, value[:140])) and looks_random(value, strictly=True)
+def _is_password_like(value: str) -> bool:
+    """Unlike the names that have a digit, such as `Web3Auth` or `sha256`."""
+    shapes = r"[a-z]{5,}+\d{4}|(?:[A-Z][a-z]{2,}+){1,3}\d{2,4}\W?|(?=.*[A-Z])(?:[A-Za-z]*+\d++){2,}+[A-Za-z]*+"
+    return bool(re.fullmatch(shapes, value))
 
 
 def _find_in_tables(text: str) -> Iterator[Find]:

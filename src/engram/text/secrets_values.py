@@ -20,7 +20,8 @@ _TECHNICAL_TERM = (
     r"|u?int\d++array)(?:-[a-z]++)*+"
 )
 _NOT_CHOSEN = (
-    r"[ /=|]|\.[A-Za-z]{1,5}$|\d\.\d|^[-@#$.]|@[\w-]++\.|^[A-Z]++-\d++$|^\d{4}-\d\d|"
+    r"\.[*+?]|\w\.[A-Za-z]{3}|^[A-Za-z]++(?:#[\d-]++|\$\d)$|^Test|(?:[-_][A-Za-z]{3,}+.*){2}|^\d++[-*]|-v\d++$|"
+    r"[ /=|]|\.[A-Za-z]{1,5}$|\d\.\d|^[-@#$.+*]|@[\w-]++\.|^[A-Z]++-\d++$|^\d{4}-\d\d|"
     r"(?:[A-Z][a-z]{2,}+\d*+){4}|^[a-z]++[A-Z][a-z]{2}\w*+$"
 )
 _NOT_GENERATED = (
@@ -81,7 +82,28 @@ def looks_random(value: str, *, strictly: bool = False) -> bool:
     runs = re.findall(r"[A-Za-z0-9+/]{16,}+", value)
     if re.search("[a-z]", value) and re.search("[A-Z]", value) and not re.search("[a-z]{7}", value):
         runs += re.findall(r"[\w-]{20,}+", value)
-    return any(len(re.findall(r"\d++", run)) >= 3 or _has_erratic_case(run) for run in runs)
+    return any(len(re.findall(r"\d++", run)) >= 3 or _has_erratic_case(run) or _is_wordless(run) for run in runs)
+
+
+def is_unmistakable(value: str) -> bool:
+    """Whether it needs no telling word. Hashes are in one case, and content addresses start with Qm or 12D3."""
+    if not all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"\d")) or value.startswith(("Qm", "12D3")):
+        return False
+    if re.fullmatch(r"[\w+/-]++=*+", value):
+        return 24 <= len(value) <= 128 and looks_random(value, strictly=True) and _is_wordless(value)
+    return (
+        looks_chosen(value)
+        and bool(re.search(r"[!#$%^&*@]", value))
+        and not re.search(r"%[\dA-F]{2}|#L?\d++$|\*\*", value)
+    )
+
+
+def _is_wordless(value: str) -> bool:
+    """Mixed case, and little of it in pieces that could be words."""
+    words = (
+        each for each in re.findall(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z])", value) if re.search("(?i)[aeiou]", each)
+    )
+    return len(re.findall(r"[a-z\d][A-Z]", value)) >= 3 and sum(map(len, words)) < 0.55 * len(value)
 
 
 def _has_erratic_case(value: str) -> bool:
