@@ -9,6 +9,7 @@ from engram.text.secrets_values import (
     is_name,
     is_stand_in,
     is_unmistakable,
+    is_wordless,
     looks_chosen,
     looks_made_up,
     looks_random,
@@ -18,9 +19,8 @@ _PASSWORD = (
     "password|passwd|passphrase|passcode|passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|mdp"
     "|hasło|haslo|heslo|lösenord|salasana|adgangskode|passord|jelszó|şifre|parola|пароль|密码|密碼|口令|パスワード|비밀번호"
 )
-_HINTS = (
-    *("pass", "pw", "secret", "token", "key", "cred", "auth", "pin", "pat", "psk", "salt", "pepper", "sess", "login"),
-    *("log in", "sign in", "clave", "mnemonic", "phrase", "code", "cookie", "cv", *_PASSWORD.split("|")),
+_HINT = re.compile(
+    f"pass|pw|secret|token|key|cred|auth|pin|pat|psk|salt|pepper|sess|clave|code|cookie|cv|hmac|{_PASSWORD}"
 )
 
 # The words may stand anywhere in a name. The first pattern that matches gives the sort.
@@ -96,7 +96,8 @@ _SPEAKS_OF_KEY = (
     rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
 )
 _SPEAKS_OF_ID = (
-    r"(?i)(?:commit|sha\d*|hash|digest|checksum|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|event|rev|ref|branch|trace|request"
+    r"(?i)(?:commit|sha\d*|hash|digest|checksum|name|version|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|event|rev|ref"
+    r"|branch|trace|request"
     r"|session|fingerprint"
     r"|(?:pub|public|publishable|cache|idempotency|primary|object|host)[ _-]?key|ssh-\w+|nistp\d+|address"
     r"|integrity|nonce|etag)"
@@ -105,19 +106,26 @@ _SPEAKS_OF_ID = (
 _SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
 _SPEAKS_OF_ACCESS = (
     r"(?i)(?<![a-z])(?:user(?:name)?|admin|root|account|log(?:ged|ging)?[ -]?(?:in|on)|sign[ -]?in|auth\w{0,12}|secret"
-    r"|identified|unlock|wi-?fi|ssid|vpn|ssh|sudo|\w{0,12}connect(?:ion)?)(?![a-z])|\w@[\w-]{1,40}\.[a-z]{2}"
+    r"|identified|encrypted|protected|unlock|wi-?fi|ssid|vpn|ssh|sudo|\w{0,12}connect(?:ion)?)(?![a-z])"
+    r"|\w@[\w-]{1,40}\.[a-z]{2}"
 )
 # It may follow a user's name and a slash.
 _WORD = (
-    r"""(?<![^\s"'`(:=*>,\u2e80-\uffef])(?:\w{2,12}+/(?=[^\s/]{8,24}+(?!\S)))?"""
-    r"""([^\s"'`(),;:<>\[\]{}\\\u2e80-\uffef]{8,}+)(?![(\[]|<[^/]|:\S)"""
+    r"""(?:(?<![^\s"'`(:=*>,\u2e80-\uffef])|(?<=%3D))(?:\w{2,12}+/(?=[^\s/]{8,24}+(?!\S)))?"""
+    r"""((?:(?!%3D|%26)[^\s"'`(),;:=<>\[\]{}\\\u2e80-\uffef]){7,}+(?:={1,2}(?![\w$]|["']\w))?)(?![(\[=]|<[^/]"""
+    r"""|:\S|%3D)"""
 )
+# What stands right before a value can say enough by itself: a variable of the environment, or a usual flag.
+_SETS_KEY = r"""\b(?!\w*(?:ID|SHA|HASH|COMMIT|REV|VERSION|TAG|REF|SUM|DIGEST|ADDR|PUB|KEY))[A-Z][A-Z\d_]{3,}+=["']?$"""
+_SETS_PASSWORD = r"""(?:\s(?:-p|-P|-pw|-w) |[\s;]/?[pP]:)["']?$"""
+_UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_NEW_THOUGHT = r"(?<![:\n])\n"
 _REACH = 70
 
 
 def find_named(text: str, lowered: str) -> Iterator[Find]:
     """Yield the values that the text itself calls a password, a token, a key or a secret."""
-    if any(hint in lowered for hint in _HINTS):
+    if _HINT.search(lowered):
         yield from _find_assigned(text)
         yield from _find_told(text)
         if "|" in text:
@@ -132,8 +140,7 @@ def label_for_field(name: str, value: str) -> str:
 
 
 def _sort_of(name: str) -> str:
-    lowered = name.lower()
-    if not any(hint in lowered for hint in _HINTS):
+    if not _HINT.search(name.lower()):
         return ""
     words = " ".join(re.findall(r"[A-Z]++(?![a-z])|[A-Z]?[^\W\dA-Z_]++", name[-100:])).lower()
     for pattern, sort in _NAMES:
@@ -275,34 +282,47 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
     if link.endswith((":", "=")) and " " not in link.strip() and not lead["owner"]:  # As likely a field in code.
         return value.is_followed_by(r"(?m)\.?$") and _is_plain_password(value.text)
     ends = value.is_followed_by(r"(?m)[.,;!)]?$|[.,;] | (?:and|but|if|so|btw|for now|und|[-–—(])(?!\w)")
-    return ends and _is_plain_password(value.text, 4 if lead["owner"] else 7)
+    if not ends:  # After "my password is", a long word that describes nothing is one, whatever follows.
+        return (
+            bool(lead["owner"]) and is_stated and not value.text.endswith("ing") and _is_plain_password(value.text, 9)
+        )
+    return _is_plain_password(value.text, 4 if lead["owner"] else 7)
 
 
 def _find_nearby(text: str) -> Iterator[Find]:
     """A word that looks generated or chosen. The less it could be anything else, the less its line has to say."""
     for word in re.finditer(_WORD, text):
         value, start = word[1].rstrip(".?*"), word.start(1)
-        if len(value) < 12 and not re.search(r"[\d!@#$%^&+]", value):
+        if not re.search(r"[\d!@#$%^&+]|[a-z][A-Z].{9}", value):
             continue
         is_random = bool(re.fullmatch(r"[\w+/.~-]++=*+", value)) and looks_random(value, strictly=True)
-        if not (is_random or looks_chosen(value)) or is_stand_in(value) or value.startswith("//"):
+        is_uuid = len(value) == 36 and bool(re.fullmatch(_UUID, value))
+        if not (is_random or is_uuid or looks_chosen(value)) or is_stand_in(value) or value.startswith("//"):
             continue
         before = text[max(start - _REACH, 0) : start]
         if re.search(_SPEAKS_OF_ID, before[-30:]) or before.endswith("… "):
             continue
-        # Its own line, and the one that leads up to it with a colon.
-        line = re.split(r"(?<![:\n])\n", before)[-1] + " " + text[word.end() : word.end() + _REACH].partition("\n")[0]
-        is_hash = is_random and (value.islower() or value.isupper())
-        if is_unmistakable(value) or re.search(_SPEAKS_OF_KEY if is_random else _SPEAKS_OF_PASSWORD, line):
-            yield start, start + len(value), "key" if is_random else "password"
-        elif (is_random or _is_password_like(value)) and not is_hash and re.search(_SPEAKS_OF_ACCESS, line):
-            yield start, start + len(value), "password"
+        # Its own line, and those that lead up to it with a colon or are all that it follows.
+        after = text[word.end() : word.end() + _REACH].partition("\n")[0]
+        is_alone = not after.strip() and re.search(r"(?:\n|\n\w++[,;\t/ ]{1,3})$", before) and _is_password_like(value)
+        line = f"{before if is_alone else re.split(_NEW_THOUGHT, before)[-1]} {after}"
+        if is_uuid:
+            is_secret = bool(re.search(rf"{_SPEAKS_OF_KEY}(?: is| was|:)? ++$", before))
+        elif is_random:
+            is_mixed = not (value.islower() or value.isupper())
+            is_secret = bool(re.search(_SPEAKS_OF_KEY, line) or re.search(_SETS_KEY, before))
+            is_secret |= is_mixed and bool(re.search(_SPEAKS_OF_ACCESS, line))
+        else:
+            is_hinted = re.search(_SPEAKS_OF_ACCESS, line) or re.search(_SETS_PASSWORD, before)
+            is_secret = bool(re.search(_SPEAKS_OF_PASSWORD, line) or (is_hinted and _is_password_like(value)))
+        if is_secret or is_unmistakable(value):
+            yield start, start + len(value), "key" if is_random or is_uuid else "password"
 
 
 def _is_password_like(value: str) -> bool:
     """Unlike the names that have a digit, such as `Web3Auth` or `sha256`."""
     shapes = r"[a-z]{5,}+\d{4}|(?:[A-Z][a-z]{2,}+){1,3}\d{2,4}\W?|(?=.*[A-Z])(?:[A-Za-z]*+\d++){2,}+[A-Za-z]*+"
-    return bool(re.fullmatch(shapes, value))
+    return bool(re.fullmatch(shapes, value)) or (len(value) >= 12 and is_wordless(value))
 
 
 def _find_in_tables(text: str) -> Iterator[Find]:

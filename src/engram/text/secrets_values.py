@@ -68,11 +68,13 @@ def looks_made_up(value: str) -> bool:
 
 def looks_chosen(value: str) -> bool:
     """Whether the value looks like a password that someone thought of, even where nothing calls it one."""
-    if not 8 <= len(value) <= 64 or re.search(_NOT_CHOSEN, value) or not looks_made_up(value):
+    if not 7 <= len(value) <= 64 or re.search(_NOT_CHOSEN, value) or not looks_made_up(value):
         return False
     has_digit, has_symbol = bool(re.search(r"\d", value)), bool(re.search(r"[!@#$%^&*+].|\d!", value))
     is_mixed = not (value.islower() or value.isupper())
-    return has_symbol or (has_digit and (is_mixed or bool(re.fullmatch(r"[a-z-]{5,}+\d++[a-z]*+", value))))
+    return has_symbol or (
+        has_digit and len(value) > 7 and (is_mixed or bool(re.fullmatch(r"[a-z-]{5,}+\d++[a-z]*+", value)))
+    )
 
 
 def looks_random(value: str, *, strictly: bool = False) -> bool:
@@ -82,7 +84,7 @@ def looks_random(value: str, *, strictly: bool = False) -> bool:
     runs = re.findall(r"[A-Za-z0-9+/]{16,}+", value)
     if re.search("[a-z]", value) and re.search("[A-Z]", value) and not re.search("[a-z]{7}", value):
         runs += re.findall(r"[\w-]{20,}+", value)
-    return any(len(re.findall(r"\d++", run)) >= 3 or _has_erratic_case(run) or _is_wordless(run) for run in runs)
+    return any(len(re.findall(r"\d++", run)) >= 3 or _has_erratic_case(run) or is_wordless(run) for run in runs)
 
 
 def is_unmistakable(value: str) -> bool:
@@ -90,7 +92,7 @@ def is_unmistakable(value: str) -> bool:
     if not all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"\d")) or value.startswith(("Qm", "12D3")):
         return False
     if re.fullmatch(r"[\w+/-]++=*+", value):
-        return 24 <= len(value) <= 128 and looks_random(value, strictly=True) and _is_wordless(value)
+        return 24 <= len(value) <= 128 and looks_random(value, strictly=True) and is_wordless(value)
     return (
         looks_chosen(value)
         and bool(re.search(r"[!#$%^&*@]", value))
@@ -98,7 +100,7 @@ def is_unmistakable(value: str) -> bool:
     )
 
 
-def _is_wordless(value: str) -> bool:
+def is_wordless(value: str) -> bool:
     """Mixed case, and little of it in pieces that could be words."""
     words = (
         each for each in re.findall(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z])", value) if re.search("(?i)[aeiou]", each)
