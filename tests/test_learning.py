@@ -180,7 +180,7 @@ def test_a_waiting_turn_does_not_bring_back_what_waits_to_be_erased(memory):
     with refused("inbox"):
         memory.acting_as(replace(memory.caller, trust=Origin.AGENT)).forget(kept.id)
     assert capture(memory)["dropped (forgotten)"] == 1
-    assert memory.get(kept.id).status == "archived"
+    assert [item.topic for item in memory.review()] == ["erase"]
 
 
 def test_field_case_29_echoes_of_an_injected_fact_add_nothing(open_memory, clock):

@@ -15,7 +15,7 @@ from engram import Ambiguous, InvalidInput, NotAllowed
 from engram.domain.kinds import Origin
 from engram.serve.mcp_tools import Tools
 
-PASSWORD = "Blue" + "Heron47x"
+PASSWORD = "Blue" + "Heron4x"
 
 
 def held(folder, *words):
@@ -164,6 +164,12 @@ def test_a_clients_notice_teaches_nothing(memory):
         memory.curate()
         assert not [each for each in memory.list() if each.kind != "handoff"], notice
     assert "hotfixes" not in memory.boot().text
+
+
+@pytest.mark.one_database
+def test_a_reply_does_not_keep_the_secret_that_it_repeats(memory):
+    reply = "I put {} in place, see commit 9fceb02d0ae598e95dc970b74767f19372d61af8."
+    assert talk(memory, "DB_PASSWORD=" + "walrus1493", reply.format("walrus1493"))[1] == reply.format("[REDACTED]")
 
 
 def test_forget_says_where_the_text_remains_and_everywhere_erases_it(memory):

@@ -65,6 +65,7 @@ class AsyncEngram:
     remember_many = _awaitable(Engram.remember_many)
     recall = _awaitable(Engram.recall)
     forget = _awaitable(Engram.forget)
+    erase_secrets = _awaitable(Engram.erase_secrets)
     update = _awaitable(Engram.update)
     resolve = _awaitable(Engram.resolve)
     archive = _awaitable(Engram.archive)

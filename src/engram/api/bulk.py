@@ -11,7 +11,7 @@ from engram.domain import limits
 from engram.domain.capture import is_captured
 from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import InvalidInput
-from engram.domain.records import Activity, Memory
+from engram.domain.records import Activity, Erased, Memory
 from engram.domain.requests import Filters, from_mapping
 from engram.lazy import LazyModule
 from engram.text.shape import one_line
@@ -48,10 +48,14 @@ class BulkMethods(MemoryMethods):
         """Archive these memories or ids, all or none. Returns the one entry that `undo` takes back, if any changed."""
         return self._run(bulk.archive_many, _ids(memories))
 
-    def forget_many(self, memories: Iterable[Memory | str]) -> builtins.list[Memory]:
-        """Erase these memories or ids as `forget` does, all or none. Returns what was erased."""
-        erased = self._run(bulk.forget_many, _ids(memories))
+    def forget_many(self, memories: Iterable[Memory | str]) -> Erased:
+        """Erase these memories or ids as `forget` does, all or none. Its `remains` is for the first 20."""
+        erased = Erased(self._run(bulk.forget_many, _ids(memories)))
         self._erase_from_mirrors()
+        erased.blanked, erased.remains = (
+            {},
+            self._remains([each.text.rstrip(".") or "." for each in erased[:20]], erased),
+        )
         return erased
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import logging
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,14 +19,15 @@ from engram.domain.checks import checked_list, required_text
 from engram.domain.errors import InvalidInput
 from engram.domain.kinds import Origin
 from engram.domain.paths import default_store
+from engram.domain.requests import Entry
 from engram.domain.settings import Settings
 from engram.domain.settings_file import load_settings
 from engram.domain.times import Clock, local_zone_name
 from engram.remote import credentials
+from engram.remote.local import open_local
 from engram.repo.project import detect_project
 from engram.repo.worktree import worktree_of
 from engram.runtime import Context
-from engram.write.opening import open_local
 
 if TYPE_CHECKING:
     from engram.jobs.background import Worker
@@ -105,6 +108,14 @@ class Connection:
     def _why_not_kept(self) -> str:
         """A server's own pause and folder say nothing about its clients."""
         return switch.why_not_kept(self._folder, self.settings.hooks.never_log) if self.caller.holds_store else ""
+
+    def _keepable(self, entries: list[Entry]) -> list[Entry]:
+        """The hooks act for their senders, and have judged each event where and when it happened."""
+        is_from_hooks = not self._owns_backend and all(each.event for each in entries)
+        if is_from_hooks or not (why := self._why_not_kept()):
+            return entries
+        logging.getLogger("engram").warning("The text was not logged: %s.", why)
+        return [replace(each, text="[not logged]") for each in entries]
 
     def _run(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         now = self._clock() if self._clock else None

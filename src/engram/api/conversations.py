@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from engram.api.connection import Connection
@@ -50,13 +48,6 @@ class ConversationMethods(Connection):
     def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> list[Turn]:
         """Log all of these or none. `embed` is as in `remember_many`."""
         return self._run(log.log, self._keepable(from_mappings(Entry, items)), embed)
-
-    def _keepable(self, entries: list[Entry]) -> list[Entry]:
-        """A hook's turns have an event, and were judged where and when they were said."""
-        if all(each.event for each in entries) or not (why := self._why_not_kept()):
-            return entries
-        logging.getLogger("engram").warning("The text was not logged: %s.", why)
-        return [each if each.event else replace(each, text="[not logged]") for each in entries]
 
     def search_log(self, query: str, *, limit: int = 10, by: str = "turn") -> list[TurnHit]:
         """The best turns for the query; with `by="session"`, each session's best turn."""

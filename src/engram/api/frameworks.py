@@ -60,7 +60,7 @@ class FrameworkMethods(Connection):
             )
             for role, text in said.items()
         ]
-        return self._run(log.log, entries, True)
+        return self._run(log.log, self._keepable(entries), True)
 
     # Paths and data are checked here too, because what is sent to a server is redacted and made JSON on the way.
 

@@ -138,8 +138,11 @@ class MemoryMethods(MirroringMethods):
             erased.blanked = self._run(anywhere.erase_text, texts) if everywhere else {}
         finally:
             self._erase_from_mirrors()
-        erased.remains = self._run(anywhere.remains, [*texts, *anywhere.telling_words(erased)])
+        erased.remains = self._remains(texts, erased)
         return erased
+
+    def _remains(self, texts: builtins.list[str], erased: Erased) -> builtins.list[Remnant]:
+        return self._run(anywhere.remains, [*texts, *anywhere.telling_words(erased)])
 
     def erase_secrets(self) -> int:
         """Erase the secrets that an earlier version stored, from the backups too. Returns how many those are."""

@@ -53,14 +53,19 @@ def forget(what: tuple[str, ...], everywhere: bool, dry_run: bool, yes: bool, **
             target = f'"{clip(name, 200)}" wherever it stands, backups too,' if everywhere else _target(memory, name)
             confirm(f"Erase {target} for good, with every version of it?")
         report(erased := memory.forget(name, everywhere=everywhere), _describe)
-        for each in erased.remains:
-            warn(f'"{clip(one_line(each.text), 100)}" remains in: {each.where}.')
-        if erased.remains:
-            note("To erase it there too, run `engram forget TEXT --everywhere`.")
+        _tell_remains(erased)
         return
     chosen = memory.select(**given(filters))
     if is_agreed(memory, chosen, "Erase {} for good, with every version", dry_run=dry_run, yes=yes):
-        report(memory.forget_many(chosen), lambda erased: say(f"{_count(erased)}.", bold=True))
+        report(erased := memory.forget_many(chosen), lambda erased: say(f"{_count(erased)}.", bold=True))
+        _tell_remains(erased)
+
+
+def _tell_remains(erased: Erased) -> None:
+    for each in erased.remains:
+        warn(f'"{clip(one_line(each.text), 100)}" remains in: {each.where}.')
+    if erased.remains:
+        note("To erase it there too, run `engram forget TEXT --everywhere`.")
 
 
 def _target(memory: Engram, name: str) -> str:

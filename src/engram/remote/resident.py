@@ -16,8 +16,8 @@ from engram.domain.caller import Caller
 from engram.domain.errors import EngramError, StoreUnavailable
 from engram.domain.settings import Settings
 from engram.operations import READS
+from engram.remote.local import open_local
 from engram.remote.resident_link import Absent, Link, is_allowed
-from engram.write.opening import open_local
 
 _ANSWER_SECONDS = 300
 _STOP_SECONDS = 15

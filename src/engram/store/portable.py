@@ -19,7 +19,7 @@ _DERIVED = {f"{corpus}_{part}" for corpus in Corpus for part in ("passages", "ve
 _DERIVED |= {"mentions", "items_index"}
 # Credentials, and what one running store keeps for itself.
 _LOCAL = {"meta", "namespaces", "tokens", "receipts", "changes", "briefed", "jobs", "llm_usage"}
-_LOCAL |= {"expired_turns", "outbox"}
+_LOCAL |= {"expired_turns", "outbox", "asides"}
 # Other cursors are row numbers. These tell which shipped skills the user edited or removed.
 _ONLY = {"cursors": "substr(name, 1, 6) = 'skill:'"}
 _COMPUTED = {"revision", ("memories", "digest")}

@@ -110,6 +110,15 @@ def secrets_in(text: str) -> set[str]:
     return _distinct(text, _finds(text))
 
 
+def without_suspects(text: str) -> str:
+    """For what answers a prompt that had a secret, and may repeat it: whatever looks like one goes."""
+    from engram.text.secrets_named import find_nearby
+
+    for start, end, _ in reversed(list(find_nearby(text, is_wary=True))):
+        text = text[:start] + REDACTED + text[end:]
+    return text
+
+
 def _finds(text: str) -> list[tuple[int, int, str]]:
     from engram.text.secrets_formats import find_formats
     from engram.text.secrets_named import find_named
@@ -128,7 +137,7 @@ def _distinct(text: str, finds: list[tuple[int, int, str]]) -> set[str]:
 def _without_secrets(text: str, keep_lines: bool) -> tuple[str, list[str]]:
     finds = _finds(text)
     for value in sorted(_distinct(text, finds))[:_MOST_REPEATED]:
-        finds += [(*again.span(), "secret") for again in re.finditer(re.escape(value), text)]
+        finds += [(*again.span(), "secret") for again in re.finditer(rf"(?<![^\W_]){re.escape(value)}", text)]
     finds.sort(key=lambda find: find[0])  # Stable, so of two finds at one place the known format gives the label.
     pieces: list[str] = []
     labels: list[str] = []

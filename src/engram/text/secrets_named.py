@@ -17,10 +17,11 @@ from engram.text.secrets_values import (
 
 _PASSWORD = (
     "password|passwd|passphrase|passcode|passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|mdp"
-    "|hasło|haslo|heslo|lösenord|salasana|adgangskode|passord|jelszó|şifre|parola|пароль|密码|密碼|口令|パスワード|비밀번호"
+    "|hasło|haslo|heslo|lösenord|salasana|adgangskode|passord|jelszó|şifre|parola|пароль"
+    "|密码|密碼|口令|mật khẩu|パスワード|비밀번호"
 )
 _HINT = re.compile(
-    f"pass|pw|secret|token|key|cred|auth|pin|pat|psk|salt|pepper|sess|clave|code|cookie|cv|hmac|{_PASSWORD}"
+    f"pass|pw|secret|token|key|cred|auth|pin|pat|psk|salt|pepper|sess|clave|code|cookie|cv|hmac|api|{_PASSWORD}"
 )
 
 # The words may stand anywhere in a name. The first pattern that matches gives the sort.
@@ -32,6 +33,7 @@ _NAMES = (
         r"|bind|proxy|wifi|sudo|become) ?(?:pass|pwd?)|masterauth|psk|pre ?shared key",
         "password",
     ),
+    (r"secret id$|api hash", "possible token"),
     (r"\w*secret|credentials?|creds", "secret"),
     (r"\w*token|(?:github|gh|gitlab|devops|azure) pat", "token"),
     (r"\w*(?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|auth|app) ?key", "key"),
@@ -90,7 +92,7 @@ _DESCRIPTION = (
 _SPEAKS_OF_PASSWORD = (
     rf"(?i)(?<![a-z])(?:{_PASSWORD}|pwd?|(?-i:[Pp]ass)(?= ?[:=/])|creds|credentials|log ?in (?:is|as|with)"
     r"|login:|sign in (?:as|with)"
-    r"|clave|user(?:name)?/pass)(?![a-z])"
+    r"|clave|user(?:name)?/pass|zugangsdaten|identifiants|credenciales)s?(?![a-z])"
 )
 _SPEAKS_OF_KEY = (
     rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
@@ -99,14 +101,14 @@ _SPEAKS_OF_ID = (
     r"(?i)(?:commit|sha\d*|hash|digest|checksum|name|version|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|event|rev|ref"
     r"|branch|trace|request"
     r"|session|fingerprint"
-    r"|(?:pub|public|publishable|cache|idempotency|primary|object|host)[ _-]?key|ssh-\w+|nistp\d+|address"
+    r"|(?:pub|public|publishable|cache|idempotency|object|host)[ _-]?key|ssh-\w+|nistp\d+|address"
     r"|integrity|nonce|etag)"
     r"""(?: is| was)?[\s"'`:=*(\\-]*+$"""
 )
 _SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
 _SPEAKS_OF_ACCESS = (
     r"(?i)(?<![a-z])(?:user(?:name)?|admin|root|account|log(?:ged|ging)?[ -]?(?:in|on)|sign[ -]?in|auth\w{0,12}|secret"
-    r"|identified|encrypted|protected|unlock|wi-?fi|ssid|vpn|ssh|sudo|\w{0,12}connect(?:ion)?)(?![a-z])"
+    r"|pass|identified|encrypted|protected|unlock|wi-?fi|ssid|vpn|ssh|sudo|\w{0,12}connect(?:ion)?)(?![a-z])"
     r"|\w@[\w-]{1,40}\.[a-z]{2}"
 )
 # It may follow a user's name and a slash.
@@ -130,7 +132,7 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
         yield from _find_told(text)
         if "|" in text:
             yield from _find_in_tables(text)
-    yield from _find_nearby(text)
+    yield from find_nearby(text)
 
 
 def label_for_field(name: str, value: str) -> str:
@@ -289,7 +291,7 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
     return _is_plain_password(value.text, 4 if lead["owner"] else 7)
 
 
-def _find_nearby(text: str) -> Iterator[Find]:
+def find_nearby(text: str, *, is_wary: bool = False) -> Iterator[Find]:
     """A word that looks generated or chosen. The less it could be anything else, the less its line has to say."""
     for word in re.finditer(_WORD, text):
         value, start = word[1].rstrip(".?*"), word.start(1)
@@ -315,13 +317,14 @@ def _find_nearby(text: str) -> Iterator[Find]:
         else:
             is_hinted = re.search(_SPEAKS_OF_ACCESS, line) or re.search(_SETS_PASSWORD, before)
             is_secret = bool(re.search(_SPEAKS_OF_PASSWORD, line) or (is_hinted and _is_password_like(value)))
-        if is_secret or is_unmistakable(value):
+        is_suspect = is_wary and not is_uuid and (len(value) not in (40, 64) if is_random else _is_password_like(value))
+        if is_secret or is_suspect or is_unmistakable(value):
             yield start, start + len(value), "key" if is_random or is_uuid else "password"
 
 
 def _is_password_like(value: str) -> bool:
     """Unlike the names that have a digit, such as `Web3Auth` or `sha256`."""
-    shapes = r"[a-z]{5,}+\d{4}|(?:[A-Z][a-z]{2,}+){1,3}\d{2,4}\W?|(?=.*[A-Z])(?:[A-Za-z]*+\d++){2,}+[A-Za-z]*+"
+    shapes = r"[a-z]{5,}+\d{4}|(?:[A-Z][a-z]{2,}+){1,3}\d{2,4}[a-z]?\W?|(?=.*[A-Z])(?:[A-Za-z]*+\d++){2,}+[A-Za-z]*+"
     return bool(re.fullmatch(shapes, value)) or (len(value) >= 12 and is_wordless(value))
 
 

@@ -105,7 +105,7 @@ def is_wordless(value: str) -> bool:
     words = (
         each for each in re.findall(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z])", value) if re.search("(?i)[aeiou]", each)
     )
-    return len(re.findall(r"[a-z\d][A-Z]", value)) >= 3 and sum(map(len, words)) < 0.55 * len(value)
+    return len(re.findall(r"[a-z\d][A-Z]", value)) >= 3 and sum(map(len, words)) < 0.62 * len(value)
 
 
 def _has_erratic_case(value: str) -> bool:

@@ -17,6 +17,7 @@ from engram.store.database import Connection, marks, new_id
 from engram.store.fingerprints import Fingerprints
 from engram.store.view import Where, next_revision
 from engram.text.frame import without_frames
+from engram.text.secrets import REDACTED, without_suspects
 from engram.write.disputing import check_turns
 from engram.write.drafting import Redactor, origin_of
 from engram.write.echoes import without_forgotten
@@ -34,6 +35,7 @@ _ORIGINS = {
     Role.SYSTEM: Origin.AGENT,
     Role.TOOL: Origin.UNTRUSTED,
 }
+_PROMPTS_ECHOED = 3
 _ALL_PRIVATE = "[private]"
 _ALL_INJECTED = "[briefing]"
 
@@ -50,7 +52,8 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
             if event and (seen := turns.select(db, Where("t.namespace = ? AND t.event = ?", (view.agent, event)))):
                 logged.append(seen[0])
                 continue
-            stored = replace(turn, text=without_forgotten(asides.kept(turn), forgotten), project=project)
+            text = without_forgotten(asides.kept(_without_echoed_secrets(db, turn)), forgotten)
+            stored = replace(turn, text=text, project=project)
             number = turns.insert(db, stored, view.project, revision, event)
             indexer.add(db, stored, number, revision)
             added[number] = stored
@@ -64,6 +67,14 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
     if asides.taken_back:
         forget.finish_erasing(ctx, [], has_changed=True)
     return logged
+
+
+def _without_echoed_secrets(db: Connection, turn: Turn) -> Turn:
+    if turn.role is Role.USER or (left := without_suspects(turn.text)) == turn.text:
+        return turn
+    prompts = Where("t.namespace = ? AND t.session = ? AND t.role = 'user'", (turn.namespace, turn.session))
+    had_secret = any(REDACTED in each.text for each in turns.select(db, prompts, "t.seq DESC", _PROMPTS_ECHOED))
+    return replace(turn, text=left) if had_secret else turn
 
 
 def _take_back(ctx: Context, db: Connection, asides: Asides, logged: list[Turn]) -> list[Turn]:

@@ -1,4 +1,4 @@
-"""Opens a store for serving. What an earlier version let in is screened first."""
+"""Opens a store in this process. What an earlier version let in is screened first."""
 
 from engram.backend import LocalBackend
 from engram.domain.settings import Settings
