@@ -1,6 +1,7 @@
 """Fake keys are put together from pieces, so that secret scanners do not take them for real ones."""
 
 import json
+import random
 
 import pytest
 from hypothesis import given
@@ -168,6 +169,30 @@ def test_ordinary_text_is_untouched(text):
 )
 def test_private_text_vanishes(text, public):
     assert redact(text) == (public, ["private text"])
+
+
+def test_rarer_vendors_keys_are_removed():
+    """Prefixes, alphabets and lengths as gitleaks' rules give them. The values are made up here."""
+    shapes = {
+        "0123456789abcdef": "dapi:32 doo_v1_:64 glptt-:40 pul-:40 rubygems_:48 shpat_:32 shippo_live_:40 sgp_:40"
+        " sntryu_:64 s-s4t2ud-:64 xkeysib-:64 v1.0-:170 SK:32",
+        "abcdefghijklmnopqrstuvwxyz0123456789": "p8e-:32 CLOJARS_:60 rdme_:70 tfp_:59 dnkey-:78 squ_:40",
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567": "API-:26 NRAK-:27 ASIA:16",
+        NOISE: "AKCp:69 cmVmd:59 ABSK:110 4b1d:38 dp.pt.:43 duffel_live_:43 dt0c01.:88 EZAK:54 EAAM:100 fm1a_:100"
+        " fio-u-:64 glffct-:20 glimt-:25 glagent-:50 glsoat-:20 GR1348941:20 eyJrIjoi:70 HRKU-AA:58 api_org_:34 ico-:32"
+        " LTAI:20 lin_api_:40 ntn_:46 sha256~:43 pplx-:48 pnu_:36 tk-us-:48 sm_pat_:16 EAAA:60 sk_prod_:24 hvb.:140"
+        " AQVN:36 sl.:135",
+    }
+    chance = random.Random(0)
+    for letters, listed in shapes.items():
+        for prefix, length in (each.split(":") for each in listed.split()):
+            key = prefix + "".join(chance.choices(letters, k=int(length)))
+            assert redact(f"Try {key} now")[0] == "Try [REDACTED] now", prefix
+
+
+def test_a_random_id_names_a_session_and_is_a_secret_as_a_prompt(memory):
+    turn = memory.log(NOISE, session=f"user:{NOISE}")
+    assert (turn.text, turn.session) == ("[REDACTED]", f"user:{NOISE}")
 
 
 def test_nested_data_is_redacted_and_the_original_kept():

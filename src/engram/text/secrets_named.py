@@ -132,7 +132,8 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
         yield from _find_told(text)
         if "|" in text:
             yield from _find_in_tables(text)
-    yield from find_nearby(text)
+    if not re.fullmatch(r"[!-~]*+", text):  # One word alone is an id, as of a session or an item.
+        yield from find_nearby(text)
 
 
 def label_for_field(name: str, value: str) -> str:

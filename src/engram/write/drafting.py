@@ -52,7 +52,7 @@ class Redactor:
     def optional(self, value: object, name: str, limit: int = limits.NAME_CHARS) -> str | None:
         if (text := optional_text(value, name, limit)) is None:
             return None
-        text, labels = redact(text)
+        text, labels = redact(f"{text} " if name == "text" else text)  # a lone word here is no id
         self._labels += labels
         return text.strip() or None
 

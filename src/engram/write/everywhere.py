@@ -54,8 +54,7 @@ def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
     """Returns how many rows held any of them, by place."""
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can erase text everywhere. They can run `engram forget TEXT --everywhere`.")
-    # A client removes secrets before it sends them, and then neither has the server stored them.
-    literals = [checked_literal(each) for each in _checked(ctx, texts) if each != REDACTED]
+    literals = [checked_literal(each) for each in _checked(ctx, texts)]
     blots, places = [Blot.of(each) for each in literals], Counter[str]()
     with ctx.write(shared=[WHOLE_STORE] if _reaches_all(ctx) else None) as (db, view):
         namespaces = None if _reaches_all(ctx) else [name for name in view.versions if _may_write(ctx, name)]
@@ -79,7 +78,8 @@ def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
 
 
 def _checked(ctx: Context, texts: list[str]) -> list[str]:
-    listed = checked_list(texts, "texts", limits.BATCH_ITEMS)
+    """A client removes secrets before it sends them, and then neither has the server stored them."""
+    listed = [each for each in checked_list(texts, "texts", limits.BATCH_ITEMS) if each != REDACTED]
     return list(dict.fromkeys(required_text(each, "text", ctx.settings.store.max_text) for each in listed))
 
 
