@@ -108,12 +108,13 @@ _SPEAKS_OF_ID = (
 _SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
 _SPEAKS_OF_ACCESS = (
     r"(?i)(?<![a-z])(?:user(?:name)?|admin|root|account|log(?:ged|ging)?[ -]?(?:in|on)|sign[ -]?in|auth\w{0,12}|secret"
-    r"|pass|identified|encrypted|protected|unlock|wi-?fi|ssid|vpn|ssh|sudo|\w{0,12}connect(?:ion)?)(?![a-z])"
+    r"|pass|identified|encrypted|protected|key(?:store|chain)|vault|unlock|wi-?fi|ssid|vpn|ssh|sudo"
+    r"|\w{0,12}connect(?:ion)?)(?![a-z])"
     r"|\w@[\w-]{1,40}\.[a-z]{2}"
 )
 # It may follow a user's name and a slash.
 _WORD = (
-    r"""(?:(?<![^\s"'`(:=*>,\u2e80-\uffef])|(?<=%3D))(?:\w{2,12}+/(?=[^\s/]{8,24}+(?!\S)))?"""
+    r"""(?:(?<![^\s"'`(\[:=*>,\u2e80-\uffef])|(?<=%3D))(?:\w{2,12}+/(?=[^\s/]{8,24}+(?!\S)))?"""
     r"""((?:(?!%3D|%26)[^\s"'`(),;:=<>\[\]{}\\\u2e80-\uffef]){7,}+(?:={1,2}(?![\w$]|["']\w))?)(?![(\[=]|<[^/]"""
     r"""|:\S|%3D)"""
 )
@@ -132,7 +133,7 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
         yield from _find_told(text)
         if "|" in text:
             yield from _find_in_tables(text)
-    if not re.fullmatch(r"[!-~]*+", text):  # One word alone is an id, as of a session or an item.
+    if not re.fullmatch(r"[\w:.|/@#+~-]*+=*+", text, re.ASCII):  # One word alone is an id, as of a session or an item.
         yield from find_nearby(text)
 
 
@@ -319,7 +320,8 @@ def find_nearby(text: str, *, is_wary: bool = False) -> Iterator[Find]:
             is_hinted = re.search(_SPEAKS_OF_ACCESS, line) or re.search(_SETS_PASSWORD, before)
             is_secret = bool(re.search(_SPEAKS_OF_PASSWORD, line) or (is_hinted and _is_password_like(value)))
         is_suspect = is_wary and not is_uuid and (len(value) not in (40, 64) if is_random else _is_password_like(value))
-        if is_secret or is_suspect or is_unmistakable(value):
+        is_in_link = bool(re.search(r"[?&]\w++=$", before))  # Videos and documents have long ids.
+        if is_secret or is_suspect or (is_unmistakable(value) and not is_in_link):
             yield start, start + len(value), "key" if is_random or is_uuid else "password"
 
 
