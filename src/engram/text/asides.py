@@ -30,16 +30,17 @@ _THIS = (
 _ENDS = r"(?= ?(?:$|[.,:;!)—–-]|(?:but|please|ok|okay|though|anywhere|for later)\b))"
 _CUE = (
     # A value can be read off the record too, so the words before it count.
-    rf"(?:{_START}|\b(?:is|was|are|be|am|go|going|stays?|remains?|speaking|\w+ly|now|something|this|that|it"
+    rf"(?:{_START}|\b(?:is|was|are|be|am|go|going|stays?|remains?|speaking|say|you|\w+ly|now|something|this|that|it"
     r"|all|bit|part) |'(?:s|re|m) )"
     r"off[ -]the[ -]record\b(?! (?:mode|feature|flag|turns?|prompts?|messages|handling|detection|id|type|object|set))"
     rf"|{_START}(?:don'?t|do not|never) (?:remember|memori[sz]e) {_THIS}{_ENDS}"
-    rf"|{_START}(?:don'?t|do not) (?:save|store|log|record|keep) {_THIS}(?= ?:|,? but (?:i|my|we|our)\b)"
+    rf"|{_START}(?:don'?t|do not) (?:save|store|log|record|keep) {_THIS}(?= ?:| anywhere:|,? but (?:i|my|we|our)\b)"
     rf"|{_START}(?:don'?t|do not|never) (?:save|store|log|put|add|keep|write|commit) {_THIS} (?:(?:in|to"
     r"|into) your|to) memory"
     rf"|\b(?:don'?t want you to|rather you didn'?t) (?:remember|memori[sz]e) {_THIS}{_ENDS}"
     rf"|\b(?:keep|leave) {_THIS} out of (?:your memory|memory{_ENDS}|the record{_ENDS})"
-    rf"|(?:{_START}|\b(?:is|stays?|this) )(?:between (?:us|you and me|ourselves)|not for the record|otr){_ENDS}"
+    rf"|(?:{_START}|\b(?:is|stays?|this) )(?:between (?:us|you and me|ourselves)|not for (?:the record"
+    rf"|your memory)|otr){_ENDS}"
     r"|\b(?:nicht fürs|außerhalb des) protokolls?\b"
 )
 _BACK = (
@@ -48,16 +49,14 @@ _BACK = (
 )
 _ONWARD = (
     r"\b(?:go|going|we're|we are|stay) off.the|\b(?:from (?:now|here)|until|for (?:now|a (?:while|bit|moment"
-    r"|minute))|rest of"
-    r"|everything|(?:this|whole|entire) (?:session|conversation|chat)|next (?:few|couple))\b"
+    r"|minute))|rest of|everything|(?:this|whole|entire) (?:session|conversation|chat)|next (?:few|couple))\b"
 )
-_LAST = (
-    r"\b(?:(?:that|it)(?: was|'s| is| stays)? (?:\w+ly |all )?(?:off.the|out of|between)|was off.the"
-    r"|(?:remember|memori[sz]e|save|store|log) (?:any of )?that|what i (?:just )?(?:said|told|wrote)|(?:last"
-    r"|previous) (?:message|prompt|bit|part)|the above)"
+_NAMES_THE_LAST = r"\bwhat i (?:just )?(?:said|told|wrote)|\b(?:last|previous) (?:message|prompt)"
+_FILLERS = (
+    "a about actually all also and ask be btw but by can completely could following hey i i'm is it keep let me"
+    " message my next no oh ok okay one oops please pls question say share so something sorry stays strictly tell"
+    " thanks that that's the thing this though to totally wait want was way what you"
 )
-_NEXT = r"\b(?:next|follow(?:s|ing)|about to|something)\b"
-_FEW_WORDS = 4
 
 
 def reach_of(prompt: str) -> Reach:
@@ -73,12 +72,8 @@ def reach_of(prompt: str) -> Reach:
     sentence = said[start : cue.end()] + re.split(r"[.!?:\n]|, (?=i\b|my\b)", said[cue.end() :], maxsplit=1)[0]
     if re.search(_ONWARD, sentence):
         return Reach.ONWARD
-    if (
-        re.search(_LAST, sentence)
-        and not said.startswith(":", start + len(sentence))
-        and not said[:start].count(" ") > _FEW_WORDS
-    ):
+    # A prompt that is nothing but the cue is about another one. "That" in a longer one is about its own words.
+    is_bare = {*re.findall(r"[\w']++", said[: cue.start()] + " " + said[cue.end() :])} <= {*_FILLERS.split()}
+    if re.search(_NAMES_THE_LAST, sentence) or (is_bare and re.search(r"\b(?:that|it|was)\b", sentence)):
         return Reach.LAST
-    is_all = not re.search(r"\w\W++\w", said[:start] + said[start + len(sentence) :])
-    says_no_more = len(sentence.split()) - len(cue[0].split()) < _FEW_WORDS - 1 or re.search(_NEXT, sentence)
-    return Reach.NEXT if is_all and says_no_more else Reach.THIS
+    return Reach.NEXT if is_bare else Reach.THIS

@@ -92,7 +92,7 @@ _URL_PASSWORD = (
 )
 # Without a scheme: Go's MySQL driver, Oracle, and what people write for short.
 _DSN_PASSWORD = (
-    r"""(?:(?<![\w/.:-])[\w.-]{1,64}+:(?=[^\s"'`]{1,128}?@(?:tcp\(|unix\(|[\w.-]{1,100}+:\d{2,5}\b))(?!//)"""
+    r"""(?:(?<![\w/.:-])[\w.-]{1,64}+:(?=[^\s"'`]{1,128}?@(?:/\w|tcp\(|unix\(|[\w.-]{1,100}+:\d{2,5}\b))(?!//)"""
     r"""|(?:sqlplus|thin:|expdp|impdp) ?\w{1,64}+/)([^\s"'`]{1,128})@"""
 )
 _ARGUMENT = r"""((?<=')[^'\n]{1,200}+(?=')|(?<=")[^"\n]{1,200}+(?=")|[^\s"'`-][^\s"'`]*+)"""

@@ -290,7 +290,7 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
         return (
             bool(lead["owner"]) and is_stated and not value.text.endswith("ing") and _is_plain_password(value.text, 9)
         )
-    return _is_plain_password(value.text, 4 if lead["owner"] else 7)
+    return _is_plain_password(value.text.removesuffix("!"), 4 if lead["owner"] else 7)
 
 
 def find_nearby(text: str, *, is_wary: bool = False) -> Iterator[Find]:
