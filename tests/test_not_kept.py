@@ -83,7 +83,8 @@ def test_how_far_off_the_record_reaches(memory, engram_home):
         assert talk(memory, *turns, session=f"s{number}")
         assert memory.log("Rename the module", session=f"s{number}").text == "Rename the module"
         assert not held(engram_home, "landlord", "lawsuit", "mould"), turns
-    assert talk(memory, "Rename it", "Done.", "I earn 90k, but that's off the record")[:2] == ["Rename it", "Done."]
+    mixed = talk(memory, "Rename it", "Done.", "I earn 90k, but that's off the record", session="mixed")
+    assert mixed == ["Rename it", "Done.", "[off the record]"]
     for ordinary in (
         "Read the id off the record and log it",
         "I don't remember this. What does it do?",
