@@ -1,6 +1,7 @@
 """Fake keys are put together from pieces, so that secret scanners do not take them for real ones."""
 
 import json
+import random
 
 import pytest
 from hypothesis import given
@@ -74,6 +75,39 @@ def test_a_known_format_is_removed_and_named(key, label):
         ("My PIN is §.", "4821"),
         ("use the token § for now", NOISE),
         ("数据库密码是§，别外传", "otter99"),
+        ("DB_PASSWORD_PROD=§", "otter"),
+        ("API_TOKEN_2=§", NOISE),
+        ("db_password_billing: §", "otter#22"),
+        ("env:\n  - name: DB_PASSWORD\n    value: §\n  - name: PORT\n    value: 80", "otter"),
+        ('{"name": "API_KEY", "value": "§"}', "plum-otter"),
+        ("kind: Secret\ndata:\n  dsn: §\ntype: Opaque", "b3R0ZXI="),
+        ("    client-key-data: §", NOISE + "=="),
+        ('{"auths": {"ghcr.io": {"auth": "§"}}}', "YW5hOm90dGVy"),
+        ('"SecretString": "§"', "plum-otter"),
+        ("app:§@tcp(db:3306)/shop", "otter"),
+        ("postgres://ana:§@db/shop", "ot/ter#9"),
+        ("postgres://ana:§@db/shop", "12/ab#cd"),
+        ("redis-cli -h cache -a § ping", "otter"),
+        ("sqlcmd -S db -U sa -P '§'", "plum otter"),
+        ("echo § | docker login -u ana --password-stdin", "otter"),
+        ("Passwort: §", "otter"),
+        ("mon mot de passe est §", "loutre"),
+        ("my password is §", "wintergarden"),
+        ("the staging password is §, try it", "wintergarden"),
+        ("log in with ana / §", "0tterP0nd"),
+        ("§ is the password", "0tterP0nd"),
+        ("here's the key for datadog:\n§", "9fceb02d0ae598e95dc970b74767f193"),
+        ("| user | password |\n|---|---|\n| ana | § |", "otter99"),
+        ('<add key="ClearTextPassword" value="§" />', "otter"),
+        ("<db-password>§</db-password>", "otter"),
+        ("define('DB_PASSWORD', '§');", "otter"),
+        ('variable "db_password" {\n  default = "§"\n}', "otter"),
+        ("ENV API_TOKEN §", NOISE),
+        ("password: >-\n  §\nport: 1", "otter99"),
+        ("db:5432:shop:ana:§", "otter"),
+        ("requirepass §", "otter"),
+        ('get(url, auth=("ana", "§"))', "otter"),
+        ("DB_PASSWORD=§ and so I tried §", "0tterP0nd"),
     ],
 )
 def test_only_the_value_is_removed(template, secret):
@@ -108,6 +142,14 @@ def test_only_the_value_is_removed(template, secret):
         "Never use the --password flag",
         "--- PASS: TestLogin2 (0.01s)",
         "docker login --password-stdin; gh auth login --with-token < token.txt",
+        "use Visibility<Private> for helpers, and never export them",
+        "Key<private>, Vec::<Private>::new() and the `<private>` tag",
+        "the API key was rotated in commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db-login\n      key: password",
+        "PASSWORD_MIN_LENGTH=12 TOKEN_TTL_SECONDS=3600 SECRET_NAME=prod-db-2",
+        "docker run -p 8080:80 mongo && mysql -P 3306 -p shop && mkdir -p out",
+        "pull node:20@sha256:9fceb02d0ae598e95dc970b74767f193 from http://localhost:3000/a@b",
+        "The password is hashed with bcrypt, and the password is missing.",
         "task-runner-with-a-long-name, sk-learn and hf_hub_download",
     ],
 )
@@ -127,6 +169,30 @@ def test_ordinary_text_is_untouched(text):
 )
 def test_private_text_vanishes(text, public):
     assert redact(text) == (public, ["private text"])
+
+
+def test_rarer_vendors_keys_are_removed():
+    """Prefixes, alphabets and lengths as gitleaks' rules give them. The values are made up here."""
+    shapes = {
+        "0123456789abcdef": "dapi:32 doo_v1_:64 glptt-:40 pul-:40 rubygems_:48 shpat_:32 shippo_live_:40 sgp_:40"
+        " sntryu_:64 s-s4t2ud-:64 xkeysib-:64 v1.0-:170 SK:32",
+        "abcdefghijklmnopqrstuvwxyz0123456789": "p8e-:32 CLOJARS_:60 rdme_:70 tfp_:59 dnkey-:78 squ_:40",
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567": "API-:26 NRAK-:27 ASIA:16",
+        NOISE: "AKCp:69 cmVmd:59 ABSK:110 4b1d:38 dp.pt.:43 duffel_live_:43 dt0c01.:88 EZAK:54 EAAM:100 fm1a_:100"
+        " fio-u-:64 glffct-:20 glimt-:25 glagent-:50 glsoat-:20 GR1348941:20 eyJrIjoi:70 HRKU-AA:58 api_org_:34 ico-:32"
+        " LTAI:20 lin_api_:40 ntn_:46 sha256~:43 pplx-:48 pnu_:36 tk-us-:48 sm_pat_:16 EAAA:60 sk_prod_:24 hvb.:140"
+        " AQVN:36 sl.:135",
+    }
+    chance = random.Random(0)
+    for letters, listed in shapes.items():
+        for prefix, length in (each.split(":") for each in listed.split()):
+            key = prefix + "".join(chance.choices(letters, k=int(length)))
+            assert redact(f"Try {key} now")[0] == "Try [REDACTED] now", prefix
+
+
+def test_a_random_id_names_a_session_and_is_a_secret_as_a_prompt(memory):
+    turn = memory.log(NOISE, session=f"user:{NOISE}")
+    assert (turn.text, turn.session) == ("[REDACTED]", f"user:{NOISE}")
 
 
 def test_nested_data_is_redacted_and_the_original_kept():

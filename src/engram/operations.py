@@ -25,6 +25,7 @@ from engram.recall import skills as skill_reading
 from engram.write import (
     bulk,
     consolidating,
+    everywhere,
     examining,
     forget,
     handoffs,
@@ -38,6 +39,7 @@ from engram.write import (
     quoting,
     rehoming,
     remember,
+    screening,
     sessions,
     syncing,
     tokens,
@@ -53,6 +55,9 @@ OPERATIONS: dict[str, Operation] = {
         remember.remember,
         memory_search.recall,
         forget.forget,
+        everywhere.remains,
+        everywhere.erase_text,
+        screening.erase_secrets,
         bulk.archive_many,
         bulk.forget_many,
         update.update,
@@ -149,6 +154,6 @@ READS = frozenset(
     | {"export_records", "habits", "heed"}
     | {"corrections_for", "check", "snapshot"}
     | {"working_memory", "get_item", "find_items", "item_folders"}
-    | {"imported_files", "logged_events"}
+    | {"imported_files", "logged_events", "remains"}
     | {"review", "activity", "quoted_claim", "quoted_erasure", "marked_sessions", "changes"}
 )

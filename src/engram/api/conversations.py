@@ -43,11 +43,11 @@ class ConversationMethods(Connection):
     ) -> Turn:
         """Add a turn to the log. `ref` is the caller's own id for it: returned, never indexed."""
         entry = Entry(text=text, session=session, role=role, speaker=speaker, at=at, ref=ref, origin=origin)
-        return self._run(log.log, [entry], True)[0]
+        return self._run(log.log, self._keepable([entry]), True)[0]
 
     def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> list[Turn]:
         """Log all of these or none. `embed` is as in `remember_many`."""
-        return self._run(log.log, from_mappings(Entry, items), embed)
+        return self._run(log.log, self._keepable(from_mappings(Entry, items)), embed)
 
     def search_log(self, query: str, *, limit: int = 10, by: str = "turn") -> list[TurnHit]:
         """The best turns for the query; with `by="session"`, each session's best turn."""

@@ -6,6 +6,7 @@ from engram.models.source import find_model
 from engram.runtime import Context
 from engram.store import memories, passages, soundness
 from engram.store.database import Corpus, Database
+from engram.write.screening import LEFT_IN_COPIES
 
 
 def store_health(ctx: Context) -> StoreHealth:
@@ -18,11 +19,13 @@ def store_health(ctx: Context) -> StoreHealth:
     with ctx.read() as (db, view):
         count = memories.count(db, view.memories().also(memories.CURRENT))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
+        screened = sum(int(rows) for (rows,) in db.rows("SELECT value FROM meta WHERE name = ?", [LEFT_IN_COPIES]))
     fault = _write_fault(ctx)
     is_locked = isinstance(fault, StoreUnavailable)
     return StoreHealth(
         label=database.label,
         memories=count,
+        screened=screened,
         unembedded=waiting,
         is_locked=is_locked,
         write_fault=str(fault) if fault and not is_locked else None,

@@ -24,6 +24,7 @@ from engram.text.secrets import redact
 from engram.text.shape import make_title
 from engram.write.disputing import check_backdated
 from engram.write.drafting import Candidate, origin_of, prepare
+from engram.write.echoes import less_forgotten
 from engram.write.lookalikes import IN_USE
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
@@ -51,8 +52,8 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, fi
     prepared = [candidate for _, candidate in candidates]
     homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
     shared = None if destinations(prepared) is None else homes
-    placing = _Placing(ctx, prepared, file, homes, problems, embed=embed)
-    steps, is_first = placing.steps(candidates), True
+    placing = _Placing(ctx, candidates, file, homes, problems, embed=embed)
+    steps, is_first = placing.steps(), True
     while True:
         with suppress(_DryRun), ctx.write(shared=shared) as (db, view):
             placing.enter(db, view)
@@ -103,7 +104,7 @@ class _Placing:
     def __init__(
         self,
         ctx: Context,
-        claims: list[Candidate],
+        candidates: list[tuple[str, Candidate]],
         file: FileImport,
         homes: set[str],
         problems: list[str],
@@ -111,13 +112,18 @@ class _Placing:
         embed: bool,
     ) -> None:
         self._ctx, self._file, self._homes = ctx, file, homes
-        redacted = sorted({sort for each in claims for sort in each.redacted})
-        self.imported = Imported(results=[], forgotten=0, problems=problems, redacted=redacted)
         with ctx.read() as (db, view):
+            erased = {name: Fingerprints(db, name) for name in homes}
+            left = ((place, less_forgotten(ctx, it, erased[it.memory.namespace])) for place, it in candidates)
+            self._wanted = [(place, each) for place, each in left if each]
+            claims = [each for _, each in self._wanted]
             self.earlier = Earlier(db, view, _path(file.path), homes, file.written)
             self._known = {each.memory.id: self.earlier.unchanged(each) for each in claims}
             new = [each for each in claims if not self._known[each.memory.id]]
             self._edits = self.earlier.predecessors(new)
+        redacted = sorted({sort for _, each in candidates for sort in each.redacted})
+        forgotten = len(candidates) - len(claims)
+        self.imported = Imported(results=[], forgotten=forgotten, problems=problems, redacted=redacted)
         self.batch = Batch(ctx, new, embed=embed and not file.dry_run, is_one_file=True)
         said, folder = {memories.digest(each.memory.text) for each in claims}, file.folder and _path(file.folder)
         self.batch.spares = lambda old: (
@@ -131,10 +137,10 @@ class _Placing:
         self._erased = {name: Fingerprints(db, name) for name in self._homes}
         self.earlier.enter(db, self._placer.versions)
 
-    def steps(self, candidates: list[tuple[str, Candidate]]) -> Iterator[None]:
+    def steps(self) -> Iterator[None]:
         """Fills in `imported`. A transaction may end after any step."""
         results, problems = self.imported.results, self.imported.problems
-        for place, candidate in candidates:
+        for place, candidate in self._wanted:
             try:
                 if self._is_erased(candidate.memory):
                     self.imported = replace(self.imported, forgotten=self.imported.forgotten + 1)

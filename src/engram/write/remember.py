@@ -13,6 +13,7 @@ from engram.write.drafting import prepare
 from engram.write.placing import destinations
 from engram.write.reconciling import Batch, Reconciler
 from engram.write.until import explained, with_dates
+from engram.write.withholding import refuse_if_withheld
 
 
 def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
@@ -20,6 +21,7 @@ def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = T
     candidates = [each.changed(data=with_dates(ctx, each.memory).data) for each in candidates]
     if not isinstance(reconcile, bool):
         raise InvalidInput(f"reconcile cannot be {reconcile!r}. Use True or False.")
+    refuse_if_withheld(ctx, [each.memory for each in candidates])
     batch = Batch(ctx, candidates, embed=embed, reconcile=reconcile)
     with ctx.write(shared=destinations(candidates)) as (db, view):
         reconciler = Reconciler(ctx, db, view, batch)
