@@ -116,7 +116,7 @@ class Repository:
         """Only erasing changes a memory's words, or its key with them, without making a new version."""
         now, files = {each.memory.id: each.memory for each in self._seen.filed}, self._notes()
         tied = [(stem, now[tie.id], tie.ours) for stem, tie in self._ties.items() if tie.id in now]
-        changed = [(stem, memory) for stem, memory, ours in tied if digest(_note(stem, memory)) != ours]
+        changed = [(stem, memory) for stem, memory, ours in tied if digest(self._note(stem, memory)) != ours]
         for old, memory in changed:
             for stem in dict.fromkeys([old, file_stem(memory.key)]):
                 self._sync_note(stem, files.get(stem, []), memory if stem == file_stem(memory.key) else None)
