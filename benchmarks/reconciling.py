@@ -12,14 +12,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import coding
 from benchmarks.common import Scores, existing, mean, records, table
-from engram import Engram
+from engram import Engram, Memory, Remembered
+from engram.files.reader import read_file
 
 DATA = Path(__file__).parent / "data"
 FOLDED = ("duplicate", "merged")
-Outcomes = list[str]
+TIES = ("contradicts", "amends", "follows")
+MOST_CLAIMS = 60
 
 
 @contextmanager
@@ -41,48 +44,65 @@ def background(count: int = 100) -> bytes:
         return path.read_bytes()
 
 
-def outcome(old: str, new: str, unrelated: bytes) -> str:
-    """What became of `old` when `new` arrived. Pairs may share a subject, so each gets a fresh copy of the store."""
+class Outcome(NamedTuple):
+    action: str
+    """What became of the old statement: an action, or "kept"."""
+    is_remarked: bool
+    is_lost: bool
+    """Some statement is no longer in use."""
+    answers: list[str]
+    """"old", "new" or "other", for each hit of the pair's question."""
+
+
+def outcome(old: str, new: str, unrelated: bytes, question: str | None = None) -> Outcome:
+    """Pairs may share a subject, so each gets a fresh copy of the store."""
     with store(unrelated) as (memory, _):
         stored = memory.remember(old).memory.id
         result = memory.remember(new)
-    if stored in {result.memory.id, *(each.id for each in result.replaced)}:
-        return str(result.action)
-    if result.action != "created":
-        return "confused"
-    return "conflict" if stored in {each.id for each in result.conflicts} else "kept"
-
-
-def share(outcomes: Outcomes, *wanted: str) -> float | None:
-    return mean(each in wanted for each in outcomes)
+        names = {stored: "old", result.memory.id: "new"}
+        is_remarked = any(memory.get(each).notes for each in names)
+        answers = [names.get(hit.id, "other") for hit in memory.recall(question)] if question else []
+    is_joined = stored in {result.memory.id, *(each.id for each in result.replaced)}
+    return Outcome(str(result.action) if is_joined else "kept", is_remarked, result.action != "created", answers)
 
 
 def score_pairs(pairs: Sequence[dict], unrelated: bytes) -> Scores:
-    found: dict[str, Outcomes] = {"replaces": [], "both": [], "same": [], "extends": []}
+    found: dict[str, list[Outcome]] = {"replaces": [], "amends": [], "both": [], "same": [], "extends": []}
     for pair in pairs:
-        found[pair["relation"]].append(outcome(pair["old"], pair["new"], unrelated))
-    updates, both = found["replaces"], found["both"]
+        found[pair["relation"]].append(outcome(pair["old"], pair["new"], unrelated, pair.get("question")))
+    updates, parts, both = found["replaces"], found["amends"], found["both"]
+    labelled = (pair for relation in ("replaces", "amends") for pair in pairs if pair["relation"] == relation)
+    asked = [each for each, pair in zip(updates + parts, labelled, strict=True) if "question" in pair]
     return {
-        "pairs": len(pairs),
-        "updates or both-true dropped as duplicates": (updates + both).count("duplicate"),
-        "both-true superseded or merged": share(both, "superseded", "merged"),
-        "updates superseded": share(updates, "superseded"),
-        "updates superseded or returned as conflicts": share(updates, "superseded", "conflict"),
-        "both-true returned as conflicts": share(both, "conflict"),
-        "restatements folded": share(found["same"], *FOLDED),
-        "added details merged": share(found["extends"], "merged"),
-        "an unrelated memory was changed": sum(each.count("confused") for each in found.values()),
+        "both-true pairs": len(both),
+        "both-true: one left use": sum(each.is_lost for each in both),
+        "both-true: a remark or a question": sum(each.is_remarked for each in both),
+        "both-true: the old one's question gets the new first": mean(
+            it.answers[0] == "new" for it in both if it.answers
+        ),
+        "partial changes": len(parts),
+        "partial: the rest left use": sum(each.is_lost for each in parts),
+        "partial: remarked on": sum(each.is_remarked for each in parts),
+        "changes with a question": len(asked),
+        "the new value comes first": sum(each.answers[:1] == ["new"] for each in asked),
+        "the question finds neither": sum({"old", "new"}.isdisjoint(each.answers) for each in asked),
+        "whole changes": len(updates),
+        "whole: superseded": sum(each.action == "superseded" for each in updates),
+        "whole: remarked on": sum(each.is_remarked for each in updates),
+        "changes dropped as duplicates": sum(each.action == "duplicate" for each in updates + parts),
+        "restatements folded": mean(each.action in FOLDED for each in found["same"]),
+        "added details merged": mean(each.action == "merged" for each in found["extends"]),
     }
 
 
 def score_paws(path: Path, unrelated: bytes) -> Scores:
     with path.open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if row["label"] == "0"]
-    found = [outcome(row["sentence1"], row["sentence2"], unrelated) for row in rows]
+    found = [outcome(row["sentence1"], row["sentence2"], unrelated).action for row in rows]
     return {
         "pairs that differ in meaning": len(found),
-        "dropped or merged": share(found, *FOLDED),
-        "superseded": share(found, "superseded"),
+        "dropped or merged": mean(each in FOLDED for each in found),
+        "superseded": mean(each == "superseded" for each in found),
     }
 
 
@@ -94,28 +114,32 @@ def score_coding(folder: Path) -> Scores:
             said = datetime.fromisoformat(row["created"]).replace(tzinfo=UTC)
             result = memory.remember(row["content"], title=row["topic"], at=said)
             ids[row["id"]], target = result.memory.id, ids.get(row["replaces"])
-            replaced, conflicts = ({each.id for each in found} for found in (result.replaced, result.conflicts))
+            replaced = {each.id for each in result.replaced}
+            tied = {each.memory.id for each in memory.neighbours(result.memory.id) if each.link in TIES}
             counts["real replacements"] += bool(target)
             counts["superseded"] += target in replaced
-            counts["superseded or returned as conflicts"] += target in replaced | conflicts
+            counts["superseded or linked"] += target in replaced | tied
             counts["dropped as duplicates"] += result.action == "duplicate"
             counts["other memories superseded or merged"] += len(replaced - {target})
-            counts["other memories returned as conflicts"] += len(conflicts - {target})
+            counts["other memories linked"] += len(tied - {target})
     return {"memories": len(ids), **counts}
 
 
+def remembered_in_turn(path: Path) -> tuple[list[Remembered], list[Memory]]:
+    """A file's claims all hold together. Here they are said one by one, as if nothing told so."""
+    texts = list(dict.fromkeys(claim.fields["text"] for claim in read_file(path).claims))[:MOST_CLAIMS]
+    with store() as (memory, _):
+        return [memory.remember(text) for text in texts], memory.list(limit=MOST_CLAIMS)
+
+
 def score_files(folder: Path) -> Scores:
-    """Each instruction file is imported into a store of its own. Its claims should leave each other alone."""
-    results = []
+    counts = Counter()
     for path in sorted(path for path in folder.rglob("*.md") if path.is_file()):
-        with store() as (memory, _):
-            results += memory.import_file(path).results
-    return {
-        "claims": len(results),
-        "superseded or merged": sum(each.action in ("superseded", "merged") for each in results),
-        "folded as duplicates": sum(each.action == "duplicate" for each in results),
-        "returned a conflict": sum(bool(each.conflicts) for each in results),
-    }
+        results, held = remembered_in_turn(path)
+        counts["claims"] += len(results)
+        counts.update(str(each.action) for each in results if each.action != "created")
+        counts["with a remark"] += sum(bool(each.notes) for each in held)
+    return dict(counts)
 
 
 def main() -> None:

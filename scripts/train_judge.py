@@ -16,12 +16,10 @@ import numpy as np
 from engram.domain.settings import EncoderSettings
 from engram.domain.tuning import JudgeSettings
 from engram.models.provider import EncoderProvider
-from engram.reconcile.alignment import Meanings, meanings_by
 from engram.reconcile.contrast import Contrast
-from engram.reconcile.judge import decide, gather
-from engram.reconcile.model import WEIGHTS_FILE, Evidence, Network, Odds, Sight
+from engram.reconcile.judge import is_ruled_out, relate
+from engram.reconcile.model import WEIGHTS_FILE, Evidence, Meanings, Network, Odds, Sight, gather, meanings_by
 from engram.reconcile.reading import read
-from engram.reconcile.statements import ruled_out
 
 DATA = Path(__file__).parent / "data"
 FOLDS = 5
@@ -31,7 +29,13 @@ DROPOUT = 0.3
 LINEAR_PENALTY = 3.0
 HIDDEN_PENALTY = 4.0
 BYSTANDERS = 400
-EXPECTED = {"same": {"same", "extends", "contained"}, "extends": {"extends"}, "replaces": {"replaces", "conflicts"}}
+FITTED_AS = {"bystander": "both", "amends": "replaces"}
+EXPECTED = {
+    "same": {"same", "extends", "contained"},
+    "extends": {"extends"},
+    "replaces": {"replaces", "amends", "conflicts", "follows"},
+    "amends": {"amends", "follows"},
+}
 
 
 class Example(NamedTuple):
@@ -44,8 +48,9 @@ class Example(NamedTuple):
 
 def example(old: str, new: str, relation: str, meanings: Meanings) -> Example:
     cosine = float(meanings(old).vector @ meanings(new).vector)
-    found = (gather(old, new, None, None), gather(old, new, cosine, None), gather(old, new, cosine, meanings))
-    return Example(old, new, relation, Contrast(read(old), read(new)), {each.sight: each for each in found})
+    pair = Contrast(read(old), read(new))
+    found = (gather(pair, None), gather(pair, cosine), gather(pair, cosine, (meanings(old), meanings(new))))
+    return Example(old, new, relation, pair, {each.sight: each for each in found})
 
 
 def examples(meanings: Meanings) -> list[Example]:
@@ -105,8 +110,8 @@ def fit_hidden(inputs: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:
 def fit(known: list[Example], sight: Sight) -> Network:
     """The two halves are fitted apart and averaged, because they err on different pairs."""
     # Added detail is found by rule.
-    known = [each for each in known if each.relation != "extends" and not ruled_out(each.pair)]
-    labels = [Odds._fields.index("both" if each.relation == "bystander" else each.relation) for each in known]
+    known = [each for each in known if each.relation != "extends" and not is_ruled_out(each.pair)]
+    labels = [Odds._fields.index(FITTED_AS.get(each.relation, each.relation)) for each in known]
     targets = np.eye(len(Odds._fields), dtype=np.float32)[labels]
     rows = np.array([list(each.evidence[sight].features.values()) for each in known], np.float32)
     probed = np.array([each.evidence[sight].probed for each in known], np.float32)
@@ -130,10 +135,12 @@ def held_out_odds(known: list[Example], sight: Sight) -> list[Odds]:
 def cross_validate(known: list[Example], sight: Sight, show_errors: bool) -> None:
     counts = {each.relation: Counter() for each in known}
     for each, odds in zip(known, held_out_odds(known, sight), strict=True):
-        verdict = ruled_out(each.pair) or decide(each.pair, odds, sight, JudgeSettings())
-        counts[each.relation][verdict.relation] += 1
-        if show_errors and verdict.relation not in EXPECTED.get(each.relation, {"unrelated", "conflicts"}):
-            print(f"{each.relation} as {verdict.relation} {verdict.strength:.2f}: {each.old} | {each.new}")
+        cosine = each.evidence[sight].features.get("similarity")
+        verdict = relate(each.pair, odds, sight, cosine, JudgeSettings())
+        found = "unrelated" if is_ruled_out(each.pair, cosine) else verdict.relation
+        counts[each.relation][found] += 1
+        if show_errors and found not in EXPECTED.get(each.relation, {"unrelated", "follows"}):
+            print(f"{each.relation} as {found} {verdict.strength:.2f}: {each.old} | {each.new}")
     for label, found in counts.items():
         shares = ", ".join(f"{relation} {count / found.total():.1%}" for relation, count in found.most_common())
         print(f"{sight:8}{found.total():4} {label:10}{shares}")

@@ -9,7 +9,7 @@ from engram.domain.kinds import Kind
 from engram.domain.settings import EncoderSettings
 from engram.files.reader import read_file
 from engram.models.provider import EncoderProvider
-from engram.reconcile.alignment import meanings_by
+from engram.reconcile.model import meanings_by
 from engram.reconcile.judge import Relation, Statement, judge
 
 KEPT = {Relation.CONFLICTS, Relation.UNRELATED}

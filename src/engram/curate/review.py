@@ -20,8 +20,8 @@ from engram.store import inbox, journal, memories
 from engram.store.database import Connection, marks
 from engram.store.view import View, Where
 from engram.write import consolidating
-from engram.write.accepting import Acceptance
 from engram.write.forget import forget
+from engram.write.reconciling import Acceptance
 from engram.write.versions import Versions
 
 _MOST_PIECES = 3

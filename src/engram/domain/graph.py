@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from engram.domain.kinds import Category, Link
 from engram.domain.records import Memory, Turn
 
-_BACKWARDS = {Link.DEPENDS_ON: "needed by", Link.SUPERSEDES: "superseded by", Link.DERIVED_FROM: "source of"}
+_BACKWARDS = {
+    Link.DEPENDS_ON: "needed by",
+    Link.SUPERSEDES: "superseded by",
+    Link.DERIVED_FROM: "source of",
+    Link.AMENDS: "amended by",
+    Link.FOLLOWS: "followed by",
+}
 
 
 @dataclass(frozen=True, kw_only=True)

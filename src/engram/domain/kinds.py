@@ -107,6 +107,8 @@ class Link(Choice):
     SUPERSEDES = "supersedes"
     CONTRADICTS = "contradicts"
     DERIVED_FROM = "derived_from"
+    AMENDS = "amends"
+    FOLLOWS = "follows"
 
     @classmethod
     def parse(cls, value: object) -> Self:

@@ -100,12 +100,14 @@ class JudgeSettings:
     replaces: float = setting(0.75, "From this probability up, a change supersedes with nobody asked.", most=1)
     paraphrased: float = setting(0.75, "With the encoder, from here up a free paraphrase is merged too.", most=1)
     surely_replaces: float = setting(0.8, "With the encoder, from here up a change in any words supersedes.", most=1)
-    conflicts: float = setting(0.16, "From this probability of a change up, both are kept as a conflict.", most=1)
+    conflicts: float = setting(
+        0.16, "From this probability of a change up, recall gives both, the newer first.", most=1
+    )
     look_closer: float = setting(0.8, "From this cosine up, a pair is always compared word by word.", most=1)
     dismissed: float = setting(0.06, "Otherwise it is not, if a first look gives it less chance than this.", most=1)
     note_replaces: float = setting(0.6, "How close a long note must be to one that it says it replaces.")
-    note_referred: float = setting(0.34, "The same, for the two to be kept as a conflict.")
-    note_conflicts: float = setting(0.5, "How close two long notes must be to conflict without saying so.")
+    note_referred: float = setting(0.34, "The same, for recall to give both, the newer first.")
+    note_conflicts: float = setting(0.5, "The same for two long notes, if neither says so.")
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,8 @@ class ReconcileSettings:
     min_shared: float = setting(0.4, "or shares this much of the shorter one's words.", most=1)
     close: float = setting(0.55, "Past the best two, a look-alike needs this mean of cosine and shared words.", most=1)
     aligned: int = setting(2, "How many look-alikes are encoded again, to be compared word by word.", most=8)
-    conflicts: int = setting(3, "The most conflicts that one write returns.")
-    strong: float = setting(0.5, "A conflict of this strength is marked in briefings and goes to the inbox.", most=1)
+    conflicts: int = setting(3, "The most memories that one write is linked to, as conflicts or changes.")
+    strong: float = setting(0.5, "A disagreement needs this strength to be remarked on or asked about.", most=1)
     strengthen: float = setting(0.3, "The share of a memory's doubt that an independent repeat removes.", most=1)
     sitting_hours: float = setting(6.0, "Repeats with no source count as one within this time.", most=8760)
     turn_sentences: int = setting(8, "How many sentences of a user's turn are checked against memories. 0: none.")

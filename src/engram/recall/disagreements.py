@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from engram.domain.kinds import Audience, Kind, Layer, Link, Origin, Scope, Status
 from engram.domain.records import Memory
@@ -13,26 +14,42 @@ from engram.store.database import Connection
 from engram.store.view import View, Where
 from engram.text.shape import clip, one_line
 
+Ranked = list[tuple[Memory, Found]]
 BESIDE_RIVAL = "beside what it disagrees with"
 _IN_USE = (Status.OPEN, Status.STALE)
+_TIES = (Link.CONTRADICTS, Link.AMENDS, Link.FOLLOWS)
 _QUOTED_CHARS = 120
+
+
+class _Tied(NamedTuple):
+    link: Link
+    is_source: bool
+    number: int
+    memory: Memory
 
 
 def rivals_of(db: Connection, view: View, found: Sequence[Memory], where: Where) -> dict[str, dict[int, Memory]]:
     """For each memory in use, those in use that contradict it and meet the condition, by row number."""
+    tied = _tied(db, view, found, where, (Link.CONTRADICTS,))
+    return {id_: {each.number: each.memory for each in others} for id_, others in tied.items()}
+
+
+def _tied(
+    db: Connection, view: View, found: Sequence[Memory], where: Where, links: Collection[Link]
+) -> dict[str, list[_Tied]]:
     ids = {each.id for each in found if each.status in _IN_USE}
-    pairs = [(each.source, each.target) for each in edges.of(db, view, ids, Link.CONTRADICTS)]
-    if not pairs:
+    if not (ties := [each for each in edges.of(db, view, ids) if each.link in links]):
         return {}
     live = view.without_shadowed(where.also(memories.LIVE))
-    numbers = memories.numbers_among(db, live, {end for pair in pairs for end in pair})
+    numbers = memories.numbers_among(db, live, {end for each in ties for end in (each.source, each.target)})
     trusted = (each for each in memories.select(db, memories.with_ids(numbers)) if each.origin is not Origin.UNTRUSTED)
     others = {each.id: each for each in trusted}
-    rivals: dict[str, dict[int, Memory]] = defaultdict(dict)
-    for one, other in (*pairs, *((target, source) for source, target in pairs)):
-        if one in ids and other in others:
-            rivals[one][numbers[other]] = others[other]
-    return dict(rivals)
+    tied: dict[str, list[_Tied]] = defaultdict(list)
+    for source, link, target, _ in ties:
+        for one, other in ((source, target), (target, source)):
+            if one in ids and other in others:
+                tied[one].append(_Tied(link, other == source, numbers[other], others[other]))
+    return dict(tied)
 
 
 def outranks(one: Memory, other: Memory) -> bool:
@@ -42,59 +59,79 @@ def outranks(one: Memory, other: Memory) -> bool:
     return other.kind is not Kind.FEEDBACK or one.origin.trust >= other.origin.trust
 
 
-def paired(db: Connection, view: View, where: Where, ranked: list[tuple[Memory, Found]]) -> list[tuple[Memory, Found]]:
-    """Each hit with its rivals, at its own place and score: the newer first, unless the scopes decide."""
-    if not (rivals := rivals_of(db, view, [memory for memory, _ in ranked], where)):
+def paired(db: Connection, view: View, where: Where, ranked: Ranked) -> Ranked:
+    """Each hit with those that change it or that it changes, at its own place: the newer first, unless scopes decide."""
+    if not (tied := _tied(db, view, [memory for memory, _ in ranked], where, _TIES)):
         return ranked
+    # What changed a hit may have been changed in its turn.
+    beyond = [each.memory for others in tied.values() for each in others if each.is_source]
+    tied |= _tied(db, view, [each for each in beyond if each.id not in tied], where, _TIES)
     matches = {memory.id: found for memory, found in ranked}
-    strong = inbox.open_conflicts(db, list(rivals))
     placed: dict[str, tuple[Memory, Found]] = {}
     for memory, lead in ranked:
         if memory.id in placed:
             continue
-        group = [(memory, lead)]
-        for number, rival in rivals.get(memory.id, {}).items():
-            own = matches.get(rival.id) or Found(number, None, {})
-            group.append((rival, replace(own, parts=own.parts | {BESIDE_RIVAL: lead.score - own.score})))
-        # A mere doubt must not put what the query never matched before its answer.
-        doubts = [each for each in group[1:] if each[0].id not in matches and _is_doubt(memory, each[0], strong)]
-        for each in (*_in_order([each for each in group if not any(each is doubt for doubt in doubts)]), *doubts):
-            placed.setdefault(each[0].id, each)
+        group = {memory.id: (memory, lead)}
+        near = _companions(memory, tied, matches)
+        further = [it for each in near if _is_later(each, memory) for it in _companions(each.memory, tied, matches)[:1]]
+        for each in (*near, *(it for it in further if _is_later(it, memory))):
+            own = matches.get(each.memory.id) or Found(each.number, None, {})
+            beside = replace(own, parts=own.parts | {BESIDE_RIVAL: lead.score - own.score})
+            group.setdefault(each.memory.id, (each.memory, beside))
+        rivals = [(memory, each.memory) for each in near if each.link is Link.CONTRADICTS]
+        yielding = {_yielding(*pair) for pair in rivals}
+        newest_first = sorted(group.values(), key=lambda it: (it[0].observed_at, it[1].number), reverse=True)
+        for pair in sorted(newest_first, key=lambda it: it[0].id in yielding):
+            placed.setdefault(pair[0].id, pair)
     return list(placed.values())
 
 
-def _is_doubt(one: Memory, other: Memory, strong: Collection[frozenset[str]]) -> bool:
-    return one.scope is other.scope and frozenset((one.id, other.id)) not in strong
+def _companions(memory: Memory, tied: dict[str, list[_Tied]], matches: dict[str, Found]) -> list[_Tied]:
+    """The later ones first. Of mere guesses only the best each way, so that they cannot crowd out the answer."""
+
+    def rank(each: _Tied) -> tuple[bool, float, int]:
+        found = matches.get(each.memory.id)
+        return _is_later(each, memory), found.score if found else 0, each.number
+
+    others = sorted(tied.get(memory.id, ()), key=rank, reverse=True)
+    guesses = {_is_later(each, memory): each for each in reversed(others) if each.link is Link.FOLLOWS}
+    return [each for each in others if each.link is not Link.FOLLOWS or each in guesses.values()]
 
 
-def _in_order(group: list[tuple[Memory, Found]]) -> list[tuple[Memory, Found]]:
-    def yields(one: Memory, other: Memory) -> bool:
-        return outranks(other, one) or (
-            one.scope is Scope.PROJECT and other.project is None and not outranks(one, other)
-        )
+def _is_later(other: _Tied, memory: Memory) -> bool:
+    then, own = other.memory.observed_at, memory.observed_at
+    return then > own or (then == own and other.is_source)
 
-    newest_first = sorted(group, key=lambda pair: (pair[0].observed_at, pair[1].number), reverse=True)
-    return sorted(newest_first, key=lambda pair: any(yields(pair[0], other) for other, _ in group))
+
+def _yielding(one: Memory, other: Memory) -> str | None:
+    """Of two that disagree across scopes, the id of the one that goes second."""
+    if one.scope is other.scope:
+        return None
+    local, general = (one, other) if one.scope is Scope.PROJECT else (other, one)
+    return general.id if outranks(local, general) else local.id
 
 
 def conflict_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:
     visible = reading.view.memories()
     if reading.audience is Audience.GROUP:
         visible = visible.also("m.personal = 0")
-    rivals = rivals_of(reading.db, reading.view, found, visible)
-    strong = inbox.open_conflicts(reading.db, list(rivals)) if rivals else {}
-    by_id = {each.id: each for each in found}
-    for memory, others in rivals.items():
-        for other in others.values():
+    tied = _tied(reading.db, reading.view, found, visible, (Link.CONTRADICTS, Link.AMENDS))
+    asked = inbox.open_conflicts(reading.db, list(tied)) if tied else {}
+    for memory in found:
+        for tie in tied.get(memory.id, ()):
+            other = tie.memory
             named = f"{other.id} ({reading.day(other.observed_at)})"
-            if outranks(other, by_id[memory]):
-                yield memory, f"In this project, {named} outranks it"
-            elif outranks(by_id[memory], other):
-                yield memory, f"In this project, it outranks the global {named}"
-            elif other.scope is not by_id[memory].scope or frozenset((memory, other.id)) in strong:
-                yield memory, f"Disagrees with {named}"
+            if tie.link is Link.AMENDS:
+                if tie.is_source and _is_later(tie, memory):
+                    yield memory.id, f"Changed, at least in part, by {named}"
+            elif outranks(other, memory):
+                yield memory.id, f"In this project, {named} outranks it"
+            elif outranks(memory, other):
+                yield memory.id, f"In this project, it outranks the global {named}"
+            elif other.scope is not memory.scope or frozenset((memory.id, other.id)) in asked:
+                yield memory.id, f"Disagrees with {named}"
             elif not reading.is_briefing:
-                yield memory, f"May disagree with {named}"
+                yield memory.id, f"May disagree with {named}"
 
 
 def dispute_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:

@@ -22,7 +22,7 @@ def lifted(search: Search, ranked: Ranked) -> Ranked:
         return ranked
     (best, top), others = ranked[0], ranked[1:]
     near = edges.of(search.db, search.view, [best.id])
-    linked = {edge.other(best.id) for edge in near if edge.link is not Link.CONTRADICTS}
+    linked = {edge.other(best.id) for edge in near if edge.link not in (Link.CONTRADICTS, Link.AMENDS, Link.FOLLOWS)}
     shared = _by_entities(search, top.number, {found.number for _, found in others})
     result = []
     for memory, found in others:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise
 
-from engram.reconcile import grammar, senses
+from engram.reconcile import english
 from engram.reconcile.reading import Reading, Term
 from engram.reconcile.values import CODE, DATE, NAME, NUMBER, PERIOD, VERSION, WORD
 from engram.text.words import stem
 
 _SHORT = 8
 _EXPLAINED = 9
-_MANY_VALUED = frozenset(senses.SYNONYMS.get(key, key) for key in map(stem, grammar.MANY_VALUED))
-_FRAMING = grammar.SILENT - grammar.ARTICLES
+_MANY_VALUED = frozenset(english.SYNONYMS.get(key, key) for key in map(stem, english.MANY_VALUED))
+_FRAMING = english.SILENT - english.ARTICLES
 _LOOSELY_WRITTEN = ({NUMBER, VERSION}, {NUMBER, DATE}, {PERIOD, "seconds"})
 _DIRECTIONS = ({"from", "to"}, {"from", "into"}, {"for", "against"}, {"by", "to"}, {"by", "for"}, {"from", "for"})
 
@@ -90,10 +90,10 @@ class Contrast:
         differing = ([t for t in each.terms if t.key not in self.shared] for each in (self.old, self.new))
         lost, gained = ({term.lead for term in terms if term.plain} for terms in differing)
         leads = {term.lead for term in self.lost if not term.verb} & {term.lead for term in self.gained}
-        qualified = bool(lost & grammar.QUALIFYING and gained & grammar.QUALIFYING)
+        qualified = bool(lost & english.QUALIFYING and gained & english.QUALIFYING)
         if qualified and any(map(is_quantity, self.opposed_values)):
             return True
-        return bool(leads & grammar.QUALIFYING) and (len(leads) > 1 or self.flipped)
+        return bool(leads & english.QUALIFYING) and (len(leads) > 1 or self.flipped)
 
     @cached_property
     def opposed_values(self) -> list[Term]:
@@ -142,8 +142,8 @@ class Contrast:
 
     @cached_property
     def same_topic(self) -> bool:
-        topics = {senses.TOPICS.get(term.key) for term in self.old.terms} - {None}
-        return any(senses.TOPICS.get(term.key) in topics for term in self.gained)
+        topics = {english.TOPICS.get(term.key) for term in self.old.terms} - {None}
+        return any(english.TOPICS.get(term.key) in topics for term in self.gained)
 
     @cached_property
     def other_person(self) -> bool:
@@ -192,7 +192,7 @@ class Contrast:
     def _mirrored(self, before: list[Term], new_order: list[str]) -> bool:
         """The subject went to the other side of a verb that both use actively."""
         verbs = [term.key for term in before if term.verb and term.key in {t.key for t in self.new.terms if t.verb}]
-        if not verbs or (self.old.verb in grammar.COPULAS) != (self.new.verb in grammar.COPULAS):
+        if not verbs or (self.old.verb in english.COPULAS) != (self.new.verb in english.COPULAS):
             return False
         return bool(self.old.subject and self.new.subject) and self.old.subject.isdisjoint(
             new_order[: new_order.index(verbs[0])]
@@ -226,7 +226,7 @@ def _is_fronted(plain: list[Term], fronted: list[Term]) -> bool:
 
 
 def _prepositions(reading: Reading) -> list[str]:
-    return sorted(word for word in reading.words if word in grammar.PREPOSITIONS)
+    return sorted(word for word in reading.words if word in english.PREPOSITIONS)
 
 
 def is_quantity(term: Term) -> bool:
@@ -237,7 +237,7 @@ def rivals(lost: Term, gained: Term) -> bool:
     """Whether two terms are values of one sort."""
     if is_quantity(lost) or lost.sort == CODE:
         return lost.sort == gained.sort or {lost.sort, gained.sort} in _LOOSELY_WRITTEN or _has_lost_unit(lost, gained)
-    return senses.SORTS.get(lost.key, "old") == senses.SORTS.get(gained.key, "new")
+    return english.SORTS.get(lost.key, "old") == english.SORTS.get(gained.key, "new")
 
 
 def _has_lost_unit(lost: Term, gained: Term) -> bool:

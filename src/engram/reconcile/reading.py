@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from engram.reconcile import grammar, senses
+from engram.reconcile import english
 from engram.reconcile.values import CODE, DATE, MARK, NAME, NUMBER, WORD, Piece, pieces
 from engram.text.words import fold, stem
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[ei]\.[ge]\.)(?<![DM]r\.)\s+|\n+")
-_VERBS = frozenset(map(stem, grammar.VERBS))
+_VERBS = frozenset(map(stem, english.VERBS))
 _NON_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7af]")
 _CODE_SPAN = re.compile(r"```.*?```|`[^`\n]*`", re.S)
 _SUPPOSITION = re.compile(r"\b(?:if|when|whenever|unless|until|once|before)\b[^,.;]*")
@@ -44,7 +44,7 @@ class Term(NamedTuple):
 
     @property
     def light(self) -> bool:
-        return self.sort == WORD and self.key in senses.LIGHT and not senses.names_a_doer(self.word)
+        return self.sort == WORD and self.key in english.LIGHT and not english.names_a_doer(self.word)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class Reading:
     bygone: bool
     change: bool
     recency: bool
+    cues: frozenset[str]
+    """The words that say so."""
     addition: bool
     layout: bool
     """It holds a list or a block of code."""
@@ -81,7 +83,7 @@ class Reading:
 
     @cached_property
     def persons(self) -> frozenset[str]:
-        return frozenset(grammar.PRONOUNS[word] for word in self.words if word in grammar.PRONOUNS)
+        return frozenset(english.PRONOUNS[word] for word in self.words if word in english.PRONOUNS)
 
     @cached_property
     def dated(self) -> bool:
@@ -109,24 +111,33 @@ def read(text: str) -> Reading:
         command=at is not None and not _is_past(verb) and {*words[:at]} <= {"always", "never", "please", "only"},
         passive="by" in words and any(map(_is_past, words[: words.index("by")])),
         past=_is_past(verb) and not (at is not None and words[at + 1 : at + 2] == ("born",)),
-        unasserted=bool(_QUESTION.search(lower) or grammar.UNASSERTED.search(lower)),
-        bygone=bool(grammar.BYGONE.search(lower)),
+        unasserted=bool(_QUESTION.search(lower) or english.UNASSERTED.search(lower)),
+        bygone=bool(english.BYGONE.search(lower)),
         change=_reports_change(asserted),
-        recency=bool(grammar.RECENCY.search(asserted)),
-        addition=bool(grammar.ADDITION.search(lower)),
+        recency=bool(english.RECENCY.search(asserted)),
+        cues=frozenset(" ".join(english.CHANGE.findall(asserted) + english.RECENCY.findall(asserted)).split()),
+        addition=bool(english.ADDITION.search(lower)),
         layout="```" in text or bool(_LIST_ITEM.search(text)),
-        foreign=any(sort == WORD and word in grammar.FOREIGN for word, sort in found) or bool(_NON_LATIN.search(text)),
+        foreign=any(sort == WORD and word in english.FOREIGN for word, sort in found) or bool(_NON_LATIN.search(text)),
     )
+
+
+def is_claim(sentence: str) -> bool:
+    """A question or a request claims nothing. An order does only if it is meant to last."""
+    reading, lower = read(sentence), sentence.lower().strip()
+    if reading.unasserted or lower.endswith("？"):
+        return False
+    return bool(english.STANDING.search(lower)) or not (reading.command or english.REQUEST.search(lower))
 
 
 def _reports_change(text: str) -> bool:
     """In "the changed files" nothing has just changed."""
-    before = (text[: found.start()].split()[-1:] for found in grammar.CHANGE.finditer(text))
+    before = (text[: found.start()].split()[-1:] for found in english.CHANGE.finditer(text))
     return any(_DESCRIBING.isdisjoint(word) for word in before)
 
 
 def _is_past(word: str) -> bool:
-    if word in grammar.IRREGULAR:
+    if word in english.IRREGULAR:
         return word not in ("goes", "children", "people")
     return word in ("was", "were", "had", "did", "got") or (word.endswith("ed") and not word.endswith("eed"))
 
@@ -149,21 +160,21 @@ def _verb_score(found: list[Piece], position: int) -> float:
     after = found[position + 1] if position + 1 < len(found) else Piece("", MARK)
     if sort == MARK:
         return 2.0 * (word in _LINKS)
-    if sort != WORD or before in grammar.ARTICLES or before in grammar.PREPOSITIONS:
+    if sort != WORD or before in english.ARTICLES or before in english.PREPOSITIONS:
         return 0.0
-    if word in grammar.AUXILIARIES:
+    if word in english.AUXILIARIES:
         return 4.0
-    if word in grammar.SILENT or word in grammar.NEGATIONS or word.endswith("ing"):
+    if word in english.SILENT or word in english.NEGATIONS or word.endswith("ing"):
         return 0.0
     if before in ("i", "we", "he", "she", "they", "always", "never"):
         return 4.0
-    known = stem(grammar.IRREGULAR.get(word, word)) in _VERBS
+    known = stem(english.IRREGULAR.get(word, word)) in _VERBS
     inflected = _is_past(word) or (position > 0 and word.endswith("s"))
-    opens_phrase = after.sort != WORD or after.text in grammar.ARTICLES or after.text in grammar.PREPOSITIONS
+    opens_phrase = after.sort != WORD or after.text in english.ARTICLES or after.text in english.PREPOSITIONS
     plural_subject = before.endswith("s") and not word.endswith("s")
     if position == 0 and word.endswith("s"):
         return 0.0
-    if position == 0 and after.text in grammar.ARTICLES and (known or inflected):
+    if position == 0 and after.text in english.ARTICLES and (known or inflected):
         return 4.0
     return 1.5 * known + 0.8 * (inflected or plural_subject) + 0.6 * (opens_phrase and (known or inflected))
 
@@ -174,20 +185,20 @@ def _terms(found: list[Piece], verb_at: int | None) -> Iterator[Term]:
         verb_due |= position == verb_at
         if sort == MARK or word in ("and", "but"):
             lead, giving_up, clause = "", False, clause + (word not in _LINKS)
-        elif word in grammar.NEGATIONS:
+        elif word in english.NEGATIONS:
             negated = not negated
-        elif word in grammar.PREPOSITIONS and (sort == WORD or len(word) > 2):
+        elif word in english.PREPOSITIONS and (sort == WORD or len(word) > 2):
             lead, verb_due = word, False
             giving_up = _is_origin(found, position, verb_at) if word == "from" else giving_up and word == "of"
-        elif word in grammar.ARTICLES and sort == WORD:
+        elif word in english.ARTICLES and sort == WORD:
             verb_due = False
-        elif word not in grammar.SILENT or (sort == NAME and word in ("us", "it")):
+        elif word not in english.SILENT or (sort == NAME and word in ("us", "it")):
             key, opposite = _sense(word) if sort in (WORD, NAME) else (word, False)
             subject = verb_at is not None and position < verb_at
             label = _is_label(found, position, verb_at) if sort == NUMBER else word[0] == "#" and word[1:].isdigit()
             yield Term(key, sort, lead, subject, verb_due, negated != opposite, giving_up, label, clause, word)
             negated, verb_due = False, False
-            giving_up |= word in grammar.GIVING_UP
+            giving_up |= word in english.GIVING_UP
     if negated:
         yield Term("not", CODE, lead, False, False, True, False, False, clause, "not")
 
@@ -200,17 +211,17 @@ def _is_origin(found: list[Piece], position: int, verb_at: int | None) -> bool:
 
 @lru_cache(maxsize=20_000)
 def _sense(word: str) -> tuple[str, bool]:
-    key = stem(fold(grammar.IRREGULAR.get(word, word)))
-    if key in senses.OPPOSITES:
-        return senses.OPPOSITES[key], True
-    return senses.SYNONYMS.get(key, key), False
+    key = stem(fold(english.IRREGULAR.get(word, word)))
+    if key in english.OPPOSITES:
+        return english.OPPOSITES[key], True
+    return english.SYNONYMS.get(key, key), False
 
 
 def _is_label(found: list[Piece], position: int, verb_at: int | None) -> bool:
     before = found[position - 1] if position else Piece("", MARK)
     if before.text == "number" and position > 1:
         return found[position - 2].text not in ("phone", "port", "version", "account", "mobile")
-    if before.text in grammar.NUMBERED or (not position and found[1:2] and found[1].sort == MARK):
+    if before.text in english.NUMBERED or (not position and found[1:2] and found[1].sort == MARK):
         return True
-    names_a_thing = before.sort in (WORD, NAME) and before.text not in grammar.SILENT | grammar.MEASURES
+    names_a_thing = before.sort in (WORD, NAME) and before.text not in english.SILENT | english.MEASURES
     return names_a_thing and (verb_at is None or position < verb_at)

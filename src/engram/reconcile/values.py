@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from engram.reconcile.senses import PHRASES
+from engram.reconcile.english import PHRASES
 
 WORD, NAME, CODE, MARK = "word", "name", "code", "mark"
 NUMBER, VERSION, DATE, TIME, PERIOD = "number", "version", "date", "time", "period"
@@ -76,6 +76,7 @@ def _either(words: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
 
 
+_SPAN = "(?:second|minute|hour|day|week|month|year)"
 _CONTRACTIONS = (
     (re.compile(r"\b(?:can't|cannot|cant)\b", re.I), "can not"),
     (re.compile(r"\bwon't\b", re.I), "will not"),
@@ -84,8 +85,11 @@ _CONTRACTIONS = (
     (re.compile(r"'(?:ve|ll|d)\b"), " have"),
     (re.compile(r"'s(?= (?:in|on|at|a|an|the|been|not|now)\b)"), " is"),
     (re.compile(r"'s\b"), ""),
-    (re.compile(r"\b(for|after|within|in) an? (?=(?:minute|hour|day|week|month|year)\b)"), r"\1 1 "),
+    (re.compile(rf"\ban? ({_SPAN}) and a half\b", re.I), r"1.5 \1"),
+    (re.compile(rf"\bhalf an? (?={_SPAN}\b)", re.I), "0.5 "),
+    (re.compile(rf"\b(for|after|within|in|is|takes|lasts) an? (?={_SPAN}\b)"), r"\1 1 "),
 )
+_AND_A_HALF = re.compile(r"(?<![\d.])(\d{1,9})( [a-z]{2,12})? and a half\b", re.I)
 _NUMBER_WORD = re.compile(
     rf"(?<![\w/.-])(?:({_either(_TENS)})(?:[- ]({_either(_SMALL)}))?|({_either(_SMALL)}))\b", re.I
 )
@@ -116,7 +120,16 @@ def pieces(sentence: str) -> list[Piece]:
     for pattern, expansion in _CONTRACTIONS:
         sentence = pattern.sub(expansion, sentence)
     sentence = _PHRASE.sub(lambda found: PHRASES.get(found[0].lower(), found[0]), _NUMBER_WORD.sub(_digits, sentence))
-    return [piece for n, found in enumerate(_PIECE.finditer(sentence)) for piece in _read(found, first=n == 0)]
+    sentence = _AND_A_HALF.sub(r"\1.5\2", sentence)
+    read: list[Piece] = []
+    for found in _PIECE.finditer(sentence):
+        for piece in _read(found, first=not read):
+            if read and piece.sort == read[-1].sort == "seconds":  # "1 hour 30 minutes"
+                total = sum(Decimal(each.text.split()[0]) for each in (piece, read.pop()))
+                read.append(Piece(f"{Decimal(total).normalize():f} seconds", "seconds"))
+            else:
+                read.append(piece)
+    return read
 
 
 def _digits(found: re.Match[str]) -> str:

@@ -122,9 +122,11 @@ def _triggers(some: list[Memory]) -> list[str]:
 def _sources(ctx: Context, db: Connection, view: View, names: list[str]) -> list[Memory]:
     if not isinstance(names, list) or not 0 < len(names) <= limits.CONSOLIDATED_MEMORIES:
         raise InvalidInput(f"Name from 1 to {limits.CONSOLIDATED_MEMORIES} memories to replace, by id or key.")
-    latest = (memories.latest_version(db, named(db, view, name)) for name in names)
-    found = list({each.id: each for each in latest}.values())
+    found = list({each.id: each for each in (named(db, view, name) for name in names)}.values())
     for memory in found:
+        if memory.status is Status.SUPERSEDED:
+            latest = memories.latest_version(db, memory)
+            raise InvalidInput(f"{memory.id} has a newer version, {latest.id}. Read that, and name it instead.")
         ctx.caller.writable(memory.namespace)
         if not memories.count(db, view.memories().also("m.id = ?", memory.id)):
             raise InvalidInput(f"{memory.id} belongs to the project {memory.project}. Consolidate it from there.")
@@ -139,6 +141,12 @@ def _drafted(ctx: Context, earlier: list[Memory], draft: Draft) -> Candidate:
     """The principle stands as high as the highest of its sources, and is as private as the most private."""
     if draft.scope is None and len({each.scope for each in earlier}) > 1:
         raise InvalidInput("Some of these are global and some this project's. Say which scope the principle has.")
+    wide = [each.id for each in earlier if each.scope is Scope.GLOBAL]
+    if wide and draft.scope is not None and Scope.parse(draft.scope) is Scope.PROJECT:
+        raise InvalidInput(
+            f"{wide[0]} holds in every project, and a principle for this one would take it from the others. Should the"
+            " principle hold everywhere? Then give the scope 'global'. If not, leave that memory out."
+        )
     triggers = [each.trigger or "" for each in earlier]
     layers = {each.layer for each in earlier}
     untils = {each.until for each in earlier}

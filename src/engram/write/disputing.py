@@ -7,15 +7,15 @@ from engram.domain.capture import is_habit
 from engram.domain.kinds import Kind, Origin, Role
 from engram.domain.records import Memory, Turn
 from engram.domain.times import to_micros
-from engram.reconcile.judge import judge
-from engram.reconcile.verdicts import Relation, Statement
+from engram.reconcile.judge import DISAGREEING, Relation, Statement, judge
+from engram.reconcile.reading import is_claim
 from engram.runtime import Context
 from engram.store import disputes, journal, memories, turns
 from engram.store.database import Connection, Corpus, marks
 from engram.store.view import View, Where
 from engram.text.shape import sentences
+from engram.text.typed import typed
 from engram.write.lookalikes import IN_USE, shared_part, sharing_words, stored_postings, telling_terms
-from engram.write.weighing import statement
 
 _MOST_CHECKED = 200
 _COMPARED = 4
@@ -55,15 +55,21 @@ def check_backdated(ctx: Context, db: Connection, view: View, stored: Sequence[M
 
 
 def _assertions(ctx: Context, turn: Turn) -> Iterator[tuple[int, int, frozenset[str]]]:
-    """The sentences that could state something."""
+    """The sentences in which the user states something in their own words."""
+    own = _plain(typed(turn.text))
     spans = (
         (start, stop, terms)
         for start, stop in sentences(turn.text[:_READ_CHARS])
         if stop - start <= _LONGEST_SENTENCE
-        and not turn.text[start:stop].rstrip().endswith(("?", "？"))
-        and len(terms := telling_terms(turn.text[start:stop])) >= _FEWEST_TERMS
+        and _plain(sentence := turn.text[start:stop]) in own
+        and len(terms := telling_terms(sentence)) >= _FEWEST_TERMS
+        and is_claim(sentence)
     )
     return islice(spans, ctx.settings.reconcile.turn_sentences)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("’", "'").split())
 
 
 def _compare(ctx: Context, db: Connection, memory: Memory, turn: Turn, start: int, stop: int) -> None:
@@ -72,11 +78,11 @@ def _compare(ctx: Context, db: Connection, memory: Memory, turn: Turn, start: in
         return
     if shared_part(telling_terms(sentence), telling_terms(memory.text)) < limits.min_shared:
         return
-    verdict = judge(statement(memory), Statement(sentence), None, ctx.settings.judge)
+    verdict = judge(Statement(memory.text, memory.title, memory.kind), Statement(sentence), None, ctx.settings.judge)
     if verdict.relation in (Relation.SAME, Relation.EXTENDS):
         disputes.drop_until(db, turn.namespace, memory.id, turn.at)
     elif (
-        verdict.relation in (Relation.REPLACES, Relation.CONFLICTS)
+        verdict.relation in DISAGREEING
         and verdict.strength >= limits.strong
         and not any(each.observed_at > turn.at for each in journal.restatements(db, [memory.id]))
     ):

@@ -101,6 +101,8 @@ class _Placing:
                 return Remembered(memory=restored, action=Action.CREATED)
             if "key" not in candidate.stated and (old := self.earlier.reworked(candidate) or edited):
                 old = memories.reread(self._db, old)
+                if correction := self.earlier.correction_of(old):
+                    return self._reconciler.contest(candidate, correction)
                 if old.status is not Status.SUPERSEDED and (
                     "scope" not in candidate.stated or _is_beside(candidate, old)
                 ):

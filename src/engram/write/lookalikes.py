@@ -19,6 +19,8 @@ from engram.recall import bits
 from engram.recall.catalog import Catalog, Shelf
 from engram.recall.embedding import Indexer
 from engram.recall.signals import best
+from engram.reconcile.coverage import is_announced
+from engram.reconcile.reading import read
 from engram.runtime import Context
 from engram.store import memories, passages
 from engram.store.database import Connection, Corpus, marks
@@ -55,6 +57,10 @@ class Lookalike(NamedTuple):
 def telling_terms(text: str) -> frozenset[str]:
     """Of the opening, where the subject stands."""
     return frozenset(index_terms([each for each in tokens(text[:_OPENING_CHARS]) if not each.stop]))
+
+
+def _announces(memory: Memory) -> bool:
+    return len(memory.text) <= _OPENING_CHARS and is_announced(read(memory.text))
 
 
 def shared_part(some: frozenset[str], others: frozenset[str]) -> float:
@@ -119,13 +125,14 @@ class Lookalikes:
     def of(self, memory: Memory) -> list[Lookalike]:
         """Those of its own scope, the most alike first. They may have changed since they were read."""
         scored = self._scored(memory, same_scope=True)
-        close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= 2 * self._settings.close]
+        # What a change refers to may share no word with it.
+        least = 0 if len(scored) > _ALWAYS_JUDGED and _announces(memory) else 2 * self._settings.close
+        close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= least]
         return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
 
     def across(self, memory: Memory) -> list[Lookalike]:
-        """The close ones of the other scope: the global ones for a project's memory, and the other way round."""
-        scored = self._scored(memory, same_scope=False)[:_ALWAYS_JUDGED]
-        return [each for score, each in scored if score >= 2 * self._settings.close]
+        """The closest of the other scope: the global ones for a project's memory, and the other way round."""
+        return [each for _, each in self._scored(memory, same_scope=False)[:_ALWAYS_JUDGED]]
 
     def _scored(self, memory: Memory, *, same_scope: bool) -> list[tuple[float, Lookalike]]:
         if not (new := self._new.get(memory.id)):

@@ -1,5 +1,6 @@
 """Decides what a new memory is to those already stored: a repeat, a successor or something new."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
@@ -9,6 +10,7 @@ from engram.domain.errors import InvalidInput, NotFound
 from engram.domain.kinds import Action, Layer, Origin, Scope, Status, Topic
 from engram.domain.records import CONCERNS, Memory, Remembered
 from engram.recall.embedding import Indexer
+from engram.reconcile.coverage import differ_in_case
 from engram.runtime import Context
 from engram.store import inbox, memories
 from engram.store.database import Connection
@@ -38,6 +40,10 @@ def said_last(ctx: Context, candidate: Candidate, others: list[Memory]) -> Candi
     latest = max((each.observed_at for each in others), default=ctx.now)
     is_fresh = ctx.now - _JUST_SAID <= candidate.memory.observed_at <= ctx.now
     return candidate.changed(observed_at=latest) if is_fresh and latest > ctx.now else candidate
+
+
+def _spelling(memory: Memory) -> list[str]:
+    return unicodedata.normalize("NFC", memory.text).rstrip(" .").split()
 
 
 class Placer:
@@ -71,15 +77,14 @@ class Placer:
         where = self._at_home(candidate.memory).also("m.digest = ?", memories.digest(candidate.memory.text))
         if "key" in candidate.stated:
             where = where.also("m.key = ?", candidate.memory.key)
-        twins = memories.select(self._db, where)
+        twins = [it for it in memories.select(self._db, where) if not differ_in_case(it.text, candidate.memory.text)]
         return twins[0] if twins and all(twin.status is Status.SUPERSEDED for twin in twins) else None
 
     def _place(self, candidate: Candidate, otherwise: Callable[[Candidate], Remembered]) -> Remembered:
         if candidate.memory.origin is Origin.UNTRUSTED:
             return self._place_untrusted(candidate)
         candidate, earlier = self._with_predecessors(candidate)
-        digest = memories.digest(candidate.memory.text)
-        if len(earlier) == 1 and memories.digest(earlier[0].text) == digest:
+        if len(earlier) == 1 and _spelling(earlier[0]) == _spelling(candidate.memory):
             return self._repeat(candidate, earlier[0])
         if earlier:
             reason = "named as its replacement" if candidate.replaces else "the same key"
@@ -143,7 +148,8 @@ class Placer:
         where = self._at_home(candidate.memory).also(
             f"m.digest = ? AND {CURRENT}", memories.digest(candidate.memory.text)
         )
-        twin = next(iter(memories.select(self._db, where, limit=1)), None)
+        alike = memories.select(self._db, where)
+        twin = next((each for each in alike if not differ_in_case(each.text, candidate.memory.text)), None)
         return None if twin and "key" in candidate.stated and not has_generated_key(twin) else twin
 
     def _absorbed(self, candidate: Candidate, earlier: list[Memory]) -> list[Memory]:

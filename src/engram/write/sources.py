@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from engram.domain.kinds import Origin, Status
 from engram.domain.records import Memory
+from engram.reconcile.coverage import differ_in_case
 from engram.runtime import Context
 from engram.store import journal, memories
 from engram.store.database import Connection
@@ -83,11 +84,12 @@ class Earlier:
         return None
 
     def predecessors(self, new: list[Candidate]) -> dict[str, Memory]:
-        """By a new claim's id, the memory that it is an edit of. The likest pairs are made first."""
+        """By a new claim's id, the memory that it is an edit of, which someone may have corrected since."""
         said = {_words(each.memory) for each in new}
         gone = [each for each in self._all if self._is_replaceable(each) and _words(each) not in said]
         own = {each.id for each in self._all} - self._still_said
         gone = [each for each in gone if all(other.id in own for other in self._said_elsewhere(each))]
+        gone += [each for each in self._all if _words(each) not in said and self.correction_of(each)]
         fresh = [each.memory for each in new if not each.replaces and "key" not in each.stated]
         texts, scored = Texts([each.text[:_COMPARED_CHARS] for each in fresh]), []
         for old in gone:
@@ -102,6 +104,14 @@ class Earlier:
                 pairs[new_id] = old
                 taken.add(old.id)
         return pairs
+
+    def correction_of(self, claim: Memory) -> Memory | None:
+        """What the user or an agent put in the place of a claim of this file."""
+        if claim.status is not Status.SUPERSEDED or claim.origin is not Origin.IMPORT or claim.id in self._still_said:
+            return None
+        latest = memories.latest_version(self._db, claim)
+        is_corrected = latest.origin is not Origin.IMPORT and _words(latest) != _words(claim)
+        return latest if is_corrected and latest.status in IN_USE else None
 
     def retire_rest(self, ctx: Context, *, is_whole: bool) -> list[Memory]:
         """Archive what no file says any more. A file that was read in part only tells what it has replaced."""
@@ -160,7 +170,8 @@ def _agrees(candidate: Candidate, old: Memory) -> bool:
     ):  # neither keeps the key and layer it asked for
         names = [name for name in names if name not in ("key", "layer")]
     same_data = all(old.data.get(name) == value for name, value in new.data.items() if name != "frontmatter")
-    return same_data and all(getattr(new, name) == getattr(old, name) for name in names)
+    same_details = all(getattr(new, name) == getattr(old, name) for name in names)
+    return same_data and same_details and not differ_in_case(old.text, new.text)
 
 
 def _is_in_place_of(new: Memory, old: Memory) -> bool:

@@ -83,7 +83,7 @@ def consolidate(visit: Visit) -> Page:
     others = [hit for hit in found if hit.id not in chosen]
     tokens = {each.id: count_tokens(each.text + (each.why or "")) for each in (*named, *others)}
     values = {"chosen": list(chosen.values()), "others": others, "tokens": tokens}
-    return Page("consolidate.html", values | {"query": query or "", "scope": named[0].scope})
+    return Page("consolidate.html", values | {"query": query or ""})
 
 
 def timeline(visit: Visit) -> Page:
