@@ -1,6 +1,7 @@
 """Does `remember` fold, supersede and keep the right things? Each pair meets in a store of unrelated memories.
 
 Usage: python -m benchmarks.reconciling [--relations FILE]... [--paws FILE] [--coding DIR] [--memory-files DIR]
+    [--sessions DIR]...
 """
 
 import argparse
@@ -18,6 +19,8 @@ from benchmarks import coding
 from benchmarks.common import Scores, existing, mean, records, table
 from engram import Engram, Memory, Remembered
 from engram.files.reader import read_file
+from engram.text.shape import sentences
+from engram.text.typed import typed
 
 DATA = Path(__file__).parent / "data"
 FOLDED = ("duplicate", "merged")
@@ -142,6 +145,31 @@ def score_files(folder: Path) -> Scores:
     return dict(counts)
 
 
+def disputed_in_sessions(folder: Path) -> tuple[int, int, list[Memory]]:
+    """Sentences of a person's earlier prompts are the memories, and the later prompts are logged."""
+    prompts = [text for path in sorted(folder.glob("*.jsonl")) for text in prompts_in(path)]
+    earlier, later = prompts[: len(prompts) // 2], prompts[len(prompts) // 2 :]
+    said = (text[start:end].strip() for text in map(typed, earlier) for start, end in sentences(text))
+    texts = [each for each in dict.fromkeys(said) if 5 <= len(each.split()) <= 30 and not each.endswith("?")][-300:]
+    with store() as (memory, _):
+        memory.remember_many([{"text": text, "kind": "fact"} for text in texts], embed=False, reconcile=False)
+        for text in later:
+            memory.log_many([{"text": text, "session": "later"}], embed=False)
+        return len(texts), len(later), [each for each in memory.list(limit=len(texts)) if each.notes]
+
+
+def prompts_in(path: Path) -> Iterator[str]:
+    for row in records(path):
+        content = row.get("message", {}).get("content") if row.get("type") == "user" else None
+        if isinstance(content, str) and content.strip():
+            yield content[:20_000]
+
+
+def score_sessions(folder: Path) -> Scores:
+    memories, prompts, disputed = disputed_in_sessions(folder)
+    return {"memories": memories, "later prompts": prompts, "memories with a remark": len(disputed)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
@@ -149,6 +177,7 @@ def main() -> None:
     add("--paws", type=existing, metavar="FILE", help="a split of PAWS-Wiki, tab-separated")
     add("--coding", type=existing, metavar="DIR", help="the folder with memories.json")
     add("--memory-files", type=existing, metavar="DIR", help="CLAUDE.md files and the like")
+    add("--sessions", type=existing, action="append", metavar="DIR", help="one person's Claude Code transcripts")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
     unrelated = background()
@@ -160,6 +189,8 @@ def main() -> None:
         tables.append({"coding memories": score_coding(options.coding)})
     if options.memory_files:
         tables.append({"instruction files": score_files(options.memory_files)})
+    if options.sessions:
+        tables.append({folder.name: score_sessions(folder) for folder in options.sessions})
     print(json.dumps(tables, indent=2) if options.json else "\n\n".join(table(each, 3) for each in tables))
 
 

@@ -159,10 +159,10 @@ def test_the_rules_of_one_imported_file_do_not_overlap(memory):
 
 def test_two_rules_that_clash_may_give_way_to_a_principle_but_two_facts_not(memory):
     clash(memory)
-    for text in ("Ticket titles should state the problem.", "Ticket titles should be imperatives that say what to do."):
+    for text in ("Use npm for the scripts.", "Use pnpm for the scripts."):
         memory.remember(text, kind="feedback")
     (item,) = (each for each in memory.review() if "consolidate" in [answer.value for answer in each.answers])
-    settled = memory.settle(item, "consolidate", principle="Title a ticket after its need")
+    settled = memory.settle(item, "consolidate", principle="Use what the lock file is for")
     assert (memory.list(kind="feedback"), len(memory.review())) == ([settled.memory], 1)
 
 

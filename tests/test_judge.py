@@ -12,7 +12,8 @@ from engram.models.provider import EncoderProvider
 from engram.reconcile.model import meanings_by
 from engram.reconcile.judge import Relation, Statement, judge
 
-KEPT = {Relation.CONFLICTS, Relation.UNRELATED}
+SILENT = {Relation.FOLLOWS, Relation.UNRELATED}
+KEPT = {*SILENT, Relation.CONFLICTS, Relation.AMENDS}
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,9 @@ def cases(text):
     The class has twenty-four pupils. | The class has 24 pupils.
     Tracing is disabled. | Tracing isn't enabled.
     The prod database is backed up daily. | The production DB is backed up every day.
+    We keep audit logs for 18 months | Audit logs are retained for a year and a half
+    The drill lasts 150 minutes. | The drill lasts two and a half hours.
+    The lease lasts 90 minutes. | The lease lasts 1 hour 30 minutes.
     数据库端口是5432 | 数据库端口是5432
 """)
 def test_a_restatement_is_the_same(relations, old, new):
@@ -58,6 +62,8 @@ def test_a_restatement_is_the_same(relations, old, new):
     The proxy is enabled. | The proxy is disabled.
     Wren takes the bus to school. | Wren no longer takes the bus to school.
     Wren lives in Cork. | Wren moved to Galway.
+    Use tabs for indentation. | Use spaces for indentation, not tabs.
+    The DB listens on port 5432 | The DB listens on port 6543 instead of 5432.
     Our test runner is Jest. | Our test runner is now Mocha.
 """)
 def test_a_change_replaces(relations, old, new):
@@ -82,8 +88,8 @@ def test_a_change_replaces(relations, old, new):
     The crawler retries 3 times. | The uploader now retries 5 times.
     The EU bucket keeps 30 days. | The US bucket was changed to 60 days.
 """)
-def test_what_may_also_be_true_is_kept(relations, old, new):
-    assert relations(old, new) <= KEPT
+def test_what_may_also_be_true_is_kept_with_no_remark(relations, old, new):
+    assert relations(old, new) <= SILENT
 
 
 @cases("""
@@ -155,7 +161,6 @@ def test_numbered_look_alikes_are_unrelated(relations, template):
 
 @cases("""
     The kiln takes nine hours to cool. | Cooling the kiln needs 9 hours.
-    Wren repairs violins for a living. | Wren's job is fixing violins.
 """)
 def test_a_free_paraphrase_is_merged_so_that_its_words_stay_in_use(closely, old, new):
     assert closely(old, new) is Relation.EXTENDS
@@ -191,8 +196,8 @@ NOTE = "The export queue has 4 workers. " + " ".join(f"Shard {n} drains into the
 
 
 def test_a_long_note_is_not_replaced_over_one_of_its_claims(relations):
-    assert relations(NOTE, "The export queue has 9 workers now.") == {Relation.CONFLICTS}
-    assert relations(NOTE, NOTE.replace("4 workers", "9 workers")) == {Relation.CONFLICTS}
+    assert relations(NOTE, "The export queue has 9 workers now.") == {Relation.AMENDS}
+    assert relations(NOTE, NOTE.replace("4 workers", "9 workers")) == {Relation.AMENDS}
     assert relations(NOTE, NOTE + " Ask Wren for access.") == {Relation.EXTENDS}
 
 

@@ -92,7 +92,7 @@ class _Noticer:
 
     def _wants_principle(self, rule: Memory) -> None:
         kin = [each for each in self._rules.kin(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
-        retold = [each for each in kin[:1] if self._rules.is_retelling(rule, each)]
+        retold = [each for each in kin[: rule_history.RETELLINGS] if self._rules.is_retelling(rule, each)]
         topic = rule_history.trouble(rule_history.story(self._db, [rule, *retold], self._settings), self._settings)
         if topic and inbox.was_dismissed(self._db, _REWORDING, rule):
             return

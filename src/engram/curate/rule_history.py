@@ -13,6 +13,7 @@ from engram.store import journal, memories
 from engram.store.database import Connection
 from engram.write.consolidating import SOURCES
 
+RETELLINGS = 2
 # A few more words are no burden, however small the rule began.
 _FEWEST_ADDED_CHARS = 50
 _READ_CHARS = 1000
@@ -34,12 +35,12 @@ def wordings(db: Connection, rule: Memory) -> list[Memory]:
 
 
 def story(db: Connection, rules: Sequence[Memory], settings: ReviewSettings) -> list[Memory]:
-    """The first rule's wordings. If they show no trouble, with those of the second, which may be a retelling of it."""
-    own = wordings(db, rules[0])
-    if len(rules) == 1 or trouble(own, settings):
-        return own
-    both = _in_order([*wordings(db, rules[1]), *own])
-    return both if trouble(both, settings) else own
+    """The first rule's wordings. If they show no trouble, with those of the next ones, which may retell it."""
+    told = own = wordings(db, rules[0])
+    for other in rules[1 : RETELLINGS + 1]:
+        if not trouble(told, settings):
+            told = _in_order([*wordings(db, other), *told])
+    return told if trouble(told, settings) else own
 
 
 def trouble(versions: list[Memory], settings: ReviewSettings) -> Topic | None:

@@ -55,8 +55,11 @@ def clash(pair: Contrast) -> Clash | None:
     news = _news(pair)
     if any(term.key in _CONDITIONS for term in news):
         return None
-    if pair.given_up:
-        return _given_up(pair, lost, news)
+    left = {term.key for term in new.terms if term.given_up and new.change} & pair.shared
+    if left:
+        return _given_up(pair, left, lost, news, "instead" in new.words)
+    if news and (left := {t.key for t in new.terms[-1:] if t.negated and t.clause and "not" in new.words} & pair.shared):
+        return _given_up(pair, left, lost, news, is_instead=True)
     if pair.flipped:
         return _denied(pair, lost, news)
     return _other_values(pair, lost, news) or _other_phrase(pair, lost, news)
@@ -84,14 +87,16 @@ def _news(pair: Contrast) -> list[Term]:
     return near if is_announced(new) and (near or pair.flipped or pair.given_up) else news
 
 
-def _given_up(pair: Contrast, lost: list[Term], news: list[Term]) -> Clash | None:
-    """As in "We moved from npm to pnpm", with nothing that confines the change to somewhere else."""
-    left = {term.key for term in pair.new.terms if term.given_up} & pair.shared
-    successor = [term for term in news if term.lead in ("to", "with") or "instead" in pair.new.words]
+def _given_up(pair: Contrast, left: set[str], lost: list[Term], news: list[Term], is_instead: bool) -> Clash | None:
+    """As in "We moved from npm to pnpm" or "Use pnpm, not npm", with nothing that confines it to somewhere else."""
+    successor = [term for term in news if term.lead in ("to", "with") or is_instead]
+    if len({_place(term) for term in news}) > 1 or (is_instead and any(_is_verb(pair.new, term) for term in news)):
+        return None
     if pair.old.change or pair.old.negative or left <= pair.old.subject or news != successor:
         return None
     is_another = any(term.given_up and not term.clause and term.word not in pair.new.cues for term in pair.gained)
-    if is_another or any(term.subject or term.lead in english.QUALIFYING for term in news):
+    confining = english.QUALIFYING - {term.lead for term in pair.old.terms if term.key in left}
+    if is_another or any(term.subject or term.lead in confining for term in news):
         return None
     # "We use npm as the package manager" says no more than that npm is in use.
     is_whole = all(term.lead == "as" and not term.clause for term in lost) and _is_one_claim(pair.old)

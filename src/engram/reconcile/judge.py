@@ -11,6 +11,7 @@ from engram.reconcile import coverage, english
 from engram.reconcile.contrast import Contrast, is_quantity, rivals
 from engram.reconcile.model import Meanings, Odds, Sight, gather, shipped_networks
 from engram.reconcile.reading import Reading, read, sentences
+from engram.reconcile.values import CODE
 from engram.text.words import content_terms
 
 _DEFAULTS = JudgeSettings()
@@ -182,7 +183,10 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     """The network misses most what is told in other words, or touches one part of several, so those need less."""
     if not pair.lost and not pair.gained:
         return len(pair.shared) > 1
-    is_near = pair.same_topic or pair.given_up or pair.has_rivals or (similarity or 0) >= _AKIN
+    if pair.old.change and pair.new.change and pair.substituted and not pair.other_subject:
+        return True
+    has_rivals = any(one.sort != CODE and rivals(one, other) for one in pair.lost for other in pair.gained)
+    is_near = pair.same_topic or pair.given_up or has_rivals or (similarity or 0) >= _AKIN
     if pair.new.change or (pair.new.recency and not pair.new.addition):
         return odds.replaces >= limits.conflicts / 2 if is_near else odds.replaces * pair.focus >= limits.conflicts
     is_swap = len(pair.swaps) == 1 and not any(term.subject for term in pair.lost + pair.gained)
