@@ -17,6 +17,7 @@ from engram.domain.settings import EncoderSettings
 from engram.domain.tuning import JudgeSettings
 from engram.models.provider import EncoderProvider
 from engram.reconcile.contrast import Contrast
+from engram.reconcile.coverage import is_announced
 from engram.reconcile.judge import is_ruled_out, relate
 from engram.reconcile.model import WEIGHTS_FILE, Evidence, Meanings, Network, Odds, Sight, gather, meanings_by
 from engram.reconcile.reading import read
@@ -56,17 +57,19 @@ def example(old: str, new: str, relation: str, meanings: Meanings) -> Example:
 def examples(meanings: Meanings) -> list[Example]:
     lines = [line for path in sorted(DATA.glob("relations*.jsonl")) for line in path.read_text("utf-8").splitlines()]
     labelled = [example(row["old"], row["new"], row["relation"], meanings) for row in map(json.loads, lines)]
-    return labelled + bystanders(meanings)
+    return labelled + bystanders(meanings, [each.new for each in labelled if is_announced(each.pair.new)])
 
 
-def bystanders(meanings: Meanings) -> list[Example]:
+def bystanders(meanings: Meanings, changes: list[str]) -> list[Example]:
     """Most look-alikes in a real store merely touch the same topic, as these separately written memories do."""
     texts = [line.partition("\t")[2] for line in (DATA / "kinds.tsv").read_text("utf-8").splitlines()[1:]]
     vectors = np.array([meanings(text).vector for text in texts])
     cosines = np.tril(vectors @ vectors.T, -1)
     near = [(texts[row.argmax()], text) for text, row in zip(texts, cosines, strict=True) if 0.25 < row.max() < 0.6]
     chosen = np.random.default_rng(0).permutation(len(near))[:BYSTANDERS]
-    return [example(*near[each], "bystander", meanings) for each in chosen]
+    # A change is about one memory at most, however many it resembles.
+    likest = ((texts[(vectors @ meanings(text).vector).argsort()[-3]], text) for text in changes)
+    return [example(*pair, "bystander", meanings) for pair in (*(near[each] for each in chosen), *likest)]
 
 
 def descend(layers: list[np.ndarray], gradients: Callable[[], list[np.ndarray]], penalty: float, rows: int) -> None:

@@ -9,8 +9,8 @@ from engram.domain.kinds import Kind
 from engram.domain.settings import EncoderSettings
 from engram.files.reader import read_file
 from engram.models.provider import EncoderProvider
-from engram.reconcile.model import meanings_by
 from engram.reconcile.judge import Relation, Statement, judge
+from engram.reconcile.model import meanings_by
 
 SILENT = {Relation.FOLLOWS, Relation.UNRELATED}
 KEPT = {*SILENT, Relation.CONFLICTS, Relation.AMENDS}

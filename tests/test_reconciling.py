@@ -413,7 +413,9 @@ def test_a_file_that_changes_a_corrected_claim_raises_a_conflict(memory, tmp_pat
     for _ in range(2):
         path.write_text("- Install packages with yarn 4\n- Logs are JSON\n")
         memory.import_file(path)
-        assert [texts(item.memories) for item in memory.review()] == [["Install packages with yarn 4", "We are on pnpm"]]
+        assert [texts(item.memories) for item in memory.review()] == [
+            ["Install packages with yarn 4", "We are on pnpm"]
+        ]
     memory.settle(memory.review()[0], "old")
     memory.import_file(path)
     assert (texts(memory.list()), memory.review()) == (["Logs are JSON", "We are on pnpm"], [])

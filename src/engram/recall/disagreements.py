@@ -60,7 +60,7 @@ def outranks(one: Memory, other: Memory) -> bool:
 
 
 def paired(db: Connection, view: View, where: Where, ranked: Ranked) -> Ranked:
-    """Each hit with those that change it or that it changes, at its own place: the newer first, unless scopes decide."""
+    """Each hit with those that it is tied to, at its own place: the newer first, unless the scopes decide."""
     if not (tied := _tied(db, view, [memory for memory, _ in ranked], where, _TIES)):
         return ranked
     # What changed a hit may have been changed in its turn.

@@ -58,7 +58,9 @@ def clash(pair: Contrast) -> Clash | None:
     left = {term.key for term in new.terms if term.given_up and new.change} & pair.shared
     if left:
         return _given_up(pair, left, lost, news, "instead" in new.words)
-    if news and (left := {t.key for t in new.terms[-1:] if t.negated and t.clause and "not" in new.words} & pair.shared):
+    if news and (
+        left := {t.key for t in new.terms[-1:] if t.negated and t.clause and "not" in new.words} & pair.shared
+    ):
         return _given_up(pair, left, lost, news, is_instead=True)
     if pair.flipped:
         return _denied(pair, lost, news)
@@ -74,7 +76,8 @@ def reports_on_the_subject(pair: Contrast) -> bool:
     old, new = pair.old, pair.new
     is_same = bool(old.subject) and old.subject <= pair.shared and not any(term.subject for term in _news(pair))
     is_addition = new.addition or (pair.many_valued and not new.change)
-    return is_same and (new.change or "now" in new.cues) and not is_addition and not pair.other_person
+    is_said = new.change or ("now" in new.cues and (pair.has_rivals or pair.shared != old.subject))
+    return is_same and is_said and not is_addition and not pair.other_person
 
 
 def _news(pair: Contrast) -> list[Term]:
@@ -100,7 +103,7 @@ def _given_up(pair: Contrast, left: set[str], lost: list[Term], news: list[Term]
         return None
     # "We use npm as the package manager" says no more than that npm is in use.
     is_whole = all(term.lead == "as" and not term.clause for term in lost) and _is_one_claim(pair.old)
-    return Clash(is_whole, excludes=True, is_outright=bool(successor))
+    return Clash(is_whole, excludes=True, is_outright=is_whole and bool(successor))
 
 
 def _denied(pair: Contrast, lost: list[Term], news: list[Term]) -> Clash | None:
@@ -109,7 +112,7 @@ def _denied(pair: Contrast, lost: list[Term], news: list[Term]) -> Clash | None:
     spoken_to = {term.clause for term in pair.old.terms if term.key in pair.shared and not term.subject}
     if not spoken_to or (not is_announced(pair.new) and any(term.clause in spoken_to for term in lost)):
         return None
-    return Clash(is_whole=not lost and pair.roles_kept, excludes=True, is_outright=True)
+    return Clash(is_whole=not lost and pair.roles_kept, excludes=True, is_outright=not lost)
 
 
 def _other_values(pair: Contrast, lost: list[Term], news: list[Term]) -> Clash | None:

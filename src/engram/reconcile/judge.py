@@ -20,6 +20,7 @@ _OPENING = 400
 _CLAIMS_COMPARED = 2
 _OUTRIGHT = 0.9
 _AKIN = 0.42
+_PLAIN_TERMS = 6
 
 
 class Relation(StrEnum):
@@ -175,7 +176,7 @@ def _change(pair: Contrast, odds: Odds, similarity: float | None, limits: JudgeS
     if chance >= _OUTRIGHT and not are_events and coverage.reports_on_the_subject(pair):
         return Verdict(Relation.AMENDS, chance, "the new one reports a change to the same subject")
     if _may_change(pair, odds, similarity, limits):
-        return Verdict(Relation.FOLLOWS, chance, "it may be a change")
+        return Verdict(Relation.FOLLOWS, (chance + (similarity or chance)) / 2, "it may be a change")
     return _BOTH_TRUE
 
 
@@ -183,10 +184,19 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     """The network misses most what is told in other words, or touches one part of several, so those need less."""
     if not pair.lost and not pair.gained:
         return len(pair.shared) > 1
+    old = pair.old
+    is_named = any(term.key in pair.shared and not term.light and term.word not in old.cues for term in old.terms)
+    is_plain = len(old.terms) <= _PLAIN_TERMS and not old.negative and not any(term.clause for term in old.terms)
+    if not (is_named or is_plain or (similarity or 0) >= _AKIN):
+        return False
     if pair.old.change and pair.new.change and pair.substituted and not pair.other_subject:
         return True
     has_rivals = any(one.sort != CODE and rivals(one, other) for one in pair.lost for other in pair.gained)
     is_near = pair.same_topic or pair.given_up or has_rivals or (similarity or 0) >= _AKIN
+    # "We switched to pnpm" does not say from what.
+    is_elliptic = pair.new.change and all(t.lead == "to" or t.light or t.word in pair.new.cues for t in pair.new.terms)
+    if is_elliptic and (similarity or 0) >= 0.6 * _AKIN and not pair.old.past:
+        return True
     if pair.new.change or (pair.new.recency and not pair.new.addition):
         return odds.replaces >= limits.conflicts / 2 if is_near else odds.replaces * pair.focus >= limits.conflicts
     is_swap = len(pair.swaps) == 1 and not any(term.subject for term in pair.lost + pair.gained)

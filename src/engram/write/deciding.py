@@ -28,6 +28,7 @@ _LINKS = {
     Relation.AMENDS: Link.AMENDS,
     Relation.FOLLOWS: Link.FOLLOWS,
 }
+_GUESSES = 2
 _REPEATS = (Relation.SAME, Relation.CONTAINED)
 _REVERSED = {Relation.EXTENDS: Relation.CONTAINED, Relation.CONTAINED: Relation.EXTENDS}
 _DETAILS = ("kind", "layer", "personal", "importance", "why", "trigger", "until")
@@ -85,7 +86,9 @@ def decide(new: Candidate, neighbours: Sequence[Neighbour], limits: ReconcileSet
     ties = [
         Tie(_LINKS[it.verdict.relation], it.memory, it.verdict.reason) for it in against if it.memory not in earlier
     ]
-    ties.sort(key=lambda each: each.link is Link.FOLLOWS)
+    ties = [it for it in ties if it.link is not Link.FOLLOWS] + [it for it in ties if it.link is Link.FOLLOWS][
+        :_GUESSES
+    ]
     most = 0 if action is Action.DUPLICATE else limits.conflicts
     return Plan(action, earlier, main.verdict.reason if main else "", ties[:most])
 
@@ -127,22 +130,25 @@ def _permitted(new: Candidate, neighbour: Neighbour, limits: ReconcileSettings, 
         if relation is Relation.REPLACES or len({it.observed_at.astimezone(zone).date() for it in (memory, old)}) > 1:
             return Relation.FOLLOWS if relation in _LINKS else None
     if relation in (Relation.AMENDS, Relation.FOLLOWS):  # either puts the later one first
-        earlier, later = sorted((old, memory), key=lambda each: each.observed_at)
-        is_outranked = is_guarded(earlier) and later.origin.trust < earlier.origin.trust
-        is_local = relation is Relation.AMENDS and old.scope is not memory.scope
-        return doubt if is_outranked else Relation.FOLLOWS if is_local else relation
+        return _if_it_may_lead(memory, old, relation)
     if relation is Relation.CONFLICTS or not _may_infer(new, old):
         return doubt
-    if relation in _REPEATS:
-        if not _adds_details(new, old):
-            return relation
-        if relation is Relation.CONTAINED:
-            return None
-        relation = Relation.EXTENDS
+    if relation in _REPEATS and not _adds_details(new, old):
+        return relation
+    if relation is Relation.CONTAINED:
+        return None
+    relation = Relation.EXTENDS if relation is Relation.SAME else relation
     is_said_since = old.observed_at <= memory.observed_at < neighbour.last_said
     if relation is Relation.REPLACES and (old.guard or is_said_since):
         return doubt
     return doubt if _needs_the_user(memory, old) else relation
+
+
+def _if_it_may_lead(memory: Memory, old: Memory, relation: Relation) -> Relation | None:
+    earlier, later = sorted((old, memory), key=lambda each: each.observed_at)
+    if is_guarded(earlier) and later.origin.trust < earlier.origin.trust:
+        return Relation.CONFLICTS if relation is Relation.AMENDS else None
+    return relation if old.scope is memory.scope else Relation.FOLLOWS
 
 
 def _may_infer(new: Candidate, old: Memory) -> bool:

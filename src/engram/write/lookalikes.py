@@ -39,6 +39,7 @@ _FEW = 32
 _RAREST = 4
 _ALWAYS_JUDGED = 2
 _ACROSS = 3
+_FAINTER = 2.5
 
 
 class Sighting(NamedTuple):
@@ -60,6 +61,7 @@ def telling_terms(text: str) -> frozenset[str]:
 
 
 def _announces(memory: Memory) -> bool:
+    """What a change refers to may share no word with it, so the search goes wider."""
     return len(memory.text) <= _OPENING_CHARS and is_announced(read(memory.text))
 
 
@@ -125,27 +127,27 @@ class Lookalikes:
     def of(self, memory: Memory) -> list[Lookalike]:
         """Those of its own scope, the most alike first. They may have changed since they were read."""
         scored = self._scored(memory, same_scope=True)
-        # What a change refers to may share no word with it.
         least = 0 if len(scored) > _ALWAYS_JUDGED and _announces(memory) else 2 * self._settings.close
         close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= least]
         return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
 
     def across(self, memory: Memory) -> list[Lookalike]:
         """The closest of the other scope: the global ones for a project's memory, and the other way round."""
-        return [each for _, each in self._scored(memory, same_scope=False)[:_ALWAYS_JUDGED]]
+        scored = self._scored(memory, same_scope=False)
+        return [each for _, each in scored[: self._most if scored and _announces(memory) else _ALWAYS_JUDGED]]
 
     def _scored(self, memory: Memory, *, same_scope: bool) -> list[tuple[float, Lookalike]]:
         if not (new := self._new.get(memory.id)):
             return []
         seen = {each.memory.id: each for each in (*self._newcomers_near(new), *self._stored[memory.id])}
-        scored = []
+        scored, least = [], self._settings.min_similarity / (_FAINTER if seen and _announces(memory) else 1)
         for old, terms, vector in seen.values():
             is_wanted = old.namespace == memory.namespace and (old.scope is memory.scope) == same_scope
             # A habit only quotes requests, so it neither holds nor contradicts a claim.
             if is_wanted and old.kind is not Kind.HANDOFF and not is_habit(old):
                 share = shared_part(terms, new.terms)
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
-                if share >= self._settings.min_shared or (cosine or 0) >= self._settings.min_similarity:
+                if share >= self._settings.min_shared or (cosine or 0) >= least:
                     scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
         return sorted(scored, key=lambda pair: -pair[0])
 
@@ -168,10 +170,11 @@ class _StoreSearch:
     def near(self, new: Sighting, most: int) -> list[Sighting]:
         """The other scope has a small share of its own, so that neither crowds out the other."""
         own = self.view.project if new.memory.scope is Scope.PROJECT else GLOBAL
-        numbers = self._numbers(new, own, by_meaning=most // 2, most=most)
+        more = most // 2 if self._shelf and _announces(new.memory) else 0
+        numbers = self._numbers(new, own, by_meaning=most // 2 + more, most=most + more)
         for other in set(self.view.projects) - {own}:
             by_words = 0 if self._shelf and new.vector is not None else _ACROSS
-            numbers |= self._numbers(new, other, by_meaning=_ACROSS, most=by_words)
+            numbers |= self._numbers(new, other, by_meaning=_ACROSS + more, most=by_words)
         if not numbers:
             return []
         found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))

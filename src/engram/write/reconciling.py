@@ -101,7 +101,7 @@ class Reconciler:
         return result
 
     def contest(self, claim: Candidate, correction: Memory) -> Remembered:
-        """A file has changed a claim that was corrected here. Unless it now agrees, only the user can say which holds."""
+        """A file has changed a claim that was corrected here. Unless it now agrees, the user is asked."""
         verdict = compare(claim, correction, None, self._ctx.settings.judge, None)
         if verdict.relation in AGREEING:
             return self.place(claim)
