@@ -85,17 +85,6 @@ class Contrast:
         return bool(small) and small < large and any(term.subject for term in self.lost + self.gained)
 
     @cached_property
-    def other_qualifier(self) -> bool:
-        """Both a value and the phrase that says where it applies differ."""
-        differing = ([t for t in each.terms if t.key not in self.shared] for each in (self.old, self.new))
-        lost, gained = ({term.lead for term in terms if term.plain} for terms in differing)
-        leads = {term.lead for term in self.lost if not term.verb} & {term.lead for term in self.gained}
-        qualified = bool(lost & english.QUALIFYING and gained & english.QUALIFYING)
-        if qualified and any(map(is_quantity, self.opposed_values)):
-            return True
-        return bool(leads & english.QUALIFYING) and (len(leads) > 1 or self.flipped)
-
-    @cached_property
     def opposed_values(self) -> list[Term]:
         """The old values for which the new statement has another of the same sort."""
         gained = [term for term in self.gained if not term.subject or self.new.change]

@@ -13,7 +13,7 @@ import numpy as np
 from engram.models.encoder import Encoder, Floats
 from engram.reconcile import english
 from engram.reconcile.contrast import Contrast, is_quantity
-from engram.reconcile.reading import Reading, Term, read
+from engram.reconcile.reading import Term, read
 from engram.reconcile.values import CODE, DATE, NAME
 
 _WORD = re.compile(r"\w+(?:[.:/']\w+)*|[^\w\s]")
@@ -163,9 +163,7 @@ def _unit(vector: Floats) -> Floats:
 
 
 def _features(pair: Contrast, similarity: float | None) -> dict[str, float]:
-    found = _overlap(pair) | _subjects(pair) | _values(pair) | _predicates(pair) | _wording(pair)
-    found |= _states(pair)
-    found |= _combinations(found)
+    found = _overlap(pair) | _values(pair) | _wording(pair) | _states(pair)
     if similarity is not None:
         # Closer in meaning than the shared words explain: the differing words are related.
         surplus = similarity - 0.35 - 0.3 * (found["old covered"] + found["new covered"])
@@ -182,6 +180,12 @@ def _share(keys: Iterable[str], within: frozenset[str]) -> float:
 def _overlap(pair: Contrast) -> dict[str, float]:
     return {
         "bias": 1.0,
+        "subject found": _share(pair.old.subject, pair.new.keys),
+        "sibling subject": pair.sibling_subject,
+        "narrower subject": pair.narrower_subject,
+        "many-valued": pair.many_valued,
+        "single-valued": bool(pair.shared & english.SINGLE_VALUED),
+        "same topic": pair.same_topic,
         "old covered": _share((t.key for t in pair.old.terms if not t.light), pair.shared),
         "new covered": _share((t.key for t in pair.new.terms if not t.light), pair.shared),
         "nothing shared": not pair.shared,
@@ -193,31 +197,6 @@ def _overlap(pair: Contrast) -> dict[str, float]:
         "several swaps": len(pair.swaps) > 1,
         "several gaps": len(pair.lost_gaps) > 1 and len(pair.gained_gaps) > 1,
         "reordered": not pair.swaps and bool(pair.lost and pair.gained),
-    }
-
-
-def _subjects(pair: Contrast) -> dict[str, float]:
-    old, new = pair.old, pair.new
-    remainder = [term.key for term in old.terms if not term.subject and not term.light and not term.verb]
-    holder_changed = pair.other_subject and all(term.subject for term in pair.lost)
-    definite = "the" in old.words[1:] and old.verb in english.COPULAS and not any(t.verb for t in old.terms)
-    one_holder = any(term.key in english.HELD_BY_ONE for term in old.terms if term.verb)
-    return {
-        "same subject": bool(old.subject) and old.subject == new.subject,
-        "subject found": _share(old.subject, new.keys),
-        "new subject found": _share(new.subject, old.keys),
-        "subject missing": bool(old.subject) and old.subject.isdisjoint(new.keys),
-        "other subject": pair.other_subject,
-        "sibling subject": pair.sibling_subject,
-        "narrower subject": pair.narrower_subject,
-        "no subject": not old.subject,
-        "rest found": _share(remainder, new.keys),
-        "new holder": holder_changed and (one_holder or (definite and not any(t.lead for t in old.terms[:2]))),
-        "new holder announced": holder_changed and (new.change or new.recency),
-        "other qualifier": pair.other_qualifier,
-        "added qualifier": any(t.lead in english.QUALIFYING and t.plain for t in pair.gained)
-        and not any(t.lead for t in pair.lost),
-        "commands": old.command and new.command,
     }
 
 
@@ -242,31 +221,6 @@ def _values(pair: Contrast) -> dict[str, float]:
         "given up": pair.given_up,
         "other given up": any(term.given_up for term in pair.gained),
     }
-
-
-def _verbs(reading: Reading) -> set[str]:
-    return {term.key for term in reading.terms if term.verb}
-
-
-def _predicates(pair: Contrast) -> dict[str, float]:
-    old, new = pair.old, pair.new
-    verbs = _verbs(old)
-    return {
-        "same verb": bool(verbs & pair.shared),
-        "other verb": any(t.verb for t in pair.lost) and any(t.verb and t.plain for t in pair.gained),
-        "many-valued": pair.many_valued and not pair.other_subject,
-        "single-valued": bool(pair.shared & english.SINGLE_VALUED),
-        "both copulas": old.verb in english.COPULAS and new.verb in english.COPULAS,
-        "indefinite": all("a" in each.words or "an" in each.words for each in (old, new)),
-        "one place": old.verb in english.COPULAS and _same_phrase(pair) and not pair.other_subject,
-        "same topic": pair.same_topic,
-    }
-
-
-def _same_phrase(pair: Contrast) -> bool:
-    """All that differs stands in one phrase, as in "in the shed" and "in the garage"."""
-    leads = {term.lead for term in pair.lost + pair.gained}
-    return bool(pair.lost and pair.gained) and len(leads) == 1 and leads <= {"in", "on", "at"}
 
 
 def _wording(pair: Contrast) -> dict[str, float]:
@@ -320,31 +274,4 @@ def _states(pair: Contrast) -> dict[str, float]:
         "both past": old.past and new.past,
         "both dated": old.dated and new.dated,
         "unasserted": new.unasserted or new.bygone,
-    }
-
-
-def _combinations(found: dict[str, float]) -> dict[str, float]:
-    """What a linear model cannot see for itself."""
-    cue = max(found["change"], found["recency"])
-    value = max(found[f"other {each}"] for each in ("quantity", "code", "name", "of a sort"))
-    apart = max(found[each] for each in ("other subject", "narrower subject", "other qualifier", "several swaps"))
-    return {
-        "cue and coverage": cue * found["old covered"],
-        "cue and rest": cue * found["rest found"],
-        "cue and value": cue * value,
-        "cue and topic": cue * found["same topic"],
-        "cue about something else": cue * (1 - value) * (found["rest found"] == 0) * (1 - found["same topic"]),
-        "value of the same thing": value * (1 - apart) * (1 - found["many-valued"]),
-        "value of another thing": value * apart,
-        "many-valued name": found["many-valued"] * (1 - found["other quantity"]) * (1 - found["flipped"]),
-        "plain denial": found["flipped"] * found["old covered"] * (1 - apart) * (1 - found["one swap"]),
-        "only the value differs": found["same subject"]
-        * found["one swap"]
-        * value
-        * (1 - found["many-valued"])
-        * (1 - found["indefinite"])
-        * (1 - apart),
-        "single-valued swap": found["single-valued"] * found["one swap"] * (1 - apart),
-        "cue and subject": cue * found["subject found"] * (1 - apart),
-        "no sign of change": (1 - value) * (1 - cue) * (1 - found["flipped"]) * (1 - bool(found["one swap"])),
     }
