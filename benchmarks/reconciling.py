@@ -51,6 +51,7 @@ class Outcome(NamedTuple):
     action: str
     """What became of the old statement: an action, or "kept"."""
     is_remarked: bool
+    is_tied: bool
     is_lost: bool
     """Some statement is no longer in use."""
     answers: list[str]
@@ -64,9 +65,11 @@ def outcome(old: str, new: str, unrelated: bytes, question: str | None = None) -
         result = memory.remember(new)
         names = {stored: "old", result.memory.id: "new"}
         is_remarked = any(memory.get(each).notes for each in names)
+        is_tied = any(it.link in TIES and it.memory.id == stored for it in memory.neighbours(result.memory.id))
         answers = [names.get(hit.id, "other") for hit in memory.recall(question)] if question else []
     is_joined = stored in {result.memory.id, *(each.id for each in result.replaced)}
-    return Outcome(str(result.action) if is_joined else "kept", is_remarked, result.action != "created", answers)
+    action = str(result.action) if is_joined else "kept"
+    return Outcome(action, is_remarked, is_tied, result.action != "created", answers)
 
 
 def score_pairs(pairs: Sequence[dict], unrelated: bytes) -> Scores:
@@ -80,9 +83,7 @@ def score_pairs(pairs: Sequence[dict], unrelated: bytes) -> Scores:
         "both-true pairs": len(both),
         "both-true: one left use": sum(each.is_lost for each in both),
         "both-true: a remark or a question": sum(each.is_remarked for each in both),
-        "both-true: the old one's question gets the new first": mean(
-            it.answers[0] == "new" for it in both if it.answers
-        ),
+        "both-true: linked, so that the newer comes first": sum(each.is_tied for each in both),
         "partial changes": len(parts),
         "partial: the rest left use": sum(each.is_lost for each in parts),
         "partial: remarked on": sum(each.is_remarked for each in parts),
