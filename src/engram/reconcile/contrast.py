@@ -96,6 +96,11 @@ class Contrast:
         return any(rivals(old, new) for old in self.lost for new in self.gained)
 
     @cached_property
+    def of_a_sort(self) -> bool:
+        """Each names its own of a known sort of thing, as npm and pnpm."""
+        return any(old.sort in (WORD, NAME) and rivals(old, new) for old in self.lost for new in self.gained)
+
+    @cached_property
     def substituted(self) -> bool:
         """One word stands for another in an otherwise identical sentence."""
         old, new = self.old.words, self.new.words

@@ -219,7 +219,7 @@ SORTS = {
         npm pnpm yarn bun; pip poetry uv pipenv conda; postgresql mysql sqlite mongodb mariadb dynamodb redis
         jest vitest mocha; pytest unittest; webpack vite rollup esbuild parcel; react vue svelte angular
         aws gcp azure heroku netlify vercel; jenkins circleci travis buildkite; json xml yaml toml; rest graphql grpc
-        python ruby java rust golang typescript javascript kotlin; vim neovim emacs vscode; master main trunk
+        python ruby java rust golang typescript javascript kotlin; vim neovim emacs vscode helix zed intellij pycharm; master main trunk
         squash rebase; synchronous asynchronous sync async; short long verbose detailed; big small; fast slow
         junior senior intern principal; single married engaged divorced; remote hybrid onsite; formal casual
         alpha beta ga stable experimental deprecated draft approve progress complete done released pending shipped
@@ -227,12 +227,17 @@ SORTS = {
         wet dry; hot cold; high low; full empty; early late; internal external; local global; upstairs downstairs
         train bus car bike cycle walk; vegan vegetarian pescatarian meat; first second third fourth fifth last
         chrome firefox safari brave; ubuntu debian fedora alpine centos nixos; bash zsh powershell; nginx apache caddy
-        jira trello asana; slack discord zulip mattermost; github gitlab bitbucket gitea; notion confluence obsidian
+        jira trello asana linear; slack discord zulip mattermost; github gitlab bitbucket gitea; notion confluence obsidian
         kafka rabbitmq sqs nats pulsar; terraform pulumi cloudformation; django flask fastapi rails laravel
         maven gradle bazel cmake; ruff flake8 pylint; eslint biome; datadog grafana prometheus graphite splunk
         png jpeg jpg gif webp avif svg; gzip zstd brotli; csv parquet avro protobuf; mit gpl bsd agpl mpl
         stripe paypal adyen braintree; docker podman; iphone android; english french german spanish italian dutch
         shared dedicated separate; sequential parallel; permanent temporary; inline background
+        prisma sequelize typeorm drizzle knex sqlalchemy peewee hibernate; mypy pyright pyre; redux zustand mobx jotai
+        cypress playwright selenium puppeteer; cloudfront cloudflare fastly akamai; openvpn wireguard tailscale
+        sentry rollbar bugsnag honeybadger; sendgrid mailgun postmark ses mailchimp; celery dramatiq rq sidekiq huey
+        sphinx mkdocs docusaurus hugo jekyll; auth0 okta keycloak cognito; elasticsearch opensearch solr algolia
+        nx turborepo lerna; tailwind bootstrap sass; axios httpx aiohttp; alembic flyway liquibase; figma penpot
         """
     )
     for word in group
@@ -278,6 +283,14 @@ SINGLE_VALUED = stems(
     target set limit size timeout budget keep start end open
     """
 )
+
+
+def kindred(keys: frozenset[str]) -> frozenset[str]:
+    """The other words of these words' sorts and topics."""
+    groups = [(table, table[key]) for table in (SORTS, TOPICS) for key in keys if key in table]
+    return frozenset(word for table, head in groups for word in table if table[word] == head) - keys
+
+
 ONE_AT_A_TIME = stems("live employ report favorite default")
 ONE_OF_MANY = stems("friend sister brother cousin son daughter child colleague neighbour customer client cat dog hobby")
 HELD_BY_ONE = stems("own lead maintain")

@@ -119,8 +119,7 @@ def _are_strangers(pair: Contrast, similarity: float | None) -> bool:
     old, new = pair.old, pair.new
     if old.foreign or new.foreign:
         return 2 * len(pair.shared) < min(len(old.keys), len(new.keys)) or not pair.shared
-    are_of_a_sort = any(not is_quantity(one) and rivals(one, other) for one in pair.lost for other in pair.gained)
-    if are_of_a_sort or new.change or new.recency or new.past or similarity is None or similarity >= _AKIN:
+    if pair.of_a_sort or new.change or new.recency or new.past or similarity is None or similarity >= _AKIN:
         return False
     words = [term for term in old.terms if term.key in pair.shared and not term.light and not is_quantity(term)]
     speaker, named = (old, new) if old.persons else (new, old)
@@ -176,7 +175,8 @@ def _change(pair: Contrast, odds: Odds, similarity: float | None, limits: JudgeS
     if chance >= _OUTRIGHT and not are_events and coverage.reports_on_the_subject(pair):
         return Verdict(Relation.AMENDS, chance, "the new one reports a change to the same subject")
     if _may_change(pair, odds, similarity, limits):
-        return Verdict(Relation.FOLLOWS, (chance + (similarity or chance)) / 2, "it may be a change")
+        is_akin = pair.of_a_sort or (pair.same_topic and not old.subject and bool(old.persons & new.persons))
+        return Verdict(Relation.FOLLOWS, (chance + (similarity or chance) + is_akin) / 3, "it may be a change")
     return _BOTH_TRUE
 
 
@@ -185,6 +185,8 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     if not pair.lost and not pair.gained:
         return len(pair.shared) > 1
     old = pair.old
+    if pair.of_a_sort and pair.new.change and pair.focus == 1:
+        return True
     is_named = any(term.key in pair.shared and not term.light and term.word not in old.cues for term in old.terms)
     is_plain = len(old.terms) <= _PLAIN_TERMS and not old.negative and not any(term.clause for term in old.terms)
     if not (is_named or is_plain or (similarity or 0) >= _AKIN):

@@ -20,6 +20,7 @@ from engram.recall.catalog import Catalog, Shelf
 from engram.recall.embedding import Indexer
 from engram.recall.signals import best
 from engram.reconcile.coverage import is_announced
+from engram.reconcile.english import kindred
 from engram.reconcile.reading import read
 from engram.runtime import Context
 from engram.store import memories, passages
@@ -63,6 +64,11 @@ def telling_terms(text: str) -> frozenset[str]:
 def _announces(memory: Memory) -> bool:
     """What a change refers to may share no word with it, so the search goes wider."""
     return len(memory.text) <= _OPENING_CHARS and is_announced(read(memory.text))
+
+
+def _kindred(memory: Memory) -> frozenset[str]:
+    """For "We switched to bun", npm and its like."""
+    return kindred(read(memory.text).keys) if _announces(memory) else frozenset()
 
 
 def shared_part(some: frozenset[str], others: frozenset[str]) -> float:
@@ -141,11 +147,12 @@ class Lookalikes:
             return []
         seen = {each.memory.id: each for each in (*self._newcomers_near(new), *self._stored[memory.id])}
         scored, least = [], self._settings.min_similarity / (_FAINTER if seen and _announces(memory) else 1)
+        kin = _kindred(memory) if seen else frozenset()
         for old, terms, vector in seen.values():
             is_wanted = old.namespace == memory.namespace and (old.scope is memory.scope) == same_scope
             # A habit only quotes requests, so it neither holds nor contradicts a claim.
             if is_wanted and old.kind is not Kind.HANDOFF and not is_habit(old):
-                share = shared_part(terms, new.terms)
+                share = max(shared_part(terms, new.terms), self._settings.min_shared * bool(terms & kin))
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
                 if share >= self._settings.min_shared or (cosine or 0) >= least:
                     scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
@@ -175,6 +182,9 @@ class _StoreSearch:
         for other in set(self.view.projects) - {own}:
             by_words = 0 if self._shelf and new.vector is not None else _ACROSS
             numbers |= self._numbers(new, other, by_meaning=_ACROSS + more, most=by_words)
+        if kin := _kindred(new.memory):
+            live = self.view.memories().also(f"m.namespace = ? AND {memories.LIVE}", new.memory.namespace)
+            numbers.update(sharing_words(self._db, Corpus.MEMORIES, self._postings, kin, live, most))
         if not numbers:
             return []
         found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
