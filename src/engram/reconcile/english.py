@@ -219,7 +219,8 @@ SORTS = {
         npm pnpm yarn bun; pip poetry uv pipenv conda; postgresql mysql sqlite mongodb mariadb dynamodb redis
         jest vitest mocha; pytest unittest; webpack vite rollup esbuild parcel; react vue svelte angular
         aws gcp azure heroku netlify vercel; jenkins circleci travis buildkite; json xml yaml toml; rest graphql grpc
-        python ruby java rust golang typescript javascript kotlin; vim neovim emacs vscode helix zed intellij pycharm; master main trunk
+        python ruby java rust golang typescript javascript kotlin; vim neovim emacs vscode helix zed intellij pycharm
+        master main trunk
         squash rebase; synchronous asynchronous sync async; short long verbose detailed; big small; fast slow
         junior senior intern principal; single married engaged divorced; remote hybrid onsite; formal casual
         alpha beta ga stable experimental deprecated draft approve progress complete done released pending shipped
@@ -227,7 +228,8 @@ SORTS = {
         wet dry; hot cold; high low; full empty; early late; internal external; local global; upstairs downstairs
         train bus car bike cycle walk; vegan vegetarian pescatarian meat; first second third fourth fifth last
         chrome firefox safari brave; ubuntu debian fedora alpine centos nixos; bash zsh powershell; nginx apache caddy
-        jira trello asana linear; slack discord zulip mattermost; github gitlab bitbucket gitea; notion confluence obsidian
+        jira trello asana linear; slack discord zulip mattermost; github gitlab bitbucket gitea
+        notion confluence obsidian
         kafka rabbitmq sqs nats pulsar; terraform pulumi cloudformation; django flask fastapi rails laravel
         maven gradle bazel cmake; ruff flake8 pylint; eslint biome; datadog grafana prometheus graphite splunk
         png jpeg jpg gif webp avif svg; gzip zstd brotli; csv parquet avro protobuf; mit gpl bsd agpl mpl
