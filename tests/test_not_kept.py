@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from hooking import Client, logged
@@ -172,6 +173,15 @@ def test_a_clients_notice_teaches_nothing(memory):
 def test_a_reply_does_not_keep_the_secret_that_it_repeats(memory):
     reply = "I put {} in place, see commit 9fceb02d0ae598e95dc970b74767f19372d61af8."
     assert talk(memory, "DB_PASSWORD=" + "walrus1493", reply.format("walrus1493"))[1] == reply.format("[REDACTED]")
+
+
+@pytest.mark.one_database
+def test_forget_names_a_damaged_store_that_was_moved_aside(memory):
+    (aside := Path(f"{memory.store}.damaged-20260301-090000-ab12")).write_bytes(b"\0\xff" + PASSWORD.encode())
+    memory.log(f"Try {PASSWORD} on the box", session="s1")
+    assert aside.name in memory.forget(PASSWORD, everywhere=True).remains[0].where
+    aside.unlink()
+    assert memory.forget(PASSWORD).remains == []
 
 
 def test_forget_says_where_the_text_remains_and_everywhere_erases_it(memory):

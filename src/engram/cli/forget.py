@@ -53,7 +53,7 @@ def forget(what: tuple[str, ...], everywhere: bool, dry_run: bool, yes: bool, **
             target = f'"{clip(name, 200)}" wherever it stands, backups too,' if everywhere else _target(memory, name)
             confirm(f"Erase {target} for good, with every version of it?")
         report(erased := memory.forget(name, everywhere=everywhere), _describe)
-        _tell_remains(erased)
+        _tell_remains(erased, everywhere)
         return
     chosen = memory.select(**given(filters))
     if is_agreed(memory, chosen, "Erase {} for good, with every version", dry_run=dry_run, yes=yes):
@@ -61,10 +61,10 @@ def forget(what: tuple[str, ...], everywhere: bool, dry_run: bool, yes: bool, **
         _tell_remains(erased)
 
 
-def _tell_remains(erased: Erased) -> None:
+def _tell_remains(erased: Erased, everywhere: bool = False) -> None:
     for each in erased.remains:
         warn(f'"{clip(one_line(each.text), 100)}" remains in: {each.where}.')
-    if erased.remains:
+    if erased.remains and not everywhere:
         note("To erase it there too, run `engram forget TEXT --everywhere`.")
 
 

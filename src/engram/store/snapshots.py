@@ -127,6 +127,15 @@ def checked_copy(backup: Path, folder: Path) -> Iterator[Path]:
         yield partial
 
 
+def damaged_holding(database: Database, text: str) -> list[Path]:
+    """The files that a repair moved aside and whose bytes hold the text. Nothing can erase from them."""
+    if not isinstance(database, SqliteDatabase):
+        return []
+    file, pattern = database.path.resolve(), re.compile(re.escape(text.encode()), re.IGNORECASE)
+    aside = (each for each in file.parent.iterdir() if each.name.startswith(f"{file.name}.damaged-"))
+    return [each for each in aside if pattern.search(each.read_bytes())]
+
+
 def replace_damaged(file: Path, new: Path | None, now: datetime) -> Path | None:
     """Give the file and its log another name, which is returned, and put `new` in its place."""
     aside = file.with_name(f"{file.name}.damaged-{now:%Y%m%d-%H%M%S}-{new_id(4)}")

@@ -12,6 +12,7 @@ from engram.runtime import Context
 from engram.store.database import WHOLE_STORE, Connection
 from engram.store.fingerprints import Fingerprints
 from engram.store.opening import open_database
+from engram.store.snapshots import damaged_holding
 from engram.text.secrets import REDACTED
 from engram.text.secrets_values import looks_chosen
 from engram.write.blotting import Blot, blot_out, holders
@@ -45,6 +46,9 @@ def remains(ctx: Context, texts: list[str]) -> list[Remnant]:
         for path in own_backups(ctx):
             with suppress(StoreError), closing(open_database(str(path), ctx.settings.store)) as copy, copy.read() as db:
                 places["backups"] += bool(holders(db, blot, namespaces, format_=copy.format))
+        if _reaches_all(ctx):
+            with suppress(OSError):
+                places.update(f"{it}, which you must delete" for it in damaged_holding(ctx.runtime.database, text))
         if +places:
             found.append(Remnant(text=text, places=dict(+places)))
     return found
