@@ -56,11 +56,13 @@ _QUOTE = r"""\\{0,3}["']"""
 _ASSIGNMENT = (
     r"(?<![\w.-])(?P<name>[\w.-]{2,100}+)(?P<sign>"
     # A name and its value as two fields, as in Kubernetes, ECS, Terraform and XML. Then calls and elements.
-    rf"(?:{_QUOTE})?[\s,{{]{{1,60}}+(?:type *+= *+string\s++)?(?:{_QUOTE})?(?:Parameter)?(?:[Vv]alue|default)"
+    rf"(?:{_QUOTE})?[\s,{{]{{1,60}}+(?:(?:type|sensitive|description) *+=[^\n]{{1,120}}+\s++){{0,3}}"
+    rf"(?:{_QUOTE})?(?:Parameter)?(?:[Vv]alue|default)"
     rf"(?:{_QUOTE})? *+[:=] *+"
     rf"|{_QUOTE}, ?(?={_QUOTE}[^\s\"']{{1,200}}+{_QUOTE} ?\))|\((?={_QUOTE})|>(?=[^<>\s]{{1,200}}+</)"
     rf"|(?:{_QUOTE}\]?|\*\*|`)?(?:: ?&?(?:str|string|String) ?(?==))?[ \t]{{0,40}}+"
-    r"(?::=|=>|->|\?=|=(?!=)|:-(?=\w)|:(?!:)|：|\|(?!\|))(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][-+]?\r?\n[ \t]++"
+    r"(?:(?:\|\||\?\?)(?= ?[\"'])|:=|=>|->|\?=|=(?!=)|:-(?=\w)|:(?!:)|：|\|(?!\|))"
+    r"(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][-+]?\r?\n[ \t]++"
     r"|[bfr](?=[\"']))?"
     r"|[ \t]{1,40}+(?!-))"
 )
@@ -76,13 +78,14 @@ _SENTENCE = (
     rf"(?P<name>{_PASSWORD}|pwd?|pin(?: code| number)?|(?:door|alarm|gate|access|safe|unlock|security) code"
     r"|cvv|cvc|token|secret|(?:api|access|secret|licen[sc]e"
     r"|encryption)[ _-]key)"
-    r"(?P<link>(?: (?:for|of|to|on|für|zum|pour|du|de|del|da|do|para|voor|от|для)(?: [\w.@'-]{1,40}){1,4}?)?"
-    r"(?:(?: is| was|['’]s| ist| lautet| est| es| é| è| är)(?: now| still| just| set to| changed to)?:?| to|:| [-–—=])"
+    r"(?P<link>(?: (?:for|of|to|on|für|zum|pour|du|de|del|da|do|para|voor|van|от|для)(?: [\w.@'-]{1,40}){1,4}?)?"
+    r"(?:(?:(?:, it)?(?: is|['’]s)| was| ist| lautet| est| es| é| è| är)"
+    r"(?: now| still| just| set to| changed to)?:?| to|:| [-–—=])"
     r"|(?P<unspaced> ?[是为為は:：=는]) ?)?(?(unspaced)|(?: {1,4}|(?<=:)\s{1,8}))"
 )
 # What "the password is ..." ends with when it describes the password instead of giving it.
 _DESCRIPTION = (
-    r"(?i).*(?:ed|ble|ly|ive|ous|less|lid|where)|(?:miss|work|fail|expir|chang|pend|match|leak|show|noth"
+    r"(?i).*(?:ed|[ai]ble|ly|ive|ous|less|lid|where)|(?:miss|work|fail|expir|chang|pend|match|leak|show|noth"
     r"|someth|anyth)ing"
     r"|(?:in|un)?(?:secure|correct|known|set|safe|changed)|(?:hid|forgot|writ|bro|sto|ta|gi|cho)[a-z]en|shown|different"
     r"|present|absent|wrong|weak|strong|long|short|same|blank|private|public|fine|good|bad|okay|here|there|gone|lost"
@@ -95,7 +98,8 @@ _SPEAKS_OF_PASSWORD = (
     r"|clave|user(?:name)?/pass|zugangsdaten|identifiants|credenciales)s?(?![a-z])"
 )
 _SPEAKS_OF_KEY = (
-    rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds)s?(?![a-z])"
+    rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds"
+    r"|密钥|秘钥|令牌|トークン|토큰|токен|ключ|schlüssel)s?(?![a-z])"
 )
 _SPEAKS_OF_ID = (
     r"(?i)(?:commit|sha\d*|hash|digest|checksum|name|version|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|event|rev|ref"
@@ -123,6 +127,12 @@ _SETS_KEY = r"""\b(?!\w*(?:ID|SHA|HASH|COMMIT|REV|VERSION|TAG|REF|SUM|DIGEST|ADD
 _SETS_PASSWORD = r"""(?:\s(?:-p|-P|-pw|-w) |[\s;]/?[pP]:)["']?$"""
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _NEW_THOUGHT = r"(?<![:\n])\n"
+_NAMED_AFTER = (
+    r"""(?i)(?<!\w)["'`]([^\s"'`]{4,64}+)["'`] (?:as|is|for) (?:the|my|our|your) (?:\w++ )?pass(?:word|phrase)"""
+)
+_AFTER_A_USER = r"(?i)(?:\b(?:user(?:name)?|login):? \S{1,40}+ (?:and |/ )?|\w, )$"
+# A host, a user and a password, as arguments.
+_CONNECTS = r"""(?i)(?:mysqli|connect|connection|ftp|pdo)\((?:["'][^"'\n]{1,200}+["'], ?){2}["']([^\s"']{4,64}+)["']"""
 _REACH = 70
 
 
@@ -133,6 +143,8 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
         yield from _find_told(text)
         if "|" in text:
             yield from _find_in_tables(text)
+    for pattern in (_NAMED_AFTER, _CONNECTS):
+        yield from ((*it.span(1), "password") for it in re.finditer(pattern, text) if _is_password(it[1]))
     if not re.fullmatch(r"[\w:.|/@#+~-]*+=*+", text, re.ASCII):  # One word alone is an id, as of a session or an item.
         yield from find_nearby(text)
 
@@ -205,17 +217,19 @@ def _find_assigned(text: str) -> Iterator[Find]:
 
 
 def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
+    if name == "PASS" and "=" not in sign:  # A test runner's verdict.
+        return False
     is_directive = name.lower() in ("requirepass", "masterauth")
     if sign.strip() in ("", "(", "|", "->") and not (name.startswith("-") or is_directive):
         # Prose and code look like this too, so the value has to show what it is.
         return looks_random(value.text) or (sort == "password" and looks_chosen(value.text))
+    if name.endswith("_AUTH") and re.fullmatch(r"\w++[/:][^/]++", value.text):  # A user and their password.
+        return _is_password(re.split("[/:]", value.text, maxsplit=1)[1])
     is_field = bool(re.search("(?i)value|default|^>", sign)) or is_directive
     if value.quoted or is_field or (sign == "=" and (name.isupper() or name.startswith("--"))):
         is_variable = name.isupper() and sign == "=" and not sort.startswith("possible") and not value.text.isdigit()
         is_other = _names_a_secret(value.text) or re.search(_SAMPLE, value.text)
         return _is_secret_literal(sort, value.text) or (is_variable and not is_other)
-    if name == "PASS":  # A test runner's verdict.
-        return False
     # A bare word may be code or prose, so it has to look the part.
     stands_alone = value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| ++#| \w++=")
     is_phrase = stands_alone and bool(re.fullmatch(r"[a-z]++(?:-[a-z]++){2,}+", value.text))
@@ -244,6 +258,10 @@ def _is_secret_literal(sort: str, value: str) -> bool:
     if sort == "token":  # Parsers and tokenizers have tokens too, and theirs are words.
         return " " not in value and (looks_made_up(value) or len(value) >= 12)
     return len(value) >= 4 and " " not in value
+
+
+def _is_password(word: str) -> bool:
+    return _is_secret_literal("password", word) and (looks_made_up(word) or _is_plain_password(word, 8))
 
 
 def _names_a_secret(value: str) -> bool:
@@ -279,6 +297,8 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
         return looks_random(value.text) or (is_stated and len(value.text) >= 10 and looks_made_up(value.text))
     if looks_made_up(value.text):
         return True
+    if not link and re.search(_AFTER_A_USER, lead.string[max(lead.start() - _REACH, 0) : lead.start()]):
+        return value.is_followed_by(r"(?m)[.,;]?$") and _is_password(value.text)
     if lead["name"].lower() == "pwd" or not (is_stated or (link and lead["owner"])):
         return False
     if value.quoted or re.fullmatch(r"\d{4,}", value.text):
@@ -308,7 +328,8 @@ def find_nearby(text: str, *, is_wary: bool = False) -> Iterator[Find]:
             continue
         # Its own line, and those that lead up to it with a colon or are all that it follows.
         after = text[word.end() : word.end() + _REACH].partition("\n")[0]
-        is_alone = not after.strip() and re.search(r"(?:\n|\n\w++[,;\t/ ]{1,3})$", before) and _is_password_like(value)
+        is_alone = not after.strip() and re.search(r"(?:\n|\n\w++[,;\t/ ]{1,3})$", before)
+        is_alone = is_alone and (is_random or _is_password_like(value))
         line = f"{before if is_alone else re.split(_NEW_THOUGHT, before)[-1]} {after}"
         if is_uuid:
             is_secret = bool(re.search(rf"{_SPEAKS_OF_KEY}(?: is| was|:)? ++$", before))

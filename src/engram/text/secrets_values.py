@@ -8,7 +8,7 @@ _STAND_IN = r"""(?x)
   | \[[A-Za-z _-]++\] | \\[nrt]
   | (?:~|\.\.?)/ | /[a-z_.-]{2,}+(?:/|$) | /[A-Z][a-z]++/ | [A-Za-z]:\\ | [a-z][a-z0-9+]*+://   # paths and addresses
   | [\w./-]{1,200}\.(?:pem|key|json|txt|env|ya?ml|toml|md|py|ts|js|go|rs)(?::\d++)?$
-  | (?:process\.env|import\.meta|os\.environ|os\.getenv|secrets|env|var|vault|arn)[.:\[(]
+  | !*+(?:process\.env|import\.meta|os\.environ|os\.getenv|secrets|env|var|vault|arn)[.:\[(]
   | (?i:(?:your|insert|replace|enter|example|placeholder|dummy|fake)(?:[ _-]|$))
 """
 _MASK = r"(?i)\.\.\.|…|\*\*\*|•••|xxxx|^x++$|[_-]here$|your[_-]"
@@ -110,4 +110,5 @@ def is_wordless(value: str) -> bool:
 
 def _has_erratic_case(value: str) -> bool:
     """Words in camel case are longer than the runs of one case in a random string."""
-    return len(value) >= 12 and len(re.findall("[a-z][A-Z]", value)) * 5 > len(value)
+    is_dense = len(value) >= 12 and len(re.findall("[a-z][A-Z]", value)) * 5 > len(value)
+    return is_dense and not re.fullmatch(r"[a-z]{2,}+(?:(?=[A-Z]?[a-z]{0,2}[AEIOUaeiouy])[A-Z][a-z]++)++", value)
