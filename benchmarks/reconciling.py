@@ -72,6 +72,15 @@ def outcome(old: str, new: str, unrelated: bytes, question: str | None = None) -
     return Outcome(action, is_remarked, is_tied, result.action != "created", answers)
 
 
+def first_in_one_store(changes: Sequence[dict]) -> int:
+    """Where all the changes meet, a wrong guess can take the first place."""
+    with store() as (memory, _):
+        for side in ("old", "new"):
+            for pair in changes:
+                memory.remember(pair[side])
+        return sum([hit.text for hit in memory.recall(pair["question"])[:1]] == [pair["new"]] for pair in changes)
+
+
 def score_pairs(pairs: Sequence[dict], unrelated: bytes) -> Scores:
     found: dict[str, list[Outcome]] = {"replaces": [], "amends": [], "both": [], "same": [], "extends": []}
     for pair in pairs:
@@ -89,6 +98,7 @@ def score_pairs(pairs: Sequence[dict], unrelated: bytes) -> Scores:
         "partial: remarked on": sum(each.is_remarked for each in parts),
         "changes with a question": len(asked),
         "the new value comes first": sum(each.answers[:1] == ["new"] for each in asked),
+        "the same, with all changes in one store": first_in_one_store([each for each in pairs if "question" in each]),
         "the question finds neither": sum({"old", "new"}.isdisjoint(each.answers) for each in asked),
         "whole changes": len(updates),
         "whole: superseded": sum(each.action == "superseded" for each in updates),

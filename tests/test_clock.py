@@ -80,13 +80,21 @@ def test_a_programs_own_clock_may_skip_months(memory, clock):
 @pytest.mark.parametrize("way", ["by key", "by meaning", "in conversation"])
 def test_what_was_said_last_is_current(memory, clock, days, way):
     for port, leap in ((5001, days), (5002, -days), (5003, 0), (5004, 0)):
-        text = f"The staging database listens on port {port}."
+        text = f"The staging database port is {port}."
         if way == "in conversation":
             memory.log(f"Remember that {text}", session=str(port), role="user")
             memory.curate(only="capture")
         else:
             memory.remember(text, key="port" if way == "by key" else None)
         assert texts(memory.list()) == texts(memory.recall("staging port")) == [text]
+        clock.advance(days=leap, minutes=1)
+
+
+@pytest.mark.one_database
+def test_of_two_that_both_stay_the_one_said_last_comes_first(memory, clock):
+    for port, leap in ((5001, 100), (5002, -100), (5003, 0)):
+        memory.remember(text := f"The staging database listens on port {port}.")
+        assert memory.recall("staging port")[0].text == text
         clock.advance(days=leap, minutes=1)
 
 

@@ -140,6 +140,7 @@ def test_never_log_is_read_as_a_shell_would(engram, open_memory, home, engram_ho
         assert memory.import_transcript(path).turns == 0, name
     client.prompt("Always ask Globex first", cwd=str(home / "clients/pine"))
     client.run("grep Globex ~/journal/today.md")
+    (home / "clients/oak").mkdir(parents=True)
     client.prompt("Fix the parser", cwd=str(home / "clients/oak"))
     assert logged(memory) == ["Fix the parser"]
     (home / "journal").mkdir()

@@ -339,9 +339,16 @@ def test_after_a_change_in_other_words_the_question_gets_the_new_one_first(open_
         Mock HTTP calls with respx | We moved to pytest-httpx for mocks | how do we mock HTTP calls?
         The auth service listens on port 8081 | auth server moved to 9100 | which port does auth listen on?
         Always squash commits | Never squash commits | should I squash commits?
+        Marisol cleans on Fridays for 54 | Marisol is coming on Tuesdays instead | when does Marisol clean?
     """
     for memory, result, old, new, question in in_turn(open_memory, cases):
         assert texts(memory.recall(question)) == [new] + [old] * (not result.replaced)
+
+
+def test_a_guess_that_has_nothing_to_do_with_the_question_comes_second(memory):
+    old, new = (memory.remember(each).memory for each in ("The kiln is fired on Mondays", "We moved payroll to Gusto"))
+    memory.link(new.id, old.id, "follows")
+    assert texts(memory.recall("when is the kiln fired?")) == [old.text, new.text]
 
 
 def test_a_chain_of_changes_leads_to_the_latest_and_a_late_arrival_does_not(memory):

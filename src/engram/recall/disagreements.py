@@ -1,7 +1,7 @@
 """Unsettled disagreements as a reader meets them: remarks on a memory, and pairs kept together in a search."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,9 @@ Ranked = list[tuple[Memory, Found]]
 BESIDE_RIVAL = "beside what it disagrees with"
 _IN_USE = (Status.OPEN, Status.STALE)
 _TIES = (Link.CONTRADICTS, Link.AMENDS, Link.FOLLOWS)
-_QUOTED_CHARS = 120
+_QUOTED_CHARS, _READ_CHARS = 120, 320
+_BEARS_ON_THE_QUESTION = 0.2
+"""What only may be a change needs this cosine with the question to go before its answer."""
 
 
 class _Tied(NamedTuple):
@@ -60,8 +62,11 @@ def outranks(one: Memory, other: Memory) -> bool:
     return other.kind is not Kind.FEEDBACK or one.origin.trust >= other.origin.trust
 
 
-def paired(db: Connection, view: View, where: Where, ranked: Ranked) -> Ranked:
-    """Each hit with those that it is tied to, at its own place: the newer first, unless the scopes decide."""
+def paired(db: Connection, view: View, where: Where, ranked: Ranked, cosine: Callable[[int], float | None]) -> Ranked:
+    """Each hit with those that it is tied to, at its own place: the newer first, unless the scopes decide.
+
+    `cosine` compares a row with the question.
+    """
     if not (tied := _tied(db, view, [memory for memory, _ in ranked], where, _TIES)):
         return ranked
     # What changed a hit may have been changed in its turn.
@@ -82,10 +87,25 @@ def paired(db: Connection, view: View, where: Where, ranked: Ranked) -> Ranked:
         rivals = [(memory, each.memory) for each in near if each.link is Link.CONTRADICTS]
         yielding = {_yielding(*pair) for pair in rivals}
         yielding |= {it.id for it, _ in group.values() if any(gives_way(it, other) for other, _ in group.values())}
+        yielding |= {it.memory.id for it in (*near, *further) if _is_beside_the_point(it, memory, cosine)}
         newest_first = sorted(group.values(), key=lambda it: (it[0].observed_at, it[1].number), reverse=True)
         for pair in sorted(newest_first, key=lambda it: it[0].id in yielding):
             placed.setdefault(pair[0].id, pair)
     return list(placed.values())
+
+
+def _is_beside_the_point(other: _Tied, hit: Memory, cosine: Callable[[int], float | None]) -> bool:
+    """In a full store many guesses are wrong, and must not take the first place from the answer."""
+    if other.link is not Link.FOLLOWS or not _is_later(other, hit):
+        return False
+    if (cosine(other.number) or 1) >= _BEARS_ON_THE_QUESTION:
+        return False
+    from engram.reconcile.contrast import Contrast
+    from engram.reconcile.reading import read
+
+    # The encoder does not know that "Kafka" answers "which queue?", or "swapped mypy for pyright" "which checker?".
+    pair = Contrast(read(hit.text[:_READ_CHARS]), read(other.memory.text[:_READ_CHARS]))
+    return not (pair.of_a_sort or (pair.new.change and pair.shared))
 
 
 def _companions(memory: Memory, tied: dict[str, list[_Tied]], matches: dict[str, Found]) -> list[_Tied]:

@@ -71,7 +71,7 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
                 _credit_kind(search, word, kinds[id(word)])
         ranked = ranked or _ranked(search, selection, _relevant(search, allowed, period, limit), period)
         ranked = [each for each in ranked if not _means_another_day(search, *each, period)][:limit]
-        ranked = paired(search.db, search.view, selection.where(search.view), ranked)[:limit]
+        ranked = paired(search.db, search.view, selection.where(search.view), ranked, search.cosine_of)[:limit]
         missing = unmentioned(search, [found.number for _, found in ranked]) if ranked else ()
         hits = [
             Hit(

@@ -63,6 +63,13 @@ class Search:
         scores: Floats = np.einsum("w,wp->p", self.weights, by_word)
         return scores
 
+    def cosine_of(self, item: int) -> float | None:
+        """With the item's opening, or None if either has no vector."""
+        if self._encoded is None or self.encoder is None:
+            return None
+        stored = passages.opening_vectors(self.db, self.corpus, self.encoder.identity, [item])
+        return float(bits.unit_vectors([stored[item]])[0] @ self._encoded[0]) if stored else None
+
     def pool(self, allowed: Mask, limit: int) -> Positions:
         """The candidates: nearest in meaning, or best by keywords as typed or as corrected."""
         size = max(self.ctx.settings.search.nearest, 2 * limit)

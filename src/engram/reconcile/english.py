@@ -81,6 +81,7 @@ CHANGE = _any_of(
     r"|discontinu|sunsett?|terminat|dissolv|disband|suspend|paus|resum|reopen|reinstat|restor|rescind|overturn|scratch"
     r"|consolidat|outsourc|rehom|uninstall|unsubscrib|flipp|amend|adjust|correct|shelv|binn|junk|graduat|divorc)ed"
     r"|withdr(?:ew|awn)|shr[au]nk|grew to|rose to|fell (?:to|through)|(?:switching|moving|changing) (?:over )?to"
+    r"|(?:is|are|we're) (?:replacing|dropping|leaving|retiring|ditching|swapping)"
     r"|(?:switch|mov|migrat|chang|renam|replac|upgrad|downgrad|bump|rais|lower|reduc|increas|decreas|extend|shorten"
     r"|reschedul|postpon|relocat|transferr|promot|revis|revers|revert|swapp|dropp|ditch|stopp|cancell?|remov|retir"
     r"|deprecat|abandon|revok|delay|slipp|shift|doubl|halv|scal|trad|resign|appoint|supersed|renew|port|convert"

@@ -20,7 +20,9 @@ _OPENING = 400
 _CLAIMS_COMPARED = 2
 _OUTRIGHT = 0.9
 _AKIN = 0.42
-_PLAIN_TERMS = 6
+_ON_TOPIC = 0.4
+_PLAIN_TERMS, _REPORT_TERMS = 6, 9
+_STATES_THE_PRESENT = frozenset({"now", "nowadays", "since", "currently", "days"})
 
 
 class Relation(StrEnum):
@@ -187,6 +189,8 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     old = pair.old
     if pair.of_a_sort and pair.new.change and pair.focus == 1:
         return True
+    if _announces_news_of(pair, similarity):
+        return True
     is_named = any(term.key in pair.shared and not term.light and term.word not in old.cues for term in old.terms)
     is_plain = len(old.terms) <= _PLAIN_TERMS and not old.negative and not any(term.clause for term in old.terms)
     if not (is_named or is_plain or (similarity or 0) >= _AKIN):
@@ -205,6 +209,14 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     if is_swap and pair.old.subject and not pair.many_valued and (similarity or 0) >= limits.look_closer:
         return True
     return (is_near or len(pair.shared) > 1) and odds.replaces * pair.focus >= limits.conflicts
+
+
+def _announces_news_of(pair: Contrast, similarity: float | None) -> bool:
+    """A short report that something has changed, on the topic of the old statement, whatever its words."""
+    new = pair.new
+    is_report = new.change or (new.recency and not pair.old.past and not _STATES_THE_PRESENT.isdisjoint(new.words))
+    is_on_topic = (similarity or 0) >= _ON_TOPIC or (new.change and len(pair.shared) > 1)
+    return is_report and is_on_topic and not new.addition and len(new.terms) <= _REPORT_TERMS
 
 
 class _Note(NamedTuple):

@@ -328,8 +328,8 @@ def find_nearby(text: str, *, is_wary: bool = False) -> Iterator[Find]:
             continue
         # Its own line, and those that lead up to it with a colon or are all that it follows.
         after = text[word.end() : word.end() + _REACH].partition("\n")[0]
-        is_alone = not after.strip() and re.search(r"(?:\n|\n\w++[,;\t/ ]{1,3})$", before)
-        is_alone = is_alone and (is_random or _is_password_like(value))
+        has_own_line = not after.strip() and re.search(r"(?:\n|\n\w++[,;\t/ ]{1,3})$", before)
+        is_alone = has_own_line and (is_random or _is_password_like(value))
         line = f"{before if is_alone else re.split(_NEW_THOUGHT, before)[-1]} {after}"
         if is_uuid:
             is_secret = bool(re.search(rf"{_SPEAKS_OF_KEY}(?: is| was|:)? ++$", before))

@@ -112,6 +112,7 @@ class Reconciler:
         if plan.action is Action.DUPLICATE:
             holder = fold(self._ctx, self._db, self._versions, new.memory, plan.earlier[0], plan.reason)
             return Remembered(memory=holder, action=Action.DUPLICATE)
+        new = said_last(self._ctx, new, [tie.other for tie in plan.ties])
         result = self._succeed(new, plan) if plan.earlier else self.placer.create(new)
         stored = result.memory
         if stored.status not in IN_USE:
