@@ -48,6 +48,8 @@ class Heard:
     """For the user, who had to repeat a rule that the agent was given: how to make it a guard."""
     may_teach: bool = False
     """Whether the prompt is worth reading before the gate is due."""
+    is_declared: bool = False
+    """Whether the user said that it is to last, and so expects a notice."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,7 @@ class Chores:
         self._stored = threading.Condition()
         self._unembedded: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._untaught: queue.Queue[str] = queue.Queue()
-        self._is_awaited = threading.Event()
+        self._is_awaited, self._owes_notice = threading.Event(), False
         self._last_fault: dict[str, str] = {}
         self._verifier = Verifier(memory.settings.verify)
         self._callers = Callers(memory.settings.user)
@@ -59,15 +59,17 @@ class Chores:
         with self._stored:
             self._stored.wait_for(lambda: not os.path.exists(path), seconds)  # noqa: PTH110
 
-    def learn_soon(self, agent: str) -> None:
+    def learn_soon(self, agent: str, is_declared: bool) -> None:
         """While the model works on the prompt, so that the notice is ready with its reply."""
         if "capture" not in self._memory.settings.jobs.off:
+            self._owes_notice |= is_declared
             self._untaught.put(agent)
 
-    def wait_until_learned(self, seconds: float) -> None:
-        """A reply seldom comes so soon that there is anything to wait for."""
+    def wait_until_learned(self, seconds: float, *, is_reply: bool) -> None:
+        """Only within a second of a prompt is there anything to wait for. A reply waits only for a declared rule."""
         with self._untaught.all_tasks_done:
-            if self._untaught.unfinished_tasks:
+            is_owed, self._owes_notice = self._owes_notice, False
+            if self._untaught.unfinished_tasks and (is_owed or not is_reply):
                 self._is_awaited.set()
                 self._untaught.all_tasks_done.wait(seconds)
 

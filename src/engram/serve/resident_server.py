@@ -44,7 +44,7 @@ class Resident:
         self._installed = _installed()
         self._memory = Engram(store=link.store, project=None, settings=without_retries(load_settings()))
         self._opened = _identity(link.store)
-        self._handler = Handler(self._memory, lambda agent: self._chores.learn_soon(agent))
+        self._handler = Handler(self._memory, lambda agent, is_declared: self._chores.learn_soon(agent, is_declared))
         self._chores: Chores = Chores(self._memory, self._handler)
         self._started_at = system_clock()
         self._changed = threading.Condition()
@@ -129,7 +129,7 @@ class Resident:
             if spooled := self._handler.keep(event):
                 self._chores.store_soon()
             if event.moment in (Moment.START, Moment.REPLY):
-                self._chores.wait_until_learned(_LEARNING_SECONDS)
+                self._chores.wait_until_learned(_LEARNING_SECONDS, is_reply=event.moment is Moment.REPLY)
             answer = self._handler.answer(event)
             self._chores.verify_soon(event.sender)
             if spooled:

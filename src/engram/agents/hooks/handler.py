@@ -33,7 +33,7 @@ _CONNECT_SECONDS = 1.0
 
 
 class Handler:
-    def __init__(self, memory: Engram, learn_soon: Callable[[str], None] = lambda agent: None) -> None:
+    def __init__(self, memory: Engram, learn_soon: Callable[[str, bool], None] = lambda *_: None) -> None:
         self._memory, self._learn_soon = memory, learn_soon
         self._settings = memory.settings.hooks
         self._callers = Callers(memory.settings.user)
@@ -151,7 +151,7 @@ class Handler:
             return "", ""
         heard = memory.heed(redact(event.prompt)[0], session=event.session, given=given.memories)
         if heard.may_teach:
-            self._learn_soon(event.sender.agent)
+            self._learn_soon(event.sender.agent, heard.is_declared)
         line, offer = heard.line * (given.lines < _MOST_LINES), heard.offer * (given.offers < _MOST_LINES)
         given.lines, given.offers = given.lines + bool(line), given.offers + bool(offer)
         return line and framed(line), offer

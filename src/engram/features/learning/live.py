@@ -53,7 +53,7 @@ def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
         latest = turns.select(db, view.turns().also("t.session = ?", session), "t.seq DESC", 2)
     earlier = [each for each in latest if (each.role, each.text) != (Role.USER, prompt.strip())][:1]
     if answer := answer_in(turn, earlier):
-        return Heard(may_teach=answer.is_declared_lasting)
+        return Heard(may_teach=answer.is_declared_lasting, is_declared=answer.is_declared_lasting)
     is_correction = may_teach and (is_declared or was_corrected(turn, earlier))
     asked = [it for it in found if is_correction or (found[it].way >= grouping.CLEAR_WAY and grouping.may_recur(it))]
     line, offer = _repeat(ctx, sorted(asked, key=lambda text: -found[text].way)[:2], session, given)
@@ -63,7 +63,7 @@ def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
         if is_declared or found[best].lesson >= _WORTH_A_LINE:
             quote = clip(next((each.text for each in said if best in each.text), best), _QUOTE_CHARS)
             line = f"The user is correcting you: “{quote}”. If that holds beyond this task, {_SAVE.format('')}"
-    return Heard(line=line or "", offer=offer, may_teach=may_teach)
+    return Heard(line=line or "", offer=offer, may_teach=may_teach, is_declared=is_declared)
 
 
 def _repeat(ctx: Context, asked: list[str], session: str, given: list[str]) -> tuple[str | None, str]:

@@ -1,6 +1,7 @@
 """The sentences and requests in what the user typed, and what their wording alone shows."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from engram.text.shape import one_line, sentences
@@ -186,10 +187,12 @@ def gist(request: str) -> str:
     return request.strip(" .!?").replace("@", "")
 
 
+@lru_cache(4096)
 def is_request(text: str) -> bool:
     return any(map(is_verb, gist(text).split()[:1])) or bool(_REQUESTS.search(text))
 
 
+@lru_cache(4096)
 def forbids(request: str) -> bool:
     return bool(_FORBIDS.match(gist(request)))
 
