@@ -59,7 +59,8 @@ _ASSIGNMENT = (
     rf"(?:{_QUOTE})?[\s,{{]{{1,60}}+(?:(?:type|sensitive|description) *+=[^\n]{{1,120}}+\s++){{0,3}}"
     rf"(?:{_QUOTE})?(?:Parameter)?(?:[Vv]alue|default)"
     rf"(?:{_QUOTE})? *+[:=] *+"
-    rf"|{_QUOTE}, ?(?={_QUOTE}[^\s\"']{{1,200}}+{_QUOTE} ?\))|\((?={_QUOTE})|>(?=[^<>\s]{{1,200}}+</)"
+    rf"|{_QUOTE}, ?(?={_QUOTE}[^\s\"']{{1,200}}+{_QUOTE} ?\))|\((?={_QUOTE})|\"?>(?=[^<>\s]{{1,200}}+</)"
+    rf"|</key>\s{{0,40}}+<string>|{_QUOTE}\)\.(?:fill|type|send_keys)\((?={_QUOTE})"
     rf"|(?:{_QUOTE}\]?|\*\*|`)?(?:: ?&?(?:str|string|String) ?(?==))?[ \t]{{0,40}}+"
     r"(?:(?:\|\||\?\?)(?= ?[\"'])|:=|=>|->|\?=|=(?!=)|:-(?=\w)|:(?!:)|：|\|(?!\|))"
     r"(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][-+]?\r?\n[ \t]++"
@@ -128,11 +129,15 @@ _SETS_PASSWORD = r"""(?:\s(?:-p|-P|-pw|-w) |[\s;]/?[pP]:)["']?$"""
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _NEW_THOUGHT = r"(?<![:\n])\n"
 _NAMED_AFTER = (
-    r"""(?i)(?<!\w)["'`]([^\s"'`]{4,64}+)["'`] (?:as|is|for) (?:the|my|our|your) (?:\w++ )?pass(?:word|phrase)"""
+    r"""(?i)(?:(?<!\w)["'`]|\buse )([^\s"'`]{4,64}+)["'`]?"""
+    r" (?:as|is|for) (?:the|my|our|your) (?:\w++ )?pass(?:word|phrase)"
 )
 _AFTER_A_USER = r"(?i)(?:\b(?:user(?:name)?|login):? \S{1,40}+ (?:and |/ )?|\w, )$"
-# A host, a user and a password, as arguments.
-_CONNECTS = r"""(?i)(?:mysqli|connect|connection|ftp|pdo)\((?:["'][^"'\n]{1,200}+["'], ?){2}["']([^\s"']{4,64}+)["']"""
+# The argument after a host and a user, or after a token's payload.
+_IN_A_CALL = (
+    r"""(?i)(?:(?:mysqli|connect|connection|ftp|pdo)\((?:(?:["'][^"'\n]{1,200}+["']|\$?\w{1,40}+), ?){2}"""
+    r"""|jwt\.(?:sign|verify|encode|decode)\((?:\{[^{}]{0,200}+\}|\w{1,40}+), ?)["']([^\s"']{4,64}+)["']"""
+)
 _REACH = 70
 
 
@@ -143,7 +148,7 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
         yield from _find_told(text)
         if "|" in text:
             yield from _find_in_tables(text)
-    for pattern in (_NAMED_AFTER, _CONNECTS):
+    for pattern in (_NAMED_AFTER, _IN_A_CALL):
         yield from ((*it.span(1), "password") for it in re.finditer(pattern, text) if _is_password(it[1]))
     if not re.fullmatch(r"[\w:.|/@#+~-]*+=*+", text, re.ASCII):  # One word alone is an id, as of a session or an item.
         yield from find_nearby(text)
@@ -222,10 +227,11 @@ def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
     is_directive = name.lower() in ("requirepass", "masterauth")
     if sign.strip() in ("", "(", "|", "->") and not (name.startswith("-") or is_directive):
         # Prose and code look like this too, so the value has to show what it is.
-        return looks_random(value.text) or (sort == "password" and looks_chosen(value.text))
+        is_made_up = value.quoted and "password" in sort and " " not in value.text and looks_made_up(value.text)
+        return looks_random(value.text) or is_made_up or (sort == "password" and looks_chosen(value.text))
     if name.endswith("_AUTH") and re.fullmatch(r"\w++[/:][^/]++", value.text):  # A user and their password.
         return _is_password(re.split("[/:]", value.text, maxsplit=1)[1])
-    is_field = bool(re.search("(?i)value|default|^>", sign)) or is_directive
+    is_field = bool(re.search('(?i)value|default|^"?>|<string>', sign)) or is_directive
     if value.quoted or is_field or (sign == "=" and (name.isupper() or name.startswith("--"))):
         is_variable = name.isupper() and sign == "=" and not sort.startswith("possible") and not value.text.isdigit()
         is_other = _names_a_secret(value.text) or re.search(_SAMPLE, value.text)
