@@ -12,6 +12,7 @@ from engram.files.decode import read_text
 from engram.files.jsonl import read_jsonl
 from engram.files.markdown import read_markdown
 from engram.files.reader import read_file
+from engram.text.secrets import redact
 
 
 def fields_of(markdown):
@@ -162,7 +163,7 @@ def test_no_line_of_a_real_instruction_file_is_lost_unreported(shared_dir):
         skipped = {each.line for each in read_markdown(source).skipped}
         rest = "\n".join(line for number, line in enumerate(source.split("\n"), 1) if number not in skipped)
         body = re.sub(r"(?s)<!--.*?-->|\A---.*?\n---", "", rest)
-        for line in body.lower().split("\n"):
+        for line in redact(body)[0].lower().split("\n"):
             assert line.startswith("#") or set(re.findall(r"\b[a-z]{3,}\b", line)) <= kept, line
 
 
