@@ -345,6 +345,14 @@ def test_after_a_change_in_other_words_the_question_gets_the_new_one_first(open_
         assert texts(memory.recall(question)) == [new] + [old] * (not result.replaced)
 
 
+def test_a_change_to_one_of_many_like_things_leaves_the_others_first(memory):
+    ports = {"search worker": 3905, "catalog worker": 5813, "catalog importer": 3291, "refund gateway": 7499}
+    for number, (service, port) in enumerate(ports.items()):
+        memory.remember(f"The {service} {'now ' * bool(number)}listens on port {port}")
+    for service, port in ports.items():
+        assert str(port) in memory.recall(f"Which port does the {service} listen on?")[0].text
+
+
 def test_a_guess_that_has_nothing_to_do_with_the_question_comes_second(memory):
     old, new = (memory.remember(each).memory for each in ("The kiln is fired on Mondays", "We moved payroll to Gusto"))
     memory.link(new.id, old.id, "follows")

@@ -186,6 +186,8 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     """The network misses most what is told in other words, or touches one part of several, so those need less."""
     if not pair.lost and not pair.gained:
         return len(pair.shared) > 1
+    if _is_another_case(pair):
+        return False
     old = pair.old
     if pair.of_a_sort and pair.new.change and pair.focus == 1:
         return True
@@ -209,6 +211,14 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     if is_swap and pair.old.subject and not pair.many_valued and (similarity or 0) >= limits.look_closer:
         return True
     return (is_near or len(pair.shared) > 1) and odds.replaces * pair.focus >= limits.conflicts
+
+
+def _is_another_case(pair: Contrast) -> bool:
+    """One frame with two places filled otherwise, as when another service listens on another port."""
+    has_one_frame = pair.old.verb == pair.new.verb and len(pair.shared) > 1
+    sides = (pair.lost, pair.gained)
+    other_value = all(any(not term.subject and term.word not in pair.new.cues for term in side) for side in sides)
+    return has_one_frame and ((pair.other_subject and other_value) or (len(pair.swaps) > 1 and not pair.new.change))
 
 
 def _announces_news_of(pair: Contrast, similarity: float | None) -> bool:

@@ -41,7 +41,7 @@ _OPTION = (
 _HOPELESS = 0.02
 _FEW_SENTENCES = 4
 _STATEMENT_CHARS = 500
-_ANSWER_CHANCE, _LIKELY_LESSON = 0.4, 0.6
+_ANSWER_CHANCE, _LIKELY_LESSON, _LASTING_BAN = 0.4, 0.6, 0.35
 
 
 class Statement(NamedTuple):
@@ -106,7 +106,10 @@ class Reader:
             least = caution + (settings.sure_in_report if is_busy or sentence.is_order else settings.sure)
             is_declared, weighed = sentence.is_declared_lasting, self.chances(sentence.text, prompt_chars)
             confidence = settings.outright if is_declared else round(min(weighed.lasting, weighed.lesson), 2)
-            if sentence.sounds_binding and (weighed.lesson >= _LIKELY_LESSON or confidence >= settings.sure):
+            is_ban = wording.forbids(sentence.text) and confidence >= _LASTING_BAN and weighed.lesson >= _LIKELY_LESSON
+            if is_ban or (
+                sentence.sounds_binding and (weighed.lesson >= _LIKELY_LESSON or confidence >= settings.sure)
+            ):
                 confidence = max(confidence, least)
             if is_declared or (confidence >= least and not sentence.is_fragment):
                 is_rule = is_declared and not sentence.is_to_remember

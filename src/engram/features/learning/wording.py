@@ -41,6 +41,7 @@ _FROM_NOW_ON = _pattern(
 _BINDS = _pattern(
     r"\b(?:should|must) (?:never|always)\b|(?:\bnot|n't) .{0,40}\bever\b|^we (?:must not|never|always|only)\b"
     r"|^(?:stop|quit) \w+ing\b|^(?:always|never) (?!\w+(?:ed|en|ing|s)\b|mind\b|again\b)"
+    r"|^we(?:'ve| have)? (?:decided|chose|chosen|agreed|picked|went with|settled on) .{3,300}\bbecause\b"
 )
 _FORBIDS = _pattern(
     r"(?:(?:we|you) )?(?:don'?t(?! we| you)|do not|never|no|not|stop|quit|skip|avoid|\w+n't(?! we| you))\b"
@@ -111,7 +112,7 @@ class Sentence(NamedTuple):
 
     @property
     def sounds_binding(self) -> bool:
-        """It is worded as a rule, as the description of a feature often is too."""
+        """It is worded as a rule or a reasoned decision, as the description of a feature often is too."""
         return bool(_BINDS.search(self.text))
 
     @property
