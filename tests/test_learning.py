@@ -379,3 +379,13 @@ def test_earlier_captures_are_judged_again_in_one_step_that_undo_takes_back(open
     memory.undo()
     memory.curate()
     assert set(texts(memory.list())) == {RULE, *junk[1:], habit}
+
+
+@pytest.mark.usefixtures("model")
+def test_a_reasoned_decision_and_a_ban_are_kept_amid_tool_calls(memory):
+    said = ["We chose Consul for the feature flags, because redeploying was slow.", "Don't mock the database in tests."]
+    memory.log("Edit src/flags.py", session="s1", role="tool")
+    for text in said:
+        memory.log(text, session="s1")
+    memory.curate(only="capture")
+    assert sorted(each.text for each in memory.list()) == sorted(said)

@@ -106,7 +106,7 @@ class Reader:
             least = caution + (settings.sure_in_report if is_busy or sentence.is_order else settings.sure)
             is_declared, weighed = sentence.is_declared_lasting, self.chances(sentence.text, prompt_chars)
             confidence = settings.outright if is_declared else round(min(weighed.lasting, weighed.lesson), 2)
-            is_ban = wording.forbids(sentence.text) and confidence >= _LASTING_BAN and weighed.lesson >= _LIKELY_LESSON
+            is_ban = sentence.is_ban and confidence >= _LASTING_BAN and weighed.lesson >= _LIKELY_LESSON
             if is_ban or (
                 sentence.sounds_binding and (weighed.lesson >= _LIKELY_LESSON or confidence >= settings.sure)
             ):

@@ -116,6 +116,10 @@ class Sentence(NamedTuple):
         return bool(_BINDS.search(self.text))
 
     @property
+    def is_ban(self) -> bool:
+        return self.text.lower().startswith(("don't ", "do not "))
+
+    @property
     def leans_back(self) -> bool:
         return bool(_LEANS_BACK.match(self.text))
 
