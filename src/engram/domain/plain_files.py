@@ -118,7 +118,7 @@ def _expanded(folder: str) -> list[str]:
     import re
 
     unknown = re.sub(r"\$\w+|\$\{\w+\}", lambda name: "*" if name.start() else f"{os.sep}**", folder)
-    if not (choice := re.search(r"\{([^{}]*,[^{}]*)\}", unknown)):
+    if not (choice := re.search(r"\{([^{},]*+,[^{}]*+)\}", unknown)):
         return [folder, unknown]
     return [each for word in choice[1].split(",") for each in _expanded(unknown.replace(choice[0], word, 1))]
 

@@ -32,7 +32,7 @@ _WEIGHED = re.compile(
     r"|(?:what|things) (?:we (?:tried|rejected)|(?:that )?did(?: not|n['’]t) work))"
 )
 _SIDE = r"(?:pros?|cons?|(?:dis)?advantages|drawbacks|[du]\w{1,3}sides|strengths|weaknesses|arguments (?:for|against))"
-_PROS_AND_CONS = re.compile(rf"(?i)[\W\d]*+{_SIDE}(?: ?(?:and|&|/) ?{_SIDE})?(?: of .*)?\W*+")
+_PROS_AND_CONS = re.compile(rf"(?i)[\W\d]*+{_SIDE}(?: ?(?:and|&|/) ?{_SIDE})?(?: of .*+)?\W*+")
 _SET_APART = re.compile(
     rf"(?i){_VERDICT.format(_OUTDATED)}"
     r"|^[\W\d]*+(?:(?:option|alternative|approach) #?(?:\d++|[a-z])\b|(?:option|alternative):"

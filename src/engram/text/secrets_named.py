@@ -48,9 +48,8 @@ _ABOUT = (
     r"|var|enabled?|required|error|message|hint|prompt|placeholder|input|reset|manager|provider|store|version|format"
     r"|algorithm|stdin|command|cmd|usage|budget|address|fingerprint|authentication|encryption|strength|rules?)s?\b"
 )
-_WHICH = (
-    r"(?:prod\w*|stag\w+|dev\w*|test|qa|live|local|old|new|current|value|string|data|base|b|plain|raw|confirm\w*|v| )*"
-)
+_WHICH = r"(?:prod\w*+|stag\w++|dev\w*+|test|qa|live|local|old|new|current|value|string|data"
+    r"|base|b|plain|raw|confirm\w*+|v| )*+"
 
 _QUOTE = r"""\\{0,3}["']"""
 _ASSIGNMENT = (
@@ -237,7 +236,7 @@ def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
         is_other = _names_a_secret(value.text) or re.search(_SAMPLE, value.text)
         return _is_secret_literal(sort, value.text) or (is_variable and not is_other)
     # A bare word may be code or prose, so it has to look the part.
-    stands_alone = value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| ++#| \w++=")
+    stands_alone = value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| {1,80}+#| \w++=")
     is_phrase = stands_alone and bool(re.fullmatch(r"[a-z]++(?:-[a-z]++){2,}+", value.text))
     if name.lower() in ("pass", "pw") and stands_alone and _is_plain_password(value.text, 8):
         return True

@@ -103,7 +103,9 @@ def is_unmistakable(value: str) -> bool:
 def is_wordless(value: str) -> bool:
     """Mixed case, and little of it in pieces that could be words."""
     words = (
-        each for each in re.findall(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z])", value) if re.search("(?i)[aeiou]", each)
+        each
+        for each in re.findall(r"[A-Z]?[a-z]{3,}+|(?<![A-Z])[A-Z]{4,}+(?![a-z])", value)
+        if re.search("(?i)[aeiou]", each)
     )
     return len(re.findall(r"[a-z\d][A-Z]", value)) >= 3 and sum(map(len, words)) < 0.62 * len(value)
 

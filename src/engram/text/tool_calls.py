@@ -29,7 +29,9 @@ _EDITOR, _SHELL = re.compile(r"(?i)edit|write|patch|replace|delete|move"), re.co
 _REFUSAL = re.compile(
     r"The user doesn't want to proceed with this tool use\.[^\n]{0,200} the user said:\n(.+)", re.DOTALL
 )
-_ANSWER = re.compile(r'(?:: |, )"([^\n]{1,500}?)"="([^\n]{1,2000}?)"(?=, "| user notes:| selected |\. You can now)')
+_ANSWER = re.compile(
+    r'(?:: |, )"((?:(?!"=")[^\n]){1,500}+)"="((?:(?!"=")[^\n]){1,2000}?)"(?=, "| user notes:| selected |\. You can now)'
+)
 _SUBJECT_CHARS, _FAILURE_CHARS, _READ_CHARS = 400, 400, 16_000
 _MOST_PATHS = 50
 

@@ -76,7 +76,7 @@ _OF_THE_MOMENT = re.compile(
 _HERE = re.compile(
     r"\b(?:(?:this|that|these|those)\b(?! (?:is|are|was|week|month|year|morning))|here\b|for now\b"
     r"|(?:in|for|on) (?:the|our) (?:[\w-]++ )?(?:repo|repository|project|codebase|service|app|module|package)\b)"
-    r"|(?<![\w/])[\w.-]++/[\w./-]*\.\w",
+    r"|(?<![\w/.-])[\w.-]++/[\w./-]{0,200}\.\w",
     re.IGNORECASE,
 )
 _THIS_PROJECT = re.compile(r"\bthis (?:repo|repository|project|codebase|service|app|package)\b", re.IGNORECASE)

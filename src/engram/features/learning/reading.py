@@ -26,12 +26,12 @@ from engram.text.typed import is_off_the_record
 # Its words name a memory to erase or to show, or the agent is saving them already.
 _OWN_COMMAND = re.compile(r"\s*[/$](?:mcp__)?engram[:_-]")
 _PICK = re.compile(
-    r"(?:(?:ok(?:ay)?|fine|yes|yeah|sure|then|let'?s|do|go|with|use|option|approach|number)\b[ ,.#]*)*"
-    r"(?P<label>[a-f1-9])\b[ ,.!]*(?:then|please|pls)?[ ,.!]*(?P<rest>from now on|always)?\W*",
+    r"(?:(?:ok(?:ay)?|fine|yes|yeah|sure|then|let'?s|do|go|with|use|option|approach|number)\b[ ,.#]*+)*+"
+    r"(?P<label>[a-f1-9])\b[ ,.!]*+(?:then|please|pls)?[ ,.!]*+(?P<rest>from now on|always)?\W*+",
     re.IGNORECASE,
 )
 _YES = re.compile(
-    r"(?:y|yes|yeah|yep|sure|ok(?:ay)?)\b[ ,.!]*(?:please|pls|do)?[ ,.!]*(?P<rest>from now on|always)?\W*", re.I
+    r"(?:y|yes|yeah|yep|sure|ok(?:ay)?)\b[ ,.!]*+(?:please|pls|do)?[ ,.!]*+(?P<rest>from now on|always)?\W*+", re.I
 )
 _PROPOSAL = re.compile(r"(?:should|shall) (?:i|we) |(?:do you want|would you like|want) me to ", re.IGNORECASE)
 _OPTION = (

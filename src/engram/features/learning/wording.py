@@ -23,7 +23,7 @@ _LEAD = _pattern(
     r"|right|heads up|finally|for context|for the record|one more thing|note|keep in mind|just so you know)"
     r"(?:[,:!]| that) )+"
 )
-_TAIL = _pattern(r"(?:,? (?:btw|by the way|fyi|lol))?[ ,;]*+(?:\.{2,}+)?$")
+_TAIL = _pattern(r"(?:,? (?:btw|by the way|fyi|lol))?[ ,;]{0,8}+(?:\.{2,8}+)?$")
 # "Remember that bug we had" only calls something to mind.
 _TO_REMEMBER = _pattern(
     r"(?:please,? |(?:can|could) you (?:please )?)?(?:(?:remember(?: this)?|(?:don't|do not) forget)"
@@ -80,7 +80,7 @@ _POINTS = _pattern(
     r"|th(?:is|at) (?:one|way)|option \w\b|(?:above|below)\W*$)"
 )
 _CLAUSE_BREAK = _pattern(
-    r"(?:[,;]| [-–—+&]|(?= (?:and|then|also|but) ))(?: (?:and|then|also|but))*+ (?=(?:pl(?:s|ease) )?([a-z']+))"
+    r"(?:[,;]| [-–—+&]|(?= (?:and|then|also|but) ))(?: (?:and|then|also|but)){0,4}+ (?=(?:pl(?:s|ease) )?([a-z']+))"
 )
 _VERBS_OF_WORK = {"ensure", "verify", "consult", "research", "rebase", "seek", "involve", "plan", "test", "build"}
 _VERBS_OF_WORK |= {"think", "work", "start", "say", "reply", "respond", "prefer", "sync", "retry", "stop", "try"}

@@ -22,7 +22,7 @@ _COMPLAINT = re.compile(
     r"|timed out|already|exceeded|locked|\bno\b(?!-)|not\b|n't\b)|\b[A-Z]{5}"
 )
 _CODE = re.compile(r"\b(?:E(?:CONN|ADDR|ACCES|PERM|MFILE|NOSPC|RESOLVE|TIMED)[A-Z]*|ERR_[A-Z_]+|[A-Z]{1,4}\d{4})\b")
-_QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”""")
+_QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|“([^“”\n]+)”""")
 _COMMONPLACE = STOP_WORDS | set(
     re.findall(
         r"\w+",
