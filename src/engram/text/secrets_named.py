@@ -48,8 +48,10 @@ _ABOUT = (
     r"|var|enabled?|required|error|message|hint|prompt|placeholder|input|reset|manager|provider|store|version|format"
     r"|algorithm|stdin|command|cmd|usage|budget|address|fingerprint|authentication|encryption|strength|rules?)s?\b"
 )
-_WHICH = r"(?:prod\w*+|stag\w++|dev\w*+|test|qa|live|local|old|new|current|value|string|data"
+_WHICH = (
+    r"(?:prod\w*+|stag\w++|dev\w*+|test|qa|live|local|old|new|current|value|string|data"
     r"|base|b|plain|raw|confirm\w*+|v| )*+"
+)
 
 _QUOTE = r"""\\{0,3}["']"""
 _ASSIGNMENT = (
