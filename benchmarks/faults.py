@@ -24,7 +24,7 @@ from pathlib import Path
 
 from benchmarks.serving import ServerProcess
 from engram import Engram
-from engram.domain.settings import ClientSettings, Settings
+from engram.core.settings import ClientSettings, Settings
 from scripts import test_servers
 
 _PATIENT = replace(Settings(), client=ClientSettings(retry_seconds=120, connect_seconds=30))

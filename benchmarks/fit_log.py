@@ -10,7 +10,7 @@ from benchmarks import locomo, longmemeval
 from benchmarks.common import Question, add_shared_options
 from benchmarks.stores import scratch_home
 from engram import Engram
-from engram.domain.tuning import LogSettings
+from engram.core.tuning import LogSettings
 
 SIGNALS = [each.name for each in fields(LogSettings) if each.name not in ("shortlist", "min_relevance", "speaker_word")]
 CURRENT = np.array([getattr(LogSettings(), name) for name in SIGNALS])

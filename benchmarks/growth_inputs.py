@@ -86,7 +86,7 @@ def write_transcript(path: Path, turns: int) -> None:
 
 def kept_store(keep: Path, memories: int) -> Path:
     """The folder of a store that is embedded, and whose jobs have nothing left to do."""
-    schema = sorted(each.read_text("utf-8") for each in (files("engram.store") / "migrations").iterdir())
+    schema = sorted(each.read_text("utf-8") for each in (files("engram.db") / "migrations").iterdir())
     folder = keep / f"growth-{memories}-{digest([schema, prose(50, 'memories')])}"
     build_once(folder, lambda partial: _build(partial / "engram.db", memories))
     return folder

@@ -22,7 +22,7 @@ from benchmarks import coding, filler
 from benchmarks.common import Question, Scores, add_shared_options, existing, mean, note, records, table
 from benchmarks.stores import scratch_home
 from engram import Engram
-from engram.agents.health import hook_health
+from engram.hooks.health import hook_health
 from engram.remote import resident
 
 ENGRAM = str(Path(sysconfig.get_path("scripts"), "engram"))

@@ -15,9 +15,9 @@ import psycopg
 import engram
 from benchmarks.soundness import faults_in, snapshot
 from engram import Engram
-from engram.domain.settings import StoreSettings
-from engram.store.opening import open_database
-from engram.store.schema import FORMAT_VERSION
+from engram.core.settings import StoreSettings
+from engram.db.opening import open_database
+from engram.db.schema import FORMAT_VERSION
 
 _BATCH = 5
 

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from benchmarks.kill_jobs import JOBS, Stores, claim
 from engram import Engram
-from engram.store.postgres import PostgresDatabase
-from engram.store.sqlite import SqliteDatabase
+from engram.db.postgres import PostgresDatabase
+from engram.db.sqlite import SqliteDatabase
 
 
 class Worker(socketserver.StreamRequestHandler):

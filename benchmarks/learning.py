@@ -17,7 +17,7 @@ from benchmarks.real_sessions import PEOPLE, Lesson, lessons_of, unpacked, users
 from benchmarks.stores import scratch_home
 from engram import Engram, Kind
 from engram.features.learning import model
-from engram.text.frame import as_typed
+from engram.language.frame import as_typed
 
 SESSIONS_BEFORE_A_REPEAT = {True: 3, False: 1}
 SHARES = {

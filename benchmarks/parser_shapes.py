@@ -9,30 +9,30 @@ from pathlib import Path
 
 from benchmarks.exponents import Family, Read
 from engram import EngramError
-from engram.agents.hooks import payload
-from engram.agents.hooks.spool import Sender
-from engram.agents.setup import block_text
-from engram.agents.setup.jsonc import Dialect, Source
-from engram.agents.setup.textfile import Malformed
-from engram.briefing.wording import plain
-from engram.curate import points
-from engram.domain.kinds import Origin, Role
-from engram.domain.records import Turn
-from engram.domain.settings import HookSettings
-from engram.domain.tuning import SearchSettings
+from engram.core.kinds import Origin, Role
+from engram.core.records import Turn
+from engram.core.settings import HookSettings
+from engram.core.tuning import SearchSettings
+from engram.features.briefing.layout import plain
+from engram.features.exporting.archive import Archive
+from engram.features.importing.claims import read_date
+from engram.features.importing.reader import read_file
+from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning import reading, wording
-from engram.files import properties
-from engram.files.archive import Archive
-from engram.files.dates import read_date
-from engram.files.reader import read_file
-from engram.files.transcripts.reading import Transcript
-from engram.files.vault import notes
-from engram.recall import query
-from engram.reconcile.judge import Statement, judge
-from engram.text import anchors, concerns, conditions, dates, entities, shape, shell, triggers, words, work
-from engram.text.schedules import schedule_of
-from engram.text.secrets import redact
-from engram.write.classify import classify
+from engram.features.rules import check
+from engram.features.summaries import points
+from engram.features.sync import notes as sync_notes
+from engram.hooks import payload
+from engram.hooks.spool import Sender
+from engram.language import anchors, concerns, conditions, dates, entities, shape, shell, triggers, words
+from engram.language.judge.verdict import Statement, judge
+from engram.language.kinds import classify
+from engram.language.secrets import redact
+from engram.language.triggers import schedule_of
+from engram.search import query
+from engram.setup import block_text
+from engram.setup.jsonc import Dialect, Source
+from engram.setup.textfile import Malformed
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 _RUNS = ("a", "1", " ", "\n", " \n", "a§ ", "a§. ", "A", "a.", "a-", "/", "\\", '"', "`", "*", "(", "[", "<", "語")
@@ -75,10 +75,10 @@ def _hook(text: str) -> None:
 
 
 def _vault_note(text: str) -> None:
-    notes.without_traces(text, ["a"])
-    note = properties.read_note(text, "note.md")
-    notes.extra_in(note)
-    notes.links_in(note)
+    sync_notes.without_traces(text, ["a"])
+    note = sync_notes.read_note(text, "note.md")
+    sync_notes.extra_in(note)
+    sync_notes.links_in(note)
     for name in ("title", "why"):
         note.text(name)
 
@@ -168,7 +168,7 @@ _PARSERS: dict[str, tuple[Read, list[Family]]] = {
         _shapes("<<a ", "<<a\n", "'", '"\\', "sudo ", "sh -c ", "a=b ", ("<<", "a", ""), ("<<a\n", "\n", "x")),
     ),
     "plans and diffs": (
-        work.read_work,
+        check.read_work,
         _shapes("--- a\n", "`a§` ", "git a§ ", ("@@ -1 +1 @@\n", "+a§\n", ""), ("diff --git ", "a b/", "")),
     ),
     "paths, names and commands": (_names, _shapes("--aa ", "`a` ", "`a§.py` ", "git push ", "a@", "a::", "Ann ")),

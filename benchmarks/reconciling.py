@@ -18,9 +18,9 @@ from typing import NamedTuple
 from benchmarks import coding
 from benchmarks.common import Scores, existing, mean, records, table
 from engram import Engram, Memory, Remembered
-from engram.files.reader import read_file
-from engram.text.shape import sentences
-from engram.text.typed import typed
+from engram.features.importing.reader import read_file
+from engram.language.shape import sentences
+from engram.language.typed import typed
 
 DATA = Path(__file__).parent / "data"
 FOLDED = ("duplicate", "merged")

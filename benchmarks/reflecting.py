@@ -16,8 +16,8 @@ from benchmarks.learning import Replay, fitted_without, scores_of, weights_at
 from benchmarks.real_sessions import lessons_of, unpacked
 from benchmarks.stores import scratch_home
 from engram import EngramError
-from engram.serve.mcp_tools import Tools
-from engram.text.shape import count_tokens
+from engram.language.shape import count_tokens
+from engram.mcp.tools import Tools
 
 LINES_A_SESSION, REFLECT_EVERY = 2, 5
 

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from contextlib import closing, contextmanager
 
-from engram.domain.kinds import Kind
-from engram.domain.settings import StoreSettings
-from engram.domain.tuning import SearchSettings
-from engram.recall.documents import document_of, passages_of
-from engram.store import memories, turns
-from engram.store.database import Corpus
-from engram.store.opening import open_database
-from engram.store.sqlite import SqliteConnection
-from engram.store.view import Where
-from engram.text.entities import mentions
+from engram.core.kinds import Kind
+from engram.core.settings import StoreSettings
+from engram.core.tuning import SearchSettings
+from engram.db import memories, turns
+from engram.db.database import Corpus
+from engram.db.opening import open_database
+from engram.db.sqlite import SqliteConnection
+from engram.db.view import Where
+from engram.language.entities import mentions
+from engram.search.index import document_of, passages_of
 
 EVERY_ROW = Where("1 = 1")
 # A column, and the column that it names a row of. Both rows belong to one namespace.

@@ -16,7 +16,7 @@ from statistics import median
 from benchmarks.common import Scores, mean, note, table
 from benchmarks.year_script import CORRECTIONS, Day, Script, question_about
 from engram import Engram
-from engram.domain.settings import JobSettings, Settings, UserSettings
+from engram.core.settings import JobSettings, Settings, UserSettings
 
 START = datetime(2025, 1, 1, 9, tzinfo=UTC)
 BUDGET = 2000

@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["engram"]):
     from fuzzing import TARGETS
 
     # Redaction loads its rules on first use.
-    import engram.text.secrets_named  # noqa: F401
+    import engram.language.secret_names  # noqa: F401
 
 
 def main() -> None:

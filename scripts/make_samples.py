@@ -18,8 +18,8 @@ from pathlib import Path
 
 import engram
 from engram import Engram
-from engram.domain.wire import to_json
-from engram.store import schema
+from engram.core.wire import to_json
+from engram.db import schema
 from scripts import test_servers
 
 RELEASED = Path(__file__).parents[1] / "tests" / "released"

@@ -16,9 +16,11 @@ import click
 
 import engram
 from engram.adapters import anthropic, langgraph
-from engram.domain.requests import Filters
-from engram.domain.settings import Settings
-from engram.serve import http, http_schema, mcp_catalog
+from engram.core.requests import Filters
+from engram.core.settings import Settings
+from engram.mcp import catalog
+from engram.server import app
+from engram.server import schema as server_schema
 from scripts.write_reference import contexts
 
 ROOT = Path(__file__).parents[1]
@@ -117,15 +119,15 @@ def _commands():
 
 
 def _tools():
-    for tool in mcp_catalog.TOOLS.values():
+    for tool in catalog.TOOLS.values():
         yield from _schema(f"mcp {tool.name}", tool.listed().input_schema)
 
 
 def _routes():
     with TemporaryDirectory() as folder, engram.Engram(store=Path(folder, "s.db"), settings=Settings()) as memory:
-        for route in http.create_app(memory).routes:
+        for route in app.create_app(memory).routes:
             yield f"route {route.path}", _named(sorted(route.methods - {"HEAD"}))
-    for name, schema in http_schema.document()["components"]["schemas"].items():
+    for name, schema in server_schema.document()["components"]["schemas"].items():
         yield from _schema(f"json {name}", schema)
 
 

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from engram.domain.kinds import Kind
-from engram.write.classify import LEARNED_KINDS, WEIGHT_SCALE, WEIGHTS_FILE, predict
-from engram.write.kind_features import features
+from engram.core.kinds import Kind
+from engram.language.kinds import LEARNED_KINDS, WEIGHT_SCALE, WEIGHTS_FILE, features, predict
 
 Example = tuple[set[str], Kind]
 

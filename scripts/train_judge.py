@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engram.domain.settings import EncoderSettings
-from engram.domain.tuning import JudgeSettings
-from engram.models.provider import EncoderProvider
-from engram.reconcile.contrast import Contrast
-from engram.reconcile.coverage import is_announced
-from engram.reconcile.judge import is_ruled_out, relate
-from engram.reconcile.model import WEIGHTS_FILE, Evidence, Meanings, Network, Odds, Sight, gather, meanings_by
-from engram.reconcile.reading import read
+from engram.core.settings import EncoderSettings
+from engram.core.tuning import JudgeSettings
+from engram.language.judge.contrast import Contrast
+from engram.language.judge.coverage import is_announced
+from engram.language.judge.model import WEIGHTS_FILE, Evidence, Meanings, Network, Odds, Sight, gather, meanings_by
+from engram.language.judge.statements import read
+from engram.language.judge.verdict import is_ruled_out, relate
+from engram.language.provider import EncoderProvider
 
 DATA = Path(__file__).parent / "data"
 FOLDS = 5

@@ -18,12 +18,12 @@ import numpy as np
 
 from benchmarks.common import existing, table
 from benchmarks.real_sessions import PEOPLE, unpacked, users_turns
-from engram.domain.settings import EncoderSettings
+from engram.core.settings import EncoderSettings
+from engram.features.importing.transcripts.claude import prompt_in
 from engram.features.learning.model import DIMENSIONS, SLOTS, WEIGHTS_FILE, Chances, features
 from engram.features.learning.wording import gist, requests_in, sentences_in
-from engram.files.transcripts.claude import prompt_in
-from engram.models.encoder import Encoder
-from engram.models.source import download_model, find_model
+from engram.language.encoder import Encoder
+from engram.language.source import download_model, find_model
 
 DATA = Path(__file__).parent / "data"
 STEPS, LEARNING_RATE = 150, 0.15

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from engram.cli.app import app
-from engram.domain import tuning
-from engram.domain.settings import Settings
-from engram.domain.settings_file import as_literal
+from engram.core import tuning
+from engram.core.settings import Settings
+from engram.core.settings_file import as_literal
 
 DOCS = Path(__file__).parents[1] / "docs"
 COMMANDS = """\

@@ -8,29 +8,28 @@ from pathlib import Path
 import transcript_files
 
 from engram import InvalidInput
-from engram.agents.hooks import payload
-from engram.agents.hooks.spool import Sender
-from engram.agents.setup.jsonc import Dialect, Source
-from engram.agents.setup.textfile import Malformed
-from engram.domain.checks import storable
-from engram.domain.settings import HookSettings
-from engram.domain.tuning import SearchSettings
+from engram.core.checks import storable
+from engram.core.settings import HookSettings
+from engram.core.tuning import SearchSettings
+from engram.features.importing.claims import read_date
+from engram.features.importing.reader import read_file
+from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.wording import sentences_in
-from engram.files import properties
-from engram.files.dates import read_date
-from engram.files.reader import read_file
-from engram.files.transcripts.reading import Transcript
-from engram.files.vault import notes
-from engram.recall.query import parse
-from engram.reconcile.judge import Relation, Statement, judge
-from engram.text import conditions, shape, shell, triggers
-from engram.text.anchors import anchors_in
-from engram.text.concerns import Reach, concerns_of
-from engram.text.demands import demands_of
-from engram.text.entities import mentions
-from engram.text.schedules import schedule_of
-from engram.text.secrets import redact
-from engram.text.work import read_work
+from engram.features.rules.check import read_work
+from engram.features.sync import notes as sync_notes
+from engram.hooks import payload
+from engram.hooks.spool import Sender
+from engram.language import conditions, shape, shell, triggers
+from engram.language.anchors import anchors_in
+from engram.language.concerns import Reach, concerns_of
+from engram.language.demands import demands_of
+from engram.language.entities import mentions
+from engram.language.judge.verdict import Relation, Statement, judge
+from engram.language.secrets import redact
+from engram.language.triggers import schedule_of
+from engram.search.query import parse
+from engram.setup.jsonc import Dialect, Source
+from engram.setup.textfile import Malformed
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 NOISE = "q7Zt4Lm9Xc2Vb8Nk5Rw3Hy6Jd1Fs0Pg4Ua7E"
@@ -218,12 +217,12 @@ def entries(text):
     '---\nid: a\ntitle: "b\\x41"\nwhy: |\n  c\nsteps:\n  - "d"\nrelates:\n  - "[[e/f.md|g]]"\n# h\nmine: [i]\n---\n\nj'
 )
 def vault_notes(text):
-    assert notes.without_traces(text, []) == text
+    assert sync_notes.without_traces(text, []) == text
     try:
-        note = properties.read_note(text, "note.md")
+        note = sync_notes.read_note(text, "note.md")
         assert note.body in text
         assert all(isinstance(note.text(name), str) for name in note.properties)
-        assert all(name in text for _, name in notes.links_in(note))
+        assert all(name in text for _, name in sync_notes.links_in(note))
         assert "steps" not in note.properties or isinstance(note.properties["steps"].items, list)
     except InvalidInput as error:
         assert str(error).startswith("note.md:")

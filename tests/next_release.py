@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 
 import engram
-from engram.store.schema import FORMAT_VERSION
+from engram.db.schema import FORMAT_VERSION
 
 NEXT_FORMAT = FORMAT_VERSION + 1
 MIGRATION = """

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from engram.domain.settings import StoreSettings
-from engram.store.opening import open_database
+from engram.core.settings import StoreSettings
+from engram.db.opening import open_database
 from scripts import test_servers, test_tools
 
 # Only the tables that were written to: each one costs a new file for every index.

@@ -15,11 +15,11 @@ from store_model import WORDINGS, Model, pick, words_in
 import engram
 from benchmarks.soundness import EVERY_ROW, faults_in
 from engram import Ambiguous, Engram, InvalidInput, NotFound
-from engram.domain.kinds import Origin, Status
-from engram.domain.settings import StoreSettings
-from engram.store import memories
-from engram.store.opening import open_database
-from engram.store.tables import shared_tables
+from engram.core.kinds import Origin, Status
+from engram.core.settings import StoreSettings
+from engram.db import memories
+from engram.db.opening import open_database
+from engram.db.tables import shared_tables
 
 AGENTS, PROJECTS, KEYS = ("ann", "bob"), (None, "kiln"), ("port", "rule")
 TABLES = [table for table in shared_tables() if "namespace" in table.columns and "vector" not in table.columns]

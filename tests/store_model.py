@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import product
 
-from engram.domain.kinds import Status
+from engram.core.kinds import Status
 
 _WORD = re.compile(r"zq[b-d][f-t][f-t]x", re.IGNORECASE)
 _WORDS = [f"zq{''.join(letters)}x" for letters in product("bcd", "fghjklmnpt", "fghjklmnpt")]

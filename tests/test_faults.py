@@ -17,12 +17,12 @@ from damaging import doctor, overwrite, sql
 from hooking import Client, eventually, logged
 from isolation import IS_FULL
 from mock_llm import MockLlm
-from test_network import hub  # noqa: F401
+from server.test_network import hub  # noqa: F401
 
 from engram import Engram, StoreUnavailable
-from engram.domain.settings import EncoderSettings
-from engram.domain.settings_file import load_settings
-from engram.models.source import find_model
+from engram.core.settings import EncoderSettings
+from engram.core.settings_file import load_settings
+from engram.language.source import find_model
 from engram.remote import resident
 
 pytestmark = pytest.mark.one_database

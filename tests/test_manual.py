@@ -23,7 +23,7 @@ from isolation import IS_FULL
 from scripted_claude import claude  # noqa: F401
 
 from engram.cli.app import COMMANDS, app
-from engram.domain.settings_file import load_settings
+from engram.core.settings_file import load_settings
 
 pytestmark = pytest.mark.one_database
 

@@ -9,7 +9,7 @@ from checks import texts
 from postgres_fixtures import execute, new_database
 
 import engram
-from engram.store.schema import FORMAT_VERSION
+from engram.db.schema import FORMAT_VERSION
 from scripts import make_samples, pin_interface
 from scripts.make_samples import FORGOTTEN, RELEASED, answers, opened
 

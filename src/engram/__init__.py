@@ -7,13 +7,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from engram.api import Engram, migrate
     from engram.async_api import AsyncEngram
-    from engram.domain.anchors import Checked, Verified
-    from engram.domain.caller import Caller, ProjectRef
-    from engram.domain.capture import Habit, Heard
-    from engram.domain.copies import Synced
-    from engram.domain.corrections import Bearing, Corrections, Repeated
-    from engram.domain.curation import Backup, Curated, JobReport, JobState, Restored
-    from engram.domain.errors import (
+    from engram.core.anchors import Checked, Verified
+    from engram.core.caller import Caller, ProjectRef
+    from engram.core.corrections import Bearing, Corrections, Repeated
+    from engram.core.curation import Backup, Curated, JobReport, JobState, Restored
+    from engram.core.errors import (
         Ambiguous,
         EngramError,
         Forgotten,
@@ -30,11 +28,8 @@ if TYPE_CHECKING:
         StoreUnavailable,
         WriteUnconfirmed,
     )
-    from engram.domain.exports import ArchiveImported, Exported
-    from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
-    from engram.domain.handoffs import Handoff
-    from engram.domain.items import Item
-    from engram.domain.kinds import (
+    from engram.core.handoffs import Handoff
+    from engram.core.kinds import (
         Action,
         Answer,
         Domain,
@@ -49,7 +44,8 @@ if TYPE_CHECKING:
         Topic,
         Type,
     )
-    from engram.domain.records import (
+    from engram.core.memory_marks import Habit, Heard
+    from engram.core.records import (
         Activity,
         Briefing,
         Change,
@@ -76,14 +72,18 @@ if TYPE_CHECKING:
         Turn,
         TurnHit,
     )
-    from engram.domain.settings import Settings
-    from engram.domain.skills import Skill
-    from engram.domain.spend import Spend
-    from engram.domain.stats import Stats
-    from engram.domain.summaries import Summary
-    from engram.domain.transcripts import ImportedTranscript
-    from engram.domain.tree import Branch, Tree
-    from engram.domain.working import WorkingMemory
+    from engram.core.settings import Settings
+    from engram.core.skills import Skill
+    from engram.core.spend import Spend
+    from engram.core.transcripts import ImportedTranscript
+    from engram.features.briefing.working_memory import WorkingMemory
+    from engram.features.exporting.reports import ArchiveImported, Exported
+    from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
+    from engram.features.items.values import Item
+    from engram.features.stats import Stats
+    from engram.features.summaries.rows import Summary
+    from engram.features.sync.store import Synced
+    from engram.features.tree.branches import Branch, Tree
     from engram.safekeeping import backup, backups, restore
 
 __all__ = [

@@ -25,7 +25,7 @@ def _hook(arguments: list[str]) -> None:
     """Returns only for a person. A client must never get click's 2 for a usage error, which blocks the prompt."""
     if "--help" in arguments or "-h" in arguments or os.isatty(0):
         return
-    from engram.agents.hooks.entry import run
+    from engram.hooks.entry import run
 
     words = [part for each in arguments for part in (each.split("=", 1) if each.startswith("--") else [each])]
     options = {}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from engram.api import Engram
-from engram.domain.caller import Caller
+from engram.core.caller import Caller
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,148 +1,128 @@
 """Every operation by name."""
 
-from engram.backend import Operation
-from engram.briefing import boot, reminders, stats, working
-from engram.curate import llm_spend, review, summaries, undoing
-from engram.curate.tree import reading as tree_reading
+from engram.features import handoffs, stats, tokens
+from engram.features import stats as features_stats
+from engram.features.backup import health
+from engram.features.briefing import boot, reminders, working_memory
+from engram.features.exporting import rows as exporting_rows
+from engram.features.forgetting import everywhere, screening
+from engram.features.forgetting import forget as forgetting_forget
+from engram.features.graph import entities, links, neighbours
+from engram.features.importing import store as importing_store
+from engram.features.items import items as items_items
+from engram.features.jobs import table
 from engram.features.learning import habits, live, reflection
-from engram.features.rules import corrections
-from engram.jobs import table as jobs
-from engram.recall import (
-    checking,
-    embedding,
-    entity_pages,
-    exporting,
-    feed,
-    item_search,
-    log_search,
-    lookup,
-    memory_search,
-    neighbours,
-    snapshot,
-    transcript,
-)
-from engram.recall import skills as skill_reading
-from engram.write import (
-    bulk,
-    consolidating,
-    everywhere,
-    examining,
-    forget,
-    handoffs,
-    importing,
-    items,
-    linking,
-    log,
-    mirroring,
-    past_turns,
-    projects,
-    quoting,
-    rehoming,
-    remember,
-    screening,
-    sessions,
-    syncing,
-    tokens,
-    update,
-    verifying,
-)
-from engram.write import skills as skill_writing
+from engram.features.projects import projects
+from engram.features.projects import projects as projects_projects
+from engram.features.review import inbox, principles, undo
+from engram.features.rules import check, corrections
+from engram.features.skills import skills
+from engram.features.summaries import digests
+from engram.features.sync import store as sync_store
+from engram.features.tree import branches
+from engram.features.verify import verify
+from engram.memories import log, quotes, remember, update
+from engram.memories import log as memories_log
+from engram.runtime import Operation
+from engram.search import index, recall
+from engram.search import log as search_log
+from engram.search import lookup as search_lookup
 
 # Other processes call these by their names and their arguments' names, so neither may change.
 OPERATIONS: dict[str, Operation] = {
     operation.__name__: operation
     for operation in (
         remember.remember,
-        memory_search.recall,
-        forget.forget,
+        recall.recall,
+        forgetting_forget.forget,
         everywhere.remains,
         everywhere.erase_text,
         screening.erase_secrets,
-        bulk.archive_many,
-        bulk.forget_many,
+        forgetting_forget.archive_many,
+        forgetting_forget.forget_many,
         update.update,
-        verifying.record_findings,
-        llm_spend.llm_spend,
-        llm_spend.try_llm,
+        verify.record_findings,
+        features_stats.llm_spend,
+        features_stats.try_llm,
         habits.habits,
         habits.settle_habit,
         reflection.reflect,
         live.heed,
         live.notices,
-        review.review,
-        review.settle,
-        review.ask_to_undo,
-        consolidating.consolidate,
-        consolidating.add_exception,
-        undoing.activity,
-        undoing.undo,
-        jobs.curate,
-        jobs.job_states,
-        quoting.quoted_claim,
-        quoting.quoted_erasure,
-        lookup.get,
-        lookup.history,
-        lookup.list_memories,
-        feed.changes,
-        tree_reading.tree,
-        linking.link,
-        linking.unlink,
-        linking.add_alias,
-        linking.remove_alias,
+        inbox.review,
+        inbox.settle,
+        inbox.ask_to_undo,
+        principles.consolidate,
+        principles.add_exception,
+        undo.activity,
+        undo.undo,
+        table.curate,
+        table.job_states,
+        quotes.quoted_claim,
+        quotes.quoted_erasure,
+        search_lookup.get,
+        search_lookup.history,
+        search_lookup.list_memories,
+        search_lookup.changes,
+        branches.tree,
+        links.link,
+        links.unlink,
+        links.add_alias,
+        links.remove_alias,
         neighbours.neighbours,
-        entity_pages.list_entities,
-        entity_pages.entity_page,
+        entities.list_entities,
+        entities.entity_page,
         handoffs.save_handoff,
         handoffs.list_handoffs,
         handoffs.pick_up,
-        skill_writing.save_skill,
-        skill_writing.install_skills,
-        skill_reading.get_skill,
-        skill_reading.list_skills,
+        skills.save_skill,
+        skills.install_skills,
+        skills.get_skill,
+        skills.list_skills,
         log.log,
-        past_turns.log_past,
-        log_search.search_log,
-        lookup.latest_turns,
-        memory_search.look,
-        transcript.turns_around,
-        transcript.logged_sessions,
+        memories_log.log_past,
+        search_log.search_log,
+        search_lookup.latest_turns,
+        recall.look,
+        search_log.turns_around,
+        search_log.logged_sessions,
         boot.boot,
         reminders.remind,
-        working.working_memory,
-        items.put_items,
-        item_search.get_item,
-        item_search.find_items,
-        item_search.item_folders,
+        working_memory.working_memory,
+        items_items.put_items,
+        items_items.get_item,
+        items_items.find_items,
+        items_items.item_folders,
         corrections.corrections_for,
-        checking.check,
+        check.check,
         stats.stats,
-        summaries.summary,
-        summaries.digests,
-        sessions.mark_session,
-        sessions.marked_sessions,
-        importing.import_drafts,
-        importing.imported_files,
-        importing.logged_events,
-        snapshot.snapshot,
-        syncing.take_edit,
-        syncing.take_link,
-        syncing.report_deleted,
-        syncing.withdraw_question,
-        syncing.receive,
-        exporting.export_records,
-        embedding.embed_some,
+        digests.summary,
+        digests.digests,
+        memories_log.mark_session,
+        memories_log.marked_sessions,
+        importing_store.import_drafts,
+        importing_store.imported_files,
+        importing_store.logged_events,
+        sync_store.snapshot,
+        sync_store.take_edit,
+        sync_store.take_link,
+        sync_store.report_deleted,
+        sync_store.withdraw_question,
+        sync_store.receive,
+        exporting_rows.export_records,
+        index.embed_some,
         projects.list_projects,
         projects.merge_projects,
-        rehoming.misplaced,
-        rehoming.mend_projects,
-        rehoming.split_project,
-        rehoming.move_memories,
-        examining.store_health,
+        projects_projects.misplaced,
+        projects_projects.mend_projects,
+        projects_projects.split_project,
+        projects_projects.move_memories,
+        health.store_health,
         tokens.create_token,
         tokens.list_tokens,
         tokens.revoke_token,
-        mirroring.sync_meilisearch,
-        mirroring.meilisearch_state,
+        health.sync_meilisearch,
+        health.meilisearch_state,
     )
 }
 # These change nothing, so they may be run twice. Any other operation is taken for a write.

@@ -5,29 +5,30 @@ itself, so every way in gets the same behaviour.
 """
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterator
+import time
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from engram.domain.caller import Caller
-from engram.domain.errors import StoreDamaged
-from engram.domain.mirrors import store_name
-from engram.domain.paths import data_folder
-from engram.domain.settings import Settings
-from engram.domain.times import parse_time, system_clock, zone_named
-from engram.models.provider import EncoderProvider
-from engram.store import feed, projects
-from engram.store.database import ALL_SHARED, Connection
-from engram.store.lapsed import lapsed
-from engram.store.upgrading import open_store
-from engram.store.uses import UseCounter
-from engram.store.view import View, view_of
+from engram.core.caller import Caller
+from engram.core.errors import StoreDamaged
+from engram.core.mirrors import store_name
+from engram.core.paths import data_folder
+from engram.core.settings import Settings
+from engram.core.times import parse_time, system_clock, zone_named
+from engram.db import feed, projects
+from engram.db.database import ALL_SHARED, Connection
+from engram.db.lapsed import lapsed
+from engram.db.opening import open_store
+from engram.db.uses import UseCounter
+from engram.db.view import View, view_of
+from engram.language.provider import EncoderProvider
 
 if TYPE_CHECKING:
-    from engram.models.llm_meter import Llm
-    from engram.store.meilisearch.mirror import Mirror
+    from engram.db.meilisearch import Mirror
+    from engram.llm.meter import Llm
 
 T = TypeVar("T")
 SCREENING_DUE = "screening_due"
@@ -72,7 +73,7 @@ class Runtime:
         self._cache.clear()
 
     def _open_mirror(self) -> "Mirror":
-        from engram.store.meilisearch.mirror import Mirror
+        from engram.db.meilisearch import Mirror
 
         try:
             return Mirror(self.database, self.settings.meilisearch)
@@ -105,7 +106,7 @@ class Context:
         """None unless the settings name one. A token's own clock cannot start a new day for the cap."""
         if not self.settings.llm.provider:
             return None
-        from engram.models.llm_meter import Llm
+        from engram.llm.meter import Llm
 
         now = self.now if self.caller.holds_store else system_clock()
         return Llm(self.runtime.database, self.settings.llm, self.caller.agent, now)
@@ -136,3 +137,27 @@ class Context:
             feed.sign(db, self.caller.agent, self.now)
         if self.runtime.mirror and is_mirrored:
             self.runtime.mirror.drain_soon()
+
+
+# The seam at which an operation is run here or sent elsewhere.
+
+Operation = Callable[..., Any]
+
+
+class Backend(Protocol):
+    def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
+        """`now` is None unless the caller has a clock of its own."""
+
+    def close(self) -> None: ...
+
+
+class LocalBackend:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
+        self.runtime.asked_at = time.monotonic()
+        return operation(Context(self.runtime, caller, now or system_clock()), **arguments)
+
+    def close(self) -> None:
+        self.runtime.close()

@@ -5,18 +5,18 @@ from contextlib import closing
 from pathlib import Path
 
 from engram.api import store_location
-from engram.curate import backups as kept
-from engram.curate import repairing, restoring
-from engram.domain.caller import Caller
-from engram.domain.curation import Backup, Repaired, Restored
-from engram.domain.errors import InvalidInput, NotAllowed
-from engram.domain.settings import Settings
-from engram.domain.settings_file import load_settings
-from engram.domain.times import system_clock
+from engram.core.caller import Caller
+from engram.core.curation import Backup, Repaired, Restored
+from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.settings import Settings
+from engram.core.settings_file import load_settings
+from engram.core.times import system_clock
+from engram.db.opening import open_database
+from engram.db.snapshots import Folder
+from engram.features.backup import backups as backup_backups
+from engram.features.backup import repair as backup_repair
 from engram.remote.credentials import is_server
 from engram.runtime import Context, Runtime
-from engram.store.opening import open_database
-from engram.store.snapshots import Folder
 
 Place = str | os.PathLike[str]
 
@@ -28,34 +28,34 @@ def backup(path: Place | None = None, *, store: Place | None = None) -> Backup:
         raise InvalidInput(f"There is no store at {location!r} yet, so there is nothing to back up. Check --store.")
     with closing(Runtime(location, settings)) as runtime:
         ctx = Context(runtime, Caller(agent="backup"), system_clock())
-        return kept.back_up(ctx, None if path is None else _path(path))
+        return backup_backups.back_up(ctx, None if path is None else _path(path))
 
 
 def backups(*, store: Place | None = None) -> list[Backup]:
     """A store's rotating backups, oldest first."""
     location, settings = _held(store)
     if "://" not in location:  # it may be lost or damaged
-        return kept.listed(Folder(_path(location), settings))
+        return backup_backups.listed(Folder(_path(location), settings))
     with closing(open_database(location, settings.store)) as database:
-        return kept.listed(Folder.of(database, settings))
+        return backup_backups.listed(Folder.of(database, settings))
 
 
 def restore(path: Place, *, store: Place | None = None) -> Restored:
     """Put a store back as it was in a backup, but for what was forgotten since. What it replaces is kept."""
     location, settings = _held(store)
-    return restoring.restore(location, _path(path), settings, system_clock())
+    return backup_backups.restore(location, _path(path), settings, system_clock())
 
 
 def repair(*, store: Place | None = None) -> Repaired | None:
     """Mend a store that is damaged or lost, from what can be read of it and from its backups. None if it is sound."""
     location, settings = _held(store)
-    return repairing.repair(location, settings, system_clock())
+    return backup_repair.repair(location, settings, system_clock())
 
 
 def embed(*, store: Place | None = None, anew: bool = False) -> int:
     """Embed what waits in every agent's memory, or with `anew` all of it. Returns how many passages that was."""
     location, settings = _held(store)
-    return repairing.embed_all(location, settings, system_clock(), anew=anew)
+    return backup_repair.embed_all(location, settings, system_clock(), anew=anew)
 
 
 def _held(store: Place | None) -> tuple[str, Settings]:

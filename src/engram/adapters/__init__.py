@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from engram.api import Engram
 from engram.async_api import AsyncEngram
-from engram.domain.errors import InvalidInput, MissingExtra
-from engram.domain.installation import how_to_add
+from engram.core.errors import InvalidInput, MissingExtra
+from engram.core.installation import how_to_add
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from engram.adapters import engram_of, needing_extra
 from engram.adapters.memory_files import MemoryFiles
 from engram.api import Engram
 from engram.async_api import AsyncEngram
-from engram.domain.errors import EngramError
+from engram.core.errors import EngramError
 
 with needing_extra("anthropic"):
     from anthropic.lib.tools import ToolError

@@ -7,11 +7,11 @@ from typing import Any
 from engram.adapters import engram_of, needing_extra
 from engram.api import Engram
 from engram.async_api import AsyncEngram
-from engram.domain import items
-from engram.domain.checks import checked_count
-from engram.domain.errors import InvalidInput
-from engram.text.item_values import exact_data
-from engram.text.secrets import redact_data
+from engram.core.checks import checked_count
+from engram.core.errors import InvalidInput
+from engram.features.items import values
+from engram.features.items.values import exact_data
+from engram.language.secrets import redact_data
 
 with needing_extra("langgraph"):
     from langgraph.store.base import (
@@ -88,7 +88,7 @@ class EngramStore(BaseStore):
         return {"path": (*op.namespace, op.key), "data": data, "searched": searched}
 
 
-def _fields_of(item: items.Item) -> dict[str, Any]:
+def _fields_of(item: values.Item) -> dict[str, Any]:
     times = {"created_at": item.created_at, "updated_at": item.updated_at}
     return {"namespace": item.path[:-1], "key": item.path[-1], "value": item.data, **times}
 

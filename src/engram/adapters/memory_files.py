@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from engram.api import Engram
-from engram.domain.checks import ANY_SIZE, checked_text
-from engram.domain.errors import InvalidInput, ItemChanged, NotFound
-from engram.domain.items import Item
-from engram.text.secrets import redact
+from engram.core.checks import ANY_SIZE, checked_text
+from engram.core.errors import InvalidInput, ItemChanged, NotFound
+from engram.features.items.values import Item
+from engram.language.secrets import redact
 
 ROOT = "memories"
 _LISTED_DEPTH = 2

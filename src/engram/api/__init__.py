@@ -14,9 +14,9 @@ from engram.api.importing import ImportMethods
 from engram.api.learning import LearningMethods
 from engram.api.structure import StructureMethods
 from engram.api.transcripts import TranscriptMethods
-from engram.domain.errors import InvalidInput
-from engram.domain.records import Migrated
-from engram.domain.settings_file import load_settings
+from engram.core.errors import InvalidInput
+from engram.core.records import Migrated
+from engram.core.settings_file import load_settings
 
 __all__ = ["DETECT", "Engram", "migrate", "store_location"]
 
@@ -48,8 +48,8 @@ def migrate(
     source: str | os.PathLike[str] | None, target: str | os.PathLike[str], *, progress: Progress | None = None
 ) -> Migrated:
     """Copy a whole store, every agent's part of it, into an empty one, and verify the copy. None is your own store."""
-    from engram.store.copying import copy_store
-    from engram.store.upgrading import open_store
+    from engram.db.copying import copy_store
+    from engram.db.opening import open_store
 
     if "" in (source, target):
         raise InvalidInput("A store's address is empty. Give a SQLite path or a postgresql:// URL.")

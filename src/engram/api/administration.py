@@ -6,41 +6,34 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from engram.api.connection import Connection, Progress, listed
-from engram.domain.caller import SHARED
-from engram.domain.records import (
-    Memory,
-    MirrorState,
-    NewToken,
-    Project,
-    Rehomed,
-    StoreHealth,
-    Token,
-)
-from engram.domain.spend import Spend
-from engram.domain.stats import Stats
+from engram.core.caller import SHARED
+from engram.core.records import Memory, MirrorState, NewToken, Project, Rehomed, StoreHealth, Token
+from engram.core.spend import Spend
+from engram.features.stats import Stats
 from engram.lazy import LazyModule
 
 if TYPE_CHECKING:
-    from engram.briefing import stats as counting
-    from engram.curate import llm_spend
-    from engram.recall import embedding
-    from engram.write import examining, mirroring, projects, rehoming, tokens
+    from engram.features import stats, tokens
+    from engram.features.backup import health
+    from engram.features.projects import projects
+    from engram.features.projects import projects as projects_projects
+    from engram.search import index
 else:
-    counting = LazyModule("engram.briefing.stats")
-    llm_spend = LazyModule("engram.curate.llm_spend")
-    embedding = LazyModule("engram.recall.embedding")
-    examining = LazyModule("engram.write.examining")
-    mirroring = LazyModule("engram.write.mirroring")
-    projects = LazyModule("engram.write.projects")
-    rehoming = LazyModule("engram.write.rehoming")
-    tokens = LazyModule("engram.write.tokens")
+    stats = LazyModule("engram.features.stats")
+    stats = LazyModule("engram.features.stats")
+    index = LazyModule("engram.search.index")
+    health = LazyModule("engram.features.backup.health")
+    health = LazyModule("engram.features.backup.health")
+    projects = LazyModule("engram.features.projects.projects")
+    projects_projects = LazyModule("engram.features.projects.projects")
+    tokens = LazyModule("engram.features.tokens")
 
 
 class AdministrationMethods(Connection):
     def index(self, *, progress: Progress | None = None) -> int:
         """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""
         done = 0
-        while (step := self._run(embedding.embed_some, max(done, 64))).done:
+        while (step := self._run(index.embed_some, max(done, 64))).done:
             done += step.done
             if progress:
                 progress(done, done + step.left)
@@ -55,38 +48,38 @@ class AdministrationMethods(Connection):
 
     def mend_projects(self, *, dry_run: bool = False) -> list[Rehomed]:
         """Move what is global by a guess into its project, and split the projects that are several repositories."""
-        return self._run(rehoming.misplaced) if dry_run else self._run(rehoming.mend_projects)
+        return self._run(projects_projects.misplaced) if dry_run else self._run(projects_projects.mend_projects)
 
     def split_project(self, taking: Iterable[str] = ()) -> Rehomed:
         """Make this checkout a project of its own, with its sessions, their memories, and those named in `taking`."""
-        return self._run(rehoming.split_project, listed(taking))
+        return self._run(projects_projects.split_project, listed(taking))
 
     def move_memories(self, names: Iterable[str]) -> list[Memory]:
         """Bring memories into this project, from another or from the global scope. `undo` takes it back."""
-        return self._run(rehoming.move_memories, listed(names))
+        return self._run(projects_projects.move_memories, listed(names))
 
     def stats(self, *, days: int = 30) -> Stats:
         """Size, the briefing's tokens, what is used and what never is; growth and LLM spend over `days`."""
-        return self._run(counting.stats, days)
+        return self._run(stats.stats, days)
 
     def spend(self, *, days: int = 7) -> Spend:
         """What the optional LLM has cost, by day and purpose, and how much of today's cap is used."""
-        return self._run(llm_spend.llm_spend, days)
+        return self._run(stats.llm_spend, days)
 
     def try_llm(self) -> None:
         """Make one small call, or raise `LlmError`. If it works, a pause ends."""
-        self._run(llm_spend.try_llm)
+        self._run(stats.try_llm)
 
     def health(self) -> StoreHealth:
         """Whether the store is sound and can be written to. It reads the whole file."""
-        return self._run(examining.store_health)
+        return self._run(health.store_health)
 
     def sync_meilisearch(self, *, rebuild: bool = False) -> MirrorState:
         """Send Meilisearch what waits for it, or with `rebuild` everything anew. Writes do the former by themselves."""
-        return self._run(mirroring.sync_meilisearch, rebuild)
+        return self._run(health.sync_meilisearch, rebuild)
 
     def meilisearch_state(self) -> MirrorState:
-        return self._run(mirroring.meilisearch_state)
+        return self._run(health.meilisearch_state)
 
     def create_token(
         self, agent: str, *, read: Iterable[str] = (), write: Iterable[str] | None = None, trust: str = "user"

@@ -7,19 +7,19 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from engram.api.memories import MemoryMethods
-from engram.domain import limits
-from engram.domain.capture import is_captured
-from engram.domain.checks import checked_list, required_text
-from engram.domain.errors import InvalidInput
-from engram.domain.records import Activity, Erased, Memory
-from engram.domain.requests import Filters, from_mapping
+from engram.core import limits
+from engram.core.checks import checked_list, required_text
+from engram.core.errors import InvalidInput
+from engram.core.memory_marks import is_captured
+from engram.core.records import Activity, Erased, Memory
+from engram.core.requests import Filters, from_mapping
+from engram.language.shape import one_line
 from engram.lazy import LazyModule
-from engram.text.shape import one_line
 
 if TYPE_CHECKING:
-    from engram.write import bulk
+    from engram.features.forgetting import forget
 else:
-    bulk = LazyModule("engram.write.bulk")
+    forget = LazyModule("engram.features.forgetting.forget")
 
 
 class BulkMethods(MemoryMethods):
@@ -46,11 +46,11 @@ class BulkMethods(MemoryMethods):
 
     def archive_many(self, memories: Iterable[Memory | str]) -> Activity | None:
         """Archive these memories or ids, all or none. Returns the one entry that `undo` takes back, if any changed."""
-        return self._run(bulk.archive_many, _ids(memories))
+        return self._run(forget.archive_many, _ids(memories))
 
     def forget_many(self, memories: Iterable[Memory | str]) -> Erased:
         """Erase these memories or ids as `forget` does, all or none. Its `remains` is for the first 20."""
-        erased = Erased(self._run(bulk.forget_many, _ids(memories)))
+        erased = Erased(self._run(forget.forget_many, _ids(memories)))
         self._erase_from_mirrors()
         erased.blanked, erased.remains = (
             {},

@@ -12,25 +12,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from engram.backend import Backend, LocalBackend
-from engram.domain import switch
-from engram.domain.caller import Caller, ProjectRef, checked_agent
-from engram.domain.checks import checked_list, required_text
-from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Origin
-from engram.domain.paths import default_store
-from engram.domain.requests import Entry
-from engram.domain.settings import Settings
-from engram.domain.settings_file import load_settings
-from engram.domain.times import Clock, local_zone_name
+from engram.core import switch
+from engram.core.caller import Caller, ProjectRef, checked_agent
+from engram.core.checkouts import UNPLACED, detect_project, worktree_of
+from engram.core.checks import checked_list, required_text
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Origin
+from engram.core.paths import default_store
+from engram.core.requests import Entry
+from engram.core.settings import Settings
+from engram.core.settings_file import load_settings
+from engram.core.times import Clock, local_zone_name
 from engram.remote import credentials
 from engram.remote.local import open_local
-from engram.repo.project import UNPLACED, detect_project
-from engram.repo.worktree import worktree_of
-from engram.runtime import Context
+from engram.runtime import Backend, Context, LocalBackend
 
 if TYPE_CHECKING:
-    from engram.jobs.background import Worker
+    from engram.features.jobs.table import Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -66,7 +64,7 @@ class Connection:
         self._owns_backend = True
         self._worker: Worker | None = None
         if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
-            from engram.jobs.background import Worker
+            from engram.features.jobs.table import Worker
 
             self._worker = Worker(self.backend.runtime, self.caller, all_agents=False, clock=clock)
             self._worker.start()

@@ -7,33 +7,27 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from engram.api.connection import Connection, absolute, listed
-from engram.domain.corrections import Bearing, Corrections
-from engram.domain.handoffs import Handoff
-from engram.domain.records import (
-    Briefing,
-    Remembered,
-)
-from engram.domain.requests import When
-from engram.domain.skills import Outcome, Skill
+from engram.core.corrections import Bearing, Corrections
+from engram.core.handoffs import Handoff
+from engram.core.records import Briefing, Remembered
+from engram.core.requests import When
+from engram.core.skills import Outcome, Skill
 from engram.lazy import LazyModule
 
 if TYPE_CHECKING:
-    from engram.briefing import boot as briefing
-    from engram.briefing import reminders
-    from engram.features.rules import corrections, worktrees
-    from engram.recall import checking
-    from engram.recall import skills as skill_reading
-    from engram.write import handoffs
-    from engram.write import skills as skill_writing
+    from engram.features import handoffs
+    from engram.features.briefing import boot, reminders
+    from engram.features.rules import calls, check, corrections
+    from engram.features.skills import skills
 else:
-    briefing = LazyModule("engram.briefing.boot")
-    reminders = LazyModule("engram.briefing.reminders")
+    boot = LazyModule("engram.features.briefing.boot")
+    reminders = LazyModule("engram.features.briefing.reminders")
     corrections = LazyModule("engram.features.rules.corrections")
-    worktrees = LazyModule("engram.features.rules.worktrees")
-    checking = LazyModule("engram.recall.checking")
-    handoffs = LazyModule("engram.write.handoffs")
-    skill_reading = LazyModule("engram.recall.skills")
-    skill_writing = LazyModule("engram.write.skills")
+    calls = LazyModule("engram.features.rules.calls")
+    check = LazyModule("engram.features.rules.check")
+    handoffs = LazyModule("engram.features.handoffs")
+    skills = LazyModule("engram.features.skills.skills")
+    skills = LazyModule("engram.features.skills.skills")
 
 
 class ContextMethods(Connection):
@@ -58,7 +52,7 @@ class ContextMethods(Connection):
         A `subagent` has its task from its parent, so it is told nothing of where the work stands.
         """
         return self._run(
-            briefing.boot, task, domain, budget, audience, listed(without), session, preview, listed(loaded), subagent
+            boot.boot, task, domain, budget, audience, listed(without), session, preview, listed(loaded), subagent
         )
 
     def remind(self, prompt: str, *, without: Iterable[str] = (), loaded: Iterable[str] = ()) -> Briefing:
@@ -86,12 +80,12 @@ class ContextMethods(Connection):
         found = self._run(corrections.corrections_for, *call)
         if not found.awaits_worktree:
             return found
-        worktree = worktrees.worktree_at(absolute(folder) if folder else self._folder, found.awaits_worktree)
+        worktree = calls.worktree_at(absolute(folder) if folder else self._folder, found.awaits_worktree)
         return self._run(corrections.corrections_for, *call, worktree)
 
     def check(self, text: str, *, limit: int = 10, audience: str = "private") -> list[Bearing]:
         """The corrections and decisions that bear on a plan or a diff, each with its reasons."""
-        return self._run(checking.check, text, limit, audience)
+        return self._run(check.check, text, limit, audience)
 
     def handoff(
         self,
@@ -118,16 +112,16 @@ class ContextMethods(Connection):
 
     def save_skill(self, /, name: str, behaviour: str | None = None, **parts: Any) -> Remembered:
         """Store a skill, or change the parts given: trigger, steps, tools, script, why, source, scope."""
-        return self._run(skill_writing.save_skill, name, {"text": behaviour, **parts})
+        return self._run(skills.save_skill, name, {"text": behaviour, **parts})
 
     def skill(self, name: str, *, to_use: bool = False) -> Skill:
         """The skill with this id or name. With `to_use`, this counts as its latest use."""
-        return self._run(skill_reading.get_skill, name, to_use)
+        return self._run(skills.get_skill, name, to_use)
 
     def skills(self) -> list[Skill]:
         """This project's skills and the global ones, oldest first."""
-        return self._run(skill_reading.list_skills)
+        return self._run(skills.list_skills)
 
     def install_skills(self, *, restore: Iterable[str] = ()) -> dict[str, Outcome]:
         """Store or upgrade the shipped skills. One that was edited or removed stays so, unless `restore` names it."""
-        return self._run(skill_writing.install_skills, listed(restore))
+        return self._run(skills.install_skills, listed(restore))

@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 
 from engram.api.connection import Connection
-from engram.backend import LocalBackend
-from engram.domain.errors import InvalidInput, NotAllowed
-from engram.domain.exports import ArchiveImported, Exported, Format
-from engram.domain.kinds import Audience, Kind, Origin, Status
-from engram.domain.requests import Filters
+from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.kinds import Audience, Kind, Origin, Status
+from engram.core.requests import Filters
+from engram.features.exporting.reports import ArchiveImported, Exported, Format
+from engram.runtime import LocalBackend
 
 
 class ExportMethods(Connection):
@@ -29,7 +29,7 @@ class ExportMethods(Connection):
         `format` is `jsonl`, `memory`, `openclaw`, `notes` or `skills`; by default the path's name tells.
         `all_agents` is for `jsonl`. `audience="group"` keeps what is personal out of a folder.
         """
-        from engram.files.folder import located
+        from engram.core.folder import located
 
         target = located(path)
         chosen = _format_named(Path(path).name) if format is None else Format.parse(format)
@@ -45,11 +45,10 @@ class ExportMethods(Connection):
         self, path: str | os.PathLike[str], *, embed: bool = True, dry_run: bool = False
     ) -> ArchiveImported:
         """Add what a `.jsonl` export holds and the store lacks: all of it, or after any failure none."""
-        from engram.files.archive import Archive
-        from engram.files.archive_rows import checked_rows
-        from engram.files.folder import located
-        from engram.store.schema import FORMAT_VERSION
-        from engram.write.merging import merge_rows
+        from engram.core.folder import located
+        from engram.db.schema import FORMAT_VERSION
+        from engram.features.exporting.archive import Archive, checked_rows
+        from engram.features.exporting.merge import merge_rows
 
         archive = Archive(located(path))
         if not isinstance(self.backend, LocalBackend):
@@ -65,16 +64,16 @@ class ExportMethods(Connection):
             pass  # a damaged file is refused before the store is locked
         imported = self._run(merge_rows, checked_rows(archive, self.agent_id), embed, dry_run)
         if archive.version < FORMAT_VERSION and not dry_run:
-            from engram.write.screening import screen_store
+            from engram.features.forgetting.screening import screen_store
 
             screen_store(self.backend.runtime)
         imported.notices[:0] = notices
         return imported
 
     def _export_archive(self, target: Path, overwrite: bool, all_agents: bool) -> Exported:
-        from engram.files.archive import ArchiveWriter
-        from engram.files.folder import located, replacing
-        from engram.recall.exporting import export_records, stream_records
+        from engram.core.folder import located, replacing
+        from engram.features.exporting.archive import ArchiveWriter
+        from engram.features.exporting.rows import export_records, stream_records
 
         if target.exists() and (not target.is_file() or target == located(self.store)):
             raise InvalidInput(f"{target} is a folder, a device or the store itself. Name a new file.")
@@ -94,10 +93,9 @@ class ExportMethods(Connection):
         return Exported(path=str(target), format=Format.JSONL, memories=writer.rows["memories"], rows=dict(writer.rows))
 
     def _export_layout(self, target: Path, layout: Format, overwrite: bool, audience: str) -> Exported:
-        from engram.files.folder import Folder
-        from engram.files.layouts.choosing import files_of
-        from engram.files.layouts.writing import write_layout
-        from engram.recall.lookup import list_memories
+        from engram.core.folder import Folder
+        from engram.features.exporting.layouts import files_of, write_layout
+        from engram.search.lookup import list_memories
 
         filters = Filters(kind=Kind.SKILL if layout is Format.SKILLS else None, audience=audience)
         live = [each for each in self._run(list_memories, filters, None) if each.status in (Status.OPEN, Status.STALE)]

@@ -6,25 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from engram.api.connection import Connection
-from engram.domain.checks import optional_text
-from engram.domain.items import Item, ItemChange, ItemFilter
-from engram.domain.records import Turn
-from engram.domain.requests import Entry, When, from_mappings
-from engram.domain.working import WorkingMemory
+from engram.core.checks import optional_text
+from engram.core.records import Turn
+from engram.core.requests import Entry, When, from_mappings
+from engram.features.briefing.working_memory import WorkingMemory
+from engram.features.items.values import Item, ItemChange, ItemFilter
 from engram.lazy import LazyModule
 
 if TYPE_CHECKING:
-    from engram.briefing import working
-    from engram.recall import item_search
-    from engram.text import item_values
-    from engram.write import items as item_writing
-    from engram.write import log
+    from engram.features.briefing import working_memory
+    from engram.features.items import items, values
+    from engram.memories import log
 else:
-    working = LazyModule("engram.briefing.working")
-    item_search = LazyModule("engram.recall.item_search")
-    item_values = LazyModule("engram.text.item_values")
-    item_writing = LazyModule("engram.write.items")
-    log = LazyModule("engram.write.log")
+    working_memory = LazyModule("engram.features.briefing.working_memory")
+    items = LazyModule("engram.features.items.items")
+    values = LazyModule("engram.features.items.values")
+    items = LazyModule("engram.features.items.items")
+    log = LazyModule("engram.memories.log")
 
 
 class FrameworkMethods(Connection):
@@ -32,7 +30,7 @@ class FrameworkMethods(Connection):
         self, prompt: str, *, session: str, budget: int = 4000, audience: str = "private"
     ) -> WorkingMemory:
         """The briefing, running summary, top matches and recent turns for answering `prompt`, in `budget` tokens."""
-        return self._run(working.working_memory, prompt, session, budget, audience)
+        return self._run(working_memory.working_memory, prompt, session, budget, audience)
 
     def record_exchange(
         self,
@@ -66,12 +64,12 @@ class FrameworkMethods(Connection):
 
     def put_items(self, collection: str, changes: Iterable[Mapping[str, Any]]) -> None:
         """Make all of these changes or none. Each has a `path` and its `data`, which is None to delete the item."""
-        checked = [item_values.checked_change(each) for each in from_mappings(ItemChange, changes)]
-        self._run(item_writing.put_items, collection, checked)
+        checked = [values.checked_change(each) for each in from_mappings(ItemChange, changes)]
+        self._run(items.put_items, collection, checked)
 
     def item(self, collection: str, path: Sequence[str]) -> Item | None:
         """The item at this path, as it was stored but for secrets."""
-        return self._run(item_search.get_item, collection, item_values.checked_path(path))
+        return self._run(items.get_item, collection, values.checked_path(path))
 
     def items(
         self,
@@ -84,12 +82,12 @@ class FrameworkMethods(Connection):
         offset: int = 0,
     ) -> list[Item]:
         """The items beneath a path whose fields match `having`: the oldest first, or the best for `query` first."""
-        path = item_values.checked_path(under, may_be_empty=True)
-        return self._run(item_search.find_items, collection, path, query, ItemFilter(data=having), limit, offset)
+        path = values.checked_path(under, may_be_empty=True)
+        return self._run(items.find_items, collection, path, query, ItemFilter(data=having), limit, offset)
 
     def item_folders(self, collection: str) -> list[tuple[str, ...]]:
         """The paths that have an item directly beneath them, sorted."""
-        return self._run(item_search.item_folders, collection)
+        return self._run(items.item_folders, collection)
 
 
 def _event(*parts: str) -> str:

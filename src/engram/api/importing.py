@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from engram.api.connection import DETECT, Connection, Progress
-from engram.domain.errors import InvalidInput
-from engram.domain.records import Imported
-from engram.repo.project import detect_project
+from engram.core.checkouts import detect_project
+from engram.core.errors import InvalidInput
+from engram.core.records import Imported
 
 if TYPE_CHECKING:
     from engram.api import Engram
@@ -35,8 +35,8 @@ class ImportMethods(Connection):
         `dry_run` reports what would happen and changes nothing. `progress` is told the steps done and their number:
         a step is a file, or a part of a long one.
         """
-        from engram.api.import_run import ImportRun
-        from engram.files.detect import find_sources
+        from engram.features.importing.detect import find_sources
+        from engram.features.importing.run import ImportRun
 
         there = self._where_it_lies(path, defaults)
         return ImportRun(there, defaults, dry_run=dry_run, embed=embed).of(find_sources(path), progress)
@@ -50,8 +50,8 @@ class ImportMethods(Connection):
         **defaults: Any,
     ) -> Imported:
         """Like `import_path`, for this one file: what it includes with `@` is not read."""
-        from engram.api.import_run import ImportRun
-        from engram.files.detect import find_sources
+        from engram.features.importing.detect import find_sources
+        from engram.features.importing.run import ImportRun
 
         return ImportRun(self._where_it_lies(path, defaults), defaults, dry_run=False, embed=embed).of(
             find_sources(path, includes=False)

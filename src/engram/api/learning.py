@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from engram.api.connection import Connection, listed
-from engram.domain.capture import Habit, Heard
-from engram.domain.records import Memory
+from engram.core.memory_marks import Habit, Heard
+from engram.core.records import Memory
 from engram.lazy import LazyModule
 
 if TYPE_CHECKING:

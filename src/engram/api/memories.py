@@ -10,41 +10,35 @@ from typing import TYPE_CHECKING, Any
 
 from engram.api.connection import absolute
 from engram.api.mirroring import MirroringMethods
-from engram.domain.anchors import Verified
-from engram.domain.checks import checked_literal, required_text
-from engram.domain.errors import Ambiguous, InvalidInput, NotAllowed
-from engram.domain.kinds import Status
-from engram.domain.records import (
-    Changes,
-    Erased,
-    Hit,
-    Memory,
-    Remembered,
-    Remnant,
-    Turn,
-)
-from engram.domain.requests import Draft, Filters, When, from_mapping, from_mappings
+from engram.core.anchors import Verified
+from engram.core.checkouts import worktree_of
+from engram.core.checks import checked_literal, required_text
+from engram.core.errors import Ambiguous, InvalidInput, NotAllowed
+from engram.core.kinds import Status
+from engram.core.records import Changes, Erased, Hit, Memory, Remembered, Remnant, Turn
+from engram.core.requests import Draft, Filters, When, from_mapping, from_mappings
+from engram.features.verify import verify
 from engram.lazy import LazyModule
-from engram.repo import verifying as in_checkout
-from engram.repo.worktree import worktree_of
 
 if TYPE_CHECKING:
-    from engram.recall import feed, lookup, memory_search
-    from engram.repo import inspecting
-    from engram.write import everywhere as anywhere
-    from engram.write import forget, quoting, remember, screening, update, verifying
+    from engram.features.forgetting import everywhere as forgetting_everywhere
+    from engram.features.forgetting import forget, screening
+    from engram.features.verify import anchors, verify
+    from engram.memories import quotes, remember, update
+    from engram.search import lookup as search_lookup
+    from engram.search import recall
 else:
-    screening = LazyModule("engram.write.screening")
-    anywhere = LazyModule("engram.write.everywhere")
-    feed = LazyModule("engram.recall.feed")
-    lookup = LazyModule("engram.recall.lookup")
-    memory_search = LazyModule("engram.recall.memory_search")
-    forget = LazyModule("engram.write.forget")
-    quoting = LazyModule("engram.write.quoting")
-    remember = LazyModule("engram.write.remember")
-    update = LazyModule("engram.write.update")
-    verifying = LazyModule("engram.write.verifying")
-    inspecting = LazyModule("engram.repo.inspecting")
+    screening = LazyModule("engram.features.forgetting.screening")
+    forgetting_everywhere = LazyModule("engram.features.forgetting.everywhere")
+    search_lookup = LazyModule("engram.search.lookup")
+    search_lookup = LazyModule("engram.search.lookup")
+    recall = LazyModule("engram.search.recall")
+    forget = LazyModule("engram.features.forgetting.forget")
+    quotes = LazyModule("engram.memories.quotes")
+    remember = LazyModule("engram.memories.remember")
+    update = LazyModule("engram.memories.update")
+    verify = LazyModule("engram.features.verify.verify")
+    anchors = LazyModule("engram.features.verify.anchors")
 
 
 class MemoryMethods(MirroringMethods):
@@ -86,7 +80,7 @@ class MemoryMethods(MirroringMethods):
     ) -> builtins.list[Remembered]:
         """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
         results = self._run(remember.remember, from_mappings(Draft, items), embed, reconcile)
-        return in_checkout.warned_of_repeats(self._folder, results)
+        return verify.warned_of_repeats(self._folder, results)
 
     def recall(
         self,
@@ -110,11 +104,11 @@ class MemoryMethods(MirroringMethods):
         It takes the filters of `list` too.
         """
         filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
-        return self._run(memory_search.recall, query, from_mapping(Filters, filters), limit, budget)
+        return self._run(recall.recall, query, from_mapping(Filters, filters), limit, budget)
 
     def search(self, /, query: str, *, limit: int = 20, **filters: Any) -> builtins.list[Hit]:
         """`recall` for someone who is only looking: it counts no memory as used, and never calls the LLM."""
-        return self._run(memory_search.look, query, from_mapping(Filters, filters), limit)
+        return self._run(recall.look, query, from_mapping(Filters, filters), limit)
 
     def forget(self, what: str, *, everywhere: bool = False) -> Erased:
         """Erase the memory with this id, key or exact text, its earlier versions, and its source in the log.
@@ -130,19 +124,19 @@ class MemoryMethods(MirroringMethods):
             erased = Erased(self._run(forget.forget, what))
         except Ambiguous as error:
             if not everywhere:
-                held = map(_still_held, self._run(anywhere.remains, [what]))
+                held = map(_still_held, self._run(forgetting_everywhere.remains, [what]))
                 raise Ambiguous(" ".join([str(error), *held]), error.candidates) from None
             erased = Erased()
-        texts = anywhere.texts_meant(what, erased)
+        texts = forgetting_everywhere.texts_meant(what, erased)
         try:
-            erased.blanked = self._run(anywhere.erase_text, texts) if everywhere else {}
+            erased.blanked = self._run(forgetting_everywhere.erase_text, texts) if everywhere else {}
         finally:
             self._erase_from_mirrors()
         erased.remains = self._remains(texts, erased)
         return erased
 
     def _remains(self, texts: builtins.list[str], erased: Erased) -> builtins.list[Remnant]:
-        return self._run(anywhere.remains, [*texts, *anywhere.telling_words(erased)])
+        return self._run(forgetting_everywhere.remains, [*texts, *forgetting_everywhere.telling_words(erased)])
 
     def erase_secrets(self) -> int:
         """Erase the secrets that an earlier version stored, from the backups too. Returns how many those are."""
@@ -174,38 +168,38 @@ class MemoryMethods(MirroringMethods):
     def verify(self, *, folder: str | os.PathLike[str] | None = None) -> Verified:
         """Check this project's memories against the checkout, or the one at `folder`. It flags, and deletes nothing."""
         place = absolute(folder) if folder else self._folder
-        checkout = in_checkout.checkout_of(place, self.caller.project, self.settings)
+        checkout = verify.checkout_of(place, self.caller.project, self.settings)
         live = [each for each in self.list(scope="project") if each.status != Status.RESOLVED] if checkout else []
-        findings = inspecting.inspect(checkout, live) if checkout else []
+        findings = anchors.inspect(checkout, live) if checkout else []
         there = self.acting_as(replace(self.caller, worktree=worktree_of(checkout.root))) if checkout else self
-        return in_checkout.report(checkout, live, findings, there._run(verifying.record_findings, findings))
+        return verify.report(checkout, live, findings, there._run(verify.record_findings, findings))
 
     def get(self, name: str) -> Memory:
         """The memory with this id or key, or `NotFound`."""
-        return self._run(lookup.get, name)
+        return self._run(search_lookup.get, name)
 
     def history(self, name: str) -> builtins.list[Memory]:
         """Every version of the memory with this id or key, oldest first."""
-        return self._run(lookup.history, name)
+        return self._run(search_lookup.history, name)
 
     def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
         """Current memories, oldest first; with `limit`, the newest that many.
 
         Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
         """
-        return self._run(lookup.list_memories, from_mapping(Filters, filters), limit)
+        return self._run(search_lookup.list_memories, from_mapping(Filters, filters), limit)
 
     def changes(self, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
         """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now"."""
-        return self._run(feed.changes, after, namespace, limit)
+        return self._run(search_lookup.changes, after, namespace, limit)
 
     def quoted_claim(self, /, quote: str, **draft: Any) -> Turn:
         """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
-        return self._run(quoting.quoted_claim, quote, from_mapping(Draft, draft))
+        return self._run(quotes.quoted_claim, quote, from_mapping(Draft, draft))
 
     def quoted_erasure(self, quote: str, name: str) -> Turn:
         """The recent turn in which the user asked to erase this memory, or `NotAllowed`."""
-        return self._run(quoting.quoted_erasure, quote, name)
+        return self._run(quotes.quoted_erasure, quote, name)
 
     def _set_status(self, name: str, status: Status) -> Memory:
         result = self.update(name, status=status)

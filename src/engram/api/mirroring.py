@@ -9,24 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engram.api.connection import Connection
-from engram.domain import mirrors
-from engram.domain.copies import Synced
-from engram.domain.errors import EngramError, InvalidInput, NotAllowed
-from engram.domain.kinds import Origin
-from engram.domain.mirrors import RECEIVING, SHARING, VAULT, Mirror
+from engram.core import mirrors
+from engram.core.errors import EngramError, InvalidInput, NotAllowed
+from engram.core.kinds import Origin
+from engram.core.mirrors import RECEIVING, SHARING, VAULT, Mirror
+from engram.features.sync.store import Synced
+from engram.features.verify.verify import checkout_of
 from engram.lazy import LazyModule
 from engram.remote import credentials
-from engram.repo.verifying import checkout_of
 
 if TYPE_CHECKING:
-    from engram.files import repository, store_side
-    from engram.files.vault import refreshing
-    from engram.files.vault import syncing as vaults
+    from engram.features.sync import repository, vault
+    from engram.features.sync import store as sync_store
 else:
-    repository = LazyModule("engram.files.repository")
-    refreshing = LazyModule("engram.files.vault.refreshing")
-    vaults = LazyModule("engram.files.vault.syncing")
-    store_side = LazyModule("engram.files.store_side")
+    repository = LazyModule("engram.features.sync.repository")
+    vault = LazyModule("engram.features.sync.vault")
+    vault = LazyModule("engram.features.sync.vault")
+    sync_store = LazyModule("engram.features.sync.store")
 
 logger = logging.getLogger("engram")
 Place = str | os.PathLike[str]
@@ -37,7 +36,7 @@ class MirroringMethods(Connection):
         """Keep a note for each memory, of every project, in this folder. The jobs keep it current from now on."""
         mirror = self._mirror(folder, VAULT)
         with mirrors.locked():
-            report = vaults.sync_vault(self._side, mirror.folder, create=True)
+            report = vault.sync_vault(self._side, mirror.folder, create=True)
             mirrors.register(mirror)
         return report
 
@@ -70,7 +69,7 @@ class MirroringMethods(Connection):
         if folder is not None:
             mirror = self._mirror(folder, VAULT)
             with mirrors.locked():
-                report = vaults.sync_vault(self._side, mirror.folder, create=False)
+                report = vault.sync_vault(self._side, mirror.folder, create=False)
                 mirrors.register(mirror)
             return [report]
         places, root = [self._mirror(each, VAULT) for each in self.vaults()], self._checkout()
@@ -84,7 +83,7 @@ class MirroringMethods(Connection):
     def _sync_one(self, mirror: Mirror) -> Synced:
         try:
             if mirror.sort == VAULT:
-                return vaults.sync_vault(self._side, mirror.folder, create=False)
+                return vault.sync_vault(self._side, mirror.folder, create=False)
             return repository.Repository(self._side, mirror).sync()
         except InvalidInput as error:
             return Synced(folder=mirror.folder, problems=[str(error)])
@@ -104,15 +103,15 @@ class MirroringMethods(Connection):
     def _erase_from(self, mirror: Mirror) -> list[str]:
         side = self.acting_as(replace(self.caller, agent=mirror.agent))._side
         if mirror.sort == VAULT:
-            return refreshing.refresh_vault(mirror.folder, side.look).problems
+            return vault.refresh_vault(mirror.folder, side.look).problems
         try:
             return repository.Repository(side, mirror).erase_forgotten().problems
         except InvalidInput as error:
             return [str(error)]
 
     @property
-    def _side(self) -> store_side.StoreSide:
-        return store_side.StoreSide(self.caller, self._run)
+    def _side(self) -> sync_store.StoreSide:
+        return sync_store.StoreSide(self.caller, self._run)
 
     def _mirrors(self) -> list[Mirror]:
         return mirrors.registered(mirrors.store_name(self.store))

@@ -9,8 +9,8 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from engram.api.connection import DETECT, Connection, Progress
-from engram.domain.transcripts import ImportedTranscript
-from engram.repo.project import UNPLACED
+from engram.core.checkouts import UNPLACED
+from engram.core.transcripts import ImportedTranscript
 
 _BATCH = 200
 
@@ -29,10 +29,10 @@ class TranscriptMethods(Connection):
         Turns go to the project that the client was working in, unless this `Engram` was given one.
         Without `gate`, they wait for the next `curate`. `progress` gets the bytes read and the file's size.
         """
-        from engram.files.transcripts.projects import Projects
-        from engram.files.transcripts.reading import Transcript
-        from engram.repo.worktree import worktree_of
-        from engram.write.past_turns import log_past
+        from engram.core.checkouts import worktree_of
+        from engram.features.importing.transcripts.projects import Projects
+        from engram.features.importing.transcripts.reading import Transcript
+        from engram.memories.log import log_past
 
         transcript, counts = Transcript(Path(path), self.settings.hooks), Counter[str]()
         projects = Projects(self.settings.user.projects)
@@ -59,7 +59,7 @@ class TranscriptMethods(Connection):
         return self._through_the_gate(imported) if gate and imported.turns and not dry_run else imported
 
     def _through_the_gate(self, imported: ImportedTranscript) -> ImportedTranscript:
-        from engram.jobs.table import curate
+        from engram.features.jobs.table import curate
 
         if "capture" in self.settings.jobs.off:
             return imported

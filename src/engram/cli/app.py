@@ -10,7 +10,7 @@ import click
 from engram import __version__
 from engram.cli import terminal
 from engram.cli.command import Group
-from engram.domain.errors import EngramError
+from engram.core.errors import EngramError
 
 # A command's module is imported only when it runs. The help lists them in this order.
 _SECTIONS = {

@@ -10,9 +10,9 @@ from engram.cli.confirm import confirm, should_ask, yes_option
 from engram.cli.invocation import chosen_memory, open_for_change, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import counted, note, say, warn
-from engram.domain.curation import Backup, Restored
-from engram.domain.errors import EngramError
-from engram.domain.settings_file import load_settings
+from engram.core.curation import Backup, Restored
+from engram.core.errors import EngramError
+from engram.core.settings_file import load_settings
 
 
 @click.command(

@@ -8,8 +8,8 @@ from engram.cli import options
 from engram.cli.command import Command
 from engram.cli.invocation import given, open_to_read, report
 from engram.cli.terminal import note, verbatim
-from engram.domain.kinds import Domain
-from engram.domain.records import Briefing
+from engram.core.kinds import Domain
+from engram.core.records import Briefing
 
 
 @click.command(

@@ -12,9 +12,9 @@ from engram.cli.command import Command
 from engram.cli.invocation import given, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say, verbatim
-from engram.domain.corrections import with_guard
-from engram.domain.kinds import Action, Origin, Topic
-from engram.domain.records import Activity, Memory, fields_of
+from engram.core.corrections import with_guard
+from engram.core.kinds import Action, Origin, Topic
+from engram.core.records import Activity, Memory, fields_of
 
 _MOST_REASONS = 200
 

@@ -15,9 +15,9 @@ from engram.cli.confirm import confirm, should_ask, yes_option
 from engram.cli.invocation import given, open_for_change, report, wants_json
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say
-from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Status
-from engram.domain.records import Memory
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Status
+from engram.core.records import Memory
 
 if TYPE_CHECKING:
     from engram.api import Engram

@@ -9,8 +9,8 @@ from engram.cli.command import Command
 from engram.cli.invocation import given, open_to_read, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import note, say
-from engram.domain.records import Changes
-from engram.text.shape import one_line
+from engram.core.records import Changes
+from engram.language.shape import one_line
 
 
 @click.command(

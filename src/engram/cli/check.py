@@ -11,9 +11,9 @@ from engram.cli.command import TextCommand
 from engram.cli.invocation import open_to_read, report, text_of
 from engram.cli.render import Renderer
 from engram.cli.terminal import counted, is_terminal, note, say
-from engram.domain.corrections import Bearing
-from engram.domain.errors import InvalidInput
-from engram.text.shape import clip
+from engram.core.corrections import Bearing
+from engram.core.errors import InvalidInput
+from engram.language.shape import clip
 
 _SHOWN_CHARS = 400
 
@@ -43,7 +43,7 @@ def check(plan: tuple[str, ...], limit: int) -> None:
 
 def _read(plan: tuple[str, ...]) -> str:
     """A single word is always taken for a file, so that a mistyped name does not pass the check."""
-    from engram.files.decode import read_text
+    from engram.core.decode import read_text
 
     is_one_word = len(" ".join(plan).split()) == 1
     if plan != ("-",) and (is_one_word or all(map(os.path.exists, plan))):

@@ -5,7 +5,7 @@ import sys
 import click
 
 from engram.cli.terminal import is_terminal, note
-from engram.text.shape import one_line
+from engram.language.shape import one_line
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is ever asked.")
 

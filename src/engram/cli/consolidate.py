@@ -8,7 +8,7 @@ from engram.cli.command import Command
 from engram.cli.invocation import open_for_change, report
 from engram.cli.render import Renderer, redaction_notice
 from engram.cli.terminal import counted, note, say, warn
-from engram.domain.records import Consolidated, Remembered
+from engram.core.records import Consolidated, Remembered
 
 
 @click.command(

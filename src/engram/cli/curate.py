@@ -8,7 +8,7 @@ from engram.cli.command import Command
 from engram.cli.invocation import open_for_change, open_to_read, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import counted, note, say, warn
-from engram.domain.curation import Curated, JobReport, JobState
+from engram.core.curation import Curated, JobReport, JobState
 
 
 @click.command(

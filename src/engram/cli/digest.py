@@ -5,7 +5,7 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import open_to_read, report
 from engram.cli.terminal import note, say
-from engram.domain.summaries import Period, Summary
+from engram.features.summaries.rows import Period, Summary
 
 
 @click.command(

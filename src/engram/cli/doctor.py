@@ -11,7 +11,7 @@ from engram.cli.invocation import chosen_memory, open_memory, report
 from engram.cli.terminal import counted, say
 
 if TYPE_CHECKING:
-    from engram.agents.doctor.findings import Finding
+    from engram.doctor.findings import Finding
 
 _COLOURS = {"fault": "red", "warning": "yellow"}
 
@@ -39,9 +39,9 @@ def doctor(fix: bool, erase_secrets: bool) -> None:
     --fix rebuilds a damaged store from what can be read of it and from its backups, says what is missing, and keeps
     the damaged file.
     """
-    from engram.agents.doctor.checks import examine
-    from engram.agents.doctor.findings import Level, Subject
-    from engram.agents.doctor.fixes import erased_secrets
+    from engram.doctor.checks import examine
+    from engram.doctor.findings import Level, Subject
+    from engram.doctor.fixes import erased_secrets
 
     subject = Subject(*chosen_memory(), open_memory)
     findings = [*(erased_secrets(subject) if erase_secrets else ()), *examine(subject, fix=fix)]

@@ -5,8 +5,8 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import open_existing, report
 from engram.cli.terminal import counted, say, warn
-from engram.domain.exports import Exported, Format
-from engram.domain.kinds import Audience
+from engram.core.kinds import Audience
+from engram.features.exporting.reports import Exported, Format
 
 
 @click.command(

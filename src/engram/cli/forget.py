@@ -12,9 +12,9 @@ from engram.cli.confirm import confirm, should_ask
 from engram.cli.invocation import given, open_for_change, report, text_of
 from engram.cli.render import brief
 from engram.cli.terminal import counted, note, say, warn
-from engram.domain.errors import NotFound
-from engram.domain.records import Erased, Memory, told_places
-from engram.text.shape import clip, one_line
+from engram.core.errors import NotFound
+from engram.core.records import Erased, Memory, told_places
+from engram.language.shape import clip, one_line
 
 if TYPE_CHECKING:
     from engram.api import Engram

@@ -10,10 +10,10 @@ from engram.cli.command import Command
 from engram.cli.invocation import given, open_memory, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, note, say
-from engram.domain.graph import Entity, EntityPage, Linked, Neighbour
-from engram.domain.kinds import Category, Link
-from engram.domain.records import Memory
-from engram.text.shape import clip, one_line
+from engram.core.kinds import Category, Link
+from engram.core.records import Memory
+from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
+from engram.language.shape import clip, one_line
 
 _ends = options.together(click.argument("source"), click.argument("target"))
 _TURN_CHARS = 300

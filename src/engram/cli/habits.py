@@ -13,9 +13,9 @@ from engram.cli.command import Command
 from engram.cli.confirm import answer_to, should_ask
 from engram.cli.invocation import open_for_change, report
 from engram.cli.terminal import counted, is_terminal, note, say, warn
-from engram.domain.capture import Habit
-from engram.domain.errors import InvalidInput, NotFound
-from engram.domain.records import Memory
+from engram.core.errors import InvalidInput, NotFound
+from engram.core.memory_marks import Habit
+from engram.core.records import Memory
 
 if TYPE_CHECKING:
     from engram.api import Engram

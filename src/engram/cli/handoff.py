@@ -9,9 +9,9 @@ from engram.cli.command import Group, TextCommand
 from engram.cli.invocation import given, open_memory, open_to_read, report, text_of
 from engram.cli.render import Renderer, redaction_notice
 from engram.cli.terminal import note, say, verbatim, warn
-from engram.domain.handoffs import Handoff, name_of
-from engram.domain.kinds import Action
-from engram.domain.records import Remembered, fields_of
+from engram.core.handoffs import Handoff, name_of
+from engram.core.kinds import Action
+from engram.core.records import Remembered, fields_of
 
 _LINE_CHARS = 100
 _DONE = {Action.CREATED: "Saved", Action.DUPLICATE: "Already saved as", Action.SUPERSEDED: "Updated"}
@@ -73,7 +73,7 @@ def list_handoffs() -> None:
 
 
 def _table(render: Renderer, waiting: list[Handoff]) -> None:
-    from engram.briefing.wording import plain
+    from engram.features.briefing.layout import plain
 
     if not waiting:
         note("No handoff waits. Leave one with `engram handoff save`.")

@@ -7,7 +7,7 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import chosen_memory, report
 from engram.cli.terminal import is_terminal, say
-from engram.domain import switch
+from engram.core import switch
 
 
 @click.command(cls=Command, examples="engram hook claude")
@@ -18,7 +18,7 @@ def hook(client: str) -> None:
     CLIENT is claude, codex or gemini, and its payload comes on standard input. `engram setup` registers this command.
     It always exits with 0; `engram doctor` tells of its faults.
     """
-    from engram.agents.hooks.entry import run
+    from engram.hooks.entry import run
 
     if is_terminal(sys.stdin):
         say("A coding client runs this command, with an event on standard input. `engram setup` registers it.")
@@ -33,7 +33,7 @@ def stop() -> None:
     It keeps the model loaded for hooks and MCP servers, and starts again when one needs it. ENGRAM_RESIDENT=0
     prevents that.
     """
-    from engram.agents.hooks.options import Options
+    from engram.hooks.options import Options
     from engram.remote import resident
 
     stopped = resident.stop(Options(chosen_memory()[0]).store)

@@ -12,9 +12,9 @@ from engram.cli.invocation import given, open_for_change, open_to_read, report
 from engram.cli.progress import progress_bar
 from engram.cli.render import brief, redaction_notice, where
 from engram.cli.terminal import counted, say, warn
-from engram.domain.errors import InvalidInput, ModelError
-from engram.domain.kinds import Action
-from engram.domain.records import Imported, combined
+from engram.core.errors import InvalidInput, ModelError
+from engram.core.kinds import Action
+from engram.core.records import Imported, combined
 
 _MOST_LISTED = 10
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from engram.cli import terminal
-from engram.domain.errors import InvalidInput
+from engram.core.errors import InvalidInput
 
 if TYPE_CHECKING:
     from engram.api import Engram
@@ -105,7 +105,7 @@ def at_work(memory: Engram) -> Engram:
     """A command finds the same project as the hooks do, in a folder of code that is not in git."""
     from dataclasses import replace
 
-    from engram.repo.project import project_of_work
+    from engram.core.checkouts import project_of_work
 
     if memory.folder and not memory.caller.project:
         memory.caller = replace(memory.caller, project=project_of_work(memory.folder, memory.settings.user.projects))
@@ -119,7 +119,7 @@ def chosen_memory() -> tuple[str | None, str | None]:
 
 def open_for_change(*, creates: bool = True) -> Engram:
     """For a command that changes memories. However it ends, the clients' instruction files then follow suit."""
-    from engram.agents.setup.blocks import refresh_blocks
+    from engram.setup.blocks import refresh_blocks
 
     memory = _with_project_checked(open_memory()) if creates else open_to_read()
     click.get_current_context().call_on_close(lambda: refresh_blocks(memory))
@@ -139,12 +139,12 @@ def text_of(words: tuple[str, ...]) -> str:
     """The text that was typed, or standard input if that was a dash."""
     if words != ("-",):
         return " ".join(words)
-    from engram.domain import bounded, limits
-    from engram.files.decode import decode_text
+    from engram.core import checks, limits
+    from engram.core.decode import decode_text
 
     if terminal.is_terminal(sys.stdin):
         terminal.note("Type the text, then Ctrl-D (Ctrl-Z and Enter on Windows).")
-    content = bounded.read_stream(sys.stdin.buffer, limits.FILE_BYTES, "The input", "Send less.") if sys.stdin else b""
+    content = checks.read_stream(sys.stdin.buffer, limits.FILE_BYTES, "The input", "Send less.") if sys.stdin else b""
     return decode_text(content, "standard input")
 
 

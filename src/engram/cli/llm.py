@@ -5,7 +5,7 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import open_memory, report
 from engram.cli.terminal import note, say
-from engram.domain.spend import Spend
+from engram.core.spend import Spend
 
 
 @click.command(

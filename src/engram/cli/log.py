@@ -10,9 +10,9 @@ from engram.cli.command import TextCommand
 from engram.cli.invocation import given, open_memory, open_to_read, report, text_of
 from engram.cli.render import Renderer, redaction_notice
 from engram.cli.terminal import note, say
-from engram.domain.kinds import Origin, Role
-from engram.domain.records import Turn
-from engram.text.shape import clip
+from engram.core.kinds import Origin, Role
+from engram.core.records import Turn
+from engram.language.shape import clip
 
 _SHOWN_CHARS = 600
 

@@ -30,10 +30,10 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     """
     parent = os.getppid()  # before the slow imports, during which the client may end
     from engram.api import DETECT, Engram, store_location
-    from engram.domain.settings_file import load_settings
+    from engram.core.settings_file import load_settings
+    from engram.mcp.stdio import serve_nothing, serve_stdio
     from engram.remote.credentials import is_server
     from engram.remote.resident import ResidentBackend
-    from engram.serve.mcp_stdio import serve_nothing, serve_stdio
 
     if no_tools:
         serve_nothing(parent)

@@ -5,7 +5,7 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import open_memory, report
 from engram.cli.terminal import counted, say, warn
-from engram.domain.records import MirrorState
+from engram.core.records import MirrorState
 
 
 @click.command(

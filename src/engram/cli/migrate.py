@@ -6,7 +6,7 @@ from engram.cli.command import Command
 from engram.cli.invocation import chosen_memory, report
 from engram.cli.progress import progress_bar
 from engram.cli.terminal import counted, note, say, warn
-from engram.domain.records import Migrated
+from engram.core.records import Migrated
 
 
 @click.command(

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from engram.domain.kinds import Audience, Domain, Kind, Layer, Origin, Scope, Status, Type
+from engram.core.kinds import Audience, Domain, Kind, Layer, Origin, Scope, Status, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,9 +42,9 @@ def _dated(typed: str | None, *, last: bool) -> str | None:
     """Words such as "last week" stand for the first or the `last` day of that time, in the user's time zone."""
     if typed is None or not re.search("[a-z]{3}", typed, re.IGNORECASE):
         return typed
-    from engram.domain.settings_file import load_settings
-    from engram.domain.times import local_zone_name, zone_named
-    from engram.text.dates import find_period
+    from engram.core.settings_file import load_settings
+    from engram.core.times import local_zone_name, zone_named
+    from engram.language.dates import find_period
 
     today = datetime.now(zone_named(load_settings().user.timezone or local_zone_name())).date()
     for words in (f"{lead}{typed.strip()}" for lead in ("", "on ", "in ")):  # a bare weekday or month needs a lead-in

@@ -6,8 +6,8 @@ from engram.cli.command import Group
 from engram.cli.confirm import confirm, should_ask, yes_option
 from engram.cli.invocation import open_for_change, open_memory, open_to_read, report
 from engram.cli.terminal import counted, note, say
-from engram.domain.records import Memory, Project, Rehomed
-from engram.text.shape import one_line
+from engram.core.records import Memory, Project, Rehomed
+from engram.language.shape import one_line
 
 
 @click.group(

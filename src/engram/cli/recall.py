@@ -11,7 +11,7 @@ from engram.cli.command import QueryCommand
 from engram.cli.invocation import given, open_to_read, report, text_of
 from engram.cli.render import Renderer
 from engram.cli.terminal import note, say
-from engram.domain.records import Hit, TurnHit
+from engram.core.records import Hit, TurnHit
 
 _LIMIT_WITH_BUDGET = 100
 _LOG_OPTIONS = {"limit", "by"}

@@ -13,11 +13,11 @@ from engram.cli.confirm import answer_to, should_ask
 from engram.cli.invocation import given, open_for_change, report, text_of, wants_json
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import note, say, warn
-from engram.domain.corrections import ASKS_WHY
-from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Action, Status
-from engram.domain.records import Remembered
-from engram.text.shape import clip
+from engram.core.corrections import ASKS_WHY
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Action, Status
+from engram.core.records import Remembered
+from engram.language.shape import clip
 
 if TYPE_CHECKING:
     from engram.api import Engram

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from engram.cli.terminal import say, width
-from engram.domain.capture import ASKED_FOR
-from engram.domain.corrections import given_concerns
-from engram.domain.kinds import Origin, Status
-from engram.domain.records import Memory, Turn
-from engram.domain.settings import Settings
-from engram.domain.times import zone_named
-from engram.text.shape import clip, one_line
+from engram.core.corrections import given_concerns
+from engram.core.kinds import Origin, Status
+from engram.core.memory_marks import ASKED_FOR
+from engram.core.records import Memory, Turn
+from engram.core.settings import Settings
+from engram.core.times import zone_named
+from engram.language.shape import clip, one_line
 
 _PIPED_CHARS = 200
 _COLUMNS_FOR_DATES = 100

@@ -15,10 +15,10 @@ from engram.cli.consolidate import describe, savings
 from engram.cli.invocation import open_for_change, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import counted, is_terminal, note, say, warn
-from engram.domain import limits
-from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Answer, Topic
-from engram.domain.records import Memory, Option, ReviewItem, Settled
+from engram.core import limits
+from engram.core.errors import InvalidInput, NotAllowed, NotFound
+from engram.core.kinds import Answer, Topic
+from engram.core.records import Memory, Option, ReviewItem, Settled
 
 if TYPE_CHECKING:
     from engram.api import Engram

@@ -21,6 +21,6 @@ def serve(host: str, port: int, names: tuple[str, ...]) -> None:
 
     Every client needs a token, from `engram token create`. The log goes to standard error, as JSON lines.
     """
-    from engram.serve import http_process
+    from engram.server import app
 
-    http_process.serve(open_memory(), host, port, names)
+    app.serve(open_memory(), host, port, names)

@@ -9,10 +9,10 @@ import click
 from engram.cli.command import Group
 from engram.cli.invocation import report
 from engram.cli.terminal import say, verbatim
-from engram.domain.errors import SettingsError
-from engram.domain.paths import settings_file
-from engram.domain.settings import Settings
-from engram.domain.settings_file import as_toml, load_settings
+from engram.core.errors import SettingsError
+from engram.core.paths import settings_file
+from engram.core.settings import Settings
+from engram.core.settings_file import as_toml, load_settings
 
 
 @click.group(

@@ -13,15 +13,15 @@ from engram.cli.command import Command
 from engram.cli.confirm import agrees, confirm, should_ask, yes_option
 from engram.cli.invocation import chosen_memory, open_memory, wants_json
 from engram.cli.terminal import print_json, say, verbatim, warn
-from engram.domain.errors import EngramError, NotFound
-from engram.domain.skills import Outcome
+from engram.core.errors import EngramError, NotFound
+from engram.core.skills import Outcome
 
 if TYPE_CHECKING:
-    from engram.agents.setup.changes import Change
-    from engram.agents.setup.clients import Client
-    from engram.agents.setup.finds import Finds
-    from engram.agents.setup.plans import Plan
     from engram.cli.setup_import import Brought
+    from engram.setup.changes import Change
+    from engram.setup.clients import Client
+    from engram.setup.finds import Finds
+    from engram.setup.plans import Plan
 
 
 @dataclass
@@ -97,7 +97,7 @@ def setup(
 
 
 def _chosen_clients(names: tuple[str, ...], instructions: str | None, remove: bool) -> list[Client]:
-    from engram.agents.setup import clients, plans
+    from engram.setup import clients, plans
 
     chosen = [clients.named(name) for name in names]
     if instructions is not None:
@@ -108,8 +108,8 @@ def _chosen_clients(names: tuple[str, ...], instructions: str | None, remove: bo
 
 
 def _plans(clients: list[Client], choices: dict[str, bool]) -> list[Plan]:
-    from engram.agents.setup.plans import Plan
-    from engram.agents.setup.wiring import check_no_secret, current_wiring
+    from engram.setup.plans import Plan
+    from engram.setup.wiring import check_no_secret, current_wiring
 
     wiring = current_wiring(*chosen_memory())
     if not choices["remove"]:
@@ -119,7 +119,7 @@ def _plans(clients: list[Client], choices: dict[str, bool]) -> list[Plan]:
 
 
 def _offer_own_memory_off(job: _Job) -> None:
-    from engram.agents.setup.standing import own_memory_is_on
+    from engram.setup.standing import own_memory_is_on
 
     client = job.plan.client
     if not job.plan.own_memory_off and own_memory_is_on(client) and job.plan.preview():
@@ -132,7 +132,7 @@ def _preview(job: _Job) -> None:
 
 
 def _carry_out(job: _Job) -> None:
-    from engram.agents.setup.standing import left_to_the_user
+    from engram.setup.standing import left_to_the_user
 
     job.changes = job.plan.carry_out()
     if not job.plan.remove:
@@ -142,9 +142,9 @@ def _carry_out(job: _Job) -> None:
 
 def _offer_import(jobs: list[_Job], *, is_wanted: bool, asking: bool, dry_run: bool) -> None:
     """Unasked, it is offered only for a client that was just set up, so that running set-up again does not nag."""
-    from engram.agents.setup.finds import finds_of, together
     from engram.api.connection import absolute
     from engram.cli import setup_import
+    from engram.setup.finds import finds_of, together
 
     offered = [job for job in jobs if not job.error and (is_wanted or dry_run or job.changes)]
     for job in offered:
@@ -188,7 +188,7 @@ def _show(job: _Job, *, in_full: bool) -> None:
 
 
 def _conclude(jobs: list[_Job], dry_run: bool, skills: list[str]) -> None:
-    from engram.agents.setup.changes import backup_folder
+    from engram.setup.changes import backup_folder
 
     changes = [change for job in jobs for change in job.changes]
     say()

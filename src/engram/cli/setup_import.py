@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from engram.agents.setup.finds import Finds, Notes, size_of
 from engram.api import Engram
 from engram.cli.habits import can_ask, go_through
 from engram.cli.index import index_with_progress
@@ -14,11 +13,12 @@ from engram.cli.invocation import chosen, open_for_change, wants_json
 from engram.cli.progress import progress_bar
 from engram.cli.render import redaction_notice
 from engram.cli.terminal import counted, say, warn
-from engram.domain.caller import ProjectRef
-from engram.domain.errors import InvalidInput, ModelError
-from engram.domain.kinds import Action
-from engram.domain.plain_files import is_within
-from engram.files.transcripts.projects import Projects
+from engram.core.caller import ProjectRef
+from engram.core.errors import InvalidInput, ModelError
+from engram.core.kinds import Action
+from engram.core.plain_files import is_within
+from engram.features.importing.transcripts.projects import Projects
+from engram.setup.finds import Finds, Notes, size_of
 
 T = TypeVar("T")
 _MOST_LISTED = 10

@@ -10,11 +10,11 @@ from engram.cli.command import Group, TextCommand
 from engram.cli.invocation import given, open_for_change, open_to_read, report, text_of
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import note, say, verbatim, warn
-from engram.domain.errors import NotFound
-from engram.domain.kinds import Action, Origin, Scope
-from engram.domain.records import Remembered
-from engram.domain.skills import Outcome, Skill
-from engram.text.shape import one_line
+from engram.core.errors import NotFound
+from engram.core.kinds import Action, Origin, Scope
+from engram.core.records import Remembered
+from engram.core.skills import Outcome, Skill
+from engram.language.shape import one_line
 
 _OUTCOMES = {
     Outcome.INSTALLED: "installed",
@@ -87,7 +87,7 @@ def save(name: str, behaviour: tuple[str, ...], script: str | None, **details: A
 
     A BEHAVIOUR of - reads standard input.
     """
-    from engram.files.decode import read_text
+    from engram.core.decode import read_text
 
     for part in ("steps", "tools"):
         details[part] = [each for each in details[part] if each] if details[part] else None

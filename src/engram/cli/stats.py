@@ -6,7 +6,7 @@ from engram.cli.command import Command
 from engram.cli.invocation import open_to_read, report
 from engram.cli.render import brief
 from engram.cli.terminal import counted, say
-from engram.domain.stats import Stats
+from engram.features.stats import Stats
 
 _LINE_CHARS = 80
 

@@ -6,9 +6,9 @@ from engram.cli.command import Command
 from engram.cli.invocation import open_for_change, open_memory, open_to_read, report, wants_json
 from engram.cli.render import brief
 from engram.cli.terminal import counted, note, say, warn
-from engram.domain.copies import Synced
-from engram.domain.kinds import Answer, Topic
-from engram.domain.records import Memory
+from engram.core.kinds import Answer, Topic
+from engram.core.records import Memory
+from engram.features.sync.store import Synced
 
 _MOST_NAMED = 10
 

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import click
 
-from engram.domain.records import fields_of
-from engram.text.shape import one_line, printable
+from engram.core.records import fields_of
+from engram.language.shape import one_line, printable
 
 _WIDEST = 110
 

@@ -8,8 +8,8 @@ from engram.cli import terminal
 from engram.cli.command import Group
 from engram.cli.invocation import chosen, open_memory, open_to_read, report, text_of
 from engram.cli.terminal import note, say
-from engram.domain.errors import InvalidInput
-from engram.domain.records import NewToken, Token
+from engram.core.errors import InvalidInput
+from engram.core.records import NewToken, Token
 
 
 @click.group(
@@ -97,7 +97,7 @@ def save() -> None:
     It asks for the token, or reads it from standard input, and tries it first.
     """
     from engram.api import Engram, store_location
-    from engram.domain.settings_file import load_settings
+    from engram.core.settings_file import load_settings
     from engram.remote import credentials
 
     store = store_location(chosen().get("store"), load_settings())

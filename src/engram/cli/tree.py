@@ -10,9 +10,9 @@ from engram.cli.command import Command
 from engram.cli.invocation import open_to_read, report
 from engram.cli.render import Renderer
 from engram.cli.terminal import note, say, width
-from engram.domain.kinds import Status
-from engram.domain.tree import Tree
-from engram.text.shape import clip, one_line
+from engram.core.kinds import Status
+from engram.features.tree.branches import Tree
+from engram.language.shape import clip, one_line
 
 
 @click.command(

@@ -27,10 +27,10 @@ def ui(port: int, no_open: bool) -> None:
 
     It opens a link that logs you in once, and serves this machine alone until Ctrl-C.
     """
-    from engram.agents.setup.blocks import refresh_blocks
-    from engram.serve.web import local
+    from engram.setup.blocks import refresh_blocks
+    from engram.web import site
 
-    local.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)
+    site.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)
 
 
 def _invite(no_open: bool, new_link: Callable[[], str]) -> None:

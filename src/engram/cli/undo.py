@@ -9,8 +9,8 @@ from engram.cli.confirm import confirm, should_ask, yes_option
 from engram.cli.invocation import open_for_change, open_to_read, report
 from engram.cli.render import Renderer, brief
 from engram.cli.terminal import note, say
-from engram.domain.kinds import Status
-from engram.domain.records import Activity
+from engram.core.kinds import Status
+from engram.core.records import Activity
 
 
 @click.command(

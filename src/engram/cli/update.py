@@ -10,8 +10,8 @@ from engram.cli.command import Command
 from engram.cli.invocation import given, open_for_change, report
 from engram.cli.render import Renderer, brief, redaction_notice
 from engram.cli.terminal import say
-from engram.domain.kinds import Action, Kind, Layer, Scope
-from engram.domain.records import Memory, Remembered
+from engram.core.kinds import Action, Kind, Layer, Scope
+from engram.core.records import Memory, Remembered
 
 _name = click.argument("name", metavar="ID_OR_KEY")
 

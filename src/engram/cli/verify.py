@@ -9,9 +9,9 @@ from engram.cli.command import Command
 from engram.cli.invocation import open_for_change, report
 from engram.cli.render import brief
 from engram.cli.terminal import note, say, warn
-from engram.domain.anchors import AnchorState, Verified
-from engram.domain.kinds import Status
-from engram.text.shape import one_line
+from engram.core.anchors import AnchorState, Verified
+from engram.core.kinds import Status
+from engram.language.shape import one_line
 
 _COLOURS = {AnchorState.MOVED: "yellow", AnchorState.GONE: "red"}
 _CHANGES = {Status.STALE: "Now stale", Status.OPEN: "Recovered", Status.RESOLVED: "Retired"}

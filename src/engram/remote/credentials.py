@@ -3,7 +3,7 @@
 import json
 import os
 
-from engram.domain import plain_files
+from engram.core import plain_files
 
 
 def is_server(store: str) -> bool:

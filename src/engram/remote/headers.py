@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from urllib.parse import quote, unquote
 
-from engram.domain.caller import Caller, ProjectRef
-from engram.domain.checks import optional_text, required_text
-from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Origin
-from engram.domain.records import Token
-from engram.domain.times import parse_time, zone_named
+from engram.core.caller import Caller, ProjectRef
+from engram.core.checks import optional_text, required_text
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Origin
+from engram.core.records import Token
+from engram.core.times import parse_time, zone_named
 
 PROJECT = "Engram-Project"
 ALIASES = "Engram-Project-Aliases"

@@ -12,7 +12,7 @@ import time
 import zlib
 
 from engram import __version__
-from engram.domain import plain_files
+from engram.core import plain_files
 from engram.remote import credentials
 
 WELCOME = b"welcome"
@@ -113,7 +113,7 @@ class Link:
         try:
             plain_files.write_private(self.starting, b"")
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "engram.serve.resident"],
+                [sys.executable, "-P", "-m", "engram.resident.start"],
                 env={**environment, "ENGRAM_STORE": self.store},  # a URL may hold a password, and `ps` shows arguments
                 cwd=os.path.abspath(os.sep),
                 stdin=subprocess.DEVNULL,

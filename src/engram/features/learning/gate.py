@@ -5,28 +5,28 @@ from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 
-from engram.curate.job import in_project
-from engram.domain.checkouts import folder_in
-from engram.domain.curation import Work
-from engram.domain.kinds import Kind, Origin, Role
-from engram.domain.records import Turn
-from engram.domain.times import to_micros
+from engram.core.checkouts import folder_in
+from engram.core.curation import Work
+from engram.core.kinds import Kind, Origin, Role
+from engram.core.records import Turn
+from engram.core.times import to_micros
+from engram.db import evidence, projects, turns
+from engram.db.database import Connection, marks
+from engram.db.evidence import Evidence, Stage
+from engram.db.view import View, Where
+from engram.features.jobs.job import in_project
 from engram.features.learning import rules
 from engram.features.learning.cures import cures_in
 from engram.features.learning.habits import regroup
 from engram.features.learning.keeping import FORGOTTEN, KEPT, KNOWN, Keeper, drafted, from_statement
 from engram.features.learning.reading import Reader, Reading, is_at_work, is_users_word
 from engram.features.learning.wording import sentences_in
-from engram.repo.repeats import Documents
+from engram.features.verify.repeats import Documents
+from engram.language.typed import is_off_the_record, typed
+from engram.memories.drafts import Candidate
+from engram.memories.echoes import BLANK
+from engram.memories.reconcile import Batch
 from engram.runtime import Context
-from engram.store import evidence, projects, turns
-from engram.store.database import Connection, marks
-from engram.store.evidence import Evidence, Stage
-from engram.store.view import View, Where
-from engram.text.typed import is_off_the_record, typed
-from engram.write.drafting import Candidate
-from engram.write.echoes import BLANK
-from engram.write.reconciling import Batch
 
 _WAITING = "t.namespace = ? AND t.distilled = 0"
 # Format 1 kept no evidence, so the prompts that it read are read once more, for habits alone.

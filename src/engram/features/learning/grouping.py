@@ -15,12 +15,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from engram.db.evidence import Evidence
 from engram.features.learning import wording
-from engram.models.encoder import Floats
-from engram.recall.bits import unit_vectors
-from engram.store.evidence import Evidence
-from engram.text.lexicon import WEAK_WORDS
-from engram.text.words import stem, tokens
+from engram.language.encoder import Floats
+from engram.language.words import WEAK_WORDS, stem, tokens
+from engram.search.index import unit_vectors
 
 LEAST_WAY = 0.05
 """Alone such a request is task talk, but it may be the tenth of its kind."""

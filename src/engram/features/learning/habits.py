@@ -4,27 +4,26 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engram.domain.capture import CAPTURED, HABIT, HABIT_LEAD, Habit, is_captured, is_habit
-from engram.domain.checks import required_text
-from engram.domain.errors import InvalidInput, NotAllowed, NotFound
-from engram.domain.kinds import Kind, Origin, Scope, Status
-from engram.domain.records import Memory
-from engram.domain.requests import Draft
-from engram.domain.times import DAY, from_micros, to_micros
+from engram.core.checks import required_text
+from engram.core.errors import InvalidInput, NotAllowed, NotFound
+from engram.core.kinds import Kind, Origin, Scope, Status
+from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, Habit, is_captured, is_habit
+from engram.core.records import Memory
+from engram.core.requests import Draft
+from engram.core.times import DAY, from_micros, to_micros
+from engram.db import evidence, journal, memories
+from engram.db.database import Connection, chunks
+from engram.db.evidence import Evidence, Stage
+from engram.db.view import View, next_revision
 from engram.features.learning import grouping, rules
 from engram.features.learning.grouping import SESSIONS, TO_FORM, Group, groups_among, quotes_of, subject_of
 from engram.features.learning.reading import Reader
 from engram.features.learning.upgrade import awaits_judging
-from engram.recall.bits import unit_vectors
-from engram.recall.embedding import Indexer
+from engram.memories.drafts import prepare
+from engram.memories.update import update
+from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.store import evidence, journal, memories
-from engram.store.database import Connection, chunks
-from engram.store.evidence import Evidence, Stage
-from engram.store.view import View, next_revision
-from engram.write.drafting import prepare
-from engram.write.update import update
-from engram.write.versions import Versions
+from engram.search.index import Indexer, unit_vectors
 
 ACTOR = "capture"
 _FADED = "faded"

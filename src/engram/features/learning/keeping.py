@@ -3,27 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engram.domain.capture import CAPTURED, is_captured, is_habit
-from engram.domain.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
-from engram.domain.records import Memory, Turn
-from engram.domain.requests import Draft
+from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
+from engram.core.memory_marks import CAPTURED, is_captured, is_habit
+from engram.core.records import Memory, Turn
+from engram.core.requests import Draft
+from engram.db import evidence, inbox, memories
+from engram.db.database import Connection
+from engram.db.evidence import Evidence
+from engram.db.fingerprints import Fingerprints
+from engram.db.view import View, Where
 from engram.features.learning import rules
 from engram.features.learning.habits import ACTOR
 from engram.features.learning.reading import Statement
 from engram.features.learning.wording import reason_in
+from engram.language.words import content_terms
+from engram.memories.drafts import Candidate, prepare
+from engram.memories.echoes import without_forgotten
+from engram.memories.placing import adopt, fold, had_to_repeat
+from engram.memories.reconcile import Batch, Reconciler
+from engram.memories.scope import GLOBAL_KINDS, is_of_the_user_alone, kind_of, says_everywhere
 from engram.runtime import Context
-from engram.store import evidence, inbox, memories
-from engram.store.database import Connection
-from engram.store.evidence import Evidence
-from engram.store.fingerprints import Fingerprints
-from engram.store.view import View, Where
-from engram.text.words import content_terms
-from engram.write.correcting import had_to_repeat
-from engram.write.drafting import Candidate, prepare
-from engram.write.echoes import without_forgotten
-from engram.write.reconciling import Batch, Reconciler
-from engram.write.repeating import adopt, fold
-from engram.write.scope import GLOBAL_KINDS, is_of_the_user_alone, kind_of, says_everywhere
 
 KEPT, KNOWN, FORGOTTEN = "memories kept", "dropped (known already)", "dropped (forgotten)"
 _SURE_OF_THE_USER = 0.5

@@ -4,25 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date, timedelta
 
-from engram.domain.capture import Heard, Week, is_habit
-from engram.domain.checks import required_text, storable
-from engram.domain.corrections import given_concerns
-from engram.domain.errors import InvalidInput
-from engram.domain.kinds import Origin, Role, Status
-from engram.domain.records import Memory, Turn
-from engram.domain.times import from_micros, to_micros
+from engram.core.checks import required_text, storable
+from engram.core.corrections import given_concerns
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Origin, Role, Status
+from engram.core.memory_marks import Heard, Week, is_habit
+from engram.core.records import Memory, Turn
+from engram.core.times import from_micros, to_micros
+from engram.db import evidence, journal, memories, turns
+from engram.db.database import Connection
+from engram.db.evidence import Evidence
+from engram.db.view import View, Where
+from engram.features.jobs import rows as jobs_rows
 from engram.features.learning import grouping, rules, wording
 from engram.features.learning.habits import owners_of, requests_here
 from engram.features.learning.model import chances
 from engram.features.learning.reading import Reader, answer_in, is_users_word, was_corrected
-from engram.recall.bits import unit_vectors
+from engram.language.demands import demands_of
+from engram.language.shape import clip, one_line
 from engram.runtime import Context
-from engram.store import evidence, jobs, journal, memories, turns
-from engram.store.database import Connection
-from engram.store.evidence import Evidence
-from engram.store.view import View, Where
-from engram.text.demands import demands_of
-from engram.text.shape import clip, one_line
+from engram.search.index import unit_vectors
 
 _SAVE = "save it now as one short rule in their terms, with its reason (Engram's `remember`, kind feedback{})."
 # The chance by words alone that is worth an early look, and a line at a correction.
@@ -113,17 +114,17 @@ def notices(ctx: Context) -> list[str]:
         ((top,),) = db.rows("SELECT coalesce(max(seq), 0) FROM memories")
         where = view.memories().also(f"{memories.LIVE} AND m.recorded_at > ? AND m.author = ?", since, view.agent)
         where = where.also("m.kind <> 'handoff' AND (m.origin = 'agent' OR m.source LIKE 'turn:%')")
-        after = max(jobs.cursor(db, view.agent, name), top - _LATEST_ROWS)
+        after = max(jobs_rows.cursor(db, view.agent, name), top - _LATEST_ROWS)
         learned = memories.select(db, Where("m.seq > ?", (after,)).tested(where))
         # A habit in better quotations is no news.
         learned = [each for each in learned if not (is_habit(each) and memories.earlier_versions(db, each))]
-        swept = jobs.cursor(db, view.agent, journal.REJUDGED)
+        swept = jobs_rows.cursor(db, view.agent, journal.REJUDGED)
         sweeps = journal.select(db, Where("j.seq = ? AND j.undone_at IS NULL", (swept,)), 1) if swept else []
     if not (learned or swept):
         return []
     with ctx.write(shared=()) as (db, view):
-        jobs.set_cursor(db, view.agent, name, top)
-        jobs.set_cursor(db, view.agent, journal.REJUDGED, 0)
+        jobs_rows.set_cursor(db, view.agent, name, top)
+        jobs_rows.set_cursor(db, view.agent, journal.REJUDGED, 0)
     told = [
         f"Remembered: {clip(one_line(each.text), _NOTICE_CHARS)} (to undo: engram archive {each.id})"
         for each in learned[-_MOST_TOLD:]

@@ -13,9 +13,9 @@ from zlib import crc32
 import numpy as np
 
 from engram.features.learning.wording import gist
-from engram.models.encoder import Floats
-from engram.text.words import stem
-from engram.write import kind_features
+from engram.language import kinds
+from engram.language.encoder import Floats
+from engram.language.words import stem
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.npy")
 SLOTS, DIMENSIONS = 2**14, 384
@@ -53,7 +53,7 @@ def features(text: str, prompt_chars: int) -> dict[int, float]:
     words = [stem(word) for word in _WORD.findall(gist(text).lower())]
     cues = [name for name, pattern in _CUES.items() if pattern.search(text)]
     names = {
-        *kind_features.features(text),
+        *kinds.features(text),
         *(f"stem:{word}" for word in words),
         *(f"stems:{left} {right}" for left, right in pairwise(["^", *words, "$"])),
         *(f"cue:{name}" for name in cues),

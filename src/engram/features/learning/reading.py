@@ -8,20 +8,20 @@ from zlib import crc32
 
 import numpy as np
 
-from engram.domain.kinds import Origin, Role
-from engram.domain.records import Turn
-from engram.domain.times import DAY, to_micros
+from engram.core.kinds import Origin, Role
+from engram.core.records import Turn
+from engram.core.times import DAY, to_micros
+from engram.db.database import Connection
+from engram.db.evidence import Evidence
 from engram.features.learning import wording
 from engram.features.learning.grouping import LEAST_WAY, subject_of
 from engram.features.learning.model import DIMENSIONS, Chances, chances
 from engram.features.learning.wording import Sentence
-from engram.models.encoder import Encoder, Floats
+from engram.language.encoder import Encoder, Floats
+from engram.language.shape import one_line, sentences
+from engram.language.tool_calls import ASKED
+from engram.language.typed import is_off_the_record
 from engram.runtime import Context
-from engram.store.database import Connection
-from engram.store.evidence import Evidence
-from engram.text.shape import one_line, sentences
-from engram.text.tool_calls import ASKED
-from engram.text.typed import is_off_the_record
 
 # Its words name a memory to erase or to show, or the agent is saving them already.
 _OWN_COMMAND = re.compile(r"\s*[/$](?:mcp__)?engram[:_-]")

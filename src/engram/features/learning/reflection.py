@@ -5,32 +5,32 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from engram.curate.grounding import DATA_ONLY, invents
-from engram.curate.job import in_project
-from engram.domain.capture import is_habit
-from engram.domain.checks import storable
-from engram.domain.curation import Work
-from engram.domain.errors import NotAllowed
-from engram.domain.kinds import Kind, Origin, Role, Status
-from engram.domain.records import Memory, Turn
-from engram.domain.times import to_micros
+from engram.core.checks import storable
+from engram.core.curation import Work
+from engram.core.errors import NotAllowed
+from engram.core.kinds import Kind, Origin, Role, Status
+from engram.core.memory_marks import is_habit
+from engram.core.records import Memory, Turn
+from engram.core.times import to_micros
+from engram.db import evidence, memories, turns
+from engram.db.database import Connection
+from engram.db.evidence import Evidence, Stage
+from engram.db.view import Where
+from engram.features.jobs.job import in_project
 from engram.features.learning import rules, wording
 from engram.features.learning.grouping import SESSIONS
 from engram.features.learning.habits import owners_of
 from engram.features.learning.keeping import KEPT, Keeper, drafted
 from engram.features.learning.reading import Reader, answer_in
-from engram.models.llm import TEXT, WHOLE, choice, listing, record
+from engram.language.frame import framed
+from engram.language.shape import clip, one_line
+from engram.language.tool_calls import ASKED
+from engram.language.typed import typed
+from engram.llm.grounding import DATA_ONLY, invents
+from engram.llm.model import TEXT, WHOLE, choice, listing, record
+from engram.memories.drafts import Candidate
+from engram.memories.reconcile import Batch
 from engram.runtime import Context
-from engram.store import evidence, memories, turns
-from engram.store.database import Connection
-from engram.store.evidence import Evidence, Stage
-from engram.store.view import Where
-from engram.text.frame import framed
-from engram.text.shape import clip, one_line
-from engram.text.tool_calls import ASKED
-from engram.text.typed import typed
-from engram.write.drafting import Candidate
-from engram.write.reconciling import Batch
 
 _WHAT_TO_KEEP = (
     "Find what this user should never have to say again: ways of working, corrections, rules, decisions, and facts"

@@ -4,16 +4,16 @@ import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from engram.domain.kinds import Kind
-from engram.domain.records import Memory
+from engram.core.kinds import Kind
+from engram.core.records import Memory
+from engram.db import memories
+from engram.db.database import Connection
+from engram.db.view import View
 from engram.features.learning.grouping import subject_of
 from engram.features.learning.reading import Reader
-from engram.models.encoder import Floats
-from engram.store import memories
-from engram.store.database import Connection
-from engram.store.view import View
-from engram.text.words import stem
-from engram.write.quoting import sides
+from engram.language.encoder import Floats
+from engram.language.words import stem
+from engram.memories.quotes import sides
 
 _MOST, _LONGEST = 500, 400
 _ALIKE, _ALIKE_IN_ANY_WORDS = 0.6, 0.75

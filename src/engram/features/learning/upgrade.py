@@ -1,18 +1,19 @@
 """The job `rejudge`: what format 1 captured a sentence at a time is judged again, as if it were said today."""
 
-from engram.domain.capture import CAPTURED, is_captured
-from engram.domain.curation import Work
-from engram.domain.kinds import Answer, Origin, Scope, Status, Topic
-from engram.domain.records import Memory
+from engram.core.curation import Work
+from engram.core.kinds import Answer, Origin, Scope, Status, Topic
+from engram.core.memory_marks import CAPTURED, is_captured
+from engram.core.records import Memory
+from engram.db import journal, memories, turns
+from engram.db.database import Connection
+from engram.db.view import Where, next_revision
+from engram.features.jobs import rows as jobs_rows
 from engram.features.learning.reading import Reader, is_at_work, is_users_word
 from engram.features.learning.wording import sentences_in
-from engram.recall.embedding import Indexer
+from engram.language.words import content_terms
+from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.store import jobs, journal, memories, turns
-from engram.store.database import Connection
-from engram.store.view import Where, next_revision
-from engram.text.words import content_terms
-from engram.write.versions import Versions
+from engram.search.index import Indexer
 
 _MARKS = ("plain", "llm")
 # The first conditions are those of the index memories_idle, word for word.
@@ -57,7 +58,7 @@ def run(ctx: Context) -> Work:
         reason = f"{len(failed)} earlier captures were not stated as lasting by the user"
         entry = versions.record(ctx, journal.REJUDGED, reason, failed, "capture")
         ((number,),) = db.rows("SELECT seq FROM journal WHERE id = ?", [entry])
-        jobs.set_cursor(db, view.agent, journal.REJUDGED, number)  # for the notice
+        jobs_rows.set_cursor(db, view.agent, journal.REJUDGED, number)  # for the notice
     counts = {"captures that stay": len(judged) - len(failed), "captures archived": len(failed)}
     return Work(counts, [f"Nothing was erased. `engram undo {entry}` brings them back."])
 

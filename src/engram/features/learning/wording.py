@@ -4,11 +4,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from engram.text.shape import one_line, sentences
-from engram.text.typed import typed
-from engram.text.words import content_terms
-from engram.write.echoes import BLANK
-from engram.write.kind_lexicon import CLASSES
+from engram.language.kinds import CLASSES
+from engram.language.shape import one_line, sentences
+from engram.language.typed import typed
+from engram.language.words import content_terms
+from engram.memories.echoes import BLANK
 
 
 def _pattern(source: str) -> re.Pattern[str]:

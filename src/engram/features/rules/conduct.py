@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cached_property
 
-from engram.domain.corrections import Worktree
-from engram.domain.kinds import Role
-from engram.domain.records import Turn
+from engram.core.corrections import Worktree
+from engram.core.kinds import Role
+from engram.core.records import Turn
 from engram.features.rules.calls import Call
-from engram.text.actions import ACTIONS, COMMIT, NEVER, Action, Chore
-from engram.text.concerns import is_among
-from engram.text.demands import Demand, Demands, Stance
-from engram.text.shell import Words
-from engram.text.tool_calls import logged_call
+from engram.language.actions import ACTIONS, COMMIT, NEVER, Action, Chore
+from engram.language.concerns import is_among
+from engram.language.demands import Demand, Demands, Stance
+from engram.language.shell import Words
+from engram.language.tool_calls import logged_call
 
 _READ_CHARS, _COMMAND_CHARS, _MOST_PLACES = 2000, 300, 50
 _AGREES = r"\W*(?:y|yes|yep|yeah|yup|ok|okay|sure|fine|go|do it|please|proceed|approved|lgtm|sounds good|ship it)\b"

@@ -4,24 +4,24 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
-from engram.domain.checks import storable
-from engram.domain.corrections import Corrections, Worktree
-from engram.domain.errors import InvalidInput
-from engram.domain.records import Memory, Turn
+from engram.core.checks import storable
+from engram.core.corrections import Corrections, Worktree
+from engram.core.errors import InvalidInput
+from engram.core.records import Memory, Turn
+from engram.db import memories, turns
+from engram.db.database import Connection
+from engram.db.view import View
 from engram.features.rules.calls import Call
 from engram.features.rules.conduct import Conduct, Verdict
 from engram.features.rules.cures import cures_for
-from engram.recall.notes import with_notes
-from engram.recall.reading import Reading
-from engram.recall.rules import CORRECTIONS, Rule, guards_of, rules_of
+from engram.features.rules.rules import CORRECTIONS, Rule, guards_of, rules_of
+from engram.language.actions import BRANCH_FIRST, CHORES, COMMIT
+from engram.language.concerns import is_among
+from engram.language.frame import framed
+from engram.language.shape import clip, count_tokens, one_line
 from engram.runtime import Context
-from engram.store import memories, turns
-from engram.store.database import Connection
-from engram.store.view import View
-from engram.text.actions import BRANCH_FIRST, CHORES, COMMIT
-from engram.text.concerns import is_among
-from engram.text.frame import framed
-from engram.text.shape import clip, count_tokens, one_line
+from engram.search.notes import Reading
+from engram.search.remarks import with_notes
 
 _NOTES = (
     "Notes from earlier sessions about this command or file. If the call went against one, put that right"

@@ -3,16 +3,15 @@
 import re
 from collections import Counter
 
-from engram.domain.kinds import Kind
-from engram.domain.records import Memory
+from engram.core.kinds import Kind
+from engram.core.records import Memory
+from engram.db import memories
+from engram.db.database import Connection, Corpus, marks
+from engram.db.view import View, Where
 from engram.features.rules.calls import Call
-from engram.recall.rules import holding
-from engram.store import memories
-from engram.store.database import Connection, Corpus, marks
-from engram.store.view import View, Where
-from engram.text.lexicon import STOP_WORDS
-from engram.text.tool_calls import shortened
-from engram.text.words import content_terms
+from engram.features.rules.rules import holding
+from engram.language.tool_calls import shortened
+from engram.language.words import STOP_WORDS, content_terms
 
 _READ_CHARS, _MOST_TERMS, _MOST_READ = 4000, 80, 200
 _RUNS = range(4, 8)

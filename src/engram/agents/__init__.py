@@ -1,1 +1,0 @@
-"""Memory inside coding clients: their hooks and their set-up."""

@@ -1,0 +1,1 @@
+"""The vocabulary that all else shares: records, errors, limits, settings and the clock."""

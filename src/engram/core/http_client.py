@@ -1,0 +1,20 @@
+"""An HTTP client that goes through the environment's proxy, except to this machine."""
+
+from typing import Any
+
+import httpx2
+
+from engram.core.errors import EngramError
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def client_for(url: httpx2.URL, fault: type[EngramError], **options: Any) -> httpx2.Client:
+    """`fault` is raised if the environment's proxy or certificates cannot be used."""
+    try:
+        return httpx2.Client(trust_env=url.host not in _LOOPBACK, **options)
+    except (ImportError, ValueError, OSError, httpx2.InvalidURL):  # their messages can hold the proxy's password
+        raise fault(
+            f"Cannot connect to {url.host} with this environment. Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. "
+            "A socks5:// proxy needs the package socksio."
+        ) from None

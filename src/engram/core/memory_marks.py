@@ -1,0 +1,110 @@
+"""What a memory's source says: that a file gave it, or gave it first."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from engram.core.kinds import Origin
+from engram.core.records import Memory
+
+# What learning reports, and the mark on the memories that it makes.
+
+CAPTURED = "captured"
+"""The key in a captured memory's `data`. Its value says how it was learned."""
+HABIT = "habit"
+ASKED_FOR = "Asked for in"
+HABIT_LEAD = "Often asks: "
+
+
+def is_captured(memory: Memory) -> bool:
+    """Whether Engram took this from the log by itself, and nobody has asked for it since."""
+    return CAPTURED in memory.data and (memory.source or "").startswith("turn:")
+
+
+def is_habit(memory: Memory) -> bool:
+    """Whether it is only quotations of what the user keeps asking for, which nobody has kept or worded yet."""
+    return is_captured(memory) and memory.data[CAPTURED] == HABIT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Habit:
+    """Something that the user keeps saying."""
+
+    id: str
+    text: str
+    sessions: int
+    """In how many they said it."""
+    quotes: list[str]
+    memory: Memory | None
+    """None while it is a candidate."""
+
+    @property
+    def is_settled(self) -> bool:
+        return self.memory is not None and not is_habit(self.memory)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heard:
+    """What a prompt calls for at once."""
+
+    line: str = ""
+    """For the agent: the evidence, and a request to save a rule."""
+    offer: str = ""
+    """For the user, who had to repeat a rule that the agent was given: how to make it a guard."""
+    may_teach: bool = False
+    """Whether the prompt is worth reading before the gate is due."""
+    is_declared: bool = False
+    """Whether the user said that it is to last, and so expects a notice."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Week:
+    """The user's repeats of what was in memory already."""
+
+    monday: str
+    repeats: int
+
+
+# What a memory's source says: that a file gave it, or gave it first.
+
+REMOVED = " (since removed)"
+"""Ends the source of a memory that its file no longer says."""
+_BY_USER, _BY_OTHER = "edited by you, first from ", "edited by an agent, first from "
+
+
+def is_from_file(memory: Memory) -> bool:
+    """A transcript's prompts are imported too, and still the user's own word."""
+    return memory.origin is Origin.IMPORT and not (memory.source or "").startswith("turn:")
+
+
+def is_own_word(memory: Memory) -> bool:
+    return memory.origin is Origin.USER or (memory.origin is Origin.IMPORT and not is_from_file(memory))
+
+
+def is_undated(memory: Memory) -> bool:
+    """From a file that does not say when it was written, so its date is only that of the import."""
+    return is_from_file(memory) and memory.observed_at >= memory.recorded_at
+
+
+def gives_way(one: Memory, other: Memory) -> bool:
+    """What the user said outranks a file that may be older, however lately that was imported."""
+    return is_undated(one) and is_own_word(other)
+
+
+def first_from(memory: Memory) -> str | None:
+    """The file and lines that an edited memory began as."""
+    source = memory.source or ""
+    return next((source.removeprefix(lead) for lead in (_BY_USER, _BY_OTHER) if source.startswith(lead)), None)
+
+
+def without_headings(memory: Memory) -> dict[str, Any]:
+    """Its data, less what its file said about its old words. The subfolder for which it holds stays."""
+    data = {name: value for name, value in memory.data.items() if name not in ("context", "frontmatter")}
+    folder = re.match(r"In [^>]+/(?= > |$)", memory.context or "")
+    return data | {"context": folder[0]} if folder else data
+
+
+def edited_source(memory: Memory, editor: Origin) -> str | None:
+    """The source once its text is edited, if it began in a file."""
+    place = (memory.source or "").removesuffix(REMOVED) if is_from_file(memory) else first_from(memory)
+    return (_BY_USER if editor is Origin.USER else _BY_OTHER) + place if place else None

@@ -1,0 +1,65 @@
+"""The register of the folders on this machine that mirror a store."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from engram.core import plain_files
+from engram.core.errors import InvalidInput, StoreUnavailable
+from engram.core.paths import data_folder
+
+VAULT, SHARING, RECEIVING = "vault", "sharing", "receiving"
+_LOCK_SECONDS = 120
+_PASSWORD = re.compile(r":[^:/@]*@|(?<=[?&])password=[^&]*")
+
+
+@dataclass(frozen=True)
+class Mirror:
+    store: str
+    agent: str
+    folder: str
+    sort: str
+    """A checkout is `RECEIVING` until the user turns sharing on, and is only read."""
+
+
+def store_name(location: str) -> str:
+    """The same from any folder, and without a password."""
+    return _PASSWORD.sub("", location) if "://" in location else os.path.realpath(os.path.expanduser(location))  # noqa: PTH111
+
+
+def registered(store: str | None = None) -> list[Mirror]:
+    path = data_folder() / "mirrors" / "folders.json"
+    try:
+        found = [Mirror(**each) for each in json.loads(plain_files.read(str(path)) or b"[]")]
+    except (ValueError, TypeError):
+        raise InvalidInput(f"{path} is damaged. Remove it, and run `engram vault` or `engram share` again.") from None
+    return [each for each in found if store in (None, each.store)]
+
+
+def register(mirror: Mirror, *, remove: bool = False) -> None:
+    """Call with the lock held. A vault mirrors one store; a checkout may serve several."""
+
+    def is_same(other: Mirror) -> bool:
+        if other.folder != mirror.folder or (other.sort == VAULT) != (mirror.sort == VAULT):
+            return False
+        return mirror.sort == VAULT or (other.store, other.agent) == (mirror.store, mirror.agent)
+
+    kept = [each for each in registered() if not is_same(each)] + ([] if remove else [mirror])
+    content = json.dumps([asdict(each) for each in kept], indent=1).encode()
+    plain_files.write_private(str(data_folder() / "mirrors" / "folders.json"), content)
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    """Read the store inside it, or a slow writer could put back what another has just erased."""
+    from filelock import FileLock, Timeout
+
+    plain_files.make_private_folder(str(folder := data_folder() / "mirrors"))
+    try:
+        with FileLock(folder / "lock", timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise StoreUnavailable("Another process is syncing a folder. Try again when it has finished.") from None

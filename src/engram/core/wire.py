@@ -1,0 +1,71 @@
+"""Records and errors as JSON. Type annotations say how to read them back."""
+
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from datetime import date, datetime
+from enum import Enum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+from engram.core import errors
+from engram.core.errors import Ambiguous, EngramError, InvalidInput
+from engram.core.records import fields_of
+
+hints_of = cache(get_type_hints)
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if is_dataclass(value):
+        return to_json(fields_of(value))
+    if isinstance(value, Mapping):
+        return {key: to_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | frozenset):
+        return [to_json(each) for each in value]
+    raise InvalidInput(f"A {type(value).__name__} cannot be sent as JSON. Use strings, numbers, lists and dicts.")
+
+
+def from_json(value: Any, hint: Any) -> Any:
+    """Rebuilds records and no more: the operations themselves check the values."""
+    origin, inner = get_origin(hint), get_args(hint)
+    if value is None:
+        return None
+    if origin in (Union, UnionType):
+        choices = [each for each in inner if each is not NoneType]
+        return from_json(value, choices[0]) if len(choices) == 1 else value
+    if origin is tuple and inner[-1] is not Ellipsis:
+        return tuple(from_json(each, its) for each, its in zip(value, inner, strict=True))
+    if origin in (list, tuple, frozenset):
+        return origin(from_json(each, inner[0]) for each in value)
+    if origin is dict:
+        return {key: from_json(each, inner[1]) for key, each in value.items()} if isinstance(value, dict) else value
+    if hint is datetime:
+        return datetime.fromisoformat(value)
+    if isinstance(hint, type) and is_dataclass(hint):
+        return hint(**fields_from_json(value, hint))
+    return hint(value) if isinstance(hint, type) and issubclass(hint, Enum) else value
+
+
+def fields_from_json(values: Mapping[str, Any], annotated: Any) -> dict[str, Any]:
+    """A record's fields, or a function's arguments. Names that a later version added are passed over."""
+    hints = hints_of(annotated)
+    return {name: from_json(each, hints[name]) for name, each in values.items() if name in hints}
+
+
+def error_to_json(error: EngramError) -> dict[str, Any]:
+    candidates = {"candidates": list(error.candidates)} if isinstance(error, Ambiguous) else {}
+    return {"error": type(error).__name__, "message": str(error), **candidates}
+
+
+def error_from_json(sent: Mapping[str, Any]) -> EngramError:
+    sort = getattr(errors, str(sent["error"]), EngramError)
+    if sort is Ambiguous:
+        return Ambiguous(sent["message"], tuple(sent.get("candidates", ())))
+    known: type[EngramError] = sort if isinstance(sort, type) and issubclass(sort, EngramError) else EngramError
+    return known(sent["message"])

@@ -1,0 +1,1 @@
+"""Connections, transactions, visibility and migrations, on SQLite and PostgreSQL."""

@@ -1,0 +1,96 @@
+"""What a dialect supplies: connections, locks, keyword search and vector search. The rest of the SQL is shared."""
+
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from enum import StrEnum
+from typing import Any, Protocol, TypeVar
+
+from engram.core.errors import MEND, StoreDamaged
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+WHOLE_STORE = "*"
+ALL_SHARED = "shared/*"
+"""What a write can take besides namespaces by name."""
+_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+
+
+class Corpus(StrEnum):
+    """The two things that can be searched. The value is the table's name, and the prefix of its index tables."""
+
+    MEMORIES = "memories"
+    TURNS = "turns"
+
+
+class Connection(Protocol):
+    """One transaction. SQL uses `?` for parameters."""
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+
+    def batches(self, sql: str, parameters: Sequence[Any], size: int) -> Iterator[list[Row]]: ...
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """Returns how many rows changed."""
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None: ...
+
+    def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None: ...
+
+    def drop_terms(self, corpus: Corpus, passages: Sequence[int]) -> None: ...
+
+    def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
+        """The passages above `after` that hold the term, separated by commas. Other namespaces' may be among them."""
+
+    def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
+        """Passages near the sketch, from a vector index. They may be too few; without an index there are none."""
+
+
+class Database(Protocol):
+    label: str
+    """Names the store in messages; never holds a password."""
+    format: int
+    """The format version in which it was opened. A write fails once the store has another."""
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """A consistent view that never waits for a writer."""
+
+    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> AbstractContextManager[Connection]:
+        """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`.
+
+        From its start it is the only writer of `namespaces`. Other namespaces may change while it runs.
+        """
+
+    def upgrade(self, first: Callable[[], object]) -> None:
+        """Migrate to the current format in one transaction. `first` runs under its lock, unless another got there."""
+
+    def damage(self) -> list[str]:
+        """What the database's own check of its files finds wrong."""
+
+    def scrub(self) -> None:
+        """Remove what deleted rows left in the files, as far as the database allows."""
+
+    def close(self) -> None: ...
+
+
+def decoded(rows: Iterable[Row], decode: Callable[[Row], T]) -> dict[int, T]:
+    """By the number that each row starts with."""
+    try:
+        return {row[0]: decode(row) for row in rows}
+    except (ValueError, TypeError, OverflowError) as error:
+        raise StoreDamaged(f"The store is damaged: a row is garbled. {MEND}") from error
+
+
+def marks(values: Collection[Any]) -> str:
+    """The placeholders of an `IN` list."""
+    return f"({', '.join('?' * len(values))})" if values else "(NULL)"
+
+
+def chunks(values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Pieces short enough for an `IN` list."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def new_id(length: int = 10) -> str:
+    number = secrets.randbits(5 * length)
+    return "".join(_ID_LETTERS[number >> shift & 31] for shift in range(0, 5 * length, 5))

@@ -1,0 +1,168 @@
+"""Reading and writing the rows of memories."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any
+
+from engram.core.errors import NotFound
+from engram.core.kinds import Event, Kind, Layer, Origin, Scope, Status
+from engram.core.records import Memory
+from engram.core.times import from_micros, to_micros
+from engram.db import entities, feed
+from engram.db.database import Connection, Row, decoded, marks
+from engram.db.view import View, Where, new_epoch
+from engram.features.tree import rows as tree_rows
+from engram.language.shape import canonical
+
+CURRENT = "m.status <> 'superseded'"
+LIVE = "m.status IN ('open', 'stale')"
+_FIELDS = (
+    *("id", "key", "title", "text", "why", "kind", "layer", "namespace", "author", "personal", "importance"),
+    *("confidence", "status", "origin", "source", "observed_at", "recorded_at", "superseded_at", "superseded_by"),
+    *("trigger", "until", "data", "uses", "used_at"),
+)
+_TIMES = ("observed_at", "recorded_at", "superseded_at", "used_at")
+_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
+_SELECT = (
+    "SELECT m.seq,"
+    " coalesce((SELECT name FROM projects WHERE namespace = m.author AND id = m.project), nullif(m.project, '')), "
+    + ", ".join(f'm."{name}"' for name in _FIELDS)
+    + " FROM memories m"
+)
+
+
+def digest(text: str) -> str:
+    """Equal for exact repeats."""
+    return hashlib.blake2b(canonical(text).encode(), digest_size=12).hexdigest()
+
+
+def select(db: Connection, where: Where, order: str = "m.seq", limit: int | None = None) -> list[Memory]:
+    return list(numbered(db, where, order, limit).values())
+
+
+def numbered(db: Connection, where: Where, order: str = "m.seq", limit: int | None = None) -> dict[int, Memory]:
+    """Memories by their row number, which is how passages refer to them."""
+    sql = f"{_SELECT} WHERE {where.sql} ORDER BY {order}" + ("" if limit is None else f" LIMIT {limit:d}")
+    return decoded(db.rows(sql, where.parameters), _memory)
+
+
+def count(db: Connection, where: Where) -> int:
+    return int(db.rows(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters)[0][0])
+
+
+def with_ids(ids: Collection[str]) -> Where:
+    return Where(f"m.id IN {marks(ids)}", tuple(ids))
+
+
+def newest_first(now: datetime) -> str:
+    """An order. What was recorded under a clock that has since been set back comes last."""
+    return f"m.recorded_at > {to_micros(now + timedelta(days=1))}, m.observed_at DESC, m.seq DESC"
+
+
+def reread(db: Connection, memory: Memory) -> Memory:
+    if not (found := select(db, with_ids([memory.id]))):
+        raise NotFound(f"{memory.id} was erased meanwhile. Try again.")
+    return found[0]
+
+
+def find(db: Connection, view: View, name: str) -> Memory | None:
+    """By id, else by key: project before global, own before shared."""
+    found = select(db, view.any_memory().also("m.id = ?", name)) or select(
+        db, view.memories().also(f"m.key = ? AND {CURRENT}", name)
+    )
+    return min(found, key=lambda m: (m.scope == Scope.GLOBAL, m.namespace != view.agent), default=None)
+
+
+def numbers_among(db: Connection, where: Where, ids: Collection[str]) -> dict[str, int]:
+    """The row numbers of those of these memories that meet the condition."""
+    # As a column, the condition cannot tempt the planner away from the index on id.
+    sql = f"SELECT m.id, m.seq, {where.sql} FROM memories m WHERE m.id IN {marks(ids)}"
+    return {id_: number for id_, number, meets in db.rows(sql, [*where.parameters, *ids]) if meets}
+
+
+def shadowing(db: Connection, view: View, global_ones: Collection[Memory]) -> dict[str, Memory]:
+    """For each global memory's id, the project's memory that hides it."""
+    keys = {memory.key for memory in global_ones}
+    where = view.any_memory().also(f"m.key IN {marks(keys)} AND m.project = ? AND {CURRENT}", *keys, view.project)
+    local = {(each.namespace, each.key): each for each in select(db, where) if each.status is not Status.ARCHIVED}
+    pairs = ((m.id, local.get((view.agent, m.key)) or local.get((m.namespace, m.key))) for m in global_ones)
+    rules = {
+        m.id
+        for m in global_ones
+        if m.origin.trust > Origin.AGENT.trust and (m.kind is Kind.FEEDBACK or m.layer is Layer.INVARIANT)
+    }
+    return {id_: it for id_, it in pairs if it and not (id_ in rules and it.origin.trust <= Origin.AGENT.trust)}
+
+
+def earlier_versions(db: Connection, memory: Memory) -> list[Memory]:
+    found: list[Memory] = []
+    generation = [memory]
+    while generation:
+        ids = [each.id for each in generation]
+        generation = select(db, Where(f"m.superseded_by IN {marks(ids)}", tuple(ids)))
+        found = generation + found
+    return found
+
+
+def latest_version(db: Connection, memory: Memory) -> Memory:
+    while memory.superseded_by and (later := select(db, with_ids([memory.superseded_by]))):
+        memory = later[0]
+    return memory
+
+
+def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
+    values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in _FIELDS)]
+    sql = f"INSERT INTO memories (revision, project, digest, {_COLUMNS}) VALUES {marks(values)} RETURNING seq"
+    number = int(db.rows(sql, values)[0][0])
+    entities.add(db, memory, number)
+    feed.record(db, Event.CREATED, [memory.id])
+    return number
+
+
+def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None:
+    assignments = "".join(f', "{name}" = ?' for name in values)
+    parameters = [revision, *map(_stored, values.values()), memory.id]
+    db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
+    if "project" in values:  # it leaves its tree, and what readers have cached
+        tree_rows.invalidate(db, [each.branch for each in tree_rows.places(db, [memory.id]).values()])
+        db.run("DELETE FROM placements WHERE memory = ?", [memory.id])
+        new_epoch(db, memory.namespace)
+    if successor := values.get("superseded_by"):
+        tree_rows.hand_down(db, memory.id, successor)
+    feed.record(db, Event.SUPERSEDED if values.get("status") == Status.SUPERSEDED else Event.UPDATED, [memory.id])
+
+
+def state(memory: Memory, names: Collection[str]) -> dict[str, Any]:
+    """These fields as they are stored, which is fit for JSON and for `change`."""
+    return {name: _stored(getattr(memory, name)) for name in names}
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return to_micros(value)
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return str(value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _memory(row: Row) -> Memory:
+    values = dict(zip(_FIELDS, row[2:], strict=True))
+    kind = Kind(values["kind"])
+    values.update(
+        {name: from_micros(values[name]) for name in _TIMES if values[name] is not None},
+        kind=kind,
+        type=kind.type,
+        domain=kind.domain,
+        layer=Layer(values["layer"]),
+        status=Status(values["status"]),
+        origin=Origin(values["origin"]),
+        personal=bool(values["personal"]),
+        data=json.loads(values["data"]),
+        project=row[1],
+        scope=Scope.GLOBAL if row[1] is None else Scope.PROJECT,
+    )
+    return Memory(**values)

@@ -1,0 +1,189 @@
+"""The search index's rows: passages, their terms, their vectors, and the vocabulary."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from engram.core.errors import MEND, StoreDamaged
+from engram.db.database import Connection, Corpus, Row, marks
+from engram.db.view import new_epoch
+
+# The columns that searches filter by. Only the last may hold the separator.
+_FACETS = {
+    Corpus.MEMORIES: ("project", "kind", "layer", "status", "origin", "personal", "namespace"),
+    Corpus.TURNS: ("project", "role", "origin", "speaker"),
+}
+_BATCH = 5000
+EXPIRED_FACET = "(expired)|||"
+"""Puts a deleted turn in a project that no search covers."""
+
+
+class Passage(NamedTuple):
+    start: int
+    stop: int
+    length: int
+    traits: int
+    terms: set[str]
+    words: set[str]
+
+
+class Vectors(NamedTuple):
+    """One passage as the encoder sees it."""
+
+    sketch: bytes
+    """The sentence vector's signs."""
+    vector: bytes
+    """The sentence vector, a signed byte for each dimension."""
+    tokens: bytes
+    """The signs of each telling token's vector."""
+
+
+class Waiting(NamedTuple):
+    passage: int
+    namespace: str
+    item: int
+    start: int
+    stop: int
+
+
+def add(db: Connection, corpus: Corpus, namespace: str, revision: int, item: int, parts: list[Passage]) -> list[int]:
+    numbers = []
+    for part in parts:
+        ((number,),) = db.rows(
+            f"INSERT INTO {corpus}_passages (namespace, item, start, stop, length, traits, model)"
+            " VALUES (?, ?, ?, ?, ?, ?, '') RETURNING seq",
+            [namespace, item, part.start, part.stop, part.length, part.traits],
+        )
+        db.add_terms(corpus, namespace, number, part.terms)
+        numbers.append(number)
+    add_words(db, corpus, namespace, revision, {word for part in parts for word in part.words})
+    return numbers
+
+
+def add_words(db: Connection, corpus: Corpus, namespace: str, revision: int, words: Collection[str]) -> None:
+    db.run_many(
+        f"INSERT INTO {corpus}_words (namespace, word, revision) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        [(namespace, word, revision) for word in words],
+    )
+
+
+def drop_words(db: Connection, corpus: Corpus, namespace: str, words: Collection[str]) -> None:
+    db.run_many(f"DELETE FROM {corpus}_words WHERE namespace = ? AND word = ?", [(namespace, word) for word in words])
+
+
+def drop(db: Connection, corpus: Corpus, namespace: str, items: Sequence[int]) -> None:
+    delete(db, corpus, items)
+    new_epoch(db, namespace)
+
+
+def expire_turns(db: Connection, namespace: str, revision: int, items: Sequence[int]) -> None:
+    """Like `drop`, but readers keep the rest of what they have cached."""
+    delete(db, Corpus.TURNS, items)
+    rows = [(namespace, revision, item) for item in items]
+    db.run_many("INSERT INTO expired_turns (namespace, revision, item) VALUES (?, ?, ?)", rows)
+
+
+def turns_expired_since(db: Connection, namespace: str, revision: int) -> list[int]:
+    rows = db.rows("SELECT item FROM expired_turns WHERE namespace = ? AND revision > ?", [namespace, revision])
+    return [item for (item,) in rows]
+
+
+def delete(db: Connection, corpus: Corpus, items: Sequence[int]) -> None:
+    """Without telling readers."""
+    doomed = f"FROM {corpus}_passages WHERE item IN {marks(items)}"
+    db.drop_terms(corpus, [number for (number,) in db.rows(f"SELECT seq {doomed}", items)])
+    db.run(f"DELETE FROM {corpus}_vectors WHERE passage IN (SELECT seq {doomed})", items)
+    db.run(f"DELETE {doomed}", items)
+
+
+def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
+    """Does nothing if the passage was erased while it was being embedded."""
+    if db.run(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]):
+        db.run(
+            f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
+            [passage, namespace, vectors.vector, vectors.tokens],
+        )
+
+
+def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[int]) -> dict[int, tuple[bytes, bytes]]:
+    rows = db.rows(
+        f"SELECT v.passage, v.vector, v.tokens, p.model, p.sketch FROM {corpus}_vectors v"
+        f" JOIN {corpus}_passages p ON p.seq = v.passage WHERE v.passage IN {marks(passages)}",
+        passages,
+    )
+    if not all(fit_together(sketch, vector, tokens) for _, vector, tokens, _, sketch in rows):
+        raise StoreDamaged(f"The store is damaged: a vector is garbled. {MEND}")
+    return {passage: (vector, tokens) for passage, vector, tokens, made_by, _ in rows if made_by == model}
+
+
+def fit_together(sketch: object, vector: object, tokens: object) -> bool:
+    """Whether a passage's `Vectors` have the lengths that they should."""
+    if not (isinstance(sketch, bytes) and isinstance(vector, bytes) and isinstance(tokens, bytes)):
+        return False
+    return bool(vector and tokens) and len(sketch) == -(-len(vector) // 64) * 8 and not len(tokens) % len(sketch)
+
+
+def opening_vectors(db: Connection, corpus: Corpus, model: str, items: Sequence[int]) -> dict[int, bytes]:
+    """The sentence vector of each item's first passage."""
+    rows = db.rows(
+        f"SELECT p.item, v.vector, p.model FROM {corpus}_passages p JOIN {corpus}_vectors v ON v.passage = p.seq"
+        f" WHERE p.item IN {marks(items)} AND p.start = 0",
+        items,
+    )
+    return {item: vector for item, vector, made_by in rows if made_by == model}
+
+
+def items_holding(db: Connection, corpus: Corpus, namespace: str, passages: Sequence[int]) -> list[int]:
+    sql = f"SELECT DISTINCT item FROM {corpus}_passages WHERE seq IN {marks(passages)} AND namespace = ?"
+    return [item for (item,) in db.rows(sql, [*passages, namespace])]
+
+
+def _unembedded(corpus: Corpus, namespaces: Collection[str]) -> str:
+    # Two ranges can use the index on model; <> cannot.
+    return f"FROM {corpus}_passages WHERE (model < ? OR model > ?) AND namespace IN {marks(namespaces)}"
+
+
+def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str, limit: int) -> list[Waiting]:
+    sql = f"SELECT seq, namespace, item, start, stop {_unembedded(corpus, namespaces)} LIMIT {limit:d}"
+    return [Waiting(*row) for row in db.rows(sql, [model, model, *namespaces])]
+
+
+def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
+    return int(db.rows(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces])[0][0])
+
+
+def span_of(db: Connection, corpus: Corpus, passage: int) -> tuple[int, int] | None:
+    return next(iter(db.rows(f"SELECT start, stop FROM {corpus}_passages WHERE seq = ?", [passage])), None)
+
+
+def holding(db: Connection, corpus: Corpus, namespaces: Sequence[str], term: str) -> list[int]:
+    return [int(each) for each in db.postings(corpus, namespaces, term, 0).split(",") if each]
+
+
+def changed(db: Connection, corpus: Corpus, namespace: str, revision: int, model: str) -> Iterator[list[Row]]:
+    """What a catalog holds of each passage whose item changed after this revision."""
+    facet = " || '|' || ".join(f"coalesce(CAST(i.{column} AS TEXT), '')" for column in _FACETS[corpus])
+    times, session = (f"i.observed_at, coalesce(i.superseded_at, {2**62})", "''")
+    if corpus is Corpus.TURNS:
+        times, session = "i.at, 0", "i.session"
+    return db.batches(
+        f"SELECT p.seq, p.item, p.length, p.traits, {times}, {facet}, {session}, CASE p.model WHEN ? THEN p.sketch END"
+        f" FROM {corpus} i JOIN {corpus}_passages p ON p.item = i.seq WHERE i.namespace = ? AND i.revision > ?",
+        [model, namespace, revision],
+        _BATCH,
+    )
+
+
+def facet_named(corpus: Corpus, facet: str) -> dict[str, str]:
+    columns = _FACETS[corpus]
+    return dict(zip(columns, facet.split("|", len(columns) - 1), strict=True))
+
+
+def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace = ? AND revision > ?"
+    return [word for (word,) in db.rows(sql, [namespace, revision])]
+
+
+def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word > ? AND word < ? LIMIT ?"
+    return [word for (word,) in db.rows(sql, [*namespaces, start, f"{start}\U0010ffff", limit])]

@@ -1,0 +1,199 @@
+"""Connections to PostgreSQL: the address, a pool that outlives a restart, and errors that never show the password.
+
+psycopg's own pool reports every failure to connect as a timeout, which would hide a wrong password or host.
+"""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import errors
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+
+from engram.core.errors import InvalidInput, StoreError, StoreUnavailable
+from engram.core.settings import StoreSettings
+from engram.db.database import Row
+
+T = TypeVar("T")
+Raw = psycopg.Connection[Row]
+_DEFAULTS = {"application_name": "engram", "keepalives_idle": "30", "tcp_user_timeout": "30000"}
+_CONNECT_SECONDS = 5
+_REFUSED = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied")
+_FAULTS: dict[type[psycopg.Error], str] = {
+    errors.DiskFull: "cannot grow: its disk is full. Free some space and try again.",
+    errors.ReadOnlySqlTransaction: "is read-only. Give the address of the primary server.",
+    errors.QueryCanceled: "cancelled a statement, and nothing was changed. Raise the role's statement_timeout.",
+    errors.DuplicateTable: "holds another program's tables. It was left untouched; give Engram a database of its own.",
+}
+
+
+class _Watched(Raw):
+    """A frozen server keeps its sockets open, so no timeout of TCP's notices it, and a long statement is as silent."""
+
+    has_hung: Callable[[], bool]
+    patience: float
+
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        return super().wait(self._watching(gen), *args, **kwargs)
+
+    def _watching(self, steps: PQGen[T]) -> PQGen[T]:
+        """psycopg resumes it several times a second, whether or not the socket is ready."""
+        due = time.monotonic() + self.patience
+        try:
+            wanted = next(steps)
+            while True:
+                ready = yield wanted
+                if not ready and time.monotonic() > due:
+                    if self.has_hung():
+                        self.pgconn.finish()
+                        raise errors.ConnectionTimeout("it does not answer")
+                    due = time.monotonic() + self.patience
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+class Pool:
+    def __init__(self, url: str, settings: StoreSettings) -> None:
+        self._options = _options_of(url)
+        self.label = _label_of(self._options)
+        self._settings = settings
+        self._idle: list[Raw] = []
+        # Apart, so that writers who queue for a lock cannot keep readers waiting.
+        self._readers, self._writers = (threading.Semaphore(settings.connections) for _ in range(2))
+        self._has_connected = False
+        self._closed = False
+
+    @contextmanager
+    def transaction(self, begin: str, *, writes: bool, wait: bool = True) -> Iterator[Raw]:
+        """A connection on which `begin` has run. What the block does not commit is rolled back."""
+        if self._closed:
+            raise StoreError(f"The store {self.label} is closed. Make a new Engram to use it again.")
+        places = self._writers if writes else self._readers
+        if not places.acquire(timeout=self._settings.busy_seconds if wait else 0):
+            raise StoreUnavailable(f"All connections to {self.label} are busy. Try again, or raise store.connections.")
+        try:
+            raw = self._begun(begin, wait)
+            try:
+                yield raw
+            finally:
+                self._take_back(raw)
+        except psycopg.Error as error:
+            raise self._translated(error) from None  # the driver's details can quote rows
+        finally:
+            places.release()
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _begun(self, begin: str, wait: bool) -> Raw:
+        """Beginning is also the test of a connection, and the only step that is safe to repeat."""
+        patience = min(self._settings.reconnect_seconds, self._settings.busy_seconds)
+        deadline = time.monotonic() + (patience if wait and self._has_connected else 0)
+        while True:
+            try:
+                raw, is_new = self._idle.pop(), False
+            except IndexError:
+                raw, is_new = self._connect(deadline), True
+            try:
+                raw.execute(begin)
+            except BaseException as error:
+                is_lost = raw.broken and isinstance(error, psycopg.Error)
+                self._take_back(raw)
+                if not is_lost or (is_new and time.monotonic() > deadline):
+                    raise
+            else:
+                return raw
+
+    def _connect(self, deadline: float) -> Raw:
+        while True:
+            try:
+                raw = _Watched.connect(
+                    autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **self._options
+                )
+            except psycopg.Error as error:
+                cause = _cause(error)
+                if _REFUSED.search(cause) or not isinstance(error, psycopg.OperationalError):
+                    remedy = "Check the user, the password and the database's name in its address."
+                    raise StoreError(f"Cannot open {self.label}: {cause}. {remedy}") from None
+                if time.monotonic() > deadline:
+                    remedy = "Check that PostgreSQL is running there, and try again."
+                    raise StoreUnavailable(f"Cannot reach {self.label}: {cause}. {remedy}") from None
+                time.sleep(0.1)
+            else:
+                self._has_connected = True
+                raw.has_hung, raw.patience = self._has_hung, max(self._settings.reconnect_seconds, 1)
+                return raw
+
+    def _has_hung(self) -> bool:
+        """Whether a new connection goes unanswered too. A refusal is an answer."""
+        try:
+            psycopg.connect(**self._options).close()
+        except psycopg.Error as error:
+            return isinstance(error, errors.ConnectionTimeout)
+        return False
+
+    def _take_back(self, raw: Raw) -> None:
+        if raw.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+            with suppress(psycopg.Error):
+                raw.rollback()
+        if raw.info.transaction_status is TransactionStatus.IDLE:
+            self._idle.append(raw)
+        else:
+            raw.close()
+        if self._closed:
+            self.close()
+
+    def _translated(self, error: psycopg.Error) -> StoreError:
+        state = error.sqlstate or ""
+        if fault := _FAULTS.get(type(error)):
+            return StoreError(f"{self.label} {fault}")
+        if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
+            return StoreUnavailable(f"{self.label} is locked by another program. Try again when that has finished.")
+        if state.startswith(("08", "57")) or (not state and isinstance(error, psycopg.OperationalError)):
+            return StoreUnavailable(f"The connection to {self.label} was lost, and nothing was changed. Try again.")
+        if 'extension "vector"' in str(error):
+            return StoreError(
+                f"{self.label} lacks pgvector. Install it on the server, and have an administrator run "
+                "CREATE EXTENSION vector in that database."
+            )
+        if isinstance(error, errors.InsufficientPrivilege):
+            return StoreError(f"{self.label} refused: {_cause(error)}. Connect as the owner of the database.")
+        return StoreError(f"{self.label} failed: {_cause(error)}. PostgreSQL's log has the details.")
+
+
+def _options_of(url: str) -> dict[str, Any]:
+    given = None
+    # With a bare @ or / in a password, part of it is taken for the host or the database, which messages show.
+    if re.fullmatch(r"\w+://(?:[^@/]*@)?[^@\0]*", url):
+        with suppress(psycopg.Error, UnicodeError):
+            given = conninfo_to_dict(url)
+    if given is None or not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+        raise InvalidInput(
+            "The store's address is not a valid PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "with %40 for @, %2F for / and %25 for % in the password."
+        )
+    timeout = {} if "PGCONNECT_TIMEOUT" in os.environ else {"connect_timeout": _CONNECT_SECONDS}
+    return {**_DEFAULTS, **timeout, **given, "client_encoding": "UTF8"}
+
+
+def _label_of(options: dict[str, Any]) -> str:
+    user = f"{options['user']}@" if "user" in options else ""
+    port = f":{options['port']}" if "port" in options else ""
+    return f"postgresql://{user}{options.get('host', '')}{port}/{options.get('dbname', '')}"
+
+
+def _cause(error: psycopg.Error) -> str:
+    line = (error.diag.message_primary or str(error)).partition("\n")[0]
+    return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")

@@ -1,0 +1,303 @@
+"""The SQLite dialect: one file, shared by any number of processes and threads."""
+
+import os
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from engram.core.errors import MEND, StoreDamaged, StoreError, StoreUnavailable
+from engram.db import schema
+from engram.db.database import Corpus, Row
+
+APPLICATION_ID = 0x456E6772  # "Engr"
+_OLDEST_SQLITE = (3, 35)
+_WAL_BYTES = 4 * 2**20
+TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
+_NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
+_DAMAGED = f"is damaged. {MEND}"
+# Damage that SQLite reports as a plain error.
+_SIGNS_OF_DAMAGE = re.compile(
+    "unsupported file format|not decode to UTF-8|vtable constructor|fts5 file format|too big$"
+)
+_FAULTS = {
+    sqlite3.SQLITE_NOTADB: f"{_NOT_A_STORE[:-1]}, or if it was one, run `engram doctor --fix`.",
+    sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space and try again.",
+    sqlite3.SQLITE_READONLY: "is read-only. Make the file and its folder writable, or choose another store.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, and that you may write to it and its folder.",
+    sqlite3.SQLITE_IOERR: "could not be read or written: the disk is full or failing. Check it and try again.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+}
+# Closing any descriptor of a file drops the process's locks on it, so no thread may connect during creation.
+_creating = threading.Lock()
+
+
+class SqliteConnection:
+    def __init__(self, raw: sqlite3.Connection) -> None:
+        self._raw = raw
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return self._raw.execute(sql, parameters).fetchall()
+
+    def batches(self, sql: str, parameters: Sequence[Any], size: int) -> Iterator[list[Row]]:
+        cursor = self._raw.execute(sql, parameters)
+        while batch := cursor.fetchmany(size):
+            yield batch
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        return self._raw.execute(sql, parameters).rowcount
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+        self._raw.executemany(sql, parameters)
+
+    def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None:
+        self.run(f"INSERT INTO {corpus}_terms (rowid, terms) VALUES (?, ?)", [passage, " ".join(terms)])
+
+    def drop_terms(self, corpus: Corpus, passages: Sequence[int]) -> None:
+        self.run_many(f"DELETE FROM {corpus}_terms WHERE rowid = ?", [(passage,) for passage in passages])
+
+    def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
+        sql = f"SELECT group_concat(rowid) FROM {corpus}_terms WHERE {corpus}_terms MATCH ? AND rowid > ?"
+        return self.rows(sql, [f'"{term}"', after])[0][0] or ""
+
+    def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
+        return []
+
+    def copy_to(self, path: Path) -> None:
+        """The whole database, page by page, as of one moment."""
+        with closing(sqlite3.connect(path)) as copy:
+            self._raw.backup(copy)
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path, busy_seconds: float, new_format: int = schema.FORMAT_VERSION) -> None:
+        """`new_format` is for a store that does not exist yet."""
+        self.path = path
+        self.format = new_format
+        self.label = str(path)
+        self._busy_seconds = busy_seconds
+        self._idle: list[sqlite3.Connection] = []
+        self._closed = False
+        self._frozen = False
+        # Threads queue here instead of polling SQLite's lock.
+        self._writer = threading.Lock()
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with SQLite 3.35 or later.")
+        self._create_file()
+        self._log = Path(f"{path.resolve()}-wal")
+        try:
+            self._prepare()
+        except StoreError:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[SqliteConnection]:
+        with self._borrowed() as raw:
+            raw.execute("BEGIN")
+            self._version(raw)
+            yield SqliteConnection(raw)
+
+    @contextmanager
+    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[SqliteConnection]:
+        with self._sole_writer(wait) as raw:
+            raw.execute("BEGIN IMMEDIATE")
+            schema.check_unchanged(self._version(raw), self.format, self.label)
+            self._check_same_file()
+            yield SqliteConnection(raw)
+            raw.commit()
+            self._checkpoint(raw)
+
+    def upgrade(self, first: Callable[[], object]) -> None:
+        self._migrate(schema.FORMAT_VERSION, first)
+
+    def damage(self) -> list[str]:
+        with self.read() as db:
+            if faults := [" ".join(row[0].split()) for row in db.rows("PRAGMA integrity_check(5)") if row[0] != "ok"]:
+                return faults
+        try:
+            # Before 3.44 that check leaves out the keyword index, whose own check needs the write lock.
+            with self.write(wait=False) as db:
+                for corpus in Corpus:
+                    db.run(f"INSERT INTO {corpus}_terms ({corpus}_terms) VALUES ('integrity-check')")
+        except StoreError as error:
+            return ["The keyword index is malformed."] if isinstance(error, StoreDamaged) else []
+        return []
+
+    def scrub(self) -> None:
+        # FTS5 keeps deleted terms until its segments merge, and pages keep stale copies of rows that once moved.
+        with self.write() as db:
+            for corpus in Corpus:
+                db.run(f"INSERT INTO {corpus}_terms ({corpus}_terms) VALUES ('optimize')")
+        with self._sole_writer(wait=True) as raw:
+            raw.execute("VACUUM")
+            deadline = time.monotonic() + self._busy_seconds
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise self._locked()
+                time.sleep(0.02)
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _checkpoint(self, writer: sqlite3.Connection) -> None:
+        """Holds the write lock, as SQLite's automatic checkpoints do not.
+
+        Before 3.51.3, a checkpoint that overlaps a commit can lose transactions: sqlite.org/wal.html#the_wal_reset_bug
+        """
+        with suppress(OSError, sqlite3.Error, StoreError):  # the write is safe in the log, and the next one tries again
+            if self._log.stat().st_size > _WAL_BYTES:
+                writer.execute("PRAGMA busy_timeout = 0")
+                writer.execute("BEGIN IMMEDIATE")
+                with self._borrowed() as other:
+                    other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def _create_file(self) -> None:
+        """SQLite gives its side files the main file's permissions, so only that one needs them."""
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with _creating:
+                if not self.path.exists():
+                    os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._opened = self.path.stat()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot create {self.label}: {error.strerror}. Choose a writable place with --store or ENGRAM_HOME."
+            ) from None
+        # On a read-only disk SQLite cannot make the side files that reading in WAL mode needs.
+        self._frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+
+    def _check_same_file(self) -> None:
+        """A long-lived process may outlast the file. SQLite would write on regardless."""
+        with suppress(OSError):
+            if os.path.samestat(self._opened, self.path.stat()):
+                return
+        raise StoreError(f"{self.label} was deleted or replaced while in use, so nothing was written. Open it again.")
+
+    def _prepare(self) -> None:
+        deadline = time.monotonic() + self._busy_seconds
+        while True:
+            try:
+                return self._open()
+            except StoreUnavailable:  # the switch to WAL ignores the busy timeout
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _open(self) -> None:
+        with self._borrowed() as raw:
+            raw.execute("BEGIN")
+            version = self._version(raw)
+        if not self._frozen:
+            with self._borrowed() as raw:
+                raw.execute("PRAGMA journal_mode = WAL")
+        if version:
+            self.format = version
+        else:
+            self._migrate(self.format, None)
+
+    def _migrate(self, to: int, first: Callable[[], object] | None) -> None:
+        """Without `first` it only creates."""
+        with self._sole_writer(wait=True) as raw:
+            raw.execute("BEGIN IMMEDIATE")
+            version = self._version(raw)
+            if version < to and (first or not version):
+                if first:
+                    self.format = version
+                    first()
+                schema.migrate(SqliteConnection(raw), version, "sqlite", TYPES, to)
+                raw.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                raw.execute(f"PRAGMA user_version = {(version := to)}")
+                raw.commit()
+        self.format = version
+
+    def _version(self, raw: sqlite3.Connection) -> int:
+        db = SqliteConnection(raw)
+        if db.rows("PRAGMA application_id")[0][0] == APPLICATION_ID:
+            version: int = db.rows("PRAGMA user_version")[0][0]
+            schema.check_version(version, self.label)
+            return version
+        if db.rows("SELECT 1 FROM sqlite_master WHERE name = 'memories_passages'"):
+            raise StoreDamaged(f"{self.label} {_DAMAGED}")
+        # SQLite takes a file of one byte for an empty database.
+        if db.rows("SELECT 1 FROM sqlite_master LIMIT 1") or self.path.stat().st_size == 1:
+            raise StoreError(f"{self.label} {_NOT_A_STORE}")
+        with suppress(OSError):
+            self.path.chmod(0o600)
+        return 0
+
+    def _connect(self) -> sqlite3.Connection:
+        address = f"{self.path.as_uri()}?mode={'ro&immutable=1' if self._frozen else 'rw'}"
+        raw = sqlite3.connect(
+            address, timeout=self._busy_seconds, uri=True, isolation_level=None, check_same_thread=False
+        )
+        try:
+            for pragma in (
+                "synchronous = FULL",
+                "fullfsync = ON",
+                "secure_delete = ON",
+                "wal_autocheckpoint = 0",
+                f"journal_size_limit = {_WAL_BYTES}",
+            ):
+                raw.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            raw.close()
+            raise
+        return raw
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sqlite3.Connection]:
+        if self._closed:
+            raise StoreError(f"The store {self.label} is closed. Make a new Engram to use it again.")
+        try:
+            try:
+                raw = self._idle.pop()
+            except IndexError:
+                raw = self._connect()
+            try:
+                yield raw
+            finally:
+                raw.rollback()
+                self._idle.append(raw)
+                if self._closed:
+                    self.close()
+        except sqlite3.Error as error:
+            raise self._translated(error) from error
+        except UnicodeDecodeError as error:
+            if not error.object.startswith(b"malformed database schema"):  # SQLite's message quotes the garbage
+                raise
+            raise StoreDamaged(f"{self.label} {_DAMAGED}") from None
+
+    @contextmanager
+    def _sole_writer(self, wait: bool) -> Iterator[sqlite3.Connection]:
+        if not self._writer.acquire(timeout=self._busy_seconds if wait else 0):
+            raise self._locked()
+        try:
+            with self._borrowed() as raw:
+                raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000) if wait else 0}")
+                try:
+                    yield raw
+                finally:
+                    raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000)}")
+        finally:
+            self._writer.release()
+
+    def _locked(self) -> StoreUnavailable:
+        return StoreUnavailable(f"{self.label} is locked by another program. Try again when that has finished.")
+
+    def _translated(self, error: sqlite3.Error) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
+            return self._locked()
+        if _SIGNS_OF_DAMAGE.search(str(error)):
+            code = sqlite3.SQLITE_CORRUPT
+        fault = _FAULTS.get(code, f"failed: {error}. If this recurs, run `engram doctor --fix`.")
+        sort = StoreDamaged if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) else StoreError
+        return sort(f"{self.label} {fault}")

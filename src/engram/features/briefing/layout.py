@@ -1,0 +1,260 @@
+"""How a memory reads in a briefing: as a dated, sourced note that cannot pass for the briefing's own structure."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from engram.core.kinds import Origin, Status
+from engram.core.memory_marks import HABIT_LEAD, first_from
+from engram.core.records import Hit, Memory
+from engram.core.skills import has_parts
+from engram.language.shape import canonical, clip, printable, unwrapped
+from engram.language.triggers import schedule_in_words
+from engram.runtime import Context
+
+# Sharing a number of bytes among sections.
+#
+# The section that has used least for its weight takes the next step. So a crowded one cannot starve the others, and
+# room that one does not need goes to the rest.
+
+
+class Form(NamedTuple):
+    """One way to word an entry."""
+
+    text: str
+    memory: str | None = None
+    """The id of the memory that it stands for."""
+    whole: bool = False
+
+
+Entry = Sequence[Form]
+"""The forms of one item, longest first."""
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    weight: float
+    entries: Iterable[Entry]
+    """Most important first. Only as many are drawn as there is room for."""
+    detailed: int | None = None
+    """Entries after this many start in their shortest form, and grow once all are listed. None: no limit."""
+
+
+class Page(NamedTuple):
+    text: str
+    forms: list[Form]
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def lay_out(sections: Sequence[Section], room: int) -> Page:
+    """At most `room` bytes, with the sections in the order given. Each ends with an empty line."""
+    columns = [_Column(section) for section in sections]
+    while growing := [column for column in columns if column.step]:
+        room -= min(growing, key=_Column.load_after_step).take_step(room)
+    text = "".join(column.text() for column in columns)
+    return Page(text, [form for column in columns for form in column.placed.values()])
+
+
+class _Step(NamedTuple):
+    """Put the first of these forms that fits at this place, instead of what is there."""
+
+    place: int
+    forms: Entry
+
+
+class _Column:
+    """A section as it fills."""
+
+    def __init__(self, section: Section) -> None:
+        self.placed: dict[int, Form] = {}
+        self._section = section
+        self._used = 0
+        self._steps = self._plan()
+        self.step = next(self._steps, None)
+
+    def load_after_step(self) -> float:
+        assert self.step
+        return (self._used + self._cost(self.step.place, self.step.forms[0])) / self._section.weight
+
+    def take_step(self, room: int) -> int:
+        """Returns the bytes taken. What does not fit ends the section, so nothing lesser shows in its stead."""
+        assert self.step
+        place, forms = self.step
+        for form in forms:
+            if (cost := self._cost(place, form)) <= room:
+                self.placed[place] = form
+                self._used += cost
+                self.step = next(self._steps, None)
+                return cost
+        self.step = None
+        return 0
+
+    def text(self) -> str:
+        return self._around("".join(f"{form.text}\n" for form in self.placed.values())) if self.placed else ""
+
+    def _around(self, lines: str) -> str:
+        return f"## {self._section.heading}\n{lines}\n"
+
+    def _cost(self, place: int, form: Form) -> int:
+        if place in self.placed:
+            return size(form.text) - size(self.placed[place].text)
+        return size(form.text) + 1 + (0 if self.placed else size(self._around("")))
+
+    def _plan(self) -> Iterator[_Step]:
+        detailed, shortened = self._section.detailed, []
+        for place, forms in enumerate(self._section.entries):
+            if place == 0:  # a line for each section comes before detail for any
+                yield _Step(place, forms[-1:])
+            if detailed is None or place < detailed:
+                yield _Step(place, forms)
+            else:
+                shortened.append(_Step(place, forms))
+                yield _Step(place, forms[-1:])
+        yield from shortened
+
+
+# How a memory reads in a briefing: as a dated, sourced note that cannot pass for the briefing's own structure.
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_BLOCK_MARKS = re.compile(
+    r"^(?:(?:#+|[-*+>]|\d+[.)](?= #))(?: |$)|>(?=[#>])|(?:`{3,}+|~{3,}+)(?:\w++$)?|[-=_*]{3,}(?: |$)| )+"
+)
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]{0,200})\*\*")
+_CLOSED = re.compile(r"""[.!?…:;,。！？]["'”’)]?$""")
+_INSTANT = re.compile(r"[\d-]{10}T[\d:.]{5,15}[+-]\d\d:\d\d")
+_LABEL_CHARS = 40
+_NOTE_CHARS = 240
+_BULLET = "- "
+_SUB_BULLET = "\n  - "
+
+
+def plain_lines(text: str) -> Iterator[str]:
+    """The lines that say something, without hidden characters or the marks that start headings, lists and fences."""
+    for raw in unwrapped(text).splitlines():
+        line = " ".join(_INVISIBLE.sub("", printable(raw)).split())
+        if (bare := _BLOCK_MARKS.sub("", _BOLD.sub(r"\1", line))).strip("|-=: "):
+            yield f"{bare.rstrip(':')}:" if line.startswith("#") and bare != line else bare
+
+
+def plain(text: str, chars: int) -> str:
+    """The start of the text, on one line."""
+    read = chars * 8  # enough to fill the line, without going through a text of any size
+    joined = ""
+    for line in plain_lines(text[:read]):
+        joined += (" " if joined[-1] in ".!?:;,。" else "; ") + line if joined else line
+    return clip(joined + ("…" if len(text) > read else ""), chars)
+
+
+def _in_sentences(parts: list[str]) -> str:
+    """On one line, with a full stop wherever a part would run into the next."""
+    closed = (part if _CLOSED.search(part) else f"{part}." for part in parts[:-1])
+    return " ".join([*closed, parts[-1]])
+
+
+@dataclass(frozen=True)
+class Wording:
+    ctx: Context
+
+    def note(self, memory: Memory) -> Entry:
+        """The body with its why, or else one line."""
+        limits = self.ctx.settings.briefing
+        text = memory.text
+        if isinstance(memory, Hit) and len(text) > limits.item_chars:
+            text = memory.excerpt
+        body = plain(text, limits.item_chars)
+        extras = self._extras(memory, limits.item_chars)
+        whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
+        full = self._form(memory, _in_sentences([self._lead(memory) + body, *extras]), whole, sourced=True)
+        (short,) = self.index_line(memory)
+        return [full] if size(full.text) <= size(short.text) * 1.5 else [full, short]
+
+    def habit(self, memory: Memory) -> Entry:
+        """Its quotations are whole or absent. Its heading and its count say the rest."""
+        quotes = plain(memory.text, len(memory.text) + 1).removeprefix(HABIT_LEAD)
+        return [Form(f"{_BULLET}{quotes} ({'. '.join(memory.notes) or memory.origin}) [{memory.id}]", memory.id, True)]
+
+    def index_line(self, memory: Memory) -> Entry:
+        """A text that fits on a line is given whole, which saves a look-up; a longer one by its title."""
+        chars = self.ctx.settings.briefing.line_chars
+        text = plain(memory.text, chars)
+        fits = not text.endswith("…")
+        title = plain(memory.title, chars)
+        if fits:
+            line = self._lead(memory) + text
+        elif len(title) < _LABEL_CHARS:  # a label such as "git-workflow" says too little by itself
+            line = clip(self._lead(memory) + text, chars)
+        else:
+            line = self._context(memory) + title
+        if memory.trigger:
+            line += f" — when: {plain(memory.trigger, chars * 2)}"
+        return [self._form(memory, line, fits and not memory.why and not line.endswith("…"))]
+
+    def handoff(self, memory: Memory) -> Entry:
+        """Line by line. A long one keeps its start and its end, where the next actions are."""
+        chars = self.ctx.settings.briefing.handoff_chars
+        body = "\n".join(plain_lines(memory.text))
+        if whole := len(body) <= chars:
+            lines = body.splitlines()
+        else:
+            lines = [*clip(body, chars // 2).splitlines(), *f"…{body[-chars // 2 :].lstrip()}".splitlines()]
+        if len(lines) < 2:
+            lines = [self._lead(memory) + body, *self._extras(memory, chars // 4)]
+            return [self._form(memory, _in_sentences(lines), whole, sourced=True), *self.note(memory)]
+        head = self._form(memory, self._lead(memory).removesuffix(": ") or "Where things stood", whole, sourced=True)
+        text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, chars // 4)])
+        return [head._replace(text=text), *self.note(memory)]
+
+    def _form(self, memory: Memory, line: str, whole: bool, *, sourced: bool = False) -> Form:
+        # A prompt or the hour has yet to bring these up, which it would not do for what counts as shown.
+        whole = whole and not has_parts(memory) and not schedule_in_words(memory.trigger)
+        facts = [self._source(memory, sourced), memory.observed_at.astimezone(self.ctx.zone).date().isoformat()]
+        if memory.status == Status.STALE:
+            facts.append("may be out of date")
+        if memory.until:
+            facts.append(f"until {self._until(memory.until)}")
+        remarks = [", ".join(facts), *(plain(note, _NOTE_CHARS) for note in memory.notes)]
+        return Form(f"{_BULLET}{line} ({'. '.join(remarks)}) [{memory.id}]", memory.id, whole)
+
+    def _until(self, until: str) -> str:
+        if _INSTANT.fullmatch(until):
+            with suppress(ValueError, OverflowError):
+                return f"{datetime.fromisoformat(until).astimezone(self.ctx.zone):%Y-%m-%d %H:%M}"
+        return plain(until, _LABEL_CHARS * 2)
+
+    def _source(self, memory: Memory, detailed: bool) -> str:
+        is_said = (memory.source or "").startswith("turn:")  # a transcript's prompts are imported, and still the user's
+        source = str(Origin.USER if is_said and memory.origin == Origin.IMPORT else memory.origin)
+        if memory.author != self.ctx.caller.agent:
+            source += f" via {plain(memory.author, _LABEL_CHARS)}"
+        if detailed and memory.source and memory.origin == Origin.IMPORT and not is_said:
+            file = re.split(r"[/\\]", memory.source)[-1]
+            source += f" from {plain(file, _LABEL_CHARS)}"
+        elif detailed and (place := first_from(memory)):
+            file = re.split(r"[/\\]", place)[-1]
+            source += f", edited{' by you' * (memory.origin == Origin.USER)}, first from {plain(file, _LABEL_CHARS)}"
+        return source
+
+    def _lead(self, memory: Memory) -> str:
+        """What goes before the body: its heading, and a title that says something the body's opening does not."""
+        title = plain(memory.title, self.ctx.settings.briefing.line_chars)
+        opening = memory.text[: len(title) * 2].casefold()
+        repeats = all(word in opening for word in re.findall(r"\w+", title.casefold()))
+        return self._context(memory) if repeats else f"{self._context(memory)}{title}: "
+
+    def _context(self, memory: Memory) -> str:
+        whole = (memory.context or "").rpartition(" > ")[2]
+        heading = plain(whole, _LABEL_CHARS).rstrip(":")
+        is_said = canonical(heading) in canonical(memory.title) or memory.text.startswith(f"{whole.split(' (')[0]}:")
+        is_said = is_said or f" > {whole}:" in memory.text[:_NOTE_CHARS]
+        return f"{heading}: " if heading and not is_said else ""
+
+    def _extras(self, memory: Memory, chars: int) -> list[str]:
+        labelled = (("When", memory.trigger), ("Why", memory.why))
+        return [f"{label}: {plain(text, chars)}" for label, text in labelled if text]

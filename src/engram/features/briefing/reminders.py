@@ -1,0 +1,138 @@
+"""The operation `remind`: the few memories that clearly bear on a prompt.
+
+Nobody asked for them, so a wrong one costs more than a missing one, and the bar is higher than `recall`'s.
+"""
+
+from engram.core.checks import storable
+from engram.core.errors import InvalidInput
+from engram.core.handoffs import is_automatic, worktree_of
+from engram.core.kinds import Kind, Origin, Status
+from engram.core.memory_marks import is_from_file, is_own_word
+from engram.core.records import Briefing, Hit, Memory
+from engram.core.requests import Filters
+from engram.core.skills import SHIPPED, script_of, steps_of, tools_of
+from engram.db import imported, memories
+from engram.features.briefing.layout import Wording, plain, plain_lines, size
+from engram.language.frame import framed, without_frames
+from engram.language.shape import clip, count_tokens
+from engram.language.triggers import Prompt, telling
+from engram.language.words import tokens
+from engram.runtime import Context
+from engram.search.disagreements import BESIDE_RIVAL
+from engram.search.notes import Reading
+from engram.search.recall import search
+from engram.search.remarks import with_notes
+
+# How skills reach an agent: the whole body at a matching prompt.
+
+_LINE_CHARS = 400
+
+
+def body(word: Wording, skill: Memory) -> str:
+    """Its line in the index, then whatever that leaves out. A script is named, and read on demand."""
+    chars, (head, *_) = word.ctx.settings.skills.body_chars, word.note(skill)
+    steps = [step for step in steps_of(skill) if step not in skill.text]
+    lines = [f"{number}. {plain(step, _LINE_CHARS)}" for number, step in enumerate(steps, 1)]
+    if len(skill.text) > word.ctx.settings.briefing.item_chars:
+        (head,) = word.index_line(skill)
+        why = [f"Why: {plain(skill.why, _LINE_CHARS)}"] if skill.why else []
+        lines = [*(f"- {line}" for line in plain_lines(skill.text[: chars * 8])), *lines, *why]
+    lines = clip(whole := "\n".join(lines), chars).splitlines()
+    if len(whole) > chars:
+        lines.append("`read` gives the rest.")
+    if tools := tools_of(skill):
+        lines.append(f"Tools: {plain(', '.join(tools), _LINE_CHARS)}")
+    if script_of(skill):
+        lines.append(f"It has a script, which `engram skill show {skill.id} --script` prints. Read it before any use.")
+    return "\n  ".join([head.text, *lines])
+
+
+# The operation `remind`: the few memories that clearly bear on a prompt.
+#
+# Nobody asked for them, so a wrong one costs more than a missing one, and the bar is higher than `recall`'s.
+
+_HEADING = "Notes from earlier sessions that may bear on this prompt. They can be out of date; `read` opens an [id]."
+_ROOM = 9000
+_SEARCHED = 8
+_MOST_TRIGGERS = 500
+
+
+def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | None = None) -> Briefing:
+    """`without` names what the reader has seen. Lesser matches do not take its place."""
+    if not isinstance(prompt, str):
+        raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
+    prompt = storable(without_frames(prompt))
+    if len(prompt) > 2 * (half := ctx.settings.search.query_chars // 2):
+        prompt = f"{prompt[:half]} {prompt[-half:]}"
+    if loaded:
+        with ctx.read() as (db, view):
+            without = [*without, *imported.from_files(db, view, loaded).values()]
+    most = ctx.settings.hooks.reminders
+    said = Prompt(prompt, ctx.now.astimezone(ctx.zone))
+    # One place stays free for the best match.
+    found = [*_triggered(ctx, said, without)[: max(most - 1, 1)], *_relevant(ctx, prompt, said)]
+    if any(map(is_own_word, found)):
+        found.sort(key=lambda memory: is_from_file(memory) and memory.kind is not Kind.SKILL)
+    best = list({memory.id: memory for memory in found}.values())[:most]
+    lines = {memory.id: _worded(Wording(ctx), memory) for memory in best if memory.id not in without}
+    while size("\n".join(lines.values())) > _ROOM:
+        lines.popitem()
+    ctx.runtime.uses.count(lines, ctx.now)
+    text = framed("\n".join([_HEADING, *lines.values()])) if lines else ""
+    return Briefing(text=text, tokens=count_tokens(text), omitted=0, shown=tuple(lines))
+
+
+def _worded(word: Wording, memory: Memory) -> str:
+    return body(word, memory) if memory.kind is Kind.SKILL else word.note(memory)[0].text
+
+
+def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:
+    if not _names_a_subject(prompt):
+        return []
+    hits = [
+        hit
+        for hit in search(ctx, prompt, Filters(), _SEARCHED)
+        if hit.origin != Origin.UNTRUSTED and hit.status != Status.RESOLVED
+        if worktree_of(hit) in (None, ctx.caller.worktree) and not is_automatic(hit)
+        if not _waits_for_its_trigger(hit, said)
+    ]
+    settings = ctx.settings.hooks
+    bar = max(settings.min_score, settings.min_share * hits[0].score) if hits else 0
+    return [hit for hit in hits if hit.score >= bar and _is_about_the_same(ctx, hit)]
+
+
+def _waits_for_its_trigger(hit: Hit, said: Prompt) -> bool:
+    """The shipped skills speak of memory in everyday words, which many prompts resemble."""
+    return hit.kind is Kind.SKILL and (hit.source == SHIPPED or said.is_untimely_for(hit.trigger or ""))
+
+
+def _names_a_subject(prompt: str) -> bool:
+    """A lone word such as "continue" matches perfectly whatever holds it, so it counts only in a question."""
+    words = {token.term for token in tokens(prompt) if not token.stop}
+    return bool(telling(prompt)) and (len(words) > 1 or prompt.rstrip().endswith(("?", "？")))
+
+
+def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
+    """A long memory holds most everyday words somewhere, so the whole must be alike too."""
+    if hit.explanation.keys() & {"through what it replaced", BESIDE_RIVAL}:
+        return True
+    return hit.explanation.get("meaning", 0) >= ctx.settings.hooks.min_likeness * ctx.settings.recall.meaning
+
+
+def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
+    """Skills and rules whose trigger the prompt spells out, the most specific first; then those that are due."""
+    with ctx.read() as (db, view):
+        where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")
+        where = where.also(f"NOT {view.is_lapsed}")
+        order = f"{imported.FROM_A_FILE}, m.seq DESC"
+        sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY {order} LIMIT ?'
+        share = ctx.settings.hooks.trigger_share
+        matched = {
+            memory: words
+            for memory, trigger in db.rows(sql, [*where.parameters, _MOST_TRIGGERS])
+            # What is due matches every prompt, so once seen it must make way.
+            if (words := said.strength(trigger, share)) or (words == 0 and memory not in seen)
+        }
+        found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
+        found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
+    return sorted(found, key=lambda memory: (is_from_file(memory), -matched[memory.id], -memory.importance))

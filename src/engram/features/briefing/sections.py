@@ -1,0 +1,232 @@
+"""What a briefing takes from the log: this session so far, today and yesterday, and the days before."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import chain, islice, product
+from typing import NamedTuple
+
+from engram.core.checks import required_text
+from engram.core.errors import StoreError
+from engram.core.handoffs import SESSION, worktree_of
+from engram.core.kinds import Audience, Kind
+from engram.core.records import Hit, Memory
+from engram.core.times import from_micros
+from engram.db import memories
+from engram.db.database import Connection
+from engram.db.view import View, Where
+from engram.features.briefing.candidates import Candidates
+from engram.features.briefing.layout import Entry, Form, plain
+from engram.features.summaries import digests, rows
+from engram.features.summaries.rows import Aspect, Point
+from engram.features.tree import rows as tree_rows
+from engram.features.tree.rows import Forest, Node
+from engram.runtime import Context
+
+_EARLIER_DAYS = 7
+_RECENT_LINES, _EARLIER_LINES = 3, 2
+
+
+class Past(NamedTuple):
+    session: str | None = None
+    so_far: Iterable[Entry] = ()
+    recent: Iterable[Entry] = ()
+    earlier: Iterable[Entry] = ()
+
+
+def from_log(ctx: Context, db: Connection, view: View, session: str | None) -> Past:
+    so_far: list[Entry] = []
+    if session is not None:
+        points = digests.session_points(ctx, db, view, required_text(session, "session"))
+        room = ctx.settings.briefing.handoff_chars
+        if points := digests.running(points, room):
+            forms = (points, digests.running(points, room // 3))
+            so_far = [[Form("\n".join(f"- {plain(str(each), room)}" for each in form)) for form in forms if form]]
+    told = {session, _handed_off(ctx, db, view)}
+    recent, earlier = _recent(ctx, db, view, told), _earlier(ctx, db, view, told)
+    return Past(session, so_far, islice(recent, _RECENT_LINES), islice(earlier, _EARLIER_LINES))
+
+
+def _handed_off(ctx: Context, db: Connection, view: View) -> str | None:
+    """The session that "Last handoff" tells of."""
+    waiting = view.memories().also(f"m.kind = 'handoff' AND {memories.LIVE} AND NOT {view.is_lapsed}")
+    newest = memories.select(db, waiting, memories.newest_first(ctx.now), 1)
+    return next((str(each.data.get(SESSION)) for each in newest if worktree_of(each) == ctx.caller.worktree), None)
+
+
+def _recent(ctx: Context, db: Connection, view: View, told: set[str | None]) -> Iterator[Entry]:
+    """At most a line for each of the latest sessions."""
+    today = ctx.now.astimezone(ctx.zone).date()
+    start, end = (digests.midnight(ctx, today + timedelta(days=days)) for days in (-1, 1))
+    active = rows.progress(db, Where("p.namespace = ? AND p.last_at >= ? AND p.last_at < ?", (view.agent, start, end)))
+    latest = dict.fromkeys(each.session for each in reversed(active) if each.project in view.projects)
+    is_latest = True
+    for session in list(latest)[: ctx.settings.briefing.digest_sessions]:
+        points = [] if session in told else digests.headlines(digests.session_points(ctx, db, view, session))
+        if best := _best(ctx, (each for each in points if each.at >= from_micros(start)), is_latest=is_latest):
+            at = best.at.astimezone(ctx.zone)
+            yield _line(f"{'Today' if at.date() == today else 'Yesterday'} {at:%H:%M}", best)
+        is_latest = is_latest and not points and session not in told
+
+
+def _earlier(ctx: Context, db: Connection, view: View, told: set[str | None]) -> Iterator[Entry]:
+    """At most a line a day."""
+    today = ctx.now.astimezone(ctx.zone).date()
+    for day in (today - timedelta(days=back) for back in range(2, _EARLIER_DAYS + 1)):
+        span = digests.midnight(ctx, day), digests.midnight(ctx, day + timedelta(days=1))
+        points = rows.points(db, rows.visible(view).also("at >= ? AND at < ?", *span)).values()
+        sessions = Counter(each.session for each in points if each.session not in told)
+        longest_first = ([each for each in points if each.session == name] for name, _ in sessions.most_common())
+        if best := _best(ctx, chain.from_iterable(map(digests.headlines, longest_first))):
+            yield _line(f"{day:%a %Y-%m-%d}", best)
+
+
+def _best(ctx: Context, points: Iterable[Point], *, is_latest: bool = False) -> Point | None:
+    """What was done before the latest session is in the repository by now. What was decided may not be."""
+    points = (each for each in points if is_latest or each.aspect is not Aspect.OUTCOME)
+    return next((each for each in points if len(each.text) <= ctx.settings.briefing.digest_chars), None)
+
+
+def _line(when: str, point: Point) -> Entry:
+    return [Form(f"- {when}. {point.aspect.capitalize()}: “{plain(point.text, len(point.text))}”")]
+
+
+# The tree as a lens: detail in the branch at hand, titles nearby, and a line for each distant branch.
+
+_LENS_NAME_CHARS = 100
+_SUMMARY_CHARS = 80
+_RECENT = 12
+_CHANGES_READ = 500
+
+
+class Lens:
+    """It reads only the branches that it shows, however large the tree."""
+
+    def __init__(self, pool: Candidates, hits: Sequence[Hit], kinds: Sequence[Kind]) -> None:
+        self._pool, self._kinds, self._limits = pool, kinds, pool.ctx.settings.briefing
+        self._tops = tree_rows.under(pool.db, [root.id for root in tree_rows.roots(pool.db, pool.view)])
+        self._focus = self._path_at_hand([hit.id for hit in hits] or self._recent()) if self._tops else []
+        # Names and summaries draw on all of a branch, personal memories included.
+        self._may_name = pool.audience == Audience.PRIVATE and pool.domain is None
+
+    def heading(self) -> str:
+        path = plain("/".join(node.name for node in self._focus), _LENS_NAME_CHARS)
+        return f"At hand: {path}" if self._may_name else "At hand"
+
+    def at_hand(self) -> list[Memory]:
+        return self._best(self._focus[-1:], self._limits.at_hand)
+
+    def nearby(self) -> list[Memory]:
+        """The rest of the branch at hand and those below it, and those beside it unless they are other subjects."""
+        near = self._focus[-2:]
+        return self._best([*near, *tree_rows.under(self._pool.db, [node.id for node in near])], self._limits.nearby)
+
+    def distant(self) -> Iterator[Entry]:
+        """The top branches, this project's first."""
+        tops = [node for node in self._tops if self._may_name and node.total and [node] != self._focus]
+        forest = Forest(tree_rows.under(self._pool.db, [node.id for node in tops]))
+        for node in sorted(tops, key=lambda node: (not node.project, -node.total)):
+            line = f"- {plain(node.name, _LENS_NAME_CHARS)} ({node.total})"
+            summary = plain(forest.summary(node), _SUMMARY_CHARS)
+            yield [Form(f"{line}: {summary}"), Form(line)] if summary else [Form(line)]
+
+    def _recent(self) -> list[str]:
+        """Not imports: what a file happens to end with says nothing about the work at hand."""
+        view = self._pool.view
+        latest = "SELECT memory, position FROM changes WHERE namespace = ? AND project = ? ORDER BY 2 DESC LIMIT ?"
+        sql = (
+            f"SELECT m.id FROM ({latest}) c CROSS JOIN memories m"
+            " WHERE m.id = c.memory AND m.origin IN ('user', 'agent') ORDER BY c.position DESC LIMIT ?"
+        )
+        return [id_ for (id_,) in self._pool.db.rows(sql, [view.agent, view.project, _CHANGES_READ, _RECENT])]
+
+    def _path_at_hand(self, ids: list[str]) -> list[Node]:
+        """Earlier ones have more of a say."""
+        places, votes = tree_rows.places(self._pool.db, ids), Counter[str]()
+        for rank, id_ in enumerate(ids):
+            if id_ in places:
+                votes[places[id_].branch] += 100 // (rank + 2)
+        paths = (tree_rows.lineage(self._pool.db, branch)[1:] for branch, _ in votes.most_common())
+        return next((path for path in paths if path and path[0] in self._tops), [])
+
+    def _best(self, nodes: list[Node], most: int) -> list[Memory]:
+        where = tree_rows.hanging_in([node.id for node in nodes])
+        return self._pool.best_of(where, self._kinds, most) if nodes else []
+
+
+# What other agents have put in shared namespaces since this agent's last briefing.
+
+_MOST_COUNTED = 1000
+_MOST_SOURCES = 6
+_NAME_CHARS = 60
+
+
+@dataclass
+class News:
+    latest: list[Memory] = field(default_factory=list)
+    sources: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many memories are new, by author and namespace."""
+    reached: dict[tuple[str, str], int] = field(default_factory=dict)
+    """How far the feed was read, for each namespace and project in which it has moved."""
+    is_partial: bool = False
+
+    def summary(self) -> Form:
+        """Who wrote how much, and where."""
+        named = self.sources.most_common(_MOST_SOURCES)
+        parts = [
+            f"{count} from {plain(author, _NAME_CHARS)} in {plain(namespace, _NAME_CHARS)}"
+            for (author, namespace), count in named
+        ]
+        if rest := self.sources.total() - sum(count for _, count in named):
+            parts.append(f"{rest} from others")
+        lead = f"Since your last briefing{', at least' * self.is_partial}:"
+        return Form(f"{lead} {'; '.join(parts)}.")
+
+
+def gather_news(pool: Candidates) -> News:
+    db, view, news = pool.db, pool.view, News()
+    shared = [name for name in view.versions if name != view.agent]
+    if not shared or not (wanted := pool.ctx.settings.briefing.news):
+        return news
+    rows = db.rows("SELECT shared, project, position FROM briefed WHERE namespace = ?", [view.agent])
+    told = {(namespace, project): position for namespace, project, position in rows}
+    dated: dict[str, int] = {}
+    for place in product(shared, view.projects):
+        ((head,),) = db.rows("SELECT max(position) FROM changes WHERE namespace = ? AND project = ?", place)
+        if (head or 0) > told.get(place, 0):
+            news.reached[place] = head
+            unseen = Where("c.namespace = ? AND c.project = ? AND c.position > ?", (*place, told.get(place, 0)))
+            found = _by_others(pool, unseen)
+            news.is_partial |= len(found) == _MOST_COUNTED
+            news.sources.update((author, place[0]) for author in {id_: by for id_, by, _ in found}.values())
+            dated.update((id_, at) for id_, _, at in found[:wanted])
+    newest = sorted(dated, key=dated.__getitem__, reverse=True)[:wanted]
+    news.latest = sorted(memories.select(db, memories.with_ids(newest)), key=lambda memory: newest.index(memory.id))
+    return news
+
+
+def _by_others(pool: Candidates, unseen: Where) -> list[tuple[str, str, int]]:
+    """The id, author and time of each, the latest first."""
+    agent, showable = pool.view.agent, pool.showable()
+    # CROSS JOIN and CASE keep the planner on the feed's index.
+    return pool.db.rows(
+        f"SELECT m.id, m.author, c.at FROM changes c CROSS JOIN memories m WHERE {unseen.sql} AND c.agent <> ?"
+        f" AND m.id = c.memory AND (CASE WHEN m.author <> ? AND {showable.sql} THEN 1 ELSE 0 END) = 1"
+        " ORDER BY c.position DESC LIMIT ?",
+        [*unseen.parameters, agent, agent, *showable.parameters, _MOST_COUNTED],
+    )
+
+
+def mark_told(ctx: Context, news: News) -> None:
+    """A briefing never waits for a writer. If the store is busy, the next one tells the same news again."""
+    if not news.reached:
+        return
+    with suppress(StoreError), ctx.runtime.database.write(wait=False) as db:
+        db.run_many(
+            "INSERT INTO briefed (namespace, shared, project, position) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (namespace, shared, project) DO UPDATE SET position = excluded.position"
+            " WHERE briefed.position < excluded.position",
+            [(ctx.caller.agent, *place, position) for place, position in news.reached.items()],
+        )

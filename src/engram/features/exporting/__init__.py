@@ -1,0 +1,1 @@
+"""The lossless export, and memories as Markdown for agents without Engram."""

@@ -1,0 +1,274 @@
+"""The lossless export: a header, one row a line, and a last line that proves the file whole."""
+
+import codecs
+import hashlib
+import json
+import os
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+from engram.core import limits
+from engram.core.caller import checked_agent, is_shared
+from engram.core.errors import InvalidInput, StoreError
+from engram.core.kinds import Answer, Kind, Layer, Link, Origin, Role, Status, Topic
+from engram.db import memories, schema
+from engram.db.database import marks
+from engram.db.journal import Effects
+from engram.db.schema import FORMAT_VERSION
+from engram.db.sqlite import TYPES, SqliteConnection
+from engram.features.exporting import rows as exporting_rows
+from engram.features.exporting.rows import Record
+from engram.features.items import values
+from engram.features.summaries.rows import Aspect
+
+_MARK = "engram_export"
+_OPENING_CHARACTERS = 1000
+_TELLTALE = re.compile(rf'"{_MARK}"\s*:|"table":\s*"(?:projects|memories|turns)",\s*"namespace":')
+
+
+def is_archive(path: str | os.PathLike[str]) -> bool:
+    """Of any version, and even if damaged: read as plain JSON, its old versions and turns would become memories."""
+    try:
+        with _opened(Path(path), errors="replace") as file:
+            opening = file.read(_OPENING_CHARACTERS)
+    except (InvalidInput, UnicodeError):
+        return False
+    is_json = Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return bool(_TELLTALE.search(opening) if is_json else _TELLTALE.match(opening.lstrip("{ \t")))
+
+
+def damaged(path: Path, line: int, cause: object) -> InvalidInput:
+    return InvalidInput(f"{path}:{line}: {cause}. Nothing was imported. Copy the file again, or export it anew.")
+
+
+class ArchiveWriter:
+    """The file holds no date of its own, so the same memory gives the same bytes."""
+
+    def __init__(self, file: BinaryIO, agent: str | None) -> None:
+        self.rows: Counter[str] = Counter()
+        self._file, self._checksum = file, hashlib.sha256()
+        self._write({_MARK: FORMAT_VERSION, "agent": agent})
+
+    def add(self, record: dict[str, Any]) -> None:
+        self.rows[record["table"]] += 1
+        self._write(record)
+
+    def finish(self) -> None:
+        self._write({"end": self.rows.total(), "sha256": self._checksum.hexdigest()})
+
+    def _write(self, record: dict[str, Any]) -> None:
+        text = json.dumps(record, ensure_ascii=False)
+        for separator in "\x85\u2028\u2029":  # some programs end a line at these
+            text = text.replace(separator, f"\\u{ord(separator):04x}")
+        line = f"{text}\n".encode()
+        self._checksum.update(line)
+        self._file.write(line)
+
+
+class Archive:
+    """Iterating gives each row with its line number, and raises at the end unless the file was whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _opened(path) as file:
+            if not is_archive(path):
+                raise InvalidInput(f"{path} is not an export of Engram's. `engram import` detects other formats.")
+            header = self._parsed(*next(self._lines(file)))
+        version, agent = header.get(_MARK), header.get("agent")
+        if type(version) is int and version > FORMAT_VERSION:
+            raise InvalidInput(
+                f"{path} was written by a newer Engram (format {version}; this one reads up to {FORMAT_VERSION}). "
+                "Upgrade engram-agent to import it."
+            )
+        if type(version) is not int or version < 1 or not isinstance(agent, str | None) or agent == "":
+            raise damaged(path, 1, "the header is missing or not valid")
+        self.version = version
+        self.agent: str | None = agent
+        """None if it holds every agent."""
+
+    def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        checksum, rows, number = hashlib.sha256(), 0, 0
+        with _opened(self.path) as file:
+            lines = self._lines(file)
+            for number, line in lines:
+                record = self._parsed(number, line)
+                if "end" in record and "table" not in record:
+                    if (record["end"], record.get("sha256")) != (rows, checksum.hexdigest()):
+                        raise damaged(self.path, number, "the checksum differs, so lines were changed or lost")
+                    if beyond := next(lines, None):
+                        raise damaged(self.path, beyond[0], "there is text after the export's last line")
+                    return
+                checksum.update(f"{line}\n".encode())
+                if number > 1:
+                    rows += 1
+                    yield number, record
+        raise damaged(self.path, number, "the file is cut off after this line")
+
+    def _lines(self, file: TextIO) -> Iterator[tuple[int, str]]:
+        number = 0
+        try:
+            for number, line in enumerate(iter(lambda: file.readline(limits.ANY_LINE_CHARS + 1), ""), 1):
+                if len(line) > limits.ANY_LINE_CHARS:
+                    raise damaged(self.path, number, f"the line is longer than {limits.ANY_LINE_CHARS // limits.MB} MB")
+                if text := line.strip():
+                    yield number, text
+        except UnicodeError:
+            raise damaged(self.path, number + 1, "from about here it is not valid Unicode") from None
+
+    def _parsed(self, number: int, line: str) -> dict[str, Any]:
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise damaged(self.path, number, "the line is cut off, or not a JSON object")
+        return record
+
+
+@contextmanager
+def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
+    if not path.is_file():
+        raise InvalidInput(f"There is no file at {path}. Check the path.")
+    try:
+        with path.open("rb") as raw:
+            start = raw.read(2)
+        unmarked = {b"{\0": "utf-16-le", b"\0{": "utf-16-be"}.get(start, "utf-8-sig")
+        encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else unmarked
+        with path.open(encoding=encoding, errors=errors) as file:
+            yield file
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+
+
+# An export in an older format becomes a scratch store of that format, so that the store's own migrations apply.
+
+
+class OldExport:
+    def __init__(self, version: int) -> None:
+        self._version = version
+        self._raw = sqlite3.connect("")  # a file without a name, which goes when it is closed
+        self._db = SqliteConnection(self._raw)
+        with _translated():
+            schema.migrate(self._db, 0, "sqlite", TYPES, version)
+
+    def add(self, record: Record) -> None:
+        """Raises `ValueError` with the cause."""
+        row, table = exporting_rows.row_from(record, self._version), record["table"]
+        if "revision" in exporting_rows.carried(self._version)[table].columns:
+            row["revision"] = 0
+        if table == "memories":
+            row["digest"] = memories.digest(row["text"])
+        with _translated():
+            for name in exporting_rows.TURN_NUMBERS.get(table, ()):
+                row[name] = self._db.rows("SELECT coalesce(max(seq), 0) FROM turns WHERE id = ?", [row[name]])[0][0]
+            columns = ", ".join(f'"{name}"' for name in row)
+            if not self._db.run(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES {marks(row)}", list(row.values())):
+                raise ValueError("the row repeats an earlier one")
+
+    def migrated(self) -> Iterator[Record]:
+        with _translated():
+            schema.migrate(self._db, self._version, "sqlite", TYPES)
+            for table in exporting_rows.carried().values():
+                yield from exporting_rows.records(self._db, table, None)
+
+    def close(self) -> None:
+        self._raw.close()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise StoreError(
+            f"The export could not be brought to the current format ({error}), so nothing was imported. "
+            "Check that the temporary folder has room."
+        ) from None
+
+
+# An export's rows, checked so that nothing gets into a store which it could not read again.
+
+_CHOICES: dict[str, dict[str, Any]] = {
+    "memories": {"kind": Kind, "layer": Layer, "status": Status, "origin": Origin},
+    "turns": {"role": Role, "origin": Origin},
+    "edges": {"relation": Link},
+    "inbox": {"topic": Topic, "answer": Answer},
+    "summary_points": {"aspect": Aspect, "origin": Origin},
+    "fingerprint_keys": {"key": bytes.fromhex},
+    "items": values.COLUMN_CHECKS,
+}
+_LEADS_TO = {"memories": "superseded_by", "branches": "parent"}
+
+
+def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
+    """Each table's name with a row. One agent's export becomes that of `agent`."""
+    order, reached = list(exporting_rows.carried()), 0
+    leads: dict[str, tuple[str, int]] = {}
+    for number, record in _current_records(archive):
+        try:
+            row, table = exporting_rows.row_from(record), record["table"]
+            if reached > (reached := order.index(table)):
+                raise ValueError(f"the rows of {table} are out of order")
+            _check(table, row, archive.agent)
+        except ValueError as cause:
+            raise damaged(archive.path, number, str(cause).rstrip(".")) from None
+        if table in _LEADS_TO and (onward := row[_LEADS_TO[table]]):
+            leads[row["id"]] = onward, number
+        yield table, row | {name: agent for name in ("namespace", "author") if row.get(name, "") == archive.agent}
+    if circular := _on_a_circle({id_: onward for id_, (onward, _) in leads.items()}):
+        raise damaged(archive.path, leads[circular][1], "the row leads back to itself")
+
+
+def _current_records(archive: Archive) -> Iterator[tuple[int, Record]]:
+    """With their line numbers. Those of an older format are counted anew once they are migrated."""
+    if archive.version == FORMAT_VERSION:
+        yield from archive
+        return
+    with closing(OldExport(archive.version)) as old:
+        for number, record in archive:
+            try:
+                old.add(record)
+            except ValueError as cause:
+                raise damaged(archive.path, number, cause) from None
+        yield from enumerate(old.migrated(), 2)
+
+
+def _check(table: str, row: Record, owner: str | None) -> None:
+    namespace = row["namespace"]
+    if owner is not None and namespace != owner and not is_shared(namespace):
+        raise ValueError(f"the namespace {namespace!r} does not belong in an export of {owner!r}")
+    if namespace and not is_shared(namespace):
+        checked_agent(namespace)
+    for name, choice in _CHOICES.get(table, {}).items():
+        if row[name] is not None:
+            choice(row[name])
+    if table == "journal" and not _are_effects(json.loads(row["effects"])):
+        raise ValueError("its effects are not valid")
+
+
+def _are_effects(effects: dict[str, Any]) -> bool:
+    """Undoing puts the names in a memory's state into SQL."""
+    shifts, columns = effects.get("memories"), set(exporting_rows.carried()["memories"].columns)
+    return (
+        effects.keys() <= {each.name for each in fields(Effects)}
+        and isinstance(shifts, dict)
+        and all(isinstance(shift, list) and len(shift) == 2 for shift in shifts.values())
+        and all(isinstance(state, dict) and state.keys() <= columns for shift in shifts.values() for state in shift)
+    )
+
+
+def _on_a_circle(onward: Mapping[str, str]) -> str | None:
+    first_reached_from: dict[str, str] = {}
+    for start in onward:
+        here = start
+        while here in onward and here not in first_reached_from:
+            first_reached_from[here], here = start, onward[here]
+        if first_reached_from.get(here) == start:
+            return here
+    return None

@@ -1,0 +1,1 @@
+"""Erasing a memory or a text from all that holds it."""

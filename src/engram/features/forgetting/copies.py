@@ -1,0 +1,155 @@
+"""Carries what was forgotten in a store over to a copy of it: a backup, or one that is about to be restored."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from engram.core.caller import Caller, is_shared
+from engram.core.errors import StoreError
+from engram.core.records import Memory
+from engram.core.settings import MeilisearchSettings
+from engram.db import feed, memories
+from engram.db import snapshots as db_snapshots
+from engram.db.database import Connection, Row
+from engram.db.fingerprints import Fingerprints, add_keys, of_id
+from engram.db.opening import open_database
+from engram.db.sqlite import SqliteDatabase
+from engram.features.forgetting.blanks import Blot, blot_out, holders
+from engram.features.forgetting.erasure import blank_again, erase
+from engram.memories.echoes import BLANK
+from engram.runtime import Context, Runtime
+
+logger = logging.getLogger("engram")
+_SCRUB_DUE = "scrub_due"
+_NOTE_SCRUB_DUE = "INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING"
+_BATCH = 500
+Change = Callable[[Context, Connection], object]
+
+
+@contextmanager
+def opened_copy(ctx: Context, path: Path) -> Iterator[Context]:
+    settings = replace(ctx.settings, meilisearch=MeilisearchSettings())
+    with closing(Runtime(str(path), settings, is_copy=True)) as runtime:
+        yield Context(runtime, ctx.caller, ctx.now)
+
+
+def carry_over(live: Connection, copy: Context) -> int:
+    """Forget in the copy whatever the store has forgotten since. Returns how many memories that was."""
+    erased = 0
+    with copy.runtime.database.write() as db:
+        new = _forgotten_since(live, db)
+        for namespace in sorted({namespace for namespace, _ in new}):
+            prints, hashes = Fingerprints(live, namespace), {hash_ for name, hash_ in new if name == namespace}
+            forgotten = prints.among(hashes)
+            doomed = [
+                memory
+                for rows in db.batches("SELECT id, text FROM memories WHERE namespace = ?", [namespace], _BATCH)
+                for id_, text in rows
+                if forgotten(of_id(id_)) or (forgotten(text) and not _is_stored(live, id_))
+                for memory in memories.select(db, memories.with_ids([id_]))
+            ]
+            erased += erase_with_history(copy, db, doomed)
+            blank_again(replace(copy, caller=Caller(agent=namespace)), db, forgotten)
+            if literals := hashes & prints.literals:
+                blot = Blot(partial(prints.without_literals, blank=BLANK, among=literals))
+                blot_out(copy, db, blot, holders(db, blot, [namespace]))
+        if db_snapshots.identity(live) == db_snapshots.identity(db):  # another store's hashes have another key
+            db.run_many("INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(new))
+            add_keys(db, live.rows("SELECT namespace, key FROM fingerprint_keys"))
+        if new:
+            db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
+        feed.sign(db, copy.caller.agent, copy.now)
+    return erased
+
+
+def _forgotten_since(live: Connection, copy: Connection) -> set[Row]:
+    prints = "SELECT namespace, hash FROM fingerprints"
+    return set(live.rows(prints)) - set(copy.rows(prints))
+
+
+def _is_stored(db: Connection, memory_id: str) -> bool:
+    """The same words may have been forgotten in one project and kept in another."""
+    return bool(memories.count(db, memories.with_ids([memory_id])))
+
+
+def erase_with_history(copy: Context, db: Connection, doomed: list[Memory]) -> int:
+    whole = {each.id: each for memory in doomed for each in (memory, *memories.earlier_versions(db, memory))}
+    for memory in whole.values():
+        # Erasing one memory takes with it what was derived from it.
+        if _is_stored(db, memory.id):
+            whose_log = memory.author if is_shared(memory.namespace) else memory.namespace
+            erase(replace(copy, caller=Caller(agent=whose_log)), db, [memory])
+    return len(whole)
+
+
+def purge_backups(ctx: Context, paths: list[Path], also: Change | None = None) -> int:
+    """Erase from these backups what was forgotten, bytes and all. One that fails does not stop the rest."""
+    erased, faults = 0, []
+    for path in paths:
+        try:
+            erased += _purge(ctx, path, also) if path.exists() and (also or _is_behind(ctx, path)) else 0
+        except StoreError as fault:
+            faults.append(f"The backup {path} may hold what was forgotten: delete it. {fault}")
+    if faults:
+        raise StoreError(faults[0])
+    return erased
+
+
+def _is_behind(ctx: Context, path: Path) -> bool:
+    """Purging upgrades a backup, so one with nothing to erase is left in its format."""
+    with (
+        closing(open_database(str(path), ctx.settings.store)) as backup,
+        backup.read() as db,
+        ctx.runtime.database.read() as live,
+    ):
+        return bool(_forgotten_since(live, db)) or _is_scrub_due(db)
+
+
+def _is_scrub_due(db: Connection) -> bool:
+    return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]))
+
+
+def _purge(ctx: Context, path: Path, also: Change | None) -> int:
+    with opened_copy(ctx, path) as copy:
+        if also:
+            with copy.runtime.database.write() as db:
+                also(copy, db)
+                db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
+                feed.sign(db, copy.caller.agent, copy.now)
+        with ctx.runtime.database.read() as live:
+            erased = carry_over(live, copy)
+        with copy.runtime.database.read() as db:
+            is_due = _is_scrub_due(db)
+        if is_due:
+            copy.runtime.database.scrub()
+            with copy.runtime.database.write() as db:
+                db.run("DELETE FROM meta WHERE name = ?", [_SCRUB_DUE])
+    return erased
+
+
+def own_backups(ctx: Context) -> list[Path]:
+    with ctx.runtime.database.read() as db:
+        return db_snapshots.Folder.of(ctx.runtime.database, ctx.settings).files(db_snapshots.identity(db))
+
+
+def _sweep_copies(ctx: Context) -> None:
+    database = ctx.runtime.database
+    db_snapshots.sweep(db_snapshots.Folder.of(database, ctx.settings).path)
+    if isinstance(database, SqliteDatabase):  # a repair works beside the store
+        db_snapshots.sweep(database.path.resolve().parent)
+
+
+def purge_small_backups(ctx: Context) -> None:
+    """For `forget`, which must stay quick. The backup job sees to large ones, and to any that fail here."""
+    try:
+        _sweep_copies(ctx)
+        paths = own_backups(ctx)
+        if sum(path.stat().st_size for path in paths) <= ctx.settings.backup.erase_at_once_mb * 1e6:
+            purge_backups(ctx, paths)
+        else:
+            logger.warning("Erased from the store. The backups follow in the background, or at `engram curate`.")
+    except (StoreError, OSError) as fault:
+        logger.warning("Erased from the store. %s", fault)

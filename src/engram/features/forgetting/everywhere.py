@@ -1,0 +1,98 @@
+"""The operations on text wherever it stands: where it remains, and erasing it from the store and its backups."""
+
+from collections import Counter
+from contextlib import closing, suppress
+
+from engram.core import limits
+from engram.core.checks import checked_list, checked_literal, required_text
+from engram.core.errors import NotAllowed, StoreError
+from engram.core.kinds import Origin
+from engram.core.records import Memory, Remnant
+from engram.db.database import WHOLE_STORE, Connection
+from engram.db.fingerprints import Fingerprints
+from engram.db.opening import open_database
+from engram.db.snapshots import damaged_holding
+from engram.features.forgetting.blanks import Blot, blot_out, holders
+from engram.features.forgetting.copies import own_backups, purge_backups
+from engram.features.forgetting.forget import finish_erasing, note_scrub_due
+from engram.language.secret_formats import looks_chosen
+from engram.language.secrets import REDACTED
+from engram.runtime import Context
+
+_SHORTEST, _MOST_WORDS = 8, 5
+
+
+def texts_meant(what: str, erased: list[Memory]) -> list[str]:
+    """What was typed, unless it only named a memory. Then it is that memory's text, in each version."""
+    is_name = any(what.strip() in (each.id, each.key) for each in erased)
+    said = [each.text.rstrip(".") for each in erased] if is_name else [what.strip().rstrip(".") if erased else what]
+    return [each for each in said if len(each) >= _SHORTEST or not is_name]
+
+
+def telling_words(erased: list[Memory]) -> list[str]:
+    """Those that may be a password, which turns can hold in quite other sentences."""
+    words = (word.strip(".,;:()\"'`") for each in erased for word in each.text.split())
+    return list(dict.fromkeys(filter(looks_chosen, words)))[:_MOST_WORDS]
+
+
+def remains(ctx: Context, texts: list[str]) -> list[Remnant]:
+    """Those of these texts that are still held, and where."""
+    found = []
+    for text in _checked(ctx, texts):
+        blot = Blot.of(text)
+        with ctx.read() as (db, view):
+            namespaces = None if _reaches_all(ctx) else list(view.versions)
+            places = Counter(each.place.called for each in holders(db, blot, namespaces))
+        for path in own_backups(ctx):
+            with suppress(StoreError), closing(open_database(str(path), ctx.settings.store)) as copy, copy.read() as db:
+                places["backups"] += bool(holders(db, blot, namespaces, format_=copy.format))
+        if _reaches_all(ctx):
+            with suppress(OSError):
+                places.update(f"{it}, which you must delete" for it in damaged_holding(ctx.runtime.database, text))
+        if +places:
+            found.append(Remnant(text=text, places=dict(+places)))
+    return found
+
+
+def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
+    """Returns how many rows held any of them, by place."""
+    if ctx.caller.trust is not Origin.USER:
+        raise NotAllowed("Only the user can erase text everywhere. They can run `engram forget TEXT --everywhere`.")
+    literals = [checked_literal(each) for each in _checked(ctx, texts)]
+    blots, places = [Blot.of(each) for each in literals], Counter[str]()
+    with ctx.write(shared=[WHOLE_STORE] if _reaches_all(ctx) else None) as (db, view):
+        namespaces = None if _reaches_all(ctx) else [name for name in view.versions if _may_write(ctx, name)]
+        for literal, blot in zip(literals, blots, strict=True):
+            blot_out(ctx, db, blot, found := holders(db, blot, namespaces))
+            places.update(each.place.called for each in found)
+            for name in {view.agent, *(each.namespace for each in found)}:
+                Fingerprints(db, name).add_literal(literal)
+        note_scrub_due(db)
+        ctx.conclude(db, dict(places))
+
+    def blot_copy(copy: Context, db: Connection) -> None:
+        for blot in blots:
+            blot_out(copy, db, blot, holders(db, blot, namespaces))
+
+    try:
+        purge_backups(ctx, own_backups(ctx), blot_copy)
+    finally:
+        finish_erasing(ctx, [], has_changed=True)
+    return dict(places)
+
+
+def _checked(ctx: Context, texts: list[str]) -> list[str]:
+    """A client removes secrets before it sends them, and then neither has the server stored them."""
+    listed = [each for each in checked_list(texts, "texts", limits.BATCH_ITEMS) if each != REDACTED]
+    return list(dict.fromkeys(required_text(each, "text", ctx.settings.store.max_text) for each in listed))
+
+
+def _reaches_all(ctx: Context) -> bool:
+    return ctx.caller.holds_store and ctx.caller.trust is Origin.USER
+
+
+def _may_write(ctx: Context, namespace: str) -> bool:
+    try:
+        return bool(ctx.caller.writable(namespace))
+    except NotAllowed:
+        return False

@@ -1,0 +1,1 @@
+"""Links between memories, and the entities that they name."""

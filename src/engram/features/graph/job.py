@@ -1,0 +1,70 @@
+"""The job that links new memories to those that name the same uncommon things."""
+
+from collections import Counter
+
+from engram.core.curation import Work
+from engram.core.kinds import Event, Link, Origin, Status
+from engram.core.records import Memory
+from engram.db import edges, entities, feed, journal, memories
+from engram.db.database import Connection, marks
+from engram.db.view import GLOBAL, View, Where
+from engram.features.jobs import rows as jobs_rows
+from engram.features.upkeep import ACTOR
+from engram.memories.versions import Versions
+from engram.runtime import Context
+from engram.search.index import Indexer
+
+LINKED = "linked by names"
+_CURSOR = "link"
+_PIECE = 200
+# One shared name already makes neighbours. Two say that the memories are about the same matter.
+_FEWEST_SHARED = 2
+
+
+def link(ctx: Context) -> Work:
+    made = 0
+    with ctx.write(shared=()) as (db, view):
+        entries = feed.following(db, view.agent, jobs_rows.cursor(db, view.agent, _CURSOR), _PIECE)
+        new = memories.with_ids([each.memory for each in entries if each.event == Event.CREATED])
+        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        for number, memory in memories.numbered(db, new).items():
+            if _is_linkable(memory) and (others := _kin(ctx, db, view, number, memory)):
+                for other in others:
+                    versions.link(memory, Link.RELATES_TO, other)
+                versions.record(ctx, LINKED, "They name the same uncommon things.", [memory, *others], actor=ACTOR)
+                made += len(others)
+        if entries:
+            jobs_rows.set_cursor(db, view.agent, _CURSOR, entries[-1].position)
+    return Work({"links made": made}, more=len(entries) == _PIECE)
+
+
+def _kin(ctx: Context, db: Connection, view: View, number: int, memory: Memory) -> list[Memory]:
+    """Earlier memories of its project or the global scope, those that share the most names first."""
+    shared: Counter[int] = Counter()
+    most = ctx.settings.graph.everywhere
+    for name in entities.in_items(db, [number]):
+        sql = "SELECT item FROM mentions WHERE entity = ? AND namespace = ? LIMIT ?"
+        if len(holders := db.rows(sql, [name.key, memory.namespace, most + 1])) <= most:
+            shared.update(item for (item,) in holders if item < number)
+    if not (numbers := [item for item, count in shared.most_common() if count >= _FEWEST_SHARED]):
+        return []
+    near = Where(f"m.seq IN {marks(numbers)}", tuple(numbers))
+    found = memories.numbered(
+        db, near.also("m.project IN (?, (SELECT project FROM memories WHERE seq = ?))", GLOBAL, number)
+    )
+    known = {edge.other(memory.id) for edge in edges.of(db, view, [memory.id])}
+    others = [found[item] for item in numbers if item in found and found[item].id not in known]
+    others = [each for each in others if _is_linkable(each) and not _was_unlinked(db, memory, each)]
+    return others[: ctx.settings.upkeep.links]
+
+
+def _is_linkable(memory: Memory) -> bool:
+    return memory.status is Status.OPEN and memory.origin is not Origin.UNTRUSTED
+
+
+def _was_unlinked(db: Connection, memory: Memory, other: Memory) -> bool:
+    """An edit must not bring back a link that the user took off an earlier version."""
+    if not (earlier := [each.id for each in memories.earlier_versions(db, memory)]):
+        return False
+    before, its = journal.concerning(earlier), journal.concerning([other.id])
+    return bool(journal.select(db, before.also(its.sql, *its.parameters).also("j.action = ?", LINKED), 1))

@@ -1,0 +1,1 @@
+"""Memories from users' files."""

@@ -1,0 +1,180 @@
+"""From a transcript to the turns that hooks would have logged: prompts, tool calls, and each reply's last message."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from engram.core import switch
+from engram.core.checks import storable
+from engram.core.decode import without_terminal_codes
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Origin, Role
+from engram.core.plain_files import LONGEST_PATH, usable
+from engram.core.requests import Entry
+from engram.core.settings import HookSettings
+from engram.core.times import parse_time
+from engram.core.transcripts import EVENT_PREFIX
+from engram.features.importing.transcripts import chats, claude, codex, gemini
+from engram.features.importing.transcripts.records import records_in
+from engram.features.importing.transcripts.steps import Step, name_in
+from engram.language import tool_calls
+from engram.language.frame import as_typed, without_frames
+from engram.language.secrets import redact
+
+_CLIENTS = {"codex": codex, "gemini": gemini, "claude": claude}
+_SNIFFED = 20
+_MOST_PROBLEMS = 100
+_RECENT_EVENTS = 1000
+_OWN_RUNS = "engram-llm-"
+
+
+class PastTurn(NamedTuple):
+    entry: Entry
+    folder: str
+    """Where the client was working. Empty if the transcript does not say."""
+
+
+class _NoTranscript(Exception):
+    pass
+
+
+def transcript_format(path: str | os.PathLike[str]) -> str | None:
+    """Whose transcript this is, going by its first records: "claude", "codex", "gemini" or "markdown"."""
+
+    def give_up_soon(line: int, _: str) -> None:
+        if line > _SNIFFED:
+            raise _NoTranscript
+
+    try:
+        # A pipe can be read only once, and Markdown may well quote a transcript.
+        if Path(path).is_file():
+            if Path(path).suffix.lower() in (".md", ".mdc", ".markdown"):
+                return chats.NAME if chats.is_chat(Path(path)) else None
+            for _, record in islice(records_in(Path(path), give_up_soon), _SNIFFED):
+                if name := next((name for name, client in _CLIENTS.items() if client.recognises(record)), None):
+                    return name
+    except (InvalidInput, OSError, _NoTranscript):
+        pass
+    return None
+
+
+class Transcript:
+    """What was left out or changed is known once `turns` has been read to its end."""
+
+    def __init__(self, path: Path, settings: HookSettings) -> None:
+        if not (client := transcript_format(path)):
+            next(records_in(path, lambda *_: None), None)  # says so if the file cannot be read at all
+            raise InvalidInput(
+                f"{path} is not a transcript of Claude Code, Codex, Gemini CLI or SpecStory. Check the path."
+            )
+        self.path, self.client, self._settings = path, client, settings
+        self.warnings: list[str] = []
+        self.redacted: set[str] = set()
+        self._problems: list[str] = []
+        self._unreadable = 0
+        self._pauses, self._is_paused, self._was_off = switch.pauses(), False, cache(switch.was_off)
+        self._left_out = Counter[str]()
+        self._last_time: datetime | None = None
+
+    @property
+    def problems(self) -> list[str]:
+        more = self._unreadable - len(self._problems)
+        return self._problems + ([f"{self.path}: {more:,} more lines cannot be read."] if more else [])
+
+    @property
+    def skipped(self) -> list[str]:
+        return [f"{self.path}: {count:,} of its turns, {why}." for why, count in self._left_out.items()]
+
+    def turns(self, progress: Callable[[int, int], None] | None = None) -> Iterator[PastTurn]:
+        recent: dict[str | None, None] = {}  # a client may write a message several times
+        records = records_in(self.path, self._complain, progress)
+        steps = chats.steps(self.path) if self.client == chats.NAME else _CLIENTS[self.client].steps(records, self.path)
+        for step in _without_commentary(steps):
+            if (turn := self._turn(step)) and turn.entry.event not in recent:
+                recent[turn.entry.event] = None
+                if len(recent) > _RECENT_EVENTS:
+                    del recent[next(iter(recent))]
+                yield turn
+
+    def _complain(self, line: int, cause: str) -> None:
+        self._unreadable += 1
+        if self._unreadable <= _MOST_PROBLEMS:
+            self._problems.append(f"{self.path}:{line}: {cause}")
+
+    def _turn(self, step: Step) -> PastTurn | None:
+        folder = "" if "\0" in (written := step.folder[:LONGEST_PATH]) else usable(written)
+        if not (said := storable(_text(step, folder)).strip()):
+            return None
+        if why := self._reason_to_leave_out(step, folder):
+            self._left_out[why] += 1
+            return None
+        whole, labels = redact(said)
+        self.redacted.update(labels)
+        if not (text := tool_calls.shortened(whole.strip(), self._settings.turn_chars)):
+            return None
+        session, at = storable(name_in(step.session)).strip() or storable(self.path.stem), self._time(step)
+        names = [step.id] if step.id else [session, at.isoformat() if step.time else step.line, whole]
+        event = EVENT_PREFIX + hashlib.sha256(json.dumps([self.client, step.role, *names]).encode()).hexdigest()[:24]
+        ref = f"{storable(self.path.name)[-150:]}:{step.line}"
+        entry = Entry(text=text, session=session, role=step.role, at=at, ref=ref, origin=Origin.IMPORT, event=event)
+        return PastTurn(entry, folder)
+
+    def _reason_to_leave_out(self, step: Step, folder: str) -> str | None:
+        if Path(folder).name.startswith(_OWN_RUNS):
+            return "because they are Engram's own questions to a model"
+        if tool_calls.is_never_logged(step.call, folder, self._settings.never_log):
+            return "because of the setting hooks.never_log"
+        moment = _moment(step.time)
+        is_paused = bool(moment and any(start <= moment.timestamp() <= end for start, end in self._pauses))
+        # What answers a prompt tends to repeat it, even once the pause is over.
+        self._is_paused = is_paused or (self._is_paused and step.role is not Role.USER)
+        if self._is_paused or self._was_off(name_in(step.session) or self.path.stem):
+            return "because the hooks were paused or off"
+        return None
+
+    def _time(self, step: Step) -> datetime:
+        if moment := _moment(step.time):
+            self._last_time = moment
+            return moment
+        if not self.warnings:
+            self.warnings.append(
+                f"{self.path}:{step.line}: The time is missing or not ISO 8601."
+                " Such turns get the time of the turn before, or of the file."
+            )
+        return self._last_time or datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
+
+
+def _without_commentary(steps: Iterable[Step]) -> Iterator[Step]:
+    """What the assistant says between tool calls is narration, which hooks do not see either."""
+    reply = None
+    for step in steps:
+        if reply and (step.role is Role.USER or step.session != reply.session):
+            yield reply
+        reply = step if step.role is Role.ASSISTANT else None
+        if not reply:
+            yield step
+    if reply:
+        yield reply
+
+
+def _text(step: Step, folder: str) -> str:
+    if step.role is Role.TOOL:
+        return tool_calls.summary(step.call, folder)
+    text = without_terminal_codes(step.text)
+    return as_typed(text) if step.role is Role.USER else without_frames(text)
+
+
+def _moment(written: object) -> datetime | None:
+    try:
+        if isinstance(written, int | float):
+            return parse_time(datetime.fromtimestamp(written / 1000 if written > 1e11 else written, UTC), "a turn", UTC)
+        return parse_time(name_in(written).upper(), "a turn", UTC)
+    except (InvalidInput, ValueError, OverflowError, OSError):
+        return None

@@ -1,0 +1,1 @@
+"""Items: JSON objects that a framework stores by path, apart from memories."""

@@ -1,0 +1,1 @@
+"""Background jobs: what one is, which there are, and running them."""

@@ -1,0 +1,1 @@
+"""Listing, merging, splitting and mending projects."""

@@ -1,0 +1,1 @@
+"""The inbox, in which the user settles what is doubtful, and taking decisions back."""

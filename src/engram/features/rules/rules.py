@@ -1,0 +1,103 @@
+"""The corrections and decisions that hold here, with what each concerns and how often it was repeated."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from engram.core.corrections import Repeated, given_concerns
+from engram.core.kinds import Kind
+from engram.core.memory_marks import ASKED_FOR
+from engram.core.records import CONCERNS, GUARDS, Memory
+from engram.db import evidence, memories, repeats
+from engram.db.database import Connection, Row, chunks, marks
+from engram.db.imported import FROM_A_FILE
+from engram.db.view import View, Where
+from engram.language.concerns import Concerns, concerns_of
+from engram.language.demands import Demands, demands_of
+from engram.search.notes import Reading
+
+CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
+_SELECT = (
+    f'SELECT NOT {FROM_A_FILE}, m.importance, m.seq, m.id, m.key, substr(m.text, 1, 4000), m."trigger", m.data'
+    " FROM memories m"
+)
+_HAS_CONCERNS = """m.data LIKE '%"concerns"%'"""
+
+
+class Rule(NamedTuple):
+    id: str
+    key: str
+    body: str
+    trigger: str | None
+    given: tuple[str, ...]
+    is_from_file: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"{self.trigger}\n{self.body}" if self.trigger else self.body
+
+    @property
+    def concerns(self) -> Concerns:
+        return concerns_of(self.text, self.given)
+
+    @property
+    def demands(self) -> Demands:
+        return demands_of(self.body, self.trigger, self.given)
+
+
+def rules_of(db: Connection, view: View, kinds: Collection[Kind], most: int) -> list[Rule]:
+    """Those of these kinds, and any memory that was given concerns; by importance, with imported ones last."""
+    rows = {}
+    for which in (Where(f"m.kind IN {marks(kinds)}", tuple(kinds)), Where(_HAS_CONCERNS)):
+        where = holding(view).also(which.sql, *which.parameters)
+        sql = f"{_SELECT} WHERE {where.sql} ORDER BY {FROM_A_FILE}, m.importance DESC, m.observed_at DESC LIMIT ?"
+        rows.update({row[2]: tuple(row) for row in db.rows(sql, [*where.parameters, most])})
+    return [_rule(row) for row in sorted(rows.values(), reverse=True)]
+
+
+def guards_of(db: Connection, view: View) -> list[Rule]:
+    """All of them, also those whose key a project has taken: an import could hide a guard that way."""
+    where = _trusted(view, view.memories()).also(f"{_HAS_CONCERNS} AND m.data LIKE ?", f'%"{GUARDS}"%')
+    rows = db.rows(f"{_SELECT} WHERE {where.sql} ORDER BY m.importance DESC", where.parameters)
+    return [_rule(row) for row in rows if json.loads(row[-1]).get(GUARDS) == CONCERNS]
+
+
+def repeated(db: Connection, view: View) -> list[Repeated]:
+    """The most often repeated first."""
+    times = repeats.counts(db, view)
+    held = [each for some in chunks(list(times)) for each in _held(db, view, some)]
+    return sorted((Repeated(memory=each, times=times[each.id]) for each in held), key=lambda each: -each.times)
+
+
+def repeat_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:
+    if any(memory.kind in CORRECTIONS for memory in found):
+        times = repeats.counts(reading.db, reading.view)
+        rules = [each.id for each in found if each.kind in CORRECTIONS]
+        sessions = evidence.sessions_behind(reading.db, reading.view.agent, rules)
+        for rule in rules:
+            if rule in times:
+                yield rule, repeat_note(times[rule])
+            elif sessions.get(rule, 0) > 1:
+                yield rule, f"{ASKED_FOR} {sessions[rule]} sessions"
+
+
+def repeat_note(times: int) -> str:
+    return f"The user had to repeat this {({1: 'once', 2: 'twice'}).get(times, f'{times} times')}"
+
+
+def holding(view: View) -> Where:
+    return _trusted(view, view.unshadowed())
+
+
+def _trusted(view: View, where: Where) -> Where:
+    return where.also(f"{memories.LIVE} AND NOT {view.is_lapsed} AND m.origin <> 'untrusted'")
+
+
+def _held(db: Connection, view: View, ids: Collection[str]) -> list[Memory]:
+    held = memories.numbers_among(db, holding(view), ids)
+    return memories.select(db, memories.with_ids(held)) if held else []
+
+
+def _rule(row: Row) -> Rule:
+    is_own, _, _, id_, key, text, trigger, data = row
+    return Rule(id_, key, text, trigger, () if data == "{}" else given_concerns(json.loads(data)), not is_own)

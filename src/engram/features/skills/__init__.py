@@ -1,0 +1,1 @@
+"""Skills: stored, shipped and proposed."""

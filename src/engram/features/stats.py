@@ -1,0 +1,214 @@
+"""The operation `stats`. Looking counts as no use of any memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from engram.core.checks import checked_count
+from engram.core.corrections import Repeated
+from engram.core.errors import InvalidInput, LlmError
+from engram.core.kinds import Audience, Status
+from engram.core.memory_marks import Week
+from engram.core.records import Memory
+from engram.core.spend import Spend
+from engram.core.times import to_micros
+from engram.db import memories
+from engram.db.database import Connection
+from engram.db.view import View, Where
+from engram.features.briefing.boot import boot
+from engram.features.learning.live import repeats_by_week
+from engram.features.rules.rules import repeated
+from engram.llm import meter
+from engram.llm.model import choice, record
+from engram.runtime import Context
+
+# How large a memory is, and how it is used.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Day:
+    """One day of the series, in the user's time zone."""
+
+    day: str
+    """Such as "2026-03-01"."""
+    added: int
+    """Of the memories that are live now, those that were said on this day."""
+    total: int
+    """Those that had been said by its end."""
+    turns: int
+    """What the log gained."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats:
+    """About this project's memories and the global ones. Live ones are open or stale."""
+
+    memories: int
+    """The live ones, which every count but `by_status` is about."""
+    by_kind: dict[str, int]
+    """The largest first."""
+    by_layer: dict[str, int]
+    by_status: dict[str, int]
+    turns: int
+    briefing_tokens: int
+    briefing_budget: int
+    briefing_omitted: int
+    used: int
+    """Recalled, brought up at a prompt or given in full in a briefing, at least once."""
+    never_used: int
+    most_used: list[Memory]
+    longest_unused: list[Memory]
+    """The oldest of those that were never used."""
+    repeats: int
+    """How often the user had to repeat a correction, in all."""
+    most_repeated: list[Repeated]
+    weeks: list[Week] = field(default_factory=list)
+    """Sessions in which the user asked for what memory held already, by week, oldest first."""
+    days: list[Day]
+    """Oldest first, up to today, with no gaps."""
+    spend: Spend
+
+
+# Counts over a caller's memories and log, made by the database.
+
+SLOT = 15 * 60 * 1_000_000
+"""A quarter of an hour. Every time zone's days begin on one."""
+
+
+class Group(NamedTuple):
+    kind: str
+    layer: str
+    status: str
+    size: int
+    used: int
+
+
+def live(view: View) -> Where:
+    return view.memories().also(f"{memories.LIVE} AND NOT {view.is_lapsed}")
+
+
+def groups(db: Connection, view: View) -> list[Group]:
+    where, status = view.memories(), f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
+    sql = f"SELECT m.kind, m.layer, {status}, count(*), count(m.used_at) FROM memories m WHERE {where.sql}"
+    return [Group(*row) for row in db.rows(f"{sql} GROUP BY 1, 2, 3", where.parameters)]
+
+
+def turns(db: Connection, view: View) -> int:
+    where = view.turns()
+    return int(db.rows(f"SELECT count(*) FROM turns t WHERE {where.sql}", where.parameters)[0][0])
+
+
+def said_since(db: Connection, view: View, start: int) -> dict[int, int]:
+    """Live memories by slot."""
+    return _by_slot(db, "memories m", "m.observed_at", live(view), start)
+
+
+def logged_since(db: Connection, view: View, start: int) -> dict[int, int]:
+    """Turns by slot."""
+    return _by_slot(db, "turns t", "t.at", view.turns(), start)
+
+
+def _by_slot(db: Connection, table: str, column: str, where: Where, start: int) -> dict[int, int]:
+    sql = f"SELECT {column} / {SLOT}, count(*) FROM {table} WHERE {where.sql} AND {column} >= ? GROUP BY 1"
+    return dict(db.rows(sql, [*where.parameters, start]))
+
+
+# The operations that show what the LLM has cost, and try it.
+
+_MOST_DAYS = 3660
+
+
+def llm_spend(ctx: Context, days: int) -> Spend:
+    """A token sees its own agent's usage, and the totals that count against the cap."""
+    settings, now = ctx.settings.llm, ctx.llm.now if ctx.llm else ctx.now
+    first = now - timedelta(days=min(checked_count(days, "days"), _MOST_DAYS) - 1)
+    with ctx.runtime.database.read() as db:
+        calls, tokens = meter.total(db, meter.day_of(now))
+        problem, paused_until = meter.trouble(db, now) if settings.provider else (None, None)
+        usage = meter.since(db, meter.day_of(first), None if ctx.caller.holds_store else ctx.caller.agent)
+    return Spend(
+        provider=settings.provider,
+        model=settings.model,
+        calls_today=calls,
+        tokens_today=tokens,
+        daily_calls=settings.daily_calls,
+        daily_tokens=settings.daily_tokens,
+        problem=problem,
+        paused_until=paused_until,
+        usage=usage,
+    )
+
+
+def try_llm(ctx: Context) -> None:
+    """One small call, even during a pause, which it ends if it works."""
+    ctx.caller.require_store("Trying the LLM")
+    if not ctx.llm:
+        raise LlmError("No LLM is set. Set llm.provider and llm.model in the settings.")
+    replace(ctx.llm, despite_pause=True).ask("test", "Answer yes.", {"ready": "?"}, record(ready=choice("yes")))
+
+
+# The operation `stats`. Looking counts as no use of any memory.
+
+_LISTED = 5
+
+
+def stats(ctx: Context, days: int) -> Stats:
+    if not 0 < checked_count(days, "days") <= _MOST_DAYS:
+        raise InvalidInput(f"days cannot be {days}. Use a number from 1 to {_MOST_DAYS}.")
+    budget = ctx.settings.hooks.briefing_tokens
+    briefing = boot(ctx, None, None, budget, Audience.PRIVATE, [], preview=True)
+    spend = llm_spend(ctx, days)
+    ctx.runtime.uses.flush()
+    with ctx.read() as (db, view):
+        groups = groups(db, view)
+        live = [each for each in groups if each.status in (Status.OPEN, Status.STALE)]
+        total, used = sum(each.size for each in live), sum(each.used for each in live)
+        corrections = repeated(db, view)
+        return Stats(
+            memories=total,
+            by_kind=_summed([(each.kind, each.size) for each in live]),
+            by_layer=_summed([(each.layer, each.size) for each in live]),
+            by_status=_summed([(each.status, each.size) for each in groups]),
+            turns=turns(db, view),
+            briefing_tokens=briefing.tokens,
+            briefing_budget=budget,
+            briefing_omitted=briefing.omitted,
+            used=used,
+            never_used=total - used,
+            most_used=memories.select(db, live(view).also("m.uses > 0"), "m.uses DESC, m.seq", _LISTED),
+            longest_unused=memories.select(db, live(view).also("m.used_at IS NULL"), "m.observed_at", _LISTED),
+            repeats=sum(each.times for each in corrections),
+            most_repeated=corrections[:_LISTED],
+            weeks=repeats_by_week(ctx, db, view, (ctx.now - timedelta(days=days - 1)).astimezone(ctx.zone).date()),
+            days=_series(ctx, db, view, days, total),
+            spend=spend,
+        )
+
+
+def _summed(sizes: list[tuple[str, int]]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for name, size in sorted(sizes):
+        counts[name] += size
+    return dict(counts.most_common())
+
+
+def _series(ctx: Context, db: Connection, view: View, days: int, total: int) -> list[Day]:
+    today = ctx.now.astimezone(ctx.zone).date()
+    dates = [today - timedelta(days=back) for back in range(days - 1, -2, -1)]
+    starts = [_start(ctx, each) for each in dates]
+    said, logged = said_since(db, view, starts[0]), logged_since(db, view, starts[0])
+    total -= sum(said.values())
+    series = []
+    for day, (start, end) in zip(dates, pairwise(starts), strict=False):
+        slots = range(start // SLOT, end // SLOT)
+        added = sum(said[slot] for slot in slots if slot in said)
+        turns = sum(logged[slot] for slot in slots if slot in logged)
+        total += added
+        series.append(Day(day=day.isoformat(), added=added, total=total, turns=turns))
+    return series
+
+
+def _start(ctx: Context, day: date) -> int:
+    return to_micros(datetime.combine(day, time(), ctx.zone))

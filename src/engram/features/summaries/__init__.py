@@ -1,0 +1,1 @@
+"""Summaries of sessions, and digests by day, week and month."""

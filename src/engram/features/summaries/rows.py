@@ -1,0 +1,202 @@
+"""The rows behind summaries: each session's progress, its points, and the turns behind derived memories."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from engram.core.kinds import Choice, Origin
+from engram.core.records import Turn
+from engram.core.times import from_micros, to_micros
+from engram.db.database import Connection, marks
+from engram.db.view import View, Where
+
+# Summaries of the log. Each is a few points, and each point names the turn that it comes from.
+
+
+class Aspect(Choice):
+    ASKED = "asked"
+    DECIDED = "decided"
+    OUTCOME = "outcome"
+    PARKED = "parked"
+    """It was still open when the topic changed."""
+    BLOCKED = "blocked"
+    NEXT = "next"
+
+
+class Period(Choice):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    aspect: Aspect
+    text: str
+    session: str
+    turn: str
+    at: datetime
+    origin: Origin
+    weight: float
+    by_llm: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.aspect.capitalize()}: {self.text}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    name: str
+    """The session, or the period: 2026-03-18, 2026-W12 or 2026-03."""
+    points: list[Point]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map(str, self.points))
+
+    @property
+    def origin(self) -> Origin:
+        """The lowest of its sources."""
+        return min((each.origin for each in self.points), key=lambda origin: origin.trust, default=Origin.AGENT)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+# The rows behind summaries: each session's progress, its points, and the turns behind derived memories.
+
+_ONE = "namespace = ? AND project = ? AND session = ?"
+_MARK = "CASE WHEN s.compacted_at > s.ended_at THEN s.compacted_at ELSE coalesce(s.ended_at, s.compacted_at, 0) END"
+_PROGRESS = (
+    f"SELECT p.namespace, p.project, p.session, p.worktree, p.last_turn, p.last_at, p.summarised, p.handed, {_MARK},"
+    " p.marked_at FROM session_progress p LEFT JOIN sessions s ON s.namespace = p.namespace AND s.session = p.session"
+)
+
+
+class Progress(NamedTuple):
+    namespace: str
+    project: str
+    session: str
+    worktree: str | None
+    last_turn: int
+    last_at: int
+    summarised: int
+    handed: int
+    mark: int
+    """When it last ended or was compacted,"""
+    marked_at: int
+    """and the last such mark that was acted on."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.namespace, self.project, self.session
+
+    @property
+    def turns(self) -> Where:
+        return Where("t.namespace = ? AND t.project = ? AND t.session = ?", self.key)
+
+    @property
+    def points(self) -> Where:
+        return Where(_ONE, self.key)
+
+
+def note_turns(db: Connection, view: View, worktree: str | None, logged: dict[int, Turn]) -> None:
+    latest = {turn.session: (number, to_micros(turn.at)) for number, turn in logged.items()}
+    db.run_many(
+        "INSERT INTO session_progress (namespace, project, session, worktree, last_turn, last_at, summarised, handed,"
+        " marked_at) VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0) ON CONFLICT (namespace, project, session) DO UPDATE SET"
+        " worktree = excluded.worktree, last_turn = excluded.last_turn, last_at = excluded.last_at",
+        [(view.agent, view.project, session, worktree, *last) for session, last in latest.items()],
+    )
+
+
+def progress(db: Connection, where: Where) -> list[Progress]:
+    return [Progress(*row) for row in db.rows(f"{_PROGRESS} WHERE {where.sql} ORDER BY p.last_at", where.parameters)]
+
+
+def unfinished(db: Connection, namespace: str, marked_since: int) -> list[Progress]:
+    """Those with turns that are not summarised, or a recent mark that was not acted on."""
+    ours = Where("p.namespace = ?", (namespace,))
+    behind = progress(db, ours.also("p.summarised < p.last_turn"))
+    marked = progress(db, ours.also(f"p.last_at > ? AND {_MARK} > p.marked_at", marked_since))
+    return list(dict.fromkeys(behind + marked))
+
+
+def advance(db: Connection, session: Progress, **columns: int) -> None:
+    changes = ", ".join(f"{name} = ?" for name in columns)
+    db.run(f"UPDATE session_progress SET {changes} WHERE {_ONE}", [*columns.values(), *session.key])
+
+
+def move_project(db: Connection, old: str, new: str, only: Where | None = None) -> None:
+    sql, parameters = only or Where("TRUE")
+    db.run(
+        f"DELETE FROM session_progress WHERE project = ? AND {sql} AND EXISTS (SELECT 1 FROM session_progress p"
+        " WHERE p.project = ? AND p.namespace = session_progress.namespace AND p.session = session_progress.session)",
+        [old, *parameters, new],
+    )
+    for table in ("session_progress", "summary_points"):
+        db.run(f"UPDATE {table} SET project = ? WHERE project = ? AND {sql}", [new, old, *parameters])
+
+
+def visible(view: View) -> Where:
+    return Where(f"namespace = ? AND project IN {marks(view.projects)}", (view.agent, *view.projects))
+
+
+def points(db: Connection, where: Where) -> dict[int, Point]:
+    """By row number, oldest first."""
+    columns = "seq, aspect, text, session, turn, at, origin, weight, by_llm"
+    rows = db.rows(f"SELECT {columns} FROM summary_points WHERE {where.sql} ORDER BY at, seq", where.parameters)
+    return {
+        number: Point(
+            aspect=Aspect(aspect),
+            text=text,
+            session=session,
+            turn=turn,
+            at=from_micros(at),
+            origin=Origin(origin),
+            weight=weight,
+            by_llm=bool(by_llm),
+        )
+        for number, aspect, text, session, turn, at, origin, weight, by_llm in rows
+    }
+
+
+def add_points(db: Connection, session: Progress, new: Iterable[Point]) -> None:
+    db.run_many(
+        "INSERT INTO summary_points (namespace, project, session, turn, at, aspect, origin, weight, by_llm, text)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (*session.key, p.turn, to_micros(p.at), str(p.aspect), str(p.origin), p.weight, int(p.by_llm), p.text)
+            for p in new
+        ],
+    )
+
+
+def drop_points(db: Connection, numbers: Iterable[int]) -> None:
+    db.run_many("DELETE FROM summary_points WHERE seq = ?", [(number,) for number in numbers])
+
+
+def record_sources(db: Connection, namespace: str, memory: str, sources: Sequence[Point]) -> None:
+    record_turns(db, namespace, memory, {each.turn for each in sources})
+
+
+def record_turns(db: Connection, namespace: str, memory: str, turn_ids: Collection[str]) -> None:
+    rows = [(namespace, memory, turn) for turn in turn_ids]
+    db.run_many("INSERT INTO derivations (namespace, memory, turn) VALUES (?, ?, ?)", rows)
+
+
+def drop_sources(db: Connection, memory: str) -> None:
+    db.run("DELETE FROM derivations WHERE memory = ?", [memory])
+
+
+def derived_from(turn_ids: Collection[str]) -> Where:
+    return Where(f"m.id IN (SELECT memory FROM derivations WHERE turn IN {marks(turn_ids)})", tuple(turn_ids))
+
+
+def reopen_handoff(db: Connection, namespace: str, session: str) -> None:
+    """It is written again, from the points that are left."""
+    db.run(
+        "UPDATE session_progress SET handed = 0, marked_at = 0 WHERE namespace = ? AND session = ?",
+        [namespace, session],
+    )

@@ -1,0 +1,1 @@
+"""Folders that mirror the store: a vault, and a repository's `.memory/`."""

@@ -1,0 +1,103 @@
+"""Reading and writing the rows of tokens."""
+
+import hashlib
+import json
+import secrets
+from dataclasses import replace
+from datetime import datetime
+
+from engram.core.caller import checked_agent, is_shared
+from engram.core.checks import required_text
+from engram.core.errors import InvalidInput, NotFound
+from engram.core.kinds import Origin
+from engram.core.records import NewToken, Token
+from engram.core.times import from_micros, to_micros
+from engram.db.database import Connection, marks, new_id
+from engram.runtime import Context
+
+_COLUMNS = "id, namespace, trust, reads, writes, created_at"
+
+
+def insert(db: Connection, token: NewToken) -> None:
+    grants = [json.dumps(token.reads), json.dumps(token.writes)]
+    values = [token.id, token.agent, str(token.trust), *grants, to_micros(token.created_at), hashed(token.secret)]
+    db.run(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES {marks(values)}", values)
+
+
+def every(db: Connection) -> list[Token]:
+    return _select(db, "TRUE")
+
+
+def with_secret(db: Connection, secret: str) -> Token | None:
+    return next(iter(_select(db, "hash = ?", hashed(secret))), None)
+
+
+def live_hashes(db: Connection) -> set[str]:
+    return {each for (each,) in db.rows("SELECT hash FROM tokens WHERE revoked_at IS NULL")}
+
+
+def with_id(db: Connection, id_: str) -> Token | None:
+    return next(iter(_select(db, "id = ?", id_)), None)
+
+
+def revoke(db: Connection, id_: str, now: datetime) -> None:
+    db.run("UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", [to_micros(now), id_])
+
+
+def hashed(secret: str) -> str:
+    """A secret is 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
+    rows = db.rows(f"SELECT {_COLUMNS}, revoked_at FROM tokens WHERE {condition} ORDER BY created_at, id", parameters)
+    return [
+        Token(
+            id=id_,
+            agent=agent,
+            trust=Origin(trust),
+            reads=tuple(json.loads(reads)),
+            writes=tuple(json.loads(writes)),
+            created_at=from_micros(created),
+            revoked_at=None if revoked is None else from_micros(revoked),
+        )
+        for id_, agent, trust, reads, writes, created, revoked in rows
+    ]
+
+
+# Making, listing and revoking the tokens of a server's clients.
+
+
+def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
+    ctx.caller.require_store("Making a token")
+    for name in (*read, *write):
+        if not isinstance(name, str) or not is_shared(name):
+            raise InvalidInput(f"A token cannot be given {name!r}. Use 'shared' or 'shared/NAME'.")
+    token = NewToken(
+        id=new_id(8),
+        agent=checked_agent(agent),
+        trust=Origin.parse(trust),
+        reads=tuple(sorted({*read, *write})),
+        writes=tuple(sorted({*write})),
+        created_at=ctx.now,
+        secret=f"engram_{agent.encode().hex()}_{secrets.token_hex(32)}",
+    )
+    with ctx.runtime.database.write() as db:
+        insert(db, token)
+    return token
+
+
+def list_tokens(ctx: Context) -> list[Token]:
+    ctx.caller.require_store("Listing tokens")
+    with ctx.runtime.database.read() as db:
+        return every(db)
+
+
+def revoke_token(ctx: Context, token: str) -> Token:
+    ctx.caller.require_store("Revoking a token")
+    name = required_text(token, "token", 1000)
+    with ctx.runtime.database.write() as db:
+        if not (found := with_id(db, name) or with_secret(db, name)):
+            raise NotFound("There is no such token. `engram token list` shows their ids.")
+        revoke(db, found.id, ctx.now)
+    return replace(found, revoked_at=found.revoked_at or ctx.now)

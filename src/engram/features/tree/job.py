@@ -1,0 +1,134 @@
+"""The job that keeps the tree. It works out the changes while only reading, and then writes them at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from engram.core.checks import storable
+from engram.core.curation import Work
+from engram.core.errors import LlmError
+from engram.db import journal, memories
+from engram.db.database import Connection
+from engram.db.view import Where
+from engram.features.tree import names
+from engram.features.tree import rows as tree_rows
+from engram.features.tree.names import SORTED, WORDS
+from engram.features.tree.shape import Shaper, epoch_of
+from engram.language.shape import clip, one_line
+from engram.llm.grounding import DATA_ONLY, is_grounded, shortened
+from engram.llm.model import TEXT, record
+from engram.runtime import Context
+
+# A short summary of some texts, for callers that have an extractive one to fall back on.
+
+_LEAST_CHARS = 200
+
+
+def summarise(ctx: Context, texts: Sequence[str], chars: int, purpose: str = "summary") -> str | None:
+    """One line of at most `chars`. None with no LLM, or if it fails or strays from the texts.
+
+    Call it outside any transaction, with no untrusted text, and with what matters most first.
+    """
+    if not (llm := ctx.llm) or not texts or not llm.settings.summaries:
+        return None
+    room = llm.settings.input_chars * 3 // 4
+    texts = texts[: room // _LEAST_CHARS]
+    notes = [shortened(text, min(room // len(texts), llm.settings.turn_chars)) for text in texts]
+    instructions = f"Sum up these notes in under {chars} characters, in their own words. Add nothing. {DATA_ONLY}"
+    try:
+        answer = llm.ask(purpose, instructions, {"notes": notes}, record(summary=TEXT))
+    except LlmError:  # counted, and shown by `engram llm`
+        return None
+    summary = clip(one_line(storable(answer["summary"])), chars)
+    return summary if is_grounded(summary, notes, llm.settings.grounded) else None
+
+
+# The job that keeps the tree. It works out the changes while only reading, and then writes them at once.
+
+ACTOR = "tree"
+_EXAMPLES = 3
+
+
+def is_due(ctx: Context) -> bool:
+    with ctx.runtime.database.read() as db:
+        return bool(_due(db, ctx.caller.agent))
+
+
+def run(ctx: Context) -> Work:
+    namespace, done = ctx.caller.agent, Counter[str]()
+    with ctx.read() as (db, view):
+        revision, due = view.versions[namespace].revision, _due(db, namespace)
+    for project in due:
+        if not (shaper := _sort_scope(ctx, namespace, project)):
+            return Work(dict(+done))
+        done.update(shaper.counts)
+        _reword(ctx, shaper)
+    if due:
+        with ctx.runtime.database.write({namespace}) as db:
+            db.run("UPDATE branches SET revision = ? WHERE namespace = ? AND parent = ''", [revision, namespace])
+    return Work(dict(+done))
+
+
+def _due(db: Connection, namespace: str) -> list[str]:
+    ((reached,),) = db.rows("SELECT min(revision) FROM branches WHERE namespace = ? AND parent = ''", [namespace])
+    rows = db.rows(
+        "SELECT project FROM memories WHERE namespace = ? AND revision > ?"
+        " UNION SELECT project FROM branches WHERE namespace = ? AND changed = 1 AND retired = 0",
+        [namespace, reached or 0, namespace],
+    )
+    return sorted(project for (project,) in rows)
+
+
+def _sort_scope(ctx: Context, namespace: str, project: str) -> Shaper | None:
+    with ctx.runtime.database.read() as db:
+        space = names.space_of(db, namespace) if ctx.runtime.encoders.enabled else WORDS
+        shaper = Shaper(db, ctx.settings.tree, namespace, project, space)
+        since = shaper.root.revision
+        touched = Where("m.namespace = ? AND m.revision > ? AND m.project = ?", (namespace, since, project))
+        current = db.rows(f"SELECT m.id FROM memories m WHERE {touched.sql} AND {SORTED}", touched.parameters)
+        shaper.shape(names.load(db, touched, space), {id_ for (id_,) in current})
+    with ctx.runtime.database.write({namespace}) as db:
+        if _is_overtaken(db, shaper):
+            return None
+        _save(ctx, db, shaper)
+    return shaper
+
+
+def _reword(ctx: Context, shaper: Shaper) -> None:
+    """With an LLM, some of the changed branches get a sentence in place of their key phrases."""
+    limits, namespace = ctx.settings.tree, shaper.root.namespace
+    for branch, texts in sorted(shaper.texts.items(), key=lambda each: -len(each[1]))[: limits.llm_summaries]:
+        if not (summary := summarise(ctx, texts, limits.summary_chars)):
+            continue
+        with ctx.runtime.database.write({namespace}) as db:
+            if epoch_of(db, namespace) != shaper.epoch:
+                return
+            db.run("UPDATE branches SET summary = ? WHERE id = ? AND changed = 0", [summary, branch])
+
+
+def _is_overtaken(db: Connection, shaper: Shaper) -> bool:
+    """Something was erased, placed or undone meanwhile. The next run starts again."""
+    root = shaper.root
+    chosen = {id_ for id_, place in tree_rows.places(db, list(shaper.moved)).items() if place.by_hand}
+    return (
+        epoch_of(db, root.namespace) != shaper.epoch
+        or tree_rows.of_scope(db, root.namespace, root.project) != shaper.stored
+        or any(not shaper.moved[id_].by_hand for id_ in chosen)
+    )
+
+
+def _save(ctx: Context, db: Connection, shaper: Shaper) -> None:
+    root, stored = shaper.root, {node.id: node for node in shaper.stored}
+    changed = [node.id for node in shaper.forest.nodes.values() if node.changed]
+    for id_ in changed:
+        shaper.forest.nodes[id_].changed = 0
+    tree_rows.save(
+        db, [*shaper.retired, *(node for node in shaper.forest.nodes.values() if node != stored.get(node.id))]
+    )
+    centres = {id_: shaper.sums[id_].tobytes() if id_ in shaper.sums else None for id_ in changed}
+    tree_rows.set_centres(db, centres | dict.fromkeys(node.id for node in shaper.retired))
+    tree_rows.place(db, root.namespace, shaper.moved)
+    for action, reason, effects in shaper.steps:
+        moved = list(effects.placed)[:_EXAMPLES]
+        which = memories.with_ids(moved) if moved else tree_rows.hanging_in(list(effects.grafted))
+        if about := memories.select(db, which, limit=_EXAMPLES):
+            journal.add(db, about, effects, at=ctx.now, actor=ACTOR, action=action, reason=reason)

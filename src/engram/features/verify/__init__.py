@@ -1,0 +1,1 @@
+"""Checking memories against the checkout that they describe."""

@@ -1,1 +1,0 @@
-"""Memories as Markdown files that an agent without Engram can start from."""

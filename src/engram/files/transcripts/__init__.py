@@ -1,5 +1,0 @@
-"""The session files of Claude Code, Codex and Gemini CLI, read as a stream."""
-
-from engram.files.transcripts.reading import transcript_format
-
-__all__ = ["transcript_format"]

@@ -1,1 +1,0 @@
-"""The living vault: a note for each memory, which the user may edit."""

@@ -1,1 +1,0 @@
-"""Which background jobs there are, and the thread that runs them."""

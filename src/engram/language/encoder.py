@@ -1,0 +1,159 @@
+"""The sentence encoder: ONNX Runtime on this machine's CPU."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engram.core.errors import MissingExtra, ModelError
+from engram.language.source import ModelFiles
+from engram.language.tokenizer import load_tokenizer
+from engram.language.words import STOP_WORDS
+
+Floats = NDArray[np.floating[Any]]
+_BATCH_TOKENS = 512
+_MULTILINGUAL_VOCABULARY = 100_000
+_PUNCTUATION = ".,;:!?'\"`()[]{}-_/*|=<>#—’"
+# Unrelated texts, whose average is the direction that a model gives to all text alike.
+_CALIBRATION = (
+    "The ferry leaves the harbour at seven.",
+    "Whisk the eggs before adding flour.",
+    "Our server ran out of disk space.",
+    "She plays the cello in a quartet.",
+    "Interest rates fell again last year.",
+    "Which glue holds on wet wood?",
+    "The court dismissed the appeal.",
+    "My knee hurts when I climb stairs.",
+    "Cats sleep for most of the day.",
+    "Rename the variable and run the tests.",
+    "The striker scored twice on Sunday.",
+    "Glaciers carve deep valleys.",
+    "Thanks, see you at the meeting tomorrow!",
+    "The novel is set in ancient Rome.",
+    "Invoices are due in thirty days.",
+    "How do I teach a child to read?",
+)
+
+
+class Encoded(NamedTuple):
+    vector: Floats
+    """The whole text, with unit length."""
+    tokens: Floats
+    """A row for each token that carries meaning."""
+
+
+class Encoder:
+    """Safe to share between threads. Each call runs on one core; `encode_many` spreads calls over several."""
+
+    def __init__(self, files: ModelFiles, threads: int) -> None:
+        self.identity = files.identity
+        self.is_default = files.is_default
+        self._files = files
+        self._threads = threads or os.cpu_count() or 1
+        self._centre: Floats | None = None
+        try:
+            self._load()
+            if not files.is_default:
+                # Many models put all texts in one narrow cone, where signs would tell them apart badly.
+                self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
+        except MissingExtra as error:
+            raise ModelError(str(error)) from error
+        except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
+            raise ModelError(
+                f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
+                "Run `engram doctor --fix`, or if it is in a folder of your own, copy it there again."
+            ) from error
+
+    def _load(self) -> None:
+        # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()  # for Windows' own tracing, which ignores the variable
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        options.enable_mem_pattern = False
+        self._session = onnxruntime.InferenceSession(self._files.onnx, options, providers=["CPUExecutionProvider"])
+        self._inputs = {each.name for each in self._session.get_inputs()}
+        self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
+        tokenizer = load_tokenizer(self._files.tokenizer)
+        self._pieces, self._opening, self._closing = tokenizer.pieces, tokenizer.opening, tokenizer.closing
+        self.is_multilingual = tokenizer.size > _MULTILINGUAL_VOCABULARY
+        silent = [self._pieces(f" {word}") for word in (*STOP_WORDS, *_PUNCTUATION, "\U000e0f00\u2bd1")]
+        self._silent = {*self._opening, *self._closing, *(pieces[0] for pieces in silent if len(pieces) == 1)}
+        # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
+        self._last_passage: tuple[list[int], list[Floats]] = ([], [])
+
+    def knows(self, word: str) -> bool:
+        """Whether the model's vocabulary has this very word, which makes it unlikely to be a typo."""
+        return len(self._pieces(f" {word}")) == 1
+
+    def encode(self, text: str) -> Encoded:
+        ids = self._passage_ids(text)
+        states = self._run([ids])
+        self._last_passage = (ids, states)
+        return self._encoded(ids, states[0])
+
+    def encode_many(self, texts: Sequence[str]) -> Iterator[tuple[int, Encoded]]:
+        """Each text's position and encoding, shortest first, since batches of one length waste no padding."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        ids = [self._passage_ids(text) for text in texts]
+        batches: list[list[int]] = []
+        for position in sorted(range(len(ids)), key=lambda each: len(ids[each])):
+            if not batches or (len(batches[-1]) + 1) * len(ids[position]) > _BATCH_TOKENS:
+                batches.append([])
+            batches[-1].append(position)
+        with ThreadPoolExecutor(self._threads) as pool:
+            results = pool.map(lambda batch: self._encode_batch([ids[each] for each in batch]), batches)
+            for batch, encoded in zip(batches, results, strict=True):
+                yield from zip(batch, encoded, strict=True)
+
+    def encode_query(self, words: Sequence[str]) -> tuple[Floats, list[Floats]]:
+        """The query's vector, and the unit vectors of each word's tokens."""
+        ids = self._opening + self._pieces(self._files.query_prefix.rstrip())
+        spans = []
+        for word in words:
+            pieces = self._pieces(f" {word}")[: max(0, self._files.window - len(ids) - len(self._closing))]
+            spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
+            ids += pieces
+        ids += self._closing
+        known, known_states = self._last_passage
+        (states,) = known_states if ids == known else self._run([ids])
+        units = _unit(states)
+        return self._pooled(states), [units[span] for span in spans]
+
+    def _passage_ids(self, text: str) -> list[int]:
+        room = self._files.window - len(self._opening) - len(self._closing)
+        return self._opening + self._pieces(self._files.passage_prefix + text)[:room] + self._closing
+
+    def _encode_batch(self, batch: list[list[int]]) -> list[Encoded]:
+        return [self._encoded(ids, states) for ids, states in zip(batch, self._run(batch), strict=True)]
+
+    def _encoded(self, ids: list[int], states: Floats) -> Encoded:
+        # A text of nothing but stop words keeps its first token, so that no passage is empty.
+        telling = [position for position, piece in enumerate(ids) if piece not in self._silent] or [0]
+        return Encoded(self._pooled(states), states[telling])
+
+    def _run(self, batch: list[list[int]]) -> list[Floats]:
+        ids = np.zeros((len(batch), max(map(len, batch))), dtype=np.int64)
+        mask = np.zeros_like(ids)
+        for row, each in enumerate(batch):
+            ids[row, : len(each)], mask[row, : len(each)] = each, 1
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        if self._centre is not None:
+            states -= self._centre
+        return [states[row, : len(each)] for row, each in enumerate(batch)]
+
+    def _pooled(self, states: Floats) -> Floats:
+        pooling = self._files.pooling
+        return _unit(states.mean(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
+
+
+def _unit(vectors: Floats) -> Floats:
+    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return units

@@ -1,0 +1,1 @@
+"""Writing memories and the log."""

@@ -1,0 +1,275 @@
+"""From the arguments of `remember` to a memory: checks, redaction and defaults."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+from engram.core import limits
+from engram.core.checks import checked_data, checked_fraction, checked_list, optional_text, required_text
+from engram.core.corrections import given_concerns, with_guard
+from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.kinds import Kind, Layer, Origin, Scope, Status
+from engram.core.memory_marks import CAPTURED, is_habit
+from engram.core.records import CONCERNS, DATES, Memory, Remembered
+from engram.core.requests import Draft
+from engram.db import lapsed, memories
+from engram.db.database import Connection, new_id
+from engram.db.view import View
+from engram.language.conditions import Awaits, Condition, stored_condition, understand
+from engram.language.demands import demands_of
+from engram.language.secrets import redact, redact_data
+from engram.language.shape import make_key, make_title, one_line
+from engram.memories.scope import holds_everywhere, kind_of
+from engram.runtime import Context
+from engram.search.notes import date_remarks, dates_of, needs_judgement
+
+# `until` on its way into the store: the wording that is kept, and how it was understood.
+
+
+def as_text(ctx: Context, until: object) -> object:
+    if isinstance(until, datetime):
+        return ctx.time(until, "until").isoformat()
+    return until.isoformat() if isinstance(until, date) else until
+
+
+def settled_wording(ctx: Context, until: str | None, said_at: datetime) -> str | None:
+    """Another memory is named by id, which outlasts a change of key and holds none of its words."""
+    if until is None:
+        return None
+    condition = understand(until, said_at.astimezone(ctx.zone))
+    if condition.awaits is not Awaits.MEMORY:
+        return str(condition)
+    with ctx.read() as (db, view):
+        other = memories.find(db, view, condition.subject)
+    return str(Condition(Awaits.MEMORY, other.id)) if other else until
+
+
+def with_dates(ctx: Context, memory: Memory) -> Memory:
+    """Fixes what its "tomorrow" means, since a later version, another zone or a shared copy has another date."""
+    dates = dates_of(memory, ctx.zone)
+    return replace(memory, data=memory.data | {DATES: dates}) if dates else memory
+
+
+def is_retired(view: View, memory: Memory) -> bool:
+    return memory.id in view.lapsed or (memory.status is Status.RESOLVED and memory.until is not None)
+
+
+def explained(ctx: Context, db: Connection, view: View, result: Remembered) -> Remembered:
+    memory = replace(result.memory, notes=(*result.memory.notes, *date_remarks(result.memory, ctx.zone)))
+    result = replace(result, memory=memory)
+    if not memory.until or memory.status not in (Status.OPEN, Status.STALE):
+        return result
+    if lapsed.holds(db, view, memory.until, ctx.now, ctx.zone):
+        warning = f"Its until ({memory.until}) has come already, so it is retired. Give another until to keep it."
+        return replace(result, memory=replace(memory, status=Status.RESOLVED), warnings=[*result.warnings, warning])
+    return replace(result, memory=replace(memory, notes=(*memory.notes, _explanation(ctx, db, view, memory))))
+
+
+def _explanation(ctx: Context, db: Connection, view: View, memory: Memory) -> str:
+    condition = stored_condition(memory.until or "")
+    if condition.awaits is Awaits.DATE:
+        if "T" in condition.subject:
+            return f"Retires on {condition.ends_at(ctx.zone).astimezone(ctx.zone):%A %Y-%m-%d at %H:%M}"
+        return f"Retires at the end of {date.fromisoformat(condition.subject):%A %Y-%m-%d}"
+    if condition.awaits is Awaits.MEMORY:
+        if other := memories.find(db, view, condition.subject):
+            return f"Retires when {other.key} [{other.id}] is resolved"
+    elif not needs_judgement(memory):
+        return f"Retires when {condition}"
+    return f'"{memory.until}" is nothing that Engram can check here, so it stays until someone resolves it'
+
+
+# From the arguments of `remember` to a memory: checks, redaction and defaults.
+
+_PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
+_WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A memory that is ready to be stored."""
+
+    memory: Memory
+    stated: frozenset[str]
+    """The fields that the caller gave; the others are defaults."""
+    replaces: tuple[str, ...]
+    redacted: list[str]
+
+    def changed(self, **fields: Any) -> "Candidate":
+        return replace(self, memory=replace(self.memory, **fields))
+
+
+class Redactor:
+    """Checks and redacts a request's fields, and notes what it removed."""
+
+    def __init__(self) -> None:
+        self._labels: list[str] = []
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(self._labels))
+
+    def optional(self, value: object, name: str, limit: int = limits.NAME_CHARS) -> str | None:
+        if (text := optional_text(value, name, limit)) is None:
+            return None
+        text, labels = redact(f"{text} " if name == "text" else text)  # a lone word here is no id
+        self._labels += labels
+        return text.strip() or None
+
+    def required(self, value: object, name: str, limit: int = limits.NAME_CHARS) -> str:
+        if text := self.optional(required_text(value, name, limit), name, limit):
+            return text
+        raise InvalidInput(
+            f"All of the {name} is marked private, so nothing was stored. Leave something outside the tags."
+        )
+
+    def data(self, value: object, limit: int) -> dict[str, Any]:
+        data, labels = redact_data(checked_data(value, limit))
+        self._labels += labels
+        return dict(data)
+
+
+def prepare(ctx: Context, draft: Draft) -> Candidate:
+    clean, limit, defaults = Redactor(), ctx.settings.store.max_text, ctx.settings.write
+    text = clean.required(draft.text, "text", limit)
+    title = one_line(clean.optional(draft.title, "title") or "") or make_title(text, defaults.title_chars)
+    kind = kind_of(text) if draft.kind is None else Kind.parse(draft.kind)
+    layer = _layer(draft, kind)
+    origin = origin_of(ctx, draft.origin, Origin.USER)
+    confidence = {Origin.AGENT: defaults.agent_confidence, Origin.UNTRUSTED: defaults.untrusted_confidence}
+    importance = defaults.rule_importance if kind in _WEIGHTY_KINDS else defaults.importance
+    if not isinstance(draft.personal, bool | None):
+        raise InvalidInput(f"personal cannot be {draft.personal!r}. Use True or False.")
+    said_at = ctx.time(ctx.now if draft.at is None else draft.at, "at")
+    memory = Memory(
+        id=new_id(),
+        key=make_key(title) if draft.key is None else required_text(one_line(clean.required(draft.key, "key")), "key"),
+        title=title,
+        text=text,
+        why=clean.optional(draft.why, "why", limits.NOTE_CHARS),
+        kind=kind,
+        type=kind.type,
+        domain=kind.domain,
+        layer=layer,
+        scope=_scope(ctx, draft, text, layer),
+        project=None,
+        namespace=ctx.caller.writable(draft.namespace),
+        author=ctx.caller.agent,
+        personal=kind in _PERSONAL_KINDS if draft.personal is None else draft.personal,
+        importance=checked_fraction(draft.importance, "importance", importance),
+        confidence=checked_fraction(draft.confidence, "confidence", confidence.get(origin, defaults.confidence)),
+        status=Status.OPEN,
+        origin=origin,
+        source=clean.optional(draft.source, "source", limits.NOTE_CHARS),
+        observed_at=said_at,
+        recorded_at=ctx.time(ctx.now, "the clock"),
+        superseded_at=None,
+        superseded_by=None,
+        trigger=clean.optional(draft.trigger, "trigger", limits.NOTE_CHARS),
+        until=settled_wording(ctx, clean.optional(as_text(ctx, draft.until), "until"), said_at),
+        data=_with_concerns(clean, clean.data(draft.data, limit), draft.concerns),
+        uses=0,
+        used_at=None,
+    )
+    stated = frozenset(name for name, value in vars(draft).items() if value is not None)
+    return Candidate(_guard_as_asked(memory, draft.guard), stated, _names(draft.replaces), clean.labels)
+
+
+def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
+    """A caller may lower an origin, never raise it."""
+    return (default if claimed is None else Origin.parse(claimed)).capped_at(ctx.caller.trust)
+
+
+def is_guarded(memory: Memory) -> bool:
+    """Only the user may replace these."""
+    is_feedback = memory.kind is Kind.FEEDBACK and memory.origin.trust > Origin.AGENT.trust and not is_habit(memory)
+    return is_feedback or memory.guard or memory.layer is Layer.INVARIANT
+
+
+def is_first_hand(memory: Memory) -> bool:
+    """The user wrote it in person: it was neither captured from a turn nor quoted from one by an agent."""
+    return memory.origin is Origin.USER and not (memory.source or "").startswith("turn:")
+
+
+def check_guard(memory: Memory) -> None:
+    if memory.guard and not demands_of(memory.text, memory.trigger, given_concerns(memory.data)).can_stop:
+        raise InvalidInput(
+            "A guard must tell which calls go against it, and this rule does not. Name the commands or files to stop"
+            " with --concerns, or do without the guard (`engram update KEY --no-guard`)."
+        )
+
+
+def has_generated_key(memory: Memory) -> bool:
+    return memory.key.startswith(make_key(memory.title))
+
+
+def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> Candidate:
+    """Fill in from an earlier version what the caller left unsaid. A habit ranks low only until it is worded."""
+    names = tuple(name for name in names if name != "importance" or not is_habit(earlier))
+    fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}
+    kind = fields.get("kind", candidate.memory.kind)
+    return candidate.changed(**fields, type=kind.type, domain=kind.domain)
+
+
+def _guard_as_asked(memory: Memory, guard: object) -> Memory:
+    """Whatever `data` says of it is dropped."""
+    if not isinstance(guard, bool | None):
+        raise InvalidInput(f"guard cannot be {guard!r}. Use True or False.")
+    if guard is not None and memory.origin is not Origin.USER:
+        raise NotAllowed("Only the user can set or lift a guard. They can run `engram update KEY --guard`.")
+    if guard:  # or it could age like any other capture
+        memory = replace(memory, data={name: value for name, value in memory.data.items() if name != CAPTURED})
+    return with_guard(memory, bool(guard))
+
+
+def _with_concerns(clean: Redactor, data: dict[str, Any], concerns: object) -> dict[str, Any]:
+    """One string may list several, with commas or as JSON. An empty one clears them."""
+    if concerns is None:
+        return data
+    if isinstance(concerns, list | tuple) and len(concerns) == 1 and (inside := _json_list(concerns[0])):
+        concerns = inside
+    listed = _json_list(concerns) or concerns.split(",") if isinstance(concerns, str) else concerns
+    if not isinstance(listed, list | tuple):
+        raise InvalidInput(f"concerns cannot be {concerns!r}. List commands and files, as in ['git push', 'db/'].")
+    cleaned = (clean.optional(each, "concern") or "" for each in checked_list(listed, "concerns"))
+    named = [name for each in cleaned if (name := each.strip("` "))]
+    others = {name: value for name, value in data.items() if name != CONCERNS}
+    return others | {CONCERNS: list(dict.fromkeys(named))} if named else others
+
+
+def _json_list(text: object) -> list[str] | None:
+    """Also with single quotes, as Python prints one."""
+    if isinstance(text, str) and text.lstrip().startswith(('["', "['", "[ ", "[\n")):
+        for written in (text, text.replace("'", '"')):
+            with suppress(ValueError, RecursionError):
+                return list(json.loads(written))
+    return None
+
+
+def _layer(draft: Draft, kind: Kind) -> Layer:
+    if draft.layer is not None:
+        return Layer.parse(draft.layer)
+    if draft.kind is None and kind.default_layer is Layer.INVARIANT:
+        return Layer.LONG
+    return Layer.SHORT if draft.until is not None and kind.default_layer is Layer.LONG else kind.default_layer
+
+
+def _scope(ctx: Context, draft: Draft, text: str, layer: Layer) -> Scope:
+    if draft.scope is None:
+        is_global = layer is Layer.INVARIANT or ctx.caller.project is None or holds_everywhere(text, draft.kind)
+        return Scope.GLOBAL if is_global else Scope.PROJECT
+    scope = Scope.parse(draft.scope)
+    if scope is Scope.PROJECT and layer is Layer.INVARIANT:
+        raise InvalidInput("An invariant holds everywhere, so it cannot have project scope. Use the layer 'long'.")
+    if scope is Scope.PROJECT and ctx.caller.project is None:
+        raise InvalidInput("There is no project here. Run this inside a git repository, or name a project.")
+    return scope
+
+
+def _names(replaces: object) -> tuple[str, ...]:
+    listed = [] if replaces is None else replaces if isinstance(replaces, list | tuple) else [replaces]
+    named = (each.id if isinstance(each, Memory) else each for each in checked_list(listed, "ids to replace"))
+    return tuple(required_text(each, "id to replace") for each in named)

@@ -1,1 +1,0 @@
-"""Finding and ranking memories and turns."""

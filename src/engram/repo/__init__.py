@@ -1,1 +1,0 @@
-"""What Engram reads from git."""

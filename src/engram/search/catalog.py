@@ -1,0 +1,185 @@
+"""What a search keeps in memory: about 90 bytes for each passage, refreshed with only what changed."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engram.db import passages
+from engram.db.database import Connection, Corpus, Row
+from engram.db.view import Version
+
+Positions = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+_COLUMNS = {
+    "passage": np.int64,
+    "item": np.int64,
+    "length": np.float32,
+    "traits": np.uint8,
+    "at": np.int64,
+    "ended": np.int64,
+    "facet": np.int32,
+    "session": np.int64,
+    "embedded": np.bool_,
+}
+_MOST_POSTINGS = 4096
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The catalog at one moment. A passage is known by its position, which follows the order of writing."""
+
+    passage: NDArray[np.int64]
+    item: NDArray[np.int64]
+    length: NDArray[np.float32]
+    traits: NDArray[np.uint8]
+    at: NDArray[np.int64]
+    ended: NDArray[np.int64]
+    facet: NDArray[np.int32]
+    session: NDArray[np.int64]
+    embedded: Mask
+    sketches: NDArray[np.uint64]
+    facets: list[dict[str, str]]
+    """The distinct combinations of the columns that searches filter by; `facet` points into this."""
+    sessions: int
+
+    def __len__(self) -> int:
+        return len(self.passage)
+
+    def having(self, test: Callable[[dict[str, str]], bool]) -> Mask:
+        verdicts = np.array([test(each) for each in self.facets], bool)
+        return np.ones(len(self), bool) if verdicts.all() else verdicts.take(self.facet, mode="clip")
+
+    @cached_property
+    def mean_length(self) -> float:
+        return max(float(self.length.mean()), 1.0)
+
+    @cached_property
+    def neighbours(self) -> tuple[Positions, Positions]:
+        """The passage before and the one after, within a session; at a session's edge, the passage itself."""
+        order = np.lexsort((self.item, self.session))
+        joined = self.session[order[1:]] == self.session[order[:-1]]
+        before, after = np.arange(len(self)), np.arange(len(self))
+        before[order[1:][joined]], after[order[:-1][joined]] = order[:-1][joined], order[1:][joined]
+        return before, after
+
+
+class Catalog:
+    """One corpus, as some namespaces and one model see it. Hold `lock` while using it; a shelf needs no lock."""
+
+    def __init__(self, corpus: Corpus, model: str) -> None:
+        self.lock = threading.Lock()
+        self._corpus, self._model = corpus, model
+        self._clear()
+
+    def _clear(self) -> None:
+        self._versions: dict[str, Version] = {}
+        self._size = 0
+        self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, sort) for name, sort in _COLUMNS.items()}
+        self._sketches = np.zeros((0, 0), np.uint64)
+        self._facets: dict[str, int] = {}
+        self._sessions: dict[str, int] = {}
+        self._postings: dict[str, tuple[int, Positions]] = {}
+        self._words: dict[int, list[str]] = {}
+        self._words_as_of: dict[str, int] = {}
+        self._shelf: Shelf | None = None
+
+    def refreshed(self, db: Connection, versions: dict[str, Version]) -> Shelf:
+        """Call with the first reads of a transaction that began under the lock, so that time never runs backwards."""
+        if self._shelf is not None and versions == self._versions:
+            return self._shelf
+        if any(name not in versions or versions[name].epoch != known.epoch for name, known in self._versions.items()):
+            self._clear()
+        try:
+            self._load(db, versions)
+        except BaseException:
+            self._clear()
+            raise
+        self._versions = versions
+        columns = {name: column[: self._size] for name, column in self._columns.items()}
+        facets = [passages.facet_named(self._corpus, each) for each in self._facets]
+        sketches = self._sketches[:, : self._size]
+        self._shelf = Shelf(**columns, sketches=sketches, facets=facets, sessions=len(self._sessions))
+        return self._shelf
+
+    def postings(self, db: Connection, term: str) -> Positions:
+        """Where the term occurs, in ascending order."""
+        covered, known = self._postings.pop(term, (0, np.zeros(0, np.intp)))
+        if covered < self._size:
+            ours = self._columns["passage"][: self._size]
+            listed = db.postings(self._corpus, list(self._versions), term, int(ours[covered - 1]) if covered else 0)
+            numbers = np.sort(np.fromstring(listed, np.int64, sep=","))
+            found = ours.searchsorted(numbers).clip(max=self._size - 1)
+            known = np.concatenate([known, found[ours[found] == numbers]])
+        self._postings[term] = (self._size, known)
+        if len(self._postings) > _MOST_POSTINGS:
+            del self._postings[next(iter(self._postings))]
+        return known
+
+    def words(self, db: Connection, lengths: range) -> list[list[str]]:
+        """The vocabulary's words of these lengths. It is read only once a query has a typo."""
+        for name, version in self._versions.items():
+            if (known := self._words_as_of.get(name, 0)) < version.revision:
+                for word in passages.words_since(db, self._corpus, name, known):
+                    self._words.setdefault(len(word), []).append(word)
+                self._words_as_of[name] = version.revision
+        return [self._words[length] for length in lengths if length in self._words]
+
+    def _load(self, db: Connection, versions: dict[str, Version]) -> None:
+        sorted_size = self._size
+        for name, version in versions.items():
+            if (known := self._versions.get(name, Version(0, "")).revision) < version.revision:
+                for rows in passages.changed(db, self._corpus, name, known, self._model):
+                    self._merge(rows, sorted_size)
+                if known and self._corpus is Corpus.TURNS:
+                    self._hide(passages.turns_expired_since(db, name, known))
+        numbers = self._columns["passage"][max(sorted_size - 1, 0) : self._size]
+        if (numbers[1:] < numbers[:-1]).any():
+            order = self._columns["passage"][: self._size].argsort()
+            # Copies, because shelves in use still point at the old arrays.
+            self._columns = {name: column[order] for name, column in self._columns.items()}
+            self._sketches = self._sketches[:, order].copy()
+            self._postings.clear()
+
+    def _hide(self, items: list[int]) -> None:
+        if items:
+            (code,) = _coded([passages.EXPIRED_FACET], self._facets)
+            self._columns["facet"] = np.where(np.isin(self._columns["item"], items), code, self._columns["facet"])
+
+    def _merge(self, rows: list[Row], sorted_size: int) -> None:
+        passage, item, length, traits, at, ended, facet, session, sketch = zip(*rows, strict=True)
+        numbers, old = np.array(passage), self._columns["passage"][:sorted_size]
+        where = old.searchsorted(numbers)
+        is_new = old[where.clip(max=sorted_size - 1)] != numbers if sorted_size else np.ones(len(rows), bool)
+        added = int(is_new.sum())
+        where[is_new] = np.arange(self._size, self._size + added)
+        embedded = np.array([each is not None for each in sketch])
+        bits = np.frombuffer(b"".join(filter(None, sketch)), np.uint64)
+        self._reserve(self._size + added, len(bits) // max(int(embedded.sum()), 1))
+        self._size += added
+        if len(bits):
+            self._sketches[:, where[embedded]] = bits.reshape(-1, len(self._sketches)).T
+        coded = _coded(facet, self._facets), _coded(session, self._sessions)
+        for column, values in zip(
+            self._columns.values(), (numbers, item, length, traits, at, ended, *coded, embedded), strict=True
+        ):
+            column[where] = values
+
+    def _reserve(self, size: int, words: int) -> None:
+        room = len(self._columns["passage"])
+        if size > room:
+            room = size + size // 4
+            self._columns = {name: np.pad(column, (0, room - len(column))) for name, column in self._columns.items()}
+        shape = (max(words, len(self._sketches)), room)
+        if shape != self._sketches.shape:
+            self._sketches = np.pad(
+                self._sketches, [(0, new - old) for new, old in zip(shape, self._sketches.shape, strict=True)]
+            )
+
+
+def _coded(values: Sequence[str], codes: dict[str, int]) -> list[int]:
+    return [codes.setdefault(value, len(codes)) for value in values]

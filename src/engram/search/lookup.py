@@ -1,0 +1,112 @@
+"""The operation `changes`: what happened to memories, in order, from a cursor on."""
+
+import base64
+import heapq
+import json
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from engram.core.checks import checked_count, optional_text, required_text
+from engram.core.errors import InvalidInput, NotFound
+from engram.core.kinds import Audience, Event
+from engram.core.records import Change, Changes, Memory, Turn
+from engram.core.requests import Filters
+from engram.core.times import from_micros
+from engram.db import feed, journal, memories, turns
+from engram.db.database import Connection
+from engram.db.view import View
+from engram.runtime import Context
+from engram.search.filters import selection_of
+from engram.search.notes import Reading
+from engram.search.remarks import with_notes
+
+# Reading without searching: by name, by filter, in order.
+
+
+def get(ctx: Context, name: str) -> Memory:
+    with ctx.read() as (db, view):
+        (memory,) = with_notes(Reading(ctx, db, view), [named(db, view, name)])
+    return replace(memory, uses=memory.uses + ctx.runtime.uses.pending(memory.id))
+
+
+def history(ctx: Context, name: str) -> list[Memory]:
+    with ctx.read() as (db, view):
+        latest = memories.latest_version(db, named(db, view, name))
+        return sorted(journal.versions_of(db, latest), key=lambda each: (each is latest, each.observed_at))
+
+
+def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Memory]:
+    selection = selection_of(ctx, filters)
+    with ctx.read() as (db, view):
+        where = selection.where(view)
+        if filters.layer == "invariant":  # only a literal lets the planner use their own index
+            where = where.also("m.layer = 'invariant'")
+        if filters.scope is None and filters.as_of is None and filters.status is None:
+            where = view.without_shadowed(where)
+        most = None if limit is None else checked_count(limit, "limit")
+        found = memories.select(db, where, "m.observed_at DESC, m.seq DESC", most)[::-1]
+        return with_notes(Reading(ctx, db, view, Audience.parse(filters.audience)), found)
+
+
+def latest_turns(ctx: Context, session: str | None, limit: int) -> list[Turn]:
+    with ctx.read() as (db, view):
+        where = (
+            view.turns() if session is None else view.turns().also("t.session = ?", required_text(session, "session"))
+        )
+        return turns.select(db, where, "t.seq DESC", checked_count(limit, "limit"))[::-1]
+
+
+def named(db: Connection, view: View, name: str) -> Memory:
+    if memory := memories.find(db, view, required_text(name, "id or key")):
+        return memory
+    raise NotFound(f"There is no memory with the id or key {name!r}. Find it with `engram recall` or `engram list`.")
+
+
+# The operation `changes`: what happened to memories, in order, from a cursor on.
+
+NOW = "now"
+_MOST_CHANGES = 1000
+
+
+def changes(ctx: Context, after: str | None, namespace: str | None, limit: int) -> Changes:
+    """Changes to the memories that the caller may read, in every project, oldest first."""
+    limit, only = min(checked_count(limit, "limit", 1), _MOST_CHANGES), optional_text(namespace, "namespace")
+    with ctx.read() as (db, view):
+        reached = {name: feed.head(db, name) for name in view.versions} if after == NOW else _positions(after)
+        names = [name for name in view.versions if only in (None, name)]
+        streams = [feed.following(db, name, reached.get(name, 0), limit + 1) for name in names]
+        # Merging keeps each namespace's own order, even where writers' clocks disagree.
+        entries = list(islice(heapq.merge(*streams, key=lambda entry: entry.at), limit))
+        stored = {each.id: each for each in memories.select(db, memories.with_ids({e.memory for e in entries}))}
+    return Changes(
+        changes=[
+            Change(
+                event=Event(entry.event),
+                id=entry.memory,
+                namespace=entry.namespace,
+                agent=entry.agent,
+                at=from_micros(entry.at),
+                memory=stored.get(entry.memory),
+            )
+            for entry in entries
+        ],
+        cursor=_cursor(reached | {entry.namespace: entry.position for entry in entries}),
+        more=sum(map(len, streams)) > limit,
+    )
+
+
+def _cursor(positions: dict[str, int]) -> str:
+    """A position for each namespace. One counter for all would make every writer wait for every other."""
+    return base64.urlsafe_b64encode(json.dumps(positions, separators=(",", ":")).encode()).decode().rstrip("=")
+
+
+def _positions(cursor: object) -> dict[str, int]:
+    if cursor is None:
+        return {}
+    if isinstance(cursor, str):
+        with suppress(ValueError, RecursionError):
+            read = json.loads(base64.urlsafe_b64decode(f"{cursor}=="))
+            if isinstance(read, dict) and all(type(each) is int and 0 <= each < 2**63 for each in read.values()):
+                return read
+    raise InvalidInput(f"That is not a cursor. Give the one that the last call returned, or {NOW!r}, or none.")

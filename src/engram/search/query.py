@@ -1,0 +1,176 @@
+"""From a query's text to weighted words, and the passages that hold each or something near it."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import chain
+
+import numpy as np
+
+from engram.core.checks import storable
+from engram.core.errors import InvalidInput
+from engram.core.tuning import SearchSettings
+from engram.db import passages
+from engram.db.database import Connection, Corpus
+from engram.language.dates import Period, find_period
+from engram.language.encoder import Encoder, Floats
+from engram.language.likeness import within_slips
+from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, stem, tokens
+from engram.search.catalog import Catalog, Positions, Shelf
+
+# As if this many passages without the word were stored too, so that a small store does not make every word common.
+_UNSEEN_PASSAGES = 50
+_MOST_VARIANTS = 6
+
+
+@dataclass
+class Word:
+    token: Token
+    reading: str
+    """What the encoder is shown: the word as typed, or as corrected."""
+    weak: bool = False
+    literal: bool = False
+    """The encoder cannot judge it, so only its spelling counts."""
+    floored: bool = False
+    """It is matched by more than its spelling, so its credit stands even where the encoder sees no likeness."""
+    emphasis: float = 1.0
+    rarity: float = 0.0
+    terms: set[str] = field(default_factory=set)
+    positions: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
+    credits: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+
+    @property
+    def weight(self) -> float:
+        return self.emphasis * self.rarity
+
+    def credit_at(self, positions: Positions) -> Floats:
+        """From 0 to 1: how well each of these passages spells the word."""
+        if not len(self.positions):
+            return np.zeros(len(positions), np.float32)
+        found = self.positions.searchsorted(positions).clip(max=len(self.positions) - 1)
+        credits: Floats = self.credits[found] * (self.positions[found] == positions)
+        return credits
+
+    def also_in(self, positions: Positions, credit: float | Floats) -> None:
+        credits = np.broadcast_to(np.float32(credit), len(positions))
+        if not len(self.positions):
+            self.positions, self.credits = positions, credits
+        elif len(positions):
+            every, worth = np.concatenate([self.positions, positions]), np.concatenate([self.credits, credits])
+            order = every.argsort(kind="stable")
+            starts = np.flatnonzero(np.diff(every[order], prepend=-1))
+            self.positions, self.credits = every[order[starts]], np.maximum.reduceat(worth[order], starts)
+
+
+@dataclass
+class Query:
+    text: str
+    sequence: list[Word]
+    """Every word in order, for the encoder."""
+    words: list[Word]
+    """Those that count."""
+    period: Period | None
+    dating: list[Word]
+    """Those that name the period."""
+
+
+def parse(text: object, settings: SearchSettings, today: date) -> Query:
+    if not isinstance(text, str):
+        raise InvalidInput(f"The query must be a string, not {type(text).__name__}. Pass text.")
+    half = settings.query_chars // 2
+    text = storable(text if len(text) <= 2 * half else f"{text[:half]} {text[-half:]}")
+    period = find_period(text, today)
+    start, end = period.span if period else (0, 0)
+    before, dating, after = (
+        [Word(t, t.surface) for t in tokens(part)] for part in (text[:start], text[start:end], text[end:])
+    )
+    sequence = before + dating + after
+    distinct = {word.token.term: word for word in reversed(sequence)}
+    words = [word for word in reversed(distinct.values()) if not word.token.stop]
+    for word in words:
+        word.weak = fold(word.token.surface) in WEAK_WORDS or any(word is each for each in dating)
+    if not words:
+        words = list(distinct.values())
+        for word in words:
+            word.literal = True
+    return Query(text, sequence, words, period, dating)
+
+
+class Speller:
+    """Looks a query's words up in the index. Needs the catalog's lock."""
+
+    def __init__(
+        self, db: Connection, corpus: Corpus, namespaces: Collection[str], catalog: Catalog, settings: SearchSettings
+    ) -> None:
+        self._db, self._corpus, self._namespaces = db, corpus, namespaces
+        self._catalog, self._settings = catalog, settings
+
+    def look_up(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
+        is_vague = sum(not word.weak for word in query.words) <= self._settings.vague_words
+        for word in query.words:
+            self._add(word, word.token.term, 1.0)
+            if word.token.parts:
+                self._add_parts(word)
+            elif word.token.unspaced:
+                word.literal = True
+                # Pairs that straddle two words occur nowhere, and say nothing.
+                word.weak = not len(word.positions)
+            elif word.token.surface.isalpha() and not word.weak and not word.token.stop:
+                self._add_near_spellings(word, is_vague, encoder is not None and encoder.knows(word.token.surface))
+            word.rarity = rarity(float(word.credits.sum()), len(shelf))
+            word.emphasis *= self._settings.weak_word if word.weak else 1
+        counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
+        kept = {id(word) for word in counted[: self._settings.query_words]}
+        query.words = [word for word in query.words if id(word) in kept]
+
+    def _add(self, word: Word, term: str, credit: float) -> int:
+        positions = self._catalog.postings(self._db, term)
+        word.terms.add(term)
+        word.also_in(positions, credit)
+        return len(positions)
+
+    def _add_parts(self, word: Word) -> None:
+        parts = word.token.parts
+        word.terms.update(parts)
+        found, counts = np.unique(
+            np.concatenate([self._catalog.postings(self._db, p) for p in parts]), return_counts=True
+        )
+        # With no whole match anywhere, "rate-limit" is only another way to write "rate limit".
+        credit = self._settings.part_credit if len(word.positions) else self._settings.typo_credit
+        word.also_in(found, (credit * (counts / len(parts)) ** 2).astype(np.float32))
+
+    def _add_near_spellings(self, word: Word, is_vague: bool, is_known: bool) -> None:
+        typed, is_absent = fold(word.token.surface), not len(word.positions)
+        variants: dict[str, float] = {}
+        if is_absent and not is_known and self._settings.typo_credit:
+            variants = dict.fromkeys(self._corrections(typed), self._settings.typo_credit)
+            # A capital marks a name, which no slip turns into "onto".
+            if word.token.surface.istitle():
+                variants = {each: credit for each, credit in variants.items() if each[0] == typed[0]}
+            if stop := next((each for each in variants if each in STOP_WORDS), None):
+                word.reading, word.emphasis = stop, 0
+                return
+        may_be_short_form = (is_absent or is_vague) and not is_known and len(typed) >= 3
+        if may_be_short_form and self._settings.expansion_credit:
+            longer = passages.words_starting(self._db, self._corpus, self._namespaces, typed, 3 * _MOST_VARIANTS)
+            variants = (
+                dict.fromkeys(sorted(longer, key=len)[:_MOST_VARIANTS], self._settings.expansion_credit) | variants
+            )
+        uses = {each: (credit, self._add(word, stem(each), credit)) for each, credit in variants.items()}
+        if is_absent and uses:
+            word.reading = max(uses, key=uses.__getitem__)
+            word.weak = word.reading in WEAK_WORDS
+
+    def _corrections(self, typed: str) -> list[str]:
+        """The stored words that are fewest slips away."""
+        if len(typed) < 4:
+            return []
+        slips = 1 if len(typed) < 8 else 2
+        stored = self._catalog.words(self._db, range(len(typed) - slips, len(typed) + slips + 1))
+        near = within_slips(typed, [*chain(*stored, STOP_WORDS)], slips)
+        return sorted({each for distance, each in near if distance == near[0][0]})[:_MOST_VARIANTS]
+
+
+def rarity(holders: float, total: int) -> float:
+    return math.log((total + _UNSEEN_PASSAGES) / (holders + 1))

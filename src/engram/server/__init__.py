@@ -1,0 +1,1 @@
+"""`engram serve`: the operations, MCP and the web page over HTTP."""

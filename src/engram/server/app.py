@@ -1,0 +1,163 @@
+"""The HTTP application: operations at POST /v1/NAME, MCP at /mcp, pages at /ui, and what an operator needs."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from ipaddress import ip_address
+
+import uvicorn
+from anyio import to_thread
+from fastapi import FastAPI, Request, Response
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from engram import __version__
+from engram.api import Engram
+from engram.core import wire
+from engram.core.errors import InvalidInput, NotFound, StoreError
+from engram.core.times import system_clock
+from engram.features.jobs.table import Worker
+from engram.mcp import server as mcp_server
+from engram.operations import OPERATIONS, READS
+from engram.remote import headers
+from engram.runtime import Context, LocalBackend, Operation, Runtime
+from engram.server import receipts, schema
+from engram.server.gate import WEB, Gate, Metrics, log_as_json, tell
+from engram.server.schema import arguments_from
+from engram.web.access import Refusal, as_json, response_to, without_address
+from engram.web.listening import UVICORN, listening
+from engram.web.logins import TokenDoor
+from engram.web.site import Site
+
+
+def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
+    """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names."""
+    if not isinstance(memory.backend, LocalBackend):
+        raise InvalidInput("The store is another server. Give --store a SQLite path or a PostgreSQL URL.")
+    runtime, metrics, sessions = memory.backend.runtime, Metrics(), _mcp_sessions(memory, memory.backend.runtime)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        worker = Worker(runtime, memory.caller, all_agents=True, on_fault=_tell_of_jobs)
+        async with sessions.run():
+            worker.start()
+            try:
+                yield
+            finally:
+                await to_thread.run_sync(worker.stop)
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app.add_exception_handler(HTTPException, _no_such_route)
+    for name, operation in OPERATIONS.items():
+        app.add_route(f"/v1/{name}", _endpoint(runtime, operation), ["POST"])
+    # Without sessions the server has nothing to send unasked, so there is no stream to GET.
+    app.add_route("/mcp", StreamableHTTPASGIApp(sessions), ["POST"])  # type: ignore[arg-type]
+    app.add_route("/healthz", lambda _: _health(runtime))
+    app.add_route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST))
+    app.add_route("/openapi.json", lambda _: as_json(_document()))
+    site = Site(memory, TokenDoor(memory, runtime.database), as_shown=partial(_as_shown, runtime))
+    for path in (WEB, f"{WEB}/{{rest:path}}"):
+        app.add_route(path, site.respond, ["GET", "POST"])
+    paths = {getattr(route, "path", "") for route in app.routes}
+    app.add_middleware(Gate, runtime=runtime, hosts=hosts, metrics=metrics, routes=paths)
+    return app
+
+
+_document = cache(schema.document)
+
+
+def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
+    name = operation.__name__
+
+    def run(request: Request, body: bytes) -> Response:
+        ctx = Context(runtime, request.state.caller, headers.time_from(request.headers) or system_clock())
+        runtime.asked_at = time.monotonic()
+        arguments = arguments_from(body, operation)
+        if name in READS or not (key := request.headers.get(headers.RETRY_KEY)):
+            return as_json(wire.to_json(operation(ctx, **arguments)))
+        receipt = receipts.receipt_id(request.state.secret, key, name, body)
+        return as_json(wire.to_json(receipts.run_once(ctx, receipt, operation, arguments)))
+
+    async def endpoint(request: Request) -> Response:
+        return await to_thread.run_sync(run, request, await request.body())
+
+    return endpoint
+
+
+def _mcp_sessions(memory: Engram, runtime: Runtime) -> StreamableHTTPSessionManager:
+    """Each request stands alone, so that any server can answer it."""
+
+    async def memory_for(call: mcp_server.Request) -> Engram:
+        assert call.request
+        return memory.acting_as(call.request.state.caller)
+
+    most = memory.settings.server.request_bytes
+    server = mcp_server.build_server(memory_for, as_shown=partial(_as_shown, runtime))
+    return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=most)
+
+
+def _as_shown(runtime: Runtime, fault: StoreError) -> StoreError:
+    tell("fault", level=logging.ERROR, fault=fault)
+    return without_address(fault, runtime.database.label)
+
+
+def _health(runtime: Runtime) -> Response:
+    try:
+        with runtime.database.read() as db:
+            db.rows("SELECT 1 FROM meta LIMIT 1")
+    except StoreError:
+        return as_json({"status": "unavailable"}, 503)
+    return as_json({"status": "ok"})
+
+
+async def _no_such_route(_: Request, fault: Exception) -> Response:
+    assert isinstance(fault, HTTPException)
+    error = NotFound("This server has no such route. Use POST /v1/NAME as /openapi.json lists them, or upgrade it.")
+    return response_to(Refusal(fault.status_code, error, fault.headers))
+
+
+def _tell_of_jobs(fault: Exception) -> None:
+    tell("jobs could not run", level=logging.WARNING, fault=fault)
+
+
+# The server's process: its socket, its start and its end.
+
+_IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
+
+
+def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
+    """Returns after SIGTERM or Ctrl-C, once the requests under way are answered."""
+    config = uvicorn.Config(
+        create_app(memory, [host, *names]),
+        timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+        timeout_graceful_shutdown=memory.settings.server.shutdown_seconds,
+        **UVICORN,
+    )
+    server = uvicorn.Server(config)
+    with listening(host, port) as listener:
+        log_as_json()
+        # uvicorn raises the signal again when it is done, which would end the process before the store is closed.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        assert isinstance(memory.backend, LocalBackend)
+        threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
+        if mirror := memory.backend.runtime.mirror:
+            mirror.drain_soon()
+        _announce(memory, *listener.getsockname()[:2])
+        server.run([listener])
+    tell("stopped")
+
+
+def _announce(memory: Engram, address: str, port: int) -> None:
+    # Asked first, so that a server which has said that it listens outlives its database.
+    is_closed = all(token.revoked_at for token in memory.tokens())
+    tell("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}", version=__version__)
+    if not ip_address(address).is_loopback:
+        tell("Traffic is not encrypted. Use a private network or a TLS proxy.", level=logging.WARNING)
+    if is_closed:
+        tell("No client can get in yet. Run `engram token create --agent NAME`.", level=logging.WARNING)

@@ -1,1 +1,0 @@
-"""SQL, migrations and the database dialects."""

@@ -1,1 +1,0 @@
-"""Meilisearch, the optional copy of the memories that is searched for misspelt words."""

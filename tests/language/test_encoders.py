@@ -1,0 +1,96 @@
+"""Other encoders, and changing between them: field case 19. Each is the real model with its output reshaped."""
+
+import json
+import shutil
+
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+from engram import ModelError
+from engram.core.settings import EncoderSettings
+from engram.language.source import find_model
+
+pytestmark = pytest.mark.one_database
+
+CAR = "I drive a Subaru Outback."
+
+
+@pytest.fixture
+def variant(tmp_path, model):
+    """Makes a model folder whose vectors are the default's dimensions in reverse, cut to a size."""
+
+    def make(size, name="variant", configuration=None):
+        files, folder = find_model(EncoderSettings()), tmp_path / f"{name}-{size}"
+        folder.mkdir()
+        network = onnx.load(files.onnx)
+        graph = network.graph
+        graph.initializer.append(helper.make_tensor("kept", TensorProto.INT64, [size], range(size - 1, -1, -1)))
+        graph.node.append(helper.make_node("Gather", [graph.output.pop().name, "kept"], ["states"], axis=2))
+        graph.output.append(helper.make_tensor_value_info("states", TensorProto.FLOAT, ["texts", "tokens", size]))
+        onnx.save(network, folder / "model.onnx")
+        shutil.copy(files.tokenizer, folder)
+        for path, content in (configuration or {}).items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_text(json.dumps(content))
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def open_with(write_settings, open_memory):
+    def open_with(folder, more=""):
+        write_settings(f"[encoder]\nmodel = '{folder}'\ncatch_up = 0\n{more}")
+        return open_memory()
+
+    return open_with
+
+
+class Stopped(Exception):
+    pass
+
+
+def stop(done, total):
+    raise Stopped
+
+
+@pytest.mark.parametrize("size", [384, 200])
+def test_changing_the_encoder_mixes_nothing_and_resumes(memory, variant, open_with, size):
+    memory.remember_many({"text": f"Rack {number} holds the switches."} for number in range(100))
+    memory.remember("I cycle everywhere.", key="transport", at="2026-01-01")
+    memory.remember(CAR, key="transport")
+    assert memory.recall("my car")[0].text == CAR
+
+    changed = open_with(variant(size))
+    assert changed.recall("my car") == []
+    assert changed.recall("subaru")[0].text == CAR
+    with pytest.raises(Stopped):
+        changed.index(progress=stop)
+    assert changed.recall("subaru")[0].text == CAR
+
+    steps = []
+    assert open_with(changed.settings.encoder.model).index(progress=lambda *step: steps.append(step)) == 102 - 64
+    assert steps[-1] == (38, 38)
+    assert changed.recall("my car")[0].text == CAR
+    assert changed.recall("bicycle cycling", as_of="2026-02-01")[0].text == "I cycle everywhere."
+
+
+def test_a_models_own_pooling_and_prefixes_are_used(variant, open_with):
+    prompts = {"prompts": {"query": "question: ", "passage": "note: "}}
+    own = {"1_Pooling/config.json": {"pooling_mode_cls_token": True}, "config_sentence_transformers.json": prompts}
+    folder = variant(384, configuration=own)
+    memory = open_with(folder)
+    memory.remember(CAR)
+    assert memory.recall("what car do I drive?")[0].text == CAR
+    # Vectors are made again only when the recipe differs.
+    assert open_with(folder, "pooling = 'cls'\npassage_prefix = 'note: '").index() == 0
+    assert open_with(folder, "pooling = 'mean'").index() == 1
+
+
+def test_a_folder_without_a_model_names_the_remedy_and_keywords_go_on(open_with, tmp_path):
+    memory = open_with(tmp_path)
+    memory.remember(CAR)
+    assert memory.recall("subaru")[0].text == CAR
+    with pytest.raises(ModelError, match=r"Check encoder\.model"):
+        memory.index()

@@ -1,0 +1,119 @@
+"""When the network is used and what is sent, as docs/security.md lists it."""
+
+import ast
+import hashlib
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+import engram
+from engram import Engram, LlmError, StoreError
+from engram.core.settings import DEFAULT_MODEL, EncoderSettings
+from engram.language.source import find_model
+
+pytestmark = pytest.mark.one_database
+
+PACKAGE = Path(engram.__file__).parent
+PAGE = Path(__file__).parents[2] / "docs" / "security.md"
+WAYS_OUT = re.compile(
+    r"_?socket|ssl|http\.(client|server)|urllib\.request\.(urlopen|Request)|urllib3|httpx2?|requests|aiohttp|smtplib"
+    r"|psycopg|huggingface_hub|uvicorn|webbrowser|subprocess"
+)
+TOKEN = "hf_notarealtoken"
+FIRST_USE = """
+from engram import Engram
+for text in ("The physician prescribed antibiotics", "The kiln cracked"):
+    with Engram(project=None) as memory:
+        memory.remember(text)
+        print(memory.recall("Which medicine did the doctor give?")[0].text)
+"""
+STOP_AT_THE_RUNTIME = """
+import os, sys
+def stop(event, arguments):
+    if event == "import" and arguments[0].startswith("onnxruntime"):
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+        os._exit(0)
+sys.addaudithook(stop)
+"""
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{each.name}" for each in node.names)
+
+
+def test_the_page_names_all_the_code_that_can_connect_listen_or_start_a_program():
+    able = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in PACKAGE.rglob("*.py")
+        if any(re.match(rf"({WAYS_OUT.pattern})\b", name) for name in imports_of(path))
+    }
+    assert able == set(re.findall(r"`(?!tests/)(\w+/[\w/]+\.py)`", PAGE.read_text("utf-8")))
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.path, {name.lower(): value for name, value in self.headers.items()}))
+        named = re.fullmatch(rf"/{DEFAULT_MODEL}/resolve/([0-9a-f]{{40}})/(.+)", self.path)
+        is_refused = self.server.needs_login and self.headers["Authorization"] != f"Bearer {TOKEN}"
+        content = (self.server.folder / named[2]).read_bytes() if named and not is_refused else b""
+        self.send_response(401 if is_refused else 200 if named else 404)
+        self.send_header("Content-Length", str(len(content)))
+        if content:
+            self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+            self.send_header("X-Repo-Commit", named[1])
+        self.end_headers()
+        return content
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(model):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.requests, server.folder = [], find_model(EncoderSettings()).tokenizer.parent
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("needs_login", [False, True])
+def test_the_hub_learns_the_models_name_and_gets_a_token_only_if_it_asks(python, hub, tmp_path, needs_login):
+    hub.needs_login = needs_login
+    environment = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_TOKEN": TOKEN, "AI_AGENT": "codex"}
+    environment |= {"HF_HOME": tmp_path / "cache", "HF_HUB_CACHE": None, "HF_HUB_OFFLINE": None}
+    done = python("-c", FIRST_USE, env=environment)
+    assert done.stdout.splitlines() == ["The physician prescribed antibiotics"] * 2, done.stderr
+    assert all(path.startswith(f"/{DEFAULT_MODEL}/resolve/") for path, _ in hub.requests)
+    assert not any("agent/" in headers["user-agent"] for _, headers in hub.requests)
+    assert any("authorization" in headers for _, headers in hub.requests) == needs_login
+
+
+def test_onnx_runtimes_telemetry_is_off_before_it_loads(python, model):
+    done = python("-c", STOP_AT_THE_RUNTIME + FIRST_USE, env={"ORT_DISABLE_TELEMETRY": None})
+    assert done.stdout == "1\n"
+
+
+@pytest.mark.parametrize("proxy", ["socks://me:sesame@localhost", "http://me:sesame@localhost:port"])
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(
+    hub, open_memory, write_settings, monkeypatch, proxy
+):
+    elsewhere = f"http://127.1:{hub.server_port}"  # this machine, by a name that does not bypass the proxy
+    write_settings(f'[llm]\nprovider = "openai"\nmodel = "m"\nurl = "{elsewhere}/v1"')
+    memory = open_memory()
+    token = memory.create_token("default").secret
+    monkeypatch.setenv("ALL_PROXY", proxy)
+    for fault, attempt in ((LlmError, memory.try_llm), (StoreError, lambda: Engram(store=elsewhere, token=token))):
+        with pytest.raises(fault, match="ALL_PROXY") as refused:
+            attempt()
+        assert "sesame" not in str(refused.value)

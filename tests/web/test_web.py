@@ -1,0 +1,165 @@
+"""The web page over plain HTTP: who gets in, what they may do, and what looking leaves behind."""
+
+import html
+import re
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+from serving import in_thread
+
+from engram import NotFound
+from engram.web.actions import ACTIONS
+from engram.web.logins import LinkDoor
+from engram.web.pages import PAGES
+from engram.web.site import Site, create_app
+
+SECRET = "The zeppelin payroll export runs on Mondays"
+
+
+def log_in(served, token):
+    """Returns the value that forms must carry."""
+    assert served.http.post("/ui/enter", data={"token": token}).status_code == 303
+    return re.search(r'name="csrf" value="(.+?)"', served.http.get("/ui/").text)[1]
+
+
+@contextmanager
+def local_ui(memory):
+    door = LinkDoor(memory)
+    with (
+        in_thread(lambda _: create_app(Site(memory, door))) as (url, _),
+        httpx2.Client(base_url=url, trust_env=False) as http,
+    ):
+        yield http, door.new_link(url)
+
+
+@pytest.mark.one_database
+def test_a_link_logs_in_once_and_only_under_this_machines_name(memory):
+    with local_ui(memory) as (http, link):
+        assert {http.get(f"/ui/{page}").status_code for page in (*PAGES, "enter", "enter?code=x")} == {401}
+        assert http.get(link, headers={"Host": "rebound.example"}).status_code == 403
+        assert "HttpOnly" in http.get(link).headers["set-cookie"]
+        page = http.get("/ui/")
+        assert "Nothing remembered yet" in page.text
+        assert "default-src 'none'" in page.headers["content-security-policy"]
+        assert {http.get(f"/ui/{name}").status_code for name in ("tree", "inbox", "timeline", "stats")} == {200}
+        http.cookies.clear()
+        assert http.get(link).status_code == 401
+
+
+@pytest.mark.one_database
+def test_an_old_link_is_refused(open_memory, write_settings):
+    write_settings("[web]\nlink_minutes = 0.0")
+    with local_ui(open_memory()) as (http, link):
+        assert http.get(link).status_code == 401
+
+
+@pytest.mark.one_database
+def test_a_change_needs_a_login_its_forms_value_and_the_same_origin(served):
+    token = served.token("atlas")
+    saved = served.client(token).remember(SECRET).memory
+    assert {served.http.post(f"/ui/{name}").status_code for name in (*ACTIONS, "enter")} == {401}
+    assert served.http.get("/ui/enter", params={"token": token}).status_code == 401
+    csrf = log_in(served, token)
+    assert token not in str(dict(served.http.cookies))
+    assert served.http.post("/v1/list_projects", json={}).status_code == 401
+    assert {served.http.post(f"/ui/{name}", data={"id": saved.id, "csrf": "é"}).status_code for name in ACTIONS} == {
+        403
+    }
+    form = {"id": saved.id, "csrf": csrf}
+    assert served.http.post("/ui/forget", data=form, headers={"Origin": "http://other.example"}).status_code == 403
+    assert served.http.get("/ui/forget", params=form).status_code == 404
+    assert served.http.post("/ui/edit", data=form | {"text": "Exports stopped"}).status_code == 303
+    assert "changed since" in served.http.post("/ui/edit", data=form | {"text": "From an old tab"}).text
+    assert "changed since" in served.http.post("/ui/forget", data=form).text
+    assert served.http.post("/ui/forget", data=form | {"id": saved.key}).status_code == 303
+    assert served.client(token).list() == []
+    served.http.post("/ui/leave", data=form)
+    assert served.http.get("/ui/").status_code == 401
+
+
+@pytest.mark.long("postgres")
+def test_a_login_is_confined_to_its_tokens_agent_and_ends_with_the_token(served):
+    atlas = served.client(served.token("atlas"))
+    saved, turn = atlas.remember(SECRET).memory, atlas.log(SECRET, session="s1")
+    csrf = log_in(served, token := served.token("birch"))
+    for name in (saved.id, "s1"):
+        fields = {"id": name, "turn": turn.id, "q": "payroll", "csrf": csrf, "text": "Spoiled", "status": "archived"}
+        answers = [served.http.get(f"/ui/{page}", params=fields) for page in PAGES]
+        answers += [served.http.post(f"/ui/{action}", data=fields) for action in ACTIONS]
+        assert not [each.url for each in answers if each.status_code >= 500 or "zeppelin" in each.text]
+    assert atlas.list() == [saved]
+    served.held.revoke_token(token)
+    assert served.http.get("/ui/").status_code == 401
+
+
+def test_the_briefing_is_exact_in_the_chosen_project_and_looking_is_no_use(served):
+    atlas = served.client(token := served.token("atlas"), project="kiln")
+    saved = atlas.remember(SECRET, kind="feedback", scope="project").memory
+    csrf = log_in(served, token)
+    assert "zeppelin" not in served.http.get("/ui/").text
+    served.http.post("/ui/project", data={"name": "kiln", "csrf": csrf})
+    assert "zeppelin" in served.http.get("/ui/results?q=payroll export").text
+    shown = re.search(r"<pre.*?>(.*)</pre>", served.http.get("/ui/briefing").text, re.DOTALL)[1]
+    assert served.http.get("/ui/stats").status_code == 200
+    served.held.backend.runtime.uses.flush()
+    assert (atlas.get(saved.id).uses, atlas.get(saved.id).used_at) == (0, None)
+    assert html.unescape(re.sub("</?b>", "", shown)) == atlas.boot().text
+
+
+@pytest.mark.one_database
+def test_a_skills_parts_and_a_corrections_concerns_are_edited_one_a_line(served):
+    atlas = served.client(token := served.token("atlas"))
+    skill = atlas.save_skill("release", "Cut a release", trigger="release", steps=["Tag"], tools=["make"]).memory
+    rule = atlas.remember("Never force a push", kind="feedback", concerns=["git push"]).memory
+    csrf = log_in(served, token)
+    form = {"steps": "Test, twice\r\n\r\n Tag ", "tools": "", "script": "make dist\r\n"}
+    served.http.post("/ui/edit", data=form | {"id": skill.id, "csrf": csrf})
+    edited = atlas.skill("release")
+    assert (edited.steps, edited.tools, edited.script) == (["Test, twice", "Tag"], [], "make dist\n")
+    served.http.post("/ui/edit", data=form | {"id": edited.memory.id, "csrf": csrf, "steps": "Test, twice\r\nTag"})
+    assert len(atlas.history("release")) == 2
+    served.http.post("/ui/edit", data={"id": rule.id, "csrf": csrf, "concerns": "git push\r\njj git push"})
+    assert atlas.get(rule.key).data["concerns"] == ["git push", "jj git push"]
+
+
+@pytest.mark.one_database
+def test_opening_the_inbox_looks_for_new_questions_and_its_badge_does_not(memory):
+    rule = "Keep titles short"
+    for more in ("", ", and leave out the ticket's number", ", and never name a file or a branch in them"):
+        memory.remember(rule := rule + more, kind="feedback", key="titles")
+    with local_ui(memory) as (http, link):
+        http.get(link)
+        assert "1" not in http.get("/ui/inbox/count").text
+        assert "keeps growing" in http.get("/ui/inbox").text
+        assert http.get("/ui/inbox/count").text.strip() == "1"
+
+
+@pytest.mark.one_database
+def test_a_long_list_goes_on_and_the_briefing_has_the_budget_of_the_hooks(open_memory, write_settings):
+    write_settings("[hooks]\nbriefing_tokens = 700")
+    memory = open_memory()
+    memory.remember_many([{"text": f"Shelf {number} is full"} for number in range(35)], embed=False, reconcile=False)
+    with local_ui(memory) as (http, link):
+        first = http.get(link, follow_redirects=True).text
+        whole = http.get(html.unescape(re.search(r'href="([^"]+)">Show more', first)[1])).text
+        assert [(each.count("is full"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (35, True)]
+        assert "Show more" not in whole
+        older = html.unescape(re.search(r'href="([^"]+)">Older', http.get("/ui/tree").text)[1])
+        assert http.get(older).text.count("is full</a>") == 5
+        assert "of 700 tokens" in http.get("/ui/briefing").text
+        for path in ("?limit=-5", "?limit=x", "timeline?limit=-1", "stats?days=0", "tree?page=9", "?kind=odd"):
+            assert http.get(f"/ui/{path}").status_code == 400, path
+
+
+def test_the_logs_sessions_and_a_turn_among_its_neighbours(memory, clock):
+    assert memory.sessions() == []
+    memory.log("Ready", session="early", role="assistant")
+    turns = [memory.log(f"Step {number}", session="early") for number in range(3)]
+    clock.advance(hours=1)
+    memory.log("Another matter", session="late")
+    listed = [(each.id, each.turns, each.opening.text) for each in memory.sessions()]
+    assert listed == [("late", 1, "Another matter"), ("early", 4, "Step 0")]
+    assert memory.turns_around(turns[2].id, each_side=1) == turns[1:]
+    with pytest.raises(NotFound, match="no turn"):
+        memory.turns_around("gone")
