@@ -16,7 +16,7 @@ TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "huggingface-hub", "onnx",
 TESTS = [
     f"tests/test_{name}.py"
     for name in (
-        *("cli", "cli_help", "encoders", "export_layouts", "hub", "langgraph", "likeness", "llm", "mcp"),
+        *("cli", "cli_help", "encoders", "export_layouts", "hub", "langgraph", "llm", "mcp"),
         *("memory_tool", "readers", "recall", "server_access", "setup", "tokenizer", "web"),
     )
 ]

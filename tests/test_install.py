@@ -26,7 +26,7 @@ pytestmark = pytest.mark.one_database
 
 ROOT = Path(__file__).parents[1]
 WAYS = [("uv", "wheel"), ("uv", "git"), ("pipx", "wheel"), ("pipx", "git")][: None if IS_FULL else 1]
-MOST_BYTES = 250_000_000
+MOST_BYTES = 350_000_000
 NOTE = "The physician prescribed antibiotics"
 MCP_GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 

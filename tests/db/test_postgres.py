@@ -191,13 +191,13 @@ def test_an_open_store_outlives_a_crash_and_says_when_the_server_is_away(own_pos
 
 
 def relay_until_commit(listener, port):
-    """Passes one connection on, and hangs up instead of passing back the answer to its first commit."""
-    with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as server:
-        while True:
-            source = select.select([client, server], [], [])[0][0]
-            if not (data := source.recv(65536)) or (source is server and b"COMMIT\0" in data):
-                return
-            (server if source is client else client).sendall(data)
+    """Passes one connection after another on, and hangs up instead of passing back the answer to the first commit."""
+    while True:
+        with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as server:
+            while data := (source := select.select([client, server], [], [])[0][0]).recv(65536):
+                if source is server and b"COMMIT\0" in data:
+                    return
+                (server if source is client else client).sendall(data)
 
 
 def test_a_commit_that_is_cut_off_is_neither_confirmed_nor_repeated(open_memory, store, postgres_server):

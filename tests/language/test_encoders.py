@@ -94,3 +94,11 @@ def test_a_folder_without_a_model_names_the_remedy_and_keywords_go_on(open_with,
     assert memory.recall("subaru")[0].text == CAR
     with pytest.raises(ModelError, match=r"Check encoder\.model"):
         memory.index()
+
+
+def test_a_model_with_another_kind_of_tokenizer_finds_by_meaning(variant, open_with):
+    recipe = json.loads(find_model(EncoderSettings()).tokenizer.read_bytes())
+    recipe["pre_tokenizer"] = {"type": "Whitespace"}
+    memory = open_with(variant(384, configuration={"tokenizer.json": recipe}))
+    memory.remember("The physician prescribed antibiotics")
+    assert len(memory.recall("Which medicine did the doctor give?")) == 1

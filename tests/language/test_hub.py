@@ -6,9 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from engram import ModelError
 from engram.core.settings import EncoderSettings
-from engram.language.source import download_model, find_model
+from engram.language.source import find_model
+
+pytestmark = pytest.mark.one_database
 
 COMMIT = "c0ffee" * 6 + "0123"
 FILES = {
@@ -17,6 +18,17 @@ FILES = {
     "1_Pooling/config.json": b'{"pooling_mode_cls_token": true}',
 }
 SETTINGS = EncoderSettings(model="acme/tiny")
+# In a process of its own, since the hub's client reads the environment once.
+DOWNLOAD = """
+import sys
+from engram import ModelError
+from engram.domain.settings import EncoderSettings
+from engram.models.source import download_model
+try:
+    download_model(EncoderSettings(model=sys.argv[1]))
+except ModelError as error:
+    sys.exit(str(error))
+"""
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -29,11 +41,11 @@ class Hub(BaseHTTPRequestHandler):
         if self.server.token and self.headers["Authorization"] != f"Bearer {self.server.token}":
             return self.answer(401)
         if content is None or not self.path.startswith("/acme/tiny/resolve/"):
-            return self.answer(404)
+            return self.answer(404, b"", {"X-Error-Code": "EntryNotFound"})
         if name.endswith(".onnx"):
             store = f"http://localhost:{self.server.server_port}/store/a/b/c/{name}"
-            checksum = hashlib.sha256(content).hexdigest()
-            return self.answer(302, b"", {"X-Repo-Commit": COMMIT, "X-Linked-ETag": f'"{checksum}"', "Location": store})
+            linked = {"X-Linked-ETag": f'"{hashlib.sha256(content).hexdigest()}"', "X-Linked-Size": len(content)}
+            return self.answer(302, b"", {"X-Repo-Commit": COMMIT, **linked, "Location": store})
         blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
         return self.answer(200, content, {"X-Repo-Commit": COMMIT, "ETag": f'W/"{blob}"'})
 
@@ -64,39 +76,36 @@ def hub(monkeypatch, tmp_path):
         server.shutdown()
 
 
-def test_a_model_arrives_with_its_configuration_where_the_hubs_client_finds_it(hub, tmp_path):
-    from huggingface_hub import scan_cache_dir, try_to_load_from_cache
+@pytest.fixture
+def download(hub, python):
+    """Returns all that the download printed, which is the error if there was one."""
+    return lambda model="acme/tiny", **env: python("-c", DOWNLOAD, model, env=env).stderr
 
-    files = download_model(SETTINGS)
+
+def test_a_model_arrives_quietly_with_its_configuration_and_replaces_a_damaged_copy(download):
+    assert download() == ""
+    files = find_model(SETTINGS)
     assert (files.onnx.read_bytes(), files.pooling) == (FILES["onnx/model.onnx"], "cls")
-    assert try_to_load_from_cache("acme/tiny", "onnx/model.onnx", tmp_path / "hub") == str(files.onnx)
-    assert scan_cache_dir(tmp_path / "hub").warnings == []
+    files.onnx.write_bytes(b"rot")
+    assert (download(), files.onnx.read_bytes()) == ("", FILES["onnx/model.onnx"])
 
 
-def test_a_file_that_arrives_damaged_is_not_kept(hub, tmp_path):
+def test_a_file_that_arrives_damaged_is_not_kept(hub, download, tmp_path):
     hub.spoil = lambda content: content[::-1]
-    with pytest.raises(ModelError, match="arrived damaged"):
-        download_model(SETTINGS)
-    assert (find_model(SETTINGS), [*tmp_path.rglob("*.partial")]) == (None, [])
+    assert "arrived damaged" in download()
+    assert (find_model(SETTINGS), [*tmp_path.glob("hub/*/blobs/*")]) == (None, [])
 
 
-def test_downloading_again_replaces_a_damaged_copy(hub):
-    download_model(SETTINGS).onnx.write_bytes(b"rot")
-    assert download_model(SETTINGS).onnx.read_bytes() == FILES["onnx/model.onnx"]
-
-
-def test_the_saved_token_goes_to_a_hub_that_insists_and_not_to_its_store(hub, tmp_path):
+def test_the_saved_token_goes_to_a_hub_that_insists_and_not_to_its_store(hub, download, tmp_path):
     hub.token = "hf_notarealtoken"
-    with pytest.raises(ModelError, match="HF_TOKEN"):
-        download_model(SETTINGS)
+    assert "HF_TOKEN" in download()
     (tmp_path / "token").write_text(f"{hub.token}\n")
-    download_model(SETTINGS)
-    assert set(hub.store_saw) == {None}
+    assert (download(), set(hub.store_saw)) == ("", {None})
 
 
-def test_an_unknown_model_and_the_offline_switch_are_named(hub, monkeypatch):
-    with pytest.raises(ModelError, match="no ONNX file"):
-        download_model(EncoderSettings(model="acme/other"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    with pytest.raises(ModelError, match="HF_HUB_OFFLINE"):
-        download_model(SETTINGS)
+def test_an_unknown_model_the_offline_switch_and_a_hub_that_is_away_are_named(hub, download):
+    assert "no ONNX file" in download("acme/other")
+    assert "HF_HUB_OFFLINE" in download(HF_HUB_OFFLINE="1")
+    hub.shutdown()
+    hub.server_close()
+    assert download().startswith("Cannot download the model acme/tiny (ConnectError)")

@@ -1,4 +1,7 @@
-"""Records and errors as JSON. Type annotations say how to read them back."""
+"""Records and errors as JSON. Type annotations say how to read them back.
+
+Not by pydantic: each command that asks the resident comes through here, and loading pydantic takes 0.1 s.
+"""
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass

@@ -1,13 +1,12 @@
-"""Connections to PostgreSQL: the address, a pool that outlives a restart, and errors that never show the password.
+"""Connections to PostgreSQL: the address, a pool that outlives a restart, and errors that never show the password."""
 
-psycopg's own pool reports every failure to connect as a timeout, which would hide a wrong password or host.
-"""
-
+import logging
 import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ import psycopg
 from psycopg import errors
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from engram.core.errors import InvalidInput, StoreError, StoreUnavailable
 from engram.core.settings import StoreSettings
@@ -25,6 +24,8 @@ T = TypeVar("T")
 Raw = psycopg.Connection[Row]
 _DEFAULTS = {"application_name": "engram", "keepalives_idle": "30", "tcp_user_timeout": "30000"}
 _CONNECT_SECONDS = 5
+_POOL_SECONDS = 0.5
+"""How long the pool may take to supply a connection before the server is asked why."""
 _REFUSED = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied")
 _FAULTS: dict[type[psycopg.Error], str] = {
     errors.DiskFull: "cannot grow: its disk is full. Free some space and try again.",
@@ -32,12 +33,14 @@ _FAULTS: dict[type[psycopg.Error], str] = {
     errors.QueryCanceled: "cancelled a statement, and nothing was changed. Raise the role's statement_timeout.",
     errors.DuplicateTable: "holds another program's tables. It was left untouched; give Engram a database of its own.",
 }
+# The pool warns of each lost connection, which Python would print where no logging is set up.
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 
 class _Watched(Raw):
     """A frozen server keeps its sockets open, so no timeout of TCP's notices it, and a long statement is as silent."""
 
-    has_hung: Callable[[], bool]
+    options: dict[str, Any]
     patience: float
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
@@ -51,7 +54,7 @@ class _Watched(Raw):
             while True:
                 ready = yield wanted
                 if not ready and time.monotonic() > due:
-                    if self.has_hung():
+                    if self._has_hung():
                         self.pgconn.finish()
                         raise errors.ConnectionTimeout("it does not answer")
                     due = time.monotonic() + self.patience
@@ -60,22 +63,37 @@ class _Watched(Raw):
             result: T = end.value
             return result
 
+    def _has_hung(self) -> bool:
+        """Whether a new connection goes unanswered too. A refusal is an answer."""
+        try:
+            psycopg.connect(**self.options).close()
+        except psycopg.Error as error:
+            return isinstance(error, errors.ConnectionTimeout)
+        return False
+
 
 class Pool:
     def __init__(self, url: str, settings: StoreSettings) -> None:
-        self._options = _options_of(url)
-        self.label = _label_of(self._options)
+        self._options = options = _options_of(url)
+        self.label = _label_of(options)
         self._settings = settings
-        self._idle: list[Raw] = []
+        self._await_server(deadline=0)
         # Apart, so that writers who queue for a lock cannot keep readers waiting.
         self._readers, self._writers = (threading.Semaphore(settings.connections) for _ in range(2))
-        self._has_connected = False
-        self._closed = False
+        self._pool = ConnectionPool(
+            connection_class=_Watched,
+            kwargs={"autocommit": True, "prepare_threshold": None, "cursor_factory": psycopg.RawCursor, **options},
+            min_size=0,
+            max_size=2 * settings.connections,
+            reconnect_timeout=0,  # its own tries grow ever rarer, so a server that is back would be found late
+            open=True,
+        )
+        self.close = weakref.finalize(self, self._pool.close)
 
     @contextmanager
     def transaction(self, begin: str, *, writes: bool, wait: bool = True) -> Iterator[Raw]:
         """A connection on which `begin` has run. What the block does not commit is rolled back."""
-        if self._closed:
+        if self._pool.closed:
             raise StoreError(f"The store {self.label} is closed. Make a new Engram to use it again.")
         places = self._writers if writes else self._readers
         if not places.acquire(timeout=self._settings.busy_seconds if wait else 0):
@@ -85,43 +103,43 @@ class Pool:
             try:
                 yield raw
             finally:
-                self._take_back(raw)
+                self._give_back(raw)
         except psycopg.Error as error:
             raise self._translated(error) from None  # the driver's details can quote rows
         finally:
             places.release()
 
-    def close(self) -> None:
-        self._closed = True
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
-
-    def _begun(self, begin: str, wait: bool) -> Raw:
+    def _begun(self, begin: str, wait: bool) -> _Watched:
         """Beginning is also the test of a connection, and the only step that is safe to repeat."""
-        patience = min(self._settings.reconnect_seconds, self._settings.busy_seconds)
-        deadline = time.monotonic() + (patience if wait and self._has_connected else 0)
+        patience = min(self._settings.reconnect_seconds, self._settings.busy_seconds) if wait else 0
+        deadline, lost = time.monotonic() + patience, 0
         while True:
             try:
-                raw, is_new = self._idle.pop(), False
-            except IndexError:
-                raw, is_new = self._connect(deadline), True
+                raw = self._pool.getconn(_POOL_SECONDS)
+            except PoolTimeout:
+                self._await_server(deadline)
+                continue
+            raw.options, raw.patience = self._options, max(self._settings.reconnect_seconds, 1)
             try:
                 raw.execute(begin)
             except BaseException as error:
                 is_lost = raw.broken and isinstance(error, psycopg.Error)
-                self._take_back(raw)
-                if not is_lost or (is_new and time.monotonic() > deadline):
+                self._give_back(raw)
+                if not is_lost or (lost := lost + 1) > self._pool.max_size:  # a restart breaks all that it holds
                     raise
             else:
                 return raw
 
-    def _connect(self, deadline: float) -> Raw:
+    def _give_back(self, raw: _Watched) -> None:
+        with suppress(psycopg.Error):
+            raw.rollback()
+        self._pool.putconn(raw)
+
+    def _await_server(self, deadline: float) -> None:
+        """Connects without the pool, which reports a wrong password or host as a mere timeout."""
         while True:
             try:
-                raw = _Watched.connect(
-                    autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **self._options
-                )
+                psycopg.connect(**self._options).close()
             except psycopg.Error as error:
                 cause = _cause(error)
                 if _REFUSED.search(cause) or not isinstance(error, psycopg.OperationalError):
@@ -132,28 +150,7 @@ class Pool:
                     raise StoreUnavailable(f"Cannot reach {self.label}: {cause}. {remedy}") from None
                 time.sleep(0.1)
             else:
-                self._has_connected = True
-                raw.has_hung, raw.patience = self._has_hung, max(self._settings.reconnect_seconds, 1)
-                return raw
-
-    def _has_hung(self) -> bool:
-        """Whether a new connection goes unanswered too. A refusal is an answer."""
-        try:
-            psycopg.connect(**self._options).close()
-        except psycopg.Error as error:
-            return isinstance(error, errors.ConnectionTimeout)
-        return False
-
-    def _take_back(self, raw: Raw) -> None:
-        if raw.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-            with suppress(psycopg.Error):
-                raw.rollback()
-        if raw.info.transaction_status is TransactionStatus.IDLE:
-            self._idle.append(raw)
-        else:
-            raw.close()
-        if self._closed:
-            self.close()
+                return
 
     def _translated(self, error: psycopg.Error) -> StoreError:
         state = error.sqlstate or ""

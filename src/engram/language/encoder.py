@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engram.core.errors import MissingExtra, ModelError
+from engram.core.checks import storable
+from engram.core.errors import ModelError
 from engram.language.source import ModelFiles
-from engram.language.tokenizer import load_tokenizer
 from engram.language.words import STOP_WORDS
 
 Floats = NDArray[np.floating[Any]]
@@ -53,20 +53,21 @@ class Encoder:
         self._files = files
         self._threads = threads or os.cpu_count() or 1
         self._centre: Floats | None = None
+        # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
+        self._last_passage: tuple[list[int], list[Floats]] = ([], [])
         try:
-            self._load()
+            self._load_model()
+            self._load_tokenizer()
             if not files.is_default:
                 # Many models put all texts in one narrow cone, where signs would tell them apart badly.
                 self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
-        except MissingExtra as error:
-            raise ModelError(str(error)) from error
         except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
             raise ModelError(
                 f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
                 "Run `engram doctor --fix`, or if it is in a folder of your own, copy it there again."
             ) from error
 
-    def _load(self) -> None:
+    def _load_model(self) -> None:
         # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
@@ -79,13 +80,20 @@ class Encoder:
         self._session = onnxruntime.InferenceSession(self._files.onnx, options, providers=["CPUExecutionProvider"])
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
-        tokenizer = load_tokenizer(self._files.tokenizer)
-        self._pieces, self._opening, self._closing = tokenizer.pieces, tokenizer.opening, tokenizer.closing
-        self.is_multilingual = tokenizer.size > _MULTILINGUAL_VOCABULARY
+
+    def _load_tokenizer(self) -> None:
+        from tokenizers import Tokenizer
+
+        recipe = Tokenizer.from_file(str(self._files.tokenizer))
+        recipe.padding = recipe.truncation = None
+        self._tokenizer = recipe.compile()
+        self.is_multilingual = self._tokenizer.get_vocab_size() > _MULTILINGUAL_VOCABULARY
+        # The ids that the model expects before and after a text.
+        framed, bare = list(self._tokenizer.encode("a").ids), self._pieces("a")
+        start = framed.index(bare[0])
+        self._opening, self._closing = framed[:start], framed[start + len(bare) :]
         silent = [self._pieces(f" {word}") for word in (*STOP_WORDS, *_PUNCTUATION, "\U000e0f00\u2bd1")]
         self._silent = {*self._opening, *self._closing, *(pieces[0] for pieces in silent if len(pieces) == 1)}
-        # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
-        self._last_passage: tuple[list[int], list[Floats]] = ([], [])
 
     def knows(self, word: str) -> bool:
         """Whether the model's vocabulary has this very word, which makes it unlikely to be a typo."""
@@ -125,6 +133,10 @@ class Encoder:
         (states,) = known_states if ids == known else self._run([ids])
         units = _unit(states)
         return self._pooled(states), [units[span] for span in spans]
+
+    def _pieces(self, text: str) -> list[int]:
+        """The ids of the text alone. The name of a special token in it is text like any other."""
+        return list(self._tokenizer.encode(storable(text), add_special_tokens=False, encode_special_tokens=True).ids)
 
     def _passage_ids(self, text: str) -> list[int]:
         room = self._files.window - len(self._opening) - len(self._closing)

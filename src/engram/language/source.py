@@ -31,10 +31,10 @@ class ModelFiles:
 
 
 def find_model(settings: EncoderSettings) -> ModelFiles | None:
-    """The model if it is on this machine. It does not use the network."""
+    """The model if it is on this machine. The hub's client is not asked: importing it takes 0.4 s."""
     folder = Path(settings.model).expanduser()
     if not is_folder(settings):
-        repository = _cached(settings)
+        repository = _cache() / f"models--{settings.model.replace('/', '--')}"
         reference = repository / "refs" / _revision(settings)
         folder = repository / "snapshots" / (reference.read_text().strip() if reference.is_file() else reference.name)
     onnx = next((folder / name for name in _onnx_names(settings) if (folder / name).is_file()), None)
@@ -42,55 +42,83 @@ def find_model(settings: EncoderSettings) -> ModelFiles | None:
 
 
 def download_model(settings: EncoderSettings) -> ModelFiles:
-    if not is_folder(settings):
-        _download(settings)
+    if not is_folder(settings) and (
+        onnx := next((name for name in _onnx_names(settings) if _fetch(settings, name)), None)
+    ):
+        optional = () if settings.model == DEFAULT_MODEL else (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data")
+        for name in (*optional, _TOKENIZER):  # the tokenizer comes last: its presence marks a complete download
+            _fetch(settings, name)
     if files := find_model(settings):
         return files
     raise ModelError(f"{settings.model} has no {_TOKENIZER} or no ONNX file. Check encoder.model and encoder.file.")
 
 
 def damaged_files(settings: EncoderSettings) -> list[Path]:
-    """The cache names each file by its checksum. A model in a folder of its own has none to check."""
-    from engram.language.hub import has_checksum
-
+    """A model in a folder of its own has no checksums to go by."""
     files = None if is_folder(settings) else find_model(settings)
-    blobs = {path: path.resolve() for path in (files.onnx, files.tokenizer)} if files else {}
-    return [path for path, blob in blobs.items() if blob.parent.name == "blobs" and not has_checksum(blob, blob.name)]
+    return [path for path in (files.onnx, files.tokenizer) if _is_damaged(path)] if files else []
 
 
 def is_folder(settings: EncoderSettings) -> bool:
     return settings.model.startswith((".", "~")) or Path(settings.model).is_absolute()
 
 
-def _download(settings: EncoderSettings) -> None:
-    from engram.language import hub
+def _fetch(settings: EncoderSettings, name: str, *, with_token: bool = False) -> bool:
+    """Downloads one file into the cache, over any copy. False if the model has no such file."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read at import
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from huggingface_hub import errors, hf_hub_download
 
     try:
-        with hub.repository(settings.model, _revision(settings), _cached(settings), _hub_home()) as repository:
-            onnx = next(filter(repository.offer, _onnx_names(settings)), None)
-            if onnx is None:
-                return
-            optional = () if settings.model == DEFAULT_MODEL else (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data")
-            # The tokenizer comes last: its presence marks a complete download.
-            for name in (*optional, onnx, _TOKENIZER):
-                if offer := repository.offer(name):
-                    repository.fetch(name, offer)
-    except hub.HubError as error:
-        raise ModelError(
-            f"Cannot download the model {settings.model} ({error}). "
-            "Run `engram index` when you are online, or check encoder.model in the settings."
-        ) from error
+        # Unless it is forced, the client keeps a damaged copy, and tries for 23 s on a machine that is offline.
+        path = hf_hub_download(
+            settings.model,
+            name,
+            revision=_revision(settings),
+            cache_dir=_cache(),
+            token=None if with_token else False,
+            force_download=True,
+        )
+    except errors.RemoteEntryNotFoundError:
+        return False
+    except Exception as error:  # the client lets through those of httpx2, Xet and the file system
+        cause = error.__cause__ if type(error) is ValueError and error.__cause__ else error
+        if isinstance(cause, errors.OfflineModeIsEnabled):
+            raise _no_download(settings, "HF_HUB_OFFLINE is set") from error
+        if not isinstance(cause, errors.HfHubHTTPError):  # a message could quote the proxy's password
+            raise _no_download(settings, getattr(cause, "strerror", None) or type(cause).__name__) from error
+        if (status := cause.response.status_code) not in (401, 403):
+            raise _no_download(settings, f"the hub answered {status}") from error
+        if with_token:
+            raise _no_download(settings, "there is no such model, or it needs a token in HF_TOKEN") from error
+        return _fetch(settings, name, with_token=True)  # the hub learns who asks only if it insists
+    if _is_damaged(Path(path)):
+        Path(path).resolve().unlink()
+        raise _no_download(settings, "a file arrived damaged")
+    return True
 
 
-def _hub_home() -> Path:
+def _no_download(settings: EncoderSettings, cause: str) -> ModelError:
+    return ModelError(
+        f"Cannot download the model {settings.model} ({cause}). "
+        "Run `engram index` when you are online, or check encoder.model in the settings."
+    )
+
+
+def _is_damaged(path: Path) -> bool:
+    """The cache links each file to a blob named by its checksum: SHA-256, or git's for a small file."""
+    if not path.is_symlink() or (blob := path.readlink()).parent.name != "blobs":
+        return False
+    as_in_git = hashlib.sha1(b"blob %d\0" % path.stat().st_size, usedforsecurity=False)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, lambda: as_in_git if len(blob.name) == 40 else hashlib.sha256())
+    return digest.hexdigest() != blob.name
+
+
+def _cache() -> Path:
     home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    return Path(os.path.expandvars(home)).expanduser()
-
-
-def _cached(settings: EncoderSettings) -> Path:
-    """The model's folder in the cache, with every revision of it."""
-    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or _hub_home() / "hub"
-    return Path(os.path.expandvars(cache)).expanduser() / f"models--{settings.model.replace('/', '--')}"
+    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
+    return Path(os.path.expandvars(cache)).expanduser()
 
 
 def _revision(settings: EncoderSettings) -> str:

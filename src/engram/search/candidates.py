@@ -12,7 +12,6 @@ from engram.db import memories, passages
 from engram.db.database import Connection, Corpus
 from engram.db.view import View
 from engram.language.encoder import Encoder, Floats
-from engram.language.likeness import Texts
 from engram.language.words import fold, spellings, tokens
 from engram.runtime import Context
 from engram.search import index
@@ -52,10 +51,11 @@ def _is_doubtful(word: Word, encoder: Encoder | None) -> bool:
 
 def _nearest_spelling(db: Connection, memory_id: str, typed: str) -> str:
     """What the encoder should read in place of the typed word."""
+    from rapidfuzz import fuzz
+
     (memory,) = memories.select(db, memories.with_ids([memory_id]))
     words = spellings(tokens(f"{memory.title} {memory.why or ''} {memory.trigger or ''} {memory.text[:_CHARS_READ]}"))
-    ordered = sorted(words)
-    return ordered[Texts(ordered).likeness(fold(typed)).argmax()] if ordered else typed
+    return max(sorted(words), key=lambda word: fuzz.ratio(fold(typed), word), default=typed)
 
 
 # The one search path. It proposes passages and measures them; memories and the log weigh the measures.

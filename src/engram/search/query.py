@@ -15,7 +15,6 @@ from engram.db import passages
 from engram.db.database import Connection, Corpus
 from engram.language.dates import Period, find_period
 from engram.language.encoder import Encoder, Floats
-from engram.language.likeness import within_slips
 from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, stem, tokens
 from engram.search.catalog import Catalog, Positions, Shelf
 
@@ -163,13 +162,16 @@ class Speller:
             word.weak = word.reading in WEAK_WORDS
 
     def _corrections(self, typed: str) -> list[str]:
-        """The stored words that are fewest slips away."""
+        """The stored words that are fewest slips away. A slip adds, drops or changes a letter, or swaps two."""
         if len(typed) < 4:
             return []
+        from rapidfuzz import distance, process
+
         slips = 1 if len(typed) < 8 else 2
         stored = self._catalog.words(self._db, range(len(typed) - slips, len(typed) + slips + 1))
-        near = within_slips(typed, [*chain(*stored, STOP_WORDS)], slips)
-        return sorted({each for distance, each in near if distance == near[0][0]})[:_MOST_VARIANTS]
+        words = [*chain(*stored, STOP_WORDS)]
+        near = process.extract(typed, words, scorer=distance.OSA.distance, score_cutoff=slips, limit=None)
+        return sorted({word for word, away, _ in near if away == near[0][1]})[:_MOST_VARIANTS]
 
 
 def rarity(holders: float, total: int) -> float:

@@ -3,12 +3,23 @@
 import inspect
 import json
 from dataclasses import MISSING, fields, is_dataclass
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SkipValidation,
+    Strict,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from pydantic.json_schema import JsonSchemaMode
+from pydantic_core import ErrorDetails
 
 from engram import __version__
 from engram.core import wire
@@ -20,13 +31,15 @@ from engram.runtime import Operation
 
 # For arguments that have no default of their own, and cannot be null.
 _USUAL = {"embed": True, "limit": 20, "by": "turn", "budget": 2000, "audience": "private", "most": 1024}
-_SHAPES: dict[Any, str] = {
-    str: "a string",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list",
-    dict: "an object",
+_SHAPES = {
+    "string_type": "a string",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "tuple_type": "a list",
+    "dict_type": "an object",
+    "model_type": "an object",
 }
 
 
@@ -44,21 +57,25 @@ def parameters_of(operation: Operation) -> dict[str, tuple[Any, Any]]:
     return found
 
 
+@cache
+def request_model(operation: Operation) -> type[BaseModel]:
+    """Checks a request, and describes it in the OpenAPI document."""
+    name = f"{operation.__name__.title().replace('_', '')}Request"
+    arguments: dict[str, Any] = {
+        name: (_checked(hint), default) for name, (hint, default) in parameters_of(operation).items()
+    }
+    return create_model(name, __config__=ConfigDict(extra="forbid", validate_default=True), **arguments)
+
+
 def arguments_from(body: bytes, operation: Operation) -> dict[str, Any]:
     try:
-        given = _shaped(json.loads(body.strip() or b"{}"), dict, "request")
-    except InvalidInput:
-        raise
+        return dict(request_model(operation).model_validate(json.loads(body.strip() or b"{}")))
+    except ValidationError as error:
+        # A misspelt argument is unknown and missing at once, and the first says more.
+        fault = min(error.errors(), key=lambda each: (each["type"] != "extra_forbidden", each["type"] != "missing"))
+        raise InvalidInput(_in_words(fault, operation)) from None
     except (ValueError, RecursionError):
         raise InvalidInput("The request is not JSON. Send the arguments as one JSON object.") from None
-    known = parameters_of(operation)
-    if unknown := [name for name in given if name not in known]:
-        raise InvalidInput(
-            f"Unknown argument {unknown[0]!r}. Use {'any of: ' + ', '.join(known) if known else 'none'}."
-        )
-    if absent := [name for name, (_, default) in known.items() if default is ... and name not in given]:
-        raise InvalidInput(f"The argument {absent[0]!r} is missing. Add it.")
-    return {name: _built(given.get(name, default), hint, name) for name, (hint, default) in known.items()}
 
 
 def _usual(name: str, hint: Any, position: int) -> Any:
@@ -71,33 +88,30 @@ def _usual(name: str, hint: Any, position: int) -> Any:
     return _USUAL.get(name, ...)
 
 
-def _built(value: Any, hint: Any, name: str) -> Any:
+def _checked(hint: Any) -> Any:
+    """Nothing is coerced. The fields of a record are left to the operation, so that every way in is told the same."""
     origin, inner = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        choices = [each for each in inner if each is not NoneType]
-        if value is None and NoneType in inner:
-            return None
-        return _built(value, choices[0], name) if len(choices) == 1 else value
-    if origin is tuple and inner[-1] is not Ellipsis:
-        if len(_shaped(value, list, name)) != len(inner):
-            raise InvalidInput(f"Each of the {name} has {len(inner)} parts. See /openapi.json.")
-        return tuple(_built(each, its, name) for each, its in zip(value, inner, strict=True))
-    if origin in (list, tuple, frozenset):
-        return origin(_built(each, inner[0], name) for each in _shaped(value, list, name))
     if isinstance(hint, type) and is_dataclass(hint):
-        return from_mapping(hint, value)
-    if (origin or hint) in _SHAPES:
-        return _shaped(value, origin or hint, name)
-    try:
-        return wire.from_json(value, hint)
-    except (ValueError, TypeError):
-        raise InvalidInput(f"Cannot read the {name}. See /openapi.json for its form.") from None
+        return Annotated[hint, PlainValidator(partial(from_mapping, hint), json_schema_input_type=hint)]
+    if origin in (Union, UnionType):
+        return _checked(inner[0]) | None if inner[1:] == (NoneType,) else Annotated[hint, SkipValidation]
+    if origin in (list, tuple):
+        return Annotated[origin[tuple(map(_checked, inner))], Field(fail_fast=True)]
+    return Annotated[hint, Strict()] if hint in (str, int, float, bool) else hint
 
 
-def _shaped(value: Any, shape: type, name: str) -> Any:
-    if type(value) is not shape and (type(value), shape) != (int, float):
-        raise InvalidInput(f"The {name} must be {_SHAPES[shape]}, not {type(value).__name__}. Pass {_SHAPES[shape]}.")
-    return value
+def _in_words(fault: ErrorDetails, operation: Operation) -> str:
+    name, *inside = fault["loc"] or ["request"]
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    if fault["type"] == "extra_forbidden":
+        known = ", ".join(parameters_of(operation))
+        return f"Unknown argument {name!r}. Use {f'any of: {known}' if known else 'none'}."
+    if fault["type"] == "missing" and not inside:
+        return f"The argument {name!r} is missing. Add it."
+    if shape := _SHAPES.get(fault["type"]):
+        return f"The {name} must be {shape}, not {type(fault['input']).__name__}. Pass {shape}."
+    return f"Cannot read the {name}. See /openapi.json for its form."
 
 
 # The OpenAPI document, made from the operations' annotations.
@@ -117,7 +131,7 @@ _ERROR = {
 def document() -> dict[str, Any]:
     adapters: list[tuple[tuple[str, str], JsonSchemaMode, TypeAdapter[Any]]] = []
     for name, operation in OPERATIONS.items():
-        adapters.append(((name, "request"), _MODE, TypeAdapter(_request_model(operation))))
+        adapters.append(((name, "request"), _MODE, TypeAdapter(request_model(operation))))
         adapters.append(((name, "result"), _MODE, TypeAdapter(wire.hints_of(operation)["return"])))
     schemas, shared = TypeAdapter.json_schemas(adapters, ref_template="#/components/schemas/{model}")
     paths = {
@@ -138,12 +152,6 @@ def document() -> dict[str, Any]:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
-
-
-def _request_model(operation: Operation) -> Any:
-    name = f"{operation.__name__.title().replace('_', '')}Request"
-    arguments: dict[str, Any] = parameters_of(operation)
-    return create_model(name, __config__=ConfigDict(extra="forbid"), **arguments)
 
 
 def _described(operation: Operation, request: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:

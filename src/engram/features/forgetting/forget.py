@@ -13,7 +13,6 @@ from engram.db.database import Connection, chunks, new_id
 from engram.db.view import GLOBAL, View, Where, next_revision
 from engram.features.forgetting.copies import purge_small_backups
 from engram.features.forgetting.erasure import erase
-from engram.language.likeness import likeness
 from engram.language.secrets import redact
 from engram.language.shape import canonical, clip, one_line
 from engram.language.words import content_terms, index_terms, tokens
@@ -103,12 +102,14 @@ def _proposed_copies(db: Connection, doomed: list[Memory]) -> list[Memory]:
 
 
 def _refuse_near_matches(ctx: Context, what: str) -> None:
+    from rapidfuzz import fuzz
+
     terms = content_terms(what)
     near = [
         hit
         for hit in search(ctx, what, Filters(), 5)
         if len(terms & index_terms(tokens(hit.excerpt))) > ctx.settings.write.near_match * len(terms)
-        or likeness(canonical(what)[:_COMPARED_CHARS], canonical(hit.text)[:_COMPARED_CHARS]) >= _NEAR_ENOUGH_SPELLING
+        or fuzz.ratio(canonical(what)[:_COMPARED_CHARS], canonical(hit.text)[:_COMPARED_CHARS]) >= _NEAR_ENOUGH_SPELLING
     ]
     if near:
         named = "; ".join(f"{hit.id} ({clip(one_line(hit.text), 100)})" for hit in near)

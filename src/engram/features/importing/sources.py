@@ -18,7 +18,6 @@ from engram.db.database import Connection
 from engram.db.imported import starting_with, was_updated
 from engram.db.view import View, Where, next_revision
 from engram.language.judge.coverage import differ_in_case
-from engram.language.likeness import Texts
 from engram.memories.drafts import Candidate
 from engram.memories.neighbours import IN_USE
 from engram.memories.versions import Versions
@@ -128,15 +127,19 @@ class Earlier:
 
     def predecessors(self, new: list[Candidate]) -> dict[str, Memory]:
         """By a new claim's id, the memory that it is an edit of, which someone may have corrected since."""
+        from rapidfuzz import fuzz, process
+
         said = {words for each in new for words in self._all_words(each.memory)}
         gone = [each for each in self._all if self._is_replaceable(each) and _words(each) not in said]
         own = {each.id for each in self._all} - self._still_said
         gone = [each for each in gone if all(other.id in own for other in self._said_elsewhere(each))]
         gone += [each for each in self._all if _words(each) not in said and self.correction_of(each)]
         fresh = [each.memory for each in new if not (each.replaces or self.reworked(each)) and "key" not in each.stated]
-        texts, scored = Texts([each.text[:_COMPARED_CHARS] for each in fresh]), []
+        texts, scored = [each.text[:_COMPARED_CHARS] for each in fresh], []
         for old in gone:
-            for number, score in texts.likest(old.text[:_COMPARED_CHARS], _LIKEST):
+            for _, score, number in process.extract(
+                old.text[:_COMPARED_CHARS], texts, scorer=fuzz.ratio, limit=_LIKEST
+            ):
                 least = _ALIKE_IN_PLACE if _is_in_place_of(fresh[number], old) else _ALIKE
                 if score >= least and fresh[number].namespace == old.namespace:
                     scored.append((score - least, fresh[number].id, old))
