@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +10,10 @@ from benchmarks import locomo, longmemeval
 from benchmarks.common import Question, add_shared_options
 from benchmarks.stores import scratch_home
 from engram import Engram
-from engram.core.tuning import LogSettings
+from engram.search.log import WEIGHTS
 
-SIGNALS = [each.name for each in fields(LogSettings) if each.name not in ("shortlist", "min_relevance", "speaker_word")]
-CURRENT = np.array([getattr(LogSettings(), name) for name in SIGNALS])
+SIGNALS = list(WEIGHTS)
+CURRENT = np.array(list(WEIGHTS.values()))
 FOLDS = 5
 SHARPNESS = 20
 """Turns scores into odds. It sets only the scale of the weights."""
@@ -91,7 +91,7 @@ def main() -> None:
         every += cases(longmemeval.stores(options.longmemeval, keep), "session")
     report("Current weights", every, [CURRENT] * FOLDS)
     report("Cross-validated", every, [fit([case for case in every if case.fold != fold]) for fold in range(FOLDS)])
-    print("[log]", *(f"{name} = {weight:.3f}" for name, weight in zip(SIGNALS, fit(every), strict=True)), sep="\n")
+    print("WEIGHTS =", {name: round(float(weight), 3) for name, weight in zip(SIGNALS, fit(every), strict=True)})
 
 
 if __name__ == "__main__":

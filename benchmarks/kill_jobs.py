@@ -20,6 +20,7 @@ from engram.db.opening import open_database
 from engram.db.schema import FORMAT_VERSION
 
 _BATCH = 5
+LEASE_SECONDS = 2  # in place of the real minute, so that a killed worker's job is soon free
 
 
 def claim(*name):

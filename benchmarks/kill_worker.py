@@ -15,10 +15,11 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
-from benchmarks.kill_jobs import JOBS, Stores, claim
+from benchmarks.kill_jobs import JOBS, LEASE_SECONDS, Stores, claim
 from engram import Engram
 from engram.db.postgres import PostgresDatabase
 from engram.db.sqlite import SqliteDatabase
+from engram.features.jobs import job as jobs_job
 
 
 class Worker(socketserver.StreamRequestHandler):
@@ -96,6 +97,7 @@ def warm_up():
 
 def main(address):
     logging.getLogger("engram").setLevel(logging.ERROR)
+    jobs_job.LEASE_SECONDS = LEASE_SECONDS
     warm_up()
     with Forker(address, Worker) as forker:
         print("listening", flush=True)

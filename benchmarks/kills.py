@@ -21,15 +21,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import cycle, islice
 from pathlib import Path
+from unittest import mock
 
-from benchmarks.kill_jobs import JOBS, Stores, set_up, unsound
+from benchmarks.kill_jobs import JOBS, LEASE_SECONDS, Stores, set_up, unsound
+from engram.features.jobs import job as jobs_job
 from scripts import test_servers
 from tests.next_release import next_release
 
 KINDS = list(dict.fromkeys(job.kind for job in JOBS.values()))
 _SETTINGS = """
 store.busy_seconds = 300
-jobs.lease_seconds = 2
 backup.every_days = 0
 backup.keep = 10_000  # the audit reads every backup that a restore kept
 """
@@ -170,7 +171,8 @@ def run(folder, server, kills, seed, size=100):
     home.mkdir(exist_ok=True)
     (home / "settings.toml").write_text(_SETTINGS, "utf-8")
     set_up(stores, size)
-    with _forker({}) as usual, _forker(next_release(folder)) as newer, ThreadPoolExecutor(len(JOBS)) as pool:
+    brief = mock.patch.object(jobs_job, "LEASE_SECONDS", LEASE_SECONDS)
+    with brief, _forker({}) as usual, _forker(next_release(folder)) as newer, ThreadPoolExecutor(len(JOBS)) as pool:
         slots = [Slot(name, stores, quotas[name], seed, newer if name == "upgrader" else usual) for name in JOBS]
         ended = threading.Event()
         list(pool.map(lambda slot: slot.run(slots, ended), slots))

@@ -12,7 +12,6 @@ from engram import EngramError
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.core.settings import HookSettings
-from engram.core.tuning import SearchSettings
 from engram.features.briefing.layout import plain
 from engram.features.exporting.archive import Archive
 from engram.features.importing.claims import read_date
@@ -89,7 +88,7 @@ def _capture(text: str) -> None:
     turns = [Turn(role=role, **said, **rest) for role in (Role.USER, Role.ASSISTANT, Role.TOOL)]
     reading.answer_in(replace(turns[0], text="B"), turns[1:2])
     wording.corrects(text)
-    points.extract(turns[:2], 300)
+    points.extract(turns[:2])
     for each in wording.sentences_in(text):
         _ = each.could_stand, each.is_declared_lasting, wording.requests_in(each.text), wording.permits(each.text)
 
@@ -107,7 +106,7 @@ def _names(text: str) -> None:
 def _sentences(text: str) -> None:
     words.index_terms(words.tokens(text))
     shape.passages(text, 800)
-    shape.make_key(shape.make_title(text, 80))
+    shape.make_key(shape.make_title(text))
     shape.canonical(text)
     classify(text)
     plain(text, 400)
@@ -147,7 +146,7 @@ _FRONT = (
     "---\n",
 )
 _PARSERS: dict[str, tuple[Read, list[Family]]] = {
-    "queries": (lambda text: query.parse(text, SearchSettings(), NOW.date()), _shapes("last ", "in may ", "--a ")),
+    "queries": (lambda text: query.parse(text, NOW.date()), _shapes("last ", "in may ", "--a ")),
     "words and sentences": (_sentences, _shapes("aA", "a/", "e.g. ", "\u0301", "a\u0301\u0316", "```\n", "- ", "# ")),
     "dates in queries": (
         lambda text: (dates.find_period(text, NOW.date()), dates.mentions_time(text)),

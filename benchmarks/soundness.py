@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 
 from engram.core.kinds import Kind
 from engram.core.settings import StoreSettings
-from engram.core.tuning import SearchSettings
 from engram.db import memories, turns
 from engram.db.database import Corpus
 from engram.db.opening import open_database
@@ -97,7 +96,7 @@ def _misindexed(db, corpus, items):
         indexed[item].append((start, stop, set(terms.pop(passage, "").split())))
     vocabulary, wrong = set(db.rows(f"SELECT namespace, word FROM {corpus}_words")), []
     for number, item in items.items():
-        parts = passages_of(document_of(item), SearchSettings().passage_chars)
+        parts = passages_of(document_of(item))
         is_spelt = {(item.namespace, word) for part in parts for word in part.words} <= vocabulary
         if indexed[number] != [(part.start, part.stop, part.terms) for part in parts] or not is_spelt:
             wrong.append(item.id)

@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from engram import Engram
+from engram.search.index import PASSAGE_CHARS
 
 Overrides = Mapping[str, object]
 """Settings by `table.name`."""
@@ -99,12 +100,5 @@ def _scratch_database(url: str) -> Iterator[str]:
 
 def _indexing() -> list[object]:
     with tempfile.TemporaryDirectory() as folder, Engram(store=Path(folder, "engram.db"), project=None) as memory:
-        encoder, search = memory.settings.encoder, memory.settings.search
-    return [
-        encoder.model,
-        encoder.revision,
-        encoder.file,
-        encoder.pooling,
-        encoder.passage_prefix,
-        search.passage_chars,
-    ]
+        encoder = memory.settings.encoder
+    return [encoder.model, encoder.revision, encoder.file, encoder.pooling, encoder.passage_prefix, PASSAGE_CHARS]

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from engram.core.settings import EncoderSettings
-from engram.core.tuning import JudgeSettings
 from engram.language.judge.contrast import Contrast
 from engram.language.judge.coverage import is_announced
 from engram.language.judge.model import WEIGHTS_FILE, Evidence, Meanings, Network, Odds, Sight, gather, meanings_by
@@ -139,7 +138,7 @@ def cross_validate(known: list[Example], sight: Sight, show_errors: bool) -> Non
     counts = {each.relation: Counter() for each in known}
     for each, odds in zip(known, held_out_odds(known, sight), strict=True):
         cosine = each.evidence[sight].features.get("similarity")
-        verdict = relate(each.pair, odds, sight, cosine, JudgeSettings())
+        verdict = relate(each.pair, odds, sight, cosine)
         found = "unrelated" if is_ruled_out(each.pair, cosine) else verdict.relation
         counts[each.relation][found] += 1
         if show_errors and found not in EXPECTED.get(each.relation, {"unrelated", "follows"}):

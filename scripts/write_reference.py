@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from engram.cli.app import app
-from engram.core import tuning
 from engram.core.settings import Settings
 from engram.core.settings_file import as_literal
 
@@ -58,7 +57,6 @@ change run `engram stop` and restart any server.
 | `ENGRAM_RESIDENT` | `0` does without the resident process |
 | `ENGRAM_MEILISEARCH_KEY` | The key for Meilisearch |
 """
-TUNING = "## Tuning\n\nWeights and thresholds. The figures in these docs hold for the defaults.\n"
 
 
 def contexts(command: click.Command = app, parent: click.Context | None = None) -> Iterator[click.Context]:
@@ -75,7 +73,7 @@ def commands_page() -> str:
 
 
 def section(name: str, table: object) -> str:
-    rows = [f"### `[{name}]`\n", "| Name | Default | Meaning |", "|---|---|---|"]
+    rows = [f"## `[{name}]`\n", "| Name | Default | Meaning |", "|---|---|---|"]
     for each in fields(table):
         choices = ", ".join(f"`{choice}`" for choice in each.metadata.get("choices", ()) if choice)
         meaning = each.metadata["meaning"] + (f" One of {choices}." if choices else "")
@@ -84,10 +82,7 @@ def section(name: str, table: object) -> str:
 
 
 def settings_page() -> str:
-    usual, tuned = [], []
-    for name, table in vars(Settings()).items():
-        (tuned if type(table).__module__ == tuning.__name__ else usual).append(section(name, table))
-    return "\n".join([SETTINGS, "## For everyday use\n", *usual, TUNING, *tuned])
+    return "\n".join([SETTINGS, *(section(name, table) for name, table in vars(Settings()).items())])
 
 
 PAGES = {"commands.md": commands_page, "settings.md": settings_page}

@@ -10,7 +10,6 @@ import transcript_files
 from engram import InvalidInput
 from engram.core.checks import storable
 from engram.core.settings import HookSettings
-from engram.core.tuning import SearchSettings
 from engram.features.importing.claims import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
@@ -113,7 +112,7 @@ def redaction(text):
 
 @target(*QUERIES, *PROSE)
 def queries(text):
-    query = parse(text, SearchSettings(), NOW.date())
+    query = parse(text, NOW.date())
     assert len({word.token.term for word in query.words}) == len(query.words)
     if query.period:
         assert 0 <= query.period.span[0] < query.period.span[1] <= len(query.text)
@@ -178,7 +177,7 @@ def statements(text):
     assert all(each.text.strip() for each in sentences_in(text))
     assert all(each.name for each in (*anchors_in(text), *mentions(text, about_person=True)))
     if text.strip():
-        assert len(shape.make_title(text, 40)) <= 40
+        assert len(shape.make_title(text)) <= 80
         assert judge(Statement(text), Statement(text), None).relation is Relation.SAME
         for other in (text[: len(text) // 2] + "a", PROSE[0]):
             assert judge(Statement(other), Statement(text), 0.9).reason

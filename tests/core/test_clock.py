@@ -8,6 +8,7 @@ from checks import texts
 from mock_llm import MockLlm
 
 from engram import backups
+from engram.llm import meter
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 LEAPS = [100, 20 * 365, -20 * 365]
@@ -118,9 +119,10 @@ def test_backups_from_the_future_do_not_push_out_later_ones(store_file, open_mem
 
 
 @pytest.mark.one_database
-def test_an_llms_pause_does_not_last_until_the_wrong_date(open_memory, write_settings, clock):
+def test_an_llms_pause_does_not_last_until_the_wrong_date(open_memory, write_settings, clock, monkeypatch):
+    monkeypatch.setattr(meter, "_RETRIES", 0)
     with closing(MockLlm()) as llm:
-        write_settings(f'{KEYWORDS_ONLY}[llm]\nprovider = "openai"\nmodel = "m"\nurl = "{llm.url}"\nretries = 0')
+        write_settings(f'{KEYWORDS_ONLY}[llm]\nprovider = "openai"\nmodel = "m"\nurl = "{llm.url}"')
         memory = open_memory()
         for days in (365, -365):
             clock.advance(days=days)

@@ -11,10 +11,15 @@ pytestmark = pytest.mark.one_database
 NOTE = "The nightly export writes one file for each customer to the archive bucket"
 
 
-def test_a_threshold_in_the_file_takes_effect(open_memory, write_settings):
-    write_settings("[write]\ntitle_chars = 30\nimportance = 1")
-    saved = open_memory().remember(NOTE, kind="fact").memory
-    assert (len(saved.title) <= 30, saved.importance) == (True, 1)
+def test_unknown_settings_are_all_named_at_once(open_memory, write_settings):
+    write_settings("colour = 1\n[hooks]\nvolume = 3\nreminders = 1\n[weights]\nlate = 0.5")
+    with refused("Delete their lines.*: colour, hooks.volume, weights.late", SettingsError):
+        open_memory()
+
+
+def test_a_table_that_sets_nothing_is_no_fault(open_memory, write_settings):
+    write_settings("[weights]\n# late = 0.5\n[hooks]\nreminders = 1")
+    assert open_memory().settings.hooks.reminders == 1
 
 
 def test_the_time_zone_can_be_set(open_memory, write_settings):
@@ -25,19 +30,19 @@ def test_the_time_zone_can_be_set(open_memory, write_settings):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_read(open_memory, write_settings, encoding):
-    write_settings("").write_bytes("[write]\r\nimportance = 0.1\r\n".encode(encoding))
-    assert open_memory().remember(NOTE, kind="fact").memory.importance == 0.1
+    write_settings("").write_bytes("[backup]\r\nkeep = 9\r\n".encode(encoding))
+    assert open_memory().settings.backup.keep == 9
 
 
 @pytest.mark.parametrize(
     ("toml", "cause"),
     [
         ("[write", "line 1|end of document"),
-        ("[writ]", "writ.*write"),
+        ("[bakup]\nkeep = 9", "bakup.keep.*backup.keep"),
         ("write = 3", "table"),
-        ("[write]\ntitel_chars = 30", "write.titel_chars.*title_chars"),
-        ('[write]\ntitle_chars = "30"', "whole number"),
-        ("[write]\nimportance = 1.5", "0 to 1"),
+        ("[hooks]\nnever_logs = []", "hooks.never_logs.*hooks.never_log"),
+        ('[backup]\nkeep = "9"', "whole number"),
+        ("[hooks]\nreminders = 9", "0 to 8"),
         ("[store]\nbusy_seconds = nan", "busy_seconds"),
         ('[encoder]\npooling = "max"', "mean"),
     ],
@@ -71,7 +76,7 @@ def test_the_store_is_the_argument_else_the_variable_else_the_setting_else_the_d
 def test_without_engram_home_the_platforms_folders_are_used(monkeypatch, home):
     monkeypatch.delenv("ENGRAM_HOME")
     (home / ".config/engram").mkdir(parents=True)
-    (home / ".config/engram/settings.toml").write_text("[write]\nimportance = 0.1")
+    (home / ".config/engram/settings.toml").write_text("[backup]\nkeep = 9")
     with Engram() as memory:
-        assert memory.remember(NOTE, kind="fact").memory.importance == 0.1
+        assert memory.settings.backup.keep == 9
     assert (home / ".local/share/engram/engram.db").exists()

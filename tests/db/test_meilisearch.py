@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from engram import EngramError, NotAllowed, NotFound, SettingsError
+from engram.db import meilisearch
 from scripts import test_servers, test_tools
 
 pytestmark = pytest.mark.holds_store
@@ -28,9 +29,10 @@ def server():
 
 
 @pytest.fixture
-def configure(write_settings):
+def configure(write_settings, monkeypatch):
     def configure(url, patience=60):
-        waits = f"search_seconds = {patience}\nwait_seconds = {patience}\nrequest_seconds = 600"
+        monkeypatch.setattr(meilisearch, "_CATCH_UP_SECONDS", patience)
+        waits = f"search_seconds = {patience}\nrequest_seconds = 600"
         write_settings(f'[encoder]\nmodel = "none"\n[meilisearch]\nurl = "{url}"\n{waits}')
 
     return configure

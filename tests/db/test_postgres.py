@@ -16,6 +16,7 @@ from engram.core.settings import StoreSettings
 from engram.db import passages
 from engram.db.database import ALL_SHARED, WHOLE_STORE, Corpus
 from engram.db.opening import open_database
+from engram.search import candidates
 
 IMPATIENT = "[store]\nbusy_seconds = 0.2"
 
@@ -250,8 +251,9 @@ def test_the_index_finds_the_few_rows_of_a_namespace_and_model_among_many(databa
             assert set(truth[:3]) <= set(found) <= set(truth)
 
 
-def test_recall_by_meaning_survives_any_filter_with_the_index_on(model, open_memory, write_settings):
-    write_settings("[search]\nexact_up_to = 0\nnearest = 10")
+def test_recall_by_meaning_survives_any_filter_with_the_index_on(model, open_memory, write_settings, monkeypatch):
+    write_settings("[search]\nexact_up_to = 0")
+    monkeypatch.setattr(candidates, "_NEAREST", 10)
     memory = open_memory()
     crowd = [{"text": f"Automobile number {n} needs repairing", "kind": "task"} for n in range(90)]
     others = [{"text": f"Invoice {n} was paid by transfer", "kind": "fact"} for n in range(30)]

@@ -8,7 +8,9 @@ from contextlib import closing
 import pytest
 from setup.test_setup import put, run
 
+from engram import Engram
 from engram.hooks.events import HOOKS
+from engram.search.index import CATCH_UP
 
 
 @pytest.fixture(autouse=True)
@@ -107,8 +109,9 @@ def test_bad_settings_and_a_missing_model(write_settings):
 
 
 def test_passages_that_wait_for_the_model(model, write_settings):
-    run("remember", "Staging is on port 5433")
-    write_settings("[encoder]\ncatch_up = 0")
+    with Engram(project=None) as memory:
+        memory.remember_many({"text": f"Rack {number} holds the switches"} for number in range(2 * CATCH_UP))
+    write_settings("")
     assert "engram index" in troubles()["model"]
     run("doctor", "--fix")
     assert troubles() == {}

@@ -8,6 +8,7 @@ from checks import files_holding
 
 from engram import Engram, InvalidInput, NotAllowed, StoreError, backup, backups, restore
 from engram.db.snapshots import scratch_file
+from engram.features.forgetting import copies
 
 pytestmark = pytest.mark.holds_store
 ADDRESS = "My home address is 14 Zeppelin Row"
@@ -84,8 +85,11 @@ def test_words_forgotten_in_one_project_are_restored_in_another(open_memory, sto
 
 
 @pytest.mark.parametrize("at_once", [40, 0])
-def test_forgetting_reaches_the_bytes_of_the_rotating_backups(store_file, open_memory, write_settings, at_once):
-    write_settings(f'[encoder]\nmodel = "none"\n[backup]\nerase_at_once_mb = {at_once}')
+def test_forgetting_reaches_the_bytes_of_the_rotating_backups(
+    store_file, open_memory, write_settings, monkeypatch, at_once
+):
+    write_settings('[encoder]\nmodel = "none"')
+    monkeypatch.setattr(copies, "_ERASE_AT_ONCE_MB", at_once)
     memory = open_memory()
     memory.remember_many([{"text": ADDRESS}, {"text": KILN}])
     memory.curate()

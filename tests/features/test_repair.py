@@ -13,6 +13,7 @@ from damaging import ADDRESS, PAGE, contents, doctor, fill, note, overwrite, pag
 from isolation import IS_FULL
 
 from engram import Engram, StoreError, backup, backups, restore
+from engram.features.forgetting import copies
 from engram.language.shape import canonical
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
@@ -149,8 +150,11 @@ def test_garbled_text_comes_from_the_backup_or_is_named(file):
 
 @pytest.mark.parametrize("wiped", [(), ("fingerprints",), ("fingerprint_keys", "meta")])
 @pytest.mark.parametrize("mend", ["fix", "restore"])
-def test_what_was_forgotten_stays_so_though_the_backup_still_holds_it(store_file, write_settings, wiped, mend):
-    write_settings(f"{KEYWORDS_ONLY}[backup]\nerase_at_once_mb = 0")
+def test_what_was_forgotten_stays_so_though_the_backup_still_holds_it(
+    store_file, write_settings, monkeypatch, wiped, mend
+):
+    write_settings(KEYWORDS_ONLY)
+    monkeypatch.setattr(copies, "_ERASE_AT_ONCE_MB", 0)
     with Engram(project=None) as memory:
         memory.remember(ADDRESS, key="address")
         memory.remember("The kiln fires on Thursdays")

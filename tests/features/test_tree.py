@@ -8,13 +8,13 @@ import pytest
 from mock_llm import MockLlm
 
 from engram import InvalidInput, NotAllowed, NotFound, Origin
+from engram.features.tree import shape
 
 SUBJECTS = {
     "kiln": ["Kiln firing needs a slow {}", "cooling ramp", "candling hour", "vent check", "shelf wash", "cone pack"],
     "invoice": ["Invoice payments require a {}", "tax number", "due date", "bank code", "signed order", "receipt"],
     "postgres": ["Postgres replicas depend on {}", "wal shipping", "vacuum", "pooling", "failover", "checkpoints"],
 }
-SMALL = "[tree]\nlargest = 12\n"
 
 
 def drafts(subject, **more):
@@ -39,8 +39,13 @@ def path_of(memory, key):
 
 
 @pytest.fixture
-def unsorted(write_settings, open_memory):
-    write_settings(f'{SMALL}[encoder]\nmodel = "none"\n')
+def small_branches(monkeypatch):
+    monkeypatch.setattr(shape, "_LARGEST", 12)
+
+
+@pytest.fixture
+def unsorted(small_branches, write_settings, open_memory):
+    write_settings('[encoder]\nmodel = "none"\n')
     memory = open_memory(project="studio")
     memory.remember_many([each for subject in SUBJECTS for each in drafts(subject)], reconcile=False)
     return memory
@@ -61,8 +66,7 @@ def test_memories_show_before_they_are_sorted_and_then_hang_in_named_branches(un
     assert {each.key for each in unsorted.tree("kiln FIRING").memories} == {f"kiln-{n}" for n in range(5)}
 
 
-def test_stored_vectors_sort_by_meaning(model, write_settings, open_memory):
-    write_settings(SMALL)
+def test_stored_vectors_sort_by_meaning(model, small_branches, open_memory):
     memory = open_memory()
     memory.remember_many([each for subject in SUBJECTS for each in drafts(subject)], reconcile=False)
     sort(memory)
@@ -211,12 +215,12 @@ def test_the_commands_place_and_zoom(write_settings, open_memory, engram):
 
 
 @pytest.mark.one_database
-def test_an_llm_words_the_summaries_and_forgetting_clears_them(unsorted, write_settings, open_memory):
+def test_an_llm_words_the_summaries_and_forgetting_clears_them(small_branches, unsorted, write_settings, open_memory):
     sentence = "Kiln firing needs a slow cooling ramp and a vent check"
     with closing(MockLlm()) as llm:
         llm.answers["summary"] = {"summary": sentence}
         provider = f'[llm]\nprovider = "openai"\nmodel = "m"\nurl = "{llm.url}"\n'
-        write_settings(f'{SMALL}[encoder]\nmodel = "none"\n{provider}')
+        write_settings(f'[encoder]\nmodel = "none"\n{provider}')
         sort(open_memory(project="studio"))
 
     assert unsorted.tree("Kiln firing").summary == sentence
@@ -231,8 +235,8 @@ def test_an_import_does_not_choose_the_branch_at_hand(grown):
     assert "## At hand: Postgres" in grown.boot().text
 
 
-def test_an_aside_in_a_heading_names_no_branch(write_settings, open_memory):
-    write_settings(f'{SMALL}[encoder]\nmodel = "none"\n')
+def test_an_aside_in_a_heading_names_no_branch(small_branches, write_settings, open_memory):
+    write_settings('[encoder]\nmodel = "none"\n')
     memory = open_memory()
     notes = [drafts(each, data={"context": f"{each} (aside{each} remarks{each})"}) for each in SUBJECTS]
     memory.remember_many([each for group in notes for each in group], reconcile=False)

@@ -228,6 +228,14 @@ def test_broken_settings_and_a_damaged_spool_lose_nothing_else(client, memory, s
 
 
 @pytest.mark.one_database
+@pytest.mark.parametrize("event", ["SessionStart", "UserPromptSubmit"])
+def test_the_user_is_told_of_settings_that_cannot_be_used(engram, write_settings, event):
+    write_settings("hooks.volume = 3")
+    payload = json.dumps({"hook_event_name": event, "session_id": "s", "prompt": "Hello"})
+    assert "hooks.volume" in json.loads(engram("hook", "claude", input=payload).stdout)["systemMessage"]
+
+
+@pytest.mark.one_database
 def test_input_that_never_ends_meets_the_deadline(python, write_settings, store):
     write_settings("hooks.deadline_seconds = 0.2")
     script = (

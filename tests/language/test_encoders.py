@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 from engram import ModelError
 from engram.core.settings import EncoderSettings
 from engram.language.source import find_model
+from engram.search import index
 
 pytestmark = pytest.mark.one_database
 
@@ -39,9 +40,10 @@ def variant(tmp_path, model):
 
 
 @pytest.fixture
-def open_with(write_settings, open_memory):
+def open_with(write_settings, open_memory, monkeypatch):
     def open_with(folder, more=""):
-        write_settings(f"[encoder]\nmodel = '{folder}'\ncatch_up = 0\n{more}")
+        write_settings(f"[encoder]\nmodel = '{folder}'\n{more}")
+        monkeypatch.setattr(index, "CATCH_UP", 0)
         return open_memory()
 
     return open_with

@@ -11,6 +11,8 @@ from mock_llm import MockLlm, Refusal, Stopped
 
 from engram import LlmError
 from engram.language import tool_calls
+from engram.language.judge import verdict
+from engram.llm import meter
 
 pytestmark = pytest.mark.holds_store
 RULE = "Never force-push to the release branch, because the deploy bot tracks it."
@@ -26,9 +28,11 @@ def llm():
 
 
 @pytest.fixture
-def with_llm(llm, write_settings, open_memory):
+def with_llm(llm, write_settings, open_memory, monkeypatch):
+    monkeypatch.setattr(meter, "_RETRY_SECONDS", 0)
+
     def opened(agent=None, **settings):
-        settings = {"provider": "openai", "model": "m", "url": llm.url, "retry_seconds": 0} | settings
+        settings = {"provider": "openai", "model": "m", "url": llm.url} | settings
         write_settings("[llm]\n" + "\n".join(f"{name} = {json.dumps(value)}" for name, value in settings.items()))
         return open_memory(agent)
 
@@ -230,9 +234,9 @@ def test_a_call_that_could_pass_the_cap_on_tokens_is_not_made(llm, with_llm):
     ],
 )
 def test_it_settles_conflicts_once_and_within_the_trust_rules(
-    llm, with_llm, write_settings, open_memory, old, new, keep, calls, left
+    llm, with_llm, monkeypatch, open_memory, old, new, keep, calls, left
 ):
-    write_settings("judge.replaces = 1.0")
+    monkeypatch.setattr(verdict, "_REPLACES_FROM", 1.0)
     writer = open_memory()
     writer.remember("The staging database runs on port 5432", **{"kind": "fact"} | old)
     writer.remember("The staging database runs on port 5433", **{"kind": "fact"} | new)

@@ -15,6 +15,7 @@ from hooking import Client, eventually, logged
 from mcp_client import connections
 
 from engram import Engram, NotFound, StoreUnavailable
+from engram.core.errors import InvalidInput
 from engram.core.settings import StoreSettings
 from engram.core.settings_file import load_settings
 from engram.db.database import WHOLE_STORE
@@ -169,8 +170,9 @@ def test_it_exits_when_idle(remote, store, write_settings):
 
 @pytest.mark.one_database
 def test_changed_settings_replace_it(warm, remote, store, write_settings):
-    write_settings("write.importance = 0.25")
-    assert remote.remember("Kiln builds with Bazel", kind="fact").memory.importance == 0.25
+    write_settings("store.max_text = 10")
+    with pytest.raises(InvalidInput, match="10"):
+        remote.remember("Kiln builds with Bazel")
     assert resident.status(store).pid != warm.pid
 
 

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from benchmarks import coding
 from engram import InvalidInput
+from engram.search import candidates
+from engram.search import index as search_index
 
 BACKGROUND = [
     "Stripe amounts are integers in the smallest currency unit.",
@@ -232,8 +234,8 @@ def test_bad_options_are_refused(stocked, options):
         stocked.recall("backups", **options)
 
 
-def test_bulk_writes_are_found_by_keyword_before_they_are_embedded(write_settings, open_memory, model):
-    write_settings("encoder.catch_up = 0")
+def test_bulk_writes_are_found_by_keyword_before_they_are_embedded(monkeypatch, open_memory, model):
+    monkeypatch.setattr(search_index, "CATCH_UP", 0)
     memory = open_memory()
     memory.remember_many([{"text": text} for text in [*BACKGROUND, "I drive a Subaru Outback."]], embed=False)
     assert texts(memory.recall("subaru")) == ["I drive a Subaru Outback."]
@@ -261,8 +263,8 @@ def test_reading_goes_on_while_the_store_is_locked(write_settings, store_file, o
     writer.close()
 
 
-def test_a_store_too_large_to_compare_whole_still_finds_the_answer(write_settings, open_memory, model):
-    write_settings("search.nearest = 10")
+def test_a_store_too_large_to_compare_whole_still_finds_the_answer(monkeypatch, open_memory, model):
+    monkeypatch.setattr(candidates, "_NEAREST", 10)
     memory = open_memory()
     memory.remember_many(({"text": f"Rack {n} holds {n % 7} switches."} for n in range(120)), reconcile=False)
     memory.remember("I drive a Subaru Outback.")

@@ -7,6 +7,7 @@ from engram.core.records import Memory
 KEY_PREFIX = "handoff/"
 SESSION = "of_session"
 """In the data of an automatic handoff: the session that it sums up."""
+HANDOFF_CHARS = 1500  # in a briefing, a longer handoff keeps its start and its end
 
 
 @dataclass(frozen=True, kw_only=True)

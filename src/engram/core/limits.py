@@ -38,3 +38,4 @@ HOOK_BYTES = 32 * MB
 # Servers
 HEADER_BYTES = 65_536
 FORM_FIELDS = 5_000
+QUERY_CHARS = 2000  # of a longer query, the start and the end are used

@@ -14,6 +14,7 @@ CAPTURED = "captured"
 HABIT = "habit"
 ASKED_FOR = "Asked for in"
 HABIT_LEAD = "Often asks: "
+SURE = 0.25  # the confidence that keeps a statement which is not declared to be lasting
 
 
 def is_captured(memory: Memory) -> bool:

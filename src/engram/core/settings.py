@@ -1,21 +1,21 @@
-"""The settings, with their defaults and meanings. Each class is a table of the settings file."""
+"""The settings, with their defaults and meanings. Each class is a table of the settings file.
+
+A setting is something that a user or an operator would choose. Weights and thresholds are constants beside their code.
+"""
 
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-from engram.core.setting import setting
-from engram.core.tuning import (
-    CorrectionSettings,
-    GraphSettings,
-    JudgeSettings,
-    LogSettings,
-    RecallSettings,
-    ReconcileSettings,
-    SearchSettings,
-    TreeSettings,
-    WriteSettings,
-)
-
+T = TypeVar("T")
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def setting(default: T, meaning: str, **limits: Any) -> T:
+    """Numbers may not be negative unless `least` says so; `most` and `choices` narrow a value further."""
+    metadata = {"meaning": meaning, **limits}
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)  # type: ignore[return-value]
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
@@ -42,47 +42,26 @@ class EncoderSettings:
     query_prefix: str = setting("auto", "Text put before queries. auto reads the model's own configuration.")
     passage_prefix: str = setting("auto", "Text put before what is stored. auto reads the model's own configuration.")
     threads: int = setting(0, "Threads for embedding in bulk. 0: one for each core.")
-    retry_seconds: float = setting(300.0, "How long after a failed download the next is tried. `index` always tries.")
-    catch_up: int = setting(32, "How many waiting passages an ordinary call embeds along the way.")
+
+
+@dataclass(frozen=True)
+class WriteSettings:
+    quote_hours: float = setting(12.0, "How long an agent may quote a turn as the user's word. 0: never.", most=8760)
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    exact_up_to: int = setting(1_000_000, "With more passages than this to search, PostgreSQL's HNSW index is used.")
 
 
 @dataclass(frozen=True)
 class CaptureSettings:
     enabled: bool = setting(True, "Whether memories are distilled from the log. If not, turns wait.")
-    after_turns: int = setting(40, "The gate opens when this many turns wait,", least=1)
-    after_minutes: float = setting(30.0, "or when one has waited this long, or its session ends.", most=525_600)
-    stretch_turns: int = setting(60, "How many turns of a session are distilled together.", least=1, most=1000)
-    sure: float = setting(0.25, "The confidence that keeps a statement which is not declared to be lasting,", most=1)
-    sure_in_report: float = setting(0.75, "or among tool calls, in a long prompt and for an order.", most=1)
-    outright: float = setting(0.9, "The confidence in a user's request to remember, or always-or-never rule.", most=1)
-    doubtful: float = setting(0.2, "With less of a chance to hold a lesson, a prompt is not reflected on.", most=1)
-    caution: float = setting(0.1, "How much surer a statement must be without the default model.", most=1)
-    most_doubtful: int = setting(10, "The most candidates that `habits` lists beside the habits.")
-    turn_claims: int = setting(3, "The most statements that one prompt gives, apart from declared ones.", least=1)
-    echo: float = setting(0.7, "A reply that shares this much with an untrusted turn is not quoted.", most=1)
-
-
-@dataclass(frozen=True)
-class BriefingSettings:
-    item_chars: int = setting(360, "A longer memory is cut to this, and read whole on demand.", least=80)
-    line_chars: int = setting(120, "In the index, a longer memory is listed by its title.", least=20)
-    handoff_chars: int = setting(1500, "A longer handoff keeps its start and its end.", least=80)
-    task_hits: int = setting(5, "How many memories a task pulls in.")
-    at_hand: int = setting(6, "How many memories of the branch at hand are given in detail.", most=100)
-    nearby: int = setting(8, "How many from around that branch are listed by title.", most=100)
-    news: int = setting(8, "How many of other agents' new shared memories are listed. 0: no such section.", most=100)
-    digest_sessions: int = setting(6, "How many sessions of today and yesterday the digest covers.")
-    digest_chars: int = setting(200, "A longer sentence is left out of the digest.", least=20)
-    recency: float = setting(0.1, "What being new adds to importance when choosing what to list.", most=1)
-    half_life_days: float = setting(30.0, "That addition halves in this time.", least=1)
-    project: float = setting(0.05, "What belonging to this project adds to importance.", most=1)
 
 
 @dataclass(frozen=True)
 class SetupSettings:
     block_bytes: int = setting(4000, "The room for invariants in an instruction file. The briefing has the rest.")
-    invariant_chars: int = setting(600, "A longer invariant is left to the briefing.", least=40)
-    lock_seconds: float = setting(2.0, "How long a change to a client's files waits for another.")
 
 
 @dataclass(frozen=True)
@@ -94,16 +73,16 @@ class HookSettings:
     briefing_tokens: int = setting(2000, "The briefing's budget. Clients cut off more than 2500.", most=2500)
     turn_chars: int = setting(8000, "Of a longer prompt or reply, the start and the end are logged.", least=1000)
     reminders: int = setting(3, "The most memories that one prompt brings in. 0: none.", most=8)
-    min_score: float = setting(0.52, "A prompt brings in no memory that scores less.")
-    min_share: float = setting(0.85, "Nor one with less than this share of the best score.", most=1)
-    min_likeness: float = setting(0.35, "Nor one whose meaning has a lower cosine with the prompt's.", most=1)
-    trigger_share: float = setting(0.66, "The share of a trigger's words that a prompt must hold.", least=0.1, most=1)
+
+
+@dataclass(frozen=True)
+class CorrectionSettings:
+    at_a_tool: int = setting(3, "The most corrections that one tool call brings in. 0: none.", most=8)
 
 
 @dataclass(frozen=True)
 class VerifySettings:
     every_seconds: float = setting(300.0, "How often the resident checks a checkout that is in use. 0: never.")
-    commits: int = setting(2000, "How far back the history is searched for what is missing.", least=1)
     git_seconds: float = setting(30.0, "How long one git command may take.", least=0.1)
 
 
@@ -111,12 +90,6 @@ class VerifySettings:
 class JobSettings:
     off: tuple[str, ...] = setting((), 'Jobs that run only when named, as in ["archive"].')
     check_seconds: float = setting(30.0, "How often a background worker looks for due jobs. 0: never.", most=86_400)
-    quiet_seconds: float = setting(1.0, "It starts a piece of work after this long without a request,", most=3600)
-    patience_seconds: float = setting(20.0, "or after waiting this long for such a pause.", most=3600)
-    lease_seconds: float = setting(60.0, "A dead worker's job is free after this long.", least=0.1, most=86_400)
-    retry_seconds: float = setting(60.0, "The pause after a job fails. It doubles with each failure in a row,")
-    longest_retry_seconds: float = setting(21_600.0, "up to this.")
-    leap_days: float = setting(7.0, "A longer leap of the clock ages nothing for this long. 0: at once.", most=36_500)
 
 
 @dataclass(frozen=True)
@@ -126,7 +99,6 @@ class UpkeepSettings:
     tool_days: float = setting(90.0, "How long the log keeps tool events. 0: for ever.", most=36_500)
     said_days: float = setting(0.0, "How long it keeps any turn. 0: for ever.", most=36_500)
     history_days: float = setting(365.0, "How long the feed and routine activity are kept. 0: for ever.", most=36_500)
-    links: int = setting(2, "The most links that a new memory gets for naming the same things. 0: none.", most=20)
 
 
 @dataclass(frozen=True)
@@ -134,7 +106,6 @@ class BackupSettings:
     folder: str = setting("", "Where backups go. Empty: backups, beside a SQLite store or in the data folder.")
     every_days: float = setting(7.0, "How often a store that has changed is backed up. 0: only by hand.", most=36_500)
     keep: int = setting(4, "How many are kept, and as many again of what restores replaced.", least=1)
-    erase_at_once_mb: float = setting(40.0, "forget erases from backups up to this total size; a job, from more.")
 
 
 @dataclass(frozen=True)
@@ -145,13 +116,8 @@ class ResidentSettings:
 @dataclass(frozen=True)
 class MeilisearchSettings:
     url: str = setting("", "Such as http://127.0.0.1:7700. Empty: not used. Its key goes in ENGRAM_MEILISEARCH_KEY.")
-    candidates: int = setting(100, "How many memories it proposes for a misspelt word.", least=1, most=1000)
-    credit: float = setting(0.8, "What a word counts for when Meilisearch matched it.", most=1)
     search_seconds: float = setting(0.25, "Recall goes on without it after this long.", least=0.01, most=60)
-    retry_seconds: float = setting(30.0, "How long it is left alone after a failure.", least=0.01, most=86_400)
-    wait_seconds: float = setting(1.0, "How long forget and closing wait for it to catch up.", most=600)
     request_seconds: float = setting(5.0, "How long any one request to it may take.", least=0.01, most=600)
-    write_seconds: float = setting(120.0, "How long it may take to index one batch.", least=1)
 
 
 @dataclass(frozen=True)
@@ -162,7 +128,6 @@ class ServerSettings:
     burst: int = setting(2000, "How many requests a token may send at once, and all bad tokens together.", least=1)
     refusals_per_second: float = setting(20.0, "How many bad tokens a server looks up in a second. 0: no limit.")
     upload_seconds: float = setting(120.0, "How long a request or a form may take to arrive.", least=0.1)
-    receipt_hours: float = setting(24.0, "How long a retried write is recognised.", least=1, most=8760)
     shutdown_seconds: int = setting(20, "How long a server that was told to stop waits for requests under way.")
 
 
@@ -193,14 +158,8 @@ class LlmSettings:
     daily_tokens: int = setting(200_000, "The most tokens in a day (UTC), read and written, for the whole store.")
     daily_calls: int = setting(200, "The most calls in a day, failed ones too.")
     input_chars: int = setting(12_000, "The most material in one call.", least=2000)
-    turn_chars: int = setting(1200, "Of a longer turn or memory, the start and the end are sent.", least=100)
     output_tokens: int = setting(4000, "The longest answer, with the model's thinking.", least=16)
     seconds: float = setting(120.0, "How long one call may take.", least=0.1, most=3600)
-    retries: int = setting(1, "How often a call is repeated after a failure that may pass.", most=5)
-    retry_seconds: float = setting(2.0, "The wait before that. A longer Retry-After is a pause instead.", most=60)
-    pause_seconds: float = setting(900.0, "How long no call is made after a failure.", most=86_400)
-    wait_hours: float = setting(6.0, "How long candidates wait for those of more sessions.", most=8760)
-    grounded: float = setting(0.7, "The share of its words that the LLM's summary must take from its source.", most=1)
     distil: bool = setting(True, "It words the candidates of many sessions as memories.")
     summaries: bool = setting(True, "It writes summaries.")
     conflicts: int = setting(10, "The most conflicts that it is asked about in one run. 0: none.")
@@ -214,33 +173,11 @@ class LlmSettings:
 @dataclass(frozen=True)
 class SummarySettings:
     handoffs: bool = setting(True, "Write a handoff at a session's end, before compaction and at a change of topic.")
-    handoff_days: float = setting(7.0, "An automatic handoff expires after this long.", least=0.01, most=3650)
-    trivial_turns: int = setting(6, "A session with fewer turns, tool calls included, and no blocker writes none.")
-    every_turns: int = setting(40, "A running session is summarised after this many turns of talk,", least=2, most=400)
-    quiet_minutes: float = setting(30.0, "or after this long without one.", most=10_080)
-    point_chars: int = setting(200, "The longest point of a summary.", least=40)
-    recurs_days: int = setting(3, "What comes up on this many days of a month is proposed as a memory. 0: never.")
-    recurs_share: float = setting(0.7, "Two points are the same if they share this much of their words.", most=1)
 
 
 @dataclass(frozen=True)
 class ReviewSettings:
     per_week: int = setting(5, "The most new items brought up in seven days, apart from agents' requests.")
-    versions: int = setting(3, "A rule with this many wordings is growing,", least=2)
-    growth: float = setting(1.5, "if the last is this many times as long as the first.", least=1)
-    flips: int = setting(2, "A rule that went back and forth this many times is flipping.", least=2)
-    cluster: int = setting(3, "This many rules on one subject overlap.", least=2)
-    similarity: float = setting(0.6, "Rules are on one subject from this cosine up, less for words they share,", most=1)
-    shared: float = setting(0.5, "or without the model, if they share this much of the shorter one's words.", most=1)
-    projects: int = setting(2, "A rule given in this many projects is proposed for all.", least=2)
-    unused_days: float = setting(180.0, "Ask about a memory unused for this long. 0: never.", most=36_500)
-
-
-@dataclass(frozen=True)
-class SkillSettings:
-    body_chars: int = setting(2400, "How much of a skill a matching prompt brings in.", least=200, most=6000)
-    recurs_sessions: int = setting(3, "Commands that recur in this many sessions of a month are proposed. 0: never.")
-    fewest_steps: int = setting(3, "A shorter sequence of commands is not proposed as a skill.", least=2, most=10)
 
 
 @dataclass(frozen=True)
@@ -249,17 +186,9 @@ class Settings:
     user: UserSettings = field(default_factory=UserSettings)
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
     write: WriteSettings = field(default_factory=WriteSettings)
-    judge: JudgeSettings = field(default_factory=JudgeSettings)
-    reconcile: ReconcileSettings = field(default_factory=ReconcileSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
-    recall: RecallSettings = field(default_factory=RecallSettings)
-    graph: GraphSettings = field(default_factory=GraphSettings)
-    log: LogSettings = field(default_factory=LogSettings)
     capture: CaptureSettings = field(default_factory=CaptureSettings)
-    tree: TreeSettings = field(default_factory=TreeSettings)
-    briefing: BriefingSettings = field(default_factory=BriefingSettings)
     summaries: SummarySettings = field(default_factory=SummarySettings)
-    skills: SkillSettings = field(default_factory=SkillSettings)
     llm: LlmSettings = field(default_factory=LlmSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
     corrections: CorrectionSettings = field(default_factory=CorrectionSettings)

@@ -3,8 +3,9 @@
 import json
 import math
 import tomllib
+from collections.abc import Iterator
 from dataclasses import Field, fields, replace
-from pathlib import Path
+from difflib import get_close_matches
 from typing import Any
 
 from engram.core import checks, limits
@@ -13,6 +14,7 @@ from engram.core.paths import settings_file
 from engram.core.settings import Settings
 
 _REMEDY = "Mend the file, or delete it to use the defaults."
+_MISSPELT = 0.9  # a name this like a setting's is taken for a slip
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "a quoted string"}
 
 
@@ -28,23 +30,40 @@ def load_settings() -> Settings:
     except (OSError, ValueError, RecursionError) as error:
         cause = "its values are nested too deeply" if isinstance(error, RecursionError) else error
         raise SettingsError(f"Cannot read {path}: {cause}. {_REMEDY}") from None
-    settings: Settings = _overlaid(Settings(), tables, path, "")
-    return settings
+    if unknown := list(_unknown(tables)):
+        raise SettingsError(
+            f"{path} has unknown settings. Delete their lines, or mend the names: {', '.join(unknown)}."
+        )
+    chosen = {
+        name: _overlaid(defaults, tables.get(name, {}), f"{path}: {name}")
+        for name, defaults in vars(Settings()).items()
+    }
+    return Settings(**chosen)
 
 
-def _overlaid(defaults: Any, given: dict[str, Any], path: Path, prefix: str) -> Any:
-    known = {each.name: each for each in fields(defaults)}
+def _unknown(tables: dict[str, Any]) -> Iterator[str]:
+    """An unknown table that is empty sets nothing, and so is no fault."""
+    known = [f"{table}.{name}" for table, defaults in vars(Settings()).items() for name in vars(defaults)]
+    for table, given in tables.items():
+        if not isinstance(given, dict):
+            yield from () if table in vars(Settings()) else [table]
+            continue
+        for name in (f"{table}.{each}" for each in given):
+            if name not in known:
+                near = get_close_matches(name, known, 1, _MISSPELT)
+                yield f"{name} (did you mean {near[0]}?)" if near else name
+
+
+def _overlaid(defaults: Any, given: Any, label: str) -> Any:
+    if not isinstance(given, dict):
+        raise SettingsError(f"{label} cannot be {given!r}. Use a table.")
     changes = {}
-    for name, value in given.items():
-        if name not in known:
-            raise SettingsError(f"{path}: unknown setting {prefix}{name}. Use one of: {', '.join(known)}.")
-        default = getattr(defaults, name)
-        if not prefix and isinstance(value, dict):
-            changes[name] = _overlaid(default, value, path, f"{name}.")
-        elif wanted := _fault(known[name], default, value):
-            raise SettingsError(f"{path}: {prefix}{name} cannot be {value!r}. Use {wanted}.")
-        else:
-            changes[name] = type(default)(value)
+    for each in fields(defaults):
+        if each.name in given:
+            default, value = getattr(defaults, each.name), given[each.name]
+            if wanted := _fault(each, default, value):
+                raise SettingsError(f"{label}.{each.name} cannot be {value!r}. Use {wanted}.")
+            changes[each.name] = type(default)(value)
     return replace(defaults, **changes)
 
 
@@ -56,7 +75,7 @@ def _fault(setting: "Field[Any]", default: Any, value: Any) -> str | None:
         fine = isinstance(value, dict) and all(isinstance(v, str) for v in value.values())
         return None if fine else "a table of strings"
     if type(value) is not type(default) and (type(default), type(value)) != (float, int):
-        return _TYPE_NAMES.get(type(default), f"a table, [{setting.name}]")
+        return _TYPE_NAMES[type(default)]
     if (choices := setting.metadata.get("choices")) and value not in choices:
         return f"one of: {', '.join(choices)}"
     least, most = setting.metadata.get("least", 0), setting.metadata.get("most", math.inf)

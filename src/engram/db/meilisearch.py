@@ -31,6 +31,8 @@ _LAYOUT = {
     "displayedAttributes": ["id"],
 }
 _POLL_SECONDS = 0.05
+_MOST_CANDIDATES = 100  # for one misspelt word
+_WRITE_SECONDS = 120  # to index one batch
 
 
 class Index:
@@ -75,7 +77,7 @@ class Index:
     def search(self, words: Sequence[str], namespaces: Collection[str], projects: Collection[str]) -> list[list[str]]:
         """For each word, the ids of the memories that hold something like it, best first."""
         visible = [f"namespace IN {_listed(namespaces)}", f"project IN {_listed(projects)}"]
-        common = {"indexUid": self.name, "filter": visible, "limit": self._settings.candidates}
+        common = {"indexUid": self.name, "filter": visible, "limit": _MOST_CANDIDATES}
         answer = self._call("POST", "/multi-search", {"queries": [{"q": word, **common} for word in words]})
         try:
             return [[str(hit["id"]) for hit in result["hits"]] for result in answer["results"]]
@@ -84,7 +86,7 @@ class Index:
 
     def _finish(self, method: str, path: str, body: object = None) -> None:
         """Meilisearch only queues a write, and it may still fail."""
-        deadline = time.monotonic() + self._settings.write_seconds
+        deadline = time.monotonic() + _WRITE_SECONDS
         task = self._call(method, self._path + path, body) or {}
         while task.get("status") in ("enqueued", "processing"):
             if time.monotonic() > deadline:
@@ -137,6 +139,8 @@ logger = logging.getLogger("engram")
 _BATCH = 2000
 _BATCH_CHARS = 10_000_000
 _ENQUEUE = "INSERT INTO outbox (namespace, memory)"
+_RETRY_SECONDS = 30  # how long Meilisearch is left alone after a failure
+_CATCH_UP_SECONDS = 1  # how long `forget` and closing wait for it
 
 
 class Mirror:
@@ -187,9 +191,7 @@ class Mirror:
         """Wait a moment for the background. Returns whether it has sent all that it was asked to."""
         with self._state:
             asked = self._asked
-            return (
-                self._state.wait_for(lambda: self._tried >= asked, self._settings.wait_seconds) and not self._has_failed
-            )
+            return self._state.wait_for(lambda: self._tried >= asked, _CATCH_UP_SECONDS) and not self._has_failed
 
     def search(self, words: Sequence[str], namespaces: Collection[str], projects: Collection[str]) -> list[list[str]]:
         """As `Index.search`, but empty if the answer is late or bad. Meilisearch is then left alone for a while."""
@@ -208,7 +210,7 @@ class Mirror:
         try:
             return answer.result(self._settings.search_seconds)
         except (StoreError, TimeoutError) as error:
-            self._resting_until = time.monotonic() + self._settings.retry_seconds
+            self._resting_until = time.monotonic() + _RETRY_SECONDS
             logger.warning("Searched the database alone. %s", str(error) or f"{self.index.label} was too slow.")
             return []
 
@@ -221,7 +223,7 @@ class Mirror:
     def _keep_sending(self) -> None:
         while True:
             with self._state:
-                pause = self._settings.retry_seconds if self._has_failed else None
+                pause = _RETRY_SECONDS if self._has_failed else None
                 self._state.wait_for(lambda: self._is_closed or self._asked > self._tried, pause)
                 if self._is_closed:
                     return

@@ -15,6 +15,7 @@ from engram.features.backup import repair
 from engram.language.encoder import Encoder
 from engram.language.source import damaged_files, find_model
 from engram.remote.credentials import is_server
+from engram.search.index import CATCH_UP
 
 _SPARE_BYTES = 10_000_000
 
@@ -110,7 +111,7 @@ def model(subject: Subject) -> Iterator[Finding]:
         yield Finding("model", Level.OK, f"{chosen.model} loads.")
         with suppress(EngramError):  # the check of the store has told of it
             # The next search embeds a few by itself.
-            if subject.health and (waiting := subject.health.unembedded) > chosen.catch_up:
+            if subject.health and (waiting := subject.health.unembedded) > CATCH_UP:
                 message = f"Passages that are found by keyword only: {waiting:,}."
                 yield Finding("model", Level.WARNING, message, "Run `engram index`.")
     else:

@@ -187,6 +187,7 @@ _MOST_EXPIRED = 20_000
 _JOURNAL_CURSOR = "tidy: journal"
 # Other entries explain a memory's history, and later decisions consult them.
 _ROUTINE = (ARCHIVED, RETIRED, "stale", "recovered")
+_RECEIPT_HOURS = 24  # how long a server recognises a retried write
 
 
 def tidy(ctx: Context) -> Work:
@@ -230,7 +231,7 @@ def _trim_journal(db: Connection, horizon: int) -> tuple[int, int]:
 
 def _drop_receipts(ctx: Context, db: Connection) -> int:
     """They are dated by the machine's clock, whatever the caller's says."""
-    oldest = system_clock() - timedelta(hours=ctx.settings.server.receipt_hours)
+    oldest = system_clock() - timedelta(hours=_RECEIPT_HOURS)
     return db.run("DELETE FROM receipts WHERE at < ?", [to_micros(oldest)])
 
 

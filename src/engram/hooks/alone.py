@@ -1,10 +1,12 @@
 """A hook without the resident: the same handler in the hook's own process, on keywords alone."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 
+from engram.core.errors import SettingsError
 from engram.hooks.options import Options
-from engram.hooks.payload import Event, parse, records_of
+from engram.hooks.payload import Event, Moment, parse, records_of
 from engram.hooks.spool import Sender, Spool
 
 _BUSY_SECONDS = 0.3
@@ -23,7 +25,12 @@ def handle(event: Event, store: str, write: Callable[[bytes], None]) -> None:
     from engram.core.settings_file import load_settings
     from engram.hooks.handler import Handler, without_retries
 
-    usual = without_retries(load_settings())
+    try:
+        usual = without_retries(load_settings())
+    except SettingsError as error:
+        if event.moment in (Moment.START, Moment.PROMPT):  # else the user would only notice that nothing is recalled
+            write(json.dumps({"systemMessage": f"Engram is off until its settings are mended. {error}"}).encode())
+        raise
     hasty = replace(
         usual, encoder=replace(usual.encoder, model="none"), store=replace(usual.store, busy_seconds=_BUSY_SECONDS)
     )

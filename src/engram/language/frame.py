@@ -14,6 +14,7 @@ _FRAMED = re.compile(
 _INSTRUCTION_BLOCK = re.compile(r"<!-- engram:begin \w* ?-->(?:(?!<!-- engram:).)*+<!-- engram:end -->", re.DOTALL)
 _CLIENT_TEXT = re.compile(r"<(hook_context|system[-_](?:reminder|instructions?))>.*?(?:</\1>|\Z)", re.DOTALL)
 _NOT_TYPED = ("<task-notification>", "<command-name>", "<local-command-", "<session_context>", "<teammate-message")
+ITEM_CHARS = 360  # a longer memory is cut to this for an agent, who can read it whole on demand
 
 
 def framed(body: str) -> str:

@@ -15,6 +15,7 @@ logger = logging.getLogger("engram")
 # One copy of a model serves every Engram in the process.
 _loaded: dict[ModelFiles, Encoder] = {}
 _loading = threading.Lock()
+_RETRY_SECONDS = 300  # after a failed download; `engram index` always tries
 
 
 class EncoderProvider:
@@ -35,7 +36,7 @@ class EncoderProvider:
                 return self.require()
         except (ModelError, OSError) as error:
             self._note_failure(error)
-        self._next_try = time.monotonic() + self._settings.retry_seconds
+        self._next_try = time.monotonic() + _RETRY_SECONDS
         return None
 
     def require(self) -> Encoder:
@@ -52,7 +53,7 @@ class EncoderProvider:
     def _failed_lately(self) -> bool:
         try:
             age = time.time() - self._failure_note.stat().st_mtime
-            return 0 <= age < self._settings.retry_seconds and self._already_told()
+            return 0 <= age < _RETRY_SECONDS and self._already_told()
         except OSError:
             return False
 

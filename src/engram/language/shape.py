@@ -17,6 +17,7 @@ _SHAPE_FENCE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[^`\n]*+$", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _KEY_WORDS = 5
 _KEY_CHARS = 48
+_TITLE_CHARS = 80
 
 
 def count_tokens(text: str) -> int:
@@ -78,15 +79,15 @@ def _at_most(text: str, span: Span, chars: int) -> list[Span]:
     return [*pieces, (start, end)]
 
 
-def make_title(text: str, chars: int) -> str:
+def make_title(text: str) -> str:
     """The opening of the text, on one line and without code fences."""
-    start = text[: chars * 4]
+    start = text[: _TITLE_CHARS * 4]
     opening = _WRAP.sub(" ", _SHAPE_FENCE.sub("", start)).strip() or start
     for _, end in sentences(opening):
         title = one_line(_MARKUP.sub("", opening[:end])).rstrip(".:。")
-        if len(title) >= chars // 4:
+        if len(title) >= _TITLE_CHARS // 4:
             break
-    return clip(title or one_line(opening), chars)
+    return clip(title or one_line(opening), _TITLE_CHARS)
 
 
 def make_key(title: str) -> str:

@@ -14,6 +14,8 @@ _NEGATION = re.compile(r"\b(?:no|not|never|nor|without|avoid|stop|cannot|instead
 _FRAMING = index_terms(tokens("user users assistant agent project wants prefers asked decided said uses"))
 _JSON_CHARS = 60
 _UNTRUSTED_CHARS = 20_000
+TURN_CHARS = 1200  # of a longer turn or memory, the LLM gets the start and the end
+_GROUNDED_SHARE = 0.7  # of its words, which the LLM's summary must take from its source
 
 
 def is_spoken(turn: Turn) -> bool:
@@ -25,20 +27,20 @@ def shortened(text: str, chars: int) -> str:
     return text if len(text) <= chars else f"{text[: chars // 2]} … {text[-(chars // 2) :]}"
 
 
-def shown(turns: list[Turn], chars: int) -> list[dict[str, object]]:
+def shown(turns: list[Turn]) -> list[dict[str, object]]:
     """Numbered from 1."""
     return [
-        {"turn": number, "role": str(turn.role), "text": shortened(turn.text, chars)}
+        {"turn": number, "role": str(turn.role), "text": shortened(turn.text, TURN_CHARS)}
         for number, turn in enumerate(turns, 1)
     ]
 
 
-def batches(turns: list[Turn], turn_chars: int, chars: int) -> Iterator[list[Turn]]:
+def batches(turns: list[Turn], chars: int) -> Iterator[list[Turn]]:
     """Runs of turns that fit one call, with a quarter left for what JSON's escapes add."""
     batch: list[Turn] = []
     used = 0
     for turn in turns:
-        cost = min(len(turn.text), turn_chars) + _JSON_CHARS
+        cost = min(len(turn.text), TURN_CHARS) + _JSON_CHARS
         if batch and used + cost > chars * 3 // 4:
             yield batch
             batch, used = [], 0
@@ -48,13 +50,13 @@ def batches(turns: list[Turn], turn_chars: int, chars: int) -> Iterator[list[Tur
         yield batch
 
 
-def is_grounded(text: str, sources: Iterable[str], share: float) -> bool:
+def is_grounded(text: str, sources: Iterable[str]) -> bool:
     """Most of its words are the sources', as is every number, identifier and name, and it adds no negation."""
     source = "\n".join(sources)
     known = index_terms(tokens(source))
     words = [token for token in tokens(text) if not token.stop and (token.term in known or token.term not in _FRAMING)]
     new = [token for token in words if token.term not in known]
-    if not words or len(new) > (1 - share) * len(words) or (negates(text) and not negates(source)):
+    if not words or len(new) > (1 - _GROUNDED_SHARE) * len(words) or (negates(text) and not negates(source)):
         return False
     return not any(_is_exact(token.surface, text) for token in new)
 

@@ -81,6 +81,9 @@ def clear_trouble(db: Connection) -> None:
 # The one way to call the LLM: clipped, counted against the daily cap beforehand, and paused after a failure.
 
 CAPPED = "The LLM's daily cap is reached. Wait for midnight UTC, or raise llm.daily_tokens and llm.daily_calls."
+_RETRIES = 1  # after a failure that may pass
+_RETRY_SECONDS = 2  # a longer Retry-After is a pause instead
+_PAUSE_SECONDS = 900  # how long no call is made after a failure
 
 
 @dataclass(frozen=True)
@@ -105,12 +108,12 @@ class Llm:
         except Failure as failure:
             self._note(failure, 0)
             raise
-        for _ in range(0 if self.deadline else self.settings.retries):
+        for _ in range(0 if self.deadline else _RETRIES):
             try:
                 return self._try(model, prompt, purpose)
             except Failure as failure:
-                wait = self.settings.retry_seconds if failure.wait_seconds is None else failure.wait_seconds
-                if not failure.may_pass or wait > self.settings.retry_seconds:
+                wait = _RETRY_SECONDS if failure.wait_seconds is None else failure.wait_seconds
+                if not failure.may_pass or wait > _RETRY_SECONDS:
                     self._pause(failure)
                     raise
                 time.sleep(wait)
@@ -154,7 +157,7 @@ class Llm:
         if failure.wait_seconds is not None:
             self._note(failure, min(failure.wait_seconds, LONGEST_PAUSE_SECONDS))
         elif not self.deadline:
-            self._note(failure, self.settings.pause_seconds)
+            self._note(failure, _PAUSE_SECONDS)
 
     def _note(self, failure: Failure, seconds: float) -> None:
         with suppress(StoreUnavailable), self._writing() as db:

@@ -14,7 +14,8 @@ from engram.language.judge.statements import is_claim
 from engram.language.judge.verdict import DISAGREEING, Relation, Statement, judge
 from engram.language.shape import sentences
 from engram.language.typed import typed
-from engram.memories.neighbours import IN_USE, shared_part, sharing_words, stored_postings, telling_terms
+from engram.memories.neighbours import IN_USE, MIN_SHARED, shared_part, sharing_words, stored_postings, telling_terms
+from engram.memories.plan import STRONG
 from engram.runtime import Context
 
 _MOST_CHECKED = 200
@@ -23,6 +24,7 @@ _READ_CHARS = 4000
 _LONGEST_SENTENCE = 300
 _FEWEST_TERMS = 2
 _NEVER_DISPUTED = (Kind.EVENT, Kind.HANDOFF)
+_MOST_SENTENCES = 8  # of a user's turn, that are checked against memories
 
 
 def check_turns(ctx: Context, db: Connection, view: View, logged: Sequence[Turn]) -> None:
@@ -65,7 +67,7 @@ def _assertions(ctx: Context, turn: Turn) -> Iterator[tuple[int, int, frozenset[
         and len(terms := telling_terms(sentence)) >= _FEWEST_TERMS
         and is_claim(sentence)
     )
-    return islice(spans, ctx.settings.reconcile.turn_sentences)
+    return islice(spans, _MOST_SENTENCES)
 
 
 def _plain(text: str) -> str:
@@ -73,17 +75,17 @@ def _plain(text: str) -> str:
 
 
 def _compare(ctx: Context, db: Connection, memory: Memory, turn: Turn, start: int, stop: int) -> None:
-    sentence, limits = turn.text[start:stop].strip(), ctx.settings.reconcile
+    sentence = turn.text[start:stop].strip()
     if memory.kind in _NEVER_DISPUTED or is_habit(memory) or memory.source == f"turn:{turn.id}":
         return
-    if shared_part(telling_terms(sentence), telling_terms(memory.text)) < limits.min_shared:
+    if shared_part(telling_terms(sentence), telling_terms(memory.text)) < MIN_SHARED:
         return
-    verdict = judge(Statement(memory.text, memory.title, memory.kind), Statement(sentence), None, ctx.settings.judge)
+    verdict = judge(Statement(memory.text, memory.title, memory.kind), Statement(sentence), None)
     if verdict.relation in (Relation.SAME, Relation.EXTENDS):
         disputes.drop_until(db, turn.namespace, memory.id, turn.at)
     elif (
         verdict.relation in DISAGREEING
-        and verdict.strength >= limits.strong
+        and verdict.strength >= STRONG
         and not any(each.observed_at > turn.at for each in journal.restatements(db, [memory.id]))
     ):
         disputes.add(db, memory.id, turn, start, stop)

@@ -86,6 +86,11 @@ def _explanation(ctx: Context, db: Connection, view: View, memory: Memory) -> st
 
 _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
 _WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
+USER_CONFIDENCE = 0.9
+AGENT_CONFIDENCE = 0.7
+_UNTRUSTED_CONFIDENCE = 0.3
+_USUAL_IMPORTANCE = 0.5
+RULE_IMPORTANCE = 0.8
 
 
 @dataclass(frozen=True)
@@ -133,14 +138,14 @@ class Redactor:
 
 
 def prepare(ctx: Context, draft: Draft) -> Candidate:
-    clean, limit, defaults = Redactor(), ctx.settings.store.max_text, ctx.settings.write
+    clean, limit = Redactor(), ctx.settings.store.max_text
     text = clean.required(draft.text, "text", limit)
-    title = one_line(clean.optional(draft.title, "title") or "") or make_title(text, defaults.title_chars)
+    title = one_line(clean.optional(draft.title, "title") or "") or make_title(text)
     kind = kind_of(text) if draft.kind is None else Kind.parse(draft.kind)
     layer = _layer(draft, kind)
     origin = origin_of(ctx, draft.origin, Origin.USER)
-    confidence = {Origin.AGENT: defaults.agent_confidence, Origin.UNTRUSTED: defaults.untrusted_confidence}
-    importance = defaults.rule_importance if kind in _WEIGHTY_KINDS else defaults.importance
+    confidence = {Origin.AGENT: AGENT_CONFIDENCE, Origin.UNTRUSTED: _UNTRUSTED_CONFIDENCE}
+    importance = RULE_IMPORTANCE if kind in _WEIGHTY_KINDS else _USUAL_IMPORTANCE
     if not isinstance(draft.personal, bool | None):
         raise InvalidInput(f"personal cannot be {draft.personal!r}. Use True or False.")
     said_at = ctx.time(ctx.now if draft.at is None else draft.at, "at")
@@ -160,7 +165,7 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         author=ctx.caller.agent,
         personal=kind in _PERSONAL_KINDS if draft.personal is None else draft.personal,
         importance=checked_fraction(draft.importance, "importance", importance),
-        confidence=checked_fraction(draft.confidence, "confidence", confidence.get(origin, defaults.confidence)),
+        confidence=checked_fraction(draft.confidence, "confidence", confidence.get(origin, USER_CONFIDENCE)),
         status=Status.OPEN,
         origin=origin,
         source=clean.optional(draft.source, "source", limits.NOTE_CHARS),

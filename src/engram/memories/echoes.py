@@ -77,7 +77,7 @@ def less_forgotten(ctx: Context, candidate: Candidate, forgotten: Fingerprints) 
         return candidate.changed(why=why)
     if not content_terms(text.replace(BLANK, "")):
         return None
-    title = make_title(text, ctx.settings.write.title_chars)
+    title = make_title(text)
     return candidate.changed(
         text=text, why=why, title=title, key=memory.key if "key" in candidate.stated else make_key(title)
     )

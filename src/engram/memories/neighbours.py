@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from engram.core.kinds import Kind, Scope, Status
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
-from engram.core.tuning import ReconcileSettings
 from engram.db import memories, passages
 from engram.db.database import Connection, Corpus, marks
 from engram.db.view import GLOBAL, View, Where
@@ -41,6 +40,13 @@ _RAREST = 4
 _ALWAYS_JUDGED = 2
 _ACROSS = 3
 _FAINTER = 2.5
+_MOST_LOOKALIKES = 8  # that a new memory is compared with
+BULK = 512  # a write of more items than this finds look-alikes by keyword only,
+_MOST_IN_BULK = 3  # and this many for each
+_COLD_UP_TO = 5000  # in a larger store, a process's first write finds them by keyword only
+_MIN_COSINE = 0.25  # a look-alike has at least this cosine with the new memory,
+MIN_SHARED = 0.4  # or shares this much of the shorter one's words
+_CLOSE = 0.55  # past the best two, it needs this mean of cosine and shared words
 
 
 class Sighting(NamedTuple):
@@ -102,8 +108,7 @@ class Lookalikes:
     """For one write. It searches the store before the transaction, and inside it only what has come since."""
 
     def __init__(self, ctx: Context, indexer: Indexer, new: Sequence[Memory]) -> None:
-        self._settings: ReconcileSettings = ctx.settings.reconcile
-        self._most = self._settings.candidates if len(new) <= self._settings.bulk else self._settings.bulk_candidates
+        self._most = _MOST_LOOKALIKES if len(new) <= BULK else _MOST_IN_BULK
         self._new = {each.id: Sighting(each, telling_terms(each.text), indexer.vector_of(each)) for each in new}
         self._stored: dict[str, list[Sighting]] = {}
         self._revisions: dict[str, int] = {}
@@ -137,7 +142,7 @@ class Lookalikes:
     def of(self, memory: Memory) -> list[Lookalike]:
         """Those of its own scope, the most alike first. They may have changed since they were read."""
         scored = self._scored(memory, same_scope=True)
-        least = 0 if len(scored) > _ALWAYS_JUDGED and _announces(memory) else 2 * self._settings.close
+        least = 0 if len(scored) > _ALWAYS_JUDGED and _announces(memory) else 2 * _CLOSE
         close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= least]
         return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
 
@@ -150,15 +155,15 @@ class Lookalikes:
         if not (new := self._new.get(memory.id)):
             return []
         seen = {each.memory.id: each for each in (*self._newcomers_near(new), *self._stored[memory.id])}
-        scored, least = [], self._settings.min_similarity / (_FAINTER if seen and _announces(memory) else 1)
+        scored, least = [], _MIN_COSINE / (_FAINTER if seen and _announces(memory) else 1)
         kin = _kindred(memory) if seen else frozenset()
         for old, terms, vector in seen.values():
             is_wanted = old.namespace == memory.namespace and (old.scope is memory.scope) == same_scope
             # A habit only quotes requests, so it neither holds nor contradicts a claim.
             if is_wanted and old.kind is not Kind.HANDOFF and not is_habit(old):
-                share = max(shared_part(terms, new.terms), self._settings.min_shared * bool(terms & kin))
+                share = max(shared_part(terms, new.terms), MIN_SHARED * bool(terms & kin))
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
-                if share >= self._settings.min_shared or (cosine or 0) >= least:
+                if share >= MIN_SHARED or (cosine or 0) >= least:
                     scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
         return sorted(scored, key=lambda pair: -pair[0])
 
@@ -223,7 +228,7 @@ def _is_lone_write_to_large_store(ctx: Context) -> bool:
     if next(ctx.runtime.cached("writes", count)):
         return False
     with ctx.runtime.database.read() as db:
-        return bool(db.rows("SELECT coalesce(max(seq), 0) FROM memories")[0][0] > ctx.settings.reconcile.cold_up_to)
+        return bool(db.rows("SELECT coalesce(max(seq), 0) FROM memories")[0][0] > _COLD_UP_TO)
 
 
 def _nearest(shelf: Shelf, vector: Floats, namespace: str, project: str, most: int) -> list[int]:

@@ -18,13 +18,16 @@ from engram.db.view import View, Where, next_revision
 from engram.features.rules.rules import CORRECTIONS
 from engram.language.judge.coverage import differ_in_case
 from engram.language.shape import make_key
-from engram.memories.drafts import Candidate, has_generated_key, inherited, is_first_hand, is_guarded
+from engram.memories.drafts import RULE_IMPORTANCE, Candidate, has_generated_key, inherited, is_first_hand, is_guarded
 from engram.memories.scope import GLOBAL_KINDS
 from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.index import Indexer
 
 # What is special about writing a correction: it is asked for its why, and a repeat of it counts.
+
+_REPEAT_SECONDS = 60  # a correction that is given again sooner does not count as repeated
+_RAISE_SHARE = 0.3  # how much of the way to an importance of 1 a repeat takes a rule
 
 
 def with_requests(result: Remembered, said: Memory) -> Remembered:
@@ -45,7 +48,7 @@ def had_to_repeat(ctx: Context, statement: Memory, holder: Memory, restatements:
     is_correction = holder.kind in CORRECTIONS and Kind.FEEDBACK in (holder.kind, statement.kind)
     if not is_correction or statement.origin is not Origin.USER:
         return False
-    pause = timedelta(seconds=ctx.settings.corrections.repeat_seconds)
+    pause = timedelta(seconds=_REPEAT_SECONDS)
     earlier = [holder, *(each for each in restatements if each.origin is Origin.USER)]
     return statement.observed_at >= holder.observed_at and not any(
         (statement.source and statement.source == each.source) or abs(statement.observed_at - each.observed_at) < pause
@@ -54,13 +57,15 @@ def had_to_repeat(ctx: Context, statement: Memory, holder: Memory, restatements:
 
 
 def raised_importance(ctx: Context, holder: Memory) -> float:
-    start = max(holder.importance, ctx.settings.write.rule_importance)
-    return round(start + ctx.settings.corrections.raise_share * (1 - start), 4)
+    start = max(holder.importance, RULE_IMPORTANCE)
+    return round(start + _RAISE_SHARE * (1 - start), 4)
 
 
 # What saying a thing again does to the memory that holds it.
 
 _LINES = re.compile(r":\d+(-\d+)?$")
+_STRENGTHEN = 0.3  # the share of a memory's doubt that an independent repeat removes
+_SITTING_HOURS = 6  # repeats with no source count as one within this time
 
 
 def fold(ctx: Context, db: Connection, versions: Versions, repeat: Memory, holder: Memory, reason: str) -> Memory:
@@ -78,7 +83,7 @@ def fold(ctx: Context, db: Connection, versions: Versions, repeat: Memory, holde
     if not (has_new_words or is_independent or is_repeated):
         return holder
     if is_independent:
-        gain = ctx.settings.reconcile.strengthen * (1 - holder.confidence)
+        gain = _STRENGTHEN * (1 - holder.confidence)
         holder = versions.change(holder, confidence=round(holder.confidence + gain, 4))
     stored = versions.add_restatement(repeat, holder, stands_if_undone=has_new_words)
     if is_repeated:
@@ -100,9 +105,7 @@ def adopt(db: Connection, memory: Memory) -> Memory:
 def _is_same_occasion(ctx: Context, db: Connection, one: Memory, other: Memory) -> bool:
     if one.source and other.source:
         return _occasion(db, one.namespace, one.source) == _occasion(db, other.namespace, other.source)
-    return one.author == other.author and (
-        abs(one.observed_at - other.observed_at) < timedelta(hours=ctx.settings.reconcile.sitting_hours)
-    )
+    return one.author == other.author and (abs(one.observed_at - other.observed_at) < timedelta(hours=_SITTING_HOURS))
 
 
 def _occasion(db: Connection, namespace: str, source: str) -> tuple[str, str]:

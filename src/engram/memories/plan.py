@@ -9,7 +9,6 @@ from typing import NamedTuple
 from engram.core.kinds import Action, Kind, Layer, Link, Origin
 from engram.core.memory_marks import gives_way, is_captured
 from engram.core.records import Memory
-from engram.core.tuning import JudgeSettings, ReconcileSettings
 from engram.language.judge.model import Meanings
 from engram.language.judge.verdict import DISAGREEING, Relation, Statement, Verdict, judge
 from engram.memories.drafts import Candidate, has_generated_key, is_first_hand, is_guarded
@@ -35,6 +34,8 @@ _DETAILS = ("kind", "layer", "personal", "importance", "why", "trigger", "until"
 _PROVISO = re.compile(r"(?<![\s,;.(])[\s,;.(]++(?:except|unless)\b", re.IGNORECASE)
 _ANOTHER_CASE = re.compile(r",? (?:or|and)\b")
 _WITH_EXCEPTION = Verdict(Relation.EXTENDS, 1.0, "the same rule with an exception")
+_MOST_CONFLICTS = 3  # the memories that one write may be linked to, as conflicts or changes
+STRONG = 0.5  # a disagreement needs this strength to be remarked on or asked about
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ class Plan:
     ties: Sequence[Tie] = ()
 
 
-def decide(new: Candidate, neighbours: Sequence[Neighbour], limits: ReconcileSettings, zone: tzinfo) -> Plan:
+def decide(new: Candidate, neighbours: Sequence[Neighbour], zone: tzinfo) -> Plan:
     permitted = [
         replace(each, verdict=replace(each.verdict, relation=relation))
         for each in neighbours
-        if (relation := _permitted(new, each, limits, zone))
+        if (relation := _permitted(new, each, zone))
     ]
     permitted.sort(key=lambda each: (each.memory.origin is Origin.UNTRUSTED, -each.verdict.strength))
     leading = [each for relation in _ACTIONS for each in permitted if each.verdict.relation is relation]
@@ -88,20 +89,18 @@ def decide(new: Candidate, neighbours: Sequence[Neighbour], limits: ReconcileSet
     ]
     guesses = [it for it in ties if it.link is Link.FOLLOWS]
     ties = [it for it in ties if it not in guesses] + guesses[:_GUESSES]
-    most = 0 if action is Action.DUPLICATE else limits.conflicts
+    most = 0 if action is Action.DUPLICATE else _MOST_CONFLICTS
     return Plan(action, earlier, main.verdict.reason if main else "", ties[:most])
 
 
-def compare(
-    new: Candidate, old: Memory, similarity: float | None, limits: JudgeSettings, meanings: Meanings | None
-) -> Verdict:
+def compare(new: Candidate, old: Memory, similarity: float | None, meanings: Meanings | None) -> Verdict:
     """The judge reads the later statement as the change, whichever was stored first."""
     memory, stored = new.memory, Statement(old.text, old.title, old.kind)
     arriving = Statement(memory.text, memory.title, memory.kind, "kind" in new.stated)
     if memory.observed_at < old.observed_at:
-        verdict = judge(arriving, stored, similarity, limits, meanings)
+        verdict = judge(arriving, stored, similarity, meanings)
         return replace(verdict, relation=_REVERSED.get(verdict.relation, verdict.relation))
-    return _WITH_EXCEPTION if _adds_exception(memory, old) else judge(stored, arriving, similarity, limits, meanings)
+    return _WITH_EXCEPTION if _adds_exception(memory, old) else judge(stored, arriving, similarity, meanings)
 
 
 def _adds_exception(new: Memory, old: Memory) -> bool:
@@ -112,10 +111,10 @@ def _adds_exception(new: Memory, old: Memory) -> bool:
     return bool(_PROVISO.match(rest) or (_PROVISO.search(before) and _ANOTHER_CASE.match(rest)))
 
 
-def _permitted(new: Candidate, neighbour: Neighbour, limits: ReconcileSettings, zone: tzinfo) -> Relation | None:
+def _permitted(new: Candidate, neighbour: Neighbour, zone: tzinfo) -> Relation | None:
     """As much of the verdict as may be acted on."""
     memory, old, relation = new.memory, neighbour.memory, neighbour.verdict.relation
-    if relation in (Relation.AMENDS, Relation.CONFLICTS) and neighbour.verdict.strength < limits.strong:
+    if relation in (Relation.AMENDS, Relation.CONFLICTS) and neighbour.verdict.strength < STRONG:
         relation = Relation.FOLLOWS
     doubt = Relation.CONFLICTS if relation in DISAGREEING else None
     if "key" in new.stated and not has_generated_key(old):

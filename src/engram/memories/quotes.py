@@ -10,6 +10,7 @@ from datetime import timedelta
 from engram.core.checks import required_text
 from engram.core.errors import NotAllowed
 from engram.core.kinds import Kind, Layer
+from engram.core.limits import QUERY_CHARS
 from engram.core.records import Memory, Turn
 from engram.core.requests import Draft
 from engram.core.times import to_micros
@@ -35,18 +36,19 @@ _ERASING = re.compile(r"\b(?:forget|erase)\b|\b(?:delete|remove|wipe)\b(?=.{0,30
 # Words with which an agent reports what was said, and which say nothing about the subject.
 _FRAMING = content_terms("user prefers wants likes asked said use always never must should please remember instead")
 _ERASING_TERMS = content_terms("forget erase delete remove wipe memory note rule fact told engram:forget engram-forget")
+_QUOTE_SHARE = 0.7  # an agent's claim is the user's if the quote has this share of it
 
 
 def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     """The turn in which the user said what the draft says, or `NotAllowed` with the reason."""
-    limit, share = ctx.settings.store.max_text, ctx.settings.write.quote_share
+    limit = ctx.settings.store.max_text
     turn, said = _find(ctx, quote)
     text = redact(required_text(draft.text, "text", limit))[0]
-    _check_covered(text, said, share)
+    _check_covered(text, said)
     _check_polarity(text, said)
     for extra in (draft.why, draft.title, draft.trigger):
         if isinstance(extra, str) and extra.strip():
-            _check_covered(redact(extra[:limit])[0], own_words(turn), share)
+            _check_covered(redact(extra[:limit])[0], own_words(turn))
     layer = Layer.parse(draft.layer) if draft.layer else Kind.parse(draft.kind or Kind.FACT).default_layer
     if layer is Layer.INVARIANT and not _STANDING.search(_plain(said)):
         raise NotAllowed("The quote does not say that this always holds, as an invariant must.")
@@ -70,14 +72,14 @@ def quoted_erasure(ctx: Context, quote: str, name: str) -> Turn:
     for sentence in map(_plain, _sentences(said)):
         verb = _ERASING.search(sentence)
         asks = verb and not _NEGATION.search(sentence[: verb.start()])
-        if asks and turn.at >= memory.recorded_at and _names(sentence, memory, ctx.settings.write.quote_share):
+        if asks and turn.at >= memory.recorded_at and _names(sentence, memory):
             return turn
     raise NotAllowed("The quote does not ask to forget this very memory.")
 
 
 def _find(ctx: Context, quote: str) -> tuple[Turn, str]:
     """The latest turn with the quote, and the whole sentences around it, so that a "never" cannot be cut off."""
-    quote = redact(required_text(quote, "quote", ctx.settings.search.query_chars))[0]
+    quote = redact(required_text(quote, "quote", QUERY_CHARS))[0]
     if len(tokens(quote)) < _FEWEST_WORDS or len(content_terms(quote)) < _FEWEST_TERMS:
         raise NotAllowed("The quote is too short to show anything. Quote the user's whole sentence.")
     words = r"\W+".join(map(re.escape, re.findall(r"\w+", quote)))
@@ -95,7 +97,7 @@ def _find(ctx: Context, quote: str) -> tuple[Turn, str]:
     raise NotAllowed("No recent logged turn of the user has these words. Quote them exactly.")
 
 
-def _check_covered(claim: str, said: str, share: float) -> None:
+def _check_covered(claim: str, said: str) -> None:
     """Clause by clause, so that nothing can ride along with what the user did say."""
     heard = _terms(said)
     if not _terms(claim):
@@ -103,7 +105,7 @@ def _check_covered(claim: str, said: str, share: float) -> None:
     for clause in _clauses(claim):
         missing = (terms := _terms(clause)) - heard
         # A number, a path or an address is the user's only if it is exact.
-        if len(missing) > (1 - share) * len(terms) or not all(term.isalpha() for term in missing):
+        if len(missing) > (1 - _QUOTE_SHARE) * len(terms) or not all(term.isalpha() for term in missing):
             added = dict.fromkeys(token.surface for token in tokens(clause) if token.term in missing)
             raise NotAllowed(f"The user did not say: {', '.join(list(added)[:8])}. Keep to their words.")
 
@@ -120,12 +122,12 @@ def sides(text: str) -> tuple[set[str], set[str]]:
     return _terms(" ".join(part[0] for part in parts)), _terms(" ".join(part[1] for part in parts if part[1:]))
 
 
-def _names(sentence: str, memory: Memory, share: float) -> bool:
+def _names(sentence: str, memory: Memory) -> bool:
     if memory.id in sentence or ("-" in memory.key and fold(memory.key) in re.findall(r"[\w-]+", sentence)):
         return True
     described = _terms(sentence) - _ERASING_TERMS
     shared = described & _terms(f"{memory.title} {memory.text}")
-    return len(shared) >= max(_FEWEST_TERMS, share * len(described))
+    return len(shared) >= max(_FEWEST_TERMS, _QUOTE_SHARE * len(described))
 
 
 def _replaced(ctx: Context, draft: Draft) -> list[Memory]:

@@ -10,8 +10,8 @@ from engram.db.database import Connection
 from engram.db.view import View
 from engram.language.judge.model import meanings_by
 from engram.language.judge.verdict import AGREEING, Relation, Verdict
-from engram.memories.drafts import Candidate, inherited
-from engram.memories.neighbours import IN_USE, Lookalikes
+from engram.memories.drafts import USER_CONFIDENCE, Candidate, inherited
+from engram.memories.neighbours import BULK, IN_USE, Lookalikes
 from engram.memories.placing import Placer, fold, had_to_repeat, raised_importance, said_last
 from engram.memories.plan import Neighbour, Plan, Tie, compare, decide
 from engram.memories.versions import Versions
@@ -20,6 +20,7 @@ from engram.search.index import Indexer
 
 _MOST_ALIGNED = 32
 _KEPT_BY_A_MERGE = ("why", "trigger", "until")
+_ALIGNED = 2  # how many look-alikes are encoded again, to be compared word by word
 
 
 class Batch:
@@ -29,7 +30,7 @@ class Batch:
         self, ctx: Context, items: list[Candidate], *, embed: bool, reconcile: bool = True, is_one_file: bool = False
     ) -> None:
         weighed = [each for each in items if reconcile and _is_open_to_inference(each)]
-        ahead = ctx.settings.reconcile.bulk if weighed else 0
+        ahead = BULK if weighed else 0
         self._ctx = ctx
         self.indexer = Indexer(ctx, [each.memory for each in items], embed, ahead)
         self.lookalikes = Lookalikes(ctx, self.indexer, [each.memory for each in weighed])
@@ -59,16 +60,16 @@ class Batch:
             and old.status in IN_USE
             and not lapsed.holds(db, view, old.until, ctx.now, ctx.zone)
         ]
-        return decide(new, neighbours, ctx.settings.reconcile, ctx.zone)
+        return decide(new, neighbours, ctx.zone)
 
     def _verdicts(self, new: Candidate) -> dict[str, Verdict]:
         """By id, for the look-alikes that the statement bears on."""
-        settings, found = self._ctx.settings, {}
+        found = {}
         for some in (self.lookalikes.of(new.memory), self.lookalikes.across(new.memory)):
             others = (each for each in some if each.memory.id != new.memory.id and not self.holds(each.memory))
             for rank, (old, similarity) in enumerate(others):
-                meanings = self._meanings if rank < settings.reconcile.aligned else None
-                found[old.id] = compare(new, old, similarity, settings.judge, meanings)
+                meanings = self._meanings if rank < _ALIGNED else None
+                found[old.id] = compare(new, old, similarity, meanings)
         return {id_: verdict for id_, verdict in found.items() if verdict.relation is not Relation.UNRELATED}
 
 
@@ -100,7 +101,7 @@ class Reconciler:
 
     def contest(self, claim: Candidate, correction: Memory) -> Remembered:
         """A file has changed a claim that was corrected here. Unless it now agrees, the user is asked."""
-        verdict = compare(claim, correction, None, self._ctx.settings.judge, None)
+        verdict = compare(claim, correction, None, None)
         if verdict.relation in AGREEING:
             return self.place(claim)
         plan = Plan(ties=[Tie(Link.CONTRADICTS, correction, "its file changed a claim that had been corrected")])
@@ -166,7 +167,7 @@ class Acceptance:
         """Returns the memory that holds."""
         self._batch.lookalikes.catch_up(db, view)
         plan = self._batch.plan(db, view, self._candidate)
-        confidence = max(stored.confidence, self._ctx.settings.write.confidence)
+        confidence = max(stored.confidence, USER_CONFIDENCE)
         memory = versions.change(stored, status=Status.OPEN, origin=Origin.USER, confidence=confidence)
         if plan.earlier:
             old = plan.earlier[0]

@@ -120,7 +120,7 @@ def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str,
         implied.update(source=None, confidence=None)
         if is_habit(current):
             implied["importance"] = None
-        if current.title == make_title(current.text, ctx.settings.write.title_chars):
+        if current.title == make_title(current.text):
             implied["title"] = None
         if source := edited_source(current, ctx.caller.trust):
             implied["source"] = source

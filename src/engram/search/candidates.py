@@ -25,6 +25,7 @@ from engram.search.query import Query, Speller, Word, parse, rarity
 _SHORTEST = 5
 _MOST_WORDS = 8
 _CHARS_READ = 20_000
+_MEILISEARCH_CREDIT = 0.8  # what a word counts for when Meilisearch matched it
 
 
 def add_near_matches(
@@ -39,7 +40,7 @@ def add_near_matches(
         if numbers := memories.numbers_among(db, view.memories(), ids):
             if not len(word.positions):
                 word.reading = _nearest_spelling(db, next(id_ for id_ in ids if id_ in numbers), word.token.surface)
-            word.also_in(np.flatnonzero(np.isin(shelf.item, list(numbers.values()))), ctx.settings.meilisearch.credit)
+            word.also_in(np.flatnonzero(np.isin(shelf.item, list(numbers.values()))), _MEILISEARCH_CREDIT)
             word.rarity, word.floored = rarity(float(word.credits.sum()), len(shelf)), True
 
 
@@ -69,6 +70,7 @@ _OPENING_TOKENS = 20
 # The index knows only the namespace and the model, so it is asked for more, to allow for the rest of the filter.
 _SPARE, _MOST_OVERFETCH = 1.25, 4
 _FAR = np.iinfo(np.uint16).max
+_NEAREST = 400  # how many passages the search by meaning proposes
 
 
 class Comparison(NamedTuple):
@@ -113,7 +115,7 @@ class Search:
 
     def pool(self, allowed: Mask, limit: int) -> Positions:
         """The candidates: nearest in meaning, or best by keywords as typed or as corrected."""
-        size = max(self.ctx.settings.search.nearest, 2 * limit)
+        size = max(_NEAREST, 2 * limit)
         if allowed.sum() <= 2 * size:
             return np.flatnonzero(allowed)
         scores = np.zeros(len(self.shelf), np.float32)
@@ -215,7 +217,7 @@ class Search:
 @contextmanager
 def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None]:
     """A search within one read transaction; None if the store or the query is empty."""
-    query = parse(text, ctx.settings.search, ctx.now.astimezone(ctx.zone).date())
+    query = parse(text, ctx.now.astimezone(ctx.zone).date())
     encoder = ctx.runtime.encoders.get()
     model = encoder.identity if encoder else "none"
     if encoder:
@@ -226,7 +228,7 @@ def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None
             db, view = transaction.enter_context(ctx.read())
             versions = view.versions if corpus is Corpus.MEMORIES else {view.agent: view.versions[view.agent]}
             if shelf := catalog.refreshed(db, versions):
-                Speller(db, corpus, versions, catalog, ctx.settings.search).look_up(query, shelf, encoder)
+                Speller(db, corpus, versions, catalog).look_up(query, shelf, encoder)
         if shelf and corpus is Corpus.MEMORIES and ctx.runtime.mirror:
             add_near_matches(ctx, db, view, shelf, query, encoder)
         yield Search(ctx, db, view, corpus, shelf, query, encoder) if shelf and query.words else None

@@ -15,30 +15,30 @@ from engram.language.shape import sentences
 from engram.language.words import index_terms, tokens
 from engram.search.candidates import Search
 from engram.search.catalog import Mask, Positions, Shelf
-from engram.search.index import Item, document_of
+from engram.search.index import PASSAGE_CHARS, Item, document_of
 
 # What a hit shows besides its score: an excerpt, and the query's words that nothing mentions.
 
 _YEARS_BACK = 10
 _MENTIONED = 0.5
+EXCERPT_CHARS = 400  # about how much of a long text a hit shows
 
 
 def excerpt(search: Search, item: Item, position: int | None) -> str:
     """The sentences of the matching passage that hold most of the query."""
-    settings = search.ctx.settings.search
-    if len(item.text) <= settings.passage_chars:
+    if len(item.text) <= PASSAGE_CHARS:
         return item.text
     body = document_of(item).body
     span = None if position is None else passages.span_of(search.db, search.corpus, int(search.shelf.passage[position]))
-    start, stop = span or (0, settings.passage_chars)
+    start, stop = span or (0, PASSAGE_CHARS)
     spans = [(start + first, start + last) for first, last in sentences(body[start:stop])]
     held = [index_terms(tokens(body[first:last])) for first, last in spans]
     worth = [sum(word.weight for word in search.query.words if word.terms & terms) for terms in held]
     if any(worth):
         first = last = worth.index(max(worth))
-        while last + 1 < len(spans) and spans[last + 1][1] - spans[first][0] <= settings.excerpt_chars:
+        while last + 1 < len(spans) and spans[last + 1][1] - spans[first][0] <= EXCERPT_CHARS:
             last += 1
-        while first > 0 and spans[last][1] - spans[first - 1][0] <= settings.excerpt_chars:
+        while first > 0 and spans[last][1] - spans[first - 1][0] <= EXCERPT_CHARS:
             first -= 1
         start, stop = spans[first][0], spans[last][1]
     return "…" * (start > 0) + body[start:stop].strip() + "…" * (stop < len(item.text))

@@ -74,6 +74,7 @@ def hamming(sketches: NDArray[np.uint64], vector: Floats) -> NDArray[np.uint16]:
 
 Item = Memory | Turn
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
+PASSAGE_CHARS = 800  # longer texts are indexed in passages of at most this size
 
 
 class Trait(IntFlag):
@@ -109,9 +110,9 @@ def document_of(item: Item) -> Document:
     return Document(shape.clip(heading, 200), "\n".join(filter(None, [item.text, item.why, item.trigger])))
 
 
-def passages_of(document: Document, chars: int) -> list[Passage]:
+def passages_of(document: Document) -> list[Passage]:
     found = []
-    for start, stop in shape.passages(document.body, chars):
+    for start, stop in shape.passages(document.body, PASSAGE_CHARS):
         words = tokens(document.passage(start, stop))
         length = sum(not word.stop for word in words)
         found.append(
@@ -137,6 +138,7 @@ def _traits(text: str) -> int:
 
 logger = logging.getLogger("engram")
 _CHUNK = 1024
+CATCH_UP = 32  # how many waiting passages an ordinary call embeds along the way
 
 
 @dataclass(frozen=True)
@@ -156,10 +158,10 @@ class Indexer:
         self._passages: dict[Document, list[Passage]] = {}
         self._vectors: dict[str, Vectors] = {}
         self.model = ""
-        few = max(ctx.settings.encoder.catch_up, ahead)
+        few = max(CATCH_UP, ahead)
         if embed and len(items) <= few:
             documents = [document_of(item) for item in items]
-            self._passages = {each: passages_of(each, ctx.settings.search.passage_chars) for each in documents}
+            self._passages = {each: passages_of(each) for each in documents}
             texts = [each.passage(part.start, part.stop) for each, parts in self._passages.items() for part in parts]
             if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
                 self._vectors, self.model = _encoded(encoder, texts), encoder.identity
@@ -173,7 +175,7 @@ class Indexer:
 
     def add(self, db: Connection, item: Item, number: int, revision: int) -> None:
         document, corpus = document_of(item), corpus_of(item)
-        parts = self._passages.get(document) or passages_of(document, self._ctx.settings.search.passage_chars)
+        parts = self._passages.get(document) or passages_of(document)
         for passage, part in zip(passages.add(db, corpus, item.namespace, revision, number, parts), parts, strict=True):
             if vectors := self._vectors.get(document.passage(part.start, part.stop)):
                 passages.set_vectors(db, corpus, item.namespace, passage, self.model, vectors)
@@ -211,7 +213,7 @@ def embed_some(ctx: Context, most: int) -> Step:
 def catch_up(ctx: Context, encoder: Encoder, corpus: Corpus) -> None:
     """Embed a little of what is waiting, if the store is free. For readers, who never wait."""
     with ctx.read() as (db, view):
-        waiting = passages.waiting(db, corpus, view.versions, encoder.identity, ctx.settings.encoder.catch_up)
+        waiting = passages.waiting(db, corpus, view.versions, encoder.identity, CATCH_UP)
     if waiting:
         with suppress(StoreError):
             with ctx.runtime.database.write({each.namespace for each in waiting}, wait=False):
@@ -284,7 +286,7 @@ def _sound_vectors(db: Connection, corpus: Corpus, items: list[int]) -> _Kept:
 
 def _index(ctx: Context, db: Connection, corpus: Corpus, row: tuple[int, Item], revision: int, kept: _Kept) -> None:
     number, item = row
-    parts = passages_of(document_of(item), ctx.settings.search.passage_chars)
+    parts = passages_of(document_of(item))
     for passage, part in zip(passages.add(db, corpus, item.namespace, revision, number, parts), parts, strict=True):
         if found := kept.get((number, part.start, part.stop)):
             passages.set_vectors(db, corpus, item.namespace, passage, *found)

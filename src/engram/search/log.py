@@ -23,6 +23,31 @@ Signals = dict[str, Floats]
 _ASKS_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time))\b", re.IGNORECASE)
 _MOST_HITS = 5000
 _LEADING_SESSIONS = 3
+_SHORTLIST = 100  # how many passages are compared with the query word by word
+_MIN_RELEVANCE = 0.15  # nothing is returned when no turn is this relevant
+_SPEAKER_WORD = 0.02  # the weight of a query word that is a speaker's name
+# Of each signal. benchmarks/fit_log.py fits them.
+WEIGHTS = {
+    "late": 0.27,  # the word-by-word comparison
+    "meaning": 0.11,  # the sentence vectors' cosine
+    "keywords": 0.02,  # BM25
+    "answer": 0.22,  # what the turn before adds to the match, if it asks something
+    "previous": 0.09,  # the meaning of the turn before
+    "window": 0.06,  # the query's words within two turns either side
+    "window_late": 0.17,  # the word-by-word comparison with those turns
+    "session": 0.05,  # the whole session's BM25
+    "session_meaning": 0.12,  # the session's closest turn by meaning
+    "session_late": 0.17,  # the word-by-word comparison with the whole session
+    "kinship": 0.27,  # the session's likeness to the best other sessions
+    "commonplace": -0.08,  # being like all the other candidates
+    "speaker": 0.13,  # the query names the speaker
+    "date": 0.22,  # in, or soon after, the period that the query names
+    "question": -0.025,  # the turn ends in a question
+    "first_person": 0.02,  # speakers tell of themselves
+    "time": 0.02,  # the turn says when something happened
+    "time_asked": 0.085,  # the same again, if the query asks when
+    "user": 0.1,  # the user said it
+}
 
 
 def search_log(ctx: Context, query: str, limit: int, by: str) -> list[TurnHit]:
@@ -37,12 +62,12 @@ def search_log(ctx: Context, query: str, limit: int, by: str) -> list[TurnHit]:
         positions, signals = _measured(search, allowed, groups, limit)
         if not len(positions):
             return []
-        parts = {name: getattr(ctx.settings.log, name) * values for name, values in signals.items()}
-        return _hits(search, positions, parts, _best_of_each(groups[positions], _total(search, signals), limit))
+        parts = {name: WEIGHTS[name] * values for name, values in signals.items()}
+        return _hits(search, positions, parts, _best_of_each(groups[positions], _total(signals), limit))
 
 
 def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> tuple[Positions, Signals]:
-    shelf, settings = search.shelf, search.ctx.settings.log
+    shelf = search.shelf
     before, after = shelf.neighbours
     speaks = _named_speakers(search)
     period = named_period(search, allowed)
@@ -54,13 +79,13 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
         return pool, {}
     signals = _wording(search, pool) | _circumstances(search, pool, speaks, period)
     # Until the tokens are compared, the cheap signals stand in for that.
-    rough = _total(search, signals) + settings.late * (signals["keywords"] + signals["meaning"])
-    rough += settings.window_late * signals["window"] / 2
-    short = np.union1d(best(rough, settings.shortlist), _best_of_each(groups[pool], rough, 2 * limit))
+    rough = _total(signals) + WEIGHTS["late"] * (signals["keywords"] + signals["meaning"])
+    rough += WEIGHTS["window_late"] * signals["window"] / 2
+    short = np.union1d(best(rough, _SHORTLIST), _best_of_each(groups[pool], rough, 2 * limit))
     positions, signals = pool[short], {name: values[short] for name, values in signals.items()}
     signals |= _late(search, positions)
     is_browsing = period is not None and all(word.weak for word in search.query.words)
-    if not is_browsing and (signals["late"] + signals["meaning"]).max() / 2 < settings.min_relevance:
+    if not is_browsing and (signals["late"] + signals["meaning"]).max() / 2 < _MIN_RELEVANCE:
         return positions[:0], {}
     touches = (signals["date"] > 0) if is_browsing else (signals["late"] > 0) | (signals["window"] > 0)
     return positions[touches], {name: values[touches] for name, values in signals.items()}
@@ -72,7 +97,7 @@ def _named_speakers(search: Search) -> Mask:
     names = {facet["speaker"]: content_terms(facet["speaker"]) & terms for facet in search.shelf.facets}
     for word in search.query.words:
         if any(word.token.term in named for named in names.values()):
-            word.emphasis *= search.ctx.settings.log.speaker_word
+            word.emphasis *= _SPEAKER_WORD
             word.weak = True
             # That is how speakers put it themselves.
             word.reading = "my" if word.token.surface.endswith("'s") else "I"
@@ -166,10 +191,8 @@ def _kinship(sessions: Positions, vectors: Floats, scores: Floats) -> Floats:
     return closest[sessions]
 
 
-def _total(search: Search, signals: Signals) -> Floats:
-    total: Floats = np.sum(
-        [getattr(search.ctx.settings.log, name) * values for name, values in signals.items()], axis=0
-    )
+def _total(signals: Signals) -> Floats:
+    total: Floats = np.sum([WEIGHTS[name] * values for name, values in signals.items()], axis=0)
     return total
 
 

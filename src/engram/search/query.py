@@ -10,7 +10,7 @@ import numpy as np
 
 from engram.core.checks import storable
 from engram.core.errors import InvalidInput
-from engram.core.tuning import SearchSettings
+from engram.core.limits import QUERY_CHARS
 from engram.db import passages
 from engram.db.database import Connection, Corpus
 from engram.language.dates import Period, find_period
@@ -22,6 +22,12 @@ from engram.search.catalog import Catalog, Positions, Shelf
 # As if this many passages without the word were stored too, so that a small store does not make every word common.
 _UNSEEN_PASSAGES = 50
 _MOST_VARIANTS = 6
+_MOST_WORDS = 48  # of a query with more, the rarest are used
+VAGUE_WORDS = 3  # a query with at most this many telling words is expanded
+_TYPO_CREDIT = 0.9  # what a word counts for when it is matched by near spelling,
+_PART_CREDIT = 0.5  # or only by an identifier's parts,
+_EXPANSION_CREDIT = 0.8  # or by a longer form
+_WEAK_WORD = 0.15  # the weight of words such as "thing" and "know"
 
 
 @dataclass
@@ -75,10 +81,10 @@ class Query:
     """Those that name the period."""
 
 
-def parse(text: object, settings: SearchSettings, today: date) -> Query:
+def parse(text: object, today: date) -> Query:
     if not isinstance(text, str):
         raise InvalidInput(f"The query must be a string, not {type(text).__name__}. Pass text.")
-    half = settings.query_chars // 2
+    half = QUERY_CHARS // 2
     text = storable(text if len(text) <= 2 * half else f"{text[:half]} {text[-half:]}")
     period = find_period(text, today)
     start, end = period.span if period else (0, 0)
@@ -100,14 +106,12 @@ def parse(text: object, settings: SearchSettings, today: date) -> Query:
 class Speller:
     """Looks a query's words up in the index. Needs the catalog's lock."""
 
-    def __init__(
-        self, db: Connection, corpus: Corpus, namespaces: Collection[str], catalog: Catalog, settings: SearchSettings
-    ) -> None:
+    def __init__(self, db: Connection, corpus: Corpus, namespaces: Collection[str], catalog: Catalog) -> None:
         self._db, self._corpus, self._namespaces = db, corpus, namespaces
-        self._catalog, self._settings = catalog, settings
+        self._catalog = catalog
 
     def look_up(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
-        is_vague = sum(not word.weak for word in query.words) <= self._settings.vague_words
+        is_vague = sum(not word.weak for word in query.words) <= VAGUE_WORDS
         for word in query.words:
             self._add(word, word.token.term, 1.0)
             if word.token.parts:
@@ -119,9 +123,9 @@ class Speller:
             elif word.token.surface.isalpha() and not word.weak and not word.token.stop:
                 self._add_near_spellings(word, is_vague, encoder is not None and encoder.knows(word.token.surface))
             word.rarity = rarity(float(word.credits.sum()), len(shelf))
-            word.emphasis *= self._settings.weak_word if word.weak else 1
+            word.emphasis *= _WEAK_WORD if word.weak else 1
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
-        kept = {id(word) for word in counted[: self._settings.query_words]}
+        kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
 
     def _add(self, word: Word, term: str, credit: float) -> int:
@@ -137,14 +141,14 @@ class Speller:
             np.concatenate([self._catalog.postings(self._db, p) for p in parts]), return_counts=True
         )
         # With no whole match anywhere, "rate-limit" is only another way to write "rate limit".
-        credit = self._settings.part_credit if len(word.positions) else self._settings.typo_credit
+        credit = _PART_CREDIT if len(word.positions) else _TYPO_CREDIT
         word.also_in(found, (credit * (counts / len(parts)) ** 2).astype(np.float32))
 
     def _add_near_spellings(self, word: Word, is_vague: bool, is_known: bool) -> None:
         typed, is_absent = fold(word.token.surface), not len(word.positions)
         variants: dict[str, float] = {}
-        if is_absent and not is_known and self._settings.typo_credit:
-            variants = dict.fromkeys(self._corrections(typed), self._settings.typo_credit)
+        if is_absent and not is_known:
+            variants = dict.fromkeys(self._corrections(typed), _TYPO_CREDIT)
             # A capital marks a name, which no slip turns into "onto".
             if word.token.surface.istitle():
                 variants = {each: credit for each, credit in variants.items() if each[0] == typed[0]}
@@ -152,11 +156,9 @@ class Speller:
                 word.reading, word.emphasis = stop, 0
                 return
         may_be_short_form = (is_absent or is_vague) and not is_known and len(typed) >= 3
-        if may_be_short_form and self._settings.expansion_credit:
+        if may_be_short_form:
             longer = passages.words_starting(self._db, self._corpus, self._namespaces, typed, 3 * _MOST_VARIANTS)
-            variants = (
-                dict.fromkeys(sorted(longer, key=len)[:_MOST_VARIANTS], self._settings.expansion_credit) | variants
-            )
+            variants = dict.fromkeys(sorted(longer, key=len)[:_MOST_VARIANTS], _EXPANSION_CREDIT) | variants
         uses = {each: (credit, self._add(word, stem(each), credit)) for each, credit in variants.items()}
         if is_absent and uses:
             word.reading = max(uses, key=uses.__getitem__)

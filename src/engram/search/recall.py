@@ -17,7 +17,7 @@ from engram.core.times import DAY, to_micros
 from engram.db import edges, entities, memories
 from engram.db.database import Corpus, marks
 from engram.db.view import Where
-from engram.features.graph.names import Naming
+from engram.features.graph.names import Naming, most_holders
 from engram.language.encoder import Floats
 from engram.language.shape import clip, count_tokens, one_line
 from engram.language.words import KIND_WORDS, content_terms, fold
@@ -29,33 +29,33 @@ from engram.search.disagreements import paired
 from engram.search.filters import Selection, selection_of
 from engram.search.hits import Found, excerpt, likeness, named_period, shortlist, spread, unmentioned
 from engram.search.notes import Reading, speaks_of
-from engram.search.query import Word, rarity
+from engram.search.query import VAGUE_WORDS, Word, rarity
 from engram.search.remarks import with_notes
 
 # Decides whether the best match is more than chance. The more text there is, the better chance does.
 
 # The ranges, in words, over which the bar was fitted.
 _STORE_SIZES, _PASSAGE_LENGTHS, _LONGEST_QUERY = (100, 200_000), (8, 80), 6
-# What counts as evidence: a logistic fit, in whose units the settings give the bar.
+# What counts as evidence: a logistic fit, in whose units the bar is given.
 _LATE, _MEANING, _KEYWORDS, _BEST_MEANING, _QUERY_LENGTH = 0.7, 0.2, 0.1, 1.6, 0.033
 _PASSAGE_LENGTH, _UNKNOWN_WORDS = 0.014, 0.041
+_MIN_EVIDENCE = 0.66  # the bar in a small store
+_CHANCE = 0.097  # how much it rises whenever the store grows by a factor of e
 
 
 def margin(
     search: Search, allowed: Mask, lengths: Floats, compared: Comparison, keywords: Floats, credits: Floats
 ) -> float:
     """How far the shortlist's evidence is above the bar; below zero, recall returns nothing."""
-    settings, words, weights = search.ctx.settings.recall, search.query.words, search.weights
+    words, weights = search.query.words, search.weights
     match = _LATE * search.weighted(compared.by_word) + _MEANING * compared.meaning + _KEYWORDS * keywords
     # One word finds something like it by chance sooner than several do together.
     query_length = min(1 / float(np.square(weights).sum()), _LONGEST_QUERY)
     evidence = float(match.max() + _BEST_MEANING * compared.meaning.max()) + _QUERY_LENGTH * math.log(query_length)
     # A long passage's cosine is diluted, and a word that a large store has never seen tells against an answer.
     unknown = float(weights @ [not len(word.positions) for word in words])
-    chance = (
-        settings.chance - _PASSAGE_LENGTH * _scale(lengths[match.argmax()], _PASSAGE_LENGTHS) + _UNKNOWN_WORDS * unknown
-    )
-    bar = settings.min_evidence + chance * _scale(int(allowed.sum()) * search.shelf.mean_length, _STORE_SIZES)
+    chance = _CHANCE - _PASSAGE_LENGTH * _scale(lengths[match.argmax()], _PASSAGE_LENGTHS) + _UNKNOWN_WORDS * unknown
+    bar = _MIN_EVIDENCE + chance * _scale(int(allowed.sum()) * search.shelf.mean_length, _STORE_SIZES)
     telling = [not word.weak for word in words]
     says_it_all = any(telling) and bool((credits[telling] >= 1).all(axis=0).any())
     return max(evidence - bar, 0.0) if says_it_all else evidence - bar
@@ -69,30 +69,38 @@ def _scale(value: float, bounds: tuple[int, int]) -> float:
 
 _USES_FOR_HALF = 5
 _OWN_WORD = 0.15
+DATE_BOOST = 0.25  # for a memory from the period that the query names
+_IMPORTANCE_BOOST = 0.03
+_CONFIDENCE_BOOST = 0.02
+_USE_BOOST = 0.01
+_RECENCY_BOOST = 0.02
+_RECENCY_HALF_LIFE_DAYS = 90
+_NEWER_BOOST = 0.15  # for being newer than a hit on the same subject
+_SAME_SUBJECT_COSINE = 0.7
 
 
 def boosts(
     contenders: list[Memory], likeness: Floats, ctx: Context, period: tuple[int, int] | None
 ) -> list[dict[str, float]]:
-    settings, now = ctx.settings.recall, to_micros(ctx.now)
+    now = to_micros(ctx.now)
     said = [to_micros(memory.observed_at) for memory in contenders]
-    fresh = [0.5 ** (max(now - each, 0) / DAY / settings.half_life_days) for each in said]
+    fresh = [0.5 ** (max(now - each, 0) / DAY / _RECENCY_HALF_LIFE_DAYS) for each in said]
     # An import's date says nothing of when its words were written, so it is never newer than the user's own.
     own = [is_own_word(memory) for memory in contenders]
     oldest_own = min(compress(fresh, own), default=1)
     fresh = [min(each, oldest_own) if is_undated(it) else each for each, it in zip(fresh, contenders, strict=True)]
     usual = fmean(fresh)
     # Of two memories that say much the same, the newer is likelier to hold.
-    stalest = np.where(likeness >= settings.same_subject, fresh, np.array(fresh)[:, None]).min(axis=1).tolist()
+    stalest = np.where(likeness >= _SAME_SUBJECT_COSINE, fresh, np.array(fresh)[:, None]).min(axis=1).tolist()
     has_imports = any(map(is_from_file, contenders))
     return [
         {
-            "importance": settings.importance * memory.importance,
-            "confidence": settings.confidence * memory.confidence,
-            "recency": settings.recency * (max(freshness, usual) if _is_timeless(memory) else freshness),
-            "newer": settings.newer * (freshness - rival),
-            "use": settings.use * memory.uses / (memory.uses + _USES_FOR_HALF),
-            **({"date": settings.date} if period and period[0] <= at < period[1] else {}),
+            "importance": _IMPORTANCE_BOOST * memory.importance,
+            "confidence": _CONFIDENCE_BOOST * memory.confidence,
+            "recency": _RECENCY_BOOST * (max(freshness, usual) if _is_timeless(memory) else freshness),
+            "newer": _NEWER_BOOST * (freshness - rival),
+            "use": _USE_BOOST * memory.uses / (memory.uses + _USES_FOR_HALF),
+            **({"date": DATE_BOOST} if period and period[0] <= at < period[1] else {}),
             **({"own word": _OWN_WORD} if is_own and has_imports else {}),
         }
         for memory, at, freshness, rival, is_own in zip(contenders, said, fresh, stalest, own, strict=True)
@@ -109,13 +117,13 @@ def _is_timeless(memory: Memory) -> bool:
 Ranked = list[tuple[Memory, Found]]
 _ENTITIES_WEIGHED = 3
 _JUST_BELOW = 0.999
+_LIFT = 0.08  # the largest boost, as a share of the score
 
 
 def lifted(search: Search, ranked: Ranked) -> Ranked:
     """Takes and returns the hits best first."""
-    lift = search.ctx.settings.graph.lift
     # With two hits there is nobody to overtake.
-    if not lift or len(ranked) < 3 or ranked[0][0].origin is Origin.UNTRUSTED:
+    if len(ranked) < 3 or ranked[0][0].origin is Origin.UNTRUSTED:
         return ranked
     (best, top), others = ranked[0], ranked[1:]
     near = edges.of(search.db, search.view, [best.id])
@@ -124,7 +132,7 @@ def lifted(search: Search, ranked: Ranked) -> Ranked:
     result = []
     for memory, found in others:
         closeness = 1.0 if memory.id in linked else shared.get(found.number, 0.0)
-        gain = min(found.score * lift * closeness, top.score * _JUST_BELOW - found.score)
+        gain = min(found.score * _LIFT * closeness, top.score * _JUST_BELOW - found.score)
         is_lifted = gain > 0 and memory.origin is not Origin.UNTRUSTED
         result.append((memory, replace(found, parts=found.parts | {"neighbour": gain}) if is_lifted else found))
     return [ranked[0], *sorted(result, key=lambda pair: -pair[1].score)]
@@ -139,7 +147,7 @@ def _by_entities(search: Search, best: int, others: set[int]) -> dict[int, float
     naming = Naming(search.db, search.view, search.view.memories().also(memories.CURRENT))
     theirs |= {entity for alias, (_, entity) in naming.given.items() if alias in theirs}
     theirs |= {alias for alias, (_, entity) in naming.given.items() if entity in theirs}
-    most = search.ctx.settings.graph.most_holders(len(search.shelf))
+    most = most_holders(len(search.shelf))
     closeness: dict[int, float] = {}
     for mention in [each for each in own if each.key in theirs or each.short in theirs][:_ENTITIES_WEIGHED]:
         holders = naming.sharing(mention, most)
@@ -163,7 +171,7 @@ def other_wordings(ctx: Context, query: str) -> list[str]:
     if not llm or not seconds or ctx.caller.trust is Origin.UNTRUSTED:
         return []
     # Starting a coding client takes longer than a recall may.
-    if llm.settings.is_client or not 0 < len(content_terms(query)) <= ctx.settings.search.vague_words:
+    if llm.settings.is_client or not 0 < len(content_terms(query)) <= VAGUE_WORDS:
         return []
     try:
         answer = llm.hurried(seconds).ask("expand", _INSTRUCTIONS, {"query": query}, record(queries=listing(TEXT)))
@@ -179,6 +187,15 @@ DEFAULT_LIMIT = 5
 _LIMIT_WITH_BUDGET = 100
 _MOST_HITS = 500
 _NEARBY = 8 * DAY
+_SHORTLIST = 32  # how many passages are compared with the query word by word
+_ROUGH_KEYWORDS_WEIGHT = 0.6  # of BM25 against meaning, when the shortlist is drawn up
+_LATE_WEIGHT = 0.5  # of the word-by-word comparison
+_OPENING_WEIGHT = 0.28  # of the same with the title and first words only
+MEANING_WEIGHT = 0.13  # of the sentence vectors' cosine
+_KEYWORDS_WEIGHT = 0.09  # of BM25
+_KIND_CREDIT = 0.7  # what "decided" counts for in a decision that lacks the word
+_MIN_SHARE = 0.6  # hits with less than this share of the best one's relevance are left out
+_ALIKE = 0.95  # hits more similar than this to a better one move behind the rest
 
 
 def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget: int | None) -> list[Hit]:
@@ -242,9 +259,7 @@ def _in_other_words(ctx: Context, query: str, filters: Filters, limit: int) -> l
 
 def _credit_kind(search: Search, word: Word, kind: str) -> None:
     """A decision answers to "decide" whatever its wording."""
-    word.also_in(
-        np.flatnonzero(search.shelf.having(lambda facet: facet["kind"] == kind)), search.ctx.settings.recall.kind_credit
-    )
+    word.also_in(np.flatnonzero(search.shelf.having(lambda facet: facet["kind"] == kind)), _KIND_CREDIT)
     word.rarity = rarity(float(word.credits.sum()), len(search.shelf))
     word.floored = True
 
@@ -284,7 +299,7 @@ def _means_another_day(search: Search, memory: Memory, found: Found, period: tup
 
 def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, limit: int) -> list[Found]:
     """Each memory's best passage, if it is relevant enough."""
-    settings, shelf = search.ctx.settings.recall, search.shelf
+    shelf = search.shelf
     pool = search.pool(allowed, limit)
     if period:
         pool = np.union1d(pool, search.pool(allowed & (shelf.at >= period[0]) & (shelf.at < period[1]), limit))
@@ -293,19 +308,19 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
     credits = search.credits(pool)
     coverage = search.weighted(credits)
     keywords = coverage * search.brevity(pool)
-    rough = search.rough_meaning(pool, coverage) + settings.rough_keywords * keywords
+    rough = search.rough_meaning(pool, coverage) + _ROUGH_KEYWORDS_WEIGHT * keywords
     if period:
-        rough *= 1 + settings.date * ((shelf.at[pool] >= period[0]) & (shelf.at[pool] < period[1]))
-    short = shortlist(shelf, pool, rough, max(settings.shortlist, 2 * limit))
+        rough *= 1 + DATE_BOOST * ((shelf.at[pool] >= period[0]) & (shelf.at[pool] < period[1]))
+    short = shortlist(shelf, pool, rough, max(_SHORTLIST, 2 * limit))
     compared = search.compare(pool[short], credits[:, short])
     items = shelf.item[pool[short]]
     # A memory answers with all of its passages together.
     in_memory = np.where(items[:, None] == items, compared.by_word[:, None], -1).max(axis=2)
     parts = {
-        "late": settings.late * search.weighted(in_memory),
-        "opening": settings.opening * search.weighted(compared.in_opening),
-        "meaning": settings.meaning * compared.meaning,
-        "keywords": settings.keywords * keywords[short],
+        "late": _LATE_WEIGHT * search.weighted(in_memory),
+        "opening": _OPENING_WEIGHT * search.weighted(compared.in_opening),
+        "meaning": MEANING_WEIGHT * compared.meaning,
+        "keywords": _KEYWORDS_WEIGHT * keywords[short],
     }
     relevance = np.sum(list(parts.values()), axis=0)
     if margin(search, allowed, shelf.length[pool[short]], compared, keywords[short], credits[:, short]) < 0:
@@ -323,8 +338,7 @@ def _relevant(search: Search, allowed: Mask, period: tuple[int, int] | None, lim
 def _ranked(
     search: Search, selection: Selection, relevant: list[Found], period: tuple[int, int] | None
 ) -> list[tuple[Memory, Found]]:
-    settings = search.ctx.settings.recall
-    floor = settings.min_share * relevant[0].score if relevant else 0
+    floor = _MIN_SHARE * relevant[0].score if relevant else 0
     served = _served(search, selection, [found for found in relevant if found.score >= floor])
     if not served:
         return []
@@ -334,7 +348,7 @@ def _ranked(
         for (memory, found), shares in zip(served, factors, strict=True)
     ]
     boosted.sort(key=lambda pair: (-pair[1].score, -pair[1].number))
-    return spread(lifted(search, boosted), settings.alike)
+    return spread(lifted(search, boosted), _ALIKE)
 
 
 def _served(search: Search, selection: Selection, relevant: list[Found]) -> list[tuple[Memory, Found]]:

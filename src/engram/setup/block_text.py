@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from engram.core.records import Memory
-from engram.core.settings import SetupSettings
 from engram.features.briefing.layout import plain
 from engram.setup.textfile import Malformed
 
@@ -25,14 +24,15 @@ _ID = re.compile(r"^- .* \[(\w+)\]\s*$", re.MULTILINE)
 # Claude Code and Gemini CLI read "@path" as a file to include. An address such as a@b is left alone.
 _IMPORT = re.compile(r"(?<![A-Za-z0-9])@")
 _TAG = re.compile(r"<(?=\s*(?:[/!?]|engram|system|hook_context|instructions))", re.IGNORECASE)
+_LONGEST_INVARIANT = 600  # a longer one is left to the briefing
 
 
-def render(invariants: Iterable[Memory], owner: str, limits: SetupSettings) -> str:
+def render(invariants: Iterable[Memory], owner: str, room: int) -> str:
     """An invariant is carried whole or not at all, since the briefing leaves out those that are here."""
-    lines, room = [], limits.block_bytes
+    lines = []
     for memory in invariants:
-        line = _line(memory, limits.invariant_chars + 1)
-        if len(line) <= limits.invariant_chars and "…" not in line and len(line.encode()) < room:
+        line = _line(memory, _LONGEST_INVARIANT + 1)
+        if len(line) <= _LONGEST_INVARIANT and "…" not in line and len(line.encode()) < room:
             lines.append(line)
             room -= len(line.encode()) + 1
     carried = _HEADING + "\n".join(lines) if lines else ""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from engram.core.caller import Caller
 from engram.core.errors import EngramError
 from engram.core.kinds import Layer, Origin, Status
-from engram.core.settings import SetupSettings
 from engram.hooks.loaded import loaded_everywhere
 from engram.setup import block_text, clients, ledger, textfile
 from engram.setup.ledger import Install
@@ -54,7 +53,7 @@ def invariants_in_block(client: str, profile: str) -> set[str]:
 def block_for(memory: Engram | None, install: Install, installs: list[Install]) -> str:
     """`memory` is None where there is no store yet. Among `installs`, some may share the file through a link."""
     if memory is None:
-        return block_text.render([], install.wiring.owner, SetupSettings())
+        return block_text.render([], install.wiring.owner, 0)
     reader = memory.acting_as(Caller(agent=install.wiring.agent))
     loaded = tuple(f"{file}:" for file in loaded_everywhere(install.client, Path(install.instructions)))
     invariants = [
@@ -64,7 +63,7 @@ def block_for(memory: Engram | None, install: Install, installs: list[Install]) 
         if not (each.origin == Origin.IMPORT and (each.source or "").startswith(loaded))
     ]
     invariants.sort(key=lambda each: -each.importance)
-    return block_text.render(invariants, install.wiring.owner, memory.settings.setup)
+    return block_text.render(invariants, install.wiring.owner, memory.settings.setup.block_bytes)
 
 
 def _private(install: Install, installs: list[Install]) -> bool:
@@ -78,7 +77,7 @@ def _private(install: Install, installs: list[Install]) -> bool:
 def _refresh(memory: Engram, install: Install, installs: list[Install]) -> bool:
     if not _outdated(memory, install, installs):
         return False
-    with ledger.locked(memory.settings.setup.lock_seconds):
+    with ledger.locked():
         # Read again, or a slow writer could put back what another has just erased.
         if found := _outdated(memory, install, installs):
             file, text = found

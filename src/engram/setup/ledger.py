@@ -13,6 +13,8 @@ from engram.core.paths import data_folder
 from engram.setup import textfile
 from engram.setup.wiring import Wiring
 
+_LOCK_SECONDS = 2  # how long a change to a client's files waits for another
+
 
 @dataclass(frozen=True)
 class Install:
@@ -52,13 +54,13 @@ def load() -> Ledger:
 
 
 @contextmanager
-def locked(seconds: float) -> Iterator[None]:
+def locked() -> Iterator[None]:
     """Held while clients' files are written."""
     from filelock import FileLock, Timeout
 
     data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        with FileLock(data_folder() / "setup.lock", timeout=seconds, mode=0o600):
+        with FileLock(data_folder() / "setup.lock", timeout=_LOCK_SECONDS, mode=0o600):
             yield
     except Timeout:
         raise SettingsError("Another Engram is changing the clients' files. Try again when it has finished.") from None

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engram.core.settings_file import load_settings
 from engram.setup import blocks, changes, clients, ledger, parts, standing, textfile
 from engram.setup.changes import Change
 from engram.setup.clients import Client
@@ -33,7 +32,7 @@ class Plan:
 
     def carry_out(self) -> list[Change]:
         """Worked out afresh, since a running client may have written to its files after the preview."""
-        with ledger.locked(load_settings().setup.lock_seconds):
+        with ledger.locked():
             record = ledger.load()
             install = self._install(record)
             found = self._changes(install, record)

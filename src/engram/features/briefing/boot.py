@@ -12,7 +12,7 @@ from engram.core.records import Briefing, Hit, Memory
 from engram.core.requests import Filters
 from engram.db import imported, inbox
 from engram.db.imported import FROM_A_FILE
-from engram.features.briefing.candidates import Candidates
+from engram.features.briefing.candidates import TASK_HITS, Candidates
 from engram.features.briefing.layout import Entry, Form, Section, Wording, lay_out, plain, size
 from engram.features.briefing.sections import Lens, News, Past, from_log, gather_news, mark_told
 from engram.features.summaries.points import gives_order
@@ -198,9 +198,8 @@ def _is_persona(memory: Memory) -> bool:
 def _task_hits(ctx: Context, task: str | None, domain: Domain | None, audience: Audience) -> list[Hit]:
     if not isinstance(task, str | None):
         raise InvalidInput(f"The task must be a string, not {type(task).__name__}. Describe it in words.")
-    limit = ctx.settings.briefing.task_hits
-    if not (query := storable(task or "").strip()) or not limit:
+    if not (query := storable(task or "").strip()):
         return []
     from engram.search.recall import search
 
-    return search(ctx, query, Filters(domain=domain, audience=audience), limit)
+    return search(ctx, query, Filters(domain=domain, audience=audience), TASK_HITS)

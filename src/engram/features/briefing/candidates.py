@@ -25,6 +25,10 @@ _PAGE = 16
 _MOST_HANDOFFS = 500
 # What the user has had to say in many sessions goes before what they said once, however lately.
 _PER_SESSION, _MOST_SESSIONS = 0.02, 10
+TASK_HITS = 5  # how many memories a task pulls in
+_RECENCY_BONUS = 0.1  # what being new adds to importance when choosing what to list
+_RECENCY_HALF_LIFE_DAYS = 30
+_PROJECT_BONUS = 0.05  # the same for belonging to this project
 
 
 class _Row(NamedTuple):
@@ -140,7 +144,7 @@ class Candidates:
         if len(rows) < self.most:
             return rows
         least = rows[-1].importance
-        reach = least - self.ctx.settings.briefing.recency
+        reach = least - _RECENCY_BONUS
         return rows + self._rows(where.also("m.importance < ? AND m.importance > ?", least, reach), _NEWEST)
 
     def _rows(self, where: Where, order: str) -> list[_Row]:
@@ -148,11 +152,10 @@ class Candidates:
         return [_Row(*row) for row in self.db.rows(sql, [*where.parameters, self.most])]
 
     def _score(self, row: _Row, kind: Kind, project: str) -> float:
-        weights = self.ctx.settings.briefing
         days = 0 if kind in _TIMELESS else max(to_micros(self.ctx.now) - row.observed_at, 0) / DAY
-        freshness: float = 0.5 ** (days / weights.half_life_days)
+        freshness: float = 0.5 ** (days / _RECENCY_HALF_LIFE_DAYS)
         said = _PER_SESSION * min(self._sessions.get(row.seq, 0), _MOST_SESSIONS)
-        return row.importance + said + weights.recency * freshness + (weights.project if project else 0)
+        return row.importance + said + _RECENCY_BONUS * freshness + (_PROJECT_BONUS if project else 0)
 
     def _load(self, which: Where) -> dict[int, Memory]:
         where = which.tested(self._showable(self.view.unshadowed()))

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from engram.core.handoffs import HANDOFF_CHARS
 from engram.core.kinds import Origin, Status
 from engram.core.memory_marks import HABIT_LEAD, first_from
 from engram.core.records import Hit, Memory
 from engram.core.skills import has_parts
+from engram.language.frame import ITEM_CHARS
 from engram.language.shape import canonical, clip, printable, unwrapped
 from engram.language.triggers import schedule_in_words
 from engram.runtime import Context
@@ -133,6 +135,7 @@ _LABEL_CHARS = 40
 _NOTE_CHARS = 240
 _BULLET = "- "
 _SUB_BULLET = "\n  - "
+_LINE_CHARS = 120  # in the index, a longer memory is listed by its title
 
 
 def plain_lines(text: str) -> Iterator[str]:
@@ -164,12 +167,11 @@ class Wording:
 
     def note(self, memory: Memory) -> Entry:
         """The body with its why, or else one line."""
-        limits = self.ctx.settings.briefing
         text = memory.text
-        if isinstance(memory, Hit) and len(text) > limits.item_chars:
+        if isinstance(memory, Hit) and len(text) > ITEM_CHARS:
             text = memory.excerpt
-        body = plain(text, limits.item_chars)
-        extras = self._extras(memory, limits.item_chars)
+        body = plain(text, ITEM_CHARS)
+        extras = self._extras(memory, ITEM_CHARS)
         whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
         full = self._form(memory, _in_sentences([self._lead(memory) + body, *extras]), whole, sourced=True)
         (short,) = self.index_line(memory)
@@ -182,33 +184,34 @@ class Wording:
 
     def index_line(self, memory: Memory) -> Entry:
         """A text that fits on a line is given whole, which saves a look-up; a longer one by its title."""
-        chars = self.ctx.settings.briefing.line_chars
-        text = plain(memory.text, chars)
+        text = plain(memory.text, _LINE_CHARS)
         fits = not text.endswith("…")
-        title = plain(memory.title, chars)
+        title = plain(memory.title, _LINE_CHARS)
         if fits:
             line = self._lead(memory) + text
         elif len(title) < _LABEL_CHARS:  # a label such as "git-workflow" says too little by itself
-            line = clip(self._lead(memory) + text, chars)
+            line = clip(self._lead(memory) + text, _LINE_CHARS)
         else:
             line = self._context(memory) + title
         if memory.trigger:
-            line += f" — when: {plain(memory.trigger, chars * 2)}"
+            line += f" — when: {plain(memory.trigger, _LINE_CHARS * 2)}"
         return [self._form(memory, line, fits and not memory.why and not line.endswith("…"))]
 
     def handoff(self, memory: Memory) -> Entry:
         """Line by line. A long one keeps its start and its end, where the next actions are."""
-        chars = self.ctx.settings.briefing.handoff_chars
         body = "\n".join(plain_lines(memory.text))
-        if whole := len(body) <= chars:
+        if whole := len(body) <= HANDOFF_CHARS:
             lines = body.splitlines()
         else:
-            lines = [*clip(body, chars // 2).splitlines(), *f"…{body[-chars // 2 :].lstrip()}".splitlines()]
+            lines = [
+                *clip(body, HANDOFF_CHARS // 2).splitlines(),
+                *f"…{body[-HANDOFF_CHARS // 2 :].lstrip()}".splitlines(),
+            ]
         if len(lines) < 2:
-            lines = [self._lead(memory) + body, *self._extras(memory, chars // 4)]
+            lines = [self._lead(memory) + body, *self._extras(memory, HANDOFF_CHARS // 4)]
             return [self._form(memory, _in_sentences(lines), whole, sourced=True), *self.note(memory)]
         head = self._form(memory, self._lead(memory).removesuffix(": ") or "Where things stood", whole, sourced=True)
-        text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, chars // 4)])
+        text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, HANDOFF_CHARS // 4)])
         return [head._replace(text=text), *self.note(memory)]
 
     def _form(self, memory: Memory, line: str, whole: bool, *, sourced: bool = False) -> Form:
@@ -243,7 +246,7 @@ class Wording:
 
     def _lead(self, memory: Memory) -> str:
         """What goes before the body: its heading, and a title that says something the body's opening does not."""
-        title = plain(memory.title, self.ctx.settings.briefing.line_chars)
+        title = plain(memory.title, _LINE_CHARS)
         opening = memory.text[: len(title) * 2].casefold()
         repeats = all(word in opening for word in re.findall(r"\w+", title.casefold()))
         return self._context(memory) if repeats else f"{self._context(memory)}{title}: "

@@ -7,33 +7,35 @@ from engram.core.checks import storable
 from engram.core.errors import InvalidInput
 from engram.core.handoffs import is_automatic, worktree_of
 from engram.core.kinds import Kind, Origin, Status
+from engram.core.limits import QUERY_CHARS
 from engram.core.memory_marks import is_from_file, is_own_word
 from engram.core.records import Briefing, Hit, Memory
 from engram.core.requests import Filters
 from engram.core.skills import SHIPPED, script_of, steps_of, tools_of
 from engram.db import imported, memories
 from engram.features.briefing.layout import Wording, plain, plain_lines, size
-from engram.language.frame import framed, without_frames
+from engram.language.frame import ITEM_CHARS, framed, without_frames
 from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling
 from engram.language.words import tokens
 from engram.runtime import Context
 from engram.search.disagreements import BESIDE_RIVAL
 from engram.search.notes import Reading
-from engram.search.recall import search
+from engram.search.recall import MEANING_WEIGHT, search
 from engram.search.remarks import with_notes
 
 # How skills reach an agent: the whole body at a matching prompt.
 
 _LINE_CHARS = 400
+_BODY_CHARS = 2400  # how much of a skill a matching prompt brings in
 
 
 def body(word: Wording, skill: Memory) -> str:
     """Its line in the index, then whatever that leaves out. A script is named, and read on demand."""
-    chars, (head, *_) = word.ctx.settings.skills.body_chars, word.note(skill)
+    chars, (head, *_) = _BODY_CHARS, word.note(skill)
     steps = [step for step in steps_of(skill) if step not in skill.text]
     lines = [f"{number}. {plain(step, _LINE_CHARS)}" for number, step in enumerate(steps, 1)]
-    if len(skill.text) > word.ctx.settings.briefing.item_chars:
+    if len(skill.text) > ITEM_CHARS:
         (head,) = word.index_line(skill)
         why = [f"Why: {plain(skill.why, _LINE_CHARS)}"] if skill.why else []
         lines = [*(f"- {line}" for line in plain_lines(skill.text[: chars * 8])), *lines, *why]
@@ -55,6 +57,10 @@ _HEADING = "Notes from earlier sessions that may bear on this prompt. They can b
 _ROOM = 9000
 _SEARCHED = 8
 _MOST_TRIGGERS = 500
+_MIN_SCORE = 0.52  # a prompt brings in no memory that scores less,
+_MIN_SHARE = 0.85  # nor one with less than this share of the best score,
+MIN_COSINE = 0.35  # nor one whose meaning is further from the prompt's
+_TRIGGER_SHARE = 0.66  # of a trigger's words, which a prompt must hold
 
 
 def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | None = None) -> Briefing:
@@ -62,7 +68,7 @@ def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | No
     if not isinstance(prompt, str):
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     prompt = storable(without_frames(prompt))
-    if len(prompt) > 2 * (half := ctx.settings.search.query_chars // 2):
+    if len(prompt) > 2 * (half := QUERY_CHARS // 2):
         prompt = f"{prompt[:half]} {prompt[-half:]}"
     if loaded:
         with ctx.read() as (db, view):
@@ -96,8 +102,7 @@ def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:
         if worktree_of(hit) in (None, ctx.caller.worktree) and not is_automatic(hit)
         if not _waits_for_its_trigger(hit, said)
     ]
-    settings = ctx.settings.hooks
-    bar = max(settings.min_score, settings.min_share * hits[0].score) if hits else 0
+    bar = max(_MIN_SCORE, _MIN_SHARE * hits[0].score) if hits else 0
     return [hit for hit in hits if hit.score >= bar and _is_about_the_same(ctx, hit)]
 
 
@@ -116,7 +121,7 @@ def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
     """A long memory holds most everyday words somewhere, so the whole must be alike too."""
     if hit.explanation.keys() & {"through what it replaced", BESIDE_RIVAL}:
         return True
-    return hit.explanation.get("meaning", 0) >= ctx.settings.hooks.min_likeness * ctx.settings.recall.meaning
+    return hit.explanation.get("meaning", 0) >= MIN_COSINE * MEANING_WEIGHT
 
 
 def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
@@ -126,12 +131,11 @@ def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
         where = where.also(f"NOT {view.is_lapsed}")
         order = f"{imported.FROM_A_FILE}, m.seq DESC"
         sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY {order} LIMIT ?'
-        share = ctx.settings.hooks.trigger_share
         matched = {
             memory: words
             for memory, trigger in db.rows(sql, [*where.parameters, _MOST_TRIGGERS])
             # What is due matches every prompt, so once seen it must make way.
-            if (words := said.strength(trigger, share)) or (words == 0 and memory not in seen)
+            if (words := said.strength(trigger, _TRIGGER_SHARE)) or (words == 0 and memory not in seen)
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
         found = with_notes(Reading(ctx, db, view, is_briefing=True), found)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from engram.core.checks import required_text
 from engram.core.errors import StoreError
-from engram.core.handoffs import SESSION, worktree_of
+from engram.core.handoffs import HANDOFF_CHARS, SESSION, worktree_of
 from engram.core.kinds import Audience, Kind
 from engram.core.records import Hit, Memory
 from engram.core.times import from_micros
@@ -27,6 +27,8 @@ from engram.runtime import Context
 
 _EARLIER_DAYS = 7
 _RECENT_LINES, _EARLIER_LINES = 3, 2
+_MOST_SESSIONS = 6
+_LONGEST_POINT = 200
 
 
 class Past(NamedTuple):
@@ -40,10 +42,11 @@ def from_log(ctx: Context, db: Connection, view: View, session: str | None) -> P
     so_far: list[Entry] = []
     if session is not None:
         points = digests.session_points(ctx, db, view, required_text(session, "session"))
-        room = ctx.settings.briefing.handoff_chars
-        if points := digests.running(points, room):
-            forms = (points, digests.running(points, room // 3))
-            so_far = [[Form("\n".join(f"- {plain(str(each), room)}" for each in form)) for form in forms if form]]
+        if points := digests.running(points, HANDOFF_CHARS):
+            forms = (points, digests.running(points, HANDOFF_CHARS // 3))
+            so_far = [
+                [Form("\n".join(f"- {plain(str(each), HANDOFF_CHARS)}" for each in form)) for form in forms if form]
+            ]
     told = {session, _handed_off(ctx, db, view)}
     recent, earlier = _recent(ctx, db, view, told), _earlier(ctx, db, view, told)
     return Past(session, so_far, islice(recent, _RECENT_LINES), islice(earlier, _EARLIER_LINES))
@@ -63,7 +66,7 @@ def _recent(ctx: Context, db: Connection, view: View, told: set[str | None]) -> 
     active = rows.progress(db, Where("p.namespace = ? AND p.last_at >= ? AND p.last_at < ?", (view.agent, start, end)))
     latest = dict.fromkeys(each.session for each in reversed(active) if each.project in view.projects)
     is_latest = True
-    for session in list(latest)[: ctx.settings.briefing.digest_sessions]:
+    for session in list(latest)[:_MOST_SESSIONS]:
         points = [] if session in told else digests.headlines(digests.session_points(ctx, db, view, session))
         if best := _best(ctx, (each for each in points if each.at >= from_micros(start)), is_latest=is_latest):
             at = best.at.astimezone(ctx.zone)
@@ -86,7 +89,7 @@ def _earlier(ctx: Context, db: Connection, view: View, told: set[str | None]) ->
 def _best(ctx: Context, points: Iterable[Point], *, is_latest: bool = False) -> Point | None:
     """What was done before the latest session is in the repository by now. What was decided may not be."""
     points = (each for each in points if is_latest or each.aspect is not Aspect.OUTCOME)
-    return next((each for each in points if len(each.text) <= ctx.settings.briefing.digest_chars), None)
+    return next((each for each in points if len(each.text) <= _LONGEST_POINT), None)
 
 
 def _line(when: str, point: Point) -> Entry:
@@ -99,13 +102,15 @@ _LENS_NAME_CHARS = 100
 _SUMMARY_CHARS = 80
 _RECENT = 12
 _CHANGES_READ = 500
+_MOST_AT_HAND = 6  # memories of the branch at hand, given in detail
+_MOST_NEARBY = 8  # memories from around that branch, listed by title
 
 
 class Lens:
     """It reads only the branches that it shows, however large the tree."""
 
     def __init__(self, pool: Candidates, hits: Sequence[Hit], kinds: Sequence[Kind]) -> None:
-        self._pool, self._kinds, self._limits = pool, kinds, pool.ctx.settings.briefing
+        self._pool, self._kinds = pool, kinds
         self._tops = tree_rows.under(pool.db, [root.id for root in tree_rows.roots(pool.db, pool.view)])
         self._focus = self._path_at_hand([hit.id for hit in hits] or self._recent()) if self._tops else []
         # Names and summaries draw on all of a branch, personal memories included.
@@ -116,12 +121,12 @@ class Lens:
         return f"At hand: {path}" if self._may_name else "At hand"
 
     def at_hand(self) -> list[Memory]:
-        return self._best(self._focus[-1:], self._limits.at_hand)
+        return self._best(self._focus[-1:], _MOST_AT_HAND)
 
     def nearby(self) -> list[Memory]:
         """The rest of the branch at hand and those below it, and those beside it unless they are other subjects."""
         near = self._focus[-2:]
-        return self._best([*near, *tree_rows.under(self._pool.db, [node.id for node in near])], self._limits.nearby)
+        return self._best([*near, *tree_rows.under(self._pool.db, [node.id for node in near])], _MOST_NEARBY)
 
     def distant(self) -> Iterator[Entry]:
         """The top branches, this project's first."""
@@ -161,6 +166,7 @@ class Lens:
 _MOST_COUNTED = 1000
 _MOST_SOURCES = 6
 _NAME_CHARS = 60
+_MOST_NEWS = 8
 
 
 @dataclass
@@ -188,7 +194,7 @@ class News:
 def gather_news(pool: Candidates) -> News:
     db, view, news = pool.db, pool.view, News()
     shared = [name for name in view.versions if name != view.agent]
-    if not shared or not (wanted := pool.ctx.settings.briefing.news):
+    if not shared:
         return news
     rows = db.rows("SELECT shared, project, position FROM briefed WHERE namespace = ?", [view.agent])
     told = {(namespace, project): position for namespace, project, position in rows}
@@ -201,8 +207,8 @@ def gather_news(pool: Candidates) -> News:
             found = _by_others(pool, unseen)
             news.is_partial |= len(found) == _MOST_COUNTED
             news.sources.update((author, place[0]) for author in {id_: by for id_, by, _ in found}.values())
-            dated.update((id_, at) for id_, _, at in found[:wanted])
-    newest = sorted(dated, key=dated.__getitem__, reverse=True)[:wanted]
+            dated.update((id_, at) for id_, _, at in found[:_MOST_NEWS])
+    newest = sorted(dated, key=dated.__getitem__, reverse=True)[:_MOST_NEWS]
     news.latest = sorted(memories.select(db, memories.with_ids(newest)), key=lambda memory: newest.index(memory.id))
     return news
 

@@ -12,15 +12,17 @@ from engram.db import turns
 from engram.db.database import Connection
 from engram.db.view import View
 from engram.features.briefing.boot import handoff_entries
-from engram.features.briefing.candidates import Candidates
+from engram.features.briefing.candidates import TASK_HITS, Candidates
 from engram.features.briefing.layout import Entry, Form, Section, Wording, lay_out, plain, size
+from engram.features.briefing.reminders import MIN_COSINE
 from engram.features.summaries import digests
 from engram.language.frame import framed, without_frames
 from engram.language.secrets import redact
 from engram.language.shape import BYTES_PER_TOKEN, count_tokens
 from engram.llm.grounding import relays
 from engram.runtime import Context
-from engram.search.log import search_log
+from engram.search.hits import EXCERPT_CHARS
+from engram.search.log import WEIGHTS, search_log
 from engram.search.recall import search
 
 # What one turn of a chat loop is given.
@@ -51,6 +53,7 @@ _LOG_SEARCHED, _LOG_QUOTED = 20, 3
 _PAGES_COMPARED = 12
 _SHORTEST_LINE = 40
 _SUMMARY_SHARE = 0.25
+_UNTRUSTED_ECHO = 0.7  # a reply that shares this much with an untrusted turn is not quoted
 
 
 def working_memory(ctx: Context, prompt: str, session: str, budget: int, audience: str) -> WorkingMemory:
@@ -59,9 +62,8 @@ def working_memory(ctx: Context, prompt: str, session: str, budget: int, audienc
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     session, readers = redact(required_text(session, "session"))[0], Audience.parse(audience)
     total, query = checked_count(budget, "budget"), storable(without_frames(prompt)).strip()
-    most = ctx.settings.briefing.task_hits if query else 0
-    hits = search(ctx, query, Filters(audience=readers), most) if most else []
-    said = search_log(ctx, query, _LOG_SEARCHED, "turn") if most else []
+    hits = search(ctx, query, Filters(audience=readers), TASK_HITS) if query else []
+    said = search_log(ctx, query, _LOG_SEARCHED, "turn") if query else []
     with ctx.read() as (db, view):
         spoken = view.turns().also(f"t.session = ? AND {digests.SPOKEN}", session)
         talk = turns.select(db, spoken, "t.seq DESC", _MOST_TURNS)[::-1]
@@ -137,7 +139,7 @@ def _summary(ctx: Context, db: Connection, view: View, session: str, told: set[s
 
 def _quotes(ctx: Context, db: Connection, view: View, said: list[TurnHit]) -> Iterator[Entry]:
     """The log ranks every turn that touches the prompt, so only those that are like it as a whole are quoted."""
-    bar = ctx.settings.hooks.min_likeness * ctx.settings.log.meaning
+    bar = MIN_COSINE * WEIGHTS["meaning"]
     alike = [
         hit
         for hit in said
@@ -147,6 +149,6 @@ def _quotes(ctx: Context, db: Connection, view: View, said: list[TurnHit]) -> It
     for hit in alike[:_LOG_QUOTED]:
         fetched = view.turns().also("t.session = ? AND t.origin = 'untrusted'", hit.session)
         pages = turns.select(db, fetched, "t.seq DESC", _PAGES_COMPARED) if hit.role is Role.ASSISTANT else []
-        if not relays(hit.excerpt, pages, ctx.settings.capture.echo):
+        if not relays(hit.excerpt, pages, _UNTRUSTED_ECHO):
             who, day = plain(hit.speaker or hit.role, _SHORTEST_LINE), hit.at.astimezone(ctx.zone).date()
-            yield [Form(f"- {who}, {day}: “{plain(hit.excerpt, ctx.settings.search.excerpt_chars)}”")]
+            yield [Form(f"- {who}, {day}: “{plain(hit.excerpt, EXCERPT_CHARS)}”")]

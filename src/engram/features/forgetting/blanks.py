@@ -130,10 +130,10 @@ def _changes(place: Place, row: Row, blot: Blot) -> dict[str, str]:
 
 def _blot_memory(ctx: Context, db: Connection, before: Memory, blot: Blot) -> None:
     """A generated title or key has the text's words in another form, or cut short, so they are made anew."""
-    names, chars = ("text", "title", "why", "trigger", "until", "source"), ctx.settings.write.title_chars
+    names = ("text", "title", "why", "trigger", "until", "source")
     fields: dict[str, Any] = {name: blot.text(value) for name in names if (value := getattr(before, name))}
-    if before.title == make_title(before.text, chars):
-        fields["title"] = make_title(fields["text"], chars)
+    if before.title == make_title(before.text):
+        fields["title"] = make_title(fields["text"])
     after = replace(before, **fields, data=blot.json(before.data))
     erasure.revise(ctx, db, before, after)
     wanted = make_key(after.title)

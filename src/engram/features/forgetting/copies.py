@@ -27,6 +27,7 @@ _SCRUB_DUE = "scrub_due"
 _NOTE_SCRUB_DUE = "INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING"
 _BATCH = 500
 Change = Callable[[Context, Connection], object]
+_ERASE_AT_ONCE_MB = 40  # `forget` erases from backups up to this total size; a job, from more
 
 
 @contextmanager
@@ -147,7 +148,7 @@ def purge_small_backups(ctx: Context) -> None:
     try:
         _sweep_copies(ctx)
         paths = own_backups(ctx)
-        if sum(path.stat().st_size for path in paths) <= ctx.settings.backup.erase_at_once_mb * 1e6:
+        if sum(path.stat().st_size for path in paths) <= _ERASE_AT_ONCE_MB * 1e6:
             purge_backups(ctx, paths)
         else:
             logger.warning("Erased from the store. The backups follow in the background, or at `engram curate`.")

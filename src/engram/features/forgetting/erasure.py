@@ -88,6 +88,7 @@ def _these(some: Sequence[Turn]) -> Where:
 # Removes memories from every table, and what they said from the log.
 
 _HOLDERS_CHECKED = 50
+_ECHO_SHARE = 0.6  # logged sentences that share this much with a forgotten memory are blanked
 
 
 def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
@@ -109,7 +110,7 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
 
 
 def _claims(ctx: Context, memory: Memory) -> list[Claim]:
-    return claims_of(f"{memory.text}\n{memory.why or ''}".strip(), ctx.settings.write.echo)
+    return claims_of(f"{memory.text}\n{memory.why or ''}".strip(), _ECHO_SHARE)
 
 
 def _remove(db: Connection, doomed: list[Memory]) -> None:

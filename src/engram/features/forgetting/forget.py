@@ -27,6 +27,7 @@ logger = logging.getLogger("engram")
 _SCRUB_DUE = "scrub_due"
 _COMPARED_CHARS = 5000
 _NEAR_ENOUGH_SPELLING = 80
+_NEAR_MATCH = 0.5  # memories that hold this share of the words are named
 
 
 def forget(ctx: Context, what: str) -> list[Memory]:
@@ -107,7 +108,7 @@ def _refuse_near_matches(ctx: Context, what: str) -> None:
     near = [
         hit
         for hit in search(ctx, what, Filters(), 5)
-        if len(terms & index_terms(tokens(hit.excerpt))) > ctx.settings.write.near_match * len(terms)
+        if len(terms & index_terms(tokens(hit.excerpt))) > _NEAR_MATCH * len(terms)
         or likeness(canonical(what)[:_COMPARED_CHARS], canonical(hit.text)[:_COMPARED_CHARS]) >= _NEAR_ENOUGH_SPELLING
     ]
     if near:

@@ -8,6 +8,7 @@ from engram.core.records import Memory
 from engram.db import edges, entities, feed, journal, memories
 from engram.db.database import Connection, marks
 from engram.db.view import GLOBAL, View, Where
+from engram.features.graph.names import EVERYWHERE
 from engram.features.jobs import rows as jobs_rows
 from engram.features.upkeep import ACTOR
 from engram.memories.versions import Versions
@@ -19,6 +20,7 @@ _CURSOR = "link"
 _PIECE = 200
 # One shared name already makes neighbours. Two say that the memories are about the same matter.
 _FEWEST_SHARED = 2
+_MOST_LINKS = 2  # that a new memory gets for naming the same things
 
 
 def link(ctx: Context) -> Work:
@@ -41,10 +43,9 @@ def link(ctx: Context) -> Work:
 def _kin(ctx: Context, db: Connection, view: View, number: int, memory: Memory) -> list[Memory]:
     """Earlier memories of its project or the global scope, those that share the most names first."""
     shared: Counter[int] = Counter()
-    most = ctx.settings.graph.everywhere
     for name in entities.in_items(db, [number]):
         sql = "SELECT item FROM mentions WHERE entity = ? AND namespace = ? LIMIT ?"
-        if len(holders := db.rows(sql, [name.key, memory.namespace, most + 1])) <= most:
+        if len(holders := db.rows(sql, [name.key, memory.namespace, EVERYWHERE + 1])) <= EVERYWHERE:
             shared.update(item for (item,) in holders if item < number)
     if not (numbers := [item for item, count in shared.most_common() if count >= _FEWEST_SHARED]):
         return []
@@ -55,7 +56,7 @@ def _kin(ctx: Context, db: Connection, view: View, number: int, memory: Memory) 
     known = {edge.other(memory.id) for edge in edges.of(db, view, [memory.id])}
     others = [found[item] for item in numbers if item in found and found[item].id not in known]
     others = [each for each in others if _is_linkable(each) and not _was_unlinked(db, memory, each)]
-    return others[: ctx.settings.upkeep.links]
+    return others[:_MOST_LINKS]
 
 
 def _is_linkable(memory: Memory) -> bool:

@@ -7,6 +7,14 @@ from engram.db.database import Connection
 from engram.db.entities import Named
 from engram.db.view import View, Where
 
+EVERYWHERE = 12  # an entity in more memories than this relates nothing,
+EVERYWHERE_SHARE = 0.3  # nor does one in more than this share of them
+
+
+def most_holders(memories: int) -> int:
+    """In a store of this size, the most memories that may name an entity for it to relate them."""
+    return min(EVERYWHERE, max(2, int(EVERYWHERE_SHARE * memories)))
+
 
 class Naming:
     """For one transaction, and the memories in `among`."""

@@ -11,7 +11,7 @@ from engram.core.records import Memory, Turn
 from engram.db import edges, entities, memories
 from engram.db.database import Connection, marks
 from engram.db.view import View, Where
-from engram.features.graph.names import Naming
+from engram.features.graph.names import EVERYWHERE, EVERYWHERE_SHARE, Naming, most_holders
 from engram.runtime import Context
 from engram.search.lookup import named
 
@@ -105,7 +105,7 @@ def neighbours(
             raise NotFound(f"{name} is personal, so a group cannot start from it. Use the audience 'private'.")
         among = readable(view, audience)
         current = among.also(memories.CURRENT)
-        most = ctx.settings.graph.most_holders(_size(ctx, db, current))
+        most = most_holders(_size(ctx, db, current))
         return list(islice(_Walk(db, view, among, Naming(db, view, current), most, only).out(start, depth), limit))
 
 
@@ -117,7 +117,7 @@ def readable(view: View, audience: str) -> Where:
 
 def _size(ctx: Context, db: Connection, where: Where) -> int:
     """Counts no further than it matters."""
-    enough = int(ctx.settings.graph.everywhere / ctx.settings.graph.everywhere_share) + 1
+    enough = int(EVERYWHERE / EVERYWHERE_SHARE) + 1
     return len(db.rows(f"SELECT 1 FROM memories m WHERE {where.sql} LIMIT ?", [*where.parameters, enough]))
 
 

@@ -174,9 +174,7 @@ class _Placing:
             and self._ctx.caller.trust is Origin.USER
             and was_updated(self._db, first.id, first.superseded_by or "")
         ):
-            title = (
-                make_title(edit.text, self._ctx.settings.write.title_chars) if edit.title == first.title else edit.title
-            )
+            title = make_title(edit.text) if edit.title == first.title else edit.title
             data = without_headings(edit) if edit.context == first.context else edit.data
             source = edited_source(first, Origin.USER)
             traced = replace(edit, id=new_id(), title=title, data=data, source=source, recorded_at=self._ctx.now)

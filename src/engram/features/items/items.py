@@ -13,6 +13,7 @@ from engram.core import limits
 from engram.core.checks import checked_count, checked_data, checked_list, required_text, storable
 from engram.core.errors import ItemChanged, NotAllowed, StoreError
 from engram.core.kinds import Origin
+from engram.core.limits import QUERY_CHARS
 from engram.core.times import to_micros
 from engram.db.database import Connection, chunks, marks
 from engram.db.view import Where, next_revision
@@ -36,7 +37,7 @@ from engram.language.shape import canonical, sentences
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
 from engram.runtime import Context
-from engram.search.index import packed
+from engram.search.index import PASSAGE_CHARS, packed
 
 _MEANING = 0.7
 _MOST_PASSAGES = 64
@@ -73,7 +74,7 @@ def find_items(
     stop = None if limit is None else start + checked_count(limit, "limit")
     # What is stored was redacted, and the caller may quote it as they gave it.
     wanted = redact_data(checked_data(having.data, ctx.settings.store.max_text))[0]
-    passes, asked = fields_matcher(wanted), storable(query or "").strip()[: ctx.settings.search.query_chars]
+    passes, asked = fields_matcher(wanted), storable(query or "").strip()[:QUERY_CHARS]
     encoder = ctx.runtime.encoders.get() if asked else None
     if asked:
         _catch_up(ctx, where, encoder)
@@ -94,7 +95,7 @@ def index_of(ctx: Context, data: dict[str, Any], searched: list[str] | None, enc
     terms = f" {' '.join(sorted(index_terms(tokens(text))))} " if text else ""
     if encoder is None:
         return Index(terms)
-    spans = shape.passages(text, ctx.settings.search.passage_chars)[:_MOST_PASSAGES] if text else []
+    spans = shape.passages(text, PASSAGE_CHARS)[:_MOST_PASSAGES] if text else []
     vectors = (packed(encoder.encode(text[start:stop])).vector for start, stop in spans)
     return Index(terms, encoder.identity, b"".join(vectors))
 

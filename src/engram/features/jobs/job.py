@@ -62,6 +62,7 @@ def in_project(ctx: Context, project: str) -> Context:
 
 # A program that brings a clock of its own skips months on purpose.
 _LEAP_OF_AN_OWN_CLOCK = timedelta(days=730)
+_LEAP_DAYS = 7  # a longer leap of the clock ages nothing for this long
 
 
 def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
@@ -69,9 +70,9 @@ def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
 
     A machine that was switched off looks the same, and merely ages things a little later.
     """
-    if not (job.goes_by_age and state.ran_at and ctx.settings.jobs.leap_days):
+    if not (job.goes_by_age and state.ran_at):
         return ctx.now
-    leap, names = timedelta(days=ctx.settings.jobs.leap_days), (f"{job.name}: leapt from", f"{job.name}: leapt to")
+    leap, names = timedelta(days=_LEAP_DAYS), (f"{job.name}: leapt from", f"{job.name}: leapt to")
     is_own_clock = abs(ctx.now - system_clock()) > timedelta(days=1)
     if ctx.now - state.ran_at > (_LEAP_OF_AN_OWN_CLOCK if is_own_clock else leap + (job.every or timedelta())):
         with ctx.runtime.database.write() as db:
@@ -85,6 +86,9 @@ def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
 # Runs one job for one namespace: when it is due, under a lease, and a piece at a time.
 
 _MOST_DOUBLINGS = 20
+LEASE_SECONDS = 60  # a dead worker's job is free after this long
+_RETRY_SECONDS = 60  # the pause after a job fails, which doubles with each failure in a row
+_LONGEST_RETRY_SECONDS = 21_600
 
 
 @dataclass(frozen=True)
@@ -123,12 +127,12 @@ class Attempt:
 
     def _is_due(self, state: JobState) -> bool:
         """A time in the future counts by its distance, so a clock that was set back stops nothing for long."""
-        job, now, settings = self.job, self.ctx.now, self.ctx.settings.jobs
+        job, now = self.job, self.ctx.now
         if self.is_asked_for:
             return True
         if state.failed_at:
-            pause = settings.retry_seconds * 2 ** min(state.failures - 1, _MOST_DOUBLINGS)
-            return abs(now - state.failed_at).total_seconds() >= min(pause, settings.longest_retry_seconds)
+            pause = _RETRY_SECONDS * 2 ** min(state.failures - 1, _MOST_DOUBLINGS)
+            return abs(now - state.failed_at).total_seconds() >= min(pause, _LONGEST_RETRY_SECONDS)
         if job.every is not None and (not state.ran_at or abs(now - state.ran_at) >= job.every):
             return True
         try:
@@ -159,7 +163,7 @@ class Attempt:
 
     @property
     def _length(self) -> timedelta:
-        return timedelta(seconds=self.ctx.settings.jobs.lease_seconds)
+        return timedelta(seconds=LEASE_SECONDS)
 
     def _state(self) -> JobState:
         with self.ctx.runtime.database.read() as db:

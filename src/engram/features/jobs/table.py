@@ -18,7 +18,18 @@ from engram.features import upkeep
 from engram.features.backup import backups
 from engram.features.graph import job as graph_job
 from engram.features.jobs import rows
-from engram.features.jobs.job import DAILY, HOURLY, WEEKLY, Job, Reach, jobs_of, namespaces, run_round, switched_on
+from engram.features.jobs.job import (
+    DAILY,
+    HOURLY,
+    LEASE_SECONDS,
+    WEEKLY,
+    Job,
+    Reach,
+    jobs_of,
+    namespaces,
+    run_round,
+    switched_on,
+)
 from engram.features.learning import gate, reflection, upgrade
 from engram.features.review import conflicts, questions
 from engram.features.skills import proposals
@@ -80,7 +91,7 @@ def run_jobs(
 def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
     if all_agents:
         ctx.caller.require_store("Listing all agents' jobs")
-    lease, states = timedelta(seconds=ctx.settings.jobs.lease_seconds), []
+    lease, states = timedelta(seconds=LEASE_SECONDS), []
     for namespace in namespaces(ctx, all_agents):
         with ctx.runtime.database.read() as db:
             stored = rows.states(db, namespace, lease)
@@ -93,6 +104,8 @@ def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
 
 logger = logging.getLogger("engram")
 _STOPPING_SECONDS = 5
+_QUIET_SECONDS = 1  # a piece of work starts after this long without a request,
+_PATIENCE_SECONDS = 20  # or after waiting this long for such a pause
 
 
 def _log(fault: Exception) -> None:
@@ -113,12 +126,12 @@ class Worker:
     ) -> None:
         self._runtime, self._caller, self._all_agents = runtime, caller, all_agents
         self._clock, self._on_fault = clock or system_clock, on_fault
-        self._settings = runtime.settings.jobs
+        self._check_seconds = runtime.settings.jobs.check_seconds
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep_working, name="engram-jobs", daemon=True)
 
     def start(self) -> None:
-        if self._settings.check_seconds:
+        if self._check_seconds:
             self._thread.start()
 
     def stop(self) -> None:
@@ -138,12 +151,12 @@ class Worker:
                 if str(fault) != told and not self._stopped.is_set():
                     self._on_fault(fault)
                 told = str(fault)
-            self._stopped.wait(self._settings.check_seconds)
+            self._stopped.wait(self._check_seconds)
 
     def _after_a_pause(self) -> bool:
         """Waits until requests let up, though not for ever. False once it is stopped."""
-        latest = time.monotonic() + self._settings.patience_seconds
-        while (left := min(self._runtime.asked_at + self._settings.quiet_seconds, latest) - time.monotonic()) > 0:
+        latest = time.monotonic() + _PATIENCE_SECONDS
+        while (left := min(self._runtime.asked_at + _QUIET_SECONDS, latest) - time.monotonic()) > 0:
             if self._stopped.wait(left):
                 break
         return not self._stopped.is_set()

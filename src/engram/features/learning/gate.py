@@ -38,19 +38,23 @@ _FILLER = re.compile(
     r"|hi|hello|hey|bye|lol|hm+|done|continue|go on|go ahead|got it|lgtm)\b)*+\W*+",
     re.IGNORECASE,
 )
+_DUE_AFTER_TURNS = 40  # the gate opens when this many turns wait,
+_DUE_AFTER_MINUTES = 30  # or when one has waited this long, or its session ends
+_STRETCH_TURNS = 60  # of one session, distilled together
+_RESTATED_SHARE = 0.6  # how much of a rule a logged sentence must say to repeat it
 
 
 def is_due(ctx: Context) -> bool:
     """Whether enough turns wait, or one has waited long enough, or its session has ended or lost its context."""
-    settings, agent = ctx.settings.capture, ctx.caller.agent
-    overdue = to_micros(ctx.now - timedelta(minutes=settings.after_minutes))
+    agent = ctx.caller.agent
+    overdue = to_micros(ctx.now - timedelta(minutes=_DUE_AFTER_MINUTES))
     ripe = (
         "SELECT 1 FROM turns t LEFT JOIN sessions s ON s.namespace = t.namespace AND s.session = t.session"
         f" WHERE {_WAITING} AND (t.at <= ? OR t.at <= s.ended_at OR t.at <= s.compacted_at) LIMIT 1"
     )
-    many = f"SELECT 1 FROM turns t WHERE {_WAITING} LIMIT 1 OFFSET {settings.after_turns - 1:d}"
+    many = f"SELECT 1 FROM turns t WHERE {_WAITING} LIMIT 1 OFFSET {_DUE_AFTER_TURNS - 1:d}"
     with ctx.runtime.database.read() as db:
-        return settings.enabled and bool(
+        return ctx.settings.capture.enabled and bool(
             db.rows(many, [agent])
             or db.rows(ripe, [agent, overdue])
             or db.rows(f"SELECT 1 FROM turns t WHERE {_READ_BEFORE} LIMIT 1", [agent])
@@ -94,7 +98,7 @@ class _Stretch:
             ((session, project, start),) = first
             same = Where("t.namespace = ? AND t.session = ? AND t.project = ?", (agent, session, project))
             onwards = same.also("t.seq >= ?", start)
-            fresh = turns.numbered(db, onwards.also(which, agent), limit=ctx.settings.capture.stretch_turns)
+            fresh = turns.numbered(db, onwards.also(which, agent), limit=_STRETCH_TURNS)
             before = turns.select(db, same.also("t.seq < ?", start), "t.seq DESC", _CONTEXT_TURNS)[::-1]
             during = turns.select(db, onwards.also("t.seq <= ?", max(fresh)))
         return cls(in_project(ctx, project), list(fresh.values()), before + during)
@@ -158,7 +162,7 @@ class _Stretch:
         live, found = [turn for turn in prompts if turn.origin is Origin.USER], set()
         known = rules.rules_here(db, view) if live else []
         for turn, said in ((it, each.text) for it in live if known for each in sentences_in(it.text)):
-            if rule := rules.restated(said, known, self._ctx.settings.corrections.restated_share):
+            if rule := rules.restated(said, known, _RESTATED_SHARE):
                 keeper.count_repeat(turn, said, rule)
                 found.add(turn.id)
         return found

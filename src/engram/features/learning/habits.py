@@ -19,7 +19,7 @@ from engram.features.learning import grouping, rules
 from engram.features.learning.grouping import SESSIONS, TO_FORM, Group, groups_among, quotes_of, subject_of
 from engram.features.learning.reading import Reader
 from engram.features.learning.upgrade import awaits_judging
-from engram.memories.drafts import prepare
+from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context
@@ -29,6 +29,7 @@ ACTOR = "capture"
 _FADED = "faded"
 _LATEST = 1500
 _OPPOSITE = 0.6
+_MOST_CANDIDATES = 10  # listed beside the habits
 
 
 def requests_here(ctx: Context, reader: Reader, least_way: float = grouping.LEAST_WAY) -> list[Evidence]:
@@ -186,7 +187,7 @@ def _drafted(ctx: Context, group: Group) -> Memory:
         personal=True,
         # Below any rule that someone has worded.
         importance=round(min(0.5 + 0.05 * (group.strength - TO_FORM), 0.7), 2),
-        confidence=ctx.settings.write.agent_confidence,
+        confidence=AGENT_CONFIDENCE,
         origin=min((Origin(each.origin) for each in quotes), key=lambda origin: origin.trust),
         source=f"turn:{quotes[0].turn}",
         at=from_micros(max(each.at for each in group.members)),
@@ -210,7 +211,7 @@ def _found(ctx: Context) -> list[tuple[Habit, Group | None]]:
             supported[owner].append(each)
     found: list[tuple[Habit, Group | None]] = [(_habit(members, owner), None) for owner, members in supported.items()]
     strong = [each for each in groups_among([it for it in requests if not it.memory], 2) if each.strength >= TO_FORM]
-    found += [(_habit(each.core, None), each) for each in strong[: ctx.settings.capture.most_doubtful]]
+    found += [(_habit(each.core, None), each) for each in strong[:_MOST_CANDIDATES]]
     return sorted(
         (each for each in found if each[0].sessions > 1), key=lambda each: (-each[0].sessions, not each[0].memory)
     )
@@ -249,7 +250,7 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None) -> Memo
         memory = memories.latest_version(db, memories.reread(db, memory))
         if keep:
             data = {name: value for name, value in memory.data.items() if name != CAPTURED}
-            weight = max(memory.importance, ctx.settings.write.rule_importance)
+            weight = max(memory.importance, RULE_IMPORTANCE)
             memory = versions.change(memory, data=data, origin=Origin.USER, importance=weight)
         else:
             memory = versions.change(memory, status=Status.ARCHIVED)

@@ -17,7 +17,7 @@ from engram.features.learning.habits import ACTOR
 from engram.features.learning.reading import Statement
 from engram.features.learning.wording import reason_in
 from engram.language.words import content_terms
-from engram.memories.drafts import Candidate, prepare
+from engram.memories.drafts import USER_CONFIDENCE, Candidate, prepare
 from engram.memories.echoes import without_forgotten
 from engram.memories.placing import adopt, fold, had_to_repeat
 from engram.memories.reconcile import Batch, Reconciler
@@ -49,7 +49,7 @@ def from_statement(ctx: Context, turn: Turn, statement: Statement) -> Candidate:
         kind=kind,
         why=reason_in(text),
         layer=Layer.LONG if kind.default_layer is Layer.INVARIANT else None,
-        confidence=min(statement.confidence, ctx.settings.write.confidence),
+        confidence=min(statement.confidence, USER_CONFIDENCE),
         **({"scope": Scope.GLOBAL} if is_global else {}),
     )
 

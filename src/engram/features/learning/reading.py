@@ -9,6 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from engram.core.kinds import Origin, Role
+from engram.core.memory_marks import SURE
 from engram.core.records import Turn
 from engram.core.times import DAY, to_micros
 from engram.db.database import Connection
@@ -42,6 +43,11 @@ _HOPELESS = 0.02
 _FEW_SENTENCES = 4
 _STATEMENT_CHARS = 500
 _ANSWER_CHANCE, _LIKELY_LESSON, _LASTING_BAN = 0.4, 0.6, 0.35
+_SURE_IN_REPORT = 0.75  # what is needed in place of SURE among tool calls, in a long prompt and for an order
+_OUTRIGHT = 0.9  # the confidence in a user's request to remember, or always-or-never rule
+DOUBTFUL = 0.2  # with less of a chance to hold a lesson, a prompt is not reflected on
+_CAUTION = 0.1  # how much surer a statement must be without the default model
+_MOST_GUESSES = 3  # the statements that one prompt may give, apart from declared ones
 
 
 class Statement(NamedTuple):
@@ -58,7 +64,7 @@ class Reading(NamedTuple):
 
 class Reader:
     def __init__(self, ctx: Context) -> None:
-        self._settings, self._encoder = ctx.settings.capture, ctx.runtime.encoders.get()
+        self._encoder = ctx.runtime.encoders.get()
         self.model = self._encoder.identity if self._encoder else "words"
 
     def vector(self, text: str) -> Floats:
@@ -86,7 +92,7 @@ class Reader:
             candidate = self.weighed(Evidence(turn.id, 0, answer.text))._replace(way=0, lesson=_ANSWER_CHANCE)
             return Reading(self.statements([answer], 0, is_at_work=True) if is_lasting else [], [candidate])
         said, size = wording.sentences_in(turn.text), len(turn.text)
-        least = 0 if was_corrected(turn, earlier) else self._settings.doubtful
+        least = 0 if was_corrected(turn, earlier) else DOUBTFUL
         evidence = []
         for position, text in enumerate(text for each in said for text in wording.requests_in(each.text)):
             found = self.chances(text, size)
@@ -97,27 +103,23 @@ class Reader:
 
     def statements(self, said: list[Sentence], prompt_chars: int, *, is_at_work: bool) -> list[Statement]:
         """Each with the sentences that go on from it. Amid work, most that sounds like a fact is about the task."""
-        settings, found = self._settings, []
+        found = []
         is_busy = is_at_work or len(said) > _FEW_SENTENCES
-        caution = 0 if self._encoder and self._encoder.is_default else settings.caution
+        caution = 0 if self._encoder and self._encoder.is_default else _CAUTION
         for number, sentence in enumerate(said):
             if not sentence.could_stand or (sentence.leans_back and not sentence.is_to_remember):
                 continue
-            least = caution + (settings.sure_in_report if is_busy or sentence.is_order else settings.sure)
+            least = caution + (_SURE_IN_REPORT if is_busy or sentence.is_order else SURE)
             is_declared, weighed = sentence.is_declared_lasting, self.chances(sentence.text, prompt_chars)
-            confidence = settings.outright if is_declared else round(min(weighed.lasting, weighed.lesson), 2)
+            confidence = _OUTRIGHT if is_declared else round(min(weighed.lasting, weighed.lesson), 2)
             is_ban = sentence.is_ban and confidence >= _LASTING_BAN and weighed.lesson >= _LIKELY_LESSON
-            if is_ban or (
-                sentence.sounds_binding and (weighed.lesson >= _LIKELY_LESSON or confidence >= settings.sure)
-            ):
+            if is_ban or (sentence.sounds_binding and (weighed.lesson >= _LIKELY_LESSON or confidence >= SURE)):
                 confidence = max(confidence, least)
             if is_declared or (confidence >= least and not sentence.is_fragment):
                 is_rule = is_declared and not sentence.is_to_remember
                 found.append(Statement(_passage(said[number:]), confidence, is_rule, sentence.is_to_remember))
-        guessed = sorted(
-            (each for each in found if each.confidence != settings.outright), key=lambda it: -it.confidence
-        )
-        return [each for each in found if each not in guessed[settings.turn_claims :]]
+        guessed = sorted((each for each in found if each.confidence != _OUTRIGHT), key=lambda it: -it.confidence)
+        return [each for each in found if each not in guessed[_MOST_GUESSES:]]
 
 
 def is_users_word(turn: Turn) -> bool:

@@ -21,7 +21,7 @@ from engram.features.learning import rules, wording
 from engram.features.learning.grouping import SESSIONS
 from engram.features.learning.habits import owners_of
 from engram.features.learning.keeping import KEPT, Keeper, drafted
-from engram.features.learning.reading import Reader, answer_in
+from engram.features.learning.reading import DOUBTFUL, Reader, answer_in
 from engram.language.frame import framed
 from engram.language.shape import clip, one_line
 from engram.language.tool_calls import ASKED
@@ -55,6 +55,7 @@ _AGENT_CHARS = 28_000
 _LATEST = 3000
 _PROMPT_CHARS, _SITUATION_CHARS, _RULE_CHARS, _LINE_OVERHEAD = 420, 110, 200, 30
 _LEAST_SUPPORT = 0.3
+_WAIT_HOURS = 6  # how long candidates wait for those of more sessions
 
 
 class Said(NamedTuple):
@@ -113,7 +114,7 @@ def _material(ctx: Context, room: int) -> Material:
         for each in found:
             owner = owners.get(each.memory)
             is_settled = owner is not None and not (is_habit(owner) and owner.status is not Status.ARCHIVED)
-            is_likely = max(each.way, each.lesson) >= ctx.settings.capture.doubtful
+            is_likely = max(each.way, each.lesson) >= DOUBTFUL
             (by_turn[each.turn] if is_likely and not is_settled else passed_over).append(each)
         # Earlier prompts fill the room that is left: a habit shows only beside them.
         ranked = sorted(by_turn.values(), key=lambda it: (it[0].stage == Stage.REFLECTED, -max(e.lesson for e in it)))
@@ -156,7 +157,7 @@ def _quoted(text: str) -> str:
 
 def is_due(ctx: Context) -> bool:
     """Once several sessions have new candidates, or one has waited long enough."""
-    overdue = to_micros(ctx.now - timedelta(hours=ctx.settings.llm.wait_hours))
+    overdue = to_micros(ctx.now - timedelta(hours=_WAIT_HOURS))
     return any(sessions >= SESSIONS or since <= overdue for sessions, since in _waiting(ctx).values())
 
 

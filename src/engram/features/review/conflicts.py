@@ -12,7 +12,7 @@ from engram.db.database import Connection
 from engram.db.view import View
 from engram.features.jobs.job import in_project
 from engram.language.shape import clip, one_line
-from engram.llm.grounding import DATA_ONLY, shortened
+from engram.llm.grounding import DATA_ONLY, TURN_CHARS, shortened
 from engram.llm.model import choice, record
 from engram.memories.drafts import has_generated_key, is_guarded
 from engram.memories.versions import Versions
@@ -146,7 +146,7 @@ def _may_judge(ctx: Context, memory: Memory) -> bool:
 
 
 def _shown(ctx: Context, memory: Memory) -> dict[str, str]:
-    chars = min(ctx.settings.llm.turn_chars, ctx.settings.llm.input_chars // 3)
+    chars = min(TURN_CHARS, ctx.settings.llm.input_chars // 3)
     return {"text": shortened(memory.text, chars), "said_on": memory.observed_at.date().isoformat()}
 
 

@@ -9,7 +9,6 @@ from itertools import groupby, pairwise
 
 from engram.core.kinds import Link, Topic
 from engram.core.records import Memory, ReviewItem
-from engram.core.settings import ReviewSettings
 from engram.db import edges, journal, marks, memories, turns
 from engram.db.database import Connection
 from engram.db.view import View, Where
@@ -25,6 +24,9 @@ RETELLINGS = 2
 _FEWEST_ADDED_CHARS = 50
 _READ_CHARS = 1000
 _GOES_BACK = re.compile(r"\b(?:(?:go|going|switch|move|change)\w* back|back to|revert to|after all)\b", re.IGNORECASE)
+_GROWING_VERSIONS = 3  # a rule with this many wordings is growing,
+_GROWTH = 1.5  # if the last is this many times as long as the first
+_FEWEST_FLIPS = 2
 
 
 def wordings(db: Connection, rule: Memory) -> list[Memory]:
@@ -41,22 +43,22 @@ def wordings(db: Connection, rule: Memory) -> list[Memory]:
     return [list(run)[-1] for _, run in runs]
 
 
-def story(db: Connection, rules: Sequence[Memory], settings: ReviewSettings) -> list[Memory]:
+def story(db: Connection, rules: Sequence[Memory]) -> list[Memory]:
     """The first rule's wordings. If they show no trouble, with those of the next ones, which may retell it."""
     told = own = wordings(db, rules[0])
     for other in rules[1 : RETELLINGS + 1]:
-        if not trouble(told, settings):
+        if not trouble(told):
             told = _in_order([*wordings(db, other), *told])
-    return told if trouble(told, settings) else own
+    return told if trouble(told) else own
 
 
-def trouble(versions: list[Memory], settings: ReviewSettings) -> Topic | None:
+def trouble(versions: list[Memory]) -> Topic | None:
     sizes = [len(each.text) for each in versions]
     lengthenings = sum(after > before for before, after in pairwise(sizes))
-    least = max(settings.growth * sizes[0], sizes[0] + _FEWEST_ADDED_CHARS)
-    if lengthenings + 1 >= settings.versions and sizes[-1] >= least:
+    least = max(_GROWTH * sizes[0], sizes[0] + _FEWEST_ADDED_CHARS)
+    if lengthenings + 1 >= _GROWING_VERSIONS and sizes[-1] >= least:
         return Topic.GROWING
-    return Topic.FLIPPING if flips(versions) >= settings.flips else None
+    return Topic.FLIPPING if flips(versions) >= _FEWEST_FLIPS else None
 
 
 def flips(versions: list[Memory]) -> int:
@@ -193,7 +195,7 @@ def promotion(case: Case) -> list[str]:
 
 
 def _story(case: Case) -> list[Memory]:
-    return story(case.db, case.item.memories, case.ctx.settings.review)
+    return story(case.db, case.item.memories)
 
 
 def _quoted(text: str) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 from engram.core.kinds import Kind, Origin
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
-from engram.core.settings import ReviewSettings
 from engram.db import memories, passages
 from engram.db.database import Connection, Corpus, chunks, marks
 from engram.db.view import View, Where
@@ -43,6 +42,8 @@ _SUBJECTS = {"type", "types", "main", "status"}
 _FRAMING = frozenset(map(stem, (WEAK_WORDS | RULE_WORDS) - _SUBJECTS))
 _LINES = re.compile(r":\d+(?:-\d+)?$")
 _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without)\b|n['’]t\b", re.IGNORECASE)
+_SAME_SUBJECT_COSINE = 0.6  # less for each word that two rules share
+_SAME_SUBJECT_SHARE = 0.5  # without the model: of the shorter rule's words
 
 
 def is_rule(memory: Memory) -> bool:
@@ -55,8 +56,8 @@ def is_rule(memory: Memory) -> bool:
 class Rules:
     """The latest rules of the view's own namespace, read when they are first needed."""
 
-    def __init__(self, db: Connection, view: View, settings: ReviewSettings, model: str) -> None:
-        self._db, self._view, self._settings, self._model = db, view, settings, model
+    def __init__(self, db: Connection, view: View, model: str) -> None:
+        self._db, self._view, self._model = db, view, model
         self._neighbours: dict[str, list[Sighting]] = {}
 
     def kin(self, rule: Memory) -> list[Memory]:
@@ -75,7 +76,7 @@ class Rules:
     def is_retelling(self, rule: Memory, other: Memory) -> bool:
         """Whether they are so close that one may be a later wording of the other."""
         one, two = self._rules[rule.id], self._rules[other.id]
-        is_close = self._closeness(one, two) >= self._settings.similarity - _WORD_WORTH / 2
+        is_close = self._closeness(one, two) >= _SAME_SUBJECT_COSINE - _WORD_WORTH / 2
         return is_close and len(one.terms & two.terms) >= _FEWEST_SHARED
 
     def copies(self, rule: Memory) -> list[Memory]:
@@ -103,7 +104,7 @@ class Rules:
         if own.vector is None:
             return ()
         ids, vectors = self._embedded
-        least = self._settings.similarity - _FEWEST_SHARED * self._word_worth - _ROUNDING
+        least = _SAME_SUBJECT_COSINE - _FEWEST_SHARED * self._word_worth - _ROUNDING
         return compress(ids, (np.einsum("rd,d->r", vectors, own.vector) < least).tolist())
 
     def _closeness(self, one: Sighting, other: Sighting) -> float:
@@ -112,11 +113,11 @@ class Rules:
             return 0
         shared = min(len(one.terms & other.terms), _FEWEST_SHARED)
         if one.vector is None or other.vector is None:
-            score, least = shared_part(one.terms, other.terms) * (shared == _FEWEST_SHARED), self._settings.shared
+            score, least = shared_part(one.terms, other.terms) * (shared == _FEWEST_SHARED), _SAME_SUBJECT_SHARE
         else:
             worth = 0 if _is_imported(one.memory) or _is_imported(other.memory) else self._word_worth
             worth *= min(1, _FEW_TERMS / sqrt(len(one.terms) * len(other.terms) or 1))
-            score, least = float(one.vector @ other.vector), self._settings.similarity - shared * worth
+            score, least = float(one.vector @ other.vector), _SAME_SUBJECT_COSINE - shared * worth
         return score if score >= least else 0
 
     @cached_property

@@ -31,6 +31,9 @@ _UNUSED = (
     " WHERE about.memory = m.id AND i.topic = 'unused'"
     " AND (i.answer IS NULL OR i.answer = 'dismiss' OR i.answered_at >= ?))"
 )
+_OVERLAPPING_RULES = 3  # this many rules on one subject overlap
+_FEWEST_PROJECTS = 2  # a rule given in this many projects is proposed for all
+_UNUSED_DAYS = 180  # the user is asked about a memory unused for this long
 
 
 def is_due(ctx: Context) -> bool:
@@ -46,7 +49,7 @@ def notice(ctx: Context) -> Work:
         has_rules = any(map(is_rule, memories.select(db, changed)))
     encoder = ctx.runtime.encoders.get() if has_rules else None
     with ctx.write(shared=()) as (db, view):
-        noticer = _Noticer(ctx, db, view, Rules(db, view, ctx.settings.review, encoder.identity if encoder else ""))
+        noticer = _Noticer(ctx, db, view, Rules(db, view, encoder.identity if encoder else ""))
         for memory in memories.select(db, changed.also("m.origin <> 'untrusted'")):
             noticer.look_at(memory)
         if entries:
@@ -57,10 +60,8 @@ def notice(ctx: Context) -> Work:
 
 def ask_about_unused(ctx: Context) -> Work:
     """One memory a run, the most important first, and none while earlier such questions go unanswered."""
-    if not (days := ctx.settings.review.unused_days):
-        return Work()
     ctx.runtime.uses.flush()
-    horizon = to_micros(ctx.now - timedelta(days=days))
+    horizon = to_micros(ctx.now - timedelta(days=_UNUSED_DAYS))
     with ctx.write(shared=()) as (db, view):
         if len(_open(db, view, Topic.UNUSED)) >= _MOST_UNUSED_OPEN:
             return Work()
@@ -75,7 +76,6 @@ class _Noticer:
 
     def __init__(self, ctx: Context, db: Connection, view: View, rules: Rules) -> None:
         self._ctx, self._db, self._view, self._rules = ctx, db, view, rules
-        self._settings = ctx.settings.review
         self.raised = 0
 
     def look_at(self, memory: Memory) -> None:
@@ -94,7 +94,7 @@ class _Noticer:
     def _wants_principle(self, rule: Memory) -> None:
         kin = [each for each in self._rules.kin(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
         retold = [each for each in kin[: evidence.RETELLINGS] if self._rules.is_retelling(rule, each)]
-        topic = evidence.trouble(evidence.story(self._db, [rule, *retold], self._settings), self._settings)
+        topic = evidence.trouble(evidence.story(self._db, [rule, *retold]))
         if topic and inbox.was_dismissed(self._db, _REWORDING, rule):
             return
         if not topic and (not kin or self._is_dismissed(rule)):
@@ -102,7 +102,7 @@ class _Noticer:
         cluster = [rule, *kin]
         if item := self._asked_about(cluster, *_PRINCIPLES):
             self._join(item, rule, cluster, topic)
-        elif topic or len(cluster) >= self._settings.cluster:
+        elif topic or len(cluster) >= _OVERLAPPING_RULES:
             self._raise(topic or Topic.OVERLAP, cluster[:_LARGEST_CLUSTER], _project_of(self._db, rule))
 
     def _join(self, item: ReviewItem, rule: Memory, cluster: list[Memory], topic: Topic | None) -> None:
@@ -115,7 +115,7 @@ class _Noticer:
 
     def _promotion(self, rule: Memory) -> None:
         copies = self._rules.copies(rule)
-        if len(copies) < self._settings.projects or any(each.origin is Origin.AGENT for each in copies):
+        if len(copies) < _FEWEST_PROJECTS or any(each.origin is Origin.AGENT for each in copies):
             return
         if any(inbox.was_dismissed(self._db, [Topic.PROMOTION], each) for each in copies):
             return

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from engram.core.kinds import Answer, Layer, Origin, Scope, Status, Topic
+from engram.core.memory_marks import SURE
 from engram.core.records import Memory, Option, ReviewItem
 from engram.db import memories
 from engram.db.database import new_id
@@ -14,6 +15,7 @@ from engram.features.review import evidence
 from engram.features.review.evidence import Case
 from engram.features.review.overlaps import is_rule
 from engram.language.shape import one_line
+from engram.memories.drafts import USER_CONFIDENCE
 from engram.memories.versions import Versions
 
 # The evidence and the effects of the inbox's questions about files: edited, deleted, or arrived through git.
@@ -61,7 +63,7 @@ def accept_arrival(case: Case, versions: Versions) -> Memory:
     holders = case.view.memories().also(f"m.namespace = ? AND m.key = ? AND {memories.CURRENT}", offer.namespace, key)
     earlier = [each for each in memories.select(case.db, holders) if each.scope is Scope.PROJECT]
     memory = versions.promote(offer, earlier, key)
-    return versions.change(memory, origin=Origin.IMPORT, confidence=case.ctx.settings.write.confidence)
+    return versions.change(memory, origin=Origin.IMPORT, confidence=USER_CONFIDENCE)
 
 
 def decline_arrival(case: Case, versions: Versions) -> Memory:
@@ -114,7 +116,7 @@ def _can_consolidate(item: ReviewItem) -> bool:
 
 
 def _confirmed(case: Case, versions: Versions, memory: Memory, **fields: object) -> Memory:
-    confidence = max(memory.confidence, case.ctx.settings.write.confidence)
+    confidence = max(memory.confidence, USER_CONFIDENCE)
     return versions.change(memory, origin=Origin.USER, confidence=confidence, **fields)
 
 
@@ -174,7 +176,7 @@ def _likelier(case: Case) -> Answer:
 
 
 def _worth_keeping(case: Case) -> Answer:
-    return Answer.ACCEPT if case.memory.confidence >= case.ctx.settings.capture.sure else Answer.DECLINE
+    return Answer.ACCEPT if case.memory.confidence >= SURE else Answer.DECLINE
 
 
 YES, NO = option(Answer.ACCEPT, "Yes", "y"), option(Answer.DECLINE, "No", "n")

@@ -26,7 +26,7 @@ from engram.language.shell import Words, commands_in
 from engram.language.words import STOP_WORDS, WEAK_WORDS, content_terms
 from engram.runtime import Context
 from engram.search.notes import Reading
-from engram.search.recall import search
+from engram.search.recall import MEANING_WEIGHT, search
 from engram.search.remarks import with_notes
 
 # Reads a plan or a diff for what it would do.
@@ -102,6 +102,8 @@ _KINDS = (*CORRECTIONS, Kind.DECISION)
 _QUOTED_CHARS = 100
 _SEARCHED = 20
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])|[^\W\x00-\x7f]+")
+_MOST_PASSAGES = 40  # the sentences or added lines that are searched by meaning
+_MIN_MATCH = 0.45  # the least mean of search score and cosine for a rule to be listed by meaning
 
 
 def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -> list[Bearing]:
@@ -112,7 +114,7 @@ def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -
     limit, readers = checked_count(limit, "limit"), Audience.parse(audience)
     work = read_work(without_frames(text))
     with ctx.read() as (db, view):
-        rules = rules_of(db, view, _KINDS, ctx.settings.corrections.most_rules)
+        rules = rules_of(db, view, _KINDS)
     reach, whole = Reach(work.commands, work.files), "\n".join(work.lines)
     done = {action: " ".join(words) for words in work.commands for action in ACTIONS if action.is_done_by(words)}
     reasons = {rule.id: found for rule in rules if (found := list(_named(rule, reach, done, whole)))}
@@ -145,12 +147,12 @@ def _holds(text: str, code: str) -> bool:
 
 def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
     """For each rule that a passage is about, the passage; the best match first."""
-    settings, known = ctx.settings.corrections, {rule.id for rule in rules}
+    known = {rule.id for rule in rules}
     found = [
         (hit.score, hit.id, passage)
-        for passage in (_promising(work.passages, rules, settings.passages) if rules else ())
+        for passage in (_promising(work.passages, rules, _MOST_PASSAGES) if rules else ())
         for hit in search(ctx, passage, Filters(), _SEARCHED)
-        if hit.id in known and (hit.score + _cosine(ctx, hit)) / 2 >= settings.min_match
+        if hit.id in known and (hit.score + _cosine(ctx, hit)) / 2 >= _MIN_MATCH
     ]
     best: dict[str, str] = {}
     for _, memory, passage in sorted(found, reverse=True):
@@ -159,7 +161,7 @@ def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
 
 
 def _cosine(ctx: Context, hit: Hit) -> float:
-    return hit.explanation.get("meaning", 0) / (ctx.settings.recall.meaning or 1)
+    return hit.explanation.get("meaning", 0) / MEANING_WEIGHT
 
 
 def _promising(passages: list[str], rules: list[Rule], most: int) -> list[str]:

@@ -17,7 +17,7 @@ from engram.features.rules.cures import cures_for
 from engram.features.rules.rules import CORRECTIONS, Rule, guards_of, rules_of
 from engram.language.actions import BRANCH_FIRST, CHORES, COMMIT
 from engram.language.concerns import is_among
-from engram.language.frame import framed
+from engram.language.frame import ITEM_CHARS, framed
 from engram.language.shape import clip, count_tokens, one_line
 from engram.runtime import Context
 from engram.search.notes import Reading
@@ -49,7 +49,7 @@ def corrections_for(
     """It runs before every tool call, so it uses no model."""
     if not all(isinstance(each, str) for each in (command, error, session or "", *files)):
         raise InvalidInput("The command, the error, the session and each file must be a string. Pass text.")
-    call, settings = Call(storable(command), files, is_reading=reading), ctx.settings.corrections
+    call = Call(storable(command), files, is_reading=reading)
     with ctx.read() as (db, view):
         conduct = Conduct(call, partial(_log, db, view, session), worktree)
         verdicts: dict[str, Verdict] = {}
@@ -58,7 +58,7 @@ def corrections_for(
             due = [each.id for each in cures_for(db, view, call, storable(error)) if each.id not in without]
         else:
             guards = guards_of(db, view)
-            unseen = [each for each in rules_of(db, view, CORRECTIONS, settings.most_rules) if each.id not in without]
+            unseen = [each for each in rules_of(db, view, CORRECTIONS) if each.id not in without]
             verdicts = {rule.id: conduct.under(rule.demands) for rule in _likely(call, [*guards, *unseen])}
             stopping = [each.id for each in guards if verdicts.get(each.id) is Verdict.AGAINST or _lifts(call, each)]
             ranked = sorted(verdicts, key=lambda each: -verdicts[each])
@@ -66,7 +66,8 @@ def corrections_for(
             filed = {each.id for each in unseen if each.is_from_file} - {*ranked[:1]}
             ranked.sort(key=filed.__contains__)
             due = [each for each in ranked if verdicts[each] >= Verdict.BEARS and each not in without]
-        most = min(_MOST_CURES, settings.at_a_tool) if error else settings.at_a_tool
+        allowed = ctx.settings.corrections.at_a_tool
+        most = min(_MOST_CURES, allowed) if error else allowed
         lines, reasons = (_lines(ctx, db, view, ids) for ids in (due[:most], stopping[:_MOST_GUARDS]))
     if not conduct.awaited:
         ctx.runtime.uses.count(lines | reasons, ctx.now)
@@ -134,9 +135,10 @@ def _lines(ctx: Context, db: Connection, view: View, ids: list[str]) -> dict[str
 
 
 def _line(ctx: Context, memory: Memory) -> str:
-    chars = ctx.settings.briefing.item_chars
-    parts = [clip(memory.text, chars)]
-    parts += [f"{name}: {clip(it, chars // 2)}" for name, it in (("When", memory.trigger), ("Why", memory.why)) if it]
+    parts = [clip(memory.text, ITEM_CHARS)]
+    parts += [
+        f"{name}: {clip(it, ITEM_CHARS // 2)}" for name, it in (("When", memory.trigger), ("Why", memory.why)) if it
+    ]
     facts = ". ".join([f"{memory.origin}, {memory.observed_at.astimezone(ctx.zone).date()}", *memory.notes])
     line = "".join(filter(str.isprintable, one_line(f"- {' | '.join(parts)} ({facts})")))
     return f"{line.encode()[:_ROOM].decode(errors='ignore')} [{memory.id}]"

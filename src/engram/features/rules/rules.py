@@ -22,6 +22,7 @@ _SELECT = (
     " FROM memories m"
 )
 _HAS_CONCERNS = """m.data LIKE '%"concerns"%'"""
+_MOST_RULES = 2000  # by importance, that are compared with a call, a plan or a diff
 
 
 class Rule(NamedTuple):
@@ -45,13 +46,13 @@ class Rule(NamedTuple):
         return demands_of(self.body, self.trigger, self.given)
 
 
-def rules_of(db: Connection, view: View, kinds: Collection[Kind], most: int) -> list[Rule]:
+def rules_of(db: Connection, view: View, kinds: Collection[Kind]) -> list[Rule]:
     """Those of these kinds, and any memory that was given concerns; by importance, with imported ones last."""
     rows = {}
     for which in (Where(f"m.kind IN {marks(kinds)}", tuple(kinds)), Where(_HAS_CONCERNS)):
         where = holding(view).also(which.sql, *which.parameters)
         sql = f"{_SELECT} WHERE {where.sql} ORDER BY {FROM_A_FILE}, m.importance DESC, m.observed_at DESC LIMIT ?"
-        rows.update({row[2]: tuple(row) for row in db.rows(sql, [*where.parameters, most])})
+        rows.update({row[2]: tuple(row) for row in db.rows(sql, [*where.parameters, _MOST_RULES])})
     return [_rule(row) for row in sorted(rows.values(), reverse=True)]
 
 

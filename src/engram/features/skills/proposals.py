@@ -104,11 +104,11 @@ _MOST_A_RUN = 2
 _SESSIONS_CITED = 5
 _TRIGGER_WORDS = 4
 _PROMPT_CHARS = 500
+_FEWEST_SESSIONS = 3  # commands that recur in this many sessions of a month are proposed
+_FEWEST_STEPS = 3
 
 
 def propose_skills(ctx: Context) -> Work:
-    if not ctx.settings.skills.recurs_sessions:
-        return Work()
     since = to_micros(ctx.now - _WINDOW)
     recent = Where("t.namespace = ? AND t.role IN ('user', 'tool') AND t.at >= ?", (ctx.caller.agent, since))
     with ctx.runtime.database.read() as db:
@@ -120,7 +120,7 @@ def propose_skills(ctx: Context) -> Work:
 def _propose(ctx: Context, recent: Where) -> int:
     with ctx.runtime.database.read() as db:
         log = turns.select(db, recent, "t.seq DESC", _MOST_TURNS)[::-1]
-    if not (found := recurring(log, ctx.settings.skills.fewest_steps, ctx.settings.skills.recurs_sessions)):
+    if not (found := recurring(log, _FEWEST_STEPS, _FEWEST_SESSIONS)):
         return 0
     proposed = 0
     with ctx.write(shared=()) as (db, view):

@@ -74,7 +74,7 @@ def session_points(ctx: Context, db: Connection, view: View, session: str) -> li
         if each.project in view.projects and each.summarised < each.last_turn:
             since = each.turns.also(f"t.seq > ? AND {SPOKEN}", each.summarised)
             talk = {**turns.numbered(db, since, limit=4), **turns.numbered(db, since, "t.seq DESC", MOST_TURNS)}
-            new = extract(quotable(db, each, talk), ctx.settings.summaries.point_chars)
+            new = extract(quotable(db, each, talk))
             points = followed_by(points, talk.values()) + unrelayed(db, each, talk, new)
     return points
 

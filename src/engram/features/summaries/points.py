@@ -12,6 +12,8 @@ from engram.language.shape import one_line, sentences
 from engram.language.typed import is_off_the_record, typed
 from engram.language.words import content_terms, index_terms, tokens
 
+POINT_CHARS = 200  # the longest point of a summary
+
 
 def _cue(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
@@ -134,11 +136,11 @@ def on_the_record(turns: list[Turn]) -> list[Turn]:
     ]
 
 
-def extract(turns: list[Turn], chars: int) -> list[Point]:
-    """Only the last exchange can tell what is still open. A sentence longer than `chars` is left out, never cut."""
+def extract(turns: list[Turn]) -> list[Point]:
+    """Only the last exchange can tell what is still open. A sentence longer than POINT_CHARS is left out, never cut."""
     talk = exchanges(turns)
-    points = [point for each in talk for point in _settled(each, chars)]
-    still_open = list(_open(talk[-1], chars)) if talk else []
+    points = [point for each in talk for point in _settled(each)]
+    still_open = list(_open(talk[-1])) if talk else []
     told = {point.text for point in still_open}
     return [point for point in points if point.text not in told] + still_open
 
@@ -171,20 +173,20 @@ def point_of(aspect: Aspect, text: str, turn: Turn, more: float = 0) -> Point:
     )
 
 
-def _settled(exchange: Exchange, chars: int) -> Iterator[Point]:
+def _settled(exchange: Exchange) -> Iterator[Point]:
     if prompt := exchange.prompt:
-        yield from _requests(prompt, chars)
+        yield from _requests(prompt)
     for reply in exchange.replies[-_MOST_OF_A_SORT:]:
-        said = [each for each in _statements(reply, chars) if not each.endswith("?") and not _is_blocker(each)]
+        said = [each for each in _statements(reply) if not each.endswith("?") and not _is_blocker(each)]
         decided = [each for each in said if _DECISION.search(each) and not _UNDECIDED.search(each)][:1]
         yield from (point_of(Aspect.DECIDED, each, reply, -0.1) for each in decided)
         yield from _outcomes(reply, [each for each in said if each not in decided])
 
 
-def _requests(prompt: Turn, chars: int) -> Iterator[Point]:
-    if (plan := _PLAN.match(prompt.text)) and len(text := f"The plan “{one_line(plan[1])}”.") <= chars:
+def _requests(prompt: Turn) -> Iterator[Point]:
+    if (plan := _PLAN.match(prompt.text)) and len(text := f"The plan “{one_line(plan[1])}”.") <= POINT_CHARS:
         yield replace(point_of(Aspect.ASKED, text, prompt), origin=prompt.origin.capped_at(Origin.AGENT))
-    said = _statements(prompt, chars)
+    said = _statements(prompt)
     decided = [
         each for each in said if (_DECISION.search(each) or _CHOICE.search(each)) and not _UNDECIDED.search(each)
     ]
@@ -207,14 +209,14 @@ def _outcomes(reply: Turn, said: list[str]) -> list[Point]:
     ]
 
 
-def _open(exchange: Exchange, chars: int) -> Iterator[Point]:
+def _open(exchange: Exchange) -> Iterator[Point]:
     last = exchange.turns[-1]
-    said = [each for each in _statements(last, chars) if not each.endswith("?")]
+    said = [each for each in _statements(last) if not each.endswith("?")]
     blockers = [each for each in said if _is_blocker(each)]
     yield from (point_of(Aspect.BLOCKED, each, last) for each in blockers[:_MOST_OF_A_SORT])
     actions = [(each, last) for each in said if _NEXT.search(each) and each not in blockers]
     if exchange.prompt and exchange.replies:
-        actions += [(each, exchange.prompt) for each in _statements(exchange.prompt, chars) if _NEXT.match(each)]
+        actions += [(each, exchange.prompt) for each in _statements(exchange.prompt) if _NEXT.match(each)]
     yield from (point_of(Aspect.NEXT, _NEXT_LABEL.sub("", text), turn) for text, turn in actions[: _MOST_OF_A_SORT + 1])
 
 
@@ -222,9 +224,11 @@ def _is_blocker(text: str) -> bool:
     return bool(_BLOCKED.search(text)) and not _NOT_SO.search(text)
 
 
-def _statements(turn: Turn, chars: int) -> list[str]:
+def _statements(turn: Turn) -> list[str]:
     found = (_LEAD.sub("", one_line(line[start:end])) for line in _lines(turn) for start, end in sentences(line))
-    whole = (each for each in found if len(each) < chars and not each.count("`") % 2 and not _NO_STATEMENT.search(each))
+    whole = (
+        each for each in found if len(each) < POINT_CHARS and not each.count("`") % 2 and not _NO_STATEMENT.search(each)
+    )
     return [_closed(each) for each in whole if len(content_terms(each)) >= 2]
 
 

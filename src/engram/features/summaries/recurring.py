@@ -30,11 +30,11 @@ _KINDS = {Aspect.DECIDED: Kind.DECISION, Aspect.OUTCOME: Kind.FACT, Aspect.BLOCK
 _FEWEST_TERMS = 4
 _MOST_A_RUN = 5
 _COMPARED = 8
+_FEWEST_DAYS = 3  # what comes up on this many days of a month is proposed as a memory
+_SAME_POINT = 0.7  # two points are the same if they share this much of their words
 
 
 def propose_recurring(ctx: Context) -> Work:
-    if not ctx.settings.summaries.recurs_days:
-        return Work()
     recent = Where("namespace = ? AND at >= ?", (ctx.caller.agent, to_micros(ctx.now - _WINDOW)))
     with ctx.runtime.database.read() as db:
         projects = db.rows(f"SELECT DISTINCT project FROM summary_points WHERE {recent.sql}", recent.parameters)
@@ -46,9 +46,9 @@ def _propose(ctx: Context, recent: Where) -> int:
     with ctx.runtime.database.read() as db:
         points = list(rows.points(db, recent).values())
     proposed = 0
-    for group in _groups(points, ctx.settings.summaries.recurs_share):
+    for group in _groups(points, _SAME_POINT):
         days = len({each.at.astimezone(ctx.zone).date() for each in group})
-        if days >= ctx.settings.summaries.recurs_days and proposed < _MOST_A_RUN:
+        if days >= _FEWEST_DAYS and proposed < _MOST_A_RUN:
             with ctx.write(shared=()) as (db, view):
                 is_there = group[-1] in rows.points(db, recent.also("turn = ?", group[-1].turn)).values()
                 if is_there and not _is_known(ctx, db, view, group):
@@ -82,7 +82,7 @@ def _is_known(ctx: Context, db: Connection, view: View, group: list[Point]) -> b
     numbers = sharing_words(db, Corpus.MEMORIES, postings, telling_terms(text), claims, _COMPARED)
     terms = content_terms(text)
     return any(
-        len(terms & content_terms(each.text)) >= ctx.settings.summaries.recurs_share * len(terms)
+        len(terms & content_terms(each.text)) >= _SAME_POINT * len(terms)
         for each in memories.select(db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
     )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from engram.core.checks import storable
 from engram.core.curation import Work
 from engram.core.errors import LlmError
-from engram.core.handoffs import KEY_PREFIX, SESSION, is_automatic, worktree_of
+from engram.core.handoffs import HANDOFF_CHARS, KEY_PREFIX, SESSION, is_automatic, worktree_of
 from engram.core.kinds import Kind, Role, Status
 from engram.core.records import Memory, Turn
 from engram.core.requests import Draft
@@ -30,7 +30,7 @@ from engram.features.summaries.digests import (
     standing,
     unrelayed,
 )
-from engram.features.summaries.points import extract, first_shift, is_telling, point_of, subject_of
+from engram.features.summaries.points import POINT_CHARS, extract, first_shift, is_telling, point_of, subject_of
 from engram.features.summaries.rows import Aspect, Point, Progress, Summary
 from engram.language.shape import make_key, make_title, one_line
 from engram.language.typed import typed
@@ -51,17 +51,17 @@ _INSTRUCTIONS = (
 )
 _ASPECTS = [each for each in Aspect if each is not Aspect.PARKED]
 _SCHEMA = record(points=listing(record(aspect=choice(*_ASPECTS), text=TEXT, turn=WHOLE)))
-_FEWEST_TURNS = 4
+_LLM_POINTS_FEWEST_TURNS = 4
 
 
 def written_points(ctx: Context, talk: list[Turn]) -> list[Point]:
     """None at all with no LLM, if it fails, or if most of what it writes is not in the turns that it cites."""
-    if not (llm := ctx.llm) or not llm.settings.summaries or len(talk) < _FEWEST_TURNS:
+    if not (llm := ctx.llm) or not llm.settings.summaries or len(talk) < _LLM_POINTS_FEWEST_TURNS:
         return []
     points: list[Point] = []
     talk = [replace(each, text=typed(each.text)) if each.role is Role.USER else each for each in talk]
-    for batch in batches(talk, llm.settings.turn_chars, llm.settings.input_chars):
-        material = {"turns": shown(batch, llm.settings.turn_chars)}
+    for batch in batches(talk, llm.settings.input_chars):
+        material = {"turns": shown(batch)}
         try:
             given = llm.ask("summary", _INSTRUCTIONS, material, _SCHEMA)["points"]
         except LlmError:  # counted, and shown by `engram llm`
@@ -76,9 +76,9 @@ def written_points(ctx: Context, talk: list[Turn]) -> list[Point]:
 
 
 def _checked(ctx: Context, batch: list[Turn], aspect: str, text: str, turn: int) -> Point | None:
-    if len(text := one_line(storable(text))) > ctx.settings.summaries.point_chars:
+    if len(text := one_line(storable(text))) > POINT_CHARS:
         return None
-    if not 0 < turn <= len(batch) or not is_grounded(text, [batch[turn - 1].text], ctx.settings.llm.grounded):
+    if not 0 < turn <= len(batch) or not is_grounded(text, [batch[turn - 1].text]):
         return None
     origin = lowest(each.origin for each in batch)
     return replace(point_of(Aspect(aspect), text, batch[turn - 1]), origin=origin, by_llm=True)
@@ -89,27 +89,28 @@ def _checked(ctx: Context, batch: list[Turn], aspect: str, text: str, turn: int)
 _IMPORTANCE = 0.3
 _JUST_SAVED = timedelta(minutes=15)
 _KEY_WORDS = 4
+HANDOFF_DAYS = 7  # an automatic handoff expires after this long
+_FEWEST_TURNS = 6  # a shorter session, tool calls included, hands off only a blocker
 
 
 def hand_off(
     ctx: Context, db: Connection, view: View, session: Progress, points: list[Point], through: int, *, is_due: bool
 ) -> bool:
     """Whether one was written. One that waits is brought up to date even when none is due."""
-    settings = ctx.settings.summaries
     at = min(from_micros(session.last_at), ctx.now)
-    until = (at + timedelta(days=settings.handoff_days)).astimezone(ctx.zone).replace(second=0, microsecond=0)
-    if not settings.handoffs or through <= session.handed or until <= ctx.now:
+    until = (at + timedelta(days=HANDOFF_DAYS)).astimezone(ctx.zone).replace(second=0, microsecond=0)
+    if not ctx.settings.summaries.handoffs or through <= session.handed or until <= ctx.now:
         return False
     ours = Where("m.namespace = ? AND m.kind = 'handoff' AND m.project = ?", (session.namespace, session.project))
     earlier = memories.select(db, ours.also(f"m.source = ? AND {CURRENT}", _source(session)))
     waits = any(each.status in (Status.OPEN, Status.STALE) for each in earlier)
-    chosen = standing(points, ctx.settings.briefing.handoff_chars)
+    chosen = standing(points, HANDOFF_CHARS)
     if not waits and (not is_due or _is_trivial(ctx, db, session, chosen) or _has_own(db, ours, session)):
         return False
     if not chosen:
         return False
     summary = Summary(name=session.session, points=chosen)
-    title = make_title(subject_of(chosen[0].text), ctx.settings.write.title_chars)
+    title = make_title(subject_of(chosen[0].text))
     data = {SESSION: session.session} | ({"worktree": session.worktree} if session.worktree else {})
     draft = Draft(
         text=summary.text,
@@ -136,7 +137,7 @@ def hand_off(
 
 def put_away_expired(ctx: Context) -> int:
     """Recall still finds a handoff that is resolved, and a year of automatic ones would crowd it."""
-    before = to_micros(ctx.now - timedelta(days=ctx.settings.summaries.handoff_days))
+    before = to_micros(ctx.now - timedelta(days=HANDOFF_DAYS))
     where = Where("m.namespace = ? AND m.kind = 'handoff' AND m.observed_at <= ?", (ctx.caller.agent, before))
     where = where.also("m.status IN ('open', 'stale', 'resolved') AND m.source LIKE ?", "session:%")
     with ctx.write(shared=()) as (db, _):
@@ -157,9 +158,14 @@ def _key(title: str) -> str:
 def _is_trivial(ctx: Context, db: Connection, session: Progress, points: list[Point]) -> bool:
     if any(each.aspect in (Aspect.BLOCKED, Aspect.PARKED) for each in points):
         return False
-    least = ctx.settings.summaries.trivial_turns
-    few = db.rows(f"SELECT 1 FROM turns t WHERE {session.turns.sql} LIMIT ?", [*session.turns.parameters, least])
-    return len(few) < least or not any(map(is_telling, points)) or all(each.aspect is Aspect.ASKED for each in points)
+    few = db.rows(
+        f"SELECT 1 FROM turns t WHERE {session.turns.sql} LIMIT ?", [*session.turns.parameters, _FEWEST_TURNS]
+    )
+    return (
+        len(few) < _FEWEST_TURNS
+        or not any(map(is_telling, points))
+        or all(each.aspect is Aspect.ASKED for each in points)
+    )
 
 
 def _has_own(db: Connection, ours: Where, session: Progress) -> bool:
@@ -173,6 +179,8 @@ def _has_own(db: Connection, ours: Where, session: Progress) -> bool:
 
 _SESSIONS_AT_ONCE = 20
 _BYTES_A_DAY = 3000
+_RIPE_AFTER_TURNS = 40  # a running session is summarised after this many turns of talk,
+_RIPE_AFTER_MINUTES = 30  # or after this long without one
 
 
 class _Piece(NamedTuple):
@@ -196,7 +204,7 @@ def summarise_sessions(ctx: Context) -> Work:
 
 def _due(ctx: Context, limit: int) -> list[_Piece]:
     found: list[_Piece] = []
-    recent = to_micros(ctx.now - timedelta(days=ctx.settings.summaries.handoff_days))
+    recent = to_micros(ctx.now - timedelta(days=HANDOFF_DAYS))
     with ctx.runtime.database.read() as db:
         for session in rows.unfinished(db, ctx.caller.agent, recent):
             if len(found) < limit and (piece := _next_piece(ctx, db, session)):
@@ -205,15 +213,14 @@ def _due(ctx: Context, limit: int) -> list[_Piece]:
 
 
 def _next_piece(ctx: Context, db: Connection, session: Progress) -> _Piece | None:
-    settings = ctx.settings.summaries
     talk = turns.numbered(db, session.turns.also(f"t.seq > ? AND {SPOKEN}", session.summarised), limit=MOST_TURNS)
     if shift := first_shift(list(talk.values())):
         number = next(number for number, turn in talk.items() if turn is shift)
         return _Piece(session, {each: talk[each] for each in talk if each < number}, number - 1, True)
     if len(talk) == MOST_TURNS:
         return _Piece(session, talk, max(talk), False)
-    is_quiet = abs(to_micros(ctx.now) - session.last_at) >= settings.quiet_minutes * 60e6
-    is_ripe = is_quiet or session.mark > session.marked_at or len(talk) >= settings.every_turns
+    is_quiet = abs(to_micros(ctx.now) - session.last_at) >= _RIPE_AFTER_MINUTES * 60e6
+    is_ripe = is_quiet or session.mark > session.marked_at or len(talk) >= _RIPE_AFTER_TURNS
     return _Piece(session, talk, session.last_turn, False) if is_ripe else None
 
 
@@ -222,7 +229,7 @@ def _summarise(ctx: Context, piece: _Piece) -> bool:
     session, talk = piece.session, list(piece.talk.values())
     with ctx.runtime.database.read() as db:
         said = quotable(db, session, piece.talk)
-    new = written_points(ctx, said) or extract(said, ctx.settings.summaries.point_chars)
+    new = written_points(ctx, said) or extract(said)
     if piece.at_shift:
         new = [replace(each, aspect=Aspect.PARKED) if each.aspect in OPEN else each for each in new]
     is_marked = piece.through == session.last_turn and session.mark > session.marked_at

@@ -14,7 +14,7 @@ from engram.features.tree import rows as tree_rows
 from engram.features.tree.names import SORTED, WORDS
 from engram.features.tree.shape import Shaper, epoch_of
 from engram.language.shape import clip, one_line
-from engram.llm.grounding import DATA_ONLY, is_grounded, shortened
+from engram.llm.grounding import DATA_ONLY, TURN_CHARS, is_grounded, shortened
 from engram.llm.model import TEXT, record
 from engram.runtime import Context
 
@@ -32,20 +32,22 @@ def summarise(ctx: Context, texts: Sequence[str], chars: int, purpose: str = "su
         return None
     room = llm.settings.input_chars * 3 // 4
     texts = texts[: room // _LEAST_CHARS]
-    notes = [shortened(text, min(room // len(texts), llm.settings.turn_chars)) for text in texts]
+    notes = [shortened(text, min(room // len(texts), TURN_CHARS)) for text in texts]
     instructions = f"Sum up these notes in under {chars} characters, in their own words. Add nothing. {DATA_ONLY}"
     try:
         answer = llm.ask(purpose, instructions, {"notes": notes}, record(summary=TEXT))
     except LlmError:  # counted, and shown by `engram llm`
         return None
     summary = clip(one_line(storable(answer["summary"])), chars)
-    return summary if is_grounded(summary, notes, llm.settings.grounded) else None
+    return summary if is_grounded(summary, notes) else None
 
 
 # The job that keeps the tree. It works out the changes while only reading, and then writes them at once.
 
 ACTOR = "tree"
 _EXAMPLES = 3
+_MOST_SUMMARIES = 5  # the branches of a scope that an LLM sums up in one run
+_SUMMARY_CHARS = 140
 
 
 def is_due(ctx: Context) -> bool:
@@ -81,7 +83,7 @@ def _due(db: Connection, namespace: str) -> list[str]:
 def _sort_scope(ctx: Context, namespace: str, project: str) -> Shaper | None:
     with ctx.runtime.database.read() as db:
         space = names.space_of(db, namespace) if ctx.runtime.encoders.enabled else WORDS
-        shaper = Shaper(db, ctx.settings.tree, namespace, project, space)
+        shaper = Shaper(db, namespace, project, space)
         since = shaper.root.revision
         touched = Where("m.namespace = ? AND m.revision > ? AND m.project = ?", (namespace, since, project))
         current = db.rows(f"SELECT m.id FROM memories m WHERE {touched.sql} AND {SORTED}", touched.parameters)
@@ -95,9 +97,9 @@ def _sort_scope(ctx: Context, namespace: str, project: str) -> Shaper | None:
 
 def _reword(ctx: Context, shaper: Shaper) -> None:
     """With an LLM, some of the changed branches get a sentence in place of their key phrases."""
-    limits, namespace = ctx.settings.tree, shaper.root.namespace
-    for branch, texts in sorted(shaper.texts.items(), key=lambda each: -len(each[1]))[: limits.llm_summaries]:
-        if not (summary := summarise(ctx, texts, limits.summary_chars)):
+    namespace = shaper.root.namespace
+    for branch, texts in sorted(shaper.texts.items(), key=lambda each: -len(each[1]))[:_MOST_SUMMARIES]:
+        if not (summary := summarise(ctx, texts, _SUMMARY_CHARS)):
             continue
         with ctx.runtime.database.write({namespace}) as db:
             if epoch_of(db, namespace) != shaper.epoch:

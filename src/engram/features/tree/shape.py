@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engram.core.tuning import TreeSettings
 from engram.db.database import Connection
 from engram.db.journal import Effects
 from engram.features.tree import names as tree_names
@@ -21,6 +20,11 @@ _NAMING_SAMPLE = 600
 _OUTGROWN = 3
 _OF_TYPICAL = 0.5
 """A broad branch takes whatever is at least this share as like it as its typical member."""
+_LARGEST = 24  # a branch with more memories of its own is split
+_SMALLEST = 3  # a branch with fewer is merged into its neighbours
+_FAN_OUT = 15  # the most branches that the sorting makes under one
+_MIN_COSINE = 0.35  # a memory that is less like every branch stays above them
+_MIN_SHARED = 0.12  # the same when memories are sorted by their words
 
 
 class Step(NamedTuple):
@@ -32,8 +36,8 @@ class Step(NamedTuple):
 
 
 class Shaper:
-    def __init__(self, db: Connection, limits: TreeSettings, namespace: str, project: str, space: str) -> None:
-        self._db, self._limits, self._space = db, limits, space
+    def __init__(self, db: Connection, namespace: str, project: str, space: str) -> None:
+        self._db, self._space = db, space
         self.stored = tree_rows.of_scope(db, namespace, project)
         self.forest = Forest(map(replace, self.stored))
         self.root = next(iter(self.forest.children(TOP)), None) or self.forest.add(
@@ -138,25 +142,25 @@ class Shaper:
         if not children:
             return node
         best = max(children, key=lambda each: float(unit(centres[each.id]) @ vector))
-        least = self._limits.min_shared if self._space == WORDS else self._limits.min_similarity
+        least = _MIN_SHARED if self._space == WORDS else _MIN_COSINE
         least = min(least, _OF_TYPICAL * float(np.linalg.norm(centres[best.id])))
         if unit(centres[best.id]) @ vector < least and self._room(node) > 0:
             return node
         return self._nearest(vector, best, centres)
 
     def _room(self, node: Node) -> int:
-        return self._limits.fan_out - sum(not each.by_hand for each in self.forest.children(node.id))
+        return _FAN_OUT - sum(not each.by_hand for each in self.forest.children(node.id))
 
     def _split(self, node: Node) -> int:
         """Returns how many branches it made."""
-        limits, members = self._limits, self.members(node).values()
+        members = self.members(node).values()
         free = [leaf for leaf in members if leaf.vector is not None and not self.places[leaf.memory.id].by_hand]
         trusted = [leaf for leaf in free if leaf.is_trusted]
-        if len(trusted) <= max(limits.largest, 2 * node.held_at):
+        if len(trusted) <= max(_LARGEST, 2 * node.held_at):
             return 0
         # A part of the fan-out is kept for subjects that come later.
-        count = min(math.ceil(len(trusted) / (limits.largest * 0.4)), limits.fan_out * 2 // 3, self._room(node))
-        groups = [each for each in tree_names.cluster(trusted, max(count, 2))[:count] if len(each) >= limits.smallest]
+        count = min(math.ceil(len(trusted) / (_LARGEST * 0.4)), _FAN_OUT * 2 // 3, self._room(node))
+        groups = [each for each in tree_names.cluster(trusted, max(count, 2))[:count] if len(each) >= _SMALLEST]
         around = tree_names.shares([leaf.phrases for leaf in _sample(trusted)])
         made = []
         for group in groups:
@@ -190,7 +194,7 @@ class Shaper:
         if node is self.root or self.forest.children(node.id):
             return False
         members = list(self.members(node).values())
-        if members and (node.by_hand or node.held_at or node.size >= self._limits.smallest):
+        if members and (node.by_hand or node.held_at or node.size >= _SMALLEST):
             return False
         parent, centres = self.forest.nodes[node.parent], self._centres()
         self._retire(node)
@@ -227,7 +231,7 @@ class Shaper:
 
     def _sample_below(self, node: Node) -> list[Leaf]:
         below = list(self.forest.below(node))
-        some = below[:: math.ceil(len(below) * self._limits.largest / 2 / _NAMING_SAMPLE)]
+        some = below[:: math.ceil(len(below) * _LARGEST / 2 / _NAMING_SAMPLE)]
         return [leaf for each in some for leaf in self.members(each).values() if leaf.is_trusted]
 
     def _add(self, parent: Node, name: str, size: int) -> Node:

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from engram.core.anchors import Anchor, AnchorSort, AnchorState, Finding, Mark
 from engram.core.records import Memory
-from engram.features.verify.checkout import PLAIN_DIFF, Checkout, Merges
+from engram.features.verify.checkout import MOST_COMMITS, PLAIN_DIFF, Checkout, Merges
 from engram.language.anchors import anchors_in
 from engram.language.conditions import Awaits, stored_condition
 
@@ -77,7 +77,7 @@ class Names:
             return {}
         read, patches = self._checkout.read, []
         form = ("--patch", "--unified=0", "--no-prefix", *PLAIN_DIFF)
-        commits = read("rev-list", "--no-merges", f"--max-count={self._checkout.settings.commits}", tip, "--")
+        commits = read("rev-list", "--no-merges", f"--max-count={MOST_COMMITS}", tip, "--")
         # These words hold nothing that a regular expression gives a meaning to.
         plain = sorted(filter(_WORD.fullmatch, words)) if commits else []
         for some in (plain[start : start + _WORDS_AT_ONCE] for start in range(0, len(plain), _WORDS_AT_ONCE)):
@@ -211,7 +211,7 @@ class Paths:
         read, tip = self._checkout.read, self._commit or self._checkout.head
         if not tip:
             return {}
-        history = read("log", "--format=", f"--max-count={self._checkout.settings.commits}", *_DEPARTURES, tip, "--")
+        history = read("log", "--format=", f"--max-count={MOST_COMMITS}", *_DEPARTURES, tip, "--")
         newest_first = list(_changes(history))
         if not self._commit:
             staged = read("diff-index", "--cached", *_DEPARTURES, tip, "--")

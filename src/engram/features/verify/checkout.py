@@ -9,7 +9,6 @@ from pathlib import Path
 
 from engram.core.checkouts import git
 from engram.core.plain_files import stamp
-from engram.core.settings import VerifySettings
 from engram.language.anchors import is_outside
 
 # One working tree of a repository, only ever read.
@@ -17,6 +16,7 @@ from engram.language.anchors import is_outside
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color")
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 _PER_SECOND = 100
+MOST_COMMITS = 2000  # how far back the history is searched for what is missing
 
 
 def root_of(folder: Path) -> Path | None:
@@ -44,13 +44,13 @@ def inside(root: Path, name: str) -> Path | None:
 class Checkout:
     """Remembers what git said, so make a new one for each check."""
 
-    def __init__(self, root: Path, settings: VerifySettings) -> None:
-        self.root, self.settings = root, settings
+    def __init__(self, root: Path, git_seconds: float) -> None:
+        self.root, self._git_seconds = root, git_seconds
         self.failures = 0
 
     def read(self, *arguments: str, feed: str = "") -> str:
         """Empty, and counted in `failures`, if git could not answer. Exit code 1 is git's plain "no"."""
-        output = git(self.root, *arguments, feed=feed, seconds=self.settings.git_seconds, fine=(0, 1))
+        output = git(self.root, *arguments, feed=feed, seconds=self._git_seconds, fine=(0, 1))
         self.failures += output is None
         return output or ""
 
@@ -115,7 +115,7 @@ _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 class Merges:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
-        self._most = f"--max-count={checkout.settings.commits}"
+        self._most = f"--max-count={MOST_COMMITS}"
 
     def include(self, branch: str) -> bool:
         checkout = self._checkout

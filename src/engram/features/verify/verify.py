@@ -36,7 +36,7 @@ def checkout_of(folder: Path | None, project: ProjectRef | None, settings: Setti
     found = detect_project(folder.absolute(), settings.user.projects)
     in_common = set(found.aliases) & set(project.aliases) if found else set()
     is_same = found and (found.name == project.name or any(not each.startswith("root:") for each in in_common))
-    return Checkout(root, settings.verify) if is_same else None
+    return Checkout(root, settings.verify.git_seconds) if is_same else None
 
 
 def report(

@@ -1,19 +1,17 @@
 """Says how a new statement relates to a stored one. The network gives odds, and coverage.py what they may lead to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from engram.core.kinds import Kind
-from engram.core.tuning import JudgeSettings
 from engram.language.judge import coverage, english
 from engram.language.judge.contrast import Contrast, is_quantity, rivals
 from engram.language.judge.model import Meanings, Odds, Sight, gather, shipped_networks
 from engram.language.judge.statements import CODE, Reading, read, sentences
 from engram.language.words import content_terms
 
-_DEFAULTS = JudgeSettings()
 _LONGEST_STATEMENT = 320
 _OPENING = 400
 _CLAIMS_COMPARED = 2
@@ -22,6 +20,17 @@ _AKIN = 0.42
 _ON_TOPIC = 0.4
 _PLAIN_TERMS, _REPORT_TERMS = 6, 9
 _STATES_THE_PRESENT = frozenset({"now", "nowadays", "since", "currently", "days"})
+_SAME_FROM = 0.6  # from this probability up, a rewording is folded into the stored memory
+_REWORDED_FROM = 0.65  # a looser rewording becomes the next version
+_PARAPHRASED_FROM = 0.75  # so does a free paraphrase, but only when compared word by word
+_REPLACES_FROM = 0.75  # a change supersedes with nobody asked
+_SURELY_REPLACES_FROM = 0.8  # so does a change in any words, but only when compared word by word
+_FOLLOWS_FROM = 0.16  # recall gives both, the newer first
+_LOOK_CLOSER = 0.8  # from this cosine up, a pair is always compared word by word
+_DISMISSED = 0.06  # otherwise it is not, if a first look gives it less chance than this
+_NOTE_REPLACES = 0.6  # how close a long note must be to one that it says it replaces
+_NOTE_REFERRED = 0.34  # the same, for recall to give both
+_NOTE_CONFLICTS = 0.5  # the same for two long notes, if neither says so
 
 
 class Relation(StrEnum):
@@ -59,20 +68,14 @@ class Verdict:
 _BOTH_TRUE = Verdict(Relation.UNRELATED, 0.0, "both can be true")
 
 
-def judge(
-    old: Statement,
-    new: Statement,
-    similarity: float | None,
-    limits: JudgeSettings = _DEFAULTS,
-    meanings: Meanings | None = None,
-) -> Verdict:
+def judge(old: Statement, new: Statement, similarity: float | None, meanings: Meanings | None = None) -> Verdict:
     """`similarity` is the cosine of the sentence vectors, or None without an encoder. `meanings` looks closer."""
     if old.text.rstrip(". ").split() == new.text.rstrip(". ").split():
         return Verdict(Relation.SAME, 1.0, "the same words")
     if max(len(old.text), len(new.text)) > _LONGEST_STATEMENT:
-        verdict = _judge_notes(old, new, similarity, limits)
+        verdict = _judge_notes(old, new, similarity)
     else:
-        verdict = _judge_sentences(old.text, new.text, similarity, limits, meanings)
+        verdict = _judge_sentences(old.text, new.text, similarity, meanings)
     agrees = verdict.relation in AGREEING
     if agrees and coverage.differ_in_case(old.text, new.text):
         return Verdict(Relation.FOLLOWS, _OUTRIGHT, "a name differs in case")
@@ -81,21 +84,19 @@ def judge(
     return verdict
 
 
-def _judge_sentences(
-    old: str, new: str, similarity: float | None, limits: JudgeSettings, meanings: Meanings | None = None
-) -> Verdict:
+def _judge_sentences(old: str, new: str, similarity: float | None, meanings: Meanings | None = None) -> Verdict:
     pair = Contrast(read(old), read(new))
     if is_ruled_out(pair, similarity):
         return _BOTH_TRUE
     evidence = gather(pair, similarity)
     odds = shipped_networks()[evidence.sight].predict(evidence)
-    verdict = relate(pair, odds, evidence.sight, similarity, limits)
+    verdict = relate(pair, odds, evidence.sight, similarity)
     # Most look-alikes are plainly something else, and are not worth encoding again.
-    is_plain = verdict is _BOTH_TRUE and (1 - odds.both) * pair.focus < limits.dismissed
-    if meanings is None or (is_plain and similarity is not None and similarity < limits.look_closer):
+    is_plain = verdict is _BOTH_TRUE and (1 - odds.both) * pair.focus < _DISMISSED
+    if meanings is None or (is_plain and similarity is not None and similarity < _LOOK_CLOSER):
         return verdict
     evidence = gather(pair, similarity, (meanings(old), meanings(new)))
-    return relate(pair, shipped_networks()[Sight.VECTORS].predict(evidence), Sight.VECTORS, similarity, limits)
+    return relate(pair, shipped_networks()[Sight.VECTORS].predict(evidence), Sight.VECTORS, similarity)
 
 
 def is_ruled_out(pair: Contrast, similarity: float | None = None) -> bool:
@@ -128,21 +129,20 @@ def _are_strangers(pair: Contrast, similarity: float | None) -> bool:
     return not words or bool(of_another and all(term.verb for term in words))
 
 
-def relate(pair: Contrast, odds: Odds, sight: Sight, similarity: float | None, limits: JudgeSettings) -> Verdict:
+def relate(pair: Contrast, odds: Odds, sight: Sight, similarity: float | None) -> Verdict:
     """For two short statements that are not ruled out."""
-    if sight is not Sight.VECTORS:  # only the vectors can vouch for words that the rules cannot place
-        limits = replace(limits, surely_replaces=1.0, paraphrased=1.0)
-    return _agreement(pair, odds, limits) or _change(pair, odds, similarity, limits)
+    has_vectors = sight is Sight.VECTORS  # only they can vouch for words that the rules cannot place
+    return _agreement(pair, odds, has_vectors) or _change(pair, odds, similarity, has_vectors)
 
 
-def _agreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict | None:
+def _agreement(pair: Contrast, odds: Odds, has_vectors: bool) -> Verdict | None:
     old, new = pair.old, pair.new
     if not coverage.are_parallel(pair):
         return None
     if pair.roles_kept:
         if not pair.lost and not pair.gained:
             return Verdict(Relation.SAME, max(odds.same, _OUTRIGHT), "the same terms in the same roles")
-        if odds.same >= limits.same and coverage.only_wording_differs(pair):
+        if odds.same >= _SAME_FROM and coverage.only_wording_differs(pair):
             return Verdict(Relation.SAME, odds.same, "the same claim in other words")
         if not pair.lost and coverage.adds_detail(pair.gained, old, new) and "now" not in new.words:
             return Verdict(Relation.EXTENDS, 0.8, "the same claim with more detail")
@@ -150,13 +150,14 @@ def _agreement(pair: Contrast, odds: Odds, limits: JudgeSettings) -> Verdict | N
         if is_less and coverage.adds_detail(pair.lost, new, old):
             return Verdict(Relation.CONTAINED, 0.8, "the stored memory already says this")
     is_close = pair.roles_kept and not pair.lost
-    if odds.same > (limits.reworded if is_close else limits.paraphrased) and coverage.is_reworded(pair):
+    is_likely = odds.same > _REWORDED_FROM if is_close else has_vectors and odds.same > _PARAPHRASED_FROM
+    if is_likely and coverage.is_reworded(pair):
         # Less sure than a duplicate, so the new wording is the one that stays in use.
         return Verdict(Relation.EXTENDS, odds.same, "the same claim, reworded")
     return None
 
 
-def _change(pair: Contrast, odds: Odds, similarity: float | None, limits: JudgeSettings) -> Verdict:
+def _change(pair: Contrast, odds: Odds, similarity: float | None, has_vectors: bool) -> Verdict:
     old, new = pair.old, pair.new
     are_events = old.past and new.past and {"correction", "actually"}.isdisjoint(new.words)
     if are_events and not (new.change or (not old.dated and (pair.flipped or "choos" in old.keys))):
@@ -164,7 +165,8 @@ def _change(pair: Contrast, odds: Odds, similarity: float | None, limits: JudgeS
     if not are_events and (clash := coverage.clash(pair)):
         chance = max(odds.replaces, _OUTRIGHT * clash.is_outright)
         reason = "one denies what the other says" if pair.flipped else "the same subject with another value"
-        is_sure = clash.excludes and chance > (limits.surely_replaces if clash.is_of_words else limits.replaces)
+        is_likely = has_vectors and chance > _SURELY_REPLACES_FROM if clash.is_of_words else chance > _REPLACES_FROM
+        is_sure = clash.excludes and is_likely
         if is_sure and clash.is_whole:
             return Verdict(Relation.REPLACES, chance, reason)
         if is_sure:
@@ -175,13 +177,13 @@ def _change(pair: Contrast, odds: Odds, similarity: float | None, limits: JudgeS
     chance = odds.replaces * pair.focus
     if chance >= _OUTRIGHT and not are_events and coverage.reports_on_the_subject(pair):
         return Verdict(Relation.AMENDS, chance, "the new one reports a change to the same subject")
-    if _may_change(pair, odds, similarity, limits):
+    if _may_change(pair, odds, similarity):
         is_akin = pair.of_a_sort or (pair.same_topic and not old.subject and bool(old.persons & new.persons))
         return Verdict(Relation.FOLLOWS, (chance + (similarity or chance) + is_akin) / 3, "it may be a change")
     return _BOTH_TRUE
 
 
-def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: JudgeSettings) -> bool:
+def _may_change(pair: Contrast, odds: Odds, similarity: float | None) -> bool:
     """The network misses most what is told in other words, or touches one part of several, so those need less."""
     if not pair.lost and not pair.gained:
         return len(pair.shared) > 1
@@ -205,11 +207,11 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None, limits: Ju
     if is_elliptic and (similarity or 0) >= 0.6 * _AKIN and not pair.old.past:
         return True
     if pair.new.change or (pair.new.recency and not pair.new.addition):
-        return odds.replaces >= limits.conflicts / 2 if is_near else odds.replaces * pair.focus >= limits.conflicts
+        return odds.replaces >= _FOLLOWS_FROM / 2 if is_near else odds.replaces * pair.focus >= _FOLLOWS_FROM
     is_swap = len(pair.swaps) == 1 and not any(term.subject for term in pair.lost + pair.gained)
-    if is_swap and pair.old.subject and not pair.many_valued and (similarity or 0) >= limits.look_closer:
+    if is_swap and pair.old.subject and not pair.many_valued and (similarity or 0) >= _LOOK_CLOSER:
         return True
-    return (is_near or len(pair.shared) > 1) and odds.replaces * pair.focus >= limits.conflicts
+    return (is_near or len(pair.shared) > 1) and odds.replaces * pair.focus >= _FOLLOWS_FROM
 
 
 def _is_another_case(pair: Contrast) -> bool:
@@ -245,7 +247,7 @@ def _note(text: str) -> _Note:
     return _Note(claims, "\n".join(["", *found, ""]), frozenset[str]().union(*claims.values()), refers_back)
 
 
-def _judge_notes(old: Statement, new: Statement, similarity: float | None, limits: JudgeSettings) -> Verdict:
+def _judge_notes(old: Statement, new: Statement, similarity: float | None) -> Verdict:
     """A long note makes many claims, so only a note that says so, and speaks to each of them, replaces it."""
     before, after = _note(old.text), _note(new.text)
     if after.run.startswith(before.run):
@@ -257,14 +259,14 @@ def _judge_notes(old: Statement, new: Statement, similarity: float | None, limit
     titles = _overlap(_note(old.title).terms, _note(new.title).terms)
     closeness = min(1.0, (2 * wording + titles + (3 * wording if similarity is None else similarity)) / 3)
     refers_back = after.refers_back or _note(new.title).refers_back
-    if refers_back and closeness >= limits.note_replaces and similarity is not None:
+    if refers_back and closeness >= _NOTE_REPLACES and similarity is not None:
         is_whole = all(len(terms - after.terms) <= len(terms) / 4 for terms in before.claims.values())
         return Verdict(Relation.REPLACES if is_whole else Relation.AMENDS, closeness, "it says that it revises a note")
-    verdicts = _on_new_sentences(before, after, limits)
+    verdicts = _on_new_sentences(before, after)
     if any(each.relation is Relation.REPLACES for each in verdicts):
         return Verdict(Relation.AMENDS, 0.6, "it changes a sentence of the stored note")
     are_long = min(len(old.text), len(new.text)) > _LONGEST_STATEMENT
-    is_close = closeness >= limits.note_referred if refers_back else are_long and closeness >= limits.note_conflicts
+    is_close = closeness >= _NOTE_REFERRED if refers_back else are_long and closeness >= _NOTE_CONFLICTS
     if is_close or any(each.relation in (*DISAGREEING, Relation.FOLLOWS) for each in verdicts):
         return Verdict(Relation.FOLLOWS, closeness / 2, "it may be a later version of the same note")
     return _BOTH_TRUE
@@ -274,7 +276,7 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
-def _on_new_sentences(before: _Note, after: _Note, limits: JudgeSettings) -> list[Verdict]:
+def _on_new_sentences(before: _Note, after: _Note) -> list[Verdict]:
     """Only the first few, each against the likest that is gone, which keeps the cost linear."""
     fresh = [claim for claim in after.claims if claim not in before.claims and len(claim) <= _LONGEST_STATEMENT]
     gone = [claim for claim in before.claims if claim not in after.claims and len(claim) <= _LONGEST_STATEMENT]
@@ -282,5 +284,5 @@ def _on_new_sentences(before: _Note, after: _Note, limits: JudgeSettings) -> lis
     for claim in fresh[:_CLAIMS_COMPARED] if gone else ():
         overlap, likest = max((_overlap(before.claims[each], after.claims[claim]), each) for each in gone)
         if overlap >= (0.2 if read(claim).change and len(after.claims) == 1 else 0.4):
-            verdicts.append(_judge_sentences(likest, claim, None, limits))
+            verdicts.append(_judge_sentences(likest, claim, None))
     return verdicts
