@@ -14,16 +14,17 @@ ROOT = Path(__file__).resolve().parents[1]
 UV = (sys.executable, "-m", "uv")
 TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "huggingface-hub", "onnx", "rapidfuzz")
 TESTS = [
-    f"tests/test_{name}.py"
+    str(path.relative_to(ROOT))
     for name in (
         *("cli", "cli_help", "encoders", "export_layouts", "hub", "langgraph", "likeness", "llm", "mcp"),
         *("memory_tool", "readers", "recall", "server_access", "setup", "tokenizer", "web"),
     )
+    for path in (ROOT / "tests").rglob(f"test_{name}.py")
 ]
 # On SQLite alone, but for one file that tries the driver of PostgreSQL.
 SELECTION = [*TESTS, "-k", "not (postgres or http) or test_langgraph"]
 # The reference is written with the pinned click, and older ones word a usage line differently.
-SELECTION += ["--deselect", "tests/test_cli_help.py::test_the_reference_is_current"]
+SELECTION += ["--deselect", "tests/cli/test_cli_help.py::test_the_reference_is_current"]
 
 
 class Trial(NamedTuple):

@@ -27,8 +27,8 @@ def next_release(folder, migration=MIGRATION):
     """Copies the package into `folder`. Returns the variables with which a Python process uses that copy."""
     package = Path(folder) / "next-release" / "engram"
     shutil.copytree(Path(engram.__file__).parent, package)  # with its bytecode, which saves compiling
-    (package / "store" / "migrations" / f"{NEXT_FORMAT:04}.sql").write_text(migration, "utf-8")
-    schema = package / "store" / "schema.py"
+    (package / "db" / "migrations" / f"{NEXT_FORMAT:04}.sql").write_text(migration, "utf-8")
+    schema = package / "db" / "schema.py"
     before, now = schema.read_text("utf-8"), f"\nFORMAT_VERSION = {FORMAT_VERSION}\n"
     assert now in before
     schema.write_text(before.replace(now, f"\nFORMAT_VERSION = {NEXT_FORMAT}\n"), "utf-8")

@@ -179,26 +179,20 @@ __all__ = [
     "migrate",
     "restore",
 ]
-_DOORS = {"Engram": "api", "migrate": "api", "AsyncEngram": "async_api"}
 
 
 def __getattr__(name: str) -> object:
+    """Makes the import above that gives this name."""
     if name not in __all__:
         raise AttributeError(f"module 'engram' has no attribute {name!r}")
+    import ast
     from importlib import import_module
+    from pathlib import Path
 
-    modules = (import_module(f"engram.{home}") for home in _homes(name))
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
-
-
-def _homes(name: str) -> list[str]:
-    if name in _DOORS or name.islower():
-        return [_DOORS.get(name, "safekeeping")]
-    from pkgutil import iter_modules
-
-    from engram import domain
-
-    return [f"domain.{home}" for home in ("errors", "kinds", *(each.name for each in iter_modules(domain.__path__)))]
+    imports = (each for each in ast.walk(ast.parse(Path(__file__).read_bytes())) if isinstance(each, ast.ImportFrom))
+    home = next(each.module for each in imports if name in [alias.name for alias in each.names])
+    globals()[name] = getattr(import_module(str(home)), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -76,7 +76,7 @@ def test_completion(typed, offered):
         ("from engram.cli.app import app; app(['--help'])", {"engram.api", "numpy", "rich"}),
         (
             "from engram.cli.app import app; app(['recall', 'port'])",
-            {"rich", "engram.cli.demo", "markdown_it", "engram.write", "engram.reconcile", "engram.curate"},
+            {"rich", "engram.cli.demo", "markdown_it", "engram.memories", "engram.features.review"},
         ),
     ],
 )

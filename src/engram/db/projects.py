@@ -18,8 +18,8 @@ from engram.db.database import Connection, marks
 
 # Which stored project a checkout is. Its first commit never decides alone, since every copy of a template has it.
 #
-# An alias is a `remote:`, a checkout's `birth:`, a `root:` commit or a `path:`. The store adds `first:`, the birth of the
-# checkout that the project began in, and `name:`, for a project that was named or merged by hand.
+# An alias is a `remote:`, a checkout's `birth:`, a `root:` commit or a `path:`. The store adds `first:`, the birth of
+# the checkout that the project began in, and `name:`, for a project that was named or merged by hand.
 
 
 class Identity:

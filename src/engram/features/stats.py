@@ -162,15 +162,15 @@ def stats(ctx: Context, days: int) -> Stats:
     spend = llm_spend(ctx, days)
     ctx.runtime.uses.flush()
     with ctx.read() as (db, view):
-        groups = groups(db, view)
-        live = [each for each in groups if each.status in (Status.OPEN, Status.STALE)]
-        total, used = sum(each.size for each in live), sum(each.used for each in live)
+        every = groups(db, view)
+        in_use = [each for each in every if each.status in (Status.OPEN, Status.STALE)]
+        total, used = sum(each.size for each in in_use), sum(each.used for each in in_use)
         corrections = repeated(db, view)
         return Stats(
             memories=total,
-            by_kind=_summed([(each.kind, each.size) for each in live]),
-            by_layer=_summed([(each.layer, each.size) for each in live]),
-            by_status=_summed([(each.status, each.size) for each in groups]),
+            by_kind=_summed([(each.kind, each.size) for each in in_use]),
+            by_layer=_summed([(each.layer, each.size) for each in in_use]),
+            by_status=_summed([(each.status, each.size) for each in every]),
             turns=turns(db, view),
             briefing_tokens=briefing.tokens,
             briefing_budget=budget,

@@ -88,4 +88,4 @@ def _as_sources(files: list[Path], *, follow_includes: bool) -> list[str]:
 
 
 def _bytes(path: Path) -> bytes:
-    return plain_files.read(str(path)) if os.path.isfile(path) else b""  # noqa: PTH113 (never raises)
+    return plain_files.read(str(path)) if os.path.isfile(path) else b""
