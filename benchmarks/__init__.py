@@ -1,1 +1,1 @@
-"""Quality and speed, measured through Engram's public interface. docs/benchmarks.md has the method."""
+"""Quality and speed, measured through Engram's public interface. docs/measurements.md has the method."""

@@ -1,4 +1,4 @@
-"""Whether any parser or regular expression takes more than linear time. See docs/reliability.md."""
+"""Whether any parser or regular expression takes more than linear time."""
 
 import argparse
 import gc

@@ -1,4 +1,4 @@
-"""Mutated and made-up input for every parser, by itself and through the library. See docs/reliability.md."""
+"""Mutated and made-up input for every parser, by itself and through the library."""
 
 import hashlib
 import json

@@ -1,6 +1,7 @@
 """The manual's examples, run as a reader would: page by page, top to bottom, in a new repository and home.
 
-A comment on the line before a block changes that:
+Python must print what its comments say. In a `console` block, a command must print the lines that are shown below it,
+with any ids and dates, and with `...` for the rest. A comment on the line before a block changes how it is run:
 
     <!-- given: COMMANDS -->    run these first, unseen
     <!-- not run: REASON -->    it needs root, a network or a person. Its `engram` lines are still parsed
@@ -29,6 +30,9 @@ pytestmark = pytest.mark.one_database
 
 ROOT = Path(__file__).parents[1]
 PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+GENERATED = ("docs/commands.md", "docs/settings.md")
+MOST_WORDS = 18_500
+FIRST_PAGES = ["README.md", "docs/start.md"]
 SERVER, DATABASE = "http://127.0.0.1:7437", "postgresql://engram@db.example.com/engram"
 BLOCK = re.compile(r"(?ms)(?:^<!-- (given|not run): ((?:(?!-->).)*)-->\n)?^```(\w*)\n(.*?)^```$")
 
@@ -40,10 +44,12 @@ class Block(NamedTuple):
     code: str
 
     @property
-    def commands(self):
-        """A `console` block has its commands after `$`, among their output."""
+    def steps(self):
+        """Each command with the output that is shown for it. A `console` block has its commands after `$`."""
         code = self.code.replace("\\\n", "")
-        return {"sh": code.splitlines(), "console": re.findall(r"(?m)^\$ (.*)", code)}.get(self.language, [])
+        if self.language == "console":
+            return [step.partition("\n")[::2] for step in re.split(r"(?m)^\$ ", code)[1:]]
+        return [(line, "") for line in code.splitlines()] if self.language == "sh" else []
 
 
 def text_of(page):
@@ -84,7 +90,7 @@ def repository(home, make_repo):
     for name, text in files.items():
         (home / name).parent.mkdir(parents=True)
         (home / name).write_text(text + "\n", "utf-8")
-    return make_repo(files={"CLAUDE.md": "# Rules\n\n- Run the linter before each commit\n"})
+    return make_repo("shop", files={"CLAUDE.md": "# Rules\n\n- Run the linter before each commit\n"})
 
 
 def with_real_parts(script, request, monkeypatch):
@@ -101,11 +107,18 @@ def with_real_parts(script, request, monkeypatch):
     return script
 
 
-@pytest.mark.parametrize("page", pages_with("sh", "console") if IS_FULL else ["README.md"])
-def test_commands_succeed(page, model, repository, request, monkeypatch):
-    lines = [line for block in blocks_of(page, "sh", "console") for line in (block.detail, *block.commands)]
+def pattern_of(shown):
+    pattern = re.escape(shown).replace(re.escape("...\n"), ".*")
+    pattern = re.sub(r"\d{4}\\-\d\d\\-\d\d", r"[\\d-]{10}", pattern)
+    return re.sub(r"\b(?=[a-z]*\d)[a-z\d]{10}\b", r"\\w{10}", pattern)
+
+
+@pytest.mark.parametrize("page", pages_with("sh", "console") if IS_FULL else FIRST_PAGES)
+def test_commands_succeed_and_print_what_is_shown(page, model, repository, request, monkeypatch):
+    steps = [step for block in blocks_of(page, "sh", "console") for step in [(block.detail, ""), *block.steps]]
+    script = "\nprintf '\\f'\n".join(command for command, _ in steps)
     done = subprocess.run(
-        ["bash", "-euxo", "pipefail", "-c", with_real_parts("\n".join(lines), request, monkeypatch)],
+        ["bash", "-euxo", "pipefail", "-c", with_real_parts(script, request, monkeypatch)],
         cwd=repository,
         input=os.environ.get("ENGRAM_TOKEN", ""),
         capture_output=True,
@@ -113,6 +126,8 @@ def test_commands_succeed(page, model, repository, request, monkeypatch):
         check=False,
     )
     assert done.returncode == 0, done.stderr + done.stdout
+    for (command, shown), printed in zip(steps, done.stdout.split("\f"), strict=True):
+        assert not shown or re.fullmatch(pattern_of(shown), printed, re.DOTALL), f"{command} printed:\n{printed}"
 
 
 @pytest.mark.parametrize("page", pages_with("toml"))
@@ -132,7 +147,7 @@ def options_of(words):
 
 def test_every_command_that_is_named_exists_with_its_options():
     for page in PAGES:
-        lines = [line for found in BLOCK.findall(text_of(page)) for line in Block(*found).commands]
+        lines = [line for found in BLOCK.findall(text_of(page)) for line, _ in Block(*found).steps]
         for line in lines + re.findall(r"`(engram [^`\n]+)`", BLOCK.sub("", text_of(page))):
             if typed := re.search(r"(?:^|\| |bin/)engram ([a-z].*)", line):
                 words = shlex.split(typed[1], comments=True)
@@ -161,3 +176,17 @@ def test_every_link_leads_somewhere_and_the_readme_to_every_page():
             there = path.parent / target if target else path
             assert there.exists() and (not anchor or anchor in anchors_in(there)), f"{page}: {target}#{anchor}"
     assert [page for page in PAGES if f"({page})" not in text_of("README.md")] == ["README.md"]
+
+
+def test_the_manual_stays_short_enough_to_read():
+    words = {page: len(text_of(page).split()) for page in PAGES if page not in GENERATED}
+    assert sum(words.values()) < MOST_WORDS, words
+
+
+def test_every_page_that_the_code_or_the_changelog_names_exists():
+    files = [
+        ROOT / "CHANGELOG.md",
+        *(path for top in ("src", "scripts", "benchmarks") for path in ROOT.glob(f"{top}/**/*.py")),
+    ]
+    named = {page for path in files for page in re.findall(r"docs/[a-z-]+\.md", path.read_text("utf-8"))}
+    assert named <= set(PAGES)
