@@ -1,5 +1,6 @@
-"""Records the public interface in tests/released/interface.txt, unless that would break what is recorded there.
+"""Records in tests/released/interface.txt what the user docs show, unless that would break what is recorded there.
 
+A name is pinned once the docs show it, and stays so whatever becomes of them. Anything else is free to change.
 A line is `name: parameters`. A parameter that may be left out ends in `?`, and those after `*` are passed by name.
 """
 
@@ -26,9 +27,14 @@ from scripts.write_reference import contexts
 ROOT = Path(__file__).parents[1]
 PINNED = ROOT / "tests" / "released" / "interface.txt"
 _ADAPTERS = (anthropic.EngramMemoryTool, anthropic.AsyncEngramMemoryTool, langgraph.EngramStore)
+_FOR_CONTRIBUTORS = ("architecture.md", "contributing.md")
+# These are exported for their types, and what they hold is no part of the promise. The settings have their own lines.
+_OPAQUE = ("Caller", "ProjectRef", "Settings")
+_PLUMBING = ("backend",)
 
 
 def current():
+    """All that could be pinned, whether the docs show it or not."""
     parts = (_python(), _commands(), _tools(), _routes(), _settings())
     return {name: list(parameters) for part in parts for name, parameters in part}
 
@@ -36,6 +42,47 @@ def current():
 def pinned():
     lines = (line.rpartition(":") for line in PINNED.read_text("utf-8").splitlines())
     return {name: parameters.split() for name, _, parameters in lines}
+
+
+def manual(root=ROOT):
+    pages = [root / "README.md", *(root / "docs").rglob("*.md")]
+    return "\n".join(page.read_text("utf-8") for page in pages if page.name not in _FOR_CONTRIBUTORS)
+
+
+def to_pin(interface, already, text):
+    """What is pinned already, what `text` shows, and the records that the methods among those return."""
+    words = set(re.findall(r"(?<=[`.])\w+(?=[`(])|(?<=/v1/)\w+", text))
+    names = {name for name in interface if name in already or _is_shown(name, words)}
+    methods = [name.rpartition(".")[2] for name in names if name.startswith("python engram.Engram.")]
+    returned = {each for method in methods for each in _records_of(getattr(engram.Engram, method))}
+    names |= {name for name in interface if name.startswith(("python", "json")) and _owner(name) in returned}
+    return {name: parameters for name, parameters in interface.items() if name in names}
+
+
+def _owner(name):
+    """The class or the operation that a line is about."""
+    return re.sub(r"^(engram\.|/v1/)", "", name.split()[1]).partition(".")[0]
+
+
+def _is_shown(name, words):
+    if name.startswith("python engram.Engram."):
+        return name.rpartition(".")[2] in words
+    if name.startswith("route /v1/"):
+        return _owner(name) in words and hasattr(engram.Engram, _owner(name))
+    if name.startswith(("python engram.", "json")) and _owner(name) != "adapters":
+        return _owner(name) in words
+    return True  # commands and settings have generated pages, and an agent is shown every tool
+
+
+def _records_of(method):
+    """The exported names in its return type, in their fields' types, and so on."""
+    found, waiting = set(), [str(getattr(method, "__annotations__", {}).get("return"))]
+    while waiting:
+        for name in set(re.findall(r"\w+", waiting.pop())) & set(engram.__all__) - found - {"Engram"}:
+            found.add(name)
+            if dataclasses.is_dataclass(record := getattr(engram, name)):
+                waiting += [str(each.type) for each in dataclasses.fields(record)]
+    return found
 
 
 def breaks(before, after):
@@ -71,7 +118,9 @@ def _python():
 
 
 def _described(name, thing):
-    if inspect.isfunction(thing):
+    if thing.__name__ in _OPAQUE:
+        yield name, []
+    elif inspect.isfunction(thing):
         yield name, _signature(thing)
     elif issubclass(thing, Enum):
         yield name, _named([f"{each.name}={each.value}" for each in thing])
@@ -80,7 +129,8 @@ def _described(name, thing):
     else:
         is_record = dataclasses.is_dataclass(thing)
         yield name, _named([each.name for each in dataclasses.fields(thing)]) if is_record else _signature(thing)
-        for member in dir(thing):
+        # The twin's methods are pinned as Engram's.
+        for member in sorted({*dir(thing)} - ({*dir(engram.Engram)} if thing is engram.AsyncEngram else set())):
             yield from _member(f"{name}.{member}", thing, member)
 
 
@@ -101,7 +151,7 @@ def _signature(function):
             parameters.append("*")
         if each.kind is each.VAR_KEYWORD:
             parameters.append("...?")
-        elif each.name != "self":
+        elif each.name not in ("self", *_PLUMBING):
             parameters.append(each.name + "?" * (each.default is not each.empty))
     return parameters
 
@@ -127,16 +177,26 @@ def _routes():
     with TemporaryDirectory() as folder, engram.Engram(store=Path(folder, "s.db"), settings=Settings()) as memory:
         for route in app.create_app(memory).routes:
             yield f"route {route.path}", _named(sorted(route.methods - {"HEAD"}))
-    for name, schema in server_schema.document()["components"]["schemas"].items():
-        yield from _schema(f"json {name}", schema)
+    document = server_schema.document()
+    schemas = document["components"]["schemas"]
+    for path, methods in document["paths"].items():
+        if "post" in methods:
+            body = methods["post"]["requestBody"]["content"]["application/json"]["schema"]
+            yield from _schema(f"route {path} body", body, schemas)
+    for name in (*engram.__all__, "Error"):
+        if "properties" in schemas.get(name, ()):
+            yield f"json {name}", _named(schemas[name]["properties"])
 
 
-def _schema(name, schema):
-    properties = schema.get("properties", {})
-    yield name, _named(schema.get("enum") or properties, schema.get("required", ()))
-    for field, inner in properties.items():
-        if "enum" in inner:
-            yield f"{name} [{field}]", _named(inner["enum"])
+def _schema(name, schema, shared=None):
+    """An object's fields, or a choice's values. What is inside goes by its field's name, and not by its class's."""
+    for inner in (schema, schema.get("items", {}), *schema.get("anyOf", ())):
+        if "$ref" in inner and "enum" in (inner := shared[inner["$ref"].rpartition("/")[2]]):
+            continue  # it is pinned once, as a Python enum
+        if "properties" in inner or "enum" in inner:
+            yield name, _named(inner.get("enum") or inner["properties"], inner.get("required", ()))
+            for field, value in inner.get("properties", {}).items():
+                yield from _schema(f"{name} [{field}]", value, shared)
 
 
 def _settings():
@@ -148,9 +208,10 @@ def _settings():
 
 def main():
     interface = current()
-    if PINNED.exists() and (found := breaks(pinned(), interface)):
+    if found := breaks(pinned(), interface):
         sys.exit("\n".join(["Nothing was pinned. Keep these working:", *found]))
-    lines = (" ".join([f"{name}:", *parameters]) + "\n" for name, parameters in interface.items())
+    chosen = to_pin(interface, pinned(), manual())
+    lines = (" ".join([f"{name}:", *parameters]) + "\n" for name, parameters in sorted(chosen.items()))
     PINNED.write_text("".join(lines), "utf-8", newline="\n")
 
 

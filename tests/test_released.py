@@ -23,8 +23,9 @@ def test_every_released_name_still_works(interface):
     assert pin_interface.breaks(pin_interface.pinned(), interface) == []
 
 
-def test_every_public_name_is_pinned(interface):
-    assert interface == pin_interface.pinned(), "Run: python -m scripts.pin_interface"
+def test_what_the_docs_show_is_pinned(interface):
+    pinned = pin_interface.pinned()
+    assert pin_interface.to_pin(interface, pinned, pin_interface.manual()) == pinned, "Run: python -m scripts.pin_interface"
 
 
 @pytest.mark.parametrize(
