@@ -1,4 +1,4 @@
-"""When the network is used and what is sent, as docs/security.md lists it."""
+"""When the network is used and what is sent, as docs/protect.md lists it."""
 
 import ast
 import hashlib
@@ -17,7 +17,24 @@ from engram.language.source import find_model
 pytestmark = pytest.mark.one_database
 
 PACKAGE = Path(engram.__file__).parent
-PAGE = Path(__file__).parents[2] / "docs" / "security.md"
+# Before adding one, say in docs/protect.md what it sends, and to whom.
+MODULES_WITH_A_WAY_OUT = {
+    "cli/ui.py",
+    "core/checkouts.py",
+    "core/http_client.py",
+    "db/meilisearch.py",
+    "db/postgres.py",
+    "db/postgres_pool.py",
+    "language/hub.py",
+    "llm/headless.py",
+    "llm/http.py",
+    "remote/http.py",
+    "remote/resident_link.py",
+    "resident/server.py",
+    "server/app.py",
+    "web/listening.py",
+    "web/site.py",
+}
 WAYS_OUT = re.compile(
     r"_?socket|ssl|http\.(client|server)|urllib\.request\.(urlopen|Request)|urllib3|httpx2?|requests|aiohttp|smtplib"
     r"|psycopg|huggingface_hub|uvicorn|webbrowser|subprocess"
@@ -48,13 +65,13 @@ def imports_of(path):
             yield from (f"{node.module}.{each.name}" for each in node.names)
 
 
-def test_the_page_names_all_the_code_that_can_connect_listen_or_start_a_program():
+def test_only_the_known_modules_can_connect_listen_or_start_a_program():
     able = {
         path.relative_to(PACKAGE).as_posix()
         for path in PACKAGE.rglob("*.py")
         if any(re.match(rf"({WAYS_OUT.pattern})\b", name) for name in imports_of(path))
     }
-    assert able == set(re.findall(r"`(?!tests/)(\w+/[\w/]+\.py)`", PAGE.read_text("utf-8")))
+    assert able == MODULES_WITH_A_WAY_OUT
 
 
 class Hub(BaseHTTPRequestHandler):
