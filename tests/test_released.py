@@ -25,7 +25,9 @@ def test_every_released_name_still_works(interface):
 
 def test_what_the_docs_show_is_pinned(interface):
     pinned = pin_interface.pinned()
-    assert pin_interface.to_pin(interface, pinned, pin_interface.manual()) == pinned, "Run: python -m scripts.pin_interface"
+    assert pin_interface.to_pin(interface, pinned, pin_interface.manual()) == pinned, (
+        "Run: python -m scripts.pin_interface"
+    )
 
 
 @pytest.mark.parametrize(
