@@ -101,7 +101,11 @@ def _signature(function):
             parameters.append("*")
         if each.kind is each.VAR_KEYWORD:
             parameters.append("...?")
-        elif each.name != "self":
+        elif (
+            each.name not in ("self", "ctx")
+            and not str(each.annotation).endswith("Handle'>")
+            and each.annotation != "Handle"
+        ):
             parameters.append(each.name + "?" * (each.default is not each.empty))
     return parameters
 

@@ -10,7 +10,7 @@ import uvicorn
 
 from benchmarks.serving import ServerProcess
 from engram import Engram
-from engram.remote.credentials import usual_agent
+from engram.core.credentials import usual_agent
 from engram.server.app import create_app
 
 SHARED = ("shared", "shared/finance", "shared/team", "shared/ops")

@@ -12,11 +12,11 @@ from engram import AsyncEngram, Engram, NotFound
 METHODS = [name for name, _ in inspect.getmembers(Engram, inspect.isfunction) if not name.startswith("_")]
 
 
-@pytest.mark.parametrize("name", sorted({*METHODS} - {"acting_as"}))
+@pytest.mark.parametrize("name", sorted({*METHODS} - {"acting_as", "run"}))
 def test_every_method_has_its_twin(name):
     twin = getattr(AsyncEngram, name, None)
-    assert inspect.iscoroutinefunction(twin), f"Add `{name} = _awaitable(Engram.{name})` to AsyncEngram."
-    assert twin.__wrapped__ is getattr(Engram, name)
+    assert inspect.iscoroutinefunction(twin)
+    assert inspect.signature(twin) == inspect.signature(getattr(Engram, name))
 
 
 def test_calls_run_together_and_raise_the_same_errors(store):
@@ -62,4 +62,4 @@ def test_a_type_checker_knows_arguments_and_results(python, tmp_path):
     said = python("-m", "mypy", "--follow-imports=silent", "use.py", cwd=tmp_path).stdout
     assert 'Unexpected keyword argument "stor"' in said
     assert 'Argument "limit"' in said
-    assert "list[engram.domain.records.Hit]" in said
+    assert "list[engram.core.records.Hit]" in said

@@ -5,8 +5,7 @@ __version__ = "0.1.0"
 # Hooks import this package many times a minute, so nothing loads until it is named.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from engram.api import Engram, migrate
-    from engram.async_api import AsyncEngram
+    from engram.api import AsyncEngram, Engram
     from engram.core.anchors import Checked, Verified
     from engram.core.caller import Caller, ProjectRef
     from engram.core.corrections import Bearing, Corrections, Repeated
@@ -76,6 +75,7 @@ if TYPE_CHECKING:
     from engram.core.skills import Skill
     from engram.core.spend import Spend
     from engram.core.transcripts import ImportedTranscript
+    from engram.features.backup.whole_store import backup, backups, migrate, restore
     from engram.features.briefing.working_memory import WorkingMemory
     from engram.features.exporting.reports import ArchiveImported, Exported
     from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
@@ -84,7 +84,6 @@ if TYPE_CHECKING:
     from engram.features.summaries.rows import Summary
     from engram.features.sync.store import Synced
     from engram.features.tree.branches import Branch, Tree
-    from engram.safekeeping import backup, backups, restore
 
 __all__ = [
     "Action",

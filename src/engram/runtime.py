@@ -1,4 +1,4 @@
-"""What operations run on: an open store, and one request's view of it.
+"""Operations, and what they run on: an open store, and one request's view of it.
 
 An operation is a function whose first argument is a `Context`. It validates, redacts and applies the rules
 itself, so every way in gets the same behaviour.
@@ -10,6 +10,8 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
+from importlib import import_module
+from pkgutil import walk_packages
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from engram.core.caller import Caller
@@ -139,12 +141,42 @@ class Context:
             self.runtime.mirror.drain_soon()
 
 
-# The seam at which an operation is run here or sent elsewhere.
-
 Operation = Callable[..., Any]
+Defined = TypeVar("Defined", bound=Operation)
+OPERATIONS: dict[str, Operation] = {}
+"""By name, those whose modules are imported. `every_operation` imports the rest."""
+READS: set[str] = set()
+
+
+def operation(*, reads: bool = False) -> Callable[[Defined], Defined]:
+    """Offers a function to other processes, as `POST /v1/NAME`. Neither its name nor its arguments' may change.
+
+    One that only `reads` may be run twice. A write passes its result through `ctx.conclude`, and is then run once.
+    """
+
+    def define(function: Defined) -> Defined:
+        OPERATIONS[function.__name__] = function
+        if reads:
+            READS.add(function.__name__)
+        return function
+
+    return define
+
+
+def every_operation() -> dict[str, Operation]:
+    import_all("engram.search", "engram.memories", "engram.features")
+    return dict(sorted(OPERATIONS.items()))
+
+
+def import_all(*packages: str) -> None:
+    for package in packages:
+        for module in walk_packages(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
 
 
 class Backend(Protocol):
+    """The seam at which an operation is run here or sent elsewhere."""
+
     def run(self, operation: Operation, caller: Caller, now: datetime | None, arguments: Mapping[str, Any]) -> Any:
         """`now` is None unless the caller has a clock of its own."""
 

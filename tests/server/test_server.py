@@ -15,7 +15,7 @@ from serving import bearer
 
 from benchmarks import faults
 from engram import Engram
-from engram.operations import OPERATIONS
+from engram.runtime import every_operation
 
 NOTE = "The zeppelin staging database listens on port 5433"
 
@@ -91,7 +91,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(start_s
     served = start_server()
     token = served.token("atlas", write=["shared"])
     document = served.http.get("/openapi.json", headers=bearer(token)).json()
-    assert {f"/v1/{name}" for name in OPERATIONS} <= document["paths"].keys()
+    assert {f"/v1/{name}" for name in every_operation()} <= document["paths"].keys()
     # Random text in these would stop most requests at the door. Only one operation is given them.
     for path, item in document["paths"].items():
         if path != "/v1/remember":

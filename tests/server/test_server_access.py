@@ -13,7 +13,7 @@ from serving import bearer
 from engram import NotAllowed
 from engram.core.wire import hints_of
 from engram.mcp.catalog import TOOLS
-from engram.operations import OPERATIONS
+from engram.runtime import every_operation
 from engram.server.schema import parameters_of
 
 SECRET = "The zeppelin payroll export runs on quokka Mondays"
@@ -40,7 +40,7 @@ def filled(hint, name, probe):
 
 def requests_with(served, token, probe):
     project = {"Engram-Project": "kiln"}
-    for name, operation in OPERATIONS.items():
+    for name, operation in every_operation().items():
         required = {each: hint for each, (hint, default) in parameters_of(operation).items() if default is ...}
         optional = {each: probe for each in ("session", "task") if each in parameters_of(operation)}
         arguments = {each: filled(hint, each, probe) for each, hint in required.items()}

@@ -10,7 +10,7 @@ from hooking import Client, eventually, logged
 from mcp_client import connections
 
 from engram import Engram, NotAllowed, StoreUnavailable
-from engram.operations import OPERATIONS
+from engram.runtime import every_operation
 
 NOTE = "The zeppelin staging database listens on port 5433"
 
@@ -85,7 +85,7 @@ def test_a_receipt_keeps_nothing_of_what_is_forgotten_and_does_not_bring_it_back
 
 
 def test_every_write_names_its_result_or_is_harmless_to_repeat():
-    sources = {name: inspect.getsource(operation) for name, operation in OPERATIONS.items()}
+    sources = {name: inspect.getsource(operation) for name, operation in every_operation().items()}
     silent = {name for name, source in sources.items() if "ctx.write(" in source and "ctx.conclude(" not in source}
     silent = {name for name in silent if not any(call in sources[name] for call in ("require_store(", "erase_with"))}
     assert silent == {"mark_session", "notices", "reflect"}

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engram.api import Engram
-from engram.async_api import AsyncEngram
+from engram.api import AsyncEngram, Engram
 from engram.core.errors import InvalidInput, MissingExtra
 from engram.core.installation import how_to_add
 

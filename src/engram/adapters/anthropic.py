@@ -6,8 +6,7 @@ from typing import Any
 
 from engram.adapters import engram_of, needing_extra
 from engram.adapters.memory_files import MemoryFiles
-from engram.api import Engram
-from engram.async_api import AsyncEngram
+from engram.api import AsyncEngram, Engram
 from engram.core.errors import EngramError
 
 with needing_extra("anthropic"):

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from engram.adapters import engram_of, needing_extra
-from engram.api import Engram
-from engram.async_api import AsyncEngram
+from engram.api import AsyncEngram, Engram
 from engram.core.checks import checked_count
 from engram.core.errors import InvalidInput
 from engram.features.items import values

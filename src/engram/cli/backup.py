@@ -30,14 +30,14 @@ def backup(path: str | None, lists: bool) -> None:
 
     Without PATH it goes to the store's folder of backups, which keeps the latest few. The store stays in use meanwhile.
     """
-    from engram import safekeeping
+    from engram.features.backup import whole_store
 
     store = chosen_memory()[0]
     if lists:
-        report(safekeeping.backups(store=store), partial(_list, Renderer(load_settings())))
+        report(whole_store.backups(store=store), partial(_list, Renderer(load_settings())))
     else:
         report(
-            safekeeping.backup(path, store=store), lambda made: say(f"Saved and verified {made.path}: {_size(made)}.")
+            whole_store.backup(path, store=store), lambda made: say(f"Saved and verified {made.path}: {_size(made)}.")
         )
 
 
@@ -55,11 +55,11 @@ def restore(path: str, yes: bool) -> None:
     What it replaces is kept as another backup, and what was forgotten since stays forgotten. Programs that have the
     store open carry on. `engram backup --list` shows the backups.
     """
-    from engram import safekeeping
+    from engram.features.backup import whole_store
 
     if should_ask(yes):
         confirm(f"Replace every agent's memories and log with those in {path}? The present ones are kept as a backup.")
-    restored = safekeeping.restore(path, store=chosen_memory()[0])
+    restored = whole_store.restore(path, store=chosen_memory()[0])
     report(restored, _restored)
     for warning in restored.warnings:
         warn(warning)

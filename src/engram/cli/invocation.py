@@ -93,7 +93,8 @@ def _missing_store() -> str | None:
 
 
 def _opened(store: str | None) -> Engram:
-    from engram.api import DETECT, Engram
+    from engram.api import Engram
+    from engram.handle import DETECT
 
     options = chosen()
     memory = Engram(options.get("agent"), store=store, project=options.get("project", DETECT))

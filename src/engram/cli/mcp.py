@@ -29,10 +29,11 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     The client starts this command and talks to it over standard input and output.
     """
     parent = os.getppid()  # before the slow imports, during which the client may end
-    from engram.api import DETECT, Engram, store_location
+    from engram.api import Engram
+    from engram.core.credentials import is_server
     from engram.core.settings_file import load_settings
+    from engram.handle import DETECT, store_location
     from engram.mcp.stdio import serve_nothing, serve_stdio
-    from engram.remote.credentials import is_server
     from engram.remote.resident import ResidentBackend
 
     if no_tools:

@@ -23,7 +23,7 @@ def migrate(stores: tuple[str, ...]) -> None:
     SOURCE is your own store unless given, and keeps its data. TARGET must be new or empty. Every table is compared
     with the original, and after a failure the target holds nothing.
     """
-    from engram.api import migrate as migrate_store
+    from engram.features.backup.whole_store import migrate as migrate_store
 
     if len(stores) > 2:
         raise click.UsageError("Give a target, or a source and a target.", click.get_current_context())

@@ -142,8 +142,8 @@ def _carry_out(job: _Job) -> None:
 
 def _offer_import(jobs: list[_Job], *, is_wanted: bool, asking: bool, dry_run: bool) -> None:
     """Unasked, it is offered only for a client that was just set up, so that running set-up again does not nag."""
-    from engram.api.connection import absolute
     from engram.cli import setup_import
+    from engram.handle import absolute
     from engram.setup.finds import finds_of, together
 
     offered = [job for job in jobs if not job.error and (is_wanted or dry_run or job.changes)]

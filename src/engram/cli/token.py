@@ -96,9 +96,10 @@ def save() -> None:
 
     It asks for the token, or reads it from standard input, and tries it first.
     """
-    from engram.api import Engram, store_location
+    from engram.api import Engram
+    from engram.core import credentials
     from engram.core.settings_file import load_settings
-    from engram.remote import credentials
+    from engram.handle import store_location
 
     store = store_location(chosen().get("store"), load_settings())
     if not credentials.is_server(store):

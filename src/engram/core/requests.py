@@ -1,6 +1,6 @@
 """What callers ask for, as they gave it. The operations validate these."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime
 from typing import Any, TypeVar
@@ -10,6 +10,8 @@ from engram.core.checks import checked_list
 from engram.core.errors import InvalidInput
 
 When = datetime | str
+Names = Collection[str]
+"""An operation's list of ids, names or paths. A caller may give any iterable, or one string."""
 T = TypeVar("T")
 
 
@@ -87,6 +89,10 @@ class Filters:
     before: When | None = None
     as_of: When | None = None
     audience: str = "private"
+
+
+def listed(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else checked_list(given, "entries in a list")
 
 
 def from_mappings(request: type[T], items: Iterable[Mapping[str, Any]]) -> list[T]:

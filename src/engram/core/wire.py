@@ -11,8 +11,12 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 from engram.core import errors
 from engram.core.errors import Ambiguous, EngramError, InvalidInput
 from engram.core.records import fields_of
+from engram.core.requests import Names
 
-hints_of = cache(get_type_hints)
+
+@cache
+def hints_of(annotated: Any) -> dict[str, Any]:
+    return {name: list[str] if hint == Names else hint for name, hint in get_type_hints(annotated).items()}
 
 
 def to_json(value: Any) -> Any:

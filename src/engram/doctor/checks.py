@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
+from engram.core.credentials import is_server
 from engram.core.errors import EngramError
 from engram.doctor import client_checks, hook_checks, store_checks
 from engram.doctor.findings import Finding, Subject, from_error
 from engram.doctor.fixes import FIXES
-from engram.remote.credentials import is_server
 
 CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "settings": store_checks.settings,

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from engram import safekeeping
 from engram.core import plain_files
 from engram.core.curation import Repaired
 from engram.core.errors import ModelError
 from engram.core.settings import EncoderSettings
 from engram.core.settings_file import load_settings
 from engram.doctor.findings import Finding, Level, Subject
+from engram.features.backup import whole_store
 from engram.language.encoder import Encoder
 from engram.language.source import damaged_files, download_model, find_model, is_folder
 from engram.remote import resident
@@ -34,7 +34,7 @@ _ALSO_LOST = {
 
 
 def store(subject: Subject) -> Iterator[Finding]:
-    if repaired := safekeeping.repair(store=subject.wiring.store):
+    if repaired := whole_store.repair(store=subject.wiring.store):
         yield Finding("store", Level.MENDED, " ".join(_what_was_done(repaired)))
         yield from _losses(repaired)
         if repaired.kept:
@@ -52,12 +52,12 @@ def model(subject: Subject) -> Iterator[Finding]:
     if _stamp(chosen) != before:
         resident.stop(subject.wiring.store)  # it has the damaged one loaded
         if subject.wiring.store_exists:
-            safekeeping.embed(store=subject.wiring.store, anew=True)
+            whole_store.embed(store=subject.wiring.store, anew=True)
         yield Finding("model", Level.MENDED, f"Fetched {chosen.model} again, and made the vectors anew.")
 
 
 def vectors(subject: Subject) -> Iterator[Finding]:
-    if subject.wiring.store_exists and _has_model() and (embedded := safekeeping.embed(store=subject.wiring.store)):
+    if subject.wiring.store_exists and _has_model() and (embedded := whole_store.embed(store=subject.wiring.store)):
         yield Finding("model", Level.MENDED, f"Passages embedded: {embedded:,}.")
 
 

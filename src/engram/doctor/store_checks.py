@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from engram.core.credentials import is_server
 from engram.core.errors import MEND, EngramError, NotAllowed
 from engram.core.paths import settings_file
 from engram.core.settings_file import load_settings
@@ -14,7 +15,6 @@ from engram.doctor.findings import Finding, Level, Subject, from_error
 from engram.features.backup import repair
 from engram.language.encoder import Encoder
 from engram.language.source import damaged_files, find_model
-from engram.remote.credentials import is_server
 
 _SPARE_BYTES = 10_000_000
 

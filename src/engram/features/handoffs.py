@@ -9,7 +9,7 @@ from engram.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
 from engram.core.handoffs import KEY_PREFIX, Handoff, is_automatic, name_of, worktree_of
 from engram.core.kinds import Action, Kind, Origin, Status
 from engram.core.records import Memory, Remembered
-from engram.core.requests import Draft, When
+from engram.core.requests import Draft, Names, When
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.lapsed import lapsed
@@ -20,23 +20,25 @@ from engram.language.shape import make_key, one_line
 from engram.memories.drafts import explained, is_guarded, prepare
 from engram.memories.off_record import refuse_if_withheld
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 
 _NEWEST = "m.observed_at DESC, m.seq DESC"
 
 
+@operation()
 def save_handoff(
     ctx: Context,
     state: str,
-    name: str | None,
-    blockers: list[str],
-    next_actions: list[str],
-    replaces: str | None,
-    until: When | None,
-    namespace: str | None,
+    *,
+    name: str | None = None,
+    blockers: Names = (),
+    next_actions: Names = (),
+    replaces: str | None = None,
+    until: When | None = None,
+    namespace: str | None = None,
 ) -> Remembered:
-    """It overwrites only the handoff that `replaces` names. A name that is taken gets a number."""
+    """Leave work for a later session. Only `replaces` overwrites a handoff: a name that is taken gets a number."""
     _require_trust(ctx)
     data = {"worktree": ctx.caller.worktree} if ctx.caller.worktree else None
     text = _text(ctx, state, {"Blocked": blockers, "Next": next_actions})
@@ -57,14 +59,19 @@ def save_handoff(
     return result
 
 
+@operation(reads=True)
 def list_handoffs(ctx: Context) -> list[Handoff]:
-    """Those that wait, newest first. Listing retires nothing."""
+    """The handoffs that wait, newest first.
+
+    Listing retires nothing.
+    """
     with ctx.read() as (db, view):
         return [_handoff(ctx, memory) for memory in memories.select(db, _waiting(view), memories.newest_first(ctx.now))]
 
 
-def pick_up(ctx: Context, name: str | None) -> Handoff:
-    """Return a handoff and retire it. Of callers that race, one gets it. Without a name, it is this worktree's."""
+@operation()
+def pick_up(ctx: Context, name: str | None = None) -> Handoff:
+    """Take a handoff, by default this worktree's, and retire it. A second taker gets `NotFound`."""
     _require_trust(ctx)
     with ctx.write() as (db, view):
         view = _knowing_expiry(ctx, db, view)
@@ -73,7 +80,7 @@ def pick_up(ctx: Context, name: str | None) -> Handoff:
         return ctx.conclude(db, _handoff(ctx, retired))
 
 
-def _text(ctx: Context, state: str, lists: dict[str, list[str]]) -> str:
+def _text(ctx: Context, state: str, lists: dict[str, Names]) -> str:
     limit = ctx.settings.store.max_text
     lines = [required_text(state, "state", limit)]
     for label, items in lists.items():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from engram.core.checks import checked_count
 from engram.core.corrections import Repeated
 from engram.core.errors import InvalidInput, LlmError
-from engram.core.kinds import Audience, Status
+from engram.core.kinds import Status
 from engram.core.memory_marks import Week
 from engram.core.records import Memory
 from engram.core.spend import Spend
@@ -22,7 +22,7 @@ from engram.features.learning.live import repeats_by_week
 from engram.features.rules.rules import repeated
 from engram.llm import meter
 from engram.llm.model import choice, record
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 # How large a memory is, and how it is used.
 
@@ -120,8 +120,12 @@ def _by_slot(db: Connection, table: str, column: str, where: Where, start: int) 
 _MOST_DAYS = 3660
 
 
-def llm_spend(ctx: Context, days: int) -> Spend:
-    """A token sees its own agent's usage, and the totals that count against the cap."""
+@operation(reads=True)
+def llm_spend(ctx: Context, *, days: int = 7) -> Spend:
+    """What the optional LLM has cost, by day and purpose, and how much of today's cap is used.
+
+    A token sees its own agent's usage, and the totals that count against the cap.
+    """
     settings, now = ctx.settings.llm, ctx.llm.now if ctx.llm else ctx.now
     first = now - timedelta(days=min(checked_count(days, "days"), _MOST_DAYS) - 1)
     with ctx.runtime.database.read() as db:
@@ -141,8 +145,9 @@ def llm_spend(ctx: Context, days: int) -> Spend:
     )
 
 
+@operation()
 def try_llm(ctx: Context) -> None:
-    """One small call, even during a pause, which it ends if it works."""
+    """Make one small call, or raise `LlmError`. If it works, a pause ends."""
     ctx.caller.require_store("Trying the LLM")
     if not ctx.llm:
         raise LlmError("No LLM is set. Set llm.provider and llm.model in the settings.")
@@ -154,12 +159,14 @@ def try_llm(ctx: Context) -> None:
 _LISTED = 5
 
 
-def stats(ctx: Context, days: int) -> Stats:
+@operation(reads=True)
+def stats(ctx: Context, *, days: int = 30) -> Stats:
+    """Size, the briefing's tokens, what is used and what never is; growth and LLM spend over `days`."""
     if not 0 < checked_count(days, "days") <= _MOST_DAYS:
         raise InvalidInput(f"days cannot be {days}. Use a number from 1 to {_MOST_DAYS}.")
     budget = ctx.settings.hooks.briefing_tokens
-    briefing = boot(ctx, None, None, budget, Audience.PRIVATE, [], preview=True)
-    spend = llm_spend(ctx, days)
+    briefing = boot(ctx, budget=budget, preview=True)
+    spend = llm_spend(ctx, days=days)
     ctx.runtime.uses.flush()
     with ctx.read() as (db, view):
         every = groups(db, view)

@@ -13,7 +13,7 @@ from engram.core.kinds import Origin
 from engram.core.records import NewToken, Token
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks, new_id
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 _COLUMNS = "id, namespace, trust, reads, writes, created_at"
 
@@ -68,6 +68,7 @@ def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
 # Making, listing and revoking the tokens of a server's clients.
 
 
+@operation()
 def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
     ctx.caller.require_store("Making a token")
     for name in (*read, *write):
@@ -87,13 +88,16 @@ def create_token(ctx: Context, agent: str, read: list[str], write: list[str], tr
     return token
 
 
+@operation()
 def list_tokens(ctx: Context) -> list[Token]:
     ctx.caller.require_store("Listing tokens")
     with ctx.runtime.database.read() as db:
         return every(db)
 
 
+@operation()
 def revoke_token(ctx: Context, token: str) -> Token:
+    """By its id or its secret. Every server refuses it from the next request on."""
     ctx.caller.require_store("Revoking a token")
     name = required_text(token, "token", 1000)
     with ctx.runtime.database.write() as db:

@@ -7,9 +7,9 @@ import sys
 import time
 
 from engram.core import limits, switch
+from engram.core.credentials import usual_agent
 from engram.core.profiles import profile_folder
 from engram.hooks.options import Options
-from engram.remote.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
 
 CLIENTS = ("claude", "codex", "gemini")

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from engram.core import limits
 from engram.core.checks import checked_count, checked_list, optional_text, required_text
@@ -20,19 +19,12 @@ from engram.db.view import Where, next_revision
 from engram.features.summaries import rows as summaries_rows
 from engram.language.frame import without_frames
 from engram.language.secrets import REDACTED, without_suspects
-from engram.lazy import LazyModule
 from engram.memories.disputes import check_turns
 from engram.memories.drafts import Redactor, origin_of
 from engram.memories.echoes import without_forgotten
 from engram.memories.off_record import WITHHELD, Asides
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
-
-if TYPE_CHECKING:
-    from engram.features.forgetting import erasure, forget
-else:
-    erasure = LazyModule("engram.features.forgetting.erasure")
-    forget = LazyModule("engram.features.forgetting.forget")
 
 _ORIGINS = {
     Role.USER: Origin.USER,
@@ -45,6 +37,7 @@ _ALL_PRIVATE = "[private]"
 _ALL_INJECTED = "[briefing]"
 
 
+@operation()
 def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
     entries = checked_list(entries, "items", limits.BATCH_ITEMS)
     prepared = [(_turn(ctx, entry), optional_text(entry.event, "event")) for entry in entries]
@@ -70,6 +63,8 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
         ctx.conclude(db, logged)
     indexer.finish()
     if asides.taken_back:
+        from engram.features.forgetting import forget
+
         forget.finish_erasing(ctx, [], has_changed=True)
     return logged
 
@@ -84,6 +79,8 @@ def _without_echoed_secrets(db: Connection, turn: Turn) -> Turn:
 
 def _take_back(ctx: Context, db: Connection, asides: Asides, logged: list[Turn]) -> list[Turn]:
     """What an agent saved of those exchanges goes with them."""
+    from engram.features.forgetting import erasure, forget
+
     agent, gone = ctx.caller.agent, set[str]()
     for aside, said in (each for each in asides.taken_back if each[1]):
         since = Where("m.namespace = ? AND m.recorded_at >= ?", (agent, to_micros(said[0].at)))
@@ -127,6 +124,7 @@ _SKEW = 30 * 1_000_000
 _LIVE, _IMPORTED = "coalesce(event, '') NOT LIKE ?", f"{EVENT_PREFIX}%"
 
 
+@operation()
 def log_past(ctx: Context, entries: list[Entry], dry_run: bool, follow_new: bool = False) -> LoggedPast:
     """`follow_new`: earlier turns of the same file were new, so these cannot have been logged and have expired."""
     if not all(isinstance(each.event, str) and each.event.startswith(EVENT_PREFIX) for each in entries):
@@ -187,8 +185,12 @@ class _Session:
 _COLUMNS = {"compacted": "compacted_at", "ended": "ended_at"}
 
 
-def mark_session(ctx: Context, session: str, mark: str, client: str | None, at: When | None) -> None:
-    """The latest mark of each sort stands, in whatever order they arrive."""
+@operation()
+def mark_session(ctx: Context, session: str, mark: str, *, client: str | None = None, at: When | None = None) -> None:
+    """Note that a session was "compacted" or has "ended", which makes its handoff due.
+
+    The latest mark of each sort stands, in whatever order they arrive.
+    """
     if not isinstance(mark, str) or mark not in _COLUMNS:
         raise InvalidInput(f"A session cannot be marked {mark!r}. Use one of: {', '.join(_COLUMNS)}.")
     clean, column = Redactor(), _COLUMNS[mark]
@@ -203,7 +205,9 @@ def mark_session(ctx: Context, session: str, mark: str, client: str | None, at: 
         )
 
 
-def marked_sessions(ctx: Context, limit: int) -> list[Session]:
+@operation(reads=True)
+def marked_sessions(ctx: Context, *, limit: int = 20) -> list[Session]:
+    """The sessions that were marked, the latest first."""
     with ctx.read() as (db, view):
         rows = db.rows(
             "SELECT session, client, compacted_at, ended_at FROM sessions WHERE namespace = ? ORDER BY"

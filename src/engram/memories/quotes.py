@@ -19,7 +19,7 @@ from engram.language.shape import sentences
 from engram.language.typed import typed
 from engram.language.words import content_terms, fold, tokens
 from engram.memories.drafts import is_guarded
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.lookup import named
 
 _TURNS_SEARCHED = 200
@@ -37,6 +37,7 @@ _FRAMING = content_terms("user prefers wants likes asked said use always never m
 _ERASING_TERMS = content_terms("forget erase delete remove wipe memory note rule fact told engram:forget engram-forget")
 
 
+@operation(reads=True)
 def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     """The turn in which the user said what the draft says, or `NotAllowed` with the reason."""
     limit, share = ctx.settings.store.max_text, ctx.settings.write.quote_share
@@ -60,8 +61,12 @@ def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     return turn
 
 
+@operation(reads=True)
 def quoted_erasure(ctx: Context, quote: str, name: str) -> Turn:
-    """The turn in which the user asked to erase this memory, or `NotAllowed` with the reason."""
+    """The recent turn in which the user asked to erase this memory, or `NotAllowed`.
+
+    The turn in which the user asked to erase this memory, or `NotAllowed` with the reason.
+    """
     with ctx.read() as (db, view):
         memory = named(db, view, name)
     if memory.guard:

@@ -11,9 +11,10 @@ from engram.memories.drafts import explained, prepare, with_dates
 from engram.memories.off_record import refuse_if_withheld
 from engram.memories.placing import destinations, with_requests
 from engram.memories.reconcile import Batch, Reconciler
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 
+@operation()
 def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
     candidates = [prepare(ctx, draft) for draft in checked_list(drafts, "items", limits.BATCH_ITEMS)]
     candidates = [each.changed(data=with_dates(ctx, each.memory).data) for each in candidates]

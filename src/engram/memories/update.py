@@ -18,7 +18,7 @@ from engram.memories.drafts import Candidate, explained, is_guarded, is_retired,
 from engram.memories.off_record import refuse_if_withheld
 from engram.memories.placing import WAITS, Placer
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
@@ -28,6 +28,7 @@ _OFFERS = (Topic.REPLACE, Topic.EDITED, Topic.ARRIVED)
 _SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
 
 
+@operation()
 def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     fields, status = checked(changes)
     path = checked_path(fields.pop("branch")) if "branch" in fields else None

@@ -15,15 +15,14 @@ from engram import __version__
 from engram.core import wire
 from engram.core.caller import Caller
 from engram.core.checks import ANY_SIZE, checked_data
+from engram.core.credentials import agent_in
 from engram.core.errors import EngramError, InvalidInput, NotAllowed, StoreError, StoreUnavailable
 from engram.core.http_client import client_for
 from engram.core.records import Memory, fields_of
 from engram.core.settings import ClientSettings
 from engram.language.secrets import redact, redact_data
-from engram.operations import READS
 from engram.remote import headers
-from engram.remote.credentials import agent_in
-from engram.runtime import Operation
+from engram.runtime import READS, Operation
 
 # Removes secrets from a request before it leaves this machine, and says so in the result.
 

@@ -14,10 +14,9 @@ from engram.core import wire
 from engram.core.caller import Caller
 from engram.core.errors import EngramError, StoreUnavailable
 from engram.core.settings import Settings
-from engram.operations import READS
 from engram.remote.local import open_local
 from engram.remote.resident_link import Absent, Link, is_allowed
-from engram.runtime import LocalBackend, Operation
+from engram.runtime import READS, LocalBackend, Operation
 
 _ANSWER_SECONDS = 300
 _STOP_SECONDS = 15

@@ -12,8 +12,7 @@ import time
 import zlib
 
 from engram import __version__
-from engram.core import plain_files
-from engram.remote import credentials
+from engram.core import credentials, plain_files
 
 WELCOME = b"welcome"
 GREETING_BYTES = 1 << 16

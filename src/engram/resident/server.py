@@ -28,10 +28,12 @@ from engram.hooks import faults
 from engram.hooks.handler import Handler, without_retries
 from engram.hooks.payload import Moment, parse
 from engram.hooks.spool import Sender
-from engram.operations import OPERATIONS
 from engram.remote.resident import Status
 from engram.remote.resident_link import GREETING_BYTES, WELCOME, Link, receive, send
 from engram.resident.chores import Chores
+from engram.runtime import every_operation
+
+OPERATIONS = every_operation()
 
 # The resident's socket, which only its owner can use.
 

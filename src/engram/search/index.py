@@ -23,7 +23,7 @@ from engram.language import shape
 from engram.language.dates import mentions_time
 from engram.language.encoder import Encoded, Encoder, Floats
 from engram.language.words import index_terms, spellings, tokens
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 # Vectors as sign bits: 48 bytes for 384 dimensions, which ranks nearly as well as floats.
 
@@ -192,6 +192,7 @@ class Indexer:
             logger.warning("Stored, but found by keyword only until `engram index` runs. %s", error)
 
 
+@operation()
 def embed_some(ctx: Context, most: int) -> Step:
     """One step of `index`. Each is committed, so a stop loses little."""
     checked_count(most, "most")

@@ -13,7 +13,7 @@ from engram.db.database import Corpus, marks
 from engram.db.view import Where
 from engram.language.encoder import Floats
 from engram.language.words import content_terms
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.candidates import Search, best, searching
 from engram.search.catalog import Mask, Positions
 from engram.search.hits import excerpt, named_period, unmentioned
@@ -25,7 +25,9 @@ _MOST_HITS = 5000
 _LEADING_SESSIONS = 3
 
 
-def search_log(ctx: Context, query: str, limit: int, by: str) -> list[TurnHit]:
+@operation(reads=True)
+def search_log(ctx: Context, query: str, *, limit: int = 10, by: str = "turn") -> list[TurnHit]:
+    """The best turns for the query; with `by="session"`, each session's best turn."""
     limit = min(checked_count(limit, "limit"), _MOST_HITS)
     if by not in ("turn", "session"):
         raise InvalidInput(f"Cannot search the log by {by!r}. Use 'turn' or 'session'.")
@@ -199,7 +201,9 @@ def _hits(search: Search, positions: Positions, parts: Signals, rows: Positions)
 # Reading the log in order: its sessions, and a turn among its neighbours.
 
 
-def logged_sessions(ctx: Context, limit: int) -> list[LoggedSession]:
+@operation(reads=True)
+def logged_sessions(ctx: Context, *, limit: int = 20) -> list[LoggedSession]:
+    """The sessions of the log, the latest first."""
     with ctx.read() as (db, view):
         where = view.turns()
         rows = db.rows(
@@ -221,7 +225,9 @@ def logged_sessions(ctx: Context, limit: int) -> list[LoggedSession]:
     ]
 
 
-def turns_around(ctx: Context, turn: str, each_side: int) -> list[Turn]:
+@operation(reads=True)
+def turns_around(ctx: Context, turn: str, *, each_side: int = 2) -> list[Turn]:
+    """The turn with this id, among those before and after it in its session."""
     most = checked_count(each_side, "each_side")
     with ctx.read() as (db, view):
         own = Where("t.namespace = ?", (view.agent,))

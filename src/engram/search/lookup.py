@@ -16,7 +16,7 @@ from engram.core.times import from_micros
 from engram.db import feed, journal, memories, turns
 from engram.db.database import Connection
 from engram.db.view import View
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.filters import selection_of
 from engram.search.notes import Reading
 from engram.search.remarks import with_notes
@@ -24,18 +24,23 @@ from engram.search.remarks import with_notes
 # Reading without searching: by name, by filter, in order.
 
 
+@operation(reads=True)
 def get(ctx: Context, name: str) -> Memory:
+    """The memory with this id or key, or `NotFound`."""
     with ctx.read() as (db, view):
         (memory,) = with_notes(Reading(ctx, db, view), [named(db, view, name)])
     return replace(memory, uses=memory.uses + ctx.runtime.uses.pending(memory.id))
 
 
+@operation(reads=True)
 def history(ctx: Context, name: str) -> list[Memory]:
+    """Every version of the memory with this id or key, oldest first."""
     with ctx.read() as (db, view):
         latest = memories.latest_version(db, named(db, view, name))
         return sorted(journal.versions_of(db, latest), key=lambda each: (each is latest, each.observed_at))
 
 
+@operation(reads=True)
 def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Memory]:
     selection = selection_of(ctx, filters)
     with ctx.read() as (db, view):
@@ -49,7 +54,9 @@ def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Mem
         return with_notes(Reading(ctx, db, view, Audience.parse(filters.audience)), found)
 
 
-def latest_turns(ctx: Context, session: str | None, limit: int) -> list[Turn]:
+@operation(reads=True)
+def latest_turns(ctx: Context, *, session: str | None = None, limit: int = 20) -> list[Turn]:
+    """The latest turns of the log, or of one session, oldest first."""
     with ctx.read() as (db, view):
         where = (
             view.turns() if session is None else view.turns().also("t.session = ?", required_text(session, "session"))
@@ -69,8 +76,12 @@ NOW = "now"
 _MOST_CHANGES = 1000
 
 
-def changes(ctx: Context, after: str | None, namespace: str | None, limit: int) -> Changes:
-    """Changes to the memories that the caller may read, in every project, oldest first."""
+@operation(reads=True)
+def changes(ctx: Context, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
+    """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now".
+
+    Changes to the memories that the caller may read, in every project, oldest first.
+    """
     limit, only = min(checked_count(limit, "limit", 1), _MOST_CHANGES), optional_text(namespace, "namespace")
     with ctx.read() as (db, view):
         reached = {name: feed.head(db, name) for name in view.versions} if after == NOW else _positions(after)

@@ -22,7 +22,7 @@ from engram.language.encoder import Floats
 from engram.language.shape import clip, count_tokens, one_line
 from engram.language.words import KIND_WORDS, content_terms, fold
 from engram.llm.model import TEXT, listing, record
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.candidates import Comparison, Search, searching
 from engram.search.catalog import Mask
 from engram.search.disagreements import paired
@@ -181,6 +181,7 @@ _MOST_HITS = 500
 _NEARBY = 8 * DAY
 
 
+@operation(reads=True)
 def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget: int | None) -> list[Hit]:
     if limit is None:
         limit = DEFAULT_LIMIT if budget is None else _LIMIT_WITH_BUDGET
@@ -193,6 +194,7 @@ def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget
     return hits
 
 
+@operation(reads=True)
 def look(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
     return search(ctx, query, filters, checked_count(limit, "limit"))
 

@@ -23,9 +23,8 @@ from engram.core.errors import InvalidInput, NotFound, StoreError
 from engram.core.times import system_clock
 from engram.features.jobs.table import Worker
 from engram.mcp import server as mcp_server
-from engram.operations import OPERATIONS, READS
 from engram.remote import headers
-from engram.runtime import Context, LocalBackend, Operation, Runtime
+from engram.runtime import READS, Context, LocalBackend, Operation, Runtime, every_operation
 from engram.server import receipts, schema
 from engram.server.gate import WEB, Gate, Metrics, log_as_json, tell
 from engram.server.schema import arguments_from
@@ -53,7 +52,7 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(HTTPException, _no_such_route)
-    for name, operation in OPERATIONS.items():
+    for name, operation in every_operation().items():
         app.add_route(f"/v1/{name}", _endpoint(runtime, operation), ["POST"])
     # Without sessions the server has nothing to send unasked, so there is no stream to GET.
     app.add_route("/mcp", StreamableHTTPASGIApp(sessions), ["POST"])  # type: ignore[arg-type]

@@ -14,9 +14,8 @@ from engram import __version__
 from engram.core import wire
 from engram.core.errors import InvalidInput
 from engram.core.requests import from_mapping
-from engram.operations import OPERATIONS, READS
 from engram.remote import headers
-from engram.runtime import Operation
+from engram.runtime import READS, Operation, every_operation
 
 # For arguments that have no default of their own, and cannot be null.
 _USUAL = {"embed": True, "limit": 20, "by": "turn", "budget": 2000, "audience": "private", "most": 1024}
@@ -116,13 +115,13 @@ _ERROR = {
 
 def document() -> dict[str, Any]:
     adapters: list[tuple[tuple[str, str], JsonSchemaMode, TypeAdapter[Any]]] = []
-    for name, operation in OPERATIONS.items():
+    for name, operation in every_operation().items():
         adapters.append(((name, "request"), _MODE, TypeAdapter(_request_model(operation))))
         adapters.append(((name, "result"), _MODE, TypeAdapter(wire.hints_of(operation)["return"])))
     schemas, shared = TypeAdapter.json_schemas(adapters, ref_template="#/components/schemas/{model}")
     paths = {
         f"/v1/{name}": {"post": _described(each, schemas[(name, "request"), _MODE], schemas[(name, "result"), _MODE])}
-        for name, each in OPERATIONS.items()
+        for name, each in every_operation().items()
     }
     return {
         "openapi": "3.1.0",

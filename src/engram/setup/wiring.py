@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engram.core.caller import checked_agent
+from engram.core.credentials import token_for, usual_agent
 from engram.core.errors import InvalidInput
 from engram.core.paths import default_store
 from engram.core.settings_file import load_settings
-from engram.remote.credentials import token_for, usual_agent
 from engram.setup.clients import absolute
 
 _FOLDERS = ("ENGRAM_HOME", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")

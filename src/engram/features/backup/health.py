@@ -8,10 +8,12 @@ from engram.db.meilisearch import Mirror
 from engram.features.backup import soundness
 from engram.features.forgetting.screening import LEFT_IN_COPIES
 from engram.language.source import find_model
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 
+@operation()
 def store_health(ctx: Context) -> StoreHealth:
+    """Whether the store is sound and can be written to. It reads the whole file."""
     ctx.caller.require_store("Examining the store")
     database = ctx.runtime.database
     damage, index_faults = faults_of(database)
@@ -68,13 +70,15 @@ def _write_fault(ctx: Context) -> StoreError | None:
 # The operation `sync_meilisearch`, and how far Meilisearch has got.
 
 
-def sync_meilisearch(ctx: Context, rebuild: bool) -> MirrorState:
-    """Send Meilisearch what waits in the outbox, or everything anew."""
+@operation()
+def sync_meilisearch(ctx: Context, *, rebuild: bool = False) -> MirrorState:
+    """Send Meilisearch what waits for it, or with `rebuild` everything anew. Writes do the former by themselves."""
     mirror = _mirror(ctx)
     (mirror.rebuild if rebuild else mirror.drain)()
     return meilisearch_state(ctx)
 
 
+@operation()
 def meilisearch_state(ctx: Context) -> MirrorState:
     """How Meilisearch's index compares with the store."""
     index = _mirror(ctx).index

@@ -9,7 +9,7 @@ from engram.core.errors import InvalidInput
 from engram.core.handoffs import KEY_PREFIX, SESSION, folder_of, is_automatic, name_of, worktree_of
 from engram.core.kinds import Audience, Domain, Kind, Origin, Topic
 from engram.core.records import Briefing, Hit, Memory
-from engram.core.requests import Filters
+from engram.core.requests import Filters, Names
 from engram.db import imported, inbox
 from engram.db.imported import FROM_A_FILE
 from engram.features.briefing.candidates import Candidates
@@ -18,7 +18,7 @@ from engram.features.briefing.sections import Lens, News, Past, from_log, gather
 from engram.features.summaries.points import gives_order
 from engram.language.frame import framed
 from engram.language.shape import BYTES_PER_TOKEN, count_tokens
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 # What the briefing says in its own voice. It stays calm, because models distrust context that claims authority.
 
@@ -93,19 +93,29 @@ _FOR_SUBAGENTS = ("Relevant to the task", "Other memories")
 _INDEXED = (Kind.DECISION, Kind.FACT, Kind.REFERENCE, Kind.EVENT)
 
 
+@operation(reads=True)
 def boot(
     ctx: Context,
-    task: str | None,
-    domain: str | None,
-    budget: int,
-    audience: str,
-    without: list[str],
+    *,
+    task: str | None = None,
+    domain: str | None = None,
+    budget: int = 2000,
+    audience: str = "private",
+    without: Names = (),
     session: str | None = None,
     preview: bool = False,
-    loaded: list[str] | None = None,
+    loaded: Names = (),
     subagent: bool = False,
 ) -> Briefing:
-    """The text that starts a session. It is empty if the budget cannot hold even the count of what was left out."""
+    """The text that starts a session, within `budget` tokens of four UTF-8 bytes each.
+
+    `without` names, by id, invariants that the reader has from elsewhere. `session` adds that one's summary.
+    A `preview` leaves no trace: no memory counts as used, and no news as told.
+    `loaded` names, by real path, files that the reader has: what was imported from them is left out.
+    A `subagent` has its task from its parent, so it is told nothing of where the work stands.
+
+    It is empty if the budget cannot hold even the count of what was left out.
+    """
     room = checked_count(budget, "budget") * BYTES_PER_TOKEN
     only, readers = None if domain is None else Domain.parse(domain), Audience.parse(audience)
     hits = _task_hits(ctx, task, only, readers)

@@ -9,7 +9,7 @@ from engram.core.handoffs import is_automatic, worktree_of
 from engram.core.kinds import Kind, Origin, Status
 from engram.core.memory_marks import is_from_file, is_own_word
 from engram.core.records import Briefing, Hit, Memory
-from engram.core.requests import Filters
+from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, script_of, steps_of, tools_of
 from engram.db import imported, memories
 from engram.features.briefing.layout import Wording, plain, plain_lines, size
@@ -17,7 +17,7 @@ from engram.language.frame import framed, without_frames
 from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling
 from engram.language.words import tokens
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.disagreements import BESIDE_RIVAL
 from engram.search.notes import Reading
 from engram.search.recall import search
@@ -57,8 +57,12 @@ _SEARCHED = 8
 _MOST_TRIGGERS = 500
 
 
-def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | None = None) -> Briefing:
-    """`without` names what the reader has seen. Lesser matches do not take its place."""
+@operation(reads=True)
+def remind(ctx: Context, prompt: str, *, without: Names = (), loaded: Names = ()) -> Briefing:
+    """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty.
+
+    `without` names what the reader has seen. Lesser matches do not take its place.
+    """
     if not isinstance(prompt, str):
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     prompt = storable(without_frames(prompt))
@@ -119,7 +123,7 @@ def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
     return hit.explanation.get("meaning", 0) >= ctx.settings.hooks.min_likeness * ctx.settings.recall.meaning
 
 
-def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
+def _triggered(ctx: Context, said: Prompt, seen: Names) -> list[Memory]:
     """Skills and rules whose trigger the prompt spells out, the most specific first; then those that are due."""
     with ctx.read() as (db, view):
         where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")

@@ -19,7 +19,7 @@ from engram.language.frame import framed, without_frames
 from engram.language.secrets import redact
 from engram.language.shape import BYTES_PER_TOKEN, count_tokens
 from engram.llm.grounding import relays
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.log import search_log
 from engram.search.recall import search
 
@@ -53,15 +53,21 @@ _SHORTEST_LINE = 40
 _SUMMARY_SHARE = 0.25
 
 
-def working_memory(ctx: Context, prompt: str, session: str, budget: int, audience: str) -> WorkingMemory:
-    """The recent turns may take half of the budget, and then whatever the notes leave."""
+@operation(reads=True)
+def working_memory(
+    ctx: Context, prompt: str, *, session: str, budget: int = 4000, audience: str = "private"
+) -> WorkingMemory:
+    """The briefing, running summary, top matches and recent turns for answering `prompt`, in `budget` tokens.
+
+    The recent turns may take half of the budget, and then whatever the notes leave.
+    """
     if not isinstance(prompt, str):
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     session, readers = redact(required_text(session, "session"))[0], Audience.parse(audience)
     total, query = checked_count(budget, "budget"), storable(without_frames(prompt)).strip()
     most = ctx.settings.briefing.task_hits if query else 0
     hits = search(ctx, query, Filters(audience=readers), most) if most else []
-    said = search_log(ctx, query, _LOG_SEARCHED, "turn") if most else []
+    said = search_log(ctx, query, limit=_LOG_SEARCHED) if most else []
     with ctx.read() as (db, view):
         spoken = view.turns().also(f"t.session = ? AND {digests.SPOKEN}", session)
         talk = turns.select(db, spoken, "t.seq DESC", _MOST_TURNS)[::-1]

@@ -13,7 +13,7 @@ from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, Corpus, marks
 from engram.db.schema import FORMAT_VERSION
 from engram.db.tables import Column, Table, shared_tables
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 Record = dict[str, Any]
 _DERIVED = {f"{corpus}_{part}" for corpus in Corpus for part in ("passages", "vectors", "words")}
@@ -133,6 +133,7 @@ def _is_time(table: str, column: Column) -> bool:
 _FOR_WRITERS = ("fingerprints", "fingerprint_keys")
 
 
+@operation(reads=True)
 def export_records(ctx: Context) -> list[dict[str, object]]:
     """The rows of the caller's own namespace, and of the shared ones that it reads."""
     found: list[Record] = []

@@ -17,7 +17,7 @@ from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.features.forgetting.forget import finish_erasing, note_scrub_due
 from engram.language.secret_formats import looks_chosen
 from engram.language.secrets import REDACTED
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 _SHORTEST, _MOST_WORDS = 8, 5
 
@@ -35,6 +35,7 @@ def telling_words(erased: list[Memory]) -> list[str]:
     return list(dict.fromkeys(filter(looks_chosen, words)))[:_MOST_WORDS]
 
 
+@operation(reads=True)
 def remains(ctx: Context, texts: list[str]) -> list[Remnant]:
     """Those of these texts that are still held, and where."""
     found = []
@@ -54,6 +55,7 @@ def remains(ctx: Context, texts: list[str]) -> list[Remnant]:
     return found
 
 
+@operation()
 def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
     """Returns how many rows held any of them, by place."""
     if ctx.caller.trust is not Origin.USER:

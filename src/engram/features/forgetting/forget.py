@@ -19,7 +19,7 @@ from engram.language.shape import canonical, clip, one_line
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.drafts import is_guarded
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.recall import search
 
@@ -29,6 +29,7 @@ _COMPARED_CHARS = 5000
 _NEAR_ENOUGH_SPELLING = 80
 
 
+@operation()
 def forget(ctx: Context, what: str) -> list[Memory]:
     what = required_text(what, "id, key or text to forget", ctx.settings.store.max_text)
     with ctx.read() as (db, view):
@@ -153,6 +154,7 @@ def scrub_if_due(ctx: Context) -> None:
 # Archiving or erasing many memories at once. They are named by id, so what was previewed is what changes.
 
 
+@operation()
 def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
     """One entry of the journal, or None if all were archived already."""
     with ctx.write() as (db, view):
@@ -171,6 +173,7 @@ def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
         return ctx.conclude(db, journal.select(db, Where("j.id = ?", (entry,)), 1)[0])
 
 
+@operation()
 def forget_many(ctx: Context, ids: list[str]) -> list[Memory]:
     """All or none, and the file is rewritten once."""
     with ctx.write() as (db, view):

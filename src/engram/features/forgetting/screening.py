@@ -24,7 +24,7 @@ from engram.features.items.values import with_strings
 from engram.language.secrets import REDACTED, redact, redact_data, secrets_in
 from engram.language.typed import Reach, reach_of
 from engram.memories.off_record import WITHHELD, Aside, last_exchange
-from engram.runtime import SCREENING_DUE, Context, Runtime
+from engram.runtime import SCREENING_DUE, Context, Runtime, operation
 
 LEFT_IN_COPIES = "screened_rows"
 
@@ -49,6 +49,7 @@ def screen(ctx: Context) -> int:
     return changed
 
 
+@operation()
 def erase_secrets(ctx: Context) -> int:
     """From the store and its backups, bytes and all. Returns how many backups there are."""
     ctx.caller.require_store("Erasing stored secrets")

@@ -16,17 +16,18 @@ from engram.features.graph.names import Naming
 from engram.features.graph.neighbours import Entity, EntityPage, readable
 from engram.language.entities import key_of, mentions
 from engram.language.words import content_terms
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 _MOST_READ = 2000
 _NEWEST = "m.observed_at DESC, m.seq DESC"
 _PREFERRING = re.compile(r"\b(?:prefers|likes|dislikes|loves|hates|enjoys|wants|favou?rite|would rather)\b")
 
 
+@operation(reads=True)
 def list_entities(
-    ctx: Context, category: str | None = None, limit: int = 50, audience: str = "private"
+    ctx: Context, *, category: str | None = None, limit: int = 50, audience: str = "private"
 ) -> list[Entity]:
-    """The most often named first."""
+    """The people, repositories, packages, services and files that memories name, the most often named first."""
     only, limit = None if category is None else Category.parse(category), checked_count(limit, "limit")
     with ctx.read() as (db, view):
         among = readable(view, audience).also(memories.CURRENT)
@@ -37,8 +38,12 @@ def list_entities(
     return sorted((e for e in found if only in (None, e.category)), key=lambda e: (-e.memories, e.name.lower()))[:limit]
 
 
-def entity_page(ctx: Context, name: str, limit: int = 20, audience: str = "private") -> EntityPage:
-    """`limit` is for each list. A group is shown nothing personal, and nothing from the log."""
+@operation(reads=True)
+def entity_page(ctx: Context, name: str, *, limit: int = 20, audience: str = "private") -> EntityPage:
+    """The page of a person or a thing, by name or alias: preferences, facts, history and the last interaction.
+
+    `limit` is for each list. A group is shown nothing personal, and nothing from the log.
+    """
     limit = checked_count(limit, "limit")
     with ctx.read() as (db, view):
         among = readable(view, audience)

@@ -14,12 +14,16 @@ from engram.features.graph.neighbours import Linked, readable
 from engram.language.entities import key_of
 from engram.language.secrets import redact
 from engram.language.shape import one_line
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.lookup import named
 
 
+@operation()
 def link(ctx: Context, source: str, target: str, link: str = "relates_to") -> Linked:
-    """A link within a shared namespace is shared, if the caller may write there. Any other is the caller's own."""
+    """Say that `source` "relates_to", "depends_on", "contradicts" or is "derived_from" `target`, by id or key.
+
+    A link within a shared namespace is shared, if the caller may write there. Any other is the caller's own.
+    """
     _require_trust(ctx)
     if (sort := Link.parse(link)) is Link.SUPERSEDES:
         raise InvalidInput("Superseding changes which memory holds, so it is no plain link. Remember with `replaces`.")
@@ -32,8 +36,9 @@ def link(ctx: Context, source: str, target: str, link: str = "relates_to") -> Li
         return ctx.conclude(db, Linked(source=start, link=sort, target=end))
 
 
+@operation()
 def unlink(ctx: Context, source: str, target: str, link: str | None = None) -> list[Linked]:
-    """Without `link`, every link between the two goes, whichever way it points."""
+    """Remove the links between two memories, or the one of this type."""
     _require_trust(ctx)
     only = None if link is None else Link.parse(link)
     with ctx.write() as (db, view):
@@ -49,6 +54,7 @@ def unlink(ctx: Context, source: str, target: str, link: str | None = None) -> l
         return ctx.conclude(db, removed)
 
 
+@operation()
 def add_alias(ctx: Context, name: str, alias: str) -> None:
     """An alias is the caller's own. If memories name it as an entity of its own, the two become one."""
     _require_trust(ctx)
@@ -64,6 +70,7 @@ def add_alias(ctx: Context, name: str, alias: str) -> None:
         ctx.conclude(db, None)
 
 
+@operation()
 def remove_alias(ctx: Context, alias: str) -> None:
     _require_trust(ctx)
     with ctx.write(shared=[]) as (db, view):

@@ -12,7 +12,7 @@ from engram.db import edges, entities, memories
 from engram.db.database import Connection, marks
 from engram.db.view import View, Where
 from engram.features.graph.names import Naming
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.lookup import named
 
 # What walking the graph returns.
@@ -93,10 +93,11 @@ class EntityPage:
 _MOST = 500
 
 
+@operation(reads=True)
 def neighbours(
-    ctx: Context, name: str, link: str | None = None, depth: int = 1, limit: int = 50, audience: str = "private"
+    ctx: Context, name: str, *, link: str | None = None, depth: int = 1, limit: int = 50, audience: str = "private"
 ) -> list[Neighbour]:
-    """Nearest first, each memory once."""
+    """The memories up to `depth` steps away, nearest first: linked, replaced, or naming the same rare entity."""
     only, depth = None if link is None else Link.parse(link), checked_count(depth, "depth", least=1)
     limit = min(checked_count(limit, "limit"), _MOST)
     with ctx.read() as (db, view):

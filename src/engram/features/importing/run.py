@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from engram.api.connection import Progress
 from engram.core import limits
+from engram.core.checkouts import detect_project
 from engram.core.checks import storable
 from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.kinds import Action
 from engram.core.records import Imported, ImportedFile, combined
 from engram.core.requests import Draft, Entry, FileImport, from_mapping
 from engram.features.exporting.archive import is_archive
+from engram.features.exporting.export import import_archive
 from engram.features.importing import store as importing_store
 from engram.features.importing.claims import Claim, Problem, Reading
-from engram.features.importing.detect import JSON_SUFFIXES, MARKDOWN_SUFFIXES, Format, Found, Source
+from engram.features.importing.detect import JSON_SUFFIXES, MARKDOWN_SUFFIXES, Format, Found, Source, find_sources
 from engram.features.importing.markdown import tell_twins_apart
 from engram.features.importing.reader import read_source
 from engram.features.importing.transcripts import chats, transcript_format
+from engram.features.importing.transcripts.log import import_transcript
+from engram.features.jobs.table import curate
+from engram.handle import Handle, Progress
 from engram.language.secrets import redact
 from engram.language.shape import canonical
 from engram.memories import log
@@ -74,9 +79,6 @@ def _draft(fields: dict[str, Any]) -> Draft:
 
 # One import, file by file. A file that fails is reported, and the others go on.
 
-if TYPE_CHECKING:
-    from engram.api import Engram
-
 # Two skills or handoffs may well share a name, so there it is only a wish for a key.
 _NAMED_LOOSELY = (Format.SKILL, Format.HANDOFF)
 # These repeat one another on purpose, or name what they are about.
@@ -87,7 +89,7 @@ _NOTHING = Imported(results=[], forgotten=0, problems=[])
 
 
 class ImportRun:
-    def __init__(self, memory: Engram, options: Mapping[str, Any], *, dry_run: bool, embed: bool) -> None:
+    def __init__(self, memory: Handle, options: Mapping[str, Any], *, dry_run: bool, embed: bool) -> None:
         from_mapping(Draft, {"text": "", **options})
         self._memory, self._options, self._dry_run, self._embed = memory, options, dry_run, embed
         self._have_turns: set[str | None] = set()
@@ -146,7 +148,7 @@ class ImportRun:
                 if claim.written and canonical(claim.written) != canonical(claim.fields["text"])
             },
         )
-        stored = memory._run(importing_store.import_drafts, read.drafts, self._embed, file)
+        stored = memory.run(importing_store.import_drafts, read.drafts, self._embed, file)
         new = sum(result.action != Action.DUPLICATE for result in stored.results)
         turns = self._log(memory, source, read)
         row = ImportedFile(path=read.name, format=source.format.value, new=new, known=len(stored.results) - new)
@@ -159,19 +161,19 @@ class ImportRun:
             ]
         )
 
-    def _log(self, memory: Engram, source: Source, read: FileDrafts) -> int:
+    def _log(self, memory: Handle, source: Source, read: FileDrafts) -> int:
         if not read.entries:
             return 0
-        known = set(memory._run(importing_store.logged_events, [entry.event or "" for entry in read.entries]))
+        known = set(memory.run(importing_store.logged_events, [entry.event or "" for entry in read.entries]))
         if (new := [entry for entry in read.entries if entry.event not in known]) and not self._dry_run:
             for start in range(0, len(new), _STEP):
                 time.sleep(importing_store.GAP_SECONDS if start else 0)
-                memory._run(log.log, new[start : start + _STEP], self._embed)
+                memory.run(log.log, new[start : start + _STEP], self._embed)
             self._have_turns.add(source.agent)
         return len(new)
 
     def _transcript(self, source: Source) -> Imported:
-        told = self._as(source.agent).import_transcript(source.path, dry_run=self._dry_run, gate=False)
+        told = import_transcript(self._as(source.agent), source.path, dry_run=self._dry_run, gate=False)
         if told.turns and not self._dry_run:
             self._have_turns.add(source.agent)
         row = ImportedFile(path=told.path, format=f"{told.client} transcript", turns=told.turns)
@@ -179,11 +181,11 @@ class ImportRun:
         parts = [replace(_NOTHING, files=[row], **notices)]
         if told.client == chats.NAME:  # the first release took such a file for notes
             as_notes = FileImport(path=storable(str(source.path)), dry_run=self._dry_run)
-            parts.append(self._as(source.agent)._run(importing_store.import_drafts, [], False, as_notes))
+            parts.append(self._as(source.agent).run(importing_store.import_drafts, [], False, as_notes))
         return combined(parts)
 
     def _archive(self, source: Source) -> Imported:
-        told = self._memory.import_archive(source.path, embed=self._embed, dry_run=self._dry_run)
+        told = import_archive(self._memory, source.path, embed=self._embed, dry_run=self._dry_run)
         new, turns = (told.added.get(table, 0) for table in ("memories", "turns"))
         known = told.rows.get("memories", 0) - new - told.forgotten
         row = ImportedFile(path=str(source.path), format=source.format.value, new=new, known=known, turns=turns)
@@ -205,10 +207,10 @@ class ImportRun:
         for agent in {None, *(source.agent for source in sources)}:
             try:
                 memory = self._as(agent)
-                for known in memory._run(importing_store.imported_files, os.path.join(folder, "")):  # noqa: PTH118
+                for known in memory.run(importing_store.imported_files, os.path.join(folder, "")):  # noqa: PTH118
                     if known.path not in present and _is_deleted(known.path):
                         file = replace(known, dry_run=self._dry_run)
-                        parts.append(memory._run(importing_store.import_drafts, [], False, file))
+                        parts.append(memory.run(importing_store.import_drafts, [], False, file))
             except (InvalidInput, NotAllowed) as error:
                 parts.append(replace(_NOTHING, problems=[f"{folder}: {error}"]))
         return parts
@@ -216,12 +218,12 @@ class ImportRun:
     def _open_gate(self, agent: str | None) -> Imported:
         if "capture" in self._memory.settings.jobs.off:
             return _NOTHING
-        curated = self._as(agent).curate(only=["capture"])
+        curated = self._as(agent).run(curate, only=["capture"])
         faults = [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
         counts = curated.counts("capture")
         return replace(_NOTHING, captured=counts.get("memories kept", 0), warnings=faults)
 
-    def _as(self, agent: str | None) -> Engram:
+    def _as(self, agent: str | None) -> Handle:
         return self._memory.acting_as(replace(self._memory.caller, agent=agent)) if agent else self._memory
 
 
@@ -283,3 +285,55 @@ def _is_deleted(path: str) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError)
     return False
+
+
+_CLIENTS_OWN = re.compile(r"/\.(?:claude/projects|gemini/tmp)/[^/]++/memory(?:/|$)")
+
+
+def import_path(
+    memory: Handle,
+    /,
+    path: str | os.PathLike[str],
+    *,
+    dry_run: bool = False,
+    embed: bool = True,
+    progress: Progress | None = None,
+    **defaults: Any,
+) -> Imported:
+    """Import a file or a folder, whatever it holds. `defaults` are arguments of `remember` for every claim.
+
+    `dry_run` reports what would happen and changes nothing. `progress` is told the steps done and their number:
+    a step is a file, or a part of a long one.
+    """
+    there = _where_it_lies(memory, path, defaults)
+    return ImportRun(there, defaults, dry_run=dry_run, embed=embed).of(find_sources(path), progress)
+
+
+def import_file(
+    memory: Handle,
+    /,
+    path: str | os.PathLike[str],
+    *,
+    embed: bool = True,
+    **defaults: Any,
+) -> Imported:
+    """Like `import_path`, for this one file: what it includes with `@` is not read."""
+    return ImportRun(_where_it_lies(memory, path, defaults), defaults, dry_run=False, embed=embed).of(
+        find_sources(path, includes=False)
+    )
+
+
+def _where_it_lies(memory: Handle, path: str | os.PathLike[str], defaults: dict[str, Any]) -> Handle:
+    """A project's files do not go global for being imported from outside it. A chosen caller is left as it is."""
+    is_chosen = not (memory.detects_project and memory.owns_backend)
+    is_path = isinstance(path, str | os.PathLike) and os.path.exists(path)  # noqa: PTH110
+    if is_chosen or memory.caller.project or defaults.get("scope") or not is_path:
+        return memory
+    place = Path(path).absolute()
+    if _CLIENTS_OWN.search(place.as_posix()):
+        raise InvalidInput(
+            f"{path} holds the notes of one project, which cannot be told from here."
+            " Import it from inside that project, or give --project or --scope global."
+        )
+    project = detect_project(place if place.is_dir() else place.parent, memory.settings.user.projects)
+    return memory.acting_as(replace(memory.caller, project=project))

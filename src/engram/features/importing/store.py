@@ -28,7 +28,7 @@ from engram.memories.echoes import less_forgotten
 from engram.memories.neighbours import IN_USE
 from engram.memories.placing import destinations
 from engram.memories.reconcile import Batch, Reconciler
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
 _EDITED = "its file was edited"
@@ -43,6 +43,7 @@ class _DryRun(Exception):
     """Rolls the transaction back, so that a dry run is what the import itself would do."""
 
 
+@operation()
 def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, file: FileImport) -> Imported:
     """Each draft comes with the place in its file, for messages.
 
@@ -82,6 +83,7 @@ def _take_turn(steps: Iterator[None]) -> bool:
     return all(done < _FEWEST_STEPS or time.monotonic() < until for done, _ in enumerate(steps))
 
 
+@operation(reads=True)
 def imported_files(ctx: Context, folder: str) -> list[FileImport]:
     """The files in a folder that memories still stem from."""
     with ctx.read() as (db, view):
@@ -91,6 +93,7 @@ def imported_files(ctx: Context, folder: str) -> list[FileImport]:
     return [FileImport(path=path, namespace=namespace) for path, namespace in sorted(files)]
 
 
+@operation(reads=True)
 def logged_events(ctx: Context, events: list[str]) -> list[str]:
     """Those of these deliveries that the log has had."""
     sql = "SELECT event FROM turns WHERE namespace = ? AND event IN "

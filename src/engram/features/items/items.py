@@ -35,7 +35,7 @@ from engram.language.secrets import redact, redact_data
 from engram.language.shape import canonical, sentences
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import packed
 
 _MEANING = 0.7
@@ -43,12 +43,14 @@ _MOST_PASSAGES = 64
 _EMBEDDED_A_SEARCH = 256
 
 
+@operation(reads=True)
 def get_item(ctx: Context, collection: str, path: list[str]) -> Item | None:
     where = items_rows.at(ctx.caller.agent, required_text(collection, "collection"), checked_path(path))
     with ctx.runtime.database.read() as db:
         return next(iter(items_rows.numbered(db, items_rows.numbers(db, where)).values()), None)
 
 
+@operation(reads=True)
 def item_folders(ctx: Context, collection: str) -> list[tuple[str, ...]]:
     """The paths that have an item directly beneath them, sorted."""
     where = items_rows.under(ctx.caller.agent, required_text(collection, "collection"), ())
@@ -56,6 +58,7 @@ def item_folders(ctx: Context, collection: str) -> list[tuple[str, ...]]:
         return sorted({path[:-1] for path in items_rows.paths(db, where)})
 
 
+@operation(reads=True)
 def find_items(
     ctx: Context,
     collection: str,
@@ -160,6 +163,7 @@ def _best_cosines(blobs: Sequence[bytes], query: Floats) -> Floats:
 # The operation `put_items`, and blanking in items what the user has forgotten.
 
 
+@operation()
 def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
     """Store or delete all of these, in order, or none."""
     if ctx.caller.trust is Origin.UNTRUSTED:

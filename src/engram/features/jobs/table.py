@@ -13,6 +13,7 @@ from threading import Event
 from engram.core.caller import Caller
 from engram.core.curation import Curated, JobState
 from engram.core.errors import InvalidInput
+from engram.core.requests import Names
 from engram.core.times import Clock, system_clock
 from engram.features import upkeep
 from engram.features.backup import backups
@@ -25,7 +26,7 @@ from engram.features.skills import proposals
 from engram.features.summaries import recurring, sessions
 from engram.features.sync import vault
 from engram.features.tree import job as tree_job
-from engram.runtime import Context, Runtime
+from engram.runtime import Context, Runtime, operation
 
 # They run in this order: capture first, then what sorts and sums up, then what puts away.
 JOBS: tuple[Job, ...] = (
@@ -54,8 +55,13 @@ JOBS: tuple[Job, ...] = (
 )
 
 
-def curate(ctx: Context, only: list[str], due_only: bool, all_agents: bool) -> Curated:
-    """Runs the due jobs and those that go `by_hand`, or just the jobs named in `only`, due or not."""
+@operation()
+def curate(ctx: Context, *, only: Names = (), due_only: bool = False, all_agents: bool = False) -> Curated:
+    """Open the gate, run every due job, and report what they did. A job that fails is reported, not raised.
+
+    `only` names jobs to run, due or not. With `due_only`, the gate too waits until it is due.
+    `all_agents` covers every agent of the store, not just this one and the shared namespaces.
+    """
     if all_agents:
         ctx.caller.require_store("Curating for all agents")
     if unknown := set(only) - {job.name for job in JOBS}:
@@ -77,7 +83,9 @@ def run_jobs(
     return run_round(ctx, jobs, asked_for, all_agents, may_go_on, stopped)
 
 
-def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
+@operation(reads=True)
+def job_states(ctx: Context, *, all_agents: bool = False) -> list[JobState]:
+    """When each background job last ran, and whether it is failing."""
     if all_agents:
         ctx.caller.require_store("Listing all agents' jobs")
     lease, states = timedelta(seconds=ctx.settings.jobs.lease_seconds), []

@@ -22,7 +22,7 @@ from engram.features.learning.upgrade import awaits_judging
 from engram.memories.drafts import prepare
 from engram.memories.update import update
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer, unit_vectors
 
 ACTOR = "capture"
@@ -195,7 +195,9 @@ def _drafted(ctx: Context, group: Group) -> Memory:
     return prepare(ctx, draft).memory
 
 
+@operation(reads=True)
 def habits(ctx: Context) -> list[Habit]:
+    """What the user keeps saying in this project, most often first. A candidate has no `.memory` yet."""
     return [habit for habit, _ in _found(ctx)]
 
 
@@ -228,6 +230,7 @@ def _habit(members: list[Evidence], memory: Memory | None) -> Habit:
     )
 
 
+@operation()
 def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None) -> Memory:
     """Keeping makes it the user's own rule, in `text` if that is given. A dropped one is archived, and stays away."""
     if ctx.caller.trust is not Origin.USER:

@@ -10,6 +10,7 @@ from engram.core.errors import InvalidInput
 from engram.core.kinds import Origin, Role, Status
 from engram.core.memory_marks import Heard, Week, is_habit
 from engram.core.records import Memory, Turn
+from engram.core.requests import Names
 from engram.core.times import from_micros, to_micros
 from engram.db import evidence, journal, memories, turns
 from engram.db.database import Connection
@@ -22,7 +23,7 @@ from engram.features.learning.model import chances
 from engram.features.learning.reading import Reader, answer_in, is_users_word, was_corrected
 from engram.language.demands import demands_of
 from engram.language.shape import clip, one_line
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import unit_vectors
 
 _SAVE = "save it now as one short rule in their terms, with its reason (Engram's `remember`, kind feedback{})."
@@ -33,8 +34,12 @@ _ANSWER_CHARS, _QUOTE_CHARS, _NOTICE_CHARS = 40, 140, 200
 _MOST_TOLD, _LATEST_ROWS = 3, 200
 
 
-def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
-    """It runs at every prompt, so most leave after a glance at their words. `given` is what the agent has been told."""
+@operation(reads=True)
+def heed(ctx: Context, prompt: str, *, session: str, given: Names = ()) -> Heard:
+    """At a correction or a repeat, a `.line` that asks the agent to save a rule. `given` is the ids that it has.
+
+    It runs at every prompt, so most leave after a glance at their words. `given` is what the agent has been told.
+    """
     if not isinstance(prompt, str):
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     prompt, session = storable(prompt), required_text(session, "session")
@@ -67,7 +72,7 @@ def heed(ctx: Context, prompt: str, session: str, given: list[str]) -> Heard:
     return Heard(line=line or "", offer=offer, may_teach=may_teach, is_declared=is_declared)
 
 
-def _repeat(ctx: Context, asked: list[str], session: str, given: list[str]) -> tuple[str | None, str]:
+def _repeat(ctx: Context, asked: list[str], session: str, given: Names) -> tuple[str | None, str]:
     """The line and the offer. The line is empty if a rule says it already, and None if this is no repeat."""
     if not asked:
         return None, ""
@@ -107,8 +112,12 @@ def _offer(rule: Memory) -> str:
     )
 
 
+@operation()
 def notices(ctx: Context) -> list[str]:
-    """What was learned here within a day that the user has not been told of. Each is returned once."""
+    """Lines for the user about what was remembered since the last call, each with how to undo it.
+
+    What was learned here within a day that the user has not been told of. Each is returned once.
+    """
     with ctx.read() as (db, view):
         name, since = f"notices: {view.project}", to_micros(ctx.now - timedelta(days=1))
         ((top,),) = db.rows("SELECT coalesce(max(seq), 0) FROM memories")

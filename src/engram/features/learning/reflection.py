@@ -30,7 +30,7 @@ from engram.llm.grounding import DATA_ONLY, invents
 from engram.llm.model import TEXT, WHOLE, choice, listing, record
 from engram.memories.drafts import Candidate
 from engram.memories.reconcile import Batch
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 _WHAT_TO_KEEP = (
     "Find what this user should never have to say again: ways of working, corrections, rules, decisions, and facts"
@@ -84,8 +84,12 @@ class Material(NamedTuple):
         evidence.change(db, [each for each in read if each.stage == Stage.GROUPED], stage=int(Stage.REFLECTED))
 
 
+@operation()
 def reflect(ctx: Context) -> str:
-    """What no model has been given yet comes first, so a second call goes on where the first stopped."""
+    """The candidates of many sessions, with a request to a model to word them as memories.
+
+    What no model has been given yet comes first, so a second call goes on where the first stopped.
+    """
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot reflect. Use a token with more trust.")
     material = _material(ctx, _AGENT_CHARS)

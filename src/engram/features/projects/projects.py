@@ -11,6 +11,7 @@ from engram.core.checks import checked_list, required_text
 from engram.core.errors import Ambiguous, InvalidInput, NotFound
 from engram.core.kinds import Event, Kind, Layer
 from engram.core.records import Memory, Project, Rehomed
+from engram.core.requests import Names
 from engram.db import feed, journal, memories, projects
 from engram.db.database import WHOLE_STORE, Connection, new_id
 from engram.db.journal import Effects, Shift
@@ -21,12 +22,13 @@ from engram.features.projects.misplaced import Clone, Survey
 from engram.features.summaries import rows as summaries_rows
 from engram.features.tree import rows as tree_rows
 from engram.memories.scope import kind_of
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.lookup import named
 
 # Listing and merging projects.
 
 
+@operation(reads=True)
 def list_projects(ctx: Context) -> list[Project]:
     """A token learns only of the projects that its own agent has written in."""
     with ctx.read() as (db, view):
@@ -34,7 +36,9 @@ def list_projects(ctx: Context) -> list[Project]:
     return sorted(found, key=lambda each: each.name)
 
 
+@operation()
 def merge_projects(ctx: Context, source: str, target: str) -> Project:
+    """Move one project's memories and log into another, which is then found from the folders of both."""
     ctx.caller.require_store("Merging projects")
     with ctx.write(shared=[WHOLE_STORE]) as (db, _):
         old, new = _id_of(db, source), _id_of(db, target)
@@ -98,6 +102,7 @@ def _project(db: Connection, view: View, id_: str, namespaces: list[str]) -> Pro
 # The operations `mend_projects` and `split_project`. Memories keep their ids and history, and nothing is erased.
 
 
+@operation(reads=True)
 def misplaced(ctx: Context) -> list[Rehomed]:
     """What `mend_projects` would do. It writes nothing, so a read-only store can be examined."""
     ctx.caller.require_store("Examining the projects")
@@ -119,6 +124,7 @@ def misplaced(ctx: Context) -> list[Rehomed]:
         ]
 
 
+@operation()
 def mend_projects(ctx: Context) -> list[Rehomed]:
     ctx.caller.require_store("Mending projects")
     done = []
@@ -141,7 +147,9 @@ def mend_projects(ctx: Context) -> list[Rehomed]:
     return done
 
 
-def split_project(ctx: Context, taking: list[str]) -> Rehomed:
+@operation()
+def split_project(ctx: Context, taking: Names = ()) -> Rehomed:
+    """Make this checkout a project of its own, with its sessions, their memories, and those named in `taking`."""
     ctx.caller.require_store("Splitting a project")
     ref = ctx.caller.project
     if not ref or not (folder := next(filter(None, map(folder_in, ref.aliases)), None)):
@@ -160,8 +168,9 @@ def split_project(ctx: Context, taking: list[str]) -> Rehomed:
         return _split(ctx, db, survey, view.project, next(kin, [own]), chosen)
 
 
-def move_memories(ctx: Context, names: list[str]) -> list[Memory]:
-    """Into the caller's project, from any other or from the global scope."""
+@operation()
+def move_memories(ctx: Context, names: Names) -> list[Memory]:
+    """Bring memories into this project, from another or from the global scope. `undo` takes it back."""
     ctx.caller.require_store("Moving memories between projects")
     if not ctx.caller.project:
         raise InvalidInput("There is no project here to move them to. Run this inside it, or name it with --project.")
@@ -177,7 +186,7 @@ def move_memories(ctx: Context, names: list[str]) -> list[Memory]:
         return [memories.reread(db, each) for each in latest]
 
 
-def _latest(db: Connection, view: View, names: list[str]) -> list[Memory]:
+def _latest(db: Connection, view: View, names: Names) -> list[Memory]:
     found = (memories.latest_version(db, named(db, view, each)) for each in checked_list(names, "memories"))
     return list({each.id: each for each in found}.values())
 

@@ -19,14 +19,19 @@ from engram.features.review.evidence import Case
 from engram.features.review.topics import TOPICS, presented, rank
 from engram.memories.reconcile import Acceptance
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
 _MOST_PIECES = 3
 
 
-def review(ctx: Context, held: bool = False, catch_up: bool = True) -> list[ReviewItem]:
+@operation(reads=True)
+def review(ctx: Context, *, held: bool = False, catch_up: bool = True) -> list[ReviewItem]:
+    """The inbox's open items, the most pressing first. `held` adds those that wait for a later week.
+
+    It first looks for new questions among the latest changes, unless `catch_up` is false.
+    """
     if catch_up:
         _catch_up(ctx)
     with ctx.read() as (db, view):
@@ -34,6 +39,7 @@ def review(ctx: Context, held: bool = False, catch_up: bool = True) -> list[Revi
         return [presented(Case(ctx, db, view, each)) for each in sorted(items, key=rank)]
 
 
+@operation()
 def settle(ctx: Context, item: str, answer: str, other: str | None = None, principle: str | None = None) -> Settled:
     """`item` is an item of the inbox, or a memory that disagrees with another."""
     name, chosen = required_text(item, "item"), Answer.parse(answer)
@@ -53,7 +59,9 @@ def settle(ctx: Context, item: str, answer: str, other: str | None = None, princ
     return _apply(ctx, found, chosen)
 
 
+@operation()
 def ask_to_undo(ctx: Context, name: str) -> ReviewItem:
+    """Ask the user, through the inbox, to take back the consolidation that made this principle."""
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot ask to undo. Use a token with more trust.")
     with ctx.write() as (db, view):

@@ -18,7 +18,7 @@ from engram.memories.drafts import Candidate, Redactor, prepare
 from engram.memories.placing import Placer
 from engram.memories.update import update
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
@@ -28,6 +28,7 @@ SOURCES = "consolidates"
 _BETWEEN_TRIGGERS = "; "
 
 
+@operation()
 def consolidate(
     ctx: Context,
     names: list[str],
@@ -62,7 +63,9 @@ def consolidate(
     return result
 
 
+@operation()
 def add_exception(ctx: Context, name: str, exception: str) -> Remembered:
+    """Make a new version of a principle that ends with this exception."""
     clean = Redactor()
     line = f"Exception: {one_line(clean.required(exception, 'exception', ctx.settings.store.max_text))}"
     with ctx.read() as (db, view):

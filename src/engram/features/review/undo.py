@@ -13,12 +13,14 @@ from engram.features.review.principles import CONSOLIDATED
 from engram.features.tree import changes
 from engram.language.shape import make_key
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
 
-def activity(ctx: Context, memory: str | None, limit: int) -> list[Activity]:
+@operation(reads=True)
+def activity(ctx: Context, memory: str | None = None, *, limit: int = 20) -> list[Activity]:
+    """What was decided and why, the latest first: here, or about the memory with this id or key."""
     with ctx.read() as (db, view):
         where = view.memories()
         if memory is not None:
@@ -27,6 +29,7 @@ def activity(ctx: Context, memory: str | None, limit: int) -> list[Activity]:
         return journal.select(db, where, checked_count(limit, "limit"))
 
 
+@operation()
 def undo(ctx: Context, entry: str | None, dry_run: bool = False) -> Activity:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can undo a decision. They can run `engram undo`.")

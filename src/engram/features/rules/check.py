@@ -24,7 +24,7 @@ from engram.language.secrets import redact
 from engram.language.shape import clip, one_line, sentences
 from engram.language.shell import Words, commands_in
 from engram.language.words import STOP_WORDS, WEAK_WORDS, content_terms
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.notes import Reading
 from engram.search.recall import search
 from engram.search.remarks import with_notes
@@ -104,8 +104,12 @@ _SEARCHED = 20
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])|[^\W\x00-\x7f]+")
 
 
-def check(ctx: Context, text: str, limit: int = 10, audience: str = "private") -> list[Bearing]:
-    """Those that name its commands, files or code come first, then those that are about the same thing."""
+@operation(reads=True)
+def check(ctx: Context, text: str, *, limit: int = 10, audience: str = "private") -> list[Bearing]:
+    """The corrections and decisions that bear on a plan or a diff, each with its reasons.
+
+    Those that name its commands, files or code come first, then those that are about the same thing.
+    """
     if not isinstance(text, str):
         raise InvalidInput(f"The plan or diff must be a string, not {type(text).__name__}. Pass its text.")
     text = checked_text(storable(text), "plan or diff", limits.CHECKED_CHARS)

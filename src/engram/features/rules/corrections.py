@@ -19,7 +19,7 @@ from engram.language.actions import BRANCH_FIRST, CHORES, COMMIT
 from engram.language.concerns import is_among
 from engram.language.frame import framed
 from engram.language.shape import clip, count_tokens, one_line
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.notes import Reading
 from engram.search.remarks import with_notes
 
@@ -36,6 +36,7 @@ _ROOM, _MOST_CURES, _MOST_GUARDS, _TURNS_READ = 9000, 2, 3, 400
 _CHANGES_MEMORY = frozenset({"update", "remember", "archive", "resolve", "forget", "consolidate"})
 
 
+@operation(reads=True)
 def corrections_for(
     ctx: Context,
     command: str,

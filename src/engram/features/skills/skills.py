@@ -12,7 +12,7 @@ from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Kind, Origin, Scope, Status
 from engram.core.records import Memory, Remembered
-from engram.core.requests import Draft, Filters
+from engram.core.requests import Draft, Filters, Names
 from engram.core.skills import SHIPPED, Outcome, Skill, script_of, steps_of, tools_of
 from engram.db import memories
 from engram.db.database import Connection
@@ -23,7 +23,7 @@ from engram.memories.drafts import prepare
 from engram.memories.remember import remember
 from engram.memories.update import update
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import get, list_memories
 
@@ -37,12 +37,16 @@ _TAUGHT_BY = {
 }
 
 
+@operation(reads=True)
 def list_skills(ctx: Context) -> list[Skill]:
+    """This project's skills and the global ones, oldest first."""
     ctx.runtime.uses.flush()
     return [_as_skill(each) for each in list_memories(ctx, Filters(kind=Kind.SKILL), None)]
 
 
-def get_skill(ctx: Context, name: str, to_use: bool = False) -> Skill:
+@operation(reads=True)
+def get_skill(ctx: Context, name: str, *, to_use: bool = False) -> Skill:
+    """The skill with this id or name. With `to_use`, this counts as its latest use."""
     ctx.runtime.uses.flush()
     if (memory := get(ctx, name)).kind is not Kind.SKILL:
         raise InvalidInput(f"{name} is of the kind {memory.kind}, not a skill. `engram show` opens it.")
@@ -75,6 +79,7 @@ _EDITABLE = ("text", "title", "why", "trigger", "data", "kind", "layer", "import
 _SHIPPED_IMPORTANCE = 0.4
 
 
+@operation()
 def save_skill(ctx: Context, name: str, fields: dict[str, Any]) -> Remembered:
     """Of a skill that exists, only what is given changes."""
     name = required_text(name, "name")
@@ -106,8 +111,12 @@ def _checked_part(part: str, given: object) -> str | list[str]:
     raise InvalidInput(f"The {part} cannot be {type(given).__name__}. Pass {wanted}.")
 
 
-def install_skills(ctx: Context, restore: list[str]) -> dict[str, Outcome]:
-    """A digest of what was last installed outlives the memory, and tells an edit or a removal from an old version."""
+@operation()
+def install_skills(ctx: Context, *, restore: Names = ()) -> dict[str, Outcome]:
+    """Store or upgrade the shipped skills. One that was edited or removed stays so, unless `restore` names it.
+
+    A digest of what was last installed outlives the memory, and tells an edit or a removal from an old version.
+    """
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can install skills. They can run `engram skill install`.")
     shipped = _shipped(ctx)

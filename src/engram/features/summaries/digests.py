@@ -16,7 +16,7 @@ from engram.features.summaries.points import extract, gives_order, is_telling, o
 from engram.features.summaries.rows import Aspect, Period, Point, Summary
 from engram.language.shape import BYTES_PER_TOKEN
 from engram.language.words import content_terms
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 SPOKEN = "t.role IN ('user', 'assistant') AND t.origin <> 'untrusted'"
 MOST_TURNS = 400
@@ -30,15 +30,20 @@ _RECENCY, _CROWDING, _SAME = 0.25, 0.08, 0.7
 _WEIGHED = 200
 
 
-def summary(ctx: Context, session: str, budget: int) -> Summary:
-    """The session up to its latest turn. It calls no LLM, but uses what one has written."""
+@operation(reads=True)
+def summary(ctx: Context, session: str, *, budget: int = 400) -> Summary:
+    """What a session has asked, decided, done and left open, up to its latest turn and within `budget` tokens.
+
+    It calls no LLM, but uses what one has written.
+    """
     session, room = required_text(session, "session"), checked_count(budget, "budget") * BYTES_PER_TOKEN
     with ctx.read() as (db, view):
         return Summary(name=session, points=running(session_points(ctx, db, view, session), room))
 
 
-def digests(ctx: Context, period: str, limit: int, budget: int) -> list[Summary]:
-    """The latest periods in which something was decided or done, the latest first."""
+@operation(reads=True)
+def digests(ctx: Context, period: str = "day", *, limit: int = 7, budget: int = 400) -> list[Summary]:
+    """Decisions and outcomes by "day", "week" or "month", the latest first, each within `budget` tokens."""
     span, room = Period.parse(period), checked_count(budget, "budget") * BYTES_PER_TOKEN
     found: list[Summary] = []
     limit, before = checked_count(limit, "limit"), 2**62

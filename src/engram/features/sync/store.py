@@ -23,7 +23,7 @@ from engram.features.tree import rows as tree_rows
 from engram.memories import update
 from engram.memories.drafts import prepare
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search import lookup
 from engram.search.index import Indexer
 from engram.search.lookup import named
@@ -93,6 +93,7 @@ class Synced:
 _IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.origin <> '{Origin.UNTRUSTED}'"
 
 
+@operation(reads=True)
 def snapshot(ctx: Context, ids: list[str], project_only: bool, texts: dict[str, str] | None = None) -> Snapshot:
     """`ids` are those that the folder holds. With `project_only` it leaves out other scopes and deeds.
 
@@ -171,6 +172,7 @@ def _deeds(db: Connection, view: View, latest: Callable[[str], str]) -> list[Dee
 _SAID = ("text", "title", "why", "kind", "layer", "trigger", "until", "importance")
 
 
+@operation()
 def take_edit(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     """`name` is the id of the version that was edited. If that no longer holds, the edit waits in the inbox."""
     ctx, current = _at_home(ctx, name)
@@ -195,6 +197,7 @@ def take_edit(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     return result
 
 
+@operation()
 def take_link(ctx: Context, source: str, target: str, link: str, is_linked: bool) -> list[Linked]:
     """Adds or removes a link from within the project of whichever end has one."""
     (here, start), (there, end) = _at_home(ctx, source), _at_home(ctx, target, writing=False)
@@ -205,6 +208,7 @@ def take_link(ctx: Context, source: str, target: str, link: str, is_linked: bool
     return [links.link(concluding, start.id, end.id, link)]
 
 
+@operation()
 def report_deleted(ctx: Context, name: str) -> Memory:
     """Asks what is to become of a memory whose file is gone."""
     ctx, current = _at_home(ctx, name)
@@ -214,6 +218,7 @@ def report_deleted(ctx: Context, name: str) -> Memory:
         return ctx.conclude(db, current)
 
 
+@operation()
 def withdraw_question(ctx: Context, name: str) -> Memory:
     """A deleted file is back, or one that arrived has changed again."""
     ctx, current = _at_home(ctx, name)
@@ -227,6 +232,7 @@ def withdraw_question(ctx: Context, name: str) -> Memory:
         return ctx.conclude(db, current)
 
 
+@operation()
 def receive(ctx: Context, draft: Draft) -> Remembered:
     """A repository's note. It is untrusted, and takes neither its key nor any standing until the user accepts it."""
     _require_user(ctx)
@@ -300,7 +306,7 @@ T = TypeVar("T")
 
 
 class Runner(Protocol):
-    def __call__(self, operation: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T: ...
+    def __call__(self, operation: Callable[Concatenate[Context, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from engram.db.database import marks
 from engram.features.tree import rows as tree_rows
 from engram.features.tree.changes import names_in
 from engram.features.tree.rows import TOP, Forest, Node
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.filters import selection_of
 from engram.search.notes import Reading
 from engram.search.remarks import with_notes
@@ -49,7 +49,9 @@ class Tree(Branch):
 _PAGE = 30
 
 
-def tree(ctx: Context, path: str, depth: int, status: str | None, page: int) -> Tree:
+@operation(reads=True)
+def tree(ctx: Context, path: str = "", *, depth: int = 1, status: str | None = None, page: int = 1) -> Tree:
+    """A branch by its path or name, by default the top: the branches below it, and a page of its own memories."""
     selection = selection_of(ctx, Filters(status=status))
     with ctx.read() as (db, view):
         where = selection.where(view) if status else view.without_shadowed(selection.where(view))

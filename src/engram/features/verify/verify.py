@@ -7,24 +7,27 @@ from pathlib import Path
 
 from engram.core.anchors import AnchorSort, AnchorState, Checked, Finding, Mark, Verified
 from engram.core.caller import ProjectRef
-from engram.core.checkouts import detect_project, top_of
+from engram.core.checkouts import detect_project, top_of, worktree_of
 from engram.core.checks import optional_text, required_text
 from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.kinds import Action, Answer, Kind, Origin, Status, Topic
 from engram.core.records import Memory, Remembered
-from engram.core.requests import from_mapping
+from engram.core.requests import Filters, from_mapping
 from engram.core.settings import Settings
 from engram.db import inbox, journal, marks, memories
 from engram.db.database import Connection, chunks
 from engram.db.lapsed import RETIRED, lapsed
 from engram.db.view import View
+from engram.features.verify.anchors import inspect
 from engram.features.verify.checkout import Checkout, root_of
 from engram.features.verify.repeats import Documents
+from engram.handle import Handle, absolute
 from engram.language.conditions import stored_condition
 from engram.memories.drafts import is_guarded
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
+from engram.search.lookup import list_memories
 
 # What `Engram` does with the checkout at hand, on the client's side whatever the store.
 
@@ -39,7 +42,17 @@ def checkout_of(folder: Path | None, project: ProjectRef | None, settings: Setti
     return Checkout(root, settings.verify) if is_same else None
 
 
-def report(
+def verify(memory: Handle, *, folder: str | os.PathLike[str] | None = None) -> Verified:
+    """Check this project's memories against the checkout, or the one at `folder`. It flags, and deletes nothing."""
+    checkout = checkout_of(absolute(folder) if folder else memory.folder, memory.caller.project, memory.settings)
+    stored = memory.run(list_memories, Filters(scope="project"), None) if checkout else []
+    live = [each for each in stored if each.status != Status.RESOLVED]
+    findings = inspect(checkout, live) if checkout else []
+    there = memory.acting_as(replace(memory.caller, worktree=worktree_of(checkout.root))) if checkout else memory
+    return _report(checkout, live, findings, there.run(record_findings, findings))
+
+
+def _report(
     checkout: Checkout | None, memories: Sequence[Memory], findings: Sequence[Finding], changed: Sequence[Memory]
 ) -> Verified:
     now = {memory.id: replace(memory, notes=()) for memory in (*memories, *changed)}
@@ -82,6 +95,7 @@ _DECISIONS = {
 }
 
 
+@operation()
 def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
     """Keep the marks for the caller's checkout, and return the memories whose status changed."""
     if ctx.caller.trust is Origin.UNTRUSTED:

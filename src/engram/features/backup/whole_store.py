@@ -1,21 +1,23 @@
-"""Backups, restoring and repair. They concern a whole store and this machine's files, so no server offers them."""
+"""Backups, repair and migrating. They concern a whole store and this machine's files, so no server offers them."""
 
 import os
 from contextlib import closing
 from pathlib import Path
 
-from engram.api import store_location
 from engram.core.caller import Caller
+from engram.core.credentials import is_server
 from engram.core.curation import Backup, Repaired, Restored
 from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.records import Migrated
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
 from engram.core.times import system_clock
-from engram.db.opening import open_database
+from engram.db.copying import copy_store
+from engram.db.opening import open_database, open_store
 from engram.db.snapshots import Folder
 from engram.features.backup import backups as backup_backups
 from engram.features.backup import repair as backup_repair
-from engram.remote.credentials import is_server
+from engram.handle import Progress, store_location
 from engram.runtime import Context, Runtime
 
 Place = str | os.PathLike[str]
@@ -44,6 +46,16 @@ def restore(path: Place, *, store: Place | None = None) -> Restored:
     """Put a store back as it was in a backup, but for what was forgotten since. What it replaces is kept."""
     location, settings = _held(store)
     return backup_backups.restore(location, _path(path), settings, system_clock())
+
+
+def migrate(
+    source: str | os.PathLike[str] | None, target: str | os.PathLike[str], *, progress: Progress | None = None
+) -> Migrated:
+    """Copy a whole store, every agent's part of it, into an empty one, and verify the copy. None is your own store."""
+    if "" in (source, target):
+        raise InvalidInput("A store's address is empty. Give a SQLite path or a postgresql:// URL.")
+    settings = load_settings()
+    return copy_store(store_location(source, settings), str(target), lambda at: open_store(at, settings), progress)
 
 
 def repair(*, store: Place | None = None) -> Repaired | None:

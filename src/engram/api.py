@@ -1,0 +1,682 @@
+"""`Engram` and `AsyncEngram`, from one table of methods. Each names an operation, which holds the rules."""
+
+from __future__ import annotations
+
+import builtins
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, wraps
+from importlib import import_module
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+
+from engram.core import credentials, switch
+from engram.core.caller import SHARED, Caller, checked_agent
+from engram.core.checks import optional_text, required_text
+from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.kinds import Status
+from engram.core.records import (
+    Activity,
+    Consolidated,
+    Hit,
+    Memory,
+    NewToken,
+    Rehomed,
+    Remembered,
+    ReviewItem,
+    Settled,
+    Turn,
+)
+from engram.core.requests import Draft, Entry, Filters, When, from_mapping, from_mappings, listed
+from engram.core.settings import Settings
+from engram.core.settings_file import load_settings
+from engram.core.times import Clock
+from engram.handle import DETECT, Handle, Progress, absolute, store_location
+from engram.remote.local import open_local
+from engram.runtime import OPERATIONS, Backend, LocalBackend
+
+
+class _Package:
+    """Imports a module when it is named. Importing every feature would double the start of a command."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Any:
+        module = import_module(f"{self._name}.{name}")
+        return _Package(module.__name__) if hasattr(module, "__path__") else module
+
+
+if TYPE_CHECKING:
+    import engram.features.backup.health
+    import engram.features.briefing.boot
+    import engram.features.briefing.reminders
+    import engram.features.briefing.working_memory
+    import engram.features.exporting.export
+    import engram.features.forgetting.caller
+    import engram.features.graph.entities
+    import engram.features.graph.links
+    import engram.features.graph.neighbours
+    import engram.features.handoffs
+    import engram.features.importing.run
+    import engram.features.importing.transcripts.log
+    import engram.features.items.items
+    import engram.features.items.values
+    import engram.features.jobs.table
+    import engram.features.learning.habits
+    import engram.features.learning.live
+    import engram.features.learning.reflection
+    import engram.features.projects.projects
+    import engram.features.review.inbox
+    import engram.features.review.principles
+    import engram.features.review.undo
+    import engram.features.rules.calls
+    import engram.features.rules.check
+    import engram.features.rules.corrections
+    import engram.features.skills.skills
+    import engram.features.stats
+    import engram.features.summaries.digests
+    import engram.features.sync.folders
+    import engram.features.tokens
+    import engram.features.tree.branches
+    import engram.features.verify.verify
+    import engram.memories.log
+    import engram.memories.quotes
+    import engram.memories.remember
+    import engram.memories.update
+    import engram.search.index
+    import engram.search.log
+    import engram.search.lookup
+    import engram.search.recall
+    from engram import Corrections, Entity, Habit, Item
+else:
+    engram = _Package("engram")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Method(Generic[P, T]):
+    """A method of `Engram`, which `AsyncEngram` has too, and runs in a worker thread."""
+
+    def __init__(self, find: Callable[[], Callable[Concatenate[Any, P], T]]) -> None:
+        """`find` gives an operation, or a function of the `Handle`. It is called at the first use."""
+        self._find = find
+
+    @overload
+    def __get__(self, memory: AsyncEngram, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    @overload
+    def __get__(self, memory: Handle, owner: type) -> Callable[P, T]: ...
+    def __get__(self, memory: Handle | None, owner: type) -> Any:
+        function = self._awaitable if issubclass(owner, AsyncEngram) else self._plain
+        return function if memory is None else MethodType(function, memory)
+
+    @cached_property
+    def _plain(self) -> Callable[..., T]:
+        function = self._find()
+        if function not in OPERATIONS.values():
+            return function
+
+        @wraps(function)
+        def run(memory: Handle, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return memory.run(function, *args, **kwargs)
+
+        return run
+
+    @cached_property
+    def _awaitable(self) -> Callable[..., Coroutine[Any, Any, T]]:
+        import asyncio
+
+        @wraps(self._plain)
+        async def in_thread(memory: AsyncEngram, /, *args: Any, **kwargs: Any) -> T:
+            return await asyncio.to_thread(self._plain, memory.sync, *args, **kwargs)
+
+        return in_thread
+
+
+def method(function: Callable[Concatenate[Any, P], T]) -> Method[P, T]:
+    return Method(lambda: function)
+
+
+class Methods(Handle):
+    """To add a method, give its operation a line here, and its module one among the imports above."""
+
+    def __init__(
+        self,
+        agent_id: str | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        project: str | None = DETECT,
+        token: str | None = None,
+        clock: Clock | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        backend: Backend | None = None,
+        settings: Settings | None = None,
+        background: bool = False,
+    ) -> None:
+        """`store` is a SQLite path, a PostgreSQL URL, or a server's URL, for which `token` decides the agent.
+
+        `project` is a name, or None for global memories only; by default it is the git
+        repository of `folder`, which is the current folder unless given. `clock` returns an aware datetime.
+        `backend` runs the operations in place of the store, as the resident process's client does.
+        `settings` stand in for the settings file. With `background`, a thread runs due jobs until `close()`.
+        """
+        self.settings = settings or load_settings()
+        self.store = store_location(store, self.settings)
+        if token and not credentials.is_server(self.store):
+            raise InvalidInput("A token is for a server's URL. Leave it out for a local store.")
+        token = token or credentials.token_for(self.store)
+        self.agent_id = checked_agent(credentials.usual_agent(token) if agent_id is None else agent_id)
+        self._project = project if project is None or project is DETECT else required_text(project, "project")
+        self.folder = absolute(folder or ".")
+        self._clock = clock
+        self.backend = backend or _open_backend(self.store, self.settings, token, self.agent_id)
+        self._worker: engram.features.jobs.table.Worker | None = None
+        if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
+            self._worker = engram.features.jobs.table.Worker(
+                self.backend.runtime, self.caller, all_agents=False, clock=clock
+            )
+            self._worker.start()
+
+    @method
+    def close(self) -> None:
+        if self.owns_backend:
+            if self._worker:
+                self._worker.stop()
+            self.backend.close()
+
+    # Memories
+    get = Method(lambda: engram.search.lookup.get)
+    history = Method(lambda: engram.search.lookup.history)
+    changes = Method(lambda: engram.search.lookup.changes)
+    quoted_erasure = Method(lambda: engram.memories.quotes.quoted_erasure)
+    forget = Method(lambda: engram.features.forgetting.caller.forget)
+    erase_secrets = Method(lambda: engram.features.forgetting.caller.erase_secrets)
+    select = Method(lambda: engram.features.forgetting.caller.select)
+    archive_many = Method(lambda: engram.features.forgetting.caller.archive_many)
+    forget_many = Method(lambda: engram.features.forgetting.caller.forget_many)
+
+    # The log
+    search_log = Method(lambda: engram.search.log.search_log)
+    turns = Method(lambda: engram.search.lookup.latest_turns)
+    turns_around = Method(lambda: engram.search.log.turns_around)
+    sessions = Method(lambda: engram.search.log.logged_sessions)
+    mark_session = Method(lambda: engram.memories.log.mark_session)
+    marked_sessions = Method(lambda: engram.memories.log.marked_sessions)
+    summary = Method(lambda: engram.features.summaries.digests.summary)
+    digests = Method(lambda: engram.features.summaries.digests.digests)
+
+    # An agent's context
+    boot = Method(lambda: engram.features.briefing.boot.boot)
+    remind = Method(lambda: engram.features.briefing.reminders.remind)
+    working_memory = Method(lambda: engram.features.briefing.working_memory.working_memory)
+    check = Method(lambda: engram.features.rules.check.check)
+    handoff = Method(lambda: engram.features.handoffs.save_handoff)
+    handoffs = Method(lambda: engram.features.handoffs.list_handoffs)
+    pick_up = Method(lambda: engram.features.handoffs.pick_up)
+    skill = Method(lambda: engram.features.skills.skills.get_skill)
+    skills = Method(lambda: engram.features.skills.skills.list_skills)
+    install_skills = Method(lambda: engram.features.skills.skills.install_skills)
+
+    # Learning
+    habits = Method(lambda: engram.features.learning.habits.habits)
+    reflect = Method(lambda: engram.features.learning.reflection.reflect)
+    heed = Method(lambda: engram.features.learning.live.heed)
+    notices = Method(lambda: engram.features.learning.live.notices)
+
+    # Review
+    review = Method(lambda: engram.features.review.inbox.review)
+    add_exception = Method(lambda: engram.features.review.principles.add_exception)
+    ask_to_undo = Method(lambda: engram.features.review.inbox.ask_to_undo)
+    activity = Method(lambda: engram.features.review.undo.activity)
+
+    # The tree and the graph
+    tree = Method(lambda: engram.features.tree.branches.tree)
+    link = Method(lambda: engram.features.graph.links.link)
+    unlink = Method(lambda: engram.features.graph.links.unlink)
+    neighbours = Method(lambda: engram.features.graph.neighbours.neighbours)
+    entities = Method(lambda: engram.features.graph.entities.list_entities)
+    entity = Method(lambda: engram.features.graph.entities.entity_page)
+    unalias = Method(lambda: engram.features.graph.links.remove_alias)
+
+    # In and out
+    import_path = Method(lambda: engram.features.importing.run.import_path)
+    import_file = Method(lambda: engram.features.importing.run.import_file)
+    import_transcript = Method(lambda: engram.features.importing.transcripts.log.import_transcript)
+    import_archive = Method(lambda: engram.features.exporting.export.import_archive)
+    export = Method(lambda: engram.features.exporting.export.export)
+    vault = Method(lambda: engram.features.sync.folders.vault)
+    stop_vault = Method(lambda: engram.features.sync.folders.stop_vault)
+    vaults = Method(lambda: engram.features.sync.folders.vaults)
+    share = Method(lambda: engram.features.sync.folders.share)
+    stop_sharing = Method(lambda: engram.features.sync.folders.stop_sharing)
+    sync_folders = Method(lambda: engram.features.sync.folders.sync_folders)
+    item_folders = Method(lambda: engram.features.items.items.item_folders)
+
+    # Upkeep
+    curate = Method(lambda: engram.features.jobs.table.curate)
+    jobs = Method(lambda: engram.features.jobs.table.job_states)
+    verify = Method(lambda: engram.features.verify.verify.verify)
+    stats = Method(lambda: engram.features.stats.stats)
+    spend = Method(lambda: engram.features.stats.llm_spend)
+    try_llm = Method(lambda: engram.features.stats.try_llm)
+    health = Method(lambda: engram.features.backup.health.store_health)
+    sync_meilisearch = Method(lambda: engram.features.backup.health.sync_meilisearch)
+    meilisearch_state = Method(lambda: engram.features.backup.health.meilisearch_state)
+
+    # Projects and tokens
+    projects = Method(lambda: engram.features.projects.projects.list_projects)
+    merge_projects = Method(lambda: engram.features.projects.projects.merge_projects)
+    split_project = Method(lambda: engram.features.projects.projects.split_project)
+    move_memories = Method(lambda: engram.features.projects.projects.move_memories)
+    tokens = Method(lambda: engram.features.tokens.list_tokens)
+    revoke_token = Method(lambda: engram.features.tokens.revoke_token)
+
+    # These take their arguments in a handier form than their operations do, or run more than one.
+
+    @method
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: str | None = None,
+        key: str | None = None,
+        title: str | None = None,
+        why: str | None = None,
+        layer: str | None = None,
+        scope: str | None = None,
+        namespace: str | None = None,
+        personal: bool | None = None,
+        importance: float | None = None,
+        confidence: float | None = None,
+        origin: str | None = None,
+        source: str | None = None,
+        at: When | None = None,
+        replaces: str | builtins.list[str] | None = None,
+        trigger: str | None = None,
+        concerns: str | builtins.list[str] | None = None,
+        guard: bool | None = None,
+        until: When | None = None,
+        data: dict[str, Any] | None = None,
+        reconcile: bool = True,
+    ) -> Remembered:
+        """Store one claim, as a repeat of, an addition to or a change of what is stored, or else as new.
+
+        A `key` that is in use, or `replaces`, always supersedes. With `reconcile=False` nothing else does.
+        A `guard` stops the tool calls that go against it. Only the user can set or lift one.
+        """
+        draft = {name: value for name, value in locals().items() if name not in ("self", "reconcile")}
+        return self.remember_many([draft], reconcile=reconcile)[0]
+
+    @method
+    def remember_many(
+        self, items: Iterable[Mapping[str, Any]], *, embed: bool = True, reconcile: bool = True
+    ) -> builtins.list[Remembered]:
+        """Store all of these or none. With `embed=False` they are found by keyword only, until `index()` runs."""
+        results = self.run(engram.memories.remember.remember, from_mappings(Draft, items), embed, reconcile)
+        return engram.features.verify.verify.warned_of_repeats(self.folder, results)
+
+    @method
+    def recall(
+        self,
+        /,
+        query: str,
+        *,
+        limit: int | None = None,
+        kind: str | None = None,
+        type: str | None = None,
+        domain: str | None = None,
+        since: When | None = None,
+        before: When | None = None,
+        as_of: When | None = None,
+        budget: int | None = None,
+        audience: str = "private",
+        **filters: Any,
+    ) -> builtins.list[Hit]:
+        """The memories that answer the query, best first; none if nothing is relevant.
+
+        `limit` is 5 unless given, and at most 500. With `budget`, it returns as many hits as fit that many tokens.
+        It takes the filters of `list` too.
+        """
+        filters.update(kind=kind, type=type, domain=domain, since=since, before=before, as_of=as_of, audience=audience)
+        return self.run(engram.search.recall.recall, query, from_mapping(Filters, filters), limit, budget)
+
+    @method
+    def search(self, /, query: str, *, limit: int = 20, **filters: Any) -> builtins.list[Hit]:
+        """`recall` for someone who is only looking: it counts no memory as used, and never calls the LLM."""
+        return self.run(engram.search.recall.look, query, from_mapping(Filters, filters), limit)
+
+    @method
+    def update(self, name: str, /, **fields: Any) -> Remembered:
+        """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
+
+        Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
+        `concerns` names its commands and files. `guard` makes it stop the calls that go against it, or no longer.
+        `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
+        """
+        return self.run(engram.memories.update.update, name, fields)
+
+    @method
+    def resolve(self, name: str) -> Memory:
+        """Mark a task or blocker as done. It leaves the briefing, and recall still finds it."""
+        return self._set_status(name, Status.RESOLVED)
+
+    @method
+    def archive(self, name: str) -> Memory:
+        """Put a memory away: only `status="archived"` finds it."""
+        return self._set_status(name, Status.ARCHIVED)
+
+    @method
+    def reopen(self, name: str) -> Memory:
+        """Bring back a resolved or archived memory."""
+        return self._set_status(name, Status.OPEN)
+
+    @method
+    def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
+        """Current memories, oldest first; with `limit`, the newest that many.
+
+        Filters: kind, type, domain, layer, scope, namespace, status, origin, personal, since, before, as_of, audience.
+        """
+        return self.run(engram.search.lookup.list_memories, from_mapping(Filters, filters), limit)
+
+    @method
+    def quoted_claim(self, /, quote: str, **draft: Any) -> Turn:
+        """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
+        return self.run(engram.memories.quotes.quoted_claim, quote, from_mapping(Draft, draft))
+
+    @method
+    def log(
+        self,
+        text: str,
+        *,
+        session: str,
+        role: str = "user",
+        speaker: str | None = None,
+        at: When | None = None,
+        ref: str | None = None,
+        origin: str | None = None,
+    ) -> Turn:
+        """Add a turn to the log. `ref` is the caller's own id for it: returned, never indexed."""
+        entry = Entry(text=text, session=session, role=role, speaker=speaker, at=at, ref=ref, origin=origin)
+        return self.run(engram.memories.log.log, self._keepable([entry]), True)[0]
+
+    @method
+    def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Turn]:
+        """Log all of these or none. `embed` is as in `remember_many`."""
+        return self.run(engram.memories.log.log, self._keepable(from_mappings(Entry, items)), embed)
+
+    @method
+    def corrections_for(
+        self,
+        command: str = "",
+        *,
+        files: Iterable[str] = (),
+        without: Iterable[str] = (),
+        error: str = "",
+        session: str | None = None,
+        reading: bool = False,
+        folder: str | os.PathLike[str] | None = None,
+    ) -> Corrections:
+        """The rules that concern a shell command or these files, but for the ids in `without`. Often empty.
+
+        Those that the call obeys are left out, going by the log of `session` and the checkout at `folder`.
+        With a `.refusal`, a guard forbids the call. `reading` says that the files are not changed.
+        With the `error` of a call that failed, it gives the known cures instead.
+        """
+        call = (command, listed(files), listed(without), error, session, reading)
+        found = self.run(engram.features.rules.corrections.corrections_for, *call)
+        if not found.awaits_worktree:
+            return found
+        worktree = engram.features.rules.calls.worktree_at(
+            absolute(folder) if folder else self.folder, found.awaits_worktree
+        )
+        return self.run(engram.features.rules.corrections.corrections_for, *call, worktree)
+
+    @method
+    def save_skill(self, /, name: str, behaviour: str | None = None, **parts: Any) -> Remembered:
+        """Store a skill, or change the parts given: trigger, steps, tools, script, why, source, scope."""
+        return self.run(engram.features.skills.skills.save_skill, name, {"text": behaviour, **parts})
+
+    @method
+    def keep_habit(self, habit: Habit | str, text: str | None = None) -> Memory:
+        """Make a habit or a candidate your own rule, in the words of `text` if you give them."""
+        return self.run(
+            engram.features.learning.habits.settle_habit, habit.id if isinstance(habit, Habit) else habit, True, text
+        )
+
+    @method
+    def drop_habit(self, habit: Habit | str) -> Memory:
+        """Archive a habit or a candidate. Saying it again does not bring it back."""
+        return self.run(
+            engram.features.learning.habits.settle_habit, habit.id if isinstance(habit, Habit) else habit, False, None
+        )
+
+    @method
+    def settle(
+        self,
+        item: str | ReviewItem | Memory,
+        answer: str,
+        other: str | Memory | None = None,
+        *,
+        principle: str | None = None,
+    ) -> Settled:
+        """Answer an item of `review` with one of its `answers`, or "dismiss". "consolidate" takes a `principle`.
+
+        A conflict is named by its item or by either memory; `other` picks one of several. "new" was stored later.
+        """
+        name = item.id if isinstance(item, ReviewItem | Memory) else item
+        settled = self.run(
+            engram.features.review.inbox.settle,
+            name,
+            answer,
+            other.id if isinstance(other, Memory) else other,
+            principle,
+        )
+        if settled.memory is None:
+            engram.features.sync.folders.erase_from_folders(self)
+        return settled
+
+    @method
+    def consolidate(
+        self,
+        memories: Iterable[str | Memory],
+        principle: str,
+        *,
+        why: str | None = None,
+        key: str | None = None,
+        scope: str | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> Consolidated:
+        """Replace these memories with one principle, in one step that can be undone. An agent only proposes it."""
+        named = [memories] if isinstance(memories, str | Memory) else memories
+        names = [each.id if isinstance(each, Memory) else each for each in named]
+        return self.run(
+            engram.features.review.principles.consolidate, names, principle, why, key, scope, source, dry_run
+        )
+
+    @method
+    def undo(self, entry: str | Activity | None = None, *, dry_run: bool = False) -> Activity:
+        """Take back an entry of `activity`, by default the latest. It refuses if later changes stand in the way.
+
+        With `dry_run` it returns the entry that it would take back, and changes nothing.
+        """
+        return self.run(engram.features.review.undo.undo, entry.id if isinstance(entry, Activity) else entry, dry_run)
+
+    @method
+    def alias(self, alias: str, name: str) -> Entity:
+        """Make `alias` another name for an entity."""
+        self.run(engram.features.graph.links.add_alias, name, alias)
+        return self.entity(alias, limit=0).entity
+
+    @method
+    def record_exchange(
+        self,
+        prompt: str,
+        reply: str | None,
+        *,
+        session: str,
+        speaker: str | None = None,
+        at: When | None = None,
+        ref: str | None = None,
+    ) -> builtins.list[Turn]:
+        """Log a prompt and its reply, if any, together. An exchange with the same session and `ref` is logged once."""
+        is_silent = reply is None or (isinstance(reply, str) and not reply.strip())
+        said = {"user": prompt} if is_silent else {"user": prompt, "assistant": reply or ""}
+        ref = optional_text(ref, "ref")
+        entries = [
+            Entry(
+                text=text,
+                session=session,
+                role=role,
+                speaker=speaker if role == "user" else None,
+                at=at,
+                ref=ref,
+                event=ref and _event(session, ref, role),
+            )
+            for role, text in said.items()
+        ]
+        return self.run(engram.memories.log.log, self._keepable(entries), True)
+
+    @method
+    def put_items(self, collection: str, changes: Iterable[Mapping[str, Any]]) -> None:
+        """Make all of these changes or none. Each has a `path` and its `data`, which is None to delete the item."""
+        checked = [
+            engram.features.items.values.checked_change(each)
+            for each in from_mappings(engram.features.items.values.ItemChange, changes)
+        ]
+        self.run(engram.features.items.items.put_items, collection, checked)
+
+    @method
+    def item(self, collection: str, path: Sequence[str]) -> Item | None:
+        """The item at this path, as it was stored but for secrets."""
+        return self.run(
+            engram.features.items.items.get_item, collection, engram.features.items.values.checked_path(path)
+        )
+
+    @method
+    def items(
+        self,
+        collection: str,
+        under: Sequence[str] = (),
+        *,
+        query: str | None = None,
+        having: dict[str, Any] | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> builtins.list[Item]:
+        """The items beneath a path whose fields match `having`: the oldest first, or the best for `query` first."""
+        path = engram.features.items.values.checked_path(under, may_be_empty=True)
+        return self.run(
+            engram.features.items.items.find_items,
+            collection,
+            path,
+            query,
+            engram.features.items.values.ItemFilter(data=having),
+            limit,
+            offset,
+        )
+
+    @method
+    def index(self, *, progress: Progress | None = None) -> int:
+        """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""
+        done = 0
+        while (step := self.run(engram.search.index.embed_some, max(done, 64))).done:
+            done += step.done
+            if progress:
+                progress(done, done + step.left)
+        return done
+
+    @method
+    def mend_projects(self, *, dry_run: bool = False) -> builtins.list[Rehomed]:
+        """Move what is global by a guess into its project, and split the projects that are several repositories."""
+        return (
+            self.run(engram.features.projects.projects.misplaced)
+            if dry_run
+            else self.run(engram.features.projects.projects.mend_projects)
+        )
+
+    @method
+    def create_token(
+        self, agent: str, *, read: Iterable[str] = (), write: Iterable[str] | None = None, trust: str = "user"
+    ) -> NewToken:
+        """Let a client of `engram serve` act as this agent, and use these shared namespaces. Keep its `.secret`.
+
+        With none named it reads and writes "shared"; with `write=[]` it has only the agent's own memory.
+        """
+        reads = listed(read)
+        writes = [SHARED] if write is None and not reads else listed(write or ())
+        return self.run(engram.features.tokens.create_token, agent, reads, writes, trust)
+
+    def _set_status(self, name: str, status: Status) -> Memory:
+        result = self.update(name, status=status)
+        if result.memory.status is not status:
+            raise NotAllowed(" ".join(result.warnings))
+        return result.memory
+
+    def _why_not_kept(self) -> str:
+        """A server's own pause and folder say nothing about its clients."""
+        return switch.why_not_kept(self.folder, self.settings.hooks.never_log) if self.caller.holds_store else ""
+
+    def _keepable(self, entries: builtins.list[Entry]) -> builtins.list[Entry]:
+        """The hooks act for their senders, and have judged each event where and when it happened."""
+        is_from_hooks = not self.owns_backend and all(each.event for each in entries)
+        if is_from_hooks or not (why := self._why_not_kept()):
+            return entries
+        logging.getLogger("engram").warning("The text was not logged: %s.", why)
+        return [replace(each, text="[not logged]") for each in entries]
+
+
+class Engram(Methods):
+    """One agent's memory. Safe to share between threads."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncEngram(Methods):
+    """One agent's memory, for asyncio.
+
+    Cancelling a call stops the wait, not the work: a write that has begun is still made whole or not at all.
+    """
+
+    @cached_property
+    def sync(self) -> Engram:
+        """The same open store, for code that does not await."""
+        twin = Engram.__new__(Engram)
+        vars(twin).update(vars(self))
+        return twin
+
+    @classmethod
+    def wrapping(cls, memory: Engram) -> Self:
+        """For an `Engram` that is open already. Closing either closes both."""
+        twin = cls.__new__(cls)
+        vars(twin).update(vars(memory), sync=memory)
+        return twin
+
+    def acting_as(self, caller: Caller) -> Self:
+        return self.wrapping(self.sync.acting_as(caller))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def _open_backend(store: str, settings: Settings, token: str | None, agent: str) -> Backend:
+    if not credentials.is_server(store):
+        return open_local(store, settings)
+    from engram.remote.http import HttpBackend
+
+    return HttpBackend(store, token, agent, settings.client)
+
+
+def _event(*parts: str) -> str:
+    return f"exchange:{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}"
