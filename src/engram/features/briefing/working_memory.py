@@ -1,47 +1,29 @@
 """The operation `working_memory`: what one turn of a plain chat loop is given, within one budget."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from dataclasses import replace
-from engram.core.checks import checked_count
-from engram.core.checks import required_text
-from engram.core.checks import storable
+from dataclasses import dataclass, replace
+
+from engram.core.checks import checked_count, required_text, storable
 from engram.core.errors import InvalidInput
-from engram.core.kinds import Audience
-from engram.core.kinds import Kind
-from engram.core.kinds import Origin
-from engram.core.kinds import Role
-from engram.core.records import Hit
-from engram.core.records import Turn
-from engram.core.records import TurnHit
+from engram.core.kinds import Audience, Kind, Origin, Role
+from engram.core.records import Hit, Turn, TurnHit
 from engram.core.requests import Filters
 from engram.db import turns
 from engram.db.database import Connection
 from engram.db.view import View
 from engram.features.briefing.boot import handoff_entries
-from engram.features.briefing.candidates import Candidates
-from engram.features.briefing.layout import Entry
-from engram.features.briefing.layout import Form
-from engram.features.briefing.layout import Section
-from engram.features.briefing.layout import Wording
-from engram.features.briefing.layout import lay_out
-from engram.features.briefing.layout import plain
-from engram.features.briefing.layout import size
-from engram.features.summaries import digests
-from engram.language.frame import framed
-from engram.language.frame import without_frames
-from engram.language.secrets import redact
-from engram.language.shape import BYTES_PER_TOKEN
-from engram.language.shape import count_tokens
-from engram.llm.grounding import relays
-from engram.runtime import Context
-from engram.runtime import operation
-from engram.search.log import search_log
-from engram.search.recall import search
-from engram.features.briefing.candidates import TASK_HITS
+from engram.features.briefing.candidates import TASK_HITS, Candidates
+from engram.features.briefing.layout import Entry, Form, Section, Wording, lay_out, plain, size
 from engram.features.briefing.reminders import MIN_COSINE
+from engram.features.summaries import digests
+from engram.language.frame import framed, without_frames
+from engram.language.secrets import redact
+from engram.language.shape import BYTES_PER_TOKEN, count_tokens
+from engram.llm.grounding import relays
+from engram.runtime import Context, operation
 from engram.search.hits import EXCERPT_CHARS
-from engram.search.log import WEIGHTS
+from engram.search.log import WEIGHTS, search_log
+from engram.search.recall import search
 
 # What one turn of a chat loop is given.
 
