@@ -19,6 +19,7 @@ import engram
 from engram.adapters import anthropic, langgraph
 from engram.core.requests import Filters
 from engram.core.settings import Settings
+from engram.handle import Handle
 from engram.mcp import catalog
 from engram.server import app
 from engram.server import schema as server_schema
@@ -151,7 +152,7 @@ def _signature(function):
             parameters.append("*")
         if each.kind is each.VAR_KEYWORD:
             parameters.append("...?")
-        elif each.name not in ("self", *_PLUMBING):
+        elif each.name not in ("self", "ctx", *_PLUMBING) and each.annotation not in (Handle, "Handle"):
             parameters.append(each.name + "?" * (each.default is not each.empty))
     return parameters
 
