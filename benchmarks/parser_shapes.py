@@ -12,12 +12,12 @@ from engram import EngramError
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.core.settings import HookSettings
-from engram.features.briefing.layout import plain
+from engram.features.briefing.wording import plain
 from engram.features.exporting.archive import Archive
 from engram.features.importing.claims import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
-from engram.features.learning import reading, wording
+from engram.features.learning import reader, sentences
 from engram.features.rules import check
 from engram.features.summaries import points
 from engram.features.sync import notes as sync_notes
@@ -86,11 +86,11 @@ def _capture(text: str) -> None:
     said = {"id": "t", "session": "s", "text": text, "at": NOW, "origin": Origin.USER}
     rest = dict.fromkeys(Turn.__dataclass_fields__.keys() - said.keys() - {"role"})
     turns = [Turn(role=role, **said, **rest) for role in (Role.USER, Role.ASSISTANT, Role.TOOL)]
-    reading.answer_in(replace(turns[0], text="B"), turns[1:2])
-    wording.corrects(text)
+    reader.answer_in(replace(turns[0], text="B"), turns[1:2])
+    sentences.corrects(text)
     points.extract(turns[:2])
-    for each in wording.sentences_in(text):
-        _ = each.could_stand, each.is_declared_lasting, wording.requests_in(each.text), wording.permits(each.text)
+    for each in sentences.sentences_in(text):
+        _ = each.could_stand, each.is_declared_lasting, sentences.requests_in(each.text), sentences.permits(each.text)
 
 
 def _trigger(text: str) -> None:

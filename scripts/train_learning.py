@@ -21,7 +21,7 @@ from benchmarks.real_sessions import PEOPLE, unpacked, users_turns
 from engram.core.settings import EncoderSettings
 from engram.features.importing.transcripts.claude import prompt_in
 from engram.features.learning.model import DIMENSIONS, SLOTS, WEIGHTS_FILE, Chances, features
-from engram.features.learning.wording import gist, requests_in, sentences_in
+from engram.features.learning.sentences import gist, requests_in, sentences_in
 from engram.language.encoder import Encoder
 from engram.language.source import download_model, find_model
 

@@ -13,7 +13,7 @@ from engram.core.settings import HookSettings
 from engram.features.importing.claims import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
-from engram.features.learning.wording import sentences_in
+from engram.features.learning.sentences import sentences_in
 from engram.features.rules.check import read_work
 from engram.features.sync import notes as sync_notes
 from engram.hooks import payload

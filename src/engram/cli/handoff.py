@@ -73,7 +73,7 @@ def list_handoffs() -> None:
 
 
 def _table(render: Renderer, waiting: list[Handoff]) -> None:
-    from engram.features.briefing.layout import plain
+    from engram.features.briefing.wording import plain
 
     if not waiting:
         note("No handoff waits. Leave one with `engram handoff save`.")

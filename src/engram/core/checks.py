@@ -60,6 +60,13 @@ def checked_count(value: object, name: str, least: int = 0) -> int:
     return value
 
 
+def free_text(value: object, name: str) -> str:
+    """A prompt, a query or a plan, which may be empty and of any length."""
+    if not isinstance(value, str):
+        raise InvalidInput(f"The {name} must be a string, not {type(value).__name__}. Pass text.")
+    return storable(value)
+
+
 def checked_list(items: Iterable[T], name: str, most: int = limits.LIST_ITEMS) -> list[T]:
     """It stops reading at the limit, so an endless iterator is refused too."""
     if len(listed := list(islice(items, most + 1))) > most:

@@ -61,10 +61,7 @@ def save_handoff(
 
 @operation(reads=True)
 def list_handoffs(ctx: Context) -> list[Handoff]:
-    """The handoffs that wait, newest first.
-
-    Listing retires nothing.
-    """
+    """The handoffs that wait, newest first. Listing retires nothing."""
     with ctx.read() as (db, view):
         return [_handoff(ctx, memory) for memory in memories.select(db, _waiting(view), memories.newest_first(ctx.now))]
 

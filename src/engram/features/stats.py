@@ -1,8 +1,8 @@
-"""The operation `stats`. Looking counts as no use of any memory."""
+"""The operations `stats`, `llm_spend` and `try_llm`. Looking counts as no use of any memory."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from engram.core.spend import Spend
 from engram.core.times import to_micros
 from engram.db import memories
 from engram.db.database import Connection
-from engram.db.view import View, Where
+from engram.db.view import Where
 from engram.features.briefing.boot import boot
 from engram.features.learning.live import repeats_by_week
 from engram.features.rules.rules import repeated
@@ -24,7 +24,9 @@ from engram.llm import meter
 from engram.llm.model import choice, record
 from engram.runtime import Context, operation
 
-# How large a memory is, and how it is used.
+_MOST_DAYS = 3660
+_LISTED = 5
+_SLOT = 15 * 60 * 1_000_000  # a quarter of an hour: every time zone's days begin on one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,13 +73,7 @@ class Stats:
     spend: Spend
 
 
-# Counts over a caller's memories and log, made by the database.
-
-SLOT = 15 * 60 * 1_000_000
-"""A quarter of an hour. Every time zone's days begin on one."""
-
-
-class Group(NamedTuple):
+class _Group(NamedTuple):
     kind: str
     layer: str
     status: str
@@ -85,39 +81,71 @@ class Group(NamedTuple):
     used: int
 
 
-def live(view: View) -> Where:
-    return view.memories().also(f"{memories.LIVE} AND NOT {view.is_lapsed}")
+@operation(reads=True)
+def stats(ctx: Context, *, days: int = 30) -> Stats:
+    """Size, the briefing's tokens, what is used and what never is; growth and LLM spend over `days`."""
+    if not 0 < checked_count(days, "days") <= _MOST_DAYS:
+        raise InvalidInput(f"days cannot be {days}. Use a number from 1 to {_MOST_DAYS}.")
+    budget = ctx.settings.hooks.briefing_tokens
+    briefing = boot(ctx, budget=budget, preview=True)
+    spend = llm_spend(ctx, days=days)
+    ctx.runtime.uses.flush()
+    with ctx.read() as (db, view):
+        seen, status = view.memories(), f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
+        sql = f"SELECT m.kind, m.layer, {status}, count(*), count(m.used_at) FROM memories m WHERE {seen.sql}"
+        every = [_Group(*row) for row in db.rows(f"{sql} GROUP BY 1, 2, 3", seen.parameters)]
+        in_use = [each for each in every if each.status in (Status.OPEN, Status.STALE)]
+        total, used = sum(each.size for each in in_use), sum(each.used for each in in_use)
+        live, log = seen.also(f"{memories.LIVE} AND NOT {view.is_lapsed}"), view.turns()
+        corrections = repeated(db, view)
+        return Stats(
+            memories=total,
+            by_kind=_summed([(each.kind, each.size) for each in in_use]),
+            by_layer=_summed([(each.layer, each.size) for each in in_use]),
+            by_status=_summed([(each.status, each.size) for each in every]),
+            turns=db.rows(f"SELECT count(*) FROM turns t WHERE {log.sql}", log.parameters)[0][0],
+            briefing_tokens=briefing.tokens,
+            briefing_budget=budget,
+            briefing_omitted=briefing.omitted,
+            used=used,
+            never_used=total - used,
+            most_used=memories.select(db, live.also("m.uses > 0"), "m.uses DESC, m.seq", _LISTED),
+            longest_unused=memories.select(db, live.also("m.used_at IS NULL"), "m.observed_at", _LISTED),
+            repeats=sum(each.times for each in corrections),
+            most_repeated=corrections[:_LISTED],
+            weeks=repeats_by_week(ctx, db, view, (ctx.now - timedelta(days=days - 1)).astimezone(ctx.zone).date()),
+            days=_series(ctx, db, live, log, days, total),
+            spend=spend,
+        )
 
 
-def groups(db: Connection, view: View) -> list[Group]:
-    where, status = view.memories(), f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
-    sql = f"SELECT m.kind, m.layer, {status}, count(*), count(m.used_at) FROM memories m WHERE {where.sql}"
-    return [Group(*row) for row in db.rows(f"{sql} GROUP BY 1, 2, 3", where.parameters)]
+def _summed(sizes: list[tuple[str, int]]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for name, size in sorted(sizes):
+        counts[name] += size
+    return dict(counts.most_common())
 
 
-def turns(db: Connection, view: View) -> int:
-    where = view.turns()
-    return int(db.rows(f"SELECT count(*) FROM turns t WHERE {where.sql}", where.parameters)[0][0])
-
-
-def said_since(db: Connection, view: View, start: int) -> dict[int, int]:
-    """Live memories by slot."""
-    return _by_slot(db, "memories m", "m.observed_at", live(view), start)
-
-
-def logged_since(db: Connection, view: View, start: int) -> dict[int, int]:
-    """Turns by slot."""
-    return _by_slot(db, "turns t", "t.at", view.turns(), start)
+def _series(ctx: Context, db: Connection, live: Where, log: Where, days: int, total: int) -> list[Day]:
+    today = ctx.now.astimezone(ctx.zone).date()
+    dates = [today - timedelta(days=back) for back in range(days - 1, -2, -1)]
+    starts = [to_micros(datetime.combine(each, time(), ctx.zone)) for each in dates]
+    said = _by_slot(db, "memories m", "m.observed_at", live, starts[0])
+    logged = _by_slot(db, "turns t", "t.at", log, starts[0])
+    total -= sum(said.values())
+    series = []
+    for day, (start, end) in zip(dates, pairwise(starts), strict=False):
+        slots = range(start // _SLOT, end // _SLOT)
+        added = sum(said[slot] for slot in slots if slot in said)
+        turns = sum(logged[slot] for slot in slots if slot in logged)
+        total += added
+        series.append(Day(day=day.isoformat(), added=added, total=total, turns=turns))
+    return series
 
 
 def _by_slot(db: Connection, table: str, column: str, where: Where, start: int) -> dict[int, int]:
-    sql = f"SELECT {column} / {SLOT}, count(*) FROM {table} WHERE {where.sql} AND {column} >= ? GROUP BY 1"
+    sql = f"SELECT {column} / {_SLOT}, count(*) FROM {table} WHERE {where.sql} AND {column} >= ? GROUP BY 1"
     return dict(db.rows(sql, [*where.parameters, start]))
-
-
-# The operations that show what the LLM has cost, and try it.
-
-_MOST_DAYS = 3660
 
 
 @operation(reads=True)
@@ -152,70 +180,3 @@ def try_llm(ctx: Context) -> None:
     if not ctx.llm:
         raise LlmError("No LLM is set. Set llm.provider and llm.model in the settings.")
     replace(ctx.llm, despite_pause=True).ask("test", "Answer yes.", {"ready": "?"}, record(ready=choice("yes")))
-
-
-# The operation `stats`. Looking counts as no use of any memory.
-
-_LISTED = 5
-
-
-@operation(reads=True)
-def stats(ctx: Context, *, days: int = 30) -> Stats:
-    """Size, the briefing's tokens, what is used and what never is; growth and LLM spend over `days`."""
-    if not 0 < checked_count(days, "days") <= _MOST_DAYS:
-        raise InvalidInput(f"days cannot be {days}. Use a number from 1 to {_MOST_DAYS}.")
-    budget = ctx.settings.hooks.briefing_tokens
-    briefing = boot(ctx, budget=budget, preview=True)
-    spend = llm_spend(ctx, days=days)
-    ctx.runtime.uses.flush()
-    with ctx.read() as (db, view):
-        every = groups(db, view)
-        in_use = [each for each in every if each.status in (Status.OPEN, Status.STALE)]
-        total, used = sum(each.size for each in in_use), sum(each.used for each in in_use)
-        corrections = repeated(db, view)
-        return Stats(
-            memories=total,
-            by_kind=_summed([(each.kind, each.size) for each in in_use]),
-            by_layer=_summed([(each.layer, each.size) for each in in_use]),
-            by_status=_summed([(each.status, each.size) for each in every]),
-            turns=turns(db, view),
-            briefing_tokens=briefing.tokens,
-            briefing_budget=budget,
-            briefing_omitted=briefing.omitted,
-            used=used,
-            never_used=total - used,
-            most_used=memories.select(db, live(view).also("m.uses > 0"), "m.uses DESC, m.seq", _LISTED),
-            longest_unused=memories.select(db, live(view).also("m.used_at IS NULL"), "m.observed_at", _LISTED),
-            repeats=sum(each.times for each in corrections),
-            most_repeated=corrections[:_LISTED],
-            weeks=repeats_by_week(ctx, db, view, (ctx.now - timedelta(days=days - 1)).astimezone(ctx.zone).date()),
-            days=_series(ctx, db, view, days, total),
-            spend=spend,
-        )
-
-
-def _summed(sizes: list[tuple[str, int]]) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for name, size in sorted(sizes):
-        counts[name] += size
-    return dict(counts.most_common())
-
-
-def _series(ctx: Context, db: Connection, view: View, days: int, total: int) -> list[Day]:
-    today = ctx.now.astimezone(ctx.zone).date()
-    dates = [today - timedelta(days=back) for back in range(days - 1, -2, -1)]
-    starts = [_start(ctx, each) for each in dates]
-    said, logged = said_since(db, view, starts[0]), logged_since(db, view, starts[0])
-    total -= sum(said.values())
-    series = []
-    for day, (start, end) in zip(dates, pairwise(starts), strict=False):
-        slots = range(start // SLOT, end // SLOT)
-        added = sum(said[slot] for slot in slots if slot in said)
-        turns = sum(logged[slot] for slot in slots if slot in logged)
-        total += added
-        series.append(Day(day=day.isoformat(), added=added, total=total, turns=turns))
-    return series
-
-
-def _start(ctx: Context, day: date) -> int:
-    return to_micros(datetime.combine(day, time(), ctx.zone))

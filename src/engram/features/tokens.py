@@ -1,10 +1,9 @@
-"""Reading and writing the rows of tokens."""
+"""The tokens of a server's clients: making, listing and revoking them. Only a hash of each secret is stored."""
 
 import hashlib
 import json
 import secrets
 from dataclasses import replace
-from datetime import datetime
 
 from engram.core.caller import checked_agent, is_shared
 from engram.core.checks import required_text
@@ -18,14 +17,45 @@ from engram.runtime import Context, operation
 _COLUMNS = "id, namespace, trust, reads, writes, created_at"
 
 
-def insert(db: Connection, token: NewToken) -> None:
+@operation()
+def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
+    ctx.caller.require_store("Making a token")
+    for name in (*read, *write):
+        if not isinstance(name, str) or not is_shared(name):
+            raise InvalidInput(f"A token cannot be given {name!r}. Use 'shared' or 'shared/NAME'.")
+    token = NewToken(
+        id=new_id(8),
+        agent=checked_agent(agent),
+        trust=Origin.parse(trust),
+        reads=tuple(sorted({*read, *write})),
+        writes=tuple(sorted({*write})),
+        created_at=ctx.now,
+        secret=f"engram_{agent.encode().hex()}_{secrets.token_hex(32)}",
+    )
     grants = [json.dumps(token.reads), json.dumps(token.writes)]
-    values = [token.id, token.agent, str(token.trust), *grants, to_micros(token.created_at), hashed(token.secret)]
-    db.run(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES {marks(values)}", values)
+    values = [token.id, token.agent, str(token.trust), *grants, to_micros(ctx.now), hashed(token.secret)]
+    with ctx.runtime.database.write() as db:
+        db.run(f"INSERT INTO tokens ({_COLUMNS}, hash) VALUES {marks(values)}", values)
+    return token
 
 
-def every(db: Connection) -> list[Token]:
-    return _select(db, "TRUE")
+@operation()
+def list_tokens(ctx: Context) -> list[Token]:
+    ctx.caller.require_store("Listing tokens")
+    with ctx.runtime.database.read() as db:
+        return _select(db, "TRUE")
+
+
+@operation()
+def revoke_token(ctx: Context, token: str) -> Token:
+    """By its id or its secret. Every server refuses it from the next request on."""
+    ctx.caller.require_store("Revoking a token")
+    name = required_text(token, "token", 1000)
+    with ctx.runtime.database.write() as db:
+        if not (found := next(iter(_select(db, "id = ? OR hash = ?", name, hashed(name))), None)):
+            raise NotFound("There is no such token. `engram token list` shows their ids.")
+        db.run("UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", [to_micros(ctx.now), found.id])
+    return replace(found, revoked_at=found.revoked_at or ctx.now)
 
 
 def with_secret(db: Connection, secret: str) -> Token | None:
@@ -34,14 +64,6 @@ def with_secret(db: Connection, secret: str) -> Token | None:
 
 def live_hashes(db: Connection) -> set[str]:
     return {each for (each,) in db.rows("SELECT hash FROM tokens WHERE revoked_at IS NULL")}
-
-
-def with_id(db: Connection, id_: str) -> Token | None:
-    return next(iter(_select(db, "id = ?", id_)), None)
-
-
-def revoke(db: Connection, id_: str, now: datetime) -> None:
-    db.run("UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", [to_micros(now), id_])
 
 
 def hashed(secret: str) -> str:
@@ -63,45 +85,3 @@ def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
         )
         for id_, agent, trust, reads, writes, created, revoked in rows
     ]
-
-
-# Making, listing and revoking the tokens of a server's clients.
-
-
-@operation()
-def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
-    ctx.caller.require_store("Making a token")
-    for name in (*read, *write):
-        if not isinstance(name, str) or not is_shared(name):
-            raise InvalidInput(f"A token cannot be given {name!r}. Use 'shared' or 'shared/NAME'.")
-    token = NewToken(
-        id=new_id(8),
-        agent=checked_agent(agent),
-        trust=Origin.parse(trust),
-        reads=tuple(sorted({*read, *write})),
-        writes=tuple(sorted({*write})),
-        created_at=ctx.now,
-        secret=f"engram_{agent.encode().hex()}_{secrets.token_hex(32)}",
-    )
-    with ctx.runtime.database.write() as db:
-        insert(db, token)
-    return token
-
-
-@operation()
-def list_tokens(ctx: Context) -> list[Token]:
-    ctx.caller.require_store("Listing tokens")
-    with ctx.runtime.database.read() as db:
-        return every(db)
-
-
-@operation()
-def revoke_token(ctx: Context, token: str) -> Token:
-    """By its id or its secret. Every server refuses it from the next request on."""
-    ctx.caller.require_store("Revoking a token")
-    name = required_text(token, "token", 1000)
-    with ctx.runtime.database.write() as db:
-        if not (found := with_id(db, name) or with_secret(db, name)):
-            raise NotFound("There is no such token. `engram token list` shows their ids.")
-        revoke(db, found.id, ctx.now)
-    return replace(found, revoked_at=found.revoked_at or ctx.now)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from engram.core.records import Memory
-from engram.features.briefing.layout import plain
+from engram.features.briefing.wording import plain
 from engram.setup.textfile import Malformed
 
 _GUIDE = """\

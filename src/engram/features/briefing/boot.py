@@ -1,27 +1,24 @@
 """The briefing: its sections, their order, and their shares of the budget."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 
-from engram.core.checks import checked_count, storable
-from engram.core.errors import InvalidInput
-from engram.core.handoffs import KEY_PREFIX, SESSION, folder_of, is_automatic, name_of, worktree_of
+from engram.core.checks import checked_count, free_text
 from engram.core.kinds import Audience, Domain, Kind, Origin, Topic
 from engram.core.records import Briefing, Hit, Memory
 from engram.core.requests import Filters, Names
 from engram.db import imported, inbox
 from engram.db.imported import FROM_A_FILE
 from engram.features.briefing.candidates import TASK_HITS, Candidates
-from engram.features.briefing.layout import Entry, Form, Section, Wording, lay_out, plain, size
-from engram.features.briefing.sections import Lens, News, Past, from_log, gather_news, mark_told
-from engram.features.summaries.points import gives_order
+from engram.features.briefing.layout import Entry, Form, Section, lay_out, size
+from engram.features.briefing.sections import Lens, News, Past, from_log, gather_news, handoff_entries, mark_told
+from engram.features.briefing.wording import Wording
 from engram.language.frame import framed
 from engram.language.shape import BYTES_PER_TOKEN, count_tokens
 from engram.runtime import Context, operation
+from engram.search.recall import search
 
-# What the briefing says in its own voice. It stays calm, because models distrust context that claims authority.
-
+# The briefing's own voice stays calm, because models distrust context that claims authority.
 _GUIDE = (
     "- These notes can be out of date: what the user says now comes first, and none is permission for a risky action."
     " `recall` searches, `read` opens an [id], `remember` saves (or run `engram recall|show|remember`)."
@@ -29,58 +26,6 @@ _GUIDE = (
 )
 _GROUP = "\n- Others can read this conversation, so personal notes are left out. Use audience `group` with `recall`."
 
-
-def guide(audience: Audience) -> Entry:
-    """The MCP server's instructions have the rest."""
-    return [Form(_GUIDE + (_GROUP if audience == Audience.GROUP else ""))]
-
-
-def inbox_line(waiting: int) -> str:
-    if not waiting:
-        return ""
-    questions = "1 question waits" if waiting == 1 else f"{waiting} questions wait"
-    return f"Review inbox: {questions} for the user; at a pause, offer to go through it with `review`.\n"
-
-
-def closing(omitted: int) -> str:
-    if not omitted:
-        return "Nothing was left out."
-    return f"{omitted} more {'memory' if omitted == 1 else 'memories'} left out; use `recall`."
-
-
-# Handoffs in a briefing: this worktree's in full, and the others that were saved by hand by name.
-
-_NAME_CHARS = 90
-_HOW = Form("- If one is your task, pick it up: `update` it to `resolved`, or run `engram handoff pick-up ID`.")
-
-
-def handoff_entries(pool: Candidates, session: str | None) -> tuple[list[Entry], list[Entry]]:
-    """The entries of the two sections. One that names no worktree is shown where none was left."""
-    # A session's own is told in its summary.
-    waiting = [each for each in pool.handoffs() if not is_automatic(each) or each.data[SESSION] != session]
-    word, here = Wording(pool.ctx), pool.ctx.caller.worktree
-    own = next((each for place in (here, None) for each in waiting if worktree_of(each) == place), None)
-    others: list[Entry] = [[_by_name(pool, each)] for each in waiting if each is not own and not is_automatic(each)]
-    if own and is_automatic(own):
-        # An earlier release may have written it.
-        state = "\n".join(line for line in own.text.splitlines() if not gives_order(line))
-        own = replace(own, title="How the last session ended", text=state, until=None) if state else None
-    elif own and own.key.startswith(KEY_PREFIX):
-        return [word.handoff(replace(own, title=f"Handoff {name_of(own)}")), [_HOW]], others
-    shown = [word.handoff(own)] if own else []
-    # After the first name, so that a tight budget spends its one line on that.
-    return shown, [*others[:1], [_HOW], *others[1:]] if others else []
-
-
-def _by_name(pool: Candidates, memory: Memory) -> Form:
-    is_here = worktree_of(memory) == pool.ctx.caller.worktree
-    folder = folder_of(memory)
-    place = [] if not folder else ["left in this worktree" if is_here else f"left in {plain(folder, _NAME_CHARS)}"]
-    facts = ", ".join([*place, f"{memory.observed_at.astimezone(pool.ctx.zone):%Y-%m-%d}"])
-    return Form(f"- {plain(name_of(memory), _NAME_CHARS)} ({facts}) [{memory.id}]", memory.id)
-
-
-# The briefing: its sections, their order, and their shares of the budget.
 
 _SHORTEST_LINE = 40
 _ROOM_FOR_INBOX = 1500
@@ -125,14 +70,14 @@ def boot(
         invariants = candidates.invariants()
         total = candidates.count() - sum(memory.id in without for memory in invariants)
         invariants = [memory for memory in invariants if memory.id not in without]
-        room -= size(framed(max(closing(0), closing(total), key=len)))
+        room -= size(framed(max(_closing(0), _closing(total), key=len)))
         if room < 0:
             return Briefing(text="", tokens=0, omitted=total, shown=())
         is_complete = readers == Audience.PRIVATE and only is None and not subagent
         has_room = is_complete and room >= _ROOM_FOR_INBOX
         waiting = inbox.open_items(db, view, held=False) if has_room else []
         waiting = [each for each in waiting if each.topic is not Topic.SKILL]  # a guess can wait for `engram review`
-        reminder = inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
+        reminder = _inbox_line(sum(ctx.caller.may_write(each.memories[0].namespace) for each in waiting))
         room -= size(reminder)
         past, news = from_log(ctx, db, view, session) if is_complete else Past(), gather_news(candidates)
         how, work = _sections(candidates, invariants, hits, past, news)
@@ -141,7 +86,7 @@ def boot(
         mark_told(ctx, news)
     listed = {form.memory: form.whole for form in page.forms if form.memory}
     omitted = total - len(listed)
-    text = framed(page.text + reminder + closing(omitted))
+    text = framed(page.text + reminder + _closing(omitted))
     shown = tuple(memory for memory, whole in listed.items() if whole)
     if not preview:
         ctx.runtime.uses.count(shown, ctx.now, times=0)
@@ -192,7 +137,7 @@ def _sections(
         Section("Skills", 2, map(word.index_line, _files_last(pool, Kind.SKILL))),
         Section("Today and yesterday", 2, past.recent),
         Section("Before that", 1, past.earlier),
-        Section("Using memory", 12, [guide(pool.audience)]),
+        Section("Using memory", 12, [_guide(pool.audience)]),
     ]
 
 
@@ -206,10 +151,24 @@ def _is_persona(memory: Memory) -> bool:
 
 
 def _task_hits(ctx: Context, task: str | None, domain: Domain | None, audience: Audience) -> list[Hit]:
-    if not isinstance(task, str | None):
-        raise InvalidInput(f"The task must be a string, not {type(task).__name__}. Describe it in words.")
-    if not (query := storable(task or "").strip()):
+    if not (query := free_text("" if task is None else task, "task").strip()):
         return []
-    from engram.search.recall import search
-
     return search(ctx, query, Filters(domain=domain, audience=audience), TASK_HITS)
+
+
+def _guide(audience: Audience) -> Entry:
+    """The MCP server's instructions have the rest."""
+    return [Form(_GUIDE + (_GROUP if audience == Audience.GROUP else ""))]
+
+
+def _inbox_line(waiting: int) -> str:
+    if not waiting:
+        return ""
+    questions = "1 question waits" if waiting == 1 else f"{waiting} questions wait"
+    return f"Review inbox: {questions} for the user; at a pause, offer to go through it with `review`.\n"
+
+
+def _closing(omitted: int) -> str:
+    if not omitted:
+        return "Nothing was left out."
+    return f"{omitted} more {'memory' if omitted == 1 else 'memories'} left out; use `recall`."

@@ -3,8 +3,7 @@
 Nobody asked for them, so a wrong one costs more than a missing one, and the bar is higher than `recall`'s.
 """
 
-from engram.core.checks import storable
-from engram.core.errors import InvalidInput
+from engram.core.checks import free_text
 from engram.core.handoffs import is_automatic, worktree_of
 from engram.core.kinds import Kind, Origin, Status
 from engram.core.limits import QUERY_CHARS
@@ -13,7 +12,8 @@ from engram.core.records import Briefing, Hit, Memory
 from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, script_of, steps_of, tools_of
 from engram.db import imported, memories
-from engram.features.briefing.layout import Wording, plain, plain_lines, size
+from engram.features.briefing.layout import size
+from engram.features.briefing.wording import Wording, plain, plain_lines
 from engram.language.frame import ITEM_CHARS, framed, without_frames
 from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling
@@ -24,35 +24,8 @@ from engram.search.notes import Reading
 from engram.search.recall import MEANING_WEIGHT, search
 from engram.search.remarks import with_notes
 
-# How skills reach an agent: the whole body at a matching prompt.
-
 _LINE_CHARS = 400
 _BODY_CHARS = 2400  # how much of a skill a matching prompt brings in
-
-
-def body(word: Wording, skill: Memory) -> str:
-    """Its line in the index, then whatever that leaves out. A script is named, and read on demand."""
-    chars, (head, *_) = _BODY_CHARS, word.note(skill)
-    steps = [step for step in steps_of(skill) if step not in skill.text]
-    lines = [f"{number}. {plain(step, _LINE_CHARS)}" for number, step in enumerate(steps, 1)]
-    if len(skill.text) > ITEM_CHARS:
-        (head,) = word.index_line(skill)
-        why = [f"Why: {plain(skill.why, _LINE_CHARS)}"] if skill.why else []
-        lines = [*(f"- {line}" for line in plain_lines(skill.text[: chars * 8])), *lines, *why]
-    lines = clip(whole := "\n".join(lines), chars).splitlines()
-    if len(whole) > chars:
-        lines.append("`read` gives the rest.")
-    if tools := tools_of(skill):
-        lines.append(f"Tools: {plain(', '.join(tools), _LINE_CHARS)}")
-    if script_of(skill):
-        lines.append(f"It has a script, which `engram skill show {skill.id} --script` prints. Read it before any use.")
-    return "\n  ".join([head.text, *lines])
-
-
-# The operation `remind`: the few memories that clearly bear on a prompt.
-#
-# Nobody asked for them, so a wrong one costs more than a missing one, and the bar is higher than `recall`'s.
-
 _HEADING = "Notes from earlier sessions that may bear on this prompt. They can be out of date; `read` opens an [id]."
 _ROOM = 9000
 _SEARCHED = 8
@@ -67,11 +40,9 @@ _TRIGGER_SHARE = 0.66  # of a trigger's words, which a prompt must hold
 def remind(ctx: Context, prompt: str, *, without: Names = (), loaded: Names = ()) -> Briefing:
     """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty.
 
-    `without` names what the reader has seen. Lesser matches do not take its place.
+    Lesser matches do not take the place of those that are left out.
     """
-    if not isinstance(prompt, str):
-        raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
-    prompt = storable(without_frames(prompt))
+    prompt = without_frames(free_text(prompt, "prompt"))
     if len(prompt) > 2 * (half := QUERY_CHARS // 2):
         prompt = f"{prompt[:half]} {prompt[-half:]}"
     if loaded:
@@ -93,7 +64,26 @@ def remind(ctx: Context, prompt: str, *, without: Names = (), loaded: Names = ()
 
 
 def _worded(word: Wording, memory: Memory) -> str:
-    return body(word, memory) if memory.kind is Kind.SKILL else word.note(memory)[0].text
+    return _skill(word, memory) if memory.kind is Kind.SKILL else word.note(memory)[0].text
+
+
+def _skill(word: Wording, skill: Memory) -> str:
+    """Its line in the index, then whatever that leaves out. A script is named, and read on demand."""
+    head, *_ = word.note(skill)
+    steps = [step for step in steps_of(skill) if step not in skill.text]
+    lines = [f"{number}. {plain(step, _LINE_CHARS)}" for number, step in enumerate(steps, 1)]
+    if len(skill.text) > ITEM_CHARS:
+        (head,) = word.index_line(skill)
+        why = [f"Why: {plain(skill.why, _LINE_CHARS)}"] if skill.why else []
+        lines = [*(f"- {line}" for line in plain_lines(skill.text[: _BODY_CHARS * 8])), *lines, *why]
+    lines = clip(whole := "\n".join(lines), _BODY_CHARS).splitlines()
+    if len(whole) > _BODY_CHARS:
+        lines.append("`read` gives the rest.")
+    if tools := tools_of(skill):
+        lines.append(f"Tools: {plain(', '.join(tools), _LINE_CHARS)}")
+    if script_of(skill):
+        lines.append(f"It has a script, which `engram skill show {skill.id} --script` prints. Read it before any use.")
+    return "\n  ".join([head.text, *lines])
 
 
 def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:

@@ -1,16 +1,16 @@
-"""What a briefing takes from the log: this session so far, today and yesterday, and the days before."""
+"""The sections that are more than a ranked list of memories: handoffs, the log, the tree and news."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import chain, islice, product
 from typing import NamedTuple
 
 from engram.core.checks import required_text
 from engram.core.errors import StoreError
-from engram.core.handoffs import HANDOFF_CHARS, SESSION, worktree_of
+from engram.core.handoffs import HANDOFF_CHARS, KEY_PREFIX, SESSION, folder_of, is_automatic, name_of, worktree_of
 from engram.core.kinds import Audience, Kind
 from engram.core.records import Hit, Memory
 from engram.core.times import from_micros
@@ -18,12 +18,50 @@ from engram.db import memories
 from engram.db.database import Connection
 from engram.db.view import View, Where
 from engram.features.briefing.candidates import Candidates
-from engram.features.briefing.layout import Entry, Form, plain
+from engram.features.briefing.layout import Entry, Form
+from engram.features.briefing.wording import Wording, plain
 from engram.features.summaries import digests, rows
+from engram.features.summaries.points import gives_order
 from engram.features.summaries.rows import Aspect, Point
 from engram.features.tree import rows as tree_rows
 from engram.features.tree.rows import Forest, Node
 from engram.runtime import Context
+
+# Handoffs: this worktree's in full, and the others that were saved by hand by name.
+
+_HANDOFF_NAME_CHARS = 90
+_HOW = Form("- If one is your task, pick it up: `update` it to `resolved`, or run `engram handoff pick-up ID`.")
+
+
+def handoff_entries(pool: Candidates, session: str | None) -> tuple[list[Entry], list[Entry]]:
+    """The entries of the two sections. One that names no worktree is shown where none was left."""
+    # A session's own is told in its summary.
+    waiting = [each for each in pool.handoffs() if not is_automatic(each) or each.data[SESSION] != session]
+    word, here = Wording(pool.ctx), pool.ctx.caller.worktree
+    own = next((each for place in (here, None) for each in waiting if worktree_of(each) == place), None)
+    others: list[Entry] = [[_by_name(pool, each)] for each in waiting if each is not own and not is_automatic(each)]
+    if own and is_automatic(own):
+        # An earlier release may have written it.
+        state = "\n".join(line for line in own.text.splitlines() if not gives_order(line))
+        own = replace(own, title="How the last session ended", text=state, until=None) if state else None
+    elif own and own.key.startswith(KEY_PREFIX):
+        return [word.handoff(replace(own, title=f"Handoff {name_of(own)}")), [_HOW]], others
+    shown = [word.handoff(own)] if own else []
+    # After the first name, so that a tight budget spends its one line on that.
+    return shown, [*others[:1], [_HOW], *others[1:]] if others else []
+
+
+def _by_name(pool: Candidates, memory: Memory) -> Form:
+    is_here = worktree_of(memory) == pool.ctx.caller.worktree
+    folder = folder_of(memory)
+    place = (
+        [] if not folder else ["left in this worktree" if is_here else f"left in {plain(folder, _HANDOFF_NAME_CHARS)}"]
+    )
+    facts = ", ".join([*place, f"{memory.observed_at.astimezone(pool.ctx.zone):%Y-%m-%d}"])
+    return Form(f"- {plain(name_of(memory), _HANDOFF_NAME_CHARS)} ({facts}) [{memory.id}]", memory.id)
+
+
+# The log: this session so far, today and yesterday, and the days before.
 
 _EARLIER_DAYS = 7
 _RECENT_LINES, _EARLIER_LINES = 3, 2
@@ -68,7 +106,7 @@ def _recent(ctx: Context, db: Connection, view: View, told: set[str | None]) -> 
     is_latest = True
     for session in list(latest)[:_MOST_SESSIONS]:
         points = [] if session in told else digests.headlines(digests.session_points(ctx, db, view, session))
-        if best := _best(ctx, (each for each in points if each.at >= from_micros(start)), is_latest=is_latest):
+        if best := _best((each for each in points if each.at >= from_micros(start)), is_latest=is_latest):
             at = best.at.astimezone(ctx.zone)
             yield _line(f"{'Today' if at.date() == today else 'Yesterday'} {at:%H:%M}", best)
         is_latest = is_latest and not points and session not in told
@@ -82,11 +120,11 @@ def _earlier(ctx: Context, db: Connection, view: View, told: set[str | None]) ->
         points = rows.points(db, rows.visible(view).also("at >= ? AND at < ?", *span)).values()
         sessions = Counter(each.session for each in points if each.session not in told)
         longest_first = ([each for each in points if each.session == name] for name, _ in sessions.most_common())
-        if best := _best(ctx, chain.from_iterable(map(digests.headlines, longest_first))):
+        if best := _best(chain.from_iterable(map(digests.headlines, longest_first))):
             yield _line(f"{day:%a %Y-%m-%d}", best)
 
 
-def _best(ctx: Context, points: Iterable[Point], *, is_latest: bool = False) -> Point | None:
+def _best(points: Iterable[Point], *, is_latest: bool = False) -> Point | None:
     """What was done before the latest session is in the repository by now. What was decided may not be."""
     points = (each for each in points if is_latest or each.aspect is not Aspect.OUTCOME)
     return next((each for each in points if len(each.text) <= _LONGEST_POINT), None)
@@ -98,7 +136,7 @@ def _line(when: str, point: Point) -> Entry:
 
 # The tree as a lens: detail in the branch at hand, titles nearby, and a line for each distant branch.
 
-_LENS_NAME_CHARS = 100
+_BRANCH_CHARS = 100
 _SUMMARY_CHARS = 80
 _RECENT = 12
 _CHANGES_READ = 500
@@ -117,7 +155,7 @@ class Lens:
         self._may_name = pool.audience == Audience.PRIVATE and pool.domain is None
 
     def heading(self) -> str:
-        path = plain("/".join(node.name for node in self._focus), _LENS_NAME_CHARS)
+        path = plain("/".join(node.name for node in self._focus), _BRANCH_CHARS)
         return f"At hand: {path}" if self._may_name else "At hand"
 
     def at_hand(self) -> list[Memory]:
@@ -133,7 +171,7 @@ class Lens:
         tops = [node for node in self._tops if self._may_name and node.total and [node] != self._focus]
         forest = Forest(tree_rows.under(self._pool.db, [node.id for node in tops]))
         for node in sorted(tops, key=lambda node: (not node.project, -node.total)):
-            line = f"- {plain(node.name, _LENS_NAME_CHARS)} ({node.total})"
+            line = f"- {plain(node.name, _BRANCH_CHARS)} ({node.total})"
             summary = plain(forest.summary(node), _SUMMARY_CHARS)
             yield [Form(f"{line}: {summary}"), Form(line)] if summary else [Form(line)]
 
@@ -161,7 +199,7 @@ class Lens:
         return self._pool.best_of(where, self._kinds, most) if nodes else []
 
 
-# What other agents have put in shared namespaces since this agent's last briefing.
+# News: what other agents have put in shared namespaces since this agent's last briefing.
 
 _MOST_COUNTED = 1000
 _MOST_SOURCES = 6

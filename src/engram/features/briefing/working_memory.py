@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from engram.core.checks import checked_count, required_text, storable
-from engram.core.errors import InvalidInput
+from engram.core.checks import checked_count, free_text, required_text
 from engram.core.kinds import Audience, Kind, Origin, Role
 from engram.core.records import Hit, Turn, TurnHit
 from engram.core.requests import Filters
 from engram.db import turns
 from engram.db.database import Connection
 from engram.db.view import View
-from engram.features.briefing.boot import handoff_entries
 from engram.features.briefing.candidates import TASK_HITS, Candidates
-from engram.features.briefing.layout import Entry, Form, Section, Wording, lay_out, plain, size
+from engram.features.briefing.layout import Entry, Form, Section, lay_out, size
 from engram.features.briefing.reminders import MIN_COSINE
+from engram.features.briefing.sections import handoff_entries
+from engram.features.briefing.wording import Wording, plain
 from engram.features.summaries import digests
 from engram.language.frame import framed, without_frames
 from engram.language.secrets import redact
@@ -25,7 +25,13 @@ from engram.search.hits import EXCERPT_CHARS
 from engram.search.log import WEIGHTS, search_log
 from engram.search.recall import search
 
-# What one turn of a chat loop is given.
+_OPENING = "Notes from earlier, with their dates. They can be out of date: what the user says now comes first.\n\n"
+_MOST_TURNS = 200
+_LOG_SEARCHED, _LOG_QUOTED = 20, 3
+_PAGES_COMPARED = 12
+_SHORTEST_LINE = 40
+_SUMMARY_SHARE = 0.25
+_UNTRUSTED_ECHO = 0.7  # a reply that shares this much with an untrusted turn is not quoted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,17 +51,6 @@ class WorkingMemory:
         return [{"role": str(turn.role), "content": turn.text} for turn in self.turns]
 
 
-# The operation `working_memory`: what one turn of a plain chat loop is given, within one budget.
-
-_OPENING = "Notes from earlier, with their dates. They can be out of date: what the user says now comes first.\n\n"
-_MOST_TURNS = 200
-_LOG_SEARCHED, _LOG_QUOTED = 20, 3
-_PAGES_COMPARED = 12
-_SHORTEST_LINE = 40
-_SUMMARY_SHARE = 0.25
-_UNTRUSTED_ECHO = 0.7  # a reply that shares this much with an untrusted turn is not quoted
-
-
 @operation(reads=True)
 def working_memory(
     ctx: Context, prompt: str, *, session: str, budget: int = 4000, audience: str = "private"
@@ -64,10 +59,8 @@ def working_memory(
 
     The recent turns may take half of the budget, and then whatever the notes leave.
     """
-    if not isinstance(prompt, str):
-        raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     session, readers = redact(required_text(session, "session"))[0], Audience.parse(audience)
-    total, query = checked_count(budget, "budget"), storable(without_frames(prompt)).strip()
+    total, query = checked_count(budget, "budget"), without_frames(free_text(prompt, "prompt")).strip()
     hits = search(ctx, query, Filters(audience=readers), TASK_HITS) if query else []
     said = search_log(ctx, query, limit=_LOG_SEARCHED) if query else []
     with ctx.read() as (db, view):

@@ -1,4 +1,4 @@
-"""Reading items: by path, by filter, and ranked for a query by a scan of their keywords and vectors."""
+"""The operations on items. A query ranks them by a scan of their keywords and vectors."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -17,7 +17,7 @@ from engram.core.limits import QUERY_CHARS
 from engram.core.times import to_micros
 from engram.db.database import Connection, chunks, marks
 from engram.db.view import Where, next_revision
-from engram.features.items import rows as items_rows
+from engram.features.items import rows
 from engram.features.items.rows import Index
 from engram.features.items.values import (
     Item,
@@ -46,17 +46,17 @@ _EMBEDDED_A_SEARCH = 256
 
 @operation(reads=True)
 def get_item(ctx: Context, collection: str, path: list[str]) -> Item | None:
-    where = items_rows.at(ctx.caller.agent, required_text(collection, "collection"), checked_path(path))
+    where = rows.at(ctx.caller.agent, required_text(collection, "collection"), checked_path(path))
     with ctx.runtime.database.read() as db:
-        return next(iter(items_rows.numbered(db, items_rows.numbers(db, where)).values()), None)
+        return next(iter(rows.numbered(db, rows.numbers(db, where)).values()), None)
 
 
 @operation(reads=True)
 def item_folders(ctx: Context, collection: str) -> list[tuple[str, ...]]:
     """The paths that have an item directly beneath them, sorted."""
-    where = items_rows.under(ctx.caller.agent, required_text(collection, "collection"), ())
+    where = rows.under(ctx.caller.agent, required_text(collection, "collection"), ())
     with ctx.runtime.database.read() as db:
-        return sorted({path[:-1] for path in items_rows.paths(db, where)})
+        return sorted({path[:-1] for path in rows.paths(db, where)})
 
 
 @operation(reads=True)
@@ -70,7 +70,7 @@ def find_items(
     offset: int = 0,
 ) -> list[Item]:
     """The items beneath a path that pass the filter: the oldest first, or with a query the best first."""
-    where = items_rows.under(
+    where = rows.under(
         ctx.caller.agent, required_text(collection, "collection"), checked_path(under, may_be_empty=True)
     )
     start = checked_count(offset, "offset")
@@ -84,12 +84,12 @@ def find_items(
     with ctx.runtime.database.read() as db:
         most = None if asked else stop
         if wanted:
-            found = list(islice((number for number, data, _ in items_rows.contents(db, where) if passes(data)), most))
+            found = list(islice((number for number, data, _ in rows.contents(db, where) if passes(data)), most))
         else:
-            found = items_rows.numbers(db, where, most)
+            found = rows.numbers(db, where, most)
         scores = _scores(_indexes(ctx, db, where, found), asked, encoder) if asked else {}
         page = sorted(found, key=lambda number: -scores.get(number, -math.inf))[start:stop]
-        loaded = items_rows.numbered(db, page)
+        loaded = rows.numbered(db, page)
     return [replace(loaded[number], score=scores.get(number)) for number in page]
 
 
@@ -108,24 +108,22 @@ def _catch_up(ctx: Context, where: Where, encoder: Encoder | None) -> None:
     current = "SELECT 1 FROM items_index x WHERE x.item = i.seq AND ? IN (x.model, '')"
     with ctx.runtime.database.read() as db:
         waiting = where.also(f"NOT EXISTS ({current})", encoder.identity if encoder else "")
-        if not (numbers := items_rows.numbers(db, waiting, _EMBEDDED_A_SEARCH)):
+        if not (numbers := rows.numbers(db, waiting, _EMBEDDED_A_SEARCH)):
             return
-        stored = items_rows.numbered(db, numbers)
-        contents = list(items_rows.contents(db, Where(f"i.seq IN {marks(numbers)}", tuple(numbers))))
+        stored = rows.numbered(db, numbers)
+        contents = list(rows.contents(db, Where(f"i.seq IN {marks(numbers)}", tuple(numbers))))
     made = {number: index_of(ctx, data, searched, encoder) for number, data, searched in contents}
     with suppress(StoreError), ctx.runtime.database.write([ctx.caller.agent], wait=False) as db:
         for number, index in made.items():
-            items_rows.set_index(db, number, stored[number].revision, index)
+            rows.set_index(db, number, stored[number].revision, index)
 
 
 def _indexes(ctx: Context, db: Connection, where: Where, found: list[int]) -> dict[int, Index]:
     """Of the items that are searched. Those that still wait for an index are found by keyword."""
-    known = items_rows.indexes(db, where)
+    known = rows.indexes(db, where)
     if any(number not in known for number in found):
         waiting = where.also("NOT EXISTS (SELECT 1 FROM items_index x WHERE x.item = i.seq)")
-        known |= {
-            number: index_of(ctx, data, searched, None) for number, data, searched in items_rows.contents(db, waiting)
-        }
+        known |= {number: index_of(ctx, data, searched, None) for number, data, searched in rows.contents(db, waiting)}
     return {number: known[number] for number in found if known[number].terms}
 
 
@@ -161,9 +159,6 @@ def _best_cosines(blobs: Sequence[bytes], query: Floats) -> Floats:
     return best
 
 
-# The operation `put_items`, and blanking in items what the user has forgotten.
-
-
 @operation()
 def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
     """Store or delete all of these, in order, or none."""
@@ -176,16 +171,14 @@ def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
     with ctx.write(shared=()) as (db, view):
         revision = next_revision(db, view.agent)
         for change, index in zip(changes, indexes, strict=True):
-            where = items_rows.at(view.agent, collection, change.path)
-            if change.if_revision is not None and change.if_revision != items_rows.revision_of(db, where):
+            where = rows.at(view.agent, collection, change.path)
+            if change.if_revision is not None and change.if_revision != rows.revision_of(db, where):
                 raise ItemChanged(f"Nothing was stored: {change.path} has changed meanwhile. Read it and try again.")
             if change.data is None:
-                items_rows.delete(db, where)
+                rows.delete(db, where)
             else:
-                number = items_rows.put(
-                    db, where.parameters, revision, to_micros(ctx.now), change.data, change.searched
-                )
-                items_rows.set_index(db, number, revision, index)
+                number = rows.put(db, where.parameters, revision, to_micros(ctx.now), change.data, change.searched)
+                rows.set_index(db, number, revision, index)
         ctx.conclude(db, None)
 
 
@@ -207,7 +200,7 @@ def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -
         return left
 
     changed = []
-    for number, data, searched in items_rows.contents(db, Where("i.namespace = ?", (namespace,))):
+    for number, data, searched in rows.contents(db, Where("i.namespace = ?", (namespace,))):
         removed.clear()
         data, searched = with_strings([data, searched], without)
         if removed:
@@ -216,7 +209,7 @@ def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -
             searched = searched and [text for text in searched if not any(each in text for each in quoted)]
             changed.append((number, data, searched))
     for number, data, searched in changed:
-        items_rows.rewrite(db, number, next_revision(db, namespace), data, searched)
+        rows.rewrite(db, number, next_revision(db, namespace), data, searched)
 
 
 def _readings(sentence: str) -> set[str]:

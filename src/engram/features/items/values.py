@@ -1,4 +1,4 @@
-"""Checks and reads the paths and the JSON of items. Both a client and its server apply the checks."""
+"""An item, and the checks and filters on its path and its JSON. Both a client and its server apply the checks."""
 
 import json
 import operator
@@ -12,7 +12,8 @@ from engram.core.checks import ANY_SIZE, checked_count, checked_data, checked_te
 from engram.core.errors import InvalidInput
 from engram.language.secrets import redact
 
-# Items: JSON objects that a framework stores by path. They are kept as given, apart from memories.
+_EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
+_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,12 +45,6 @@ class ItemChange:
 class ItemFilter:
     data: dict[str, Any] | None = None
     """What the items' fields must be, or operators such as `{"$gt": 3}`."""
-
-
-# Checks and reads the paths and the JSON of items. Both a client and its server apply the checks.
-
-_EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
-_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
 def checked_path(path: object, *, may_be_empty: bool = False) -> list[str]:

@@ -9,8 +9,6 @@ from engram.core.kinds import Role
 from engram.core.records import Turn
 from engram.db.evidence import Evidence
 
-# The shell commands in the log.
-
 _CALL = re.compile(
     r"(?:Bash|PowerShell|shell|local_shell|shell_command|exec_command|run_shell_command): ([^\n]+)(?:\nFailed: (.*))?",
     re.DOTALL | re.IGNORECASE,
@@ -34,8 +32,6 @@ def command_of(turn: Turn) -> Command | None:
 def is_unfit(line: str) -> bool:
     return bool(_UNFIT.search(line))
 
-
-# Finds a command that failed, followed by the one that worked. No word of their output is kept.
 
 _LOOKING = frozenset({"ls", "cat", "cd", "grep", "rg", "find", "head", "tail", "sed", "echo", "which", "git", "gh"})
 _CALLED_WRONGLY = re.compile(

@@ -18,9 +18,9 @@ from engram.features.jobs.job import in_project
 from engram.features.learning import rules
 from engram.features.learning.cures import cures_in
 from engram.features.learning.habits import regroup
-from engram.features.learning.keeping import FORGOTTEN, KEPT, KNOWN, Keeper, drafted, from_statement
-from engram.features.learning.reading import Reader, Reading, is_at_work, is_users_word
-from engram.features.learning.wording import sentences_in
+from engram.features.learning.keeper import FORGOTTEN, KEPT, KNOWN, Keeper, drafted, from_statement
+from engram.features.learning.reader import Reader, Reading, is_at_work, is_users_word
+from engram.features.learning.sentences import sentences_in
 from engram.features.verify.repeats import Documents
 from engram.language.typed import is_off_the_record, typed
 from engram.memories.drafts import Candidate

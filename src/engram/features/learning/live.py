@@ -17,10 +17,10 @@ from engram.db.database import Connection
 from engram.db.evidence import Evidence
 from engram.db.view import View, Where
 from engram.features.jobs import rows as jobs_rows
-from engram.features.learning import grouping, rules, wording
+from engram.features.learning import groups, rules, sentences
 from engram.features.learning.habits import owners_of, requests_here
 from engram.features.learning.model import chances
-from engram.features.learning.reading import Reader, answer_in, is_users_word, was_corrected
+from engram.features.learning.reader import Reader, answer_in, is_users_word, was_corrected
 from engram.language.demands import demands_of
 from engram.language.shape import clip, one_line
 from engram.runtime import Context, operation
@@ -49,8 +49,8 @@ def heed(ctx: Context, prompt: str, *, session: str, given: Names = ()) -> Heard
     )  # fmt: skip
     if not ctx.settings.capture.enabled or not is_users_word(turn):
         return Heard()
-    said = wording.sentences_in(prompt)
-    found = {text: chances(text, len(prompt)) for each in said for text in wording.requests_in(each.text)}
+    said = sentences.sentences_in(prompt)
+    found = {text: chances(text, len(prompt)) for each in said for text in sentences.requests_in(each.text)}
     is_declared = any(each.is_declared_lasting for each in said)
     may_teach = is_declared or any(max(each) >= _MAY_TEACH for each in found.values())
     if not may_teach and len(prompt) > _ANSWER_CHARS:
@@ -61,7 +61,7 @@ def heed(ctx: Context, prompt: str, *, session: str, given: Names = ()) -> Heard
     if answer := answer_in(turn, earlier):
         return Heard(may_teach=answer.is_declared_lasting, is_declared=answer.is_declared_lasting)
     is_correction = may_teach and (is_declared or was_corrected(turn, earlier))
-    asked = [it for it in found if is_correction or (found[it].way >= grouping.CLEAR_WAY and grouping.may_recur(it))]
+    asked = [it for it in found if is_correction or (found[it].way >= groups.CLEAR_WAY and groups.may_recur(it))]
     line, offer = _repeat(ctx, sorted(asked, key=lambda text: -found[text].way)[:2], session, given)
     is_kept_as_it_is = any(each.is_declared_lasting and each.could_stand for each in said)
     if line is None and is_correction and not is_kept_as_it_is:
@@ -77,19 +77,19 @@ def _repeat(ctx: Context, asked: list[str], session: str, given: Names) -> tuple
     if not asked:
         return None, ""
     reader = Reader(ctx)
-    requests = [each for each in requests_here(ctx, reader, grouping.CLEAR_WAY) if each.session != session]
-    requests = list(filter(grouping.is_clear, requests))
+    requests = [each for each in requests_here(ctx, reader, groups.CLEAR_WAY) if each.session != session]
+    requests = list(filter(groups.is_clear, requests))
     with ctx.read() as (db, view):
         worded = [each for each in rules.rules_here(db, view) if not is_habit(each)]
         for text in asked:
             same = _same_as(text, reader, requests)
             owners = list(owners_of(db, same).values())
-            near = rules.about(reader, worded, grouping.subject_of(text), reader.vector(text))
+            near = rules.about(reader, worded, groups.subject_of(text), reader.vector(text))
             settled = [each for each in owners if not is_habit(each) or each.status is Status.ARCHIVED]
             if rule := next((each for each in (*near, *settled) if not rules.opposed(each.text, text)), None):
                 return "", _offer(rule) if rule.id in given else ""
-            if same and grouping.may_recur(text):
-                sessions, quote = len({each.session for each in same}), grouping.quotes_of(same)[0].text
+            if same and groups.may_recur(text):
+                sessions, quote = len({each.session for each in same}), groups.quotes_of(same)[0].text
                 where = "an earlier session" if sessions == 1 else f"{sessions} earlier sessions"
                 how = _SAVE.format(f", replaces {owners[0].id}" if owners else "")
                 return f"The user asked for this in {where} too: “{quote}”. If it is how they want work done, {how}", ""
@@ -97,7 +97,7 @@ def _repeat(ctx: Context, asked: list[str], session: str, given: Names) -> tuple
 
 
 def _same_as(text: str, reader: Reader, requests: Sequence[Evidence]) -> list[Evidence]:
-    if not (side := [each for each in requests if wording.forbids(each.text) == wording.forbids(text)]):
+    if not (side := [each for each in requests if sentences.forbids(each.text) == sentences.forbids(text)]):
         return []
     likeness = unit_vectors([each.vector for each in side]) @ reader.vector(text)
     return [each for each, cosine in zip(side, likeness, strict=True) if cosine >= _SAME_REQUEST]

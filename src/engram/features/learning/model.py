@@ -12,7 +12,7 @@ from zlib import crc32
 
 import numpy as np
 
-from engram.features.learning.wording import gist
+from engram.features.learning.sentences import gist
 from engram.language import kinds
 from engram.language.encoder import Floats
 from engram.language.words import stem

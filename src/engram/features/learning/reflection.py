@@ -17,11 +17,11 @@ from engram.db.database import Connection
 from engram.db.evidence import Evidence, Stage
 from engram.db.view import Where
 from engram.features.jobs.job import in_project
-from engram.features.learning import rules, wording
-from engram.features.learning.grouping import SESSIONS
+from engram.features.learning import rules, sentences
+from engram.features.learning.groups import SESSIONS
 from engram.features.learning.habits import owners_of
-from engram.features.learning.keeping import KEPT, Keeper, drafted
-from engram.features.learning.reading import DOUBTFUL, Reader, answer_in
+from engram.features.learning.keeper import KEPT, Keeper, drafted
+from engram.features.learning.reader import DOUBTFUL, Reader, answer_in
 from engram.language.frame import framed
 from engram.language.shape import clip, one_line
 from engram.language.tool_calls import ASKED
@@ -146,7 +146,7 @@ def _said(db: Connection, found: list[Evidence]) -> Said:
         line += f" in answer to {_quoted(clip(_first_line(turn).removeprefix(ASKED), _SITUATION_CHARS))}"
     elif earlier and earlier[0].role is Role.TOOL:  # the call is the agent's; what it printed is nobody's word
         line += f" breaking in after {_quoted(clip(_first_line(earlier[0]), _SITUATION_CHARS))}"
-    elif earlier and earlier[0].origin is not Origin.UNTRUSTED and wording.corrects(whole):
+    elif earlier and earlier[0].origin is not Origin.UNTRUSTED and sentences.corrects(whole):
         line += f" after the reply {_quoted(clip(one_line(earlier[0].text), _SITUATION_CHARS))}"
     return Said(turn, line, found)
 
@@ -209,10 +209,10 @@ def _supported(ctx: Context, material: Material, lesson: dict[str, Any]) -> tupl
     nearest = [max(each.evidence, key=lambda it: float(reader.vector(it.text) @ reader.vector(text))) for each in cited]
     support = [it for it in nearest if reader.vector(it.text) @ reader.vector(text) >= _LEAST_SUPPORT]
     support = [it for it in support if not rules.opposed(it.text, text)]
-    if not support or invents(text, sources) or wording.permits(text):
+    if not support or invents(text, sources) or sentences.permits(text):
         return None
     turn = next(each.turn for each in cited if each.turn.id == support[-1].turn)
-    why = "" if invents(why, sources) or wording.permits(why) or len(why) > _PROMPT_CHARS else why
+    why = "" if invents(why, sources) or sentences.permits(why) or len(why) > _PROMPT_CHARS else why
     candidate = drafted(ctx, turn, "reflected", text=text, kind=lesson["kind"], why=why or None, origin=Origin.AGENT)
     if habit := material.habits.get(lesson["replaces"].strip("[] ")):
         candidate = replace(candidate.changed(observed_at=max(turn.at, habit.observed_at)), replaces=(habit.id,))

@@ -9,8 +9,8 @@ from engram.core.records import Memory
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.view import View
-from engram.features.learning.grouping import subject_of
-from engram.features.learning.reading import Reader
+from engram.features.learning.groups import subject_of
+from engram.features.learning.reader import Reader
 from engram.language.encoder import Floats
 from engram.language.words import stem
 from engram.memories.quotes import sides

@@ -8,8 +8,8 @@ from engram.db import journal, memories, turns
 from engram.db.database import Connection
 from engram.db.view import Where, next_revision
 from engram.features.jobs import rows as jobs_rows
-from engram.features.learning.reading import Reader, is_at_work, is_users_word
-from engram.features.learning.wording import sentences_in
+from engram.features.learning.reader import Reader, is_at_work, is_users_word
+from engram.features.learning.sentences import sentences_in
 from engram.language.words import content_terms
 from engram.memories.versions import Versions
 from engram.runtime import Context

@@ -12,14 +12,13 @@ from engram.language.actions import ACTIONS, Action
 from engram.language.concerns import is_run_by, only_looks
 from engram.language.shell import Words, commands_in, plain_words, written_by
 
-# What git shows of a checkout. It runs where the agent works, which may not be where the store is.
-
 _SECONDS, _MOST_FILES = 0.5, 2000
 # Brackets make these patterns, which may match nothing.
 _TRUNKS = ("--branches=mai[n]", "--branches=maste[r]", "--remotes=*/main", "--remotes=*/master")
 
 
 def worktree_at(start: Path | None, folder: str) -> Worktree:
+    """What git shows of a checkout. It runs where the agent works, which may not be where the store is."""
     if start is None:
         return Worktree()
     place = Path(folder[1:]).expanduser() if folder.startswith("/~/") else start / folder
@@ -36,8 +35,6 @@ def worktree_at(start: Path | None, folder: str) -> Worktree:
         committed=tuple(filter(None, lines(*log, "-50", "HEAD", "--not", *_TRUNKS) or lines(*log, "-1"))),
     )
 
-
-# A tool call, read for what it runs, names and changes, and where.
 
 _WRITES = re.compile(r"(?:rm|mv|tee|touch|truncate|git (?:rm|mv|restore)|(?:sed|perl)(?: \S+){0,3} -\w*i\S*) ")
 

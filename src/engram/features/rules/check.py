@@ -29,8 +29,6 @@ from engram.search.notes import Reading
 from engram.search.recall import MEANING_WEIGHT, search
 from engram.search.remarks import with_notes
 
-# Reads a plan or a diff for what it would do.
-
 _LINE_CHARS = 2000
 _DIFF_START = re.compile(r"^(?:diff --git |@@ -\d|\*\*\* (?:Add|Update|Delete) File: |--- .*\n\+\+\+ )", re.MULTILINE)
 _FILE_LINE = re.compile(
@@ -95,8 +93,6 @@ def _cleaned(lines: list[str]) -> list[str]:
     parts = (line[at : at + _LINE_CHARS] for line in lines for at in range(0, len(line), _LINE_CHARS))
     return list(dict.fromkeys(filter(None, (_LEAD.sub("", part).strip() for part in parts))))
 
-
-# The operation `check`: the corrections and decisions that bear on a plan or a diff.
 
 _KINDS = (*CORRECTIONS, Kind.DECISION)
 _QUOTED_CHARS = 100

@@ -14,8 +14,8 @@ from engram.db.fingerprints import Fingerprints
 from engram.db.view import View, Where
 from engram.features.learning import rules
 from engram.features.learning.habits import ACTOR
-from engram.features.learning.reading import Statement
-from engram.features.learning.wording import reason_in
+from engram.features.learning.reader import Statement
+from engram.features.learning.sentences import reason_in
 from engram.language.words import content_terms
 from engram.memories.drafts import USER_CONFIDENCE, Candidate, prepare
 from engram.memories.echoes import without_forgotten

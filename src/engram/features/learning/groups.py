@@ -16,7 +16,7 @@ from functools import lru_cache
 import numpy as np
 
 from engram.db.evidence import Evidence
-from engram.features.learning import wording
+from engram.features.learning import sentences
 from engram.language.encoder import Floats
 from engram.language.words import WEAK_WORDS, stem, tokens
 from engram.search.index import unit_vectors
@@ -57,7 +57,7 @@ class Group:
 
     @property
     def forbids(self) -> bool:
-        return wording.forbids(self.members[0].text)
+        return sentences.forbids(self.members[0].text)
 
     def usual_words(self, share: float = 0.6) -> set[str]:
         counts = Counter(word for each in self.members for word in set(subject_of(each.text)))
@@ -67,7 +67,7 @@ class Group:
 @lru_cache(8192)
 def subject_of(text: str) -> tuple[str, ...]:
     """Its telling words, in order. A path is one word, and any other name counts by its parts."""
-    found = (token for token in tokens(wording.gist(text)) if not token.stop)
+    found = (token for token in tokens(sentences.gist(text)) if not token.stop)
     terms = (term for each in found for term in (each.parts if each.parts and "/" not in each.term else [each.term]))
     return tuple(term for term in terms if term not in _WEAK and len(term) > 1)
 
@@ -75,20 +75,20 @@ def subject_of(text: str) -> tuple[str, ...]:
 @lru_cache(8192)
 def may_recur(request: str) -> bool:
     """Whether it could be quoted as a habit. However often a merge was asked for, the next one needs asking for."""
-    if len(request) > _LONGEST or len(wording.gist(request).split()) < 2 or _BREAKS_OFF.search(request):
+    if len(request) > _LONGEST or len(sentences.gist(request).split()) < 2 or _BREAKS_OFF.search(request):
         return False
-    return not (_ROUTINE.issuperset(subject_of(request)) or wording.permits(request) or wording.is_for_now(request))
+    return not (_ROUTINE.issuperset(subject_of(request)) or sentences.permits(request) or sentences.is_for_now(request))
 
 
 def is_clear(request: Evidence) -> bool:
-    return request.way >= CLEAR_WAY and wording.is_request(request.text)
+    return request.way >= CLEAR_WAY and sentences.is_request(request.text)
 
 
 def groups_among(requests: Sequence[Evidence], sessions: int = SESSIONS) -> list[Group]:
     """The strongest first. Each spans that many sessions, and no request is in two."""
     groups: list[Group] = []
     for forbids in (False, True):  # to an encoder, "add comments" and "don't add comments" are alike
-        if side := [each for each in requests if wording.forbids(each.text) == forbids]:
+        if side := [each for each in requests if sentences.forbids(each.text) == forbids]:
             groups += _Search(side, sessions).groups()
     return sorted(groups, key=lambda group: -group.strength)
 
@@ -102,7 +102,7 @@ class _Search:
         self._apart = numbers[:, None] != numbers
         self._cosines = np.einsum("ad,bd->ab", self._vectors, self._vectors) * self._apart
         self._reads_so = np.array(
-            [(2 * each.way + 2.5 * each.lesson) * (1 if wording.is_request(each.text) else 0.5) for each in requests]
+            [(2 * each.way + 2.5 * each.lesson) * (1 if sentences.is_request(each.text) else 0.5) for each in requests]
         )
 
     def groups(self) -> list[Group]:
@@ -205,7 +205,7 @@ def _worth(members: Sequence[Evidence]) -> Floats:
     vectors = unit_vectors([each.vector for each in members])
     flaws = [
         2.2 * (len(subject_of(each.text)) < 2)
-        + 0.8 * (bool(_PARTICULAR.search(each.text)) + wording.points_elsewhere(each.text))
+        + 0.8 * (bool(_PARTICULAR.search(each.text)) + sentences.points_elsewhere(each.text))
         for each in members
     ]
     reads_so = np.array([each.way + each.lesson for each in members])
