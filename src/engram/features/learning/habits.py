@@ -15,9 +15,18 @@ from engram.db import evidence, journal, memories
 from engram.db.database import Connection, chunks
 from engram.db.evidence import Evidence, Stage
 from engram.db.view import View, next_revision
-from engram.features.learning import groups as learning_groups
 from engram.features.learning import rules
-from engram.features.learning.groups import SESSIONS, TO_FORM, Group, groups_among, quotes_of, subject_of
+from engram.features.learning.groups import (
+    LEAST_WAY,
+    SESSIONS,
+    TO_FORM,
+    Group,
+    groups_among,
+    is_clear,
+    may_recur,
+    quotes_of,
+    subject_of,
+)
 from engram.features.learning.reader import Reader
 from engram.features.learning.upgrade import awaits_judging
 from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
@@ -33,11 +42,11 @@ _OPPOSITE = 0.6
 _MOST_CANDIDATES = 10  # listed beside the habits
 
 
-def requests_here(ctx: Context, reader: Reader, least_way: float = learning_groups.LEAST_WAY) -> list[Evidence]:
+def requests_here(ctx: Context, reader: Reader, least_way: float = LEAST_WAY) -> list[Evidence]:
     """The project's latest requests that could be habits, with vectors of the reader's model."""
     with ctx.read() as (db, view):
         where = evidence.in_project(view.agent, view.project).also("e.way >= ?", least_way)
-        found = [each for each in evidence.select(db, where, _LATEST) if learning_groups.may_recur(each.text)]
+        found = [each for each in evidence.select(db, where, _LATEST) if may_recur(each.text)]
     return [each if each.model == reader.model else reader.weighed(each) for each in found]
 
 
@@ -88,7 +97,7 @@ class _Regrouping:
 
     def apply(self, groups: list[Group]) -> int:
         for each in self._requests:
-            if each.stage == Stage.NEW and not each.memory and learning_groups.is_clear(each):
+            if each.stage == Stage.NEW and not each.memory and is_clear(each):
                 near = rules.about(self._reader, self._worded, subject_of(each.text), unit_vectors([each.vector])[0])
                 if rule := next((it for it in near if not rules.opposed(it.text, each.text)), None):
                     evidence.change(self._db, [each], memory=rule.id)
@@ -222,7 +231,7 @@ def _found(ctx: Context) -> list[tuple[Habit, Group | None]]:
 
 def _habit(members: list[Evidence], memory: Memory | None) -> Habit:
     quotes = quotes_of(members)
-    others = {each.text: None for each in reversed(members) if learning_groups.is_clear(each)}
+    others = {each.text: None for each in reversed(members) if is_clear(each)}
     return Habit(
         id=memory.id if memory else f"{quotes[0].turn}.{quotes[0].position}",
         text=memory.text if memory else _text_of(quotes),

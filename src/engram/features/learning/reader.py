@@ -14,10 +14,17 @@ from engram.core.records import Turn
 from engram.core.times import DAY, to_micros
 from engram.db.database import Connection
 from engram.db.evidence import Evidence
-from engram.features.learning import sentences as learning_sentences
 from engram.features.learning.groups import LEAST_WAY, subject_of
 from engram.features.learning.model import DIMENSIONS, Chances, chances
-from engram.features.learning.sentences import Sentence
+from engram.features.learning.sentences import (
+    Sentence,
+    as_statement,
+    corrects,
+    gist,
+    permits,
+    requests_in,
+    sentences_in,
+)
 from engram.language.encoder import Encoder, Floats
 from engram.language.shape import one_line, sentences
 from engram.language.tool_calls import ASKED
@@ -68,7 +75,7 @@ class Reader:
         self.model = self._encoder.identity if self._encoder else "words"
 
     def vector(self, text: str) -> Floats:
-        return _vector(self._encoder, learning_sentences.gist(text))
+        return _vector(self._encoder, gist(text))
 
     def chances(self, text: str, prompt_chars: int) -> Chances:
         by_words = chances(text, prompt_chars)
@@ -88,13 +95,13 @@ class Reader:
             return Reading([], [])
         if answer := answer_in(turn, earlier):
             # The words are the agent's, so only a yes to something lasting is kept. A choice is left to reflection.
-            is_lasting = answer.is_declared_lasting and not learning_sentences.permits(answer.text)
+            is_lasting = answer.is_declared_lasting and not permits(answer.text)
             candidate = self.weighed(Evidence(turn.id, 0, answer.text))._replace(way=0, lesson=_ANSWER_CHANCE)
             return Reading(self.statements([answer], 0, is_at_work=True) if is_lasting else [], [candidate])
-        said, size = learning_sentences.sentences_in(turn.text), len(turn.text)
+        said, size = sentences_in(turn.text), len(turn.text)
         least = 0 if was_corrected(turn, earlier) else DOUBTFUL
         evidence = []
-        for position, text in enumerate(text for each in said for text in learning_sentences.requests_in(each.text)):
+        for position, text in enumerate(text for each in said for text in requests_in(each.text)):
             found = self.chances(text, size)
             if found.way >= LEAST_WAY or found.lesson >= least:
                 request = self.weighed(Evidence(turn.id, position, text, prompt_chars=size))
@@ -141,7 +148,7 @@ def is_at_work(db: Connection, turn: Turn) -> bool:
 def was_corrected(turn: Turn, earlier: Sequence[Turn]) -> bool:
     """In words, or by breaking in: a prompt that follows a tool call did not wait for the reply."""
     is_interruption = bool(earlier) and earlier[-1].role is Role.TOOL and not turn.text.startswith(ASKED)
-    return is_interruption or learning_sentences.corrects(turn.text)
+    return is_interruption or corrects(turn.text)
 
 
 def answer_in(turn: Turn, earlier: Sequence[Turn]) -> Sentence | None:
@@ -159,17 +166,17 @@ def answer_in(turn: Turn, earlier: Sequence[Turn]) -> Sentence | None:
     if not (answer and agreed):
         return None
     lead = "From now on: " if answer["rest"] else ""
-    return next(iter(learning_sentences.sentences_in(lead + one_line(agreed).replace("**", ""))), None)
+    return next(iter(sentences_in(lead + one_line(agreed).replace("**", ""))), None)
 
 
 def _passage(said: list[Sentence]) -> str:
     first, *rest = said
-    text = learning_sentences.as_statement(first.text)
+    text = as_statement(first.text)
     for each in rest:
         goes_on = each.line == first.line and each.leans_back and not each.is_question
         if not goes_on or len(text) + len(each.text) > _STATEMENT_CHARS:
             break
-        text += f" {learning_sentences.as_statement(each.text)}"
+        text += f" {as_statement(each.text)}"
     return text
 
 
