@@ -21,11 +21,13 @@ from engram.features.learning import reading, wording
 from engram.features.rules import check
 from engram.features.summaries import points
 from engram.features.sync import notes as sync_notes
+from engram.features.verify import names
 from engram.hooks import payload
 from engram.hooks.spool import Sender
-from engram.language import anchors, concerns, conditions, dates, entities, shape, shell, triggers, words
+from engram.language import conditions, dates, entities, shape, triggers, words
 from engram.language.judge.verdict import Statement, judge
 from engram.language.kinds import classify
+from engram.language.rules import concerns, shell
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.search import query
@@ -98,7 +100,7 @@ def _trigger(text: str) -> None:
 
 
 def _names(text: str) -> None:
-    anchors.anchors_in(text)
+    names.anchors_in(text)
     entities.mentions(text)
     concerns.concerns_of(text)
 

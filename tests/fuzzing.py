@@ -16,14 +16,15 @@ from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.wording import sentences_in
 from engram.features.rules.check import read_work
 from engram.features.sync import notes as sync_notes
+from engram.features.verify.names import anchors_in
 from engram.hooks import payload
 from engram.hooks.spool import Sender
-from engram.language import conditions, shape, shell, triggers
-from engram.language.anchors import anchors_in
-from engram.language.concerns import Reach, concerns_of
-from engram.language.demands import demands_of
+from engram.language import conditions, shape, triggers
 from engram.language.entities import mentions
 from engram.language.judge.verdict import Relation, Statement, judge
+from engram.language.rules import shell
+from engram.language.rules.concerns import Reach, concerns_of
+from engram.language.rules.demands import demands_of
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.search.query import parse

@@ -9,8 +9,8 @@ from engram.features.importing.jsonl import read_jsonl
 from engram.features.importing.markdown import read_markdown
 from engram.features.importing.transcripts.records import records_in
 from engram.language.conditions import Awaits, stored_condition, understand
+from engram.language.rules.shell import commands_in
 from engram.language.secrets import redact
-from engram.language.shell import commands_in
 from engram.setup.jsonc import Dialect, Source
 
 

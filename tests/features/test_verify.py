@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from engram import NotAllowed, Origin
-from engram.language.anchors import anchors_in
+from engram.features.verify.names import anchors_in
 
 CLI = """import json
 parser.add_argument("--fast-sync")

@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import Enum
 from functools import lru_cache
 
-from engram.language.anchors import is_file_name, is_outside
 from engram.language.dates import find_period
+from engram.language.paths import is_file_name, is_outside
 
 
 class Awaits(Enum):

@@ -19,7 +19,7 @@ from engram.db import lapsed, memories
 from engram.db.database import Connection, new_id
 from engram.db.view import View
 from engram.language.conditions import Awaits, Condition, stored_condition, understand
-from engram.language.demands import demands_of
+from engram.language.rules.demands import demands_of
 from engram.language.secrets import redact, redact_data
 from engram.language.shape import make_key, make_title, one_line
 from engram.memories.scope import holds_everywhere, kind_of

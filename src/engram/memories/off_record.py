@@ -16,8 +16,8 @@ from engram.core.times import to_micros
 from engram.db import turns
 from engram.db.database import Connection
 from engram.db.view import Where
+from engram.language.off_record import Reach, reach_of
 from engram.language.shape import sentences
-from engram.language.typed import Reach, reach_of
 from engram.language.words import content_terms
 from engram.runtime import Context
 

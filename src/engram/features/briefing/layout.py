@@ -13,8 +13,9 @@ from engram.core.memory_marks import HABIT_LEAD, first_from
 from engram.core.records import Hit, Memory
 from engram.core.skills import has_parts
 from engram.language.frame import ITEM_CHARS
-from engram.language.shape import canonical, clip, printable, unwrapped
+from engram.language.shape import canonical, clip, printable
 from engram.language.triggers import schedule_in_words
+from engram.language.wrapping import unwrapped
 from engram.runtime import Context
 
 # Sharing a number of bytes among sections.

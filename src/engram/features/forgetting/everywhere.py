@@ -15,8 +15,8 @@ from engram.db.snapshots import damaged_holding
 from engram.features.forgetting.blanks import Blot, blot_out, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.features.forgetting.forget import finish_erasing, note_scrub_due
-from engram.language.secret_formats import looks_chosen
 from engram.language.secrets import REDACTED
+from engram.language.secrets.values import looks_chosen
 from engram.runtime import Context, operation
 
 _SHORTEST, _MOST_WORDS = 8, 5

@@ -21,8 +21,8 @@ from engram.features.forgetting.blanks import Blot, Holder, blot_out, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.features.forgetting.forget import finish_erasing, note_scrub_due, scrub_if_due
 from engram.features.items.values import with_strings
+from engram.language.off_record import Reach, reach_of
 from engram.language.secrets import REDACTED, redact, redact_data, secrets_in
-from engram.language.typed import Reach, reach_of
 from engram.memories.off_record import WITHHELD, Aside, last_exchange
 from engram.runtime import SCREENING_DUE, Context, Runtime, operation
 

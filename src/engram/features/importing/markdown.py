@@ -21,7 +21,8 @@ from engram.features.importing.markdown_blocks import (
 from engram.features.importing.markdown_passages import Passage, group_passages
 from engram.language.frame import without_instruction_block
 from engram.language.secrets import PRIVATE_TEXT, redact
-from engram.language.shape import canonical, clip, unwrapped
+from engram.language.shape import canonical, clip
+from engram.language.wrapping import unwrapped
 
 # Recognises the parts of a Markdown file that are about the file itself and tell an agent nothing.
 

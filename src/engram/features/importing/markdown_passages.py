@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from engram.core.kinds import Kind
 from engram.features.importing.markdown_blocks import Block, Shape
-from engram.language.shape import unwrapped
+from engram.language.wrapping import unwrapped
 
 # Only a heading that says nothing else: "Task queue" and "Decision tree" tell no kind.
 _HEADING_KINDS = {

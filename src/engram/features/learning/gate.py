@@ -22,7 +22,8 @@ from engram.features.learning.keeping import FORGOTTEN, KEPT, KNOWN, Keeper, dra
 from engram.features.learning.reading import Reader, Reading, is_at_work, is_users_word
 from engram.features.learning.wording import sentences_in
 from engram.features.verify.repeats import Documents
-from engram.language.typed import is_off_the_record, typed
+from engram.language.off_record import is_off_the_record
+from engram.language.typed import typed
 from engram.memories.drafts import Candidate
 from engram.memories.echoes import BLANK
 from engram.memories.reconcile import Batch

@@ -21,7 +21,7 @@ from engram.features.learning import grouping, rules, wording
 from engram.features.learning.habits import owners_of, requests_here
 from engram.features.learning.model import chances
 from engram.features.learning.reading import Reader, answer_in, is_users_word, was_corrected
-from engram.language.demands import demands_of
+from engram.language.rules.demands import demands_of
 from engram.language.shape import clip, one_line
 from engram.runtime import Context, operation
 from engram.search.index import unit_vectors

@@ -19,9 +19,9 @@ from engram.features.learning.grouping import LEAST_WAY, subject_of
 from engram.features.learning.model import DIMENSIONS, Chances, chances
 from engram.features.learning.wording import Sentence
 from engram.language.encoder import Encoder, Floats
+from engram.language.off_record import is_off_the_record
 from engram.language.shape import one_line, sentences
 from engram.language.tool_calls import ASKED
-from engram.language.typed import is_off_the_record
 from engram.runtime import Context
 
 # Its words name a memory to erase or to show, or the agent is saving them already.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from engram.core.checkouts import git
 from engram.core.corrections import Worktree
-from engram.language.actions import ACTIONS, Action
-from engram.language.concerns import is_run_by, only_looks
-from engram.language.shell import Words, commands_in, plain_words, written_by
+from engram.language.rules.actions import ACTIONS, Action
+from engram.language.rules.concerns import is_run_by, only_looks
+from engram.language.rules.shell import Words, commands_in, plain_words, written_by
 
 # What git shows of a checkout. It runs where the agent works, which may not be where the store is.
 

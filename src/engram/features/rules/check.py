@@ -17,12 +17,12 @@ from engram.core.requests import Filters
 from engram.db import memories
 from engram.db.database import chunks
 from engram.features.rules.rules import CORRECTIONS, Rule, rules_of
-from engram.language.actions import ACTIONS, Action
-from engram.language.concerns import Reach, commands_named, paths_named
 from engram.language.frame import without_frames
+from engram.language.rules.actions import ACTIONS, Action
+from engram.language.rules.concerns import Reach, commands_named, paths_named
+from engram.language.rules.shell import Words, commands_in
 from engram.language.secrets import redact
 from engram.language.shape import clip, one_line, sentences
-from engram.language.shell import Words, commands_in
 from engram.language.words import STOP_WORDS, WEAK_WORDS, content_terms
 from engram.runtime import Context, operation
 from engram.search.notes import Reading

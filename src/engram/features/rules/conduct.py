@@ -9,10 +9,10 @@ from engram.core.corrections import Worktree
 from engram.core.kinds import Role
 from engram.core.records import Turn
 from engram.features.rules.calls import Call
-from engram.language.actions import ACTIONS, COMMIT, NEVER, Action, Chore
-from engram.language.concerns import is_among
-from engram.language.demands import Demand, Demands, Stance
-from engram.language.shell import Words
+from engram.language.rules.actions import ACTIONS, COMMIT, NEVER, Action, Chore
+from engram.language.rules.concerns import is_among
+from engram.language.rules.demands import Demand, Demands, Stance
+from engram.language.rules.shell import Words
 from engram.language.tool_calls import logged_call
 
 _READ_CHARS, _COMMAND_CHARS, _MOST_PLACES = 2000, 300, 50

@@ -15,9 +15,9 @@ from engram.features.rules.calls import Call
 from engram.features.rules.conduct import Conduct, Verdict
 from engram.features.rules.cures import cures_for
 from engram.features.rules.rules import CORRECTIONS, Rule, guards_of, rules_of
-from engram.language.actions import BRANCH_FIRST, CHORES, COMMIT
-from engram.language.concerns import is_among
 from engram.language.frame import ITEM_CHARS, framed
+from engram.language.rules.actions import BRANCH_FIRST, CHORES, COMMIT
+from engram.language.rules.concerns import is_among
 from engram.language.shape import clip, count_tokens, one_line
 from engram.runtime import Context, operation
 from engram.search.notes import Reading

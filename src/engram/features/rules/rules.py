@@ -12,8 +12,8 @@ from engram.db import evidence, memories, repeats
 from engram.db.database import Connection, Row, chunks, marks
 from engram.db.imported import FROM_A_FILE
 from engram.db.view import View, Where
-from engram.language.concerns import Concerns, concerns_of
-from engram.language.demands import Demands, demands_of
+from engram.language.rules.concerns import Concerns, concerns_of
+from engram.language.rules.demands import Demands, demands_of
 from engram.search.notes import Reading
 
 CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)

@@ -8,8 +8,9 @@ from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.features.summaries.rows import Aspect, Point
 from engram.language.frame import without_frames
+from engram.language.off_record import is_off_the_record
 from engram.language.shape import one_line, sentences
-from engram.language.typed import is_off_the_record, typed
+from engram.language.typed import typed
 from engram.language.words import content_terms, index_terms, tokens
 
 POINT_CHARS = 200  # the longest point of a summary

@@ -12,7 +12,7 @@ from functools import cached_property
 from engram.core.anchors import Anchor, AnchorSort, AnchorState, Finding, Mark
 from engram.core.records import Memory
 from engram.features.verify.checkout import MOST_COMMITS, PLAIN_DIFF, Checkout, Merges
-from engram.language.anchors import anchors_in
+from engram.features.verify.names import anchors_in
 from engram.language.conditions import Awaits, stored_condition
 
 _NOT_CODE = ("*.md", "*.mdx", "*.rst", "*.adoc", "*.lock", "*-lock.*", "*.min.js", "*.map", "*CHANGELOG*", "*NEWS")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engram.core.checkouts import git
 from engram.core.plain_files import stamp
-from engram.language.anchors import is_outside
+from engram.language.paths import is_outside
 
 # One working tree of a repository, only ever read.
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from engram.core.anchors import AnchorSort
 from engram.core.plain_files import stamp
 from engram.features.verify.checkout import inside
-from engram.language.anchors import anchors_in
+from engram.features.verify.names import anchors_in
 from engram.language.words import content_terms
 
 _FOLDERS = ("", "docs", "doc", ".github")

@@ -44,7 +44,7 @@ def redact_data(value: Any) -> tuple[Any, list[str]]:
 
 
 def _redact_nested(value: Any, name: str, labels: list[str]) -> Any:
-    from engram.language.secret_names import label_for_field
+    from engram.language.secrets.names import label_for_field
 
     if isinstance(value, dict):
         return _redact_object(value, labels)
@@ -112,7 +112,7 @@ def secrets_in(text: str) -> set[str]:
 
 def without_suspects(text: str) -> str:
     """For what answers a prompt that had a secret, and may repeat it: whatever looks like one goes."""
-    from engram.language.secret_names import find_nearby
+    from engram.language.secrets.names import find_nearby
 
     for start, end, _ in reversed(list(find_nearby(text, is_wary=True))):
         text = text[:start] + REDACTED + text[end:]
@@ -120,15 +120,15 @@ def without_suspects(text: str) -> str:
 
 
 def _finds(text: str) -> list[tuple[int, int, str]]:
-    from engram.language.secret_formats import find_formats
-    from engram.language.secret_names import find_named
+    from engram.language.secrets.formats import find_formats
+    from engram.language.secrets.names import find_named
 
     lowered = text.lower()
     return [*find_formats(text, lowered), *find_named(text, lowered)]
 
 
 def _distinct(text: str, finds: list[tuple[int, int, str]]) -> set[str]:
-    from engram.language.secret_formats import looks_chosen, looks_random
+    from engram.language.secrets.values import looks_chosen, looks_random
 
     values = {text[start:end] for start, end, _ in finds}
     return {each for each in values if looks_chosen(each) or looks_random(each)}

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from engram.language.shell import Words
+from engram.language.rules.shell import Words
 
 NEVER = "(?!)"
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from engram.core.anchors import Anchor, AnchorSort
+from engram.language.paths import is_file_name, is_outside
 
 _MOST_ANCHORS = 24
 _MOST_CHARS = 20_000
@@ -18,15 +19,7 @@ _OF_THE_PAST = re.compile(
     r"|(?:never|not|don't) (?:commit|create|add|check in))(?![\w/`-])",
     re.IGNORECASE,
 )
-_EXTENSIONS = (
-    "py|pyi|ipynb|js|jsx|mjs|cjs|ts|tsx|vue|svelte|go|rs|rb|php|java|kt|scala|swift|c|h|cc|cpp|hpp|cs|ex|exs|lua|dart"
-    "|zig|sh|bash|zsh|ps1|bat|sql|proto|graphql|tf|nix|html|css|scss|md|mdx|rst|txt|json|jsonl|yaml|yml|toml|ini|cfg"
-    "|conf|xml|csv|lock|env|gradle|mk"
-)
-_FILE = re.compile(rf".*\w\.(?:{_EXTENSIONS})|Makefile|Dockerfile|Justfile|Gemfile|Procfile|\.[a-z][\w.-]{{2,}}")
-_PRODUCT = re.compile(r"[A-Z][a-z]+\.js|(?:node|next|vue|nuxt|three|d3)\.js")
 _WORD = re.compile(r"(?:[A-Za-z]:\\)?[\w~$./\\@*{}<>\[\]+-]+")
-_OUTSIDE = re.compile(r"[~/$\\]|[A-Za-z]:|(?:.*/)?\.\.(?:/|$)")
 _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9]+(?:[-_][a-z0-9]+)*(?![\w*-])")
 _SCRIPT = re.compile(r"\b(?:(?:npm|pnpm|yarn|bun) run|(?<=`)(?:make|just|yarn|pnpm)) \w+(?:[:-]\w+)*", re.ASCII)
 _NAME = re.compile(r"(?<![\w./\\$-])[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*(?![\w/*-])(\()?", re.ASCII)
@@ -47,14 +40,6 @@ def anchors_in(text: str) -> list[Anchor]:
             for anchor in (*_paths(sentence), *_flags(sentence), *_scripts(sentence), *_symbols(sentence)):
                 found.setdefault(anchor.name, anchor)
     return [anchor for anchor in found.values() if len(anchor.name) <= _LONGEST_NAME][:_MOST_ANCHORS]
-
-
-def is_outside(path: str) -> bool:
-    return _OUTSIDE.match(path.replace("\\", "/")) is not None
-
-
-def is_file_name(word: str) -> bool:
-    return _FILE.fullmatch(word.rpartition("/")[2]) is not None and not _PRODUCT.fullmatch(word)
 
 
 def _paths(sentence: str) -> Iterator[Anchor]:

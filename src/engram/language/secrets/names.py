@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from engram.language.secret_formats import (
-    Find,
+from engram.language.secrets.formats import Find
+from engram.language.secrets.values import (
     is_code,
     is_name,
     is_stand_in,

@@ -6,9 +6,9 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
-from engram.language.actions import ACTIONS, BRANCH_FIRST, CHORES, COMMIT, NEVER, UPDATE, Action, Chore
-from engram.language.concerns import SPAN, commands_at, concerns_of, globs_in, only_looks, paths_named, stem
-from engram.language.shell import Words, commands_in, plain_words
+from engram.language.rules.actions import ACTIONS, BRANCH_FIRST, CHORES, COMMIT, NEVER, UPDATE, Action, Chore
+from engram.language.rules.concerns import SPAN, commands_at, concerns_of, globs_in, only_looks, paths_named, stem
+from engram.language.rules.shell import Words, commands_in, plain_words
 
 TRUNK = frozenset({"main", "master"})
 _MOST_CHARS, _MOST, _NEAR = 4000, 40, 200

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from engram.language.anchors import is_file_name
-from engram.language.shell import Words, commands_in, plain_words, program_of
+from engram.language.paths import is_file_name
+from engram.language.rules.shell import Words, commands_in, plain_words, program_of
 from engram.language.words import STOP_WORDS
 
 _MOST_CHARS, _LONGEST, _MOST = 4000, 200, 24
