@@ -22,7 +22,7 @@ from benchmarks import coding, filler
 from benchmarks.common import Question, Scores, add_shared_options, existing, mean, note, records, table
 from benchmarks.stores import scratch_home
 from engram import Engram
-from engram.hooks.health import hook_health
+from engram.hooks import faults
 from engram.remote import resident
 
 ENGRAM = str(Path(sysconfig.get_path("scripts"), "engram"))
@@ -67,11 +67,11 @@ def warm_resident(store: str) -> Iterator[None]:
         limit = time.monotonic() + 120
         while not ((found := resident.status(store)) and found.model):
             if time.monotonic() > limit:
-                raise SystemExit(f"The resident did not load the model. {hook_health(store).faults}")
+                raise SystemExit(f"The resident did not load the model. {faults.latest()}")
             time.sleep(0.1)
         yield
-        if faults := hook_health(store).faults:
-            raise SystemExit(f"A hook failed, so the figures would mislead: {faults[-1].message}")
+        if noted := faults.latest():
+            raise SystemExit(f"A hook failed, so the figures would mislead: {noted[-1].message}")
     finally:
         resident.stop(store)
 

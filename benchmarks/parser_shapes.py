@@ -9,6 +9,8 @@ from pathlib import Path
 
 from benchmarks.exponents import Family, Read
 from engram import EngramError
+from engram.clients.common.jsonc import Dialect, Source
+from engram.clients.common.textfile import Malformed
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.core.settings import HookSettings
@@ -22,17 +24,15 @@ from engram.features.learning import reading, wording
 from engram.features.rules import check
 from engram.features.summaries import points
 from engram.features.sync import notes as sync_notes
-from engram.hooks import payload
-from engram.hooks.spool import Sender
+from engram.hooks import events
+from engram.hooks.events import Sender
 from engram.language import anchors, concerns, conditions, dates, entities, shape, shell, triggers, words
 from engram.language.judge.verdict import Statement, judge
 from engram.language.kinds import classify
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.search import query
-from engram.setup import block_text
-from engram.setup.jsonc import Dialect, Source
-from engram.setup.textfile import Malformed
+from engram.setup import block
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 _RUNS = ("a", "1", " ", "\n", " \n", "a§ ", "a§. ", "A", "a.", "a-", "/", "\\", '"', "`", "*", "(", "[", "<", "語")
@@ -70,8 +70,8 @@ def _claims(path: Path) -> None:
 
 
 def _hook(text: str) -> None:
-    if event := payload.parse(text.encode(), Sender(*["x"] * len(Sender._fields)), 0):
-        payload.records_of(event, ["secrets"], HookSettings().turn_chars)
+    if event := events.parse(text.encode(), Sender(*["x"] * len(Sender._fields)), 0):
+        events.records_of(event, ["secrets"], HookSettings().turn_chars)
 
 
 def _vault_note(text: str) -> None:
@@ -263,7 +263,7 @@ _PARSERS: dict[str, tuple[Read, list[Family]]] = {
         ),
     ),
     "instruction blocks": (
-        lambda text: (block_text.ids_in(text), block_text.without_block(text)),
+        lambda text: (block.ids_in(text), block.without_block(text)),
         _shapes(
             "<!-- engram:begin -->\n",
             ("<!-- engram:begin -->\n", "- a [b]\n \n", "x\n<!-- engram:end -->"),

@@ -17,7 +17,7 @@ _SCREENED_CHARS = 1500
 _SUSPECTS = 3
 # By module and the pattern's start.
 _EXCUSED = {
-    ("agents.setup.documents", r"(?:[ \t]+|"): "it is only matched at one place",
+    ("clients.common.documents", r"(?:[ \t]+|"): "it is only matched at one place",
     ("write.kind_features", "(?P<URL>"): "it sees a text's first 300 characters",
 }
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from benchmarks.common import existing, table
 from benchmarks.real_sessions import PEOPLE, unpacked, users_turns
+from engram.clients.claude import prompt_in
 from engram.core.settings import EncoderSettings
-from engram.features.importing.transcripts.claude import prompt_in
 from engram.features.learning.model import DIMENSIONS, SLOTS, WEIGHTS_FILE, Chances, features
 from engram.features.learning.wording import gist, requests_in, sentences_in
 from engram.language.encoder import Encoder

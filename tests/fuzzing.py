@@ -8,6 +8,8 @@ from pathlib import Path
 import transcript_files
 
 from engram import InvalidInput
+from engram.clients.common.jsonc import Dialect, Source
+from engram.clients.common.textfile import Malformed
 from engram.core.checks import storable
 from engram.core.settings import HookSettings
 from engram.core.tuning import SearchSettings
@@ -17,8 +19,8 @@ from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.wording import sentences_in
 from engram.features.rules.check import read_work
 from engram.features.sync import notes as sync_notes
-from engram.hooks import payload
-from engram.hooks.spool import Sender
+from engram.hooks import events
+from engram.hooks.events import Sender
 from engram.language import conditions, shape, shell, triggers
 from engram.language.anchors import anchors_in
 from engram.language.concerns import Reach, concerns_of
@@ -28,8 +30,6 @@ from engram.language.judge.verdict import Relation, Statement, judge
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.search.query import parse
-from engram.setup.jsonc import Dialect, Source
-from engram.setup.textfile import Malformed
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 NOISE = "q7Zt4Lm9Xc2Vb8Nk5Rw3Hy6Jd1Fs0Pg4Ua7E"
@@ -257,7 +257,7 @@ def transcripts(text):
 @target(*PAYLOADS)
 def hook_payloads(text):
     with suppress(InvalidInput):
-        event = payload.parse(text.encode("utf-8", "surrogatepass"), Sender("claude", "a", "/", ""), 0)
-        for record in payload.records_of(event, ["private"], HookSettings().turn_chars) if event else ():
+        event = events.parse(text.encode("utf-8", "surrogatepass"), Sender("claude", "a", "/", ""), 0)
+        for record in events.records_of(event, ["private"], HookSettings().turn_chars) if event else ():
             assert record.mark or _is_fit_to_log(record.text)
             assert record.session

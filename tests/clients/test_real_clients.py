@@ -7,7 +7,7 @@ import pytest
 
 from clients.drivers import CLIENTS
 from clients.mock_model import Step
-from engram.hooks.spool import Spool
+from engram.hooks.events import Spool
 
 pytestmark = pytest.mark.one_database
 

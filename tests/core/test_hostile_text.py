@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from engram.clients.common.jsonc import Dialect, Source
 from engram.features.importing.jsonl import read_jsonl
 from engram.features.importing.markdown import read_markdown
 from engram.features.importing.transcripts.records import records_in
 from engram.language.conditions import Awaits, stored_condition, understand
 from engram.language.secrets import redact
 from engram.language.shell import commands_in
-from engram.setup.jsonc import Dialect, Source
 
 
 def test_long_front_matter_is_kept_once_and_its_globs_with_every_claim():

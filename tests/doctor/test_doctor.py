@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from setup.test_setup import put, run
 
-from engram.hooks.events import HOOKS
+from engram import clients
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +67,7 @@ def test_codex_until_its_hooks_are_approved(home):
     run("setup", "codex")
     assert "/hooks" in troubles()["codex"]
     with (home / ".codex/config.toml").open("a") as config:
-        for hook in HOOKS["codex"]:
+        for hook in clients.named("codex").hooks:
             event = re.sub("(?<=.)([A-Z])", r"_\1", hook.event).lower()
             config.write(f'[hooks.state."{home}/.codex/hooks.json:{event}:0:0"]\ntrusted_hash = "sha256:0"\n')
     assert troubles() == {}

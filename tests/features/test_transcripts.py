@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from transcript_files import REPLY, RULE, START, claude, claude_line, codex, gemini, saved, text_of
 
 from engram import InvalidInput
-from engram.features.importing.transcripts import transcript_format
+from engram.features.importing.transcripts.reading import transcript_format
 
 TURNS = [RULE, "Bash: pytest -q\nFailed: 1 failed", REPLY]
 SESSIONS = {"claude": claude, "codex": codex, "gemini": gemini}

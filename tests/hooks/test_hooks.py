@@ -9,7 +9,8 @@ import pytest
 from hooking import Client, logged
 
 from benchmarks import coding
-from engram.hooks.health import hook_health
+from engram.hooks import faults
+from engram.hooks.events import Spool
 
 pytestmark = pytest.mark.long("postgres")
 PORT = "The staging database listens on port 5433"
@@ -177,16 +178,15 @@ def test_a_locked_store_keeps_redacted_events_for_later(client, memory, store_fi
         client().run(f"curl -H 'Authorization: token {SECRET}'")
         client().send("Stop", last_assistant_message="Pushed.")
         client().send("SessionEnd")
-        health = hook_health(str(store_file))
-        assert health.spooled == 4
-        assert "locked" in health.faults[-1].message
+        assert len(Spool(str(store_file)).waiting()) == 4
+        assert "locked" in faults.latest()[-1].message
         kept = everything_under(engram_home / "run")
         assert b"to push" in kept
         assert SECRET.encode() not in kept
         assert b"diagnosis" not in kept
     client().start()
     assert [turn.role for turn in memory.turns()] == ["user", "tool", "assistant"]
-    assert hook_health(str(store_file)).spooled == 0
+    assert Spool(str(store_file)).waiting() == []
 
 
 @pytest.mark.parametrize("given", ["", "not json", "[]", "{}", '{"hook_event_name": []}', "[" * 100_000], ids=len)
@@ -194,7 +194,7 @@ def test_a_locked_store_keeps_redacted_events_for_later(client, memory, store_fi
 def test_bad_input_exits_0_and_is_noted(engram, store, given):
     done = engram("hook", "claude", input=given)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    assert "engram setup" in hook_health(store).faults[-1].message
+    assert "engram setup" in faults.latest()[-1].message
 
 
 @pytest.mark.parametrize("arguments", [[], ["clod"], ["--nonsense"]])
@@ -203,14 +203,14 @@ def test_a_wrong_argument_exits_0_and_keeps_the_event(engram, client, memory, st
     done = engram("hook", *arguments, input=json.dumps(client().payload("UserPromptSubmit", prompt="Fix the build")))
     assert (done.returncode, done.stdout) == (0, "")
     assert logged(memory) == ["Fix the build"]
-    assert "is no client" in hook_health(store).faults[-1].message
+    assert "is no client" in faults.latest()[-1].message
 
 
 def test_odd_fields_cause_no_fault(client, memory, open_memory, store):
     client().send("PostToolUse", tool_name=7, tool_input="x", tool_response=[None], cwd=3, session_id=None)
     client().prompt("a\0b", cwd="/no/such/folder")
     assert (logged(memory), logged(open_memory(project="folder"))) == ([], ["a b"])
-    assert hook_health(store).faults == []
+    assert faults.latest() == []
 
 
 @pytest.mark.one_database
@@ -219,12 +219,12 @@ def test_broken_settings_and_a_damaged_spool_lose_nothing_else(client, memory, s
     write_settings("[hooks")
     client().prompt("First")
     client().prompt("Second")
-    assert "settings.toml" in hook_health(store).faults[-1].message
+    assert "settings.toml" in faults.latest()[-1].message
     min(engram_home.glob("run/*/spool/*.json")).write_text("{")
     write_settings("hooks.deadline_seconds = 120")
     client().start()
     assert logged(memory) == ["Second"]
-    assert "damaged" in hook_health(store).faults[-1].message
+    assert "damaged" in faults.latest()[-1].message
 
 
 @pytest.mark.one_database
@@ -234,7 +234,7 @@ def test_input_that_never_ends_meets_the_deadline(python, write_settings, store)
         "import subprocess as s, sys; p = s.Popen([sys.executable, '-m', 'engram', 'hook', 'claude'], stdin=s.PIPE)"
     )
     assert python("-c", f"{script}; sys.exit(p.wait())").returncode == 0
-    assert "gave up" in hook_health(store).faults[-1].message
+    assert "gave up" in faults.latest()[-1].message
 
 
 @pytest.mark.one_database
@@ -242,7 +242,7 @@ def test_pause_and_the_variable_turn_everything_off(client, engram, memory, stor
     memory.remember(PORT)
     assert client(env={"ENGRAM_OFF": "1"}).prompt(ASK) == ""
     assert "Paused" in engram("pause").stdout
-    assert hook_health(store).paused_at
+    assert "Paused since" in engram("doctor").stdout
     assert client().start() == client().prompt(ASK) == ""
     assert "Resumed" in engram("resume").stdout
     assert PORT in client().prompt(ASK)

@@ -166,7 +166,7 @@ def test_field_case_31_a_flood_of_tool_output_and_an_llm_that_always_fails(llm, 
     memory.log("Here is the whole of it. " * 400, session="s", role="assistant")
     logged = [
         output,
-        *(tool_calls.summary(event, "/") for _ in range(399)),
+        *(tool_calls.summary(tool_calls.read_call(event), "/") for _ in range(399)),
     ]  # one whole, the rest as hooks log them
     memory.log_many([{"text": text, "session": "s", "role": "tool"} for text in logged], embed=False)
     assert memory.curate(only=["capture"]).counts("capture")["turns read"] == 402

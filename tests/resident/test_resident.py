@@ -19,7 +19,7 @@ from engram.core.settings import StoreSettings
 from engram.core.settings_file import load_settings
 from engram.db.database import WHOLE_STORE
 from engram.db.opening import open_database
-from engram.hooks.health import hook_health
+from engram.hooks.events import Spool
 from engram.remote import resident
 from engram.remote.resident_link import Absent, Link
 
@@ -74,7 +74,7 @@ def test_ten_clients_at_once_start_one_resident(engram, memory, store):
     with ThreadPoolExecutor(10) as pool:
         list(pool.map(lambda n: Client(engram, session=f"s{n}").prompt(f"Task {n}"), range(10)))
     eventually(lambda: resident.status(store))
-    eventually(lambda: not hook_health(store).spooled)
+    eventually(lambda: not Spool(store).waiting())
     assert sorted(logged(memory)) == [f"Task {n}" for n in range(10)]
     assert "Stopped" in engram("stop").stdout
     assert "No resident" in engram("stop").stdout
@@ -135,7 +135,7 @@ def locked(store):
 def test_it_stores_the_spool_once_the_store_is_free(warm, engram, memory, store):
     with locked(store):
         Client(engram).prompt("Fix the build")
-        assert hook_health(store).spooled == 1
+        assert len(Spool(store).waiting()) == 1
     eventually(lambda: logged(memory) == ["Fix the build"])
 
 

@@ -7,14 +7,14 @@ from mcp import types
 from mcp_client import connections
 from setup.test_setup import put, run
 
-from engram.core.profiles import profile_folder
-from engram.setup.blocks import invariants_in_block, refresh_blocks
+from engram import clients
+from engram.setup.block import invariants_in, refresh_blocks
 
 pytestmark = pytest.mark.one_database
 
 
 def in_block(client):
-    return invariants_in_block(client, profile_folder(client))
+    return invariants_in(clients.named(client))
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from engram import clients
 from engram.api.connection import DETECT, Connection, Progress
 from engram.core.checkouts import detect_project
 from engram.core.errors import InvalidInput
@@ -15,8 +15,6 @@ from engram.core.records import Imported
 
 if TYPE_CHECKING:
     from engram.api import Engram
-
-_CLIENTS_OWN = re.compile(r"/\.(?:claude/projects|gemini/tmp)/[^/]++/memory(?:/|$)")
 
 
 class ImportMethods(Connection):
@@ -64,7 +62,7 @@ class ImportMethods(Connection):
         if is_chosen or self.caller.project or defaults.get("scope") or not is_path:
             return memory
         place = Path(path).absolute()
-        if _CLIENTS_OWN.search(place.as_posix()):
+        if clients.is_project_memory(place):
             raise InvalidInput(
                 f"{path} holds the notes of one project, which cannot be told from here."
                 " Import it from inside that project, or give --project or --scope global."

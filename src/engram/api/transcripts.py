@@ -24,14 +24,13 @@ class TranscriptMethods(Connection):
         gate: bool = True,
         progress: Progress | None = None,
     ) -> ImportedTranscript:
-        """Log what is new in a transcript of Claude Code, Codex or Gemini CLI, then open the gate.
+        """Log what is new in a coding client's transcript, then open the gate.
 
         Turns go to the project that the client was working in, unless this `Engram` was given one.
         Without `gate`, they wait for the next `curate`. `progress` gets the bytes read and the file's size.
         """
         from engram.core.checkouts import worktree_of
-        from engram.features.importing.transcripts.projects import Projects
-        from engram.features.importing.transcripts.reading import Transcript
+        from engram.features.importing.transcripts.reading import Projects, Transcript
         from engram.memories.log import log_past
 
         transcript, counts = Transcript(Path(path), self.settings.hooks), Counter[str]()

@@ -8,6 +8,7 @@ from engram.cli.command import Command
 from engram.cli.invocation import chosen_memory, report
 from engram.cli.terminal import is_terminal, say
 from engram.core import switch
+from engram.hooks.entry import Options, run
 
 
 @click.command(cls=Command, examples="engram hook claude")
@@ -15,11 +16,9 @@ from engram.core import switch
 def hook(client: str) -> None:
     """Handle one event of a coding client.
 
-    CLIENT is claude, codex or gemini, and its payload comes on standard input. `engram setup` registers this command.
-    It always exits with 0; `engram doctor` tells of its faults.
+    `engram setup CLIENT` registers this command, and the payload comes on standard input. It always exits with 0;
+    `engram doctor` tells of its faults.
     """
-    from engram.hooks.entry import run
-
     if is_terminal(sys.stdin):
         say("A coding client runs this command, with an event on standard input. `engram setup` registers it.")
     else:
@@ -33,7 +32,6 @@ def stop() -> None:
     It keeps the model loaded for hooks and MCP servers, and starts again when one needs it. ENGRAM_RESIDENT=0
     prevents that.
     """
-    from engram.hooks.options import Options
     from engram.remote import resident
 
     stopped = resident.stop(Options(chosen_memory()[0]).store)

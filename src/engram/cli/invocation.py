@@ -119,7 +119,7 @@ def chosen_memory() -> tuple[str | None, str | None]:
 
 def open_for_change(*, creates: bool = True) -> Engram:
     """For a command that changes memories. However it ends, the clients' instruction files then follow suit."""
-    from engram.setup.blocks import refresh_blocks
+    from engram.setup.block import refresh_blocks
 
     memory = _with_project_checked(open_memory()) if creates else open_to_read()
     click.get_current_context().call_on_close(lambda: refresh_blocks(memory))

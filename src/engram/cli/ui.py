@@ -27,7 +27,7 @@ def ui(port: int, no_open: bool) -> None:
 
     It opens a link that logs you in once, and serves this machine alone until Ctrl-C.
     """
-    from engram.setup.blocks import refresh_blocks
+    from engram.setup.block import refresh_blocks
     from engram.web import site
 
     site.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)

@@ -4,6 +4,10 @@ import os
 import sys
 from _thread import get_ident
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
 LONGEST_PATH = 4096
 """No system opens a longer one."""
 # Following the links of a path takes time with the square of its depth.
@@ -93,7 +97,7 @@ def stamp(path: str) -> str:
     return f"{found.st_ino}-{found.st_size}-{found.st_mtime_ns}"
 
 
-def is_within(path: str, folders: "list[str] | tuple[str, ...]") -> bool:
+def is_within(path: str, folders: "Sequence[str]") -> bool:
     """Whether the path is one of the folders or under one, as written or with its links followed."""
     path, folders = usable(path), [usable(folder) for folder in folders]
     start = os.sep.join(path.split(os.sep, _FOLLOWED_LEVELS)[:_FOLLOWED_LEVELS])

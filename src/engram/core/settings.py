@@ -180,11 +180,12 @@ class ClientSettings:
     answer_seconds: float = setting(300.0, "How long one try waits for the answer.", least=0.1)
 
 
+LLM_SERVICES = ("openai", "ollama", "anthropic")
+
+
 @dataclass(frozen=True)
 class LlmSettings:
-    provider: str = setting(
-        "", "Empty: no LLM is called.", choices=("", "openai", "ollama", "anthropic", "claude", "codex", "gemini")
-    )
+    provider: str = setting("", f"{', '.join(LLM_SERVICES)}, or a coding client's name. Empty: no LLM is called.")
     model: str = setting("", "The model's name. Empty, for a coding client: its own default.")
     url: str = setting("", "The endpoint, ending in /v1. Empty: the provider's own.")
     key_variable: str = setting("", "The environment variable with the key. Empty: the vendor's, or none with a url.")
@@ -208,7 +209,7 @@ class LlmSettings:
 
     @property
     def is_client(self) -> bool:
-        return self.provider in ("claude", "codex", "gemini")
+        return self.provider not in ("", *LLM_SERVICES)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class LoggedPast:
 class ImportedTranscript:
     path: str
     client: str
-    """One of claude, codex, gemini and markdown."""
+    """A client's name, as `engram setup` takes it, or "markdown"."""
     turns: int = 0
     """How many turns are new in the log."""
     known: int = 0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from engram.core.errors import EngramError
-from engram.doctor import client_checks, hook_checks, store_checks
+from engram.doctor import client_checks, store_checks
 from engram.doctor.findings import Finding, Subject, from_error
 from engram.doctor.fixes import FIXES
 from engram.remote.credentials import is_server
@@ -18,9 +18,9 @@ CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "meilisearch": store_checks.meilisearch,
     "llm": store_checks.llm,
     "jobs": store_checks.jobs,
-    "resident": hook_checks.resident,
-    "hooks": hook_checks.hooks,
-    "spool": hook_checks.spool,
+    "resident": client_checks.resident,
+    "hooks": client_checks.hooks,
+    "spool": client_checks.spool,
     "clients": client_checks.clients,
 }
 

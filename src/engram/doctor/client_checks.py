@@ -1,17 +1,68 @@
-"""Each client's wiring, compared with what set-up would write. No client is run."""
+"""The checks of the resident, the hooks, and each client's files against what set-up would write. No client is run."""
 
 import os
 import shlex
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from engram import __version__
+from engram.clients.common import textfile
+from engram.clients.common.parts import Install
+from engram.clients.protocol import OTHER, Client
+from engram.core import switch
 from engram.core.errors import EngramError, SettingsError
 from engram.doctor.findings import Finding, Level, Subject, from_error
-from engram.setup import block_text, changes, commands, ledger, parts, standing, textfile
-from engram.setup.blocks import block_for
-from engram.setup.clients import OTHER, Client
-from engram.setup.ledger import Install
-from engram.setup.plans import known_clients
+from engram.hooks import faults
+from engram.hooks.events import Spool
+from engram.remote.resident import silent_pid, status
+from engram.remote.resident_link import is_allowed
+from engram.setup import block, changes, commands, ledger
+from engram.setup.plans import known_clients, parts_of
+
+_RECENT_SECONDS = 86_400
+_MOST_FAULTS = 5
+
+
+def resident(subject: Subject) -> Iterator[Finding]:
+    running = status(subject.wiring.store)
+    if not running and (pid := silent_pid(subject.wiring.store)):
+        fix = f"End it, as with `kill -9 {pid}`; nothing is lost, and another starts on demand."
+        yield Finding("resident", Level.FAULT, f"Process {pid} does not answer, which slows every hook.", fix)
+    elif not running:
+        why = "it starts on demand" if is_allowed() else "ENGRAM_RESIDENT=0 keeps it from starting"
+        yield Finding("resident", Level.OK, f"Not running; {why}.")
+    elif running.version != __version__:
+        message = f"It runs version {running.version}, and this is {__version__}."
+        yield Finding("resident", Level.WARNING, message, "Run `engram stop`.")
+    else:
+        yield Finding(
+            "resident", Level.OK, f"Running as process {running.pid} since {_local(running.started_at.timestamp())}."
+        )
+
+
+def hooks(subject: Subject) -> Iterator[Finding]:
+    found = []
+    if paused_at := _written_at(switch.pause_file()):
+        found.append(Finding("hooks", Level.WARNING, f"Paused since {paused_at}.", "Run `engram resume`."))
+    if switch.is_off_by_variable():
+        found.append(Finding("hooks", Level.WARNING, "Turned off by ENGRAM_OFF.", "Unset that variable."))
+    recent = {(each.source, each.message): each for each in faults.latest() if time.time() - each.at < _RECENT_SECONDS}
+    for fault in list(recent.values())[-_MOST_FAULTS:]:
+        found.append(Finding("hooks", Level.WARNING, f"{_local(fault.at)}, {fault.source}: {fault.message}"))
+    yield from found or [Finding("hooks", Level.OK, "Not paused, and no faults in the last day.")]
+
+
+def spool(subject: Subject) -> Iterator[Finding]:
+    events = Spool(subject.wiring.store)
+    if (waiting := events.waiting()) and (since := _written_at(waiting[0])):
+        message = f"Events waiting for the store since {since}: {len(waiting):,}."
+        fix = f"Mend any fault of the store; the next prompt then stores them. They are in {events.folder}"
+        yield Finding("spool", Level.WARNING, message, fix)
+    else:
+        yield Finding("spool", Level.OK, "Nothing is waiting.")
 
 
 def clients(subject: Subject) -> Iterator[Finding]:
@@ -20,55 +71,60 @@ def clients(subject: Subject) -> Iterator[Finding]:
     installs = ledger.load().installs
     for client in found:
         try:
-            faults = list(_faults(subject, client, installs))
+            troubles = list(_troubles(subject, client, installs))
         except SettingsError as error:
-            faults = [from_error(client.name, error)]
-        yield from faults or [Finding(client.name, Level.OK, f"{_title(client)} is set up.")]
+            troubles = [from_error(client.name, error)]
+        yield from troubles or [Finding(client.name, Level.OK, f"{_title(client)} is set up.")]
 
 
-def _faults(subject: Subject, client: Client, installs: dict[str, Install]) -> Iterator[Finding]:
+def _troubles(subject: Subject, client: Client, installs: dict[str, Install]) -> Iterator[Finding]:
     name, title = client.name, _title(client)
     named = f"--instructions {shlex.quote(str(client.instructions))}" if name == OTHER else name
     again = f"Run `engram setup {named}`."
     if not (install := installs.get(client.key)):
-        changes.adding(parts.parts_of(client, Install(name, str(client.instructions), subject.wiring), ""))
-        if standing.has_plugin(client):
+        # This raises for a file that set-up could not change.
+        changes.adding(parts_of(client, Install(name, str(client.instructions), subject.wiring), ""))
+        if client.has_plugin():
             yield Finding(name, Level.OK, f"{title} has Engram's plugin.")
         else:
             yield Finding(name, Level.WARNING, f"{title} is not set up for this Engram.", again)
         return
-    if client.servers and not os.access(program := install.wiring.program[0], os.X_OK):
+    if client.parts(install) and not os.access(program := install.wiring.program[0], os.X_OK):
         yield Finding(name, Level.FAULT, f"{title} runs {program}, which is gone or cannot be run.", again)
     if install.wiring.owner != subject.wiring.owner:
         message = f"{title} uses agent {install.wiring.agent} in {install.wiring.store}, unlike this shell."
         yield Finding(name, Level.WARNING, message, f"If that is not what you want, run `engram setup {named}`.")
     # The user may have taken back what was optional.
     needed = replace(install, instructions=str(client.instructions), allowed_tools=False, own_memory_off=False)
-    due = changes.adding(parts.parts_of(client, needed, _block(subject, client, needed, installs)))
+    due = changes.adding(parts_of(client, needed, _block(subject, client, needed, installs)))
     if any(commands.PART in change.parts for change in due):
         yield Finding(name, Level.WARNING, f"The slash commands of {title} are missing or out of date.", again)
     for change in (each for each in due if commands.PART not in each.parts):
         is_stale = change.file.path == client.instructions and not change.is_first
         message = f"Missing or out of date in {change.file.path}: {', '.join(change.parts)}."
         yield Finding(name, Level.WARNING if is_stale else Level.FAULT, message, again)
-    for setting in standing.switched_off(client):
-        fix = f"Take it out of {parts.settings_of(client)}"
-        yield Finding(name, Level.FAULT, f"The setting {setting} keeps Engram from running in {title}.", fix)
-    if standing.hooks_await_approval(client):
-        message = "Codex skips Engram's hooks until you approve them."
-        yield Finding(name, Level.WARNING, message, "Start Codex and approve them with /hooks.")
+    for each in client.obstacles():
+        yield Finding(name, Level.FAULT if each.is_fault else Level.WARNING, each.message, each.fix)
 
 
 def _block(subject: Subject, client: Client, install: Install, installs: dict[str, Install]) -> str:
     """What the block should say. Where its memory is out of reach, whatever it says now will do."""
-    present = block_text.block_in(textfile.read(client.instructions).text)
-    if install.wiring.store != subject.wiring.store:
-        return present or block_for(None, install, [])
-    try:
-        return block_for(subject.memory, install, list(installs.values()))
-    except EngramError:  # the check of the store has told of it
-        return present or block_for(None, install, [])
+    if install.wiring.store == subject.wiring.store:
+        with suppress(EngramError):  # the check of the store has told of it
+            return block.block_for(subject.memory, install, list(installs.values()))
+    return block.block_in(textfile.read(client.instructions).text) or block.block_for(None, install, [])
 
 
 def _title(client: Client) -> str:
     return str(client.instructions) if client.name == OTHER else client.title
+
+
+def _written_at(path: str) -> str:
+    """Empty if there is no such file."""
+    with suppress(OSError):
+        return _local(Path(path).stat().st_mtime)
+    return ""
+
+
+def _local(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))

@@ -6,8 +6,9 @@ from enum import StrEnum
 from functools import cached_property
 
 from engram.api import Engram
+from engram.clients.common.parts import Wiring
 from engram.core.records import StoreHealth
-from engram.setup.wiring import Wiring, current_wiring
+from engram.setup.ledger import current_wiring
 
 
 class Level(StrEnum):

@@ -14,13 +14,15 @@ from engram.doctor.findings import Finding, Level, Subject, from_error
 from engram.features.backup import repair
 from engram.language.encoder import Encoder
 from engram.language.source import damaged_files, find_model
+from engram.llm.model import headless_client
 from engram.remote.credentials import is_server
 
 _SPARE_BYTES = 10_000_000
 
 
 def settings(subject: Subject) -> Iterator[Finding]:
-    load_settings()
+    if (chosen := load_settings().llm).is_client:
+        headless_client(chosen.provider)  # raises for a name that is none
     path = settings_file()
     yield Finding("settings", Level.OK, str(path) if path.exists() else f"The defaults; there is no {path}")
 

@@ -3,72 +3,64 @@
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 
 from engram.api import Engram
+from engram.clients.common.hooks import Hook, Moment
 from engram.core import plain_files
-from engram.core.corrections import Corrections
-from engram.core.errors import EngramError, InvalidInput, StoreError
-from engram.core.settings import Settings
+from engram.core.caller import Caller, ProjectRef
+from engram.core.checkouts import UNPLACED, project_of_work, worktree_of
+from engram.core.errors import InvalidInput
+from engram.core.settings import Settings, UserSettings
+from engram.core.settings_file import load_settings
+from engram.core.times import local_zone_name, zone_named
 from engram.hooks import faults
-from engram.hooks.callers import Callers
-from engram.hooks.context import Contexts, Given
-from engram.hooks.events import HOOKS
-from engram.hooks.loaded import loaded_in_session
-from engram.hooks.payload import Event, Moment, records_of
-from engram.hooks.spool import Record, Sender, Spool
-from engram.language import tool_calls
-from engram.language.frame import framed
-from engram.language.secrets import redact
-from engram.setup.blocks import invariants_in_block, refresh_blocks
+from engram.hooks.answers import Contexts, Responder, may_answer
+from engram.hooks.events import Event, Record, Sender, Spool
 
 _BATCH = 200
-_MOST_LINES = 2
-_SUBAGENTS_SHARE = 5
 _CONNECT_SECONDS = 1.0
+_BUSY_SECONDS = 0.3
+_FRESH_SECONDS = 60
+_Key = tuple[str, int]
 
 
 class Handler:
     def __init__(self, memory: Engram, learn_soon: Callable[[str, bool], None] = lambda *_: None) -> None:
         self._memory, self._learn_soon = memory, learn_soon
         self._settings = memory.settings.hooks
-        self._callers = Callers(memory.settings.user)
+        self._callers = _Callers(memory.settings.user)
         self._sessions: dict[str, threading.Lock] = {}
         self.contexts = Contexts(memory.store)
         self.spool = Spool(memory.store)
 
+    def memory_of(self, sender: Sender) -> Engram:
+        return self._memory.acting_as(self._callers.of(sender))
+
     def keep(self, event: Event) -> str | None:
-        """Spool what is to be stored of the event, and return the last file."""
-        records = records_of(event, self._settings.never_log, self._settings.turn_chars)
-        return [None, *map(self.spool.add, records)][-1]
+        return self.spool.keep(event, self._settings.never_log, self._settings.turn_chars)
 
     def answer(self, event: Event) -> bytes:
-        """What the hook prints. Codex drops the whole of it for one key that it does not know."""
-        if not may_answer(event) and event.moment is not Moment.COMPACT:
+        """What the hook prints."""
+        if not may_answer(event):
             return b""
         with self._sessions.setdefault(event.session, threading.Lock()):
-            given = self.contexts.load(event)
-            before = replace(given)
-            is_before_tool = event.moment is Moment.BEFORE_TOOL
-            text, refusal = self._before_tool(event, given) if is_before_tool else (self._injection(event, given), "")
-            line, notice = self._learning(event, given)
-            text = "\n".join(filter(None, [text, line]))
-            if given != before:
-                with suppress(OSError):  # on a full disk, saying it twice is better than not at all
-                    self.contexts.save(event, given)
-        if refusal and event.sender.client == "gemini":
-            return json.dumps({"decision": "deny", "reason": refusal}).encode()
-        denial = {"permissionDecision": "deny", "permissionDecisionReason": refusal}
-        said = denial if refusal else {"additionalContext": text}
-        output = {"hookEventName": event.field("hook_event_name"), **said}
-        answer = ({"hookSpecificOutput": output} if text or refusal else {}) | (
-            {"systemMessage": notice} if notice else {}
-        )
-        return json.dumps(answer).encode() if answer else b""
+            before = self.contexts.load(event)
+            responder = Responder(event, replace(before), lambda: self.memory_of(event.sender), self._learn_soon)
+            answer = responder.answer()
+            if responder.was_compacted:
+                self.keep(event._replace(hook=Hook(event.hook.event, Moment.COMPACT)))
+            if responder.given != before:
+                self.contexts.save(event, responder.given)
+        output = event.client.output(event.hook.event, answer)
+        return json.dumps(output).encode() if output else b""
 
     def drain(self) -> set[str]:
         """Store a batch from the spool, and return the agents that it was for. A `StoreError` leaves the rest there."""
@@ -97,7 +89,7 @@ class Handler:
         return True
 
     def _store(self, sender: Sender, records: Iterable[Record]) -> None:
-        memory, turns = self._memory.acting_as(self._callers.of(sender)), []
+        memory, turns = self.memory_of(sender), []
         for each in records:
             at = datetime.fromtimestamp(each.at, UTC)
             if each.mark:
@@ -116,115 +108,18 @@ class Handler:
             return
         faults.note("spool", f"An event cannot be stored. {reason} It is kept as {path}.refused")
 
-    def _injection(self, event: Event, given: Given) -> str:
-        is_gemini = event.sender.client == "gemini"
-        if event.moment is Moment.REPLY:
-            return ""
-        if event.moment is Moment.COMPACT:  # the session may end, and be resumed, before it is briefed again
-            given.briefed = False
-            return ""
-        if event.moment in (Moment.START, Moment.SUBAGENT):
-            return self._opening(event, given)
-        if was_cut := is_gemini and given.notice_compression(event.transcript):
-            given.briefed, given.memories, given.corrections = False, [], []
-            self.keep(event._replace(moment=Moment.COMPACT))
-        parts = [self._briefing(event, given, was_cut=was_cut)] if is_gemini and not given.briefed else []
-        if event.moment is Moment.PROMPT and event.prompt:
-            parts.append(self._reminders(event, given))
-        if event.moment is Moment.TOOL and (error := tool_calls.error_of(event.payload)):
-            parts.append(_given(given, self._corrections(event, given.corrections, error)))
-        if event.moment is Moment.TOOL and is_gemini:
-            parts.append(_given(given, self._corrections(event, [*given.corrections, *given.obeyed])))
-        return "\n".join(filter(None, parts))
 
-    def _learning(self, event: Event, given: Given) -> tuple[str, str]:
-        """A line for the agent, and a notice for the user."""
-        if event.moment not in (Moment.START, Moment.PROMPT, Moment.REPLY):
-            return "", ""
-        memory = self._memory.acting_as(self._callers.of(event.sender))
-        if event.moment is not Moment.PROMPT:
-            try:
-                return "", "\n".join(memory.notices())
-            except StoreError:  # a locked store must not cost the briefing, and the notices keep
-                return "", ""
-        if not event.prompt or plain_files.is_within(event.sender.folder, self._settings.never_log):
-            return "", ""
-        heard = memory.heed(redact(event.prompt)[0], session=event.session, given=given.memories)
-        if heard.may_teach:
-            self._learn_soon(event.sender.agent, heard.is_declared)
-        line, offer = heard.line * (given.lines < _MOST_LINES), heard.offer * (given.offers < _MOST_LINES)
-        given.lines, given.offers = given.lines + bool(line), given.offers + bool(offer)
-        return line and framed(line), offer
-
-    def _opening(self, event: Event, given: Given) -> str:
-        if event.field("source") != "resume":
-            given.briefed, given.memories, given.corrections, given.transcript_bytes = False, [], [], None
-        if event.moment is Moment.START:
-            self._refresh_blocks(event)
-        # Gemini CLI glues text from this event to the first prompt, and then loses that prompt on resuming.
-        if event.sender.client == "gemini":
-            given.briefed = False  # also when resumed: it may compress the earlier briefing away after the prompt
-            return ""
-        return self._briefing(event, given, was_cut=event.field("source") == "compact")
-
-    def _refresh_blocks(self, event: Event) -> None:
-        try:
-            refresh_blocks(self._memory.acting_as(self._callers.of(event.sender)))
-        except (EngramError, OSError) as error:  # the briefing then carries what the block lacks
-            faults.note(event.sender.client, error)
-
-    def _briefing(self, event: Event, given: Given, *, was_cut: bool) -> str:
-        memory = self._memory.acting_as(self._callers.of(event.sender))
-        in_block = sorted(invariants_in_block(event.sender.client, event.sender.profile))
-        session = event.session if was_cut else None
-        given.loaded = loaded_in_session(
-            event.sender.client, event.sender.profile, event.sender.folder, event.transcript
-        )
-        is_subagent = event.moment is Moment.SUBAGENT
-        budget = self._settings.briefing_tokens // (_SUBAGENTS_SHARE if is_subagent else 1)
-        briefing = memory.boot(
-            budget=budget, without=in_block, session=session, loaded=given.loaded, subagent=is_subagent
-        )
-        # A resumed session has the earlier briefing in its context.
-        is_known = given.briefed and {*briefing.shown, *in_block} <= set(given.memories)
-        given.briefed, given.memories = True, sorted({*given.memories, *briefing.shown, *in_block})
-        return "" if is_known else briefing.text
-
-    def _reminders(self, event: Event, given: Given) -> str:
-        memory = self._memory.acting_as(self._callers.of(event.sender))
-        reminders = memory.remind(redact(event.prompt)[0], without=given.memories, loaded=given.loaded)
-        given.memories = [*given.memories, *reminders.shown]
-        return reminders.text
-
-    def _before_tool(self, event: Event, given: Given) -> tuple[str, str]:
-        """The text to add, and the reason to stop the call."""
-        found = self._corrections(event, given.corrections)
-        if found.refusal:
-            return "", found.refusal
-        if event.sender.client != "gemini":
-            return _given(given, found), ""
-        given.obeyed = sorted({*given.obeyed, *found.obeyed} - {*found.shown})
-        return "", ""
-
-    def _corrections(self, event: Event, without: list[str], error: str = "") -> Corrections:
-        command, files = tool_calls.reached(event.payload, event.sender.folder)
-        if not (command or files or error):
-            return Corrections(text="", tokens=0, omitted=0, shown=())
-        return self._memory.acting_as(self._callers.of(event.sender)).corrections_for(
-            redact(command)[0],
-            files=files,
-            without=without,
-            error=error,
-            session=event.session,
-            reading=tool_calls.is_reading(event.payload),
-            folder=event.sender.folder,
-        )
-
-
-def _given(given: Given, found: Corrections) -> str:
-    given.corrections = [*given.corrections, *found.shown]
-    given.memories = [*given.memories, *(each for each in found.shown if each not in given.memories)]
-    return found.text
+def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> None:
+    """Without the resident, and so on keywords alone."""
+    usual = without_retries(load_settings())
+    hasty = replace(
+        usual, encoder=replace(usual.encoder, model="none"), store=replace(usual.store, busy_seconds=_BUSY_SECONDS)
+    )
+    with Engram(event.sender.agent, store=store, settings=hasty) as memory:
+        handler = Handler(memory)
+        write(handler.answer(event))
+        handler.drain()
+        handler.contexts.prune()
 
 
 def without_retries(settings: Settings) -> Settings:
@@ -233,8 +128,54 @@ def without_retries(settings: Settings) -> Settings:
     return replace(settings, client=replace(settings.client, retry_seconds=0, connect_seconds=connect_seconds))
 
 
-def may_answer(event: Event) -> bool:
-    if event.moment is Moment.TOOL and event.sender.client != "gemini" and not tool_calls.error_of(event.payload):
-        return False
-    answered = (Moment.START, Moment.SUBAGENT, Moment.PROMPT, Moment.BEFORE_TOOL, Moment.TOOL, Moment.REPLY)
-    return event.sender.client in HOOKS and event.moment in answered
+class _Callers:
+    """From a sender to a `Caller`. Asking git takes longer than the rest of a hook, so projects are remembered."""
+
+    def __init__(self, settings: UserSettings) -> None:
+        self._settings = settings
+        self._projects: dict[_Key, tuple[float, ProjectRef | None]] = {}
+        self._detecting: dict[_Key, threading.Lock] = {}
+
+    def of(self, sender: Sender) -> Caller:
+        return Caller(
+            agent=sender.agent,
+            project=self._project(sender.folder),
+            worktree=worktree_of(sender.folder) if sender.folder else None,
+            timezone=self._zone(sender.timezone),
+        )
+
+    def _project(self, folder: str) -> ProjectRef | None:
+        if not folder:
+            return UNPLACED
+        key = (folder, _repository_inode(folder))
+        with self._detecting.setdefault(key, threading.Lock()):
+            if key not in self._projects:
+                self._detect(key)
+            detected_at, project = self._projects[key]
+            if time.monotonic() - detected_at > _FRESH_SECONDS:
+                self._projects[key] = (time.monotonic(), project)
+                threading.Thread(target=self._detect, args=[key], daemon=True).start()
+        return project
+
+    def _detect(self, key: _Key) -> None:
+        self._projects[key] = (time.monotonic(), project_of_work(Path(key[0]), self._settings.projects))
+
+    def _zone(self, variable: str) -> str:
+        if self._settings.timezone:
+            return self._settings.timezone
+        with suppress(InvalidInput):
+            if (name := variable.lstrip(":")) and zone_named(name):
+                return name
+        return self._local_zone
+
+    @cached_property
+    def _local_zone(self) -> str:
+        return local_zone_name()
+
+
+def _repository_inode(folder: str) -> int:
+    """Changes when the folder becomes a repository, or another clone takes its place."""
+    try:
+        return os.stat(os.path.join(folder, ".git")).st_ino
+    except (OSError, ValueError):
+        return 0

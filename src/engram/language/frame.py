@@ -4,7 +4,7 @@ import re
 
 OPENING = "<engram-briefing>"
 CLOSING = "</engram-briefing>"
-# Gemini CLI escapes the angle brackets of what it injects.
+# A client may escape the angle brackets of what it injects.
 _LEFT, _RIGHT = "(?:<|&lt;)", "(?:>|&gt;)"
 _FRAME_TAG = re.compile(rf"{_LEFT}(?=[\s/]*+(?:engram-briefing|system-reminder|hook_context))", re.IGNORECASE)
 _FRAMED = re.compile(

@@ -2,10 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from engram import clients
 from engram.core.errors import LlmError
-from engram.core.settings import LlmSettings
+from engram.core.settings import LLM_SERVICES, LlmSettings
+
+if TYPE_CHECKING:
+    from engram.clients.protocol import Headless
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,20 @@ class LanguageModel(Protocol):
 
 
 def open_model(settings: LlmSettings) -> LanguageModel:
-    if settings.provider in ("openai", "ollama", "anthropic"):
+    if not settings.is_client:
         from engram.llm.http import ENDPOINTS
 
         return ENDPOINTS[settings.provider](settings)
-    from engram.llm.headless import Headless
+    from engram.llm.headless import ClientModel
 
-    return Headless(settings)
+    return ClientModel(settings, headless_client(settings.provider))
+
+
+def headless_client(name: str) -> "Headless":
+    if headless := clients.named(name).headless():
+        return headless
+    names = [*LLM_SERVICES, *(each.name for each in clients.every() if each.headless())]
+    raise Failure(f"llm.provider cannot be {name!r}. Use one of: {', '.join(names)}.")
 
 
 def record(**fields: dict[str, Any]) -> dict[str, Any]:

@@ -18,13 +18,13 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from engram import __version__
+from engram import __version__, clients
 from engram.api import Engram
 from engram.core import limits
 from engram.hooks import faults
 from engram.mcp.server import Request, build_server
 from engram.resident.chores import Verifier
-from engram.setup.blocks import refresh_blocks
+from engram.setup.block import refresh_blocks
 
 # The lines of an MCP client on standard input. The SDK's own reader would hold a line of any length.
 
@@ -155,11 +155,8 @@ def _keep_verifying(verifier: Verifier) -> None:
 
 
 async def _named_folders(request: Request) -> list[Path]:
-    codex = dict(request.meta or {}).get("x-codex-turn-metadata")
-    workspaces = codex.get("workspaces") if isinstance(codex, dict) else None
-    names = [*await _roots(request), *(workspaces if isinstance(workspaces, dict) else ())]
-    folders = [Path(name) for name in (*names, os.environ.get("CLAUDE_PROJECT_DIR")) if name]
-    return [folder for folder in folders if folder.is_dir()]
+    told = [name for client in clients.every() for name in client.working_folders(dict(request.meta or {}))]
+    return [Path(name) for name in (*await _roots(request), *told) if name and Path(name).is_dir()]
 
 
 async def _roots(request: Request) -> list[str]:

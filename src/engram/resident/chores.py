@@ -16,9 +16,8 @@ from engram.core.settings import VerifySettings
 from engram.features.jobs.table import Worker
 from engram.features.verify.checkout import activity, root_of
 from engram.hooks import faults
-from engram.hooks.callers import Callers
+from engram.hooks.events import Sender
 from engram.hooks.handler import Handler
-from engram.hooks.spool import Sender
 from engram.runtime import LocalBackend
 
 # Checks memories against the checkouts that hooks and MCP calls come from, away from their own path.
@@ -65,7 +64,6 @@ class Chores:
         self._is_awaited, self._owes_notice = threading.Event(), False
         self._last_fault: dict[str, str] = {}
         self._verifier = Verifier(memory.settings.verify)
-        self._callers = Callers(memory.settings.user)
         self._worker: Worker | None = None
         if isinstance(memory.backend, LocalBackend):  # a server runs its own jobs
             on_fault = partial(faults.note, "resident")
@@ -85,7 +83,7 @@ class Chores:
         self._spooled.set()
 
     def verify_soon(self, sender: Sender) -> None:
-        self._verifier.notice(sender.agent, sender.folder, lambda: self._memory.acting_as(self._callers.of(sender)))
+        self._verifier.notice(sender.agent, sender.folder, lambda: self._handler.memory_of(sender))
 
     def wait_until_stored(self, path: str, seconds: float) -> None:
         with self._stored:

@@ -19,15 +19,15 @@ from typing import Any
 
 import engram
 from engram.api import Engram
+from engram.clients.common.hooks import Moment
 from engram.core import plain_files, wire
 from engram.core.caller import Caller
 from engram.core.errors import EngramError
 from engram.core.settings_file import load_settings
 from engram.core.times import system_clock
 from engram.hooks import faults
+from engram.hooks.events import Sender, parse
 from engram.hooks.handler import Handler, without_retries
-from engram.hooks.payload import Moment, parse
-from engram.hooks.spool import Sender
 from engram.operations import OPERATIONS
 from engram.remote.resident import Status
 from engram.remote.resident_link import GREETING_BYTES, WELCOME, Link, receive, send

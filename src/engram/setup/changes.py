@@ -9,12 +9,13 @@ from datetime import UTC, datetime
 from difflib import unified_diff
 from pathlib import Path
 
+from engram.clients.common import textfile
+from engram.clients.common.parts import Part
+from engram.clients.common.textfile import TextFile
 from engram.core.paths import data_folder
 from engram.language.secrets import redact
-from engram.setup import block_text, commands, textfile
+from engram.setup.block import without_block
 from engram.setup.ledger import Ledger
-from engram.setup.parts import Part
-from engram.setup.textfile import Malformed, TextFile
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def removing(parts: Iterable[Part], ledger: Ledger) -> list[Change]:
     for file, its_parts in _by_file(parts):
         text, names = _applied(file, file.text, its_parts, remove=True)
         if names:
-            left = None if names == [commands.PART] else _as_it_was(file, text, its_parts, ledger)
+            left = None if its_parts[0].is_whole_file else _as_it_was(file, text, its_parts, ledger)
             changes.append(Change(file, left, names))
     return changes
 
@@ -89,10 +90,8 @@ def _applied(file: TextFile, text: str, parts: list[Part], *, remove: bool) -> t
     """The new text, and the names of the parts that made a difference."""
     names = []
     for part in parts:
-        try:
+        with textfile.blaming(file.path):
             edited = part.remove(text) if remove else part.add(text)
-        except Malformed as reason:
-            raise textfile.unusable(file.path, reason) from None
         names += [part.name] if edited != text else []
         text = edited
     return text, names
@@ -117,5 +116,5 @@ def _back_up(file: TextFile) -> str:
     """Without the block, so that a forgotten invariant does not live on here."""
     place = hashlib.blake2b(os.fsencode(file.path), digest_size=3).hexdigest()
     path = backup_folder() / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{place}-{file.path.name.lstrip('.')}"
-    textfile.write_bytes(path, file.encoded(block_text.without_block(file.text)))
+    textfile.write_bytes(path, file.encoded(without_block(file.text)))
     return str(path)

@@ -1,51 +1,22 @@
-"""The notes and transcripts that a client has gathered."""
+"""The notes and transcripts that clients have gathered, and their import at the end of set-up."""
 
-import json
+from __future__ import annotations
+
 import os
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from engram.core.decode import read_text
+from engram.clients.common.textfile import holds_notes, matching, up_to_repository
+from engram.clients.protocol import Client, Notes
 from engram.core.errors import InvalidInput
-from engram.features.importing.transcripts.records import records_in, string_in
-from engram.language.frame import without_instruction_block
-from engram.setup.clients import Client
+from engram.core.kinds import Action
+from engram.core.plain_files import is_within
+from engram.features.importing.transcripts.reading import Projects
 
-_TRANSCRIPTS = {
-    "claude": ("projects/*/*.jsonl",),
-    "codex": tuple(
-        f"{folder}/**/rollout-*.{ending}"
-        for folder in ("sessions", "archived_sessions")
-        for ending in ("jsonl", "jsonl.zst", "json")
-    ),
-    "gemini": ("tmp/*/chats/session-*.jsonl", "tmp/*/chats/session-*.json"),
-}
-_GLOBAL_NOTES = {
-    "claude": ("rules/*.md",),
-    "codex": ("memories/MEMORY.md",),
-    "opencode": ("AGENTS.md",),
-    "cursor": ("rules/*.mdc",),
-}
-_PROJECT_NOTES = {
-    "claude": ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/*.md", "AGENTS.md"),
-    "codex": ("AGENTS.md",),
-    "gemini": ("GEMINI.md",),
-    "cursor": (".cursorrules", ".cursor/rules/*.mdc"),
-    "opencode": ("AGENTS.md",),
-    "copilot": (".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md"),
-}
-_FIRST_RECORDS = 20
-
-
-@dataclass(frozen=True)
-class Notes:
-    path: Path
-    folder: str | None = None
-    """The working folder that they are about. None if they hold everywhere."""
+if TYPE_CHECKING:
+    from engram.api import Engram
 
 
 @dataclass(frozen=True)
@@ -57,10 +28,30 @@ class Finds:
         return bool(self.notes or self.transcripts)
 
 
+@dataclass
+class Brought:
+    """What the import did, for all the clients together."""
+
+    memories: int = 0
+    turns: int = 0
+    kept: int = 0
+    doubtful: int = 0
+    problems: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+
+
 def finds_of(client: Client, here: Path | None) -> Finds:
     """`here` is the current folder. If it is in a repository, that one's instruction files are included."""
-    top = next((each for each in (here, *here.parents) if os.path.lexists(each / ".git")), None) if here else None
-    return Finds(list(_notes(client, top)), _matching(client.folder, _TRANSCRIPTS.get(client.name, ())))
+    top = up_to_repository(here)[-1] if here else None
+    ours = client.instructions if client.instructions.stem == "engram" else None
+    notes = client.notes(top if top and os.path.lexists(top / ".git") else None)
+    transcripts = client.transcripts()
+    return Finds(
+        [each for each in notes if each.path != ours and (os.path.isdir(each.path) or holds_notes(each.path))],
+        matching(client.folder, *transcripts.files) if transcripts else [],
+    )
 
 
 def together(finds: list[Finds]) -> Finds:
@@ -69,71 +60,50 @@ def together(finds: list[Finds]) -> Finds:
     return Finds(list(notes.values()), sorted({path for each in finds for path in each.transcripts}, key=_changed_at))
 
 
-def size_of(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:  # the client has just cleaned it up
-        return 0
+def bring_in(memory: Engram, finds: Finds, progress: Callable[[int, int], None], *, into_project: bool) -> Brought:
+    """Notes come first, so that the gate knows what is already written down. One bad file does not stop the rest.
+
+    Where set-up is run says nothing of a session that names no folder, unless the user chose the project.
+    """
+    brought, found = Brought(), list[Notes | Path]([*finds.notes, *finds.transcripts])
+    for_sessions = memory if into_project else memory.acting_as(replace(memory.caller, project=None))
+    for done, each in enumerate(found):
+        progress(done, len(found))
+        try:
+            if isinstance(each, Notes):
+                _import_notes(memory, each, brought)
+            else:
+                _import_transcript(for_sessions, each, brought)
+        except InvalidInput as error:
+            brought.problems.append(str(error))
+    progress(len(found), len(found))
+    if brought.turns and "capture" not in memory.settings.jobs.off:  # once, since habits show only across sessions
+        curated = memory.curate(only=["capture"])
+        brought.kept = curated.counts("capture").get("memories kept", 0)
+        brought.warnings += [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
+    return replace(brought, redacted=sorted(set(brought.redacted)), warnings=list(dict.fromkeys(brought.warnings)))
 
 
-def _notes(client: Client, top: Path | None) -> Iterator[Notes]:
-    if client.name == "openclaw":
-        workspace = client.instructions.parent
-        yield from [Notes(workspace)] if any(map(_holds_notes, _matching(workspace, ("*.md",)))) else []
+def _import_notes(memory: Engram, notes: Notes, brought: Brought) -> None:
+    """Into the project that they are about, wherever set-up is run."""
+    if notes.folder and is_within(notes.folder, memory.settings.hooks.never_log):
+        brought.skipped.append(f"{notes.path}: Its project is under the setting hooks.never_log.")
         return
-    own = [client.instructions, *_matching(client.folder, _GLOBAL_NOTES.get(client.name, ()))]
-    is_ours = client.instructions.stem == "engram"
-    yield from (Notes(path) for path in own if _holds_notes(path) and not (is_ours and path == client.instructions))
-    pattern = {"claude": ("projects/*/memory/*.md",), "gemini": ("tmp/*/memory/*.md",)}.get(client.name, ())
-    for memory in dict.fromkeys(path.parent for path in _matching(client.folder, pattern)):
-        yield Notes(memory, _working_folder(client, memory.parent, top))
-    if top:
-        in_project = _matching(top, _PROJECT_NOTES.get(client.name, ()))
-        yield from (Notes(path, str(top)) for path in in_project if _holds_notes(path))
+    project = Projects(memory.settings.user.projects).of(notes.folder) if notes.folder else None
+    imported = memory.acting_as(replace(memory.caller, project=project)).import_path(notes.path, embed=False)
+    brought.memories += sum(result.action != Action.DUPLICATE for result in imported.results)
+    brought.problems += imported.problems
+    brought.skipped += imported.skipped
+    brought.redacted += imported.redacted
 
 
-def _working_folder(client: Client, project: Path, top: Path | None) -> str:
-    """Claude Code names a project's folder after its path, in a way that cannot be reversed."""
-    if client.name == "gemini":
-        return _text(project / ".project_root").strip() or project.name
-    known = _folders_named(client, project)
-    spelled = (each for each in (str(top), *known) if re.sub(r"[^A-Za-z0-9]", "-", each) == project.name)
-    return next(spelled, project.name.strip("-"))
-
-
-def _folders_named(client: Client, project: Path) -> Iterator[str]:
-    """In the client's list of projects, or else in a transcript, which it deletes after a month."""
-    try:
-        listed = json.loads(_text(client.servers) if client.servers else "")["projects"]
-        yield from (each for each in listed if isinstance(each, str))
-    except (ValueError, LookupError, TypeError):
-        pass
-    for path in _matching(project, ("*.jsonl",))[:_FIRST_RECORDS]:
-        with suppress(InvalidInput):
-            records = islice(records_in(path, lambda *_: None), _FIRST_RECORDS)
-            yield next(filter(None, (string_in(record.get("cwd")) for _, record in records)), "")
-
-
-def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    try:
-        return sorted(path for pattern in patterns for path in folder.glob(pattern) if size_of(path))
-    except OSError:
-        return []
-
-
-def _holds_notes(path: Path) -> bool:
-    """A file that cannot be read counts, so that the import says what is wrong with it."""
-    try:
-        return bool(size_of(path) and without_instruction_block(read_text(path)).strip())
-    except InvalidInput:
-        return True
-
-
-def _text(path: Path) -> str:
-    try:
-        return read_text(path)
-    except InvalidInput:
-        return ""
+def _import_transcript(memory: Engram, path: Path, brought: Brought) -> None:
+    imported = memory.import_transcript(path, gate=False)
+    brought.turns += imported.turns
+    brought.problems += imported.problems
+    brought.skipped += imported.skipped
+    brought.warnings += imported.warnings
+    brought.redacted += imported.redacted
 
 
 def _changed_at(path: Path) -> tuple[float, Path]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
+from engram.clients import instruction_names
 from engram.core.errors import InvalidInput
 from engram.core.folder import Folder, file_stem
 from engram.core.kinds import Kind, Layer
@@ -61,13 +62,12 @@ def _contained(text: str) -> str:
 
 # One note a file, with an index: the layout of Claude Code's own memory folder.
 
-# Where case is ignored, these notes would be the index, or be loaded as a client's instructions.
-_TAKEN = ("memory", "claude", "agents", "gemini", "skill", "readme")
-
 
 def note_files(memories: Iterable[Memory]) -> dict[str, str]:
     """The most important come first in the index, since a client may load only its start."""
-    named = by_stem(memories, lambda key: file_stem(f"{key} note" if key in _TAKEN else key))
+    # Where case is ignored, these notes would be the index, or be loaded as a client's instructions.
+    taken = {"memory.md", "skill.md", "readme.md", *instruction_names()}
+    named = by_stem(memories, lambda key: file_stem(f"{key} note" if f"{key}.md" in taken else key))
     ranked = sorted(named.items(), key=lambda pair: (pair[1].layer is not Layer.INVARIANT, -pair[1].importance))
     index = "".join(_entry(stem, memory) for stem, memory in ranked)
     return {"MEMORY.md": index} | {f"{stem}.md": note(stem, memory) for stem, memory in named.items()}

@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+from engram import clients
 from engram.core import limits
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
@@ -21,11 +22,12 @@ MARKDOWN_SUFFIXES = {".md", ".mdc", ".mdx", ".markdown"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _PACKED_JSON = ".jsonl.zst"
 _READ_ENDINGS = (*MARKDOWN_SUFFIXES, *JSON_SUFFIXES, _PACKED_JSON, ".txt")
-_INSTRUCTIONS = {"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md"}
 _RULE_FILES = {".cursorrules", ".windsurfrules", "copilot-instructions.md"}
 _RULE_ENDINGS = (".mdc", ".instructions.md")
 _WORKSPACE_FILES = {"user.md", "tools.md", "memory.md", "friction-log.md", "heartbeat.md"}
-_AGENT_FOLDERS = {".claude", ".cursor", ".codex", ".gemini", ".agents", ".openclaw", ".memory", ".learnings"}
+_AGENT_FOLDERS = {".agents", ".memory", ".learnings"} | {
+    folder for folder in map(clients.usual_folder, clients.FOLDERS) if folder.startswith(".")
+}
 _NEVER_NOTES = {"node_modules", "__pycache__", "site-packages", "venv"}
 _MANIFESTS = {"pyproject.toml", "setup.py", "package.json", "cargo.toml", "go.mod", "pom.xml", "gemfile", "makefile"}
 _INCLUDE = re.compile(r"(?<![^\s(])(?<!\\ )@((?:\\ |[^\s()])+?\.(?:md|mdc|markdown|txt))(?![\w/-]|\.\w)", re.IGNORECASE)
@@ -93,6 +95,7 @@ def find_sources(given: str | os.PathLike[str], *, includes: bool = True) -> Fou
 class _Finder:
     def __init__(self, root: Path) -> None:
         self._root, self.found = root, Found()
+        self._instructions = {*clients.instruction_names(), "agents.override.md"}
         self._seen: set[Path] = set()
         self._listings: dict[Path, set[str]] = {}
         self._passed_over: dict[Path, str] = {}
@@ -223,7 +226,7 @@ class _Finder:
             Format.JSON: Path(name).suffix in JSON_SUFFIXES or name.endswith(_PACKED_JSON),
             Format.LAYERS: layer_of(path),
             Format.SKILL: name == "skill.md" or self._is_in_skill(path),
-            Format.INSTRUCTIONS: name in _INSTRUCTIONS,
+            Format.INSTRUCTIONS: name in self._instructions,
             Format.RULES: name in _RULE_FILES
             or name.endswith(_RULE_ENDINGS)
             or (folder == "rules" and _is_hidden(path)),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from engram.clients import instruction_names
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
 from engram.core.handoffs import KEY_PREFIX
@@ -155,7 +156,7 @@ def _instructions(path: Path, text: str) -> Reading:
     """A file in a subfolder of a repository holds for that subfolder."""
     root = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
     below = path.parent.relative_to(root).as_posix()
-    is_local = path.name.lower().startswith(("claude.", "agents.", "gemini.")) and not below.startswith(".")
+    is_local = f"{path.name.lower().partition('.')[0]}.md" in instruction_names() and not below.startswith(".")
     reading = read_markdown(text, f"In {below}/" if is_local else "")
     reading.defaults = {"personal": True} if ".local." in path.name.lower() else {}
     return reading

@@ -24,7 +24,8 @@ from engram.features.importing.claims import Claim, Problem, Reading
 from engram.features.importing.detect import JSON_SUFFIXES, MARKDOWN_SUFFIXES, Format, Found, Source
 from engram.features.importing.markdown import tell_twins_apart
 from engram.features.importing.reader import read_source
-from engram.features.importing.transcripts import chats, transcript_format
+from engram.features.importing.transcripts import chats
+from engram.features.importing.transcripts.reading import transcript_format
 from engram.language.secrets import redact
 from engram.language.shape import canonical
 from engram.memories import log

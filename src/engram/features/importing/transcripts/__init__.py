@@ -1,5 +1,1 @@
-"""The session files of Claude Code, Codex and Gemini CLI, read as a stream."""
-
-from engram.features.importing.transcripts.reading import transcript_format
-
-__all__ = ["transcript_format"]
+"""Past sessions, read as a stream. What is particular to a client's files is in its module under `clients`."""

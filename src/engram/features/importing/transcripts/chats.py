@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from engram.clients.common.transcripts import Step
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Role
 from engram.features.importing.claims import LineCounter, read_date
 from engram.features.importing.frontmatter import split_frontmatter
 from engram.features.importing.markdown import without_embedded
-from engram.features.importing.transcripts.steps import Step
 
 NAME = "markdown"
 _SPEAKER = re.compile(

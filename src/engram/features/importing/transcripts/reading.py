@@ -4,14 +4,18 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from engram import clients
+from engram.clients.common.transcripts import OWN_RUNS, Record, Step, name_in
 from engram.core import switch
+from engram.core.caller import ProjectRef
+from engram.core.checkouts import project_of_work
 from engram.core.checks import storable
 from engram.core.decode import without_terminal_codes
 from engram.core.errors import InvalidInput
@@ -21,18 +25,16 @@ from engram.core.requests import Entry
 from engram.core.settings import HookSettings
 from engram.core.times import parse_time
 from engram.core.transcripts import EVENT_PREFIX
-from engram.features.importing.transcripts import chats, claude, codex, gemini
+from engram.features.importing.transcripts import chats
 from engram.features.importing.transcripts.records import records_in
-from engram.features.importing.transcripts.steps import Step, name_in
 from engram.language import tool_calls
 from engram.language.frame import as_typed, without_frames
 from engram.language.secrets import redact
+from engram.language.tool_calls import ToolCall
 
-_CLIENTS = {"codex": codex, "gemini": gemini, "claude": claude}
 _SNIFFED = 20
 _MOST_PROBLEMS = 100
 _RECENT_EVENTS = 1000
-_OWN_RUNS = "engram-llm-"
 
 
 class PastTurn(NamedTuple):
@@ -46,7 +48,7 @@ class _NoTranscript(Exception):
 
 
 def transcript_format(path: str | os.PathLike[str]) -> str | None:
-    """Whose transcript this is, going by its first records: "claude", "codex", "gemini" or "markdown"."""
+    """Whose transcript this is, going by its first records: a client's name, or "markdown"."""
 
     def give_up_soon(line: int, _: str) -> None:
         if line > _SNIFFED:
@@ -57,9 +59,11 @@ def transcript_format(path: str | os.PathLike[str]) -> str | None:
         if Path(path).is_file():
             if Path(path).suffix.lower() in (".md", ".mdc", ".markdown"):
                 return chats.NAME if chats.is_chat(Path(path)) else None
-            for _, record in islice(records_in(Path(path), give_up_soon), _SNIFFED):
-                if name := next((name for name, client in _CLIENTS.items() if client.recognises(record)), None):
-                    return name
+            readers = {each.name: reader for each in clients.every() if (reader := each.transcripts())}
+            for _, record in chain([(0, Record())], islice(records_in(Path(path), give_up_soon), _SNIFFED)):
+                for name, reader in readers.items():
+                    if reader.recognises(record, Path(path)):
+                        return name
     except (InvalidInput, OSError, _NoTranscript):
         pass
     return None
@@ -71,10 +75,10 @@ class Transcript:
     def __init__(self, path: Path, settings: HookSettings) -> None:
         if not (client := transcript_format(path)):
             next(records_in(path, lambda *_: None), None)  # says so if the file cannot be read at all
-            raise InvalidInput(
-                f"{path} is not a transcript of Claude Code, Codex, Gemini CLI or SpecStory. Check the path."
-            )
+            titles = ", ".join(each.title for each in clients.every() if each.transcripts())
+            raise InvalidInput(f"{path} is not a transcript of {titles} or SpecStory. Check the path.")
         self.path, self.client, self._settings = path, client, settings
+        self._client = clients.named(client)
         self.warnings: list[str] = []
         self.redacted: set[str] = set()
         self._problems: list[str] = []
@@ -95,7 +99,7 @@ class Transcript:
     def turns(self, progress: Callable[[int, int], None] | None = None) -> Iterator[PastTurn]:
         recent: dict[str | None, None] = {}  # a client may write a message several times
         records = records_in(self.path, self._complain, progress)
-        steps = chats.steps(self.path) if self.client == chats.NAME else _CLIENTS[self.client].steps(records, self.path)
+        steps = reader.steps(records, self.path) if (reader := self._client.transcripts()) else chats.steps(self.path)
         for step in _without_commentary(steps):
             if (turn := self._turn(step)) and turn.entry.event not in recent:
                 recent[turn.entry.event] = None
@@ -110,9 +114,10 @@ class Transcript:
 
     def _turn(self, step: Step) -> PastTurn | None:
         folder = "" if "\0" in (written := step.folder[:LONGEST_PATH]) else usable(written)
-        if not (said := storable(_text(step, folder)).strip()):
+        call = self._client.read_call(step.call)
+        if not (said := storable(_text(step, call, folder)).strip()):
             return None
-        if why := self._reason_to_leave_out(step, folder):
+        if why := self._reason_to_leave_out(step, call, folder):
             self._left_out[why] += 1
             return None
         whole, labels = redact(said)
@@ -126,10 +131,10 @@ class Transcript:
         entry = Entry(text=text, session=session, role=step.role, at=at, ref=ref, origin=Origin.IMPORT, event=event)
         return PastTurn(entry, folder)
 
-    def _reason_to_leave_out(self, step: Step, folder: str) -> str | None:
-        if Path(folder).name.startswith(_OWN_RUNS):
+    def _reason_to_leave_out(self, step: Step, call: ToolCall, folder: str) -> str | None:
+        if Path(folder).name.startswith(OWN_RUNS):
             return "because they are Engram's own questions to a model"
-        if tool_calls.is_never_logged(step.call, folder, self._settings.never_log):
+        if tool_calls.is_never_logged(call, folder, self._settings.never_log):
             return "because of the setting hooks.never_log"
         moment = _moment(step.time)
         is_paused = bool(moment and any(start <= moment.timestamp() <= end for start, end in self._pauses))
@@ -164,9 +169,9 @@ def _without_commentary(steps: Iterable[Step]) -> Iterator[Step]:
         yield reply
 
 
-def _text(step: Step, folder: str) -> str:
+def _text(step: Step, call: ToolCall, folder: str) -> str:
     if step.role is Role.TOOL:
-        return tool_calls.summary(step.call, folder)
+        return tool_calls.summary(call, folder)
     text = without_terminal_codes(step.text)
     return as_typed(text) if step.role is Role.USER else without_frames(text)
 
@@ -178,3 +183,22 @@ def _moment(written: object) -> datetime | None:
         return parse_time(name_in(written).upper(), "a turn", UTC)
     except (InvalidInput, ValueError, OverflowError, OSError):
         return None
+
+
+class Projects:
+    """The projects that the folders of one transcript belong to."""
+
+    def __init__(self, named_folders: Mapping[str, str]) -> None:
+        self._named = named_folders
+        self._found: dict[str, ProjectRef | None] = {}
+
+    def of(self, folder: str) -> ProjectRef | None:
+        if folder not in self._found:
+            self._found[folder] = self._around(folder) or project_of_work(Path(folder), self._named)
+        return self._found[folder]
+
+    def _around(self, folder: str) -> ProjectRef | None:
+        """A folder that is gone, or on another machine, goes with the one above it in which the session worked."""
+        gone = PureWindowsPath(folder)  # which reads either sort of separator
+        above = (project for known, project in self._found.items() if project and gone.is_relative_to(known))
+        return None if os.path.isdir(folder) else next(above, None)  # noqa: PTH112

@@ -2,23 +2,27 @@
 
 import io
 import json
+import os
 import re
 import stat
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO
 
+from engram.clients.common.transcripts import Record, objects_in
 from engram.core import limits
 from engram.core.decode import decode_text, encoding_of, read_text
 from engram.core.errors import InvalidInput
 from engram.features.importing.claims import LineCounter
-from engram.features.importing.transcripts.packed import unpacked
 
-Record = dict[str, Any]
 Complain = Callable[[int, str], None]
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 # Each break costs a count of the lines before it.
 _MOST_BREAKS = 50
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _PADDING = "\ufeff\0\x1a \t\n"
 
 
@@ -40,7 +44,7 @@ def records_in(
         elif not isinstance(record, dict):
             complain(number, "It is not a JSON object. Remove the line.")
         else:
-            yield from ((number, each) for each in _with_messages(record))
+            yield number, record
 
 
 def _lines(path: Path, complain: Complain, progress: Callable[[int, int], None] | None) -> Iterator[tuple[int, str]]:
@@ -48,7 +52,7 @@ def _lines(path: Path, complain: Complain, progress: Callable[[int, int], None] 
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InvalidInput(f"{path} is not an ordinary file. Name the transcript's own file.")
-        with path.open("rb") as raw, unpacked(raw, path) as content:
+        with path.open("rb") as raw, _unpacked(raw, path) as content:
             encoding, size = encoding_of(content.peek()), path.stat().st_size
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             with io.TextIOWrapper(content, encoding, errors) as file:
@@ -89,7 +93,7 @@ def _cause(line: str, error: Exception) -> str:
 
 
 def _of_one_document(path: Path, complain: Complain) -> Iterator[tuple[int, Record]]:
-    """Indented JSON: the older files of Gemini CLI, or any transcript after `jq .` or `jq -s .`."""
+    """Indented JSON: a client's older files, or any transcript after `jq .` or `jq -s .`."""
     text, decoder, end, breaks = read_text(path), json.JSONDecoder(strict=False), 0, 0
     lines = LineCounter(text)
     while (start := text.find("{", end)) >= 0:
@@ -104,31 +108,36 @@ def _of_one_document(path: Path, complain: Complain) -> Iterator[tuple[int, Reco
             if not (end := text.find("\n{", start) + 1):
                 return
         else:
-            yield from ((line, each) for each in _with_messages(record))
+            yield line, record
 
 
-def _with_messages(record: Record) -> Iterator[Record]:
-    yield record
-    if "sessionId" in record:
-        yield from objects_in(record.get("messages"))
+@contextmanager
+def _unpacked(raw: io.BufferedReader, path: Path) -> Iterator["io.BufferedReader[Any]"]:
+    """The file as it is, or if its client has packed it, what it holds."""
+    if not raw.peek().startswith(_ZSTANDARD):
+        yield raw
+        return
+    with io.BufferedReader(_Unpacker(raw, path)) as content:
+        yield content
 
 
-def object_in(value: object) -> Record:
-    return value if isinstance(value, dict) else {}
+class _Unpacker(io.RawIOBase):
+    def __init__(self, raw: io.BufferedReader, path: Path) -> None:
+        self._zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+        self._content, self._path = self._zstd.open(raw), path
+        self._room = max(limits.FILE_BYTES, limits.UNPACKED_TIMES * os.fstat(raw.fileno()).st_size)
 
+    def readable(self) -> bool:
+        return True
 
-def objects_in(value: object) -> list[Record]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def string_in(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def texts_in(content: object, levels: int = limits.DATA_LEVELS) -> list[str]:
-    """Of a message's content, which is a string, a block, or a list of either. A model's thoughts are left out."""
-    if isinstance(content, list) and levels:
-        return [text for block in content for text in texts_in(block, levels - 1)]
-    if isinstance(content, dict):
-        content = None if content.get("thought") else content.get("text")
-    return [content] if isinstance(content, str) and content else []
+    def readinto(self, buffer: object, /) -> int:
+        try:
+            count: int = self._content.readinto1(buffer)
+        except (EOFError, self._zstd.ZstdError):
+            raise InvalidInput(f"{self._path} is cut off or damaged, so reading stops here. Copy it again.") from None
+        self._room -= count
+        if self._room < 0:
+            raise InvalidInput(
+                f"{self._path} unpacks to over {limits.UNPACKED_TIMES:,} times its size. Unpack it, and import that."
+            )
+        return count

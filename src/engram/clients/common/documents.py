@@ -3,10 +3,14 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from engram.setup.jsonc import Container, Dialect, Member, Source
-from engram.setup.textfile import Malformed
+from engram.clients.common import textfile
+from engram.clients.common.jsonc import Container, Dialect, Member, Source
+from engram.clients.common.textfile import Malformed
 
 Keys = tuple[str | int, ...]
 _INDENT = re.compile(r"[ \t]*")
@@ -62,6 +66,31 @@ class Document(ABC):
     @abstractmethod
     def _drop(self, keys: Keys) -> bool:
         """Returns whether the parent is without comments."""
+
+
+class SettingsFile(NamedTuple):
+    path: Path
+    dialect: Dialect = Dialect.COMMENTS
+    """Of a file that is not TOML."""
+
+    @contextmanager
+    def opened(self) -> Iterator[Document]:
+        """For reading. A missing file is an empty one."""
+        with textfile.blaming(self.path):
+            yield self._parsed(textfile.read(self.path).text)
+
+    def get(self, *keys: str | int) -> Any:
+        with self.opened() as document:
+            return document.get(*keys)
+
+    def edited(self, text: str, edit: Callable[[Document], None]) -> str:
+        document = self._parsed(text)
+        untouched = document.text
+        edit(document)
+        return text if document.text == untouched else document.text
+
+    def _parsed(self, text: str) -> Document:
+        return TomlDocument(text) if self.path.suffix == ".toml" else JsonDocument(text, self.dialect)
 
 
 class JsonDocument(Document):

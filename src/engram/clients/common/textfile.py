@@ -1,21 +1,24 @@
-"""Reading and writing a file that is someone else's, keeping its encoding, line ends, permissions and links."""
+"""A client's files: finding them, and changing one with its encoding, line ends, permissions and links kept."""
 
 import codecs
 import os
 import stat
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from engram.core import limits
-from engram.core.errors import SettingsError
+from engram.core import limits, plain_files
+from engram.core.decode import read_text
+from engram.core.errors import InvalidInput, SettingsError
+from engram.language.frame import without_instruction_block
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Malformed(ValueError):
-    """Why a text cannot be edited. Whoever knows the file's name turns this into the error."""
+    """Why a text cannot be edited. `blaming` turns this into the error."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,73 @@ class TextFile:
         write_bytes(self.path, self.encoded(text))
 
 
+def absolute(path: str | Path) -> Path:
+    """Unlike `Path.resolve`, it keeps links."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def real(path: Path) -> Path:
+    """Where the links lead. Unlike `Path.resolve`, it leaves a loop for the reader to report."""
+    return Path(os.path.realpath(path))
+
+
+def path_in_variable(name: str) -> Path | None:
+    return absolute(value) if (value := os.environ.get(name)) else None
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+def in_use(path: Path) -> Path | None:
+    return path if size_of(path) else None
+
+
+def matching(folder: Path, *patterns: str) -> list[Path]:
+    """The files that are not empty."""
+    try:
+        return sorted(path for pattern in patterns for path in folder.glob(pattern) if size_of(path))
+    except OSError:
+        return []
+
+
+def up_to_repository(folder: Path) -> list[Path]:
+    """The folder and those above it, as far as its repository's top. Outside a repository, the folder alone."""
+    above = [folder, *folder.parents]
+    top = next((number for number, each in enumerate(above) if os.path.lexists(each / ".git")), 0)
+    return above[: top + 1]
+
+
+def peek(path: Path) -> bytes:
+    """Empty for what cannot be read, or is no ordinary file."""
+    return plain_files.read(str(path)) if os.path.isfile(path) else b""
+
+
+def peek_text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except InvalidInput:
+        return ""
+
+
+def holds_notes(path: Path) -> bool:
+    """Beside Engram's block. A file that cannot be read counts, so that the import says what is wrong with it."""
+    try:
+        return bool(size_of(path) and without_instruction_block(read_text(path)).strip())
+    except InvalidInput:
+        return True
+
+
 def read(path: Path) -> TextFile:
     """A missing file reads as empty."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise SettingsError(f"{path} is not a regular file. Move it aside and try again.")
         if path.stat().st_size > limits.CLIENT_FILE_BYTES:
-            raise unusable(path, f"it is larger than {limits.CLIENT_FILE_BYTES // limits.MB} MB")
+            raise _unusable(path, f"it is larger than {limits.CLIENT_FILE_BYTES // limits.MB} MB")
         raw = path.read_bytes()
         mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
         text = raw[len(mark) :].decode(*_codec(mark))
@@ -53,21 +116,24 @@ def read(path: Path) -> TextFile:
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}. Mend that and try again.") from None
     except UnicodeError:
-        raise unusable(path, "it is not valid UTF-16") from None
+        raise _unusable(path, "it is not valid UTF-16") from None
     if "\0" in text:
-        raise unusable(path, "it is not UTF-8 text")
+        raise _unusable(path, "it is not UTF-8 text")
     # With mixed line ends, each line keeps its own.
     newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
     return TextFile(path, text.replace(newline, "\n"), True, mark, newline)
 
 
-def unusable(path: Path, reason: object) -> SettingsError:
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Malformed as reason:
+        raise _unusable(path, reason) from None
+
+
+def _unusable(path: Path, reason: object) -> SettingsError:
     return SettingsError(f"Cannot use {path}: {reason}. It was left untouched; mend it and try again.")
-
-
-def real(path: Path) -> Path:
-    """Where the links lead. Unlike `Path.resolve`, it leaves a loop for the reader to report."""
-    return Path(os.path.realpath(path))
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -1,4 +1,8 @@
-"""Reading JSON with comments, along with where each part stands, so that one part can be changed in place."""
+"""Reading JSON with comments, along with where each part stands, so that one part can be changed in place.
+
+json-five also keeps every byte, but it took 4.5 s over a client's file of 0.9 MB, where this takes 0.02 s, and it
+refuses valid JSON with U+2028 in a string.
+"""
 
 import json
 import re
@@ -7,7 +11,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from engram.setup.textfile import Malformed
+from engram.clients.common.textfile import Malformed
 
 _SPACE = re.compile(r"[ \t\r\n]*+")
 _SPACE_OR_COMMENTS = re.compile(r"(?:[ \t\r\n]++|//[^\n]*+|/\*.*?\*/)*+", re.DOTALL)

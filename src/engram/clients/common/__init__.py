@@ -1,0 +1,1 @@
+"""What the modules of the clients are built from. Nothing here names a client."""
