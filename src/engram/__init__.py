@@ -5,8 +5,7 @@ __version__ = "0.1.0"
 # Hooks import this package many times a minute, so nothing loads until it is named.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from engram.api import Engram, migrate
-    from engram.async_api import AsyncEngram
+    from engram.api import AsyncEngram, Engram
     from engram.core.anchors import Checked, Verified
     from engram.core.caller import Caller, ProjectRef
     from engram.core.corrections import Bearing, Corrections, Repeated
@@ -76,6 +75,7 @@ if TYPE_CHECKING:
     from engram.core.skills import Skill
     from engram.core.spend import Spend
     from engram.core.transcripts import ImportedTranscript
+    from engram.features.backup.whole_store import backup, backups, migrate, restore
     from engram.features.briefing.working_memory import WorkingMemory
     from engram.features.exporting.reports import ArchiveImported, Exported
     from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
@@ -84,7 +84,6 @@ if TYPE_CHECKING:
     from engram.features.summaries.rows import Summary
     from engram.features.sync.store import Synced
     from engram.features.tree.branches import Branch, Tree
-    from engram.safekeeping import backup, backups, restore
 
 __all__ = [
     "Action",
@@ -179,26 +178,20 @@ __all__ = [
     "migrate",
     "restore",
 ]
-_DOORS = {"Engram": "api", "migrate": "api", "AsyncEngram": "async_api"}
 
 
 def __getattr__(name: str) -> object:
+    """Makes the import above that gives this name."""
     if name not in __all__:
         raise AttributeError(f"module 'engram' has no attribute {name!r}")
+    import ast
     from importlib import import_module
+    from pathlib import Path
 
-    modules = (import_module(f"engram.{home}") for home in _homes(name))
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
-
-
-def _homes(name: str) -> list[str]:
-    if name in _DOORS or name.islower():
-        return [_DOORS.get(name, "safekeeping")]
-    from pkgutil import iter_modules
-
-    from engram import domain
-
-    return [f"domain.{home}" for home in ("errors", "kinds", *(each.name for each in iter_modules(domain.__path__)))]
+    imports = (each for each in ast.walk(ast.parse(Path(__file__).read_bytes())) if isinstance(each, ast.ImportFrom))
+    home = next(each.module for each in imports if name in [alias.name for alias in each.names])
+    globals()[name] = getattr(import_module(str(home)), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from engram.api.connection import absolute
 from engram.cli.confirm import agrees, confirm, should_ask
 from engram.cli.habits import can_ask, go_through
 from engram.cli.index import index_with_progress
@@ -19,6 +18,7 @@ from engram.clients.common.textfile import size_of
 from engram.core.caller import ProjectRef
 from engram.core.errors import EngramError, ModelError
 from engram.core.skills import Outcome
+from engram.handle import absolute
 from engram.setup.changes import Change, backup_folder
 from engram.setup.finds import Brought, Finds, bring_in, finds_of, together
 from engram.setup.ledger import check_no_secret, current_wiring

@@ -10,7 +10,7 @@ import time
 import engram
 from engram import clients
 from engram.core import limits, plain_files, switch
-from engram.remote.credentials import usual_agent
+from engram.core.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
 
 TYPE_CHECKING = False

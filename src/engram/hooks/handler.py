@@ -13,11 +13,11 @@ from itertools import groupby
 from pathlib import Path
 
 from engram.api import Engram
-from engram.clients.common.hooks import Hook, Moment
+from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.core import plain_files
 from engram.core.caller import Caller, ProjectRef
 from engram.core.checkouts import UNPLACED, project_of_work, worktree_of
-from engram.core.errors import InvalidInput
+from engram.core.errors import InvalidInput, SettingsError
 from engram.core.settings import Settings, UserSettings
 from engram.core.settings_file import load_settings
 from engram.core.times import local_zone_name, zone_named
@@ -59,8 +59,7 @@ class Handler:
                 self.keep(event._replace(hook=Hook(event.hook.event, Moment.COMPACT)))
             if responder.given != before:
                 self.contexts.save(event, responder.given)
-        output = event.client.output(event.hook.event, answer)
-        return json.dumps(output).encode() if output else b""
+        return _printed(event, answer)
 
     def drain(self) -> set[str]:
         """Store a batch from the spool, and return the agents that it was for. A `StoreError` leaves the rest there."""
@@ -111,7 +110,12 @@ class Handler:
 
 def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> None:
     """Without the resident, and so on keywords alone."""
-    usual = without_retries(load_settings())
+    try:
+        usual = without_retries(load_settings())
+    except SettingsError as error:
+        if event.moment in (Moment.START, Moment.PROMPT):  # else the user would only notice that nothing is recalled
+            write(_printed(event, Answer(notice=f"Engram is off until its settings are mended. {error}")))
+        raise
     hasty = replace(
         usual, encoder=replace(usual.encoder, model="none"), store=replace(usual.store, busy_seconds=_BUSY_SECONDS)
     )
@@ -120,6 +124,11 @@ def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> No
         write(handler.answer(event))
         handler.drain()
         handler.contexts.prune()
+
+
+def _printed(event: Event, answer: Answer) -> bytes:
+    output = event.client.output(event.hook.event, answer)
+    return json.dumps(output).encode() if output else b""
 
 
 def without_retries(settings: Settings) -> Settings:

@@ -18,7 +18,7 @@ from engram.memories.drafts import Candidate, explained, is_guarded, is_retired,
 from engram.memories.off_record import refuse_if_withheld
 from engram.memories.placing import WAITS, Placer
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
@@ -28,6 +28,7 @@ _OFFERS = (Topic.REPLACE, Topic.EDITED, Topic.ARRIVED)
 _SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
 
 
+@operation()
 def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     fields, status = checked(changes)
     path = checked_path(fields.pop("branch")) if "branch" in fields else None
@@ -120,7 +121,7 @@ def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str,
         implied.update(source=None, confidence=None)
         if is_habit(current):
             implied["importance"] = None
-        if current.title == make_title(current.text, ctx.settings.write.title_chars):
+        if current.title == make_title(current.text):
             implied["title"] = None
         if source := edited_source(current, ctx.caller.trust):
             implied["source"] = source

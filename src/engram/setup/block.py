@@ -20,7 +20,6 @@ from engram.core.checks import storable
 from engram.core.errors import EngramError
 from engram.core.kinds import Layer, Origin, Status
 from engram.core.records import Memory
-from engram.core.settings import SetupSettings
 from engram.features.briefing.layout import plain
 from engram.setup import ledger
 
@@ -75,7 +74,7 @@ def invariants_in(client: Client) -> set[str]:
 def block_for(memory: Engram | None, install: Install, installs: list[Install]) -> str:
     """`memory` is None where there is no store yet. Among `installs`, some may share the file through a link."""
     if memory is None:
-        return _render([], install.wiring.owner, SetupSettings())
+        return _render([], install.wiring.owner, 0)
     reader = memory.acting_as(Caller(agent=install.wiring.agent))
     client = clients.named(install.client)
     loaded = tuple(f"{file}:" for file in as_sources(client, client.loaded_everywhere(Path(install.instructions))))
@@ -86,7 +85,7 @@ def block_for(memory: Engram | None, install: Install, installs: list[Install]) 
         if not (each.origin == Origin.IMPORT and (each.source or "").startswith(loaded))
     ]
     invariants.sort(key=lambda each: -each.importance)
-    return _render(invariants, install.wiring.owner, memory.settings.setup)
+    return _render(invariants, install.wiring.owner, memory.settings.setup.block_bytes)
 
 
 def as_sources(client: Client, loaded: list[Path]) -> list[str]:
@@ -158,9 +157,9 @@ def _outdated(memory: Engram, install: Install, installs: list[Install]) -> tupl
     return None if text == file.text else (file, text)
 
 
-def _render(invariants: Iterable[Memory], owner: str, limits: SetupSettings) -> str:
+def _render(invariants: Iterable[Memory], owner: str, room: int) -> str:
     """An invariant is carried whole or not at all, since the briefing leaves out those that are here."""
-    lines, room = [], limits.block_bytes
+    lines = []
     for memory in invariants:
         line = _line(memory, _LONGEST_INVARIANT + 1)
         if len(line) <= _LONGEST_INVARIANT and "…" not in line and len(line.encode()) < room:

@@ -14,10 +14,10 @@ from engram.clients.common import textfile
 from engram.clients.common.parts import FOLDER_VARIABLES, XDG_DEFAULTS, Install, Wiring
 from engram.clients.common.textfile import absolute
 from engram.core.caller import checked_agent
+from engram.core.credentials import token_for, usual_agent
 from engram.core.errors import InvalidInput, SettingsError
 from engram.core.paths import data_folder, default_store
 from engram.core.settings_file import load_settings
-from engram.remote.credentials import token_for, usual_agent
 
 _LOCK_SECONDS = 2  # how long a change to a client's files waits for another
 

@@ -11,8 +11,8 @@ from engram.core.records import Memory, Turn
 from engram.db import edges, entities, memories
 from engram.db.database import Connection, marks
 from engram.db.view import View, Where
-from engram.features.graph.names import Naming
-from engram.runtime import Context
+from engram.features.graph.names import EVERYWHERE, EVERYWHERE_SHARE, Naming, most_holders
+from engram.runtime import Context, operation
 from engram.search.lookup import named
 
 # What walking the graph returns.
@@ -93,10 +93,11 @@ class EntityPage:
 _MOST = 500
 
 
+@operation(reads=True)
 def neighbours(
-    ctx: Context, name: str, link: str | None = None, depth: int = 1, limit: int = 50, audience: str = "private"
+    ctx: Context, name: str, *, link: str | None = None, depth: int = 1, limit: int = 50, audience: str = "private"
 ) -> list[Neighbour]:
-    """Nearest first, each memory once."""
+    """The memories up to `depth` steps away, nearest first: linked, replaced, or naming the same rare entity."""
     only, depth = None if link is None else Link.parse(link), checked_count(depth, "depth", least=1)
     limit = min(checked_count(limit, "limit"), _MOST)
     with ctx.read() as (db, view):
@@ -105,7 +106,7 @@ def neighbours(
             raise NotFound(f"{name} is personal, so a group cannot start from it. Use the audience 'private'.")
         among = readable(view, audience)
         current = among.also(memories.CURRENT)
-        most = ctx.settings.graph.most_holders(_size(ctx, db, current))
+        most = most_holders(_size(ctx, db, current))
         return list(islice(_Walk(db, view, among, Naming(db, view, current), most, only).out(start, depth), limit))
 
 
@@ -117,7 +118,7 @@ def readable(view: View, audience: str) -> Where:
 
 def _size(ctx: Context, db: Connection, where: Where) -> int:
     """Counts no further than it matters."""
-    enough = int(ctx.settings.graph.everywhere / ctx.settings.graph.everywhere_share) + 1
+    enough = int(EVERYWHERE / EVERYWHERE_SHARE) + 1
     return len(db.rows(f"SELECT 1 FROM memories m WHERE {where.sql} LIMIT ?", [*where.parameters, enough]))
 
 

@@ -13,19 +13,31 @@ from threading import Event
 from engram.core.caller import Caller
 from engram.core.curation import Curated, JobState
 from engram.core.errors import InvalidInput
+from engram.core.requests import Names
 from engram.core.times import Clock, system_clock
 from engram.features import upkeep
 from engram.features.backup import backups
 from engram.features.graph import job as graph_job
 from engram.features.jobs import rows
-from engram.features.jobs.job import DAILY, HOURLY, WEEKLY, Job, Reach, jobs_of, namespaces, run_round, switched_on
+from engram.features.jobs.job import (
+    DAILY,
+    HOURLY,
+    LEASE_SECONDS,
+    WEEKLY,
+    Job,
+    Reach,
+    jobs_of,
+    namespaces,
+    run_round,
+    switched_on,
+)
 from engram.features.learning import gate, reflection, upgrade
 from engram.features.review import conflicts, questions
 from engram.features.skills import proposals
 from engram.features.summaries import recurring, sessions
 from engram.features.sync import vault
 from engram.features.tree import job as tree_job
-from engram.runtime import Context, Runtime
+from engram.runtime import Context, Runtime, operation
 
 # They run in this order: capture first, then what sorts and sums up, then what puts away.
 JOBS: tuple[Job, ...] = (
@@ -54,8 +66,13 @@ JOBS: tuple[Job, ...] = (
 )
 
 
-def curate(ctx: Context, only: list[str], due_only: bool, all_agents: bool) -> Curated:
-    """Runs the due jobs and those that go `by_hand`, or just the jobs named in `only`, due or not."""
+@operation()
+def curate(ctx: Context, *, only: Names = (), due_only: bool = False, all_agents: bool = False) -> Curated:
+    """Open the gate, run every due job, and report what they did. A job that fails is reported, not raised.
+
+    `only` names jobs to run, due or not. With `due_only`, the gate too waits until it is due.
+    `all_agents` covers every agent of the store, not just this one and the shared namespaces.
+    """
     if all_agents:
         ctx.caller.require_store("Curating for all agents")
     if unknown := set(only) - {job.name for job in JOBS}:
@@ -77,10 +94,12 @@ def run_jobs(
     return run_round(ctx, jobs, asked_for, all_agents, may_go_on, stopped)
 
 
-def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
+@operation(reads=True)
+def job_states(ctx: Context, *, all_agents: bool = False) -> list[JobState]:
+    """When each background job last ran, and whether it is failing."""
     if all_agents:
         ctx.caller.require_store("Listing all agents' jobs")
-    lease, states = timedelta(seconds=ctx.settings.jobs.lease_seconds), []
+    lease, states = timedelta(seconds=LEASE_SECONDS), []
     for namespace in namespaces(ctx, all_agents):
         with ctx.runtime.database.read() as db:
             stored = rows.states(db, namespace, lease)
@@ -93,6 +112,8 @@ def job_states(ctx: Context, all_agents: bool) -> list[JobState]:
 
 logger = logging.getLogger("engram")
 _STOPPING_SECONDS = 5
+_QUIET_SECONDS = 1  # a piece of work starts after this long without a request,
+_PATIENCE_SECONDS = 20  # or after waiting this long for such a pause
 
 
 def _log(fault: Exception) -> None:
@@ -113,12 +134,12 @@ class Worker:
     ) -> None:
         self._runtime, self._caller, self._all_agents = runtime, caller, all_agents
         self._clock, self._on_fault = clock or system_clock, on_fault
-        self._settings = runtime.settings.jobs
+        self._check_seconds = runtime.settings.jobs.check_seconds
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep_working, name="engram-jobs", daemon=True)
 
     def start(self) -> None:
-        if self._settings.check_seconds:
+        if self._check_seconds:
             self._thread.start()
 
     def stop(self) -> None:
@@ -138,12 +159,12 @@ class Worker:
                 if str(fault) != told and not self._stopped.is_set():
                     self._on_fault(fault)
                 told = str(fault)
-            self._stopped.wait(self._settings.check_seconds)
+            self._stopped.wait(self._check_seconds)
 
     def _after_a_pause(self) -> bool:
         """Waits until requests let up, though not for ever. False once it is stopped."""
-        latest = time.monotonic() + self._settings.patience_seconds
-        while (left := min(self._runtime.asked_at + self._settings.quiet_seconds, latest) - time.monotonic()) > 0:
+        latest = time.monotonic() + _PATIENCE_SECONDS
+        while (left := min(self._runtime.asked_at + _QUIET_SECONDS, latest) - time.monotonic()) > 0:
             if self._stopped.wait(left):
                 break
         return not self._stopped.is_set()

@@ -21,7 +21,7 @@ from engram.features.learning import rules, wording
 from engram.features.learning.grouping import SESSIONS
 from engram.features.learning.habits import owners_of
 from engram.features.learning.keeping import KEPT, Keeper, drafted
-from engram.features.learning.reading import Reader, answer_in
+from engram.features.learning.reading import DOUBTFUL, Reader, answer_in
 from engram.language.frame import framed
 from engram.language.shape import clip, one_line
 from engram.language.tool_calls import ASKED
@@ -30,7 +30,7 @@ from engram.llm.grounding import DATA_ONLY, invents
 from engram.llm.model import TEXT, WHOLE, choice, listing, record
 from engram.memories.drafts import Candidate
 from engram.memories.reconcile import Batch
-from engram.runtime import Context
+from engram.runtime import Context, operation
 
 _WHAT_TO_KEEP = (
     "Find what this user should never have to say again: ways of working, corrections, rules, decisions, and facts"
@@ -55,6 +55,7 @@ _AGENT_CHARS = 28_000
 _LATEST = 3000
 _PROMPT_CHARS, _SITUATION_CHARS, _RULE_CHARS, _LINE_OVERHEAD = 420, 110, 200, 30
 _LEAST_SUPPORT = 0.3
+_WAIT_HOURS = 6  # how long candidates wait for those of more sessions
 
 
 class Said(NamedTuple):
@@ -84,8 +85,12 @@ class Material(NamedTuple):
         evidence.change(db, [each for each in read if each.stage == Stage.GROUPED], stage=int(Stage.REFLECTED))
 
 
+@operation()
 def reflect(ctx: Context) -> str:
-    """What no model has been given yet comes first, so a second call goes on where the first stopped."""
+    """The candidates of many sessions, with a request to a model to word them as memories.
+
+    What no model has been given yet comes first, so a second call goes on where the first stopped.
+    """
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot reflect. Use a token with more trust.")
     material = _material(ctx, _AGENT_CHARS)
@@ -113,7 +118,7 @@ def _material(ctx: Context, room: int) -> Material:
         for each in found:
             owner = owners.get(each.memory)
             is_settled = owner is not None and not (is_habit(owner) and owner.status is not Status.ARCHIVED)
-            is_likely = max(each.way, each.lesson) >= ctx.settings.capture.doubtful
+            is_likely = max(each.way, each.lesson) >= DOUBTFUL
             (by_turn[each.turn] if is_likely and not is_settled else passed_over).append(each)
         # Earlier prompts fill the room that is left: a habit shows only beside them.
         ranked = sorted(by_turn.values(), key=lambda it: (it[0].stage == Stage.REFLECTED, -max(e.lesson for e in it)))
@@ -156,7 +161,7 @@ def _quoted(text: str) -> str:
 
 def is_due(ctx: Context) -> bool:
     """Once several sessions have new candidates, or one has waited long enough."""
-    overdue = to_micros(ctx.now - timedelta(hours=ctx.settings.llm.wait_hours))
+    overdue = to_micros(ctx.now - timedelta(hours=_WAIT_HOURS))
     return any(sessions >= SESSIONS or since <= overdue for sessions, since in _waiting(ctx).values())
 
 
