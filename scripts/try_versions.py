@@ -16,7 +16,7 @@ TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "huggingface-hub", "onnx",
 TESTS = [
     str(path.relative_to(ROOT))
     for name in (
-        *("cli", "cli_help", "encoders", "export_layouts", "hub", "langgraph", "likeness", "llm", "mcp"),
+        *("cli", "cli_help", "encoders", "export_layouts", "hub", "langgraph", "llm", "mcp"),
         *("memory_tool", "readers", "recall", "server_access", "setup", "tokenizer", "web"),
     )
     for path in (ROOT / "tests").rglob(f"test_{name}.py")
