@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 from setup.test_setup import put, run
 
-from engram import Engram, clients
+from engram import Engram
+from engram.clients import client_named
 from engram.search.index import CATCH_UP
 
 
@@ -68,7 +69,7 @@ def test_codex_until_its_hooks_are_approved(home):
     run("setup", "codex")
     assert "/hooks" in troubles()["codex"]
     with (home / ".codex/config.toml").open("a") as config:
-        for hook in clients.named("codex").hooks:
+        for hook in client_named("codex").hooks:
             event = re.sub("(?<=.)([A-Z])", r"_\1", hook.event).lower()
             config.write(f'[hooks.state."{home}/.codex/hooks.json:{event}:0:0"]\ntrusted_hash = "sha256:0"\n')
     assert troubles() == {}

@@ -26,7 +26,7 @@ from engram.clients.common.hooks import Hook, Moment
 from engram.clients.common.parts import HOOKS, MARK, mcp_server, whole_file
 from engram.clients.common.transcripts import Step, Transcripts
 from engram.clients.protocol import Client, Headless
-from engram.domain.kinds import Role
+from engram.core.kinds import Role
 
 NAMES = {"event": "hook_event_name", "chat": "session_id", "typed": "prompt", "tool": "tool_name", "args": "tool_input"}
 
@@ -84,7 +84,7 @@ def source(tmp_path_factory):
     clients = shutil.copytree(Path(package.__file__).parent, folder / "engram") / "clients"
     (clients / "kite.py").write_text(MODULE)
     listing = (clients / "__init__.py").read_text("utf-8")
-    (clients / "__init__.py").write_text(listing.replace("FOLDERS = {\n", f"FOLDERS = {{\n{LINE}"), "utf-8")
+    (clients / "__init__.py").write_text(listing.replace("CLIENTS = {\n", f"CLIENTS = {{\n{LINE}"), "utf-8")
     return folder
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from engram import __version__, clients
+from engram import __version__
+from engram.clients import client_named
 from engram.clients.common.parts import MARK, Wiring
 
 pytestmark = pytest.mark.one_database
@@ -57,6 +58,6 @@ def test_it_finds_the_command_off_the_path_and_stands_aside_for_set_up(home, pro
     command.chmod(0o755)
     assert (launch("hook").stdout, launch("mcp").stdout) == ("hook claude\n", "mcp\n")
     (home / ".claude").mkdir()
-    hook = clients.named("claude").hook_command(Wiring(program, {"ENGRAM_AGENT": "reviewer"}, "store", "reviewer"))
+    hook = client_named("claude").hook_command(Wiring(program, {"ENGRAM_AGENT": "reviewer"}, "store", "reviewer"))
     (home / ".claude" / "settings.json").write_text(json.dumps({"command": hook}))
     assert (launch("hook").stdout, launch("mcp").stdout) == ("", "mcp --no-tools\n")

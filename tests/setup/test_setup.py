@@ -15,8 +15,8 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engram import clients
 from engram.cli.app import app
+from engram.clients import client_named
 from engram.clients.common.documents import JsonDocument
 from engram.clients.common.jsonc import Dialect
 
@@ -67,7 +67,7 @@ def test_it_sets_up_only_the_clients_that_it_finds_and_runs_none(home, tmp_path,
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "/hooks" in run("setup").stdout
     assert list(read(home / ".claude/settings.json")) == ["hooks"]
-    assert list(read(home / ".codex/hooks.json")["hooks"]) == [hook.event for hook in clients.named("codex").hooks]
+    assert list(read(home / ".codex/hooks.json")["hooks"]) == [hook.event for hook in client_named("codex").hooks]
     assert read(home / ".claude.json")["mcpServers"]["engram"]["args"] == ["mcp"]
     assert list(read(home / ".codex/config.toml")) == ["mcp_servers"]
     assert not (home / ".gemini").exists()

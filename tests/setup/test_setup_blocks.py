@@ -7,14 +7,14 @@ from mcp import types
 from mcp_client import connections
 from setup.test_setup import put, run
 
-from engram import clients
+from engram.clients import client_named
 from engram.setup.block import invariants_in, refresh_blocks
 
 pytestmark = pytest.mark.one_database
 
 
 def in_block(client):
-    return invariants_in(clients.named(client))
+    return invariants_in(client_named(client))
 
 
 @pytest.fixture(autouse=True)

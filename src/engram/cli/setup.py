@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from engram import clients
 from engram.cli.command import Command
 from engram.cli.confirm import yes_option
+from engram.clients import CLIENTS
 
 
 @click.command(
     cls=Command,
-    epilog=f"CLIENT is one of {', '.join(clients.FOLDERS)}. Default: all that are installed.",
+    epilog=f"CLIENT is one of {', '.join(CLIENTS)}. Default: all that are installed.",
     examples="""
     engram setup
     engram setup claude --dry-run

@@ -1,6 +1,6 @@
 """The coding clients: one module for each, with all that is particular to it, behind `protocol.Client`.
 
-To add one, write `clients/NAME.py` and give it a line in `FOLDERS`. Hooks import this file on every event, so it loads
+To add one, write `clients/NAME.py` and give it a line in `CLIENTS`. Hooks import this file on every event, so it loads
 next to nothing, and a client's module only when that client is asked for.
 """
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from engram.clients.protocol import Client
 
-FOLDERS = {
+CLIENTS = {
     "claude": ("$CLAUDE_CONFIG_DIR", "~/.claude"),
     "codex": ("$CODEX_HOME", "~/.codex"),
     "gemini": ("$GEMINI_CLI_HOME/.gemini", "~/.gemini"),
@@ -24,22 +24,22 @@ FOLDERS = {
 """Every client, and where it keeps its settings: the first place whose variable is set, or else the last."""
 
 
-def named(name: str, folder: str = "") -> "Client":
+def client_named(name: str, folder: str = "") -> "Client":
     """With its settings in `folder`, or where this process's environment says. An unknown name gets the defaults."""
     from importlib import import_module
 
-    module = import_module(f"engram.clients.{name if name in FOLDERS else 'protocol'}")
+    module = import_module(f"engram.clients.{name if name in CLIENTS else 'protocol'}")
     client: Client = module.CLIENT(name, folder or folder_of(name))
     return client
 
 
-def every() -> "list[Client]":
-    return [named(name) for name in FOLDERS]
+def all_clients() -> "list[Client]":
+    return [client_named(name) for name in CLIENTS]
 
 
 def folder_of(name: str) -> str:
     """Where the client keeps its settings, going by this process's environment."""
-    *_, folder = FOLDERS.get(name, ("~",))
+    *_, folder = CLIENTS.get(name, ("~",))
     for variable, below in _variables(name):
         if value := os.environ.get(variable):
             folder = os.path.join(value, below)
@@ -56,19 +56,24 @@ def folder_variables(name: str) -> list[str]:
 
 def usual_folder(name: str) -> str:
     """The folder's own name where no variable moves it, as in ".claude"."""
-    return os.path.basename(FOLDERS[name][-1])
+    return os.path.basename(CLIENTS[name][-1])
 
 
 def instruction_names() -> set[str]:
     """What clients call the instruction file of a folder, in lower case, as in "agents.md"."""
-    return {name.lower() for each in every() for name in each.project_notes if name.endswith(".md") and "/" not in name}
+    return {
+        name.lower()
+        for each in all_clients()
+        for name in each.project_notes
+        if name.endswith(".md") and "/" not in name
+    }
 
 
 def is_project_memory(path: "Path") -> bool:
     """Whether this is, or lies in, the memory that a client keeps of one project."""
-    patterns = [f"{usual_folder(each.name)}/{each.project_memory}" for each in every() if each.project_memory]
+    patterns = [f"{usual_folder(each.name)}/{each.project_memory}" for each in all_clients() if each.project_memory]
     return any(folder.match(pattern) for folder in (path, *path.parents) for pattern in patterns)
 
 
 def _variables(name: str) -> list[tuple[str, str]]:
-    return [place[1:].partition("/")[::2] for place in FOLDERS.get(name, ()) if place.startswith("$")]
+    return [place[1:].partition("/")[::2] for place in CLIENTS.get(name, ()) if place.startswith("$")]

@@ -8,7 +8,7 @@ import sys
 import time
 
 import engram
-from engram import clients
+from engram.clients import CLIENTS, folder_of
 from engram.core import limits, plain_files, switch
 from engram.core.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
@@ -55,11 +55,11 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
         most = limits.HOOK_BYTES // limits.MB
         _note(client, f"An event was larger than {most} MB, and was not logged. `engram import` reads its transcript.")
         return
-    if client not in clients.FOLDERS:
+    if client not in CLIENTS:
         _note("hook", f"{client!r} is no client. Run `engram setup` to register the hooks anew.")
         client = "unknown"
     link, is_slow = Link(options.store), False
-    sender = (client, agent or usual_agent(link.token), _folder(), os.environ.get("TZ", ""), clients.folder_of(client))
+    sender = (client, agent or usual_agent(link.token), _folder(), os.environ.get("TZ", ""), folder_of(client))
     try:
         if is_allowed():
             seconds, patience = options.deadline * _TO_BE_ANSWERED, options.deadline * _TO_BE_WELCOMED

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from engram import clients
+from engram.clients import client_named
 from engram.clients.common.hooks import Hook, Moment
 from engram.clients.protocol import Client
 from engram.core import plain_files
@@ -81,7 +81,7 @@ class Event(NamedTuple):
 
 def parse(body: bytes, sender: Sender, at: float) -> Event | None:
     """None for an event that Engram has no use for."""
-    client = clients.named(sender.client, sender.profile)
+    client = client_named(sender.client, sender.profile)
     try:
         given = json.loads(body.decode("utf-16" if body[:2] == b"\xff\xfe" else "utf-8-sig", "replace"))
         payload = client.read_payload({**given})

@@ -10,7 +10,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from engram import clients
+from engram.clients import folder_variables
 from engram.clients.common.transcripts import OWN_RUNS
 from engram.clients.protocol import Headless
 from engram.core.settings import LlmSettings
@@ -35,7 +35,7 @@ class ClientModel:
         self._command = [str(Path(program).absolute()), *self._headless.arguments, *model]
         self._passed = (
             *_PASSED,
-            *clients.folder_variables(self._name),
+            *folder_variables(self._name),
             *headless.variables,
             *map(str.upper, settings.variables),
         )

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from engram import clients
+from engram.clients import all_clients, client_named
 from engram.core.errors import LlmError
 from engram.core.settings import LLM_SERVICES, LlmSettings
 
@@ -59,9 +59,9 @@ def open_model(settings: LlmSettings) -> LanguageModel:
 
 
 def headless_client(name: str) -> "Headless":
-    if headless := clients.named(name).headless():
+    if headless := client_named(name).headless():
         return headless
-    names = [*LLM_SERVICES, *(each.name for each in clients.every() if each.headless())]
+    names = [*LLM_SERVICES, *(each.name for each in all_clients() if each.headless())]
     raise Failure(f"llm.provider cannot be {name!r}. Use one of: {', '.join(names)}.")
 
 

@@ -18,8 +18,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from engram import __version__, clients
+from engram import __version__
 from engram.api import Engram
+from engram.clients import all_clients
 from engram.core import limits
 from engram.hooks import faults
 from engram.mcp.server import Request, build_server
@@ -155,7 +156,7 @@ def _keep_verifying(verifier: Verifier) -> None:
 
 
 async def _named_folders(request: Request) -> list[Path]:
-    told = [name for client in clients.every() for name in client.working_folders(dict(request.meta or {}))]
+    told = [name for client in all_clients() for name in client.working_folders(dict(request.meta or {}))]
     return [Path(name) for name in (*await _roots(request), *told) if name and Path(name).is_dir()]
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engram import clients
+from engram.clients import client_named
 from engram.clients.common import textfile
 from engram.clients.common.parts import Install, Part
 from engram.clients.common.textfile import Malformed, TextFile
@@ -76,7 +76,7 @@ def block_for(memory: Engram | None, install: Install, installs: list[Install]) 
     if memory is None:
         return _render([], install.wiring.owner, 0)
     reader = memory.acting_as(Caller(agent=install.wiring.agent))
-    client = clients.named(install.client)
+    client = client_named(install.client)
     loaded = tuple(f"{file}:" for file in as_sources(client, client.loaded_everywhere(Path(install.instructions))))
     invariants = [
         each
@@ -134,7 +134,7 @@ def _private(install: Install, installs: list[Install]) -> bool:
     file = textfile.real(Path(install.instructions))
     readers = [install, *(each for each in installs if textfile.real(Path(each.instructions)) == file)]
     in_git = any(os.path.lexists(folder / ".git") for folder in file.parents)
-    return not in_git and all(clients.named(each.client).is_private for each in readers)
+    return not in_git and all(client_named(each.client).is_private for each in readers)
 
 
 def _refresh(memory: Engram, install: Install, installs: list[Install]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engram import clients
+from engram.clients import CLIENTS, all_clients, client_named
 from engram.clients.common import textfile
 from engram.clients.common.documents import Document
 from engram.clients.common.parts import HOOKS, Install, Part, Wiring, in_settings
@@ -105,17 +105,17 @@ def parts_of(client: Client, install: Install, block_text: str) -> list[Part]:
 def known_clients() -> list[Client]:
     """Those on this machine, and the other agents' files that set-up was given."""
     installs = ledger.load().installs
-    found = [client for client in clients.every() if client.is_installed() or client.key in installs]
+    found = [client for client in all_clients() if client.is_installed() or client.key in installs]
     return found + [Other(Path(each.instructions)) for each in installs.values() if each.client == OTHER]
 
 
 def chosen_clients(names: tuple[str, ...], instructions: str | None, *, may_be_none: bool) -> list[Client]:
     """Those that the user named, each once, or else all that are known."""
-    chosen, listed = [], ", ".join(clients.FOLDERS)
+    chosen, listed = [], ", ".join(CLIENTS)
     for name in names:
-        if (plain := name.lower().removesuffix("-code").removesuffix("-cli")) not in clients.FOLDERS:
+        if (plain := name.lower().removesuffix("-code").removesuffix("-cli")) not in CLIENTS:
             raise InvalidInput(f"There is no client {name!r}. Use one of {listed}, or --instructions FILE.")
-        chosen.append(clients.named(plain))
+        chosen.append(client_named(plain))
     if instructions is not None:
         chosen.append(Other(textfile.absolute(instructions)))
     if not (chosen := chosen or known_clients()) and not may_be_none:

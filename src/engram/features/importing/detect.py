@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
-from engram import clients
+from engram.clients import CLIENTS, instruction_names, usual_folder
 from engram.core import limits
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
@@ -26,7 +26,7 @@ _RULE_FILES = {".cursorrules", ".windsurfrules", "copilot-instructions.md"}
 _RULE_ENDINGS = (".mdc", ".instructions.md")
 _WORKSPACE_FILES = {"user.md", "tools.md", "memory.md", "friction-log.md", "heartbeat.md"}
 _AGENT_FOLDERS = {".agents", ".memory", ".learnings"} | {
-    folder for folder in map(clients.usual_folder, clients.FOLDERS) if folder.startswith(".")
+    folder for folder in map(usual_folder, CLIENTS) if folder.startswith(".")
 }
 _NEVER_NOTES = {"node_modules", "__pycache__", "site-packages", "venv"}
 _MANIFESTS = {"pyproject.toml", "setup.py", "package.json", "cargo.toml", "go.mod", "pom.xml", "gemfile", "makefile"}
@@ -95,7 +95,7 @@ def find_sources(given: str | os.PathLike[str], *, includes: bool = True) -> Fou
 class _Finder:
     def __init__(self, root: Path) -> None:
         self._root, self.found = root, Found()
-        self._instructions = {*clients.instruction_names(), "agents.override.md"}
+        self._instructions = {*instruction_names(), "agents.override.md"}
         self._seen: set[Path] = set()
         self._listings: dict[Path, set[str]] = {}
         self._passed_over: dict[Path, str] = {}

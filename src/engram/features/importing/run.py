@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from engram import clients
+from engram.clients import is_project_memory
 from engram.core import limits
 from engram.core.checkouts import detect_project
 from engram.core.checks import storable
@@ -328,7 +328,7 @@ def _where_it_lies(memory: Handle, path: str | os.PathLike[str], defaults: dict[
     if is_chosen or memory.caller.project or defaults.get("scope") or not is_path:
         return memory
     place = Path(path).absolute()
-    if clients.is_project_memory(place):
+    if is_project_memory(place):
         raise InvalidInput(
             f"{path} holds the notes of one project, which cannot be told from here."
             " Import it from inside that project, or give --project or --scope global."

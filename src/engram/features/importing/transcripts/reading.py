@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from engram import clients
+from engram.clients import all_clients, client_named
 from engram.clients.common.transcripts import OWN_RUNS, Record, Step, name_in
 from engram.core import switch
 from engram.core.caller import ProjectRef
@@ -59,7 +59,7 @@ def transcript_format(path: str | os.PathLike[str]) -> str | None:
         if Path(path).is_file():
             if Path(path).suffix.lower() in (".md", ".mdc", ".markdown"):
                 return chats.NAME if chats.is_chat(Path(path)) else None
-            readers = {each.name: reader for each in clients.every() if (reader := each.transcripts())}
+            readers = {each.name: reader for each in all_clients() if (reader := each.transcripts())}
             for _, record in chain([(0, Record())], islice(records_in(Path(path), give_up_soon), _SNIFFED)):
                 for name, reader in readers.items():
                     if reader.recognises(record, Path(path)):
@@ -75,10 +75,10 @@ class Transcript:
     def __init__(self, path: Path, settings: HookSettings) -> None:
         if not (client := transcript_format(path)):
             next(records_in(path, lambda *_: None), None)  # says so if the file cannot be read at all
-            titles = ", ".join(each.title for each in clients.every() if each.transcripts())
+            titles = ", ".join(each.title for each in all_clients() if each.transcripts())
             raise InvalidInput(f"{path} is not a transcript of {titles} or SpecStory. Check the path.")
         self.path, self.client, self._settings = path, client, settings
-        self._client = clients.named(client)
+        self._client = client_named(client)
         self.warnings: list[str] = []
         self.redacted: set[str] = set()
         self._problems: list[str] = []
