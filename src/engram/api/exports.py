@@ -8,9 +8,9 @@ from pathlib import Path
 
 from engram.api.connection import Connection
 from engram.core.errors import InvalidInput, NotAllowed
-from engram.core.kinds import Audience, Kind, Origin, Status
+from engram.core.kinds import Audience, Format, Kind, Origin, Status
 from engram.core.requests import Filters
-from engram.features.exporting.reports import ArchiveImported, Exported, Format
+from engram.features.exporting.reports import ArchiveImported, Exported
 from engram.runtime import LocalBackend
 
 

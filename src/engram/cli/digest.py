@@ -5,7 +5,8 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import open_to_read, report
 from engram.cli.terminal import note, say
-from engram.features.summaries.rows import Period, Summary
+from engram.core.kinds import Period
+from engram.features.summaries.rows import Summary
 
 
 @click.command(

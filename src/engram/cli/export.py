@@ -5,8 +5,8 @@ import click
 from engram.cli.command import Command
 from engram.cli.invocation import open_existing, report
 from engram.cli.terminal import counted, say, warn
-from engram.core.kinds import Audience
-from engram.features.exporting.reports import Exported, Format
+from engram.core.kinds import Audience, Format
+from engram.features.exporting.reports import Exported
 
 
 @click.command(

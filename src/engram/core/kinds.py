@@ -207,3 +207,17 @@ class Event(StrEnum):
     UPDATED = "updated"
     SUPERSEDED = "superseded"
     ERASED = "erased"
+
+
+class Period(Choice):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+
+class Format(Choice):
+    JSONL = "jsonl"
+    MEMORY = "memory"
+    OPENCLAW = "openclaw"
+    NOTES = "notes"
+    SKILLS = "skills"

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from engram.core.errors import InvalidInput
 from engram.core.folder import Folder, file_stem
-from engram.core.kinds import Kind, Layer
+from engram.core.kinds import Format, Kind, Layer
 from engram.core.records import Memory
 from engram.core.times import zone_named
 from engram.features.exporting.notes import body, by_stem, frontmatter, note, own_fields
-from engram.features.exporting.reports import Format
 from engram.language.shape import clip, one_line
 
 # The `.memory/` layout: invariants in full, and for each other layer an index with a folder of notes.

@@ -2,15 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from engram.core.kinds import Choice
-
-
-class Format(Choice):
-    JSONL = "jsonl"
-    MEMORY = "memory"
-    OPENCLAW = "openclaw"
-    NOTES = "notes"
-    SKILLS = "skills"
+from engram.core.kinds import Format
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from itertools import takewhile
 
 from engram.core.checks import checked_count, required_text
+from engram.core.kinds import Period
 from engram.core.records import Turn
 from engram.core.times import from_micros, to_micros
 from engram.db import turns
@@ -13,7 +14,7 @@ from engram.db.database import Connection
 from engram.db.view import View, Where
 from engram.features.summaries import rows
 from engram.features.summaries.points import extract, gives_order, is_telling, on_the_record
-from engram.features.summaries.rows import Aspect, Period, Point, Summary
+from engram.features.summaries.rows import Aspect, Point, Summary
 from engram.language.shape import BYTES_PER_TOKEN
 from engram.language.words import content_terms
 from engram.runtime import Context

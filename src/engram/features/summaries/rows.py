@@ -24,12 +24,6 @@ class Aspect(Choice):
     NEXT = "next"
 
 
-class Period(Choice):
-    DAY = "day"
-    WEEK = "week"
-    MONTH = "month"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Point:
     aspect: Aspect
