@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -15,74 +16,74 @@ from engram.core.errors import EngramError
 # A command's module is imported only when it runs. The help lists them in this order.
 _SECTIONS = {
     "Getting started": {
-        "demo": "demo:demo",
+        "demo": "installation:demo",
         "setup": "setup:setup",
-        "import": "importing:import_files",
+        "import": "files:import_files",
         "doctor": "doctor:doctor",
-        "ui": "ui:ui",
+        "ui": "servers:ui",
     },
     "Every day": {
         "remember": "remember:remember",
-        "recall": "recall:recall",
-        "list": "browse:list_memories",
-        "show": "browse:show",
+        "recall": "search:recall",
+        "list": "memories:list_memories",
+        "show": "memories:show",
         "update": "update:update",
         "forget": "forget:forget",
         "habits": "habits:habits",
         "review": "review:review",
-        "undo": "undo:undo",
-        "boot": "boot:boot",
-        "handoff": "handoff:handoff",
+        "undo": "review:undo",
+        "boot": "briefing:boot",
+        "handoff": "briefing:handoff",
     },
     "Looking around": {
-        "history": "browse:history",
-        "tree": "tree:tree",
+        "history": "memories:history",
+        "tree": "graph:tree",
         "entity": "graph:entity",
         "neighbours": "graph:neighbours",
-        "digest": "digest:digest",
-        "log": "log:log",
-        "activity": "undo:activity",
-        "changes": "changes:changes",
-        "check": "check:check",
-        "stats": "stats:stats",
+        "digest": "briefing:digest",
+        "log": "search:log",
+        "activity": "review:activity",
+        "changes": "servers:changes",
+        "check": "briefing:check",
+        "stats": "upkeep:stats",
     },
     "Tending memories": {
         "resolve": "update:resolve",
-        "archive": "bulk:archive",
+        "archive": "forget:archive",
         "reopen": "update:reopen",
-        "consolidate": "consolidate:consolidate",
+        "consolidate": "review:consolidate",
         "link": "graph:link",
         "unlink": "graph:unlink",
         "alias": "graph:alias",
-        "skill": "skill:skill",
-        "verify": "verify:verify",
-        "curate": "curate:curate",
-        "project": "project:project",
+        "skill": "skills:skill",
+        "verify": "upkeep:verify",
+        "curate": "upkeep:curate",
+        "project": "projects:project",
     },
     "Files and backups": {
-        "export": "export:export",
-        "vault": "sync:vault",
-        "share": "sync:share",
-        "sync": "sync:sync",
+        "export": "files:export",
+        "vault": "files:vault",
+        "share": "files:share",
+        "sync": "files:sync",
         "backup": "backup:backup",
         "restore": "backup:restore",
-        "migrate": "migrate:migrate",
+        "migrate": "backup:migrate",
     },
     "Clients and servers": {
         "pause": "hooks:pause",
         "resume": "hooks:resume",
         "stop": "hooks:stop",
         "hook": "hooks:hook",
-        "mcp": "mcp:mcp",
-        "serve": "serve:serve",
-        "token": "token:token",
+        "mcp": "servers:mcp",
+        "serve": "servers:serve",
+        "token": "servers:token",
     },
     "This installation": {
-        "settings": "settings:settings",
-        "completion": "completion:completion",
-        "index": "index:index",
-        "llm": "llm:llm",
-        "meilisearch": "meilisearch:meilisearch",
+        "settings": "installation:settings",
+        "completion": "installation:completion",
+        "index": "search:index",
+        "llm": "upkeep:llm",
+        "meilisearch": "search:meilisearch",
     },
 }
 COMMANDS = {name: target for section in _SECTIONS.values() for name, target in section.items()}
@@ -152,11 +153,8 @@ class App(Group):
 
 
 def _meant_by(typed: str) -> list[str]:
-    from difflib import get_close_matches
-
-    return [name for name, others in _ALSO_CALLED.items() if typed in others] or get_close_matches(
-        typed, COMMANDS, 1, 0.7
-    )
+    known = [name for name, others in _ALSO_CALLED.items() if typed in others]
+    return known or get_close_matches(typed, COMMANDS, 1, 0.7)
 
 
 class _Warnings(logging.Handler):
@@ -165,7 +163,7 @@ class _Warnings(logging.Handler):
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:
-    terminal.warn(message, label="Error", colour="red")
+    terminal.error(message)
     sys.exit(code)
 
 
@@ -174,12 +172,6 @@ def _fail(message: str, code: int = 1) -> NoReturn:
     cls=App,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    examples="""
-    engram demo
-    engram remember "The staging database listens on port 5433"
-    engram recall "which port does staging use?"
-    engram recall --help
-    """,
 )
 @click.version_option(__version__, message="engram %(version)s")
 @click.pass_context
@@ -187,6 +179,11 @@ def app(ctx: click.Context) -> None:
     """Local, private memory for AI agents.
 
     Inside a git repository, commands see that project's memories and the global ones.
+
+    $ engram demo
+    $ engram remember "The staging database listens on port 5433"
+    $ engram recall "which port does staging use?"
+    $ engram recall --help
     """
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())

@@ -1,90 +1,124 @@
-"""`engram backup` and `restore`."""
+"""Commands that take a whole store: `backup`, `restore` and `migrate`."""
+
+from __future__ import annotations
 
 from contextlib import suppress
-from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.confirm import confirm, should_ask, yes_option
-from engram.cli.invocation import chosen_memory, open_for_change, report
-from engram.cli.render import Renderer
-from engram.cli.terminal import counted, note, say, warn
-from engram.core.curation import Backup, Restored
-from engram.core.errors import EngramError
-from engram.core.settings_file import load_settings
-
-
-@click.command(
-    cls=Command,
-    examples="""
-    engram backup
-    engram backup /mnt/drive/memory.db
-    engram backup --list
-    """,
+import engram
+from engram.cli.command import (
+    PATH,
+    chosen,
+    command,
+    open_for_change,
+    yes_option,
 )
-@click.argument("path", required=False, type=click.Path(readable=False))
+from engram.cli.terminal import (
+    confirm,
+    counted,
+    minute,
+    note,
+    printed_json,
+    progress_bar,
+    report,
+    say,
+    should_ask,
+    warn,
+)
+from engram.core.errors import EngramError
+
+if TYPE_CHECKING:
+    from engram import (
+        Backup,
+        Restored,
+    )
+
+
+@command()
+@click.argument("path", required=False, type=PATH)
 @click.option("--list", "lists", is_flag=True, help="Make none; show the backups that are kept, oldest first.")
 def backup(path: str | None, lists: bool) -> None:
     """Copy the whole store to a file, and verify the copy.
 
     Without PATH it goes to the store's folder of backups, which keeps the latest few. The store stays in use meanwhile.
-    """
-    from engram import safekeeping
 
-    store = chosen_memory()[0]
-    if lists:
-        report(safekeeping.backups(store=store), partial(_list, Renderer(load_settings())))
-    else:
-        report(
-            safekeeping.backup(path, store=store), lambda made: say(f"Saved and verified {made.path}: {_size(made)}.")
+    $ engram backup
+    $ engram backup /mnt/drive/memory.db
+    $ engram backup --list
+    """
+    store = chosen().get("store")
+    if not lists:
+        made = engram.backup(path, store=store)
+        report(made, f"Saved and verified {made.path}: {_size(made)}.")
+    elif not printed_json(backups := engram.backups(store=store)):
+        for each in backups:
+            say(each.path)
+            say(f"{minute(each.at)}  {_size(each)}", lead="  ", dim=True)
+        note(
+            "Go back to one with `engram restore PATH`."
+            if backups
+            else "There are none yet. `engram backup` makes one."
         )
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram restore /mnt/drive/memory.db
-    """,
-)
-@click.argument("path", type=click.Path(readable=False))
+@command()
+@click.argument("path", type=PATH)
 @yes_option
 def restore(path: str, yes: bool) -> None:
     """Put the whole store back as it was in a backup.
 
     What it replaces is kept as another backup, and what was forgotten since stays forgotten. Programs that have the
     store open carry on. `engram backup --list` shows the backups.
-    """
-    from engram import safekeeping
 
+    $ engram restore /mnt/drive/memory.db
+    """
     if should_ask(yes):
         confirm(f"Replace every agent's memories and log with those in {path}? The present ones are kept as a backup.")
-    restored = safekeeping.restore(path, store=chosen_memory()[0])
-    report(restored, _restored)
+    if not printed_json(restored := engram.restore(path, store=chosen().get("store"))):
+        say(f"Restored {restored.store}: {_contents(restored)}.")
+        if restored.still_forgotten:
+            say(f"Left out {counted(restored.still_forgotten, 'memory')} forgotten since.")
+        if restored.kept:
+            say(f"What it replaced is in {restored.kept}")
     for warning in restored.warnings:
         warn(warning)
     with suppress(EngramError):  # so that the clients' instruction files follow suit
         open_for_change()
 
 
-def _list(render: Renderer, backups: list[Backup]) -> None:
-    for each in backups:
-        say(each.path)
-        say(f"{render.minute(each.at)}  {_size(each)}", lead="  ", dim=True)
-    note("Go back to one with `engram restore PATH`." if backups else "There are none yet. `engram backup` makes one.")
-
-
-def _restored(restored: Restored) -> None:
-    say(f"Restored {restored.store}: {_contents(restored)}.")
-    if restored.still_forgotten:
-        say(f"Left out {counted(restored.still_forgotten, 'memory', 'memories')} forgotten since.")
-    if restored.kept:
-        say(f"What it replaced is in {restored.kept}")
-
-
 def _contents(store: Backup | Restored) -> str:
-    return f"{counted(store.memories, 'memory', 'memories')}, {counted(store.turns, 'turn')}"
+    return f"{counted(store.memories, 'memory')}, {counted(store.turns, 'turn')}"
 
 
 def _size(backup: Backup) -> str:
     return f"{_contents(backup)}, {backup.bytes / 1e6:,.1f} MB"
+
+
+@command()
+@click.argument("stores", nargs=-1, required=True, metavar="[SOURCE] TARGET")
+def migrate(stores: tuple[str, ...]) -> None:
+    """Copy a whole store between SQLite and PostgreSQL.
+
+    SOURCE is your own store unless given, and keeps its data. TARGET must be new or empty. Every table is compared
+    with the original, and after a failure the target holds nothing.
+
+    $ engram migrate postgresql://engram@localhost/engram
+    $ engram migrate postgresql://engram@localhost/engram copy.db
+    """
+    if len(stores) > 2:
+        raise click.UsageError("Give a target, or a source and a target.")
+    source = stores[0] if len(stores) == 2 else chosen().get("store")
+    with progress_bar("Copying and verifying") as advance:
+        migrated = engram.migrate(source, stores[-1], progress=advance)
+    if not printed_json(migrated):
+        rows = migrated.rows
+        say(f"Copied {migrated.source} to {migrated.target}.")
+        say(
+            f"Verified {counted(len(rows), 'table')}: {counted(rows['memories'], 'memory')}, "
+            f"{counted(rows['turns'], 'turn')}, {counted(sum(rows.values()), 'row')} in all."
+        )
+        note("To use the copy, put its address in ENGRAM_STORE or store.location, and run `engram setup` again.")
+    if migrated.source_changed:
+        warn("The source was written to meanwhile, and the copy lacks that. Stop its writers and copy it anew.")

@@ -1,32 +1,56 @@
-"""What every command shares: the global options, examples in the help, and free text as an argument."""
+"""What a command is made of: its decorator, the options that several share, and the memory that it opens.
+
+A command is one function under `@command()`, and one line of the table in app.py. Its docstring is its help, in which
+the lines that start with `$ ` are the examples. Options only collect values, which `Engram` checks.
+"""
+
+from __future__ import annotations
 
 import inspect
 import os
 import re
+import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from engram.cli.invocation import GlobalOption, global_options
+from engram.cli.terminal import is_terminal, local, note, warn
+from engram.core import checks, limits
+from engram.core.errors import InvalidInput
+from engram.core.kinds import Audience, Domain, Kind, Layer, Origin, Scope, Status, Type
 
+if TYPE_CHECKING:
+    from engram import Engram
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(readable=False)  # whoever opens it has the better message
 _OPTION_SHAPED = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?")
 _TYPO_LIKENESS = 0.8
+_PROJECT_LIKENESS = 0.75
 
 
 class Command(click.Command):
-    def __init__(self, *args: Any, examples: str, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.examples = inspect.cleandoc(examples).splitlines()
-        self.params += global_options()
+    def __init__(self, name: str, help: str, examples: str = "", **kwargs: Any) -> None:
+        text, *typed = inspect.cleandoc(help).split("\n$ ")
+        super().__init__(name, help=text, **kwargs)
+        self.examples = typed or inspect.cleandoc(examples).splitlines()
+        self.params += _global_options()
 
     def invoke(self, ctx: click.Context) -> Any:
-        ctx.params = {name: _decoded(value) for name, value in ctx.params.items()}
+        """An option that was not typed stays out of `**options`, so that its default stays `Engram`'s."""
+        named = inspect.signature(self.callback).parameters if self.callback else ()
+        ctx.params = {name: _decoded(value) for name, value in ctx.params.items() if value is not None or name in named}
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Only the root describes the global options; elsewhere they would bury the command's own."""
-        shown = [option for option in self._options(ctx) if not (ctx.parent and isinstance(option, GlobalOption))]
+        shown = [option for option in self._options(ctx) if not (ctx.parent and isinstance(option, _GlobalOption))]
         with formatter.section("Options"):
             formatter.write_dl([record for param in shown if (record := param.get_help_record(ctx))])
             if ctx.parent:
@@ -35,6 +59,7 @@ class Command(click.Command):
             self.format_commands(ctx, formatter)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_epilog(ctx, formatter)
         with formatter.section("Examples"):
             formatter.write("".join(f"  {example}\n" for example in self.examples))
 
@@ -73,8 +98,6 @@ class TextCommand(Command):
 
     def _checked_word(self, ctx: click.Context, word: str, options: list[str]) -> str:
         if _OPTION_SHAPED.fullmatch(word):
-            from difflib import get_close_matches
-
             name = word.partition("=")[0]
             alike = get_close_matches(name, options, 1, _TYPO_LIKENESS)
             if self.is_mistake(alike):
@@ -90,6 +113,25 @@ class QueryCommand(TextCommand):
         return bool(alike)
 
 
+def command(name: str | None = None, cls: type[Command] = Command) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=cls)
+
+
+def group(by_itself: str) -> Callable[[Callable[[], None]], Group]:
+    """A command with subcommands. `by_itself` is the one that runs when none is named."""
+
+    def decorate(described: Callable[[], None]) -> Group:
+        @click.pass_context
+        def run(ctx: click.Context) -> None:
+            if ctx.invoked_subcommand is None:
+                ctx.invoke(made.commands[by_itself])
+
+        made = Group(described.__name__, callback=run, help=described.__doc__ or "", invoke_without_command=True)
+        return made
+
+    return decorate
+
+
 def _decoded(value: Any) -> Any:
     """Under an ASCII locale, UTF-8 arguments arrive as surrogates. What is not UTF-8 is left for `Engram` to judge."""
     if isinstance(value, tuple):
@@ -98,3 +140,201 @@ def _decoded(value: Any) -> Any:
         with suppress(UnicodeError):
             return os.fsencode(value).decode()
     return value
+
+
+def text_of(words: tuple[str, ...]) -> str:
+    """The text that was typed, or standard input if that was a dash."""
+    if words != ("-",):
+        return " ".join(words)
+    from engram.core.decode import decode_text
+
+    if is_terminal(sys.stdin):
+        note("Type the text, then Ctrl-D (Ctrl-Z and Enter on Windows).")
+    content = checks.read_stream(sys.stdin.buffer, limits.FILE_BYTES, "The input", "Send less.") if sys.stdin else b""
+    return decode_text(content, "standard input")
+
+
+class _GlobalOption(click.Option):
+    """Accepted before and after a command's name; the later one wins."""
+
+    def __init__(self, name: str, **kwargs: Any) -> None:
+        super().__init__([name], expose_value=False, callback=_keep, **kwargs)
+
+
+def _global_options() -> list[click.Parameter]:
+    return [
+        _GlobalOption("--json", is_flag=True, help="Print one JSON document, with the Python field names."),
+        _GlobalOption("--store", type=PATH, help="The store. Default: ENGRAM_STORE, or your own."),
+        _GlobalOption("--agent", metavar="NAME", help="Whose memory. Default: ENGRAM_AGENT, or 'default'."),
+        _GlobalOption("--project", metavar="NAME", help="The project. Default: this folder's git repository."),
+        _GlobalOption("--no-project", is_flag=True, help="Use global memories only."),
+    ]
+
+
+def _keep(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value is None or value is False:
+        return
+    if value == "" and not ctx.resilient_parsing:
+        # Most likely an unset shell variable, which must not fall back to the user's own store.
+        raise InvalidInput(f"The option {option.opts[0]} is empty. Give it a value, or leave it out.")
+    change = {"project": None} if option.name == "no_project" else {option.name: value}
+    ctx.meta.setdefault("options", {}).update(change)
+
+
+def chosen() -> dict[str, Any]:
+    """The global options that were given."""
+    return dict(click.get_current_context().meta.get("options", {}))
+
+
+def chosen_memory() -> tuple[str | None, str | None]:
+    """The store and the agent that the global options name, for a command that may not open them."""
+    return chosen().get("store"), chosen().get("agent")
+
+
+def open_memory() -> Engram:
+    """The memory that the global options name. It is closed when the command ends."""
+    return _opened(chosen().get("store"))
+
+
+def open_to_read() -> Engram:
+    """A --store that is not there may be mistyped, so it is not made. It reads as empty, like any on its first day."""
+    if not (missing := _missing_store()):
+        return _with_project_checked(open_memory())
+    from tempfile import TemporaryDirectory
+
+    warn(f"There is no store at {missing}, so it reads as empty. Check --store.")
+    folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="engram-"))
+    return _opened(str(Path(folder, "empty.db")))
+
+
+def open_for_change(*, creates: bool = True) -> Engram:
+    """For a command that changes memories. However it ends, the clients' instruction files then follow suit."""
+    from engram.setup.blocks import refresh_blocks
+
+    memory = _with_project_checked(open_memory()) if creates else open_to_read()
+    click.get_current_context().call_on_close(lambda: refresh_blocks(memory))
+    return memory
+
+
+def open_existing() -> Engram:
+    """For a command that would pass an empty copy off as the store's."""
+    if missing := _missing_store():
+        raise InvalidInput(f"There is no store at {missing}. Check --store.")
+    return open_memory()
+
+
+def _with_project_checked(memory: Engram) -> Engram:
+    """Any name starts a project, so a slip of the finger would split one in two."""
+    if name := chosen().get("project"):
+        known = [each.name for each in memory.projects()]
+        if name not in known and (alike := get_close_matches(name, known, 1, _PROJECT_LIKENESS)):
+            warn(f"There is no project {name} yet. Did you mean {alike[0]}?")
+    return memory
+
+
+def _missing_store() -> str | None:
+    store = chosen().get("store")
+    is_file = store is not None and "://" not in store
+    return store if is_file and not os.path.lexists(os.path.expanduser(str(store))) else None  # noqa: PTH111 (never raises)
+
+
+def _opened(store: str | None) -> Engram:
+    from engram.api import DETECT, Engram
+
+    options = chosen()
+    memory = Engram(options.get("agent"), store=store, project=options.get("project", DETECT))
+    click.get_current_context().with_resource(memory)
+    return memory if "project" in options else at_work(memory)
+
+
+def at_work(memory: Engram) -> Engram:
+    """A command finds the same project as the hooks do, in a folder of code that is not in git."""
+    from engram.core.checkouts import project_of_work
+
+    if memory.folder and not memory.caller.project:
+        memory.caller = replace(memory.caller, project=project_of_work(memory.folder, memory.settings.user.projects))
+    return memory
+
+
+def choice(name: str, values: Iterable[str], meaning: str) -> Callable[[F], F]:
+    names = [str(value) for value in values]
+    return click.option(
+        name,
+        metavar=name.lstrip("-").upper(),
+        help=f"{meaning}: {', '.join(names)}.",
+        shell_complete=lambda _context, _option, typed: [each for each in names if each.startswith(typed)],
+    )
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def limit_option(meaning: str) -> Callable[[F], F]:
+    return click.option("--limit", type=int, metavar="N", help=meaning)
+
+
+def _past_time(name: str, meaning: str) -> Callable[[F], F]:
+    def read(_context: click.Context, _option: click.Parameter, typed: str | None) -> str | None:
+        return _dated(typed, last=name == "--as-of")
+
+    return click.option(name, metavar="TIME", help=meaning, callback=read)
+
+
+def _dated(typed: str | None, *, last: bool) -> str | None:
+    """Words such as "last week" stand for the first or the `last` day of that time, in the user's time zone."""
+    if typed is None or not re.search("[a-z]{3}", typed, re.IGNORECASE):
+        return typed
+    from engram.language.dates import find_period
+
+    today = local(datetime.now(UTC)).date()
+    for words in (f"{lead}{typed.strip()}" for lead in ("", "on ", "in ")):  # a bare weekday or month needs a lead-in
+        if (period := find_period(words, today)) and period.span == (0, len(words)):
+            return (period.end - timedelta(days=1) if last else period.first).isoformat()
+    return typed
+
+
+name_argument = click.argument("name", metavar="ID_OR_KEY")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is ever asked.")
+audience = choice("--audience", Audience, "Who will read it; a group gets nothing personal")
+
+filters = together(
+    choice("--kind", Kind, "Only this kind"),
+    choice("--type", Type, "Only this type"),
+    choice("--domain", Domain, "Only this domain"),
+    choice("--layer", Layer, "Only this layer"),
+    choice("--scope", Scope, "Only this scope"),
+    choice("--status", Status, "Only this status"),
+    choice("--origin", Origin, "Only this origin"),
+    click.option("--namespace", metavar="NAME", help="Only this namespace."),
+    click.option("--personal/--no-personal", default=None, help="Only what is personal, or only what is not."),
+    _past_time("--since", "Only what was said from then on, as in 2026-03-14, yesterday or 'last week'."),
+    _past_time("--before", "Only what was said before then."),
+    _past_time("--as-of", "What held at that time, even if it has changed since. A day means its end."),
+    audience,
+)
+
+placement = together(
+    choice("--kind", Kind, "Inferred from the text unless given"),
+    choice("--scope", Scope, "Where it applies"),
+    choice("--layer", Layer, "How long it lasts"),
+    click.option("--namespace", metavar="NAME", help="'shared' or 'shared/NAME' lets other agents read it."),
+    click.option("--personal/--no-personal", default=None, help="Whether to keep it out of group chats."),
+    click.option("--importance", type=float, metavar="0..1", help="How much it matters."),
+    click.option("--confidence", type=float, metavar="0..1", help="How sure it is."),
+    choice("--origin", Origin, "Where the text came from"),
+    click.option("--at", metavar="TIME", help="When it was said, as in 2026-03-14T09:30."),
+)
+
+
+concerns = click.option(
+    "--concerns",
+    metavar="WHAT",
+    multiple=True,
+    help="A command, file, folder or pattern at which agents are shown this. May be repeated.",
+)

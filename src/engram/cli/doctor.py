@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.invocation import chosen_memory, open_memory, report
-from engram.cli.terminal import counted, say
+from engram.cli.command import Command, chosen_memory, open_memory
+from engram.cli.terminal import counted, report, say
 
 if TYPE_CHECKING:
     from engram.doctor.findings import Finding

@@ -1,66 +1,97 @@
-"""`engram link`, `unlink`, `neighbours`, `entity` and `alias`."""
+"""Commands for how memories hang together: the graph of links and entities, and the tree."""
 
-from functools import partial
-from typing import Any
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli import options
-from engram.cli.command import Command
-from engram.cli.invocation import given, open_memory, open_to_read, report
-from engram.cli.render import Renderer, brief
-from engram.cli.terminal import counted, note, say
-from engram.core.kinds import Category, Link
+from engram.cli.command import (
+    audience,
+    choice,
+    command,
+    limit_option,
+    name_argument,
+    open_memory,
+    open_to_read,
+    together,
+)
+from engram.cli.terminal import (
+    brief,
+    counted,
+    note,
+    printed_json,
+    report,
+    say,
+    show_memory,
+    show_rows,
+    show_turn,
+    width,
+)
+from engram.core.kinds import (
+    Category,
+    Link,
+    Status,
+)
 from engram.core.records import Memory
-from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
 from engram.language.shape import clip, one_line
 
-_ends = options.together(click.argument("source"), click.argument("target"))
+if TYPE_CHECKING:
+    from engram import (
+        Entity,
+        EntityPage,
+        Linked,
+    )
+
+_ends = together(click.argument("source"), click.argument("target"))
 _TURN_CHARS = 300
 
 
-@click.command(cls=Command, examples="engram link nightly-export staging-port --link depends_on")
+@command()
 @_ends
-@options.choice("--link", [each for each in Link if each is not Link.SUPERSEDES], "What SOURCE is to TARGET")
-def link(source: str, target: str, **arguments: Any) -> None:
+@choice("--link", [each for each in Link if each is not Link.SUPERSEDES], "What SOURCE is to TARGET")
+def link(source: str, target: str, **options: Any) -> None:
     """Link two memories, by id or key.
 
     The default is relates_to. The link follows both to their later versions.
+
+    $ engram link nightly-export staging-port --link depends_on
     """
-    report(open_memory().link(source, target, **given(arguments)), lambda made: _confirm("Linked", [made]))
+    report(made := open_memory().link(source, target, **options), f"Linked: {_in_words(made)}")
 
 
-@click.command(cls=Command, examples="engram unlink nightly-export staging-port")
+@command()
 @_ends
-@options.choice("--link", Link, "Only this type")
-def unlink(source: str, target: str, **arguments: Any) -> None:
-    """Remove the links between two memories."""
-    report(open_memory().unlink(source, target, **given(arguments)), partial(_confirm, "Unlinked"))
+@choice("--link", Link, "Only this type")
+def unlink(source: str, target: str, **options: Any) -> None:
+    """Remove the links between two memories.
+
+    $ engram unlink nightly-export staging-port
+    """
+    if not printed_json(removed := open_memory().unlink(source, target, **options)):
+        for each in removed:
+            say(f"Unlinked: {_in_words(each)}")
 
 
-def _confirm(done: str, links: list[Linked]) -> None:
-    for each in links:
-        say(f"{done}: {each.source.key} {each.link.replace('_', ' ')} {each.target.key}")
+def _in_words(linked: Linked) -> str:
+    return f"{linked.source.key} {linked.link.replace('_', ' ')} {linked.target.key}"
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram neighbours staging-port
-    engram neighbours nightly-export --link depends_on --depth 3
-    """,
-)
-@click.argument("name", metavar="ID_OR_KEY")
-@options.choice("--link", Link, "Follow only this type")
+@command()
+@name_argument
+@choice("--link", Link, "Follow only this type")
 @click.option("--depth", type=int, metavar="N", help="How many steps to take. Default: 1.")
-@click.option("--limit", type=int, metavar="N", help="The most to show. Default: 50.")
-@options.audience
-def neighbours(name: str, **arguments: Any) -> None:
-    """Walk the graph from a memory."""
-    report(open_to_read().neighbours(name, **given(arguments)), _tree)
+@limit_option("The most to show. Default: 50.")
+@audience
+def neighbours(name: str, **options: Any) -> None:
+    """Walk the graph from a memory.
 
-
-def _tree(found: list[Neighbour]) -> None:
+    $ engram neighbours staging-port
+    $ engram neighbours nightly-export --link depends_on --depth 3
+    """
+    if printed_json(found := open_to_read().neighbours(name, **options)):
+        return
     if not found:
         note("It has no neighbours. Add one with `engram link`.")
     stack = [each for each in reversed(found) if each.depth == 1]
@@ -70,71 +101,103 @@ def _tree(found: list[Neighbour]) -> None:
         stack += [each for each in reversed(found) if each.via == step.memory.id]
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram entity
-    engram entity --category person
-    engram entity PostgreSQL
-    """,
-)
+@command()
 @click.argument("words", metavar="[NAME]", nargs=-1)
-@options.choice("--category", Category, "Without NAME, list only these")
-@click.option("--limit", type=int, metavar="N", help="The most to show in each list.")
-@options.audience
-def entity(words: tuple[str, ...], category: str | None, **arguments: Any) -> None:
-    """List people and things, or show the page of one."""
+@choice("--category", Category, "Without NAME, list only these")
+@limit_option("The most to show in each list.")
+@audience
+def entity(words: tuple[str, ...], category: str | None, **options: Any) -> None:
+    """List people and things, or show the page of one.
+
+    $ engram entity
+    $ engram entity --category person
+    $ engram entity PostgreSQL
+    """
     memory = open_to_read()
     if words:
-        report(memory.entity(" ".join(words), **given(arguments)), partial(_page, Renderer(memory.settings)))
-    else:
-        report(memory.entities(category=category, **given(arguments)), _table)
+        if not printed_json(page := memory.entity(" ".join(words), **options)):
+            _show_page(page)
+    elif not printed_json(entities := memory.entities(category=category, **options)):
+        if not entities:
+            note("No memory names a person, repository, package, service or file.")
+        for each in entities:
+            say(_with_aliases(each), lead=f"{each.memories:4}  {each.category:10}  ")
 
 
-def _table(entities: list[Entity]) -> None:
-    if not entities:
-        note("No memory names a person, repository, package, service or file.")
-    for each in entities:
-        say(_with_aliases(each), lead=f"{each.memories:4}  {each.category:10}  ")
-
-
-def _page(render: Renderer, page: EntityPage) -> None:
+def _show_page(page: EntityPage) -> None:
     say(_with_aliases(page.entity), bold=True)
-    say(f"{page.entity.category}, in {counted(page.entity.memories, 'memory', 'memories')}", dim=True)
+    say(f"{page.entity.category}, in {counted(page.entity.memories, 'memory')}", dim=True)
     for heading, memories in page.sections:
         if memories:
             say()
             say(heading, bold=True)
-            render.rows(memories)
+            show_rows(memories)
     if last := page.last_interaction:
         say()
         say("Last interaction", bold=True)
         if isinstance(last, Memory):
-            render.memory(last, text=brief(last, _TURN_CHARS))
+            show_memory(last, text=brief(last, _TURN_CHARS))
         else:
-            render.turn(last, text=clip(one_line(last.text), _TURN_CHARS))
+            show_turn(last, text=clip(one_line(last.text), _TURN_CHARS))
 
 
 def _with_aliases(entity: Entity) -> str:
     return entity.name + (f" (also {', '.join(entity.aliases)})" if entity.aliases else "")
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram alias pg PostgreSQL
-    engram alias pg --remove
-    """,
-)
+@command()
 @click.argument("alias")
 @click.argument("name", required=False)
 @click.option("--remove", is_flag=True, help="Take the alias back.")
 def alias(alias: str, name: str | None, remove: bool) -> None:
-    """Make ALIAS another name for the entity NAME."""
+    """Make ALIAS another name for the entity NAME.
+
+    $ engram alias pg PostgreSQL
+    $ engram alias pg --remove
+    """
     if name is None and remove:
         open_memory().unalias(alias)
-        report({"removed": alias}, lambda _: say(f"Removed the alias {alias}."))
+        report({"removed": alias}, f"Removed the alias {alias}.")
     elif name is not None and not remove:
-        report(open_memory().alias(alias, name), lambda known: say(_with_aliases(known)))
+        report(known := open_memory().alias(alias, name), _with_aliases(known))
     else:
         raise click.UsageError("Give either NAME or --remove.")
+
+
+@command()
+@click.argument("path", default="")
+@click.option("--depth", type=int, default=1, metavar="N", help="How many levels of branches to show. Default: 1.")
+@choice("--status", Status, "Only memories with this status")
+@click.option("--page", type=int, default=1, metavar="N", help="Which page of the branch's own memories.")
+def tree(path: str, page: int, **options: Any) -> None:
+    """Show the branches of memory, or zoom into one.
+
+    PATH is a branch's path, or just its name. `engram update --branch` moves a memory.
+
+    $ engram tree
+    $ engram tree Testing/Fixtures
+    $ engram tree --depth 3
+    """
+    if printed_json(opened := open_to_read().tree(path, page=page, **options)):
+        return
+    if not opened.size:
+        note("There are no memories here.")
+        return
+    say(f"{opened.path or 'All memories'} ({opened.size})", bold=True)
+    if opened.summary and not opened.branches:
+        say(opened.summary, dim=True)
+    top = opened.path.count("/") + bool(opened.path)
+    is_mixed = len({branch.homes for branch in opened.branches}) > 1
+    for branch in opened.branches:
+        indent = "  " * (branch.path.count("/") - top + 1)
+        label = ", ".join([str(branch.size), *(branch.homes if is_mixed else ())])
+        line = one_line(f"{branch.name} ({label}){': ' * bool(branch.summary)}{branch.summary}")
+        say(clip(line, max((width() or 200) - len(indent), 40)), lead=indent)
+    if opened.branches and opened.memories:
+        say()
+        say("In none of these:", bold=True)
+    show_rows(opened.memories)
+    if page < opened.pages:
+        note(f"Page {page} of {opened.pages}. Go on with --page {page + 1}")
+    if opened.branches:
+        note(f"Zoom in with: engram tree {shlex.quote(opened.branches[0].path)}")

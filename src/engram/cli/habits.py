@@ -1,37 +1,40 @@
-"""`engram habits`."""
+"""The command `habits`."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.confirm import answer_to, should_ask
-from engram.cli.invocation import open_for_change, report
-from engram.cli.terminal import counted, is_terminal, note, say, warn
+from engram.cli.command import (
+    command,
+    open_for_change,
+)
+from engram.cli.terminal import (
+    answer_to,
+    can_ask,
+    counted,
+    is_terminal,
+    note,
+    printed_json,
+    say,
+    warn,
+)
 from engram.core.errors import InvalidInput, NotFound
-from engram.core.memory_marks import Habit
 from engram.core.records import Memory
 
 if TYPE_CHECKING:
-    from engram.api import Engram
+    from engram import (
+        Engram,
+        Habit,
+    )
 
 _QUOTES = 3
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram habits
-    engram habits k3x9w2ab keep
-    engram habits k3x9w2ab keep --text "Add a test with every fix"
-    engram habits k3x9w2ab drop
-    """,
-)
+@command()
 @click.argument("habit", required=False)
 @click.argument("answer", required=False, type=click.Choice(["keep", "drop"]))
 @click.option("--text", metavar="TEXT", help="With keep: the rule in your own words.")
@@ -41,25 +44,27 @@ def habits(habit: str | None, answer: str | None, text: str | None, asks: bool |
 
     What you asked for in three sessions of this project is in the briefing already. Keeping it makes it your own
     rule, which no agent can change. A dropped one stays away.
+
+    $ engram habits
+    $ engram habits k3x9w2ab keep
+    $ engram habits k3x9w2ab keep --text "Add a test with every fix"
+    $ engram habits k3x9w2ab drop
     """
     if (habit and not answer) or (text is not None and answer != "keep"):
         raise click.UsageError("Name a habit and then keep or drop; --text goes with keep. `engram habits` lists them.")
     memory = open_for_change(creates=False)
     if habit:
-        report(memory.keep_habit(habit, text) if answer == "keep" else memory.drop_habit(habit), _describe)
-    else:
-        if "capture" not in memory.settings.jobs.off:
-            memory.curate(only=["capture"])
-        report(memory.habits(), partial(_show_all, memory, can_ask() if asks is None else asks))
-
-
-def can_ask() -> bool:
-    return should_ask(yes=False) and is_terminal(sys.stdout)
-
-
-def _show_all(memory: Engram, asks: bool, found: Sequence[Habit]) -> None:
+        if not printed_json(
+            settled := memory.keep_habit(habit, text) if answer == "keep" else memory.drop_habit(habit)
+        ):
+            _show_settled(settled)
+        return
+    if "capture" not in memory.settings.jobs.off:
+        memory.curate(only=["capture"])
+    if printed_json(found := memory.habits()):
+        return
     if found:
-        go_through(memory, found, asks=asks)
+        go_through(memory, found, asks=can_ask() if asks is None else asks)
     else:
         note("No habits here yet. They show once you have asked for the same thing in a few sessions of a project.")
 
@@ -84,19 +89,19 @@ def go_through(memory: Engram, found: Sequence[Habit], *, asks: bool) -> bool:
 def _ask(memory: Engram, habit: Habit) -> bool:
     """Whether to go on. Any other key skips, so that nothing is changed by leaning on Enter."""
     click.echo("  [k] Keep  [r] Reword  [d] Drop  [s] Skip  [q] Quit ", nl=False, err=True)
-    key = click.getchar().lower() if is_terminal(sys.stdin) else answer_to("").lower()[:1]
+    key = click.getchar().lower() if is_terminal(sys.stdin) else (answer_to("") or "").lower()[:1]
     click.echo(err=True)
     try:
         if key == "k":
-            _describe(memory.keep_habit(habit))
+            _show_settled(memory.keep_habit(habit))
         elif key == "r" and (text := answer_to("The rule, on one line:")):
-            _describe(memory.keep_habit(habit, text))
+            _show_settled(memory.keep_habit(habit, text))
         elif key == "d":
-            _describe(memory.drop_habit(habit))
+            _show_settled(memory.drop_habit(habit))
     except (InvalidInput, NotFound) as error:
         warn(str(error))
     return key != "q"
 
 
-def _describe(memory: Memory) -> None:
+def _show_settled(memory: Memory) -> None:
     say(f"{'Dropped' if memory.status == 'archived' else 'Kept'} {memory.id}: {memory.text}", bold=True)

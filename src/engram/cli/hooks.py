@@ -4,9 +4,8 @@ import sys
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.invocation import chosen_memory, report
-from engram.cli.terminal import is_terminal, say
+from engram.cli.command import Command, chosen_memory
+from engram.cli.terminal import is_terminal, report, say
 from engram.core import switch
 
 

@@ -2,17 +2,23 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli import options
-from engram.cli.command import TextCommand
-from engram.cli.confirm import answer_to, should_ask
-from engram.cli.invocation import given, open_for_change, report, text_of, wants_json
-from engram.cli.render import Renderer, brief, redaction_notice
-from engram.cli.terminal import note, say, warn
+from engram.cli.command import TextCommand, concerns, open_for_change, placement, text_of
+from engram.cli.terminal import (
+    answer_to,
+    brief,
+    note,
+    redaction_notice,
+    report,
+    say,
+    should_ask,
+    show_memory,
+    wants_json,
+    warn,
+)
 from engram.core.corrections import ASKS_WHY
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Action, Status
@@ -45,10 +51,10 @@ _HEADINGS = {
 @click.option("--key", help="A lasting name. Using it again replaces the memory and keeps its history.")
 @click.option("--replaces", metavar="ID", multiple=True, help="An id or key that this supersedes. May be repeated.")
 @click.option("--title", help="One line for indexes.")
-@options.placement
+@placement
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
-@options.concerns
+@concerns
 @click.option("--guard", is_flag=True, default=None, help="Stop the tool calls that go against this rule.")
 @click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--data", metavar="JSON", help="Extras, as a JSON object.")
@@ -61,10 +67,10 @@ def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None,
     details.update(replaces=list(replaces) or None, data=None if data is None else _parsed(data))
     details["concerns"] = list(details["concerns"]) or None
     memory = open_for_change()
-    result = memory.remember(text_of(text), **given(details))
+    result = memory.remember(text_of(text), **details)
     if should_ask(yes=wants_json()) and any(each.startswith(ASKS_WHY) for each in result.warnings):
         result = _completed(memory, result)
-    report(result, partial(_describe, Renderer(memory.settings)))
+    report(result, _describe)
 
 
 def _completed(memory: "Engram", result: Remembered) -> Remembered:
@@ -87,10 +93,10 @@ def _parsed(data: str) -> Any:
         raise InvalidInput(f"""--data is not JSON ({error}). Write it as in '{{"steps": ["build"]}}'.""") from None
 
 
-def _describe(render: Renderer, result: Remembered) -> None:
+def _describe(result: Remembered) -> None:
     stored = result.memory
     say(f"{_HEADINGS[result.action]} {stored.key}", bold=True)
-    render.memory(stored, text=clip(stored.text, _ECHO_CHARS))
+    show_memory(stored, text=clip(stored.text, _ECHO_CHARS))
     if stored.status == Status.SUPERSEDED:
         say(f"It is kept as history, because a later memory holds: {stored.superseded_by}")
     for old in result.replaced:

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.confirm import agrees, confirm, should_ask, yes_option
-from engram.cli.invocation import chosen_memory, open_memory, wants_json
-from engram.cli.terminal import print_json, say, verbatim, warn
+from engram.cli.command import Command, chosen_memory, open_memory, yes_option
+from engram.cli.terminal import agrees, confirm, print_json, say, should_ask, verbatim, wants_json, warn
 from engram.core.errors import EngramError, NotFound
 from engram.core.skills import Outcome
 

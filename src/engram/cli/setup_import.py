@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from engram.api import Engram
-from engram.cli.habits import can_ask, go_through
-from engram.cli.index import index_with_progress
-from engram.cli.invocation import chosen, open_for_change, wants_json
-from engram.cli.progress import progress_bar
-from engram.cli.render import redaction_notice
-from engram.cli.terminal import counted, say, warn
+from engram.cli.command import chosen, open_for_change
+from engram.cli.habits import go_through
+from engram.cli.search import index_with_progress
+from engram.cli.terminal import can_ask, counted, progress_bar, redaction_notice, say, wants_json, warn
 from engram.core.caller import ProjectRef
 from engram.core.errors import InvalidInput, ModelError
 from engram.core.kinds import Action

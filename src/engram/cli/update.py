@@ -5,11 +5,8 @@ from typing import Any
 
 import click
 
-from engram.cli import options
-from engram.cli.command import Command
-from engram.cli.invocation import given, open_for_change, report
-from engram.cli.render import Renderer, brief, redaction_notice
-from engram.cli.terminal import say
+from engram.cli.command import Command, choice, concerns, open_for_change
+from engram.cli.terminal import brief, redaction_notice, report, say, show_memory
 from engram.core.kinds import Action, Kind, Layer, Scope
 from engram.core.records import Memory, Remembered
 
@@ -27,15 +24,15 @@ _name = click.argument("name", metavar="ID_OR_KEY")
 @click.option("--text", help="The new text.")
 @click.option("--title", help="One line for indexes.")
 @click.option("--why", help="The reason.")
-@options.choice("--kind", Kind, "What it is")
-@options.choice("--scope", Scope, "Where it applies")
-@options.choice("--layer", Layer, "How long it lasts")
+@choice("--kind", Kind, "What it is")
+@choice("--scope", Scope, "Where it applies")
+@choice("--layer", Layer, "How long it lasts")
 @click.option("--personal/--no-personal", default=None, help="Whether to keep it out of group chats.")
 @click.option("--importance", type=float, metavar="0..1", help="How much it matters.")
 @click.option("--confidence", type=float, metavar="0..1", help="How sure it is.")
 @click.option("--source", help="The URL or file that it came from.")
 @click.option("--trigger", help="When a skill or rule applies.")
-@options.concerns
+@concerns
 @click.option("--guard/--no-guard", default=None, help="Whether to stop the tool calls that go against this rule.")
 @click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
 @click.option("--branch", metavar="PATH", help="Its place in the tree. Empty: let Engram sort it.")
@@ -44,14 +41,15 @@ def update(name: str, **fields: Any) -> None:
 
     What you leave out stays as it is. An empty --why, --source, --trigger, --concerns or --until clears that field.
     """
-    fields["concerns"] = list(fields["concerns"]) or None
+    if named := fields.pop("concerns"):
+        fields["concerns"] = list(named)
     memory = open_for_change(creates=False)
-    report(memory.update(name, **given(fields)), partial(_describe, Renderer(memory.settings)))
+    report(memory.update(name, **fields), _describe)
 
 
-def _describe(render: Renderer, result: Remembered) -> None:
+def _describe(result: Remembered) -> None:
     say(f"{'Nothing changed in' if result.action == Action.DUPLICATE else 'Updated'} {result.memory.key}", bold=True)
-    render.memory(result.memory, text=brief(result.memory, 400))
+    show_memory(result.memory, text=brief(result.memory, 400))
     if result.redacted:
         say(redaction_notice(result.redacted), fg="yellow")
 
