@@ -56,10 +56,11 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     $ engram mcp --project shop --agent reviewer
     """
     parent = os.getppid()  # before the slow imports, during which the client may end
-    from engram.api import DETECT, Engram, store_location
+    from engram.api import Engram
+    from engram.core.credentials import is_server
     from engram.core.settings_file import load_settings
+    from engram.handle import DETECT, store_location
     from engram.mcp.stdio import serve_nothing, serve_stdio
-    from engram.remote.credentials import is_server
     from engram.remote.resident import ResidentBackend
 
     if no_tools:
@@ -214,9 +215,10 @@ def save() -> None:
 
     $ engram token save --store https://memory.example.org
     """
-    from engram.api import Engram, store_location
+    from engram.api import Engram
+    from engram.core import credentials
     from engram.core.settings_file import load_settings
-    from engram.remote import credentials
+    from engram.handle import store_location
 
     store = store_location(chosen().get("store"), load_settings())
     if not credentials.is_server(store):

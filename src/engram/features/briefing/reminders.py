@@ -10,7 +10,7 @@ from engram.core.kinds import Kind, Origin, Status
 from engram.core.limits import QUERY_CHARS
 from engram.core.memory_marks import is_from_file, is_own_word
 from engram.core.records import Briefing, Hit, Memory
-from engram.core.requests import Filters
+from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, script_of, steps_of, tools_of
 from engram.db import imported, memories
 from engram.features.briefing.layout import Wording, plain, plain_lines, size
@@ -18,7 +18,7 @@ from engram.language.frame import ITEM_CHARS, framed, without_frames
 from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling
 from engram.language.words import tokens
-from engram.runtime import Context
+from engram.runtime import Context, operation
 from engram.search.disagreements import BESIDE_RIVAL
 from engram.search.notes import Reading
 from engram.search.recall import MEANING_WEIGHT, search
@@ -63,8 +63,12 @@ MIN_COSINE = 0.35  # nor one whose meaning is further from the prompt's
 _TRIGGER_SHARE = 0.66  # of a trigger's words, which a prompt must hold
 
 
-def remind(ctx: Context, prompt: str, without: list[str], loaded: list[str] | None = None) -> Briefing:
-    """`without` names what the reader has seen. Lesser matches do not take its place."""
+@operation(reads=True)
+def remind(ctx: Context, prompt: str, *, without: Names = (), loaded: Names = ()) -> Briefing:
+    """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty.
+
+    `without` names what the reader has seen. Lesser matches do not take its place.
+    """
     if not isinstance(prompt, str):
         raise InvalidInput(f"The prompt must be a string, not {type(prompt).__name__}. Pass text.")
     prompt = storable(without_frames(prompt))
@@ -124,7 +128,7 @@ def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
     return hit.explanation.get("meaning", 0) >= MIN_COSINE * MEANING_WEIGHT
 
 
-def _triggered(ctx: Context, said: Prompt, seen: list[str]) -> list[Memory]:
+def _triggered(ctx: Context, said: Prompt, seen: Names) -> list[Memory]:
     """Skills and rules whose trigger the prompt spells out, the most specific first; then those that are due."""
     with ctx.read() as (db, view):
         where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")
