@@ -25,7 +25,7 @@ MODULES_WITH_A_WAY_OUT = {
     "db/meilisearch.py",
     "db/postgres.py",
     "db/postgres_pool.py",
-    "language/hub.py",
+    "language/source.py",
     "llm/headless.py",
     "llm/http.py",
     "remote/http.py",
