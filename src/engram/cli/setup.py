@@ -4,8 +4,7 @@ from typing import Any
 
 import click
 
-from engram.cli.command import Command
-from engram.cli.confirm import yes_option
+from engram.cli.command import Command, yes_option
 from engram.clients import CLIENTS
 
 

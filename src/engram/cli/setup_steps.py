@@ -6,13 +6,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from engram.cli.confirm import agrees, confirm, should_ask
-from engram.cli.habits import can_ask, go_through
-from engram.cli.index import index_with_progress
-from engram.cli.invocation import chosen, chosen_memory, open_for_change, open_memory, wants_json
-from engram.cli.progress import progress_bar
-from engram.cli.render import redaction_notice
-from engram.cli.terminal import counted, print_json, say, verbatim, warn
+from engram.cli.command import chosen, chosen_memory, open_for_change, open_memory
+from engram.cli.habits import go_through
+from engram.cli.search import index_with_progress
+from engram.cli.terminal import (
+    agrees,
+    can_ask,
+    confirm,
+    counted,
+    print_json,
+    progress_bar,
+    redaction_notice,
+    say,
+    should_ask,
+    verbatim,
+    wants_json,
+    warn,
+)
 from engram.clients.common.parts import HOOKS
 from engram.clients.common.textfile import size_of
 from engram.core.caller import ProjectRef

@@ -61,12 +61,8 @@ def usual_folder(name: str) -> str:
 
 def instruction_names() -> set[str]:
     """What clients call the instruction file of a folder, in lower case, as in "agents.md"."""
-    return {
-        name.lower()
-        for each in all_clients()
-        for name in each.project_notes
-        if name.endswith(".md") and "/" not in name
-    }
+    names = {name.lower() for client in all_clients() for name in client.project_notes}
+    return {name for name in names if name.endswith(".md") and "/" not in name}
 
 
 def is_project_memory(path: "Path") -> bool:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.folder import Folder, located, replacing
-from engram.core.kinds import Audience, Kind, Origin, Status
+from engram.core.kinds import Audience, Format, Kind, Origin, Status
 from engram.core.requests import Filters
 from engram.db.schema import FORMAT_VERSION
 from engram.features.exporting.archive import Archive, ArchiveWriter, checked_rows
 from engram.features.exporting.layouts import files_of, write_layout
 from engram.features.exporting.merge import merge_rows
-from engram.features.exporting.reports import ArchiveImported, Exported, Format
+from engram.features.exporting.reports import ArchiveImported, Exported
 from engram.features.exporting.rows import export_records, stream_records
 from engram.features.forgetting.screening import screen_store
 from engram.handle import Handle
