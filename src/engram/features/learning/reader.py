@@ -26,9 +26,9 @@ from engram.features.learning.sentences import (
     sentences_in,
 )
 from engram.language.encoder import Encoder, Floats
+from engram.language.off_record import is_off_the_record
 from engram.language.shape import one_line, sentences
 from engram.language.tool_calls import ASKED
-from engram.language.typed import is_off_the_record
 from engram.runtime import Context
 
 # Its words name a memory to erase or to show, or the agent is saving them already.
