@@ -10,7 +10,7 @@ from serving import in_thread
 
 from engram import NotFound
 from engram.web.actions import ACTIONS
-from engram.web.logins import LinkDoor
+from engram.web.logins import LinkLogin
 from engram.web.pages import PAGES
 from engram.web.site import Site, create_app
 
@@ -25,12 +25,12 @@ def log_in(served, token):
 
 @contextmanager
 def local_ui(memory):
-    door = LinkDoor(memory)
+    links = LinkLogin(memory)
     with (
-        in_thread(lambda _: create_app(Site(memory, door))) as (url, _),
+        in_thread(lambda _: create_app(Site(memory, links))) as (url, _),
         httpx2.Client(base_url=url, trust_env=False) as http,
     ):
-        yield http, door.new_link(url)
+        yield http, links.new_link(url)
 
 
 @pytest.mark.one_database

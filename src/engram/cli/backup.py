@@ -8,32 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 import engram
-from engram.cli.command import (
-    PATH,
-    chosen,
-    command,
-    open_for_change,
-    yes_option,
-)
-from engram.cli.terminal import (
-    confirm,
-    counted,
-    minute,
-    note,
-    printed_json,
-    progress_bar,
-    report,
-    say,
-    should_ask,
-    warn,
-)
+from engram.cli.command import PATH, chosen, command, open_for_change, yes_option
+from engram.cli.terminal import confirm, minute, note, printed_json, progress_bar, report, say, should_ask, warn
 from engram.core.errors import EngramError
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Backup,
-        Restored,
-    )
+    from engram import Backup, Restored
 
 
 @command()

@@ -9,42 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import (
-    PATH,
-    TextCommand,
-    audience,
-    choice,
-    command,
-    group,
-    open_memory,
-    open_to_read,
-    text_of,
-)
-from engram.cli.terminal import (
-    counted,
-    is_terminal,
-    minute,
-    note,
-    printed_json,
-    say,
-    show_cautions,
-    show_memory,
-    verbatim,
-)
+from engram.cli.command import PATH, TextCommand, audience, choice, command, group, open_memory, open_to_read, text_of
+from engram.cli.terminal import is_terminal, minute, note, printed_json, say, show_cautions, show_memory, verbatim
 from engram.core.errors import InvalidInput
 from engram.core.handoffs import name_of
-from engram.core.kinds import (
-    Action,
-    Domain,
-    Period,
-)
+from engram.core.kinds import Action, Domain, Period
 from engram.core.records import fields_of
-from engram.language.shape import clip
+from engram.language.shape import clip, counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Handoff,
-    )
+    from engram import Handoff
 
 _LINE_CHARS = 100
 _DONE = {Action.CREATED: "Saved", Action.DUPLICATE: "Already saved as", Action.SUPERSEDED: "Updated"}

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from engram.cli.command import Command, chosen_memory, open_memory
-from engram.cli.terminal import counted, report, say
+from engram.cli.terminal import report, say
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
     from engram.doctor.findings import Finding

@@ -7,19 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import (
-    PATH,
-    command,
-    open_existing,
-    open_for_change,
-    open_memory,
-    open_to_read,
-    placement,
-)
+from engram.cli.command import PATH, command, open_existing, open_for_change, open_memory, open_to_read, placement
 from engram.cli.search import index_with_progress
 from engram.cli.terminal import (
     brief,
-    counted,
     error,
     note,
     printed_json,
@@ -32,19 +23,12 @@ from engram.cli.terminal import (
     where,
 )
 from engram.core.errors import InvalidInput, ModelError
-from engram.core.kinds import (
-    Action,
-    Answer,
-    Audience,
-    Format,
-    Topic,
-)
+from engram.core.kinds import Action, Answer, Audience, Format, Topic
 from engram.core.records import Imported, combined
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Synced,
-    )
+    from engram import Synced
 
 _MOST_LISTED = 10
 

@@ -8,39 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import (
-    TextCommand,
-    command,
-    filters,
-    open_for_change,
-    text_of,
-    together,
-    yes_option,
-)
-from engram.cli.terminal import (
-    brief,
-    confirm,
-    counted,
-    note,
-    printed_json,
-    say,
-    should_ask,
-    show_rows,
-    wants_json,
-    warn,
-)
+from engram.cli.command import TextCommand, command, filters, open_for_change, text_of, together, yes_option
+from engram.cli.terminal import brief, confirm, note, printed_json, say, should_ask, show_rows, wants_json, warn
 from engram.core.errors import InvalidInput, NotFound
-from engram.core.kinds import (
-    Status,
-)
+from engram.core.kinds import Status
 from engram.core.records import Memory, told_places
-from engram.language.shape import clip, one_line
+from engram.language.shape import clip, counted, one_line
 
 if TYPE_CHECKING:
-    from engram import (
-        Engram,
-        Erased,
-    )
+    from engram import Engram, Erased
 
 _OUT_OF_USE = (Status.ARCHIVED, Status.SUPERSEDED)
 _by_filter = together(

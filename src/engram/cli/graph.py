@@ -17,32 +17,13 @@ from engram.cli.command import (
     open_to_read,
     together,
 )
-from engram.cli.terminal import (
-    brief,
-    counted,
-    note,
-    printed_json,
-    report,
-    say,
-    show_memory,
-    show_rows,
-    show_turn,
-    width,
-)
-from engram.core.kinds import (
-    Category,
-    Link,
-    Status,
-)
+from engram.cli.terminal import brief, note, printed_json, report, say, show_memory, show_rows, show_turn, width
+from engram.core.kinds import Category, Link, Status
 from engram.core.records import Memory
-from engram.language.shape import clip, one_line
+from engram.language.shape import clip, counted, one_line
 
 if TYPE_CHECKING:
-    from engram import (
-        Entity,
-        EntityPage,
-        Linked,
-    )
+    from engram import Entity, EntityPage, Linked
 
 _ends = together(click.argument("source"), click.argument("target"))
 _TURN_CHARS = 300

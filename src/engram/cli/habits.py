@@ -8,28 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import (
-    command,
-    open_for_change,
-)
-from engram.cli.terminal import (
-    answer_to,
-    can_ask,
-    counted,
-    is_terminal,
-    note,
-    printed_json,
-    say,
-    warn,
-)
+from engram.cli.command import command, open_for_change
+from engram.cli.terminal import answer_to, can_ask, is_terminal, note, printed_json, say, warn
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.records import Memory
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Engram,
-        Habit,
-    )
+    from engram import Engram, Habit
 
 _QUOTES = 3
 

@@ -11,17 +11,8 @@ from pathlib import Path
 
 import click
 
-from engram.cli.command import (
-    command,
-    group,
-)
-from engram.cli.terminal import (
-    printed_json,
-    report,
-    say,
-    verbatim,
-    wants_json,
-)
+from engram.cli.command import command, group
+from engram.cli.terminal import printed_json, report, say, verbatim, wants_json
 from engram.core.errors import SettingsError
 from engram.core.paths import settings_file
 from engram.core.settings import Settings

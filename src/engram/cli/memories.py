@@ -6,36 +6,15 @@ import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from engram.cli.command import (
-    command,
-    filters,
-    limit_option,
-    name_argument,
-    open_to_read,
-)
-from engram.cli.terminal import (
-    brief,
-    counted,
-    minute,
-    note,
-    printed_json,
-    say,
-    show_memory,
-    show_rows,
-    verbatim,
-)
+from engram.cli.command import command, filters, limit_option, name_argument, open_to_read
+from engram.cli.terminal import brief, minute, note, printed_json, say, show_memory, show_rows, verbatim
 from engram.core.corrections import with_guard
-from engram.core.kinds import (
-    Action,
-    Origin,
-    Topic,
-)
+from engram.core.kinds import Action, Origin, Topic
 from engram.core.records import Memory, fields_of
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Activity,
-    )
+    from engram import Activity
 
 _MOST_REASONS = 200
 

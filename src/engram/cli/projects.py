@@ -6,29 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import (
-    group,
-    open_for_change,
-    open_memory,
-    open_to_read,
-    yes_option,
-)
-from engram.cli.terminal import (
-    confirm,
-    counted,
-    note,
-    printed_json,
-    report,
-    say,
-    should_ask,
-)
+from engram.cli.command import group, open_for_change, open_memory, open_to_read, yes_option
+from engram.cli.terminal import confirm, note, printed_json, report, say, should_ask
 from engram.core.records import Memory
-from engram.language.shape import one_line
+from engram.language.shape import counted, one_line
 
 if TYPE_CHECKING:
-    from engram import (
-        Rehomed,
-    )
+    from engram import Rehomed
 
 
 @group(by_itself="list")

@@ -6,19 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import (
-    command,
-    open_for_change,
-    open_to_read,
-    yes_option,
-)
+from engram.cli.command import command, open_for_change, open_to_read, yes_option
 from engram.cli.terminal import (
     agrees,
     answer_to,
     brief,
     can_ask,
     confirm,
-    counted,
     minute,
     note,
     printed_json,
@@ -30,20 +24,12 @@ from engram.cli.terminal import (
     warn,
 )
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
-from engram.core.kinds import (
-    Answer,
-    Status,
-    Topic,
-)
+from engram.core.kinds import Answer, Status, Topic
 from engram.core.records import Memory, Settled
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Activity,
-        Consolidated,
-        Engram,
-        ReviewItem,
-    )
+    from engram import Activity, Consolidated, Engram, ReviewItem
     from engram.core.records import Option
 
 _OUTCOMES = {

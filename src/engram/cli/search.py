@@ -20,7 +20,6 @@ from engram.cli.command import (
     text_of,
 )
 from engram.cli.terminal import (
-    counted,
     is_terminal,
     note,
     printed_json,
@@ -32,18 +31,12 @@ from engram.cli.terminal import (
     show_turn,
     warn,
 )
-from engram.core.kinds import (
-    Origin,
-    Role,
-)
+from engram.core.kinds import Origin, Role
 from engram.core.records import Hit
-from engram.language.shape import clip
+from engram.language.shape import clip, counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Engram,
-        TurnHit,
-    )
+    from engram import Engram, TurnHit
 
 _LIMIT_WITH_BUDGET = 100
 _LOG_OPTIONS = {"limit", "by"}

@@ -13,31 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import (
-    at_work,
-    chosen,
-    command,
-    group,
-    limit_option,
-    open_memory,
-    open_to_read,
-    text_of,
-)
-from engram.cli.terminal import (
-    is_terminal,
-    minute,
-    note,
-    printed_json,
-    report,
-    say,
-)
+from engram.cli.command import at_work, chosen, command, group, limit_option, open_memory, open_to_read, text_of
+from engram.cli.terminal import is_terminal, minute, note, printed_json, report, say
 from engram.core.errors import InvalidInput
 from engram.language.shape import one_line
 
 if TYPE_CHECKING:
-    from engram import (
-        Token,
-    )
+    from engram import Token
 
 
 @command()

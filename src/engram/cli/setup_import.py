@@ -10,12 +10,13 @@ from engram.api import Engram
 from engram.cli.command import chosen, open_for_change
 from engram.cli.habits import go_through
 from engram.cli.search import index_with_progress
-from engram.cli.terminal import can_ask, counted, progress_bar, redaction_notice, say, wants_json, warn
+from engram.cli.terminal import can_ask, progress_bar, redaction_notice, say, wants_json, warn
 from engram.core.caller import ProjectRef
 from engram.core.errors import InvalidInput, ModelError
 from engram.core.kinds import Action
 from engram.core.plain_files import is_within
 from engram.features.importing.transcripts.projects import Projects
+from engram.language.shape import counted
 from engram.setup.finds import Finds, Notes, size_of
 
 T = TypeVar("T")

@@ -7,37 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import (
-    TextCommand,
-    group,
-    open_for_change,
-    open_to_read,
-    text_of,
-)
-from engram.cli.terminal import (
-    brief,
-    day,
-    note,
-    printed_json,
-    say,
-    show_cautions,
-    show_fields,
-    verbatim,
-    warn,
-)
+from engram.cli.command import TextCommand, group, open_for_change, open_to_read, text_of
+from engram.cli.terminal import brief, day, note, printed_json, say, show_cautions, show_fields, verbatim, warn
 from engram.core.errors import NotFound
-from engram.core.kinds import (
-    Action,
-    Origin,
-    Scope,
-)
+from engram.core.kinds import Action, Origin, Scope
 from engram.core.skills import Outcome
 from engram.language.shape import one_line
 
 if TYPE_CHECKING:
-    from engram import (
-        Skill,
-    )
+    from engram import Skill
 
 _OUTCOMES = {
     Outcome.INSTALLED: "installed",

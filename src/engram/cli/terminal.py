@@ -112,11 +112,6 @@ def _as_json(value: object) -> object:
     return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
-def counted(number: int, singular: str, plural: str = "") -> str:
-    plural = plural or ("memories" if singular == "memory" else f"{singular}s")
-    return f"{number:,} {singular if number == 1 else plural}"
-
-
 def local(moment: datetime) -> datetime:
     """In the user's time zone."""
     from engram.core.settings_file import load_settings

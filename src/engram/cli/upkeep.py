@@ -7,37 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import (
-    command,
-    open_for_change,
-    open_memory,
-    open_to_read,
-)
-from engram.cli.terminal import (
-    brief,
-    counted,
-    error,
-    minute,
-    note,
-    printed_json,
-    say,
-    show_fields,
-    warn,
-)
+from engram.cli.command import command, open_for_change, open_memory, open_to_read
+from engram.cli.terminal import brief, error, minute, note, printed_json, say, show_fields, warn
 from engram.core.anchors import AnchorState
-from engram.core.kinds import (
-    Status,
-)
-from engram.language.shape import one_line
+from engram.core.kinds import Status
+from engram.language.shape import counted, one_line
 
 if TYPE_CHECKING:
-    from engram import (
-        Curated,
-        JobReport,
-        JobState,
-        Stats,
-        Verified,
-    )
+    from engram import Curated, JobReport, JobState, Stats, Verified
 
 _COLOURS = {AnchorState.MOVED: "yellow", AnchorState.GONE: "red"}
 _CHANGES = {Status.STALE: "Now stale", Status.OPEN: "Recovered", Status.RESOLVED: "Retired"}

@@ -38,6 +38,11 @@ def one_line(text: str) -> str:
     return " ".join(filter(None, map(printable, text.split())))
 
 
+def counted(number: int, singular: str, plural: str = "") -> str:
+    plural = plural or ("memories" if singular == "memory" else f"{singular}s")
+    return f"{number:,} {singular if number == 1 else plural}"
+
+
 def clip(text: str, chars: int) -> str:
     """At most `chars` characters, cut at a space where there is one nearby."""
     if len(text) <= chars:

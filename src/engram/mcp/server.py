@@ -11,12 +11,11 @@ from mcp.server.lowlevel import Server
 
 from engram import __version__
 from engram.api import Engram
-from engram.core.errors import EngramError, StoreError
+from engram.core.errors import EngramError
 from engram.core.kinds import Origin
 from engram.mcp import wording
 from engram.mcp.catalog import INSTRUCTIONS, TOOLS, Tool
 from engram.mcp.tools import Reply, Tools
-from engram.mcp.wording import answer_in, form_for
 
 Request = ServerRequestContext[Any, Any]
 MemoryFor = Callable[[Request], Awaitable[Engram]]
@@ -29,13 +28,14 @@ _FIRST_WITH_INPUT_REQUIRED = "2026-07-28"
 def build_server(
     memory_for: MemoryFor,
     after_write: Callable[[Engram], object] | None = None,
-    as_shown: Callable[[StoreError], StoreError] = lambda fault: fault,
+    as_shown: Callable[[EngramError], EngramError] = lambda fault: fault,
     *,
     expects_project: bool = True,
 ) -> Server[Any]:
     """`memory_for` gives a request's memory, and keeps the duty of closing it.
 
     That memory's trust is the ceiling: the tools write as an agent, and use more only on the user's word.
+    `as_shown` words an error for the client.
     """
 
     async def list_tools(_request: Request, _params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
@@ -46,16 +46,13 @@ def build_server(
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. Use one of: {', '.join(TOOLS)}.")
         try:
             memory = await memory_for(request)
-            result = await _call(
-                request, memory, await to_thread.run_sync(Tools, memory, expects_project), tool, params
-            )
+            tools = await to_thread.run_sync(Tools, memory, expects_project)
+            result = await _call(request, memory, tools, tool, params)
             if after_write and not tool.annotations.read_only_hint:
                 await to_thread.run_sync(after_write, memory)
             return result
-        except StoreError as error:
-            return _text(wording.error(as_shown(error)), is_error=True)
         except EngramError as error:
-            return _text(wording.error(error), is_error=True)
+            return _text(wording.error(as_shown(error)), is_error=True)
 
     async def list_prompts(_request: Request, _params: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[_REFLECT])
@@ -66,8 +63,7 @@ def build_server(
         try:
             text = await to_thread.run_sync((await memory_for(request)).reflect)
         except EngramError as error:
-            shown = as_shown(error) if isinstance(error, StoreError) else error
-            raise MCPError(types.INTERNAL_ERROR, wording.error(shown)) from None
+            raise MCPError(types.INTERNAL_ERROR, wording.error(as_shown(error))) from None
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
 
     return Server(
@@ -93,7 +89,7 @@ async def _call(
         return _text(reply.text)
     if memory.caller.trust is not Origin.USER or not _shows_forms(request):
         return _unanswered(reply)
-    question, schema = wording.question(reply.waiting), form_for(reply.waiting)
+    question, schema = wording.question(reply.waiting), wording.form_for(reply.waiting)
     if request.protocol_version >= _FIRST_WITH_INPUT_REQUIRED:
         form = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=schema))
         return types.InputRequiredResult(input_requests={reply.waiting.id: form})
@@ -114,7 +110,7 @@ def _shows_forms(request: Request) -> bool:
 async def _settle(tools: Tools, item: str, response: object) -> types.CallToolResult:
     """Clients that run unattended decline forms by themselves, so only a filled-in one is the user's answer."""
     filled = response.content if isinstance(response, types.ElicitResult) and response.action == "accept" else None
-    if answer := answer_in(filled or {}):
+    if answer := wording.answer_in(filled or {}):
         return _text(await to_thread.run_sync(tools.settle, item, *answer))
     return _unanswered(replace(await to_thread.run_sync(tools.review, item), text="The user did not answer."))
 

@@ -26,8 +26,8 @@ from engram.mcp.server import Request, build_server
 from engram.resident.chores import Verifier
 from engram.setup.blocks import refresh_blocks
 
-# The lines of an MCP client on standard input. The SDK's own reader would hold a line of any length.
-
+_PARENT_CHECK_SECONDS = 1
+_ROOTS_SECONDS = 3
 _EDGE_BYTES = 200
 _ID = rb'"id"\s*+:\s*+(-?\d{1,18}|"[\w .:-]*+")'
 # Clients write the id before the parameters or after them. One in between may be an argument.
@@ -36,91 +36,31 @@ _ID_AT_END = re.compile(_ID + rb"[^{}]*+\}\s*+\Z")
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][\da-f]{2}))", re.IGNORECASE)
 
 
-def whole_characters(message: bytes) -> bytes:
-    """A client that cuts a string may leave half of an emoji, for which the SDK would refuse the whole message."""
-    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], message)
-
-
-class Lines:
-    """A message of more than `most` bytes is dropped, and answered with an error through `reply`."""
-
-    reply: Callable[[SessionMessage], Awaitable[None]]
-
-    def __init__(self, most: int) -> None:
-        self._most, self._input = most, _private_input()
-
-    async def __aiter__(self) -> AsyncIterator[str]:
-        while line := await anyio.to_thread.run_sync(self._input.readline, self._most + 1):
-            if len(line) <= self._most or line.endswith(b"\n"):
-                yield whole_characters(line).decode(errors="replace")
-                continue
-            end = await anyio.to_thread.run_sync(self._end_of_line, line[-_EDGE_BYTES:])
-            await self.reply(self._refusal(line[:_EDGE_BYTES], end or b""))
-            if end is None:
-                return
-
-    def _end_of_line(self, end: bytes) -> bytes | None:
-        """None if it has no end in sight."""
-        for _ in range(limits.ANY_LINE_CHARS // limits.MB):
-            piece = self._input.readline(limits.MB)
-            end = (end + piece)[-_EDGE_BYTES:]
-            if not piece or piece.endswith(b"\n"):
-                return end
-        return None
-
-    def _refusal(self, start: bytes, end: bytes) -> SessionMessage:
-        found = _ID_AT_START.match(start) or _ID_AT_END.search(end)
-        message = f"The message is over the limit of {self._most:,} bytes, so nothing was done. Send less at a time."
-        error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
-        return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=_id_in(found), error=error))
-
-
-def _id_in(found: re.Match[bytes] | None) -> int | str | None:
-    return None if not found else json.loads(found[1]) if found[1].startswith(b'"') else int(found[1])
-
-
-def _private_input() -> BinaryIO:
-    """Standard input itself becomes empty, so that no child process can take a message."""
-    private = os.fdopen(os.dup(0), "rb", closefd=False)
-    empty = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(empty, 0)
-    os.close(empty)
-    return private
-
-
-# The MCP server over standard input and output, for a client that starts it as a child process.
-
-_PARENT_CHECK_SECONDS = 1
-_ROOTS_SECONDS = 3
-
-
 def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_project: bool) -> None:
     """Serve until the input closes or `parent` ends. `open_in` gives the memory for a folder, by default this one."""
-
     verifier = Verifier(open_in(None).settings.verify)
 
     def with_project(folder: Path | None) -> Engram | None:
         memory = open_in(folder)
         return memory if memory.caller.project else None
 
+    async def find_memory(request: Request) -> Engram | None:
+        """Coding clients start the server in the project. Editors may start it anywhere, and name their folders."""
+        if memory := await anyio.to_thread.run_sync(with_project, None):
+            return memory
+        for folder in await _named_folders(request):
+            if memory := await anyio.to_thread.run_sync(with_project, folder):
+                return memory
+        return None
+
     async def memory_for(request: Request) -> Engram:
-        memory = await find_memory(request)
+        memory = (await find_memory(request) if find_project else None) or open_in(None)
         verifier.notice(memory.agent_id, memory.folder, lambda: memory)
         return memory
 
-    async def find_memory(request: Request) -> Engram:
-        # Coding clients start the server in the project. Editors may start it anywhere, and name their folders.
-        if find_project:
-            if memory := await anyio.to_thread.run_sync(with_project, None):
-                return memory
-            for folder in await _named_folders(request):
-                if memory := await anyio.to_thread.run_sync(with_project, folder):
-                    return memory
-        return open_in(None)
-
     async def run() -> None:
         server = build_server(memory_for, after_write=refresh_blocks, expects_project=find_project)
-        lines = Lines(open_in(None).settings.server.request_bytes)
+        lines = _Lines(open_in(None).settings.server.request_bytes)
         async with stdio_server(lines) as (incoming, outgoing):  # type: ignore[arg-type]  # it only iterates
             lines.reply = outgoing.send
             await server.run(incoming, outgoing, server.create_initialization_options())
@@ -176,3 +116,55 @@ def _exit_without(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(_PARENT_CHECK_SECONDS)
     os._exit(0)  # the thread that reads the input cannot be interrupted
+
+
+def whole_characters(message: bytes) -> bytes:
+    """A client that cuts a string may leave half of an emoji, for which the SDK would refuse the whole message."""
+    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], message)
+
+
+class _Lines:
+    """The client's messages. The SDK's own reader would hold a line of any length.
+
+    One of more than `most` bytes is dropped, and answered with an error through `reply`.
+    """
+
+    reply: Callable[[SessionMessage], Awaitable[None]]
+
+    def __init__(self, most: int) -> None:
+        self._most, self._input = most, _private_input()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        while line := await anyio.to_thread.run_sync(self._input.readline, self._most + 1):
+            if len(line) <= self._most or line.endswith(b"\n"):
+                yield whole_characters(line).decode(errors="replace")
+                continue
+            end = await anyio.to_thread.run_sync(self._end_of_line, line[-_EDGE_BYTES:])
+            await self.reply(self._refusal(line[:_EDGE_BYTES], end or b""))
+            if end is None:
+                return
+
+    def _end_of_line(self, end: bytes) -> bytes | None:
+        """None if it has no end in sight."""
+        for _ in range(limits.ANY_LINE_CHARS // limits.MB):
+            piece = self._input.readline(limits.MB)
+            end = (end + piece)[-_EDGE_BYTES:]
+            if not piece or piece.endswith(b"\n"):
+                return end
+        return None
+
+    def _refusal(self, start: bytes, end: bytes) -> SessionMessage:
+        found = _ID_AT_START.match(start) or _ID_AT_END.search(end)
+        message = f"The message is over the limit of {self._most:,} bytes, so nothing was done. Send less at a time."
+        error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
+        asked = None if not found else json.loads(found[1]) if found[1].startswith(b'"') else int(found[1])
+        return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=asked, error=error))
+
+
+def _private_input() -> BinaryIO:
+    """Standard input itself becomes empty, so that no child process can take a message."""
+    private = os.fdopen(os.dup(0), "rb", closefd=False)
+    empty = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(empty, 0)
+    os.close(empty)
+    return private

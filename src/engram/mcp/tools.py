@@ -12,80 +12,12 @@ from engram.core.handoffs import KEY_PREFIX
 from engram.core.kinds import Answer, Audience, Kind, Layer, Link, Origin, Topic
 from engram.core.records import Memory, Remembered, ReviewItem, Turn
 from engram.core.times import zone_named
-from engram.features.graph.neighbours import Linked
-from engram.language.shape import clip, one_line
 from engram.mcp import wording
 from engram.mcp.wording import Notes, section
 from engram.memories.scope import holds_everywhere
 
-# The parts of the MCP tools that walk and edit the graph, and pass handoffs.
-
-_NEIGHBOURS_A_STEP = 8
-_MOST_NEIGHBOURS = 30
+_NEIGHBOURS_A_STEP, _MOST_NEIGHBOURS = 8, 30
 _PAGE_ITEMS = 10
-_TURN_CHARS = 300
-
-
-@dataclass(frozen=True)
-class Graph:
-    memory: Engram
-    notes: Notes
-
-    def neighbours(self, start: Memory, depth: int) -> list[str]:
-        """Without its own earlier versions, which `read` lists apart."""
-        found = self.memory.neighbours(start.id, depth=depth, limit=_MOST_NEIGHBOURS * 2)
-        lines = [
-            f"- {f'[{each.via}] ' * (each.depth > 1)}{each.label}: {self.notes.line(each.memory).removeprefix('- ')}"
-            for each in found
-            if each.link is not Link.SUPERSEDES
-        ]
-        return section("Neighbours:", lines[: min(_NEIGHBOURS_A_STEP * depth, _MOST_NEIGHBOURS)])
-
-    def page(self, name: str, audience: str) -> str:
-        page = self.memory.entity(name, limit=_PAGE_ITEMS, audience=audience)
-        entity = page.entity
-        lines = [f"{entity.name} ({', also '.join([entity.category, *entity.aliases])})"]
-        for heading, memories in page.sections:
-            lines += section(f"{heading}:", map(self.notes.line, memories))
-        if isinstance(last := page.last_interaction, Memory):
-            lines += ["Last interaction:", self.notes.line(last)]
-        elif last:
-            said = clip(one_line(f"{last.speaker or last.role}) {last.text}"), _TURN_CHARS)
-            lines += ["Last interaction:", f"- ({last.at.astimezone(self.notes.zone):%Y-%m-%d %H:%M}, {said}"]
-        return "\n".join(lines)
-
-    def link(self, source: str, edit: str) -> str:
-        """`edit` is a type and a target. The type `none` removes the links."""
-        link, _, target = edit.strip().partition(" ")
-        if not target.strip():
-            raise InvalidInput("A link is a type and an id, such as 'depends_on ab12cd'. Give both.")
-        if link == "none":
-            return "\n".join(f"Unlinked: {_said(each)}" for each in self.memory.unlink(source, target))
-        return f"Linked: {_said(self.memory.link(source, target, link))}"
-
-    def save_handoff(self, draft: dict[str, Any]) -> Remembered:
-        state = "\n".join([draft["text"], *([f"Why: {draft['why']}"] if "why" in draft else [])])
-        return self.memory.handoff(
-            state, name=draft.get("key"), replaces=draft.get("replaces"), until=draft.get("until")
-        )
-
-    def is_handoff(self, name: str) -> bool:
-        for known_as in (name, KEY_PREFIX + name):
-            with suppress(NotFound):
-                return self.memory.get(known_as).kind is Kind.HANDOFF
-        return False
-
-    def pick_up(self, name: str) -> str:
-        taken = self.memory.pick_up(name)
-        return "\n".join(["Picked up, so it waits no longer:", *self.notes.in_full(taken.memory, taken.text)])
-
-
-def _said(linked: Linked) -> str:
-    return f"[{linked.source.id}] {linked.link} [{linked.target.id}]"
-
-
-# What each MCP tool does. A tool is the method of its name.
-
 _MOST_HITS = 20
 _EXCERPTS = 3
 _VERSIONS = 5
@@ -104,7 +36,7 @@ class Reply:
 
 
 class Tools:
-    """For one call."""
+    """For one call. It acts as an agent, and as the user only on the user's word: a quote, or the answer to a form."""
 
     def __init__(self, memory: Engram, expects_project: bool = False) -> None:
         caller = memory.caller
@@ -112,13 +44,16 @@ class Tools:
         self._as_user = memory
         self._as_agent = memory.acting_as(replace(caller, trust=caller.trust.capped_at(Origin.AGENT)))
         self._notes = Notes(zone_named(caller.timezone))
-        self._graph = Graph(self._as_agent, self._notes)
 
     def remember(self, quote: str | None = None, **draft: Any) -> Reply:
         draft = {name: value for name, value in draft.items() if value or name == "text"}
         self._refuse_if_off()
         if draft.get("kind") == Kind.HANDOFF:
-            return self._written(self._graph.save_handoff(draft), None)
+            state = draft["text"] + (f"\nWhy: {draft['why']}" if "why" in draft else "")
+            saved = self._as_agent.handoff(
+                state, name=draft.get("key"), replaces=draft.get("replaces"), until=draft.get("until")
+            )
+            return self._written(saved, None)
         if "," in draft.get("replaces", ""):
             draft["replaces"] = draft["replaces"].replace(",", " ").split()
         self._refuse_to_guess(draft)
@@ -128,9 +63,10 @@ class Tools:
         if link is not None:
             if any(fields.values()):
                 raise InvalidInput("A link cannot be changed together with other fields. Make two calls.")
-            return Reply(self._graph.link(id, link))
-        if [*filter(None, fields.values())] == [fields.get("status")] == ["resolved"] and self._graph.is_handoff(id):
-            return Reply(self._graph.pick_up(id))
+            return self._link(id, link)
+        if [*filter(None, fields.values())] == [fields.get("status")] == ["resolved"] and self._is_handoff(id):
+            taken = self._as_agent.pick_up(id)
+            return _lines("Picked up, so it waits no longer:", *self._notes.in_full(taken.memory, taken.text))
         if any(fields.get(name) for name in ("text", "title", "why", "trigger")):
             self._refuse_if_off()
         if "text" not in fields or "status" in fields:  # a quote can only be compared with a text
@@ -154,7 +90,9 @@ class Tools:
             return self._check(query, limit, audience)
         if query.startswith("@") and not filters:
             with suppress(NotFound):
-                return Reply(self._graph.page(query[1:] or query, audience))
+                return _lines(
+                    *self._notes.page(self._as_agent.entity(query[1:] or query, limit=_PAGE_ITEMS, audience=audience))
+                )
         hits = self._as_agent.recall(query, limit=min(limit, _MOST_HITS), audience=audience, **filters)
         with_log = not filters and Audience.parse(audience) is Audience.PRIVATE
         turns = self._as_agent.search_log(query, limit=_EXCERPTS) if with_log else []
@@ -162,7 +100,7 @@ class Tools:
         if hits and hits[0].missing:
             lines.append(f"None mentions: {', '.join(hits[0].missing)}")
         lines += section("From past conversations (may be outdated):", map(self._notes.turn, turns))
-        return Reply("\n".join(lines))
+        return _lines(*lines)
 
     def read(self, id: str, page: int = 1, depth: int = 1) -> Reply:
         memory = self._as_agent.get(id)
@@ -175,8 +113,10 @@ class Tools:
             others = [each for each in reversed(versions) if each.id != memory.id]
             heading = f"Other versions ({len(others)}), newest first:"
             lines += section(heading, map(self._notes.line, others[:_VERSIONS]))
-            lines += self._graph.neighbours(memory, depth)
-        return Reply("\n".join(lines))
+            around = self._as_agent.neighbours(memory.id, depth=depth, limit=_MOST_NEIGHBOURS * 2)
+            near = [self._notes.neighbour(each) for each in around if each.link is not Link.SUPERSEDES]
+            lines += section("Neighbours:", near[: min(_NEIGHBOURS_A_STEP * depth, _MOST_NEIGHBOURS)])
+        return _lines(*lines)
 
     def browse(self, branch: str = "", status: str | None = None, page: int = 1) -> Reply:
         try:
@@ -191,26 +131,18 @@ class Tools:
         lines += section(f"{heading}, newest first:", map(self._notes.line, opened.memories))
         return Reply("\n".join(lines + _page(page, opened.pages, 1)[1]) or "There are no memories.")
 
-    def review(
-        self,
-        item: str | None = None,
-        keep: str | None = None,
-        other: str | None = None,
-        principle: str | None = None,
-        quote: str | None = None,
-        reflect: bool = False,
-    ) -> Reply:
+    def review(self, item: str = "", keep: str = "", principle: str = "", reflect: bool = False, **more: str) -> Reply:
         if reflect:
             return Reply(self._as_agent.reflect())
-        if principle is not None:
+        if principle:
             self._refuse_if_off()
-            return self._consolidate(item or "", principle, quote)
+            return self._consolidate(item, principle, more.get("quote"))
         if keep == "undo":
-            return Reply("", self._as_agent.ask_to_undo(item or ""))
-        if keep is not None:
-            return Reply(self._notes.settled(self._as_agent.settle(item or "", keep, other)))
-        items = self._as_agent.review(held=item is not None)
-        if item is None:
+            return Reply("", self._as_agent.ask_to_undo(item))
+        if keep:
+            return Reply(self._notes.settled(self._as_agent.settle(item, keep, more.get("other"))))
+        items = self._as_agent.review(held=bool(item))
+        if not item:
             heading = f"Waiting for the user ({len(items)}); pass one as `item` to ask them:"
             return Reply("\n".join(section(heading, map(self._notes.item, items[:_PAGE_LINES]))) or "Nothing waits.")
         if not (found := next((each for each in items if each.id == item), None)):
@@ -223,6 +155,21 @@ class Tools:
     def settle(self, item: str, answer: Answer, principle: str | None = None) -> str:
         """Not a tool: only the user's answer to a form leads here."""
         return self._notes.settled(self._as_user.settle(item, answer, principle=principle))
+
+    def _link(self, source: str, edit: str) -> Reply:
+        """`edit` is a type and a target. The type `none` removes the links."""
+        link, _, target = edit.strip().partition(" ")
+        if not target.strip():
+            raise InvalidInput("A link is a type and an id, such as 'depends_on ab12cd'. Give both.")
+        if link == "none":
+            return _lines(*(f"Unlinked: {wording.link(each)}" for each in self._as_agent.unlink(source, target)))
+        return Reply(f"Linked: {wording.link(self._as_agent.link(source, target, link))}")
+
+    def _is_handoff(self, name: str) -> bool:
+        for known_as in (name, KEY_PREFIX + name):
+            with suppress(NotFound):
+                return self._as_agent.get(known_as).kind is Kind.HANDOFF
+        return False
 
     def _refuse_to_guess(self, draft: dict[str, Any]) -> None:
         """The client may be working in a project that it has not named. With no projects at all, none is missed."""
@@ -247,9 +194,8 @@ class Tools:
         claim = {"text": principle, "kind": plan.kind, "layer": plan.layer, "replaces": names}
         turn, refusal = _vouched(quote, lambda words: self._as_agent.quoted_claim(words, **claim))
         if turn:
-            return Reply(
-                self._notes.consolidated(self._as_user.consolidate(names, principle, source=f"turn:{turn.id}"))
-            )
+            done = self._as_user.consolidate(names, principle, source=f"turn:{turn.id}")
+            return Reply(self._notes.consolidated(done))
         return Reply(refusal or "", self._waiting_on(self._as_agent.consolidate(names, principle).memory))
 
     def _check(self, text: str, limit: int, audience: str) -> Reply:
@@ -277,6 +223,10 @@ class Tools:
         """The request that holds a change back, and no other question about the memory."""
         items = reversed(self._as_agent.review())
         return next((each for each in items if each.memories[0].id == memory.id and each.topic in topics), None)
+
+
+def _lines(*lines: str) -> Reply:
+    return Reply("\n".join(lines))
 
 
 def _vouched(quote: str | None, check: Callable[[str], Turn]) -> tuple[Turn | None, str | None]:

@@ -1,4 +1,7 @@
-"""How results read to a model: short lines, in which stored text cannot pass for the result's own structure."""
+"""How results read to a model, and questions to the user.
+
+Lines are short, and stored text cannot pass for the result's own structure.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,38 +12,10 @@ from typing import Any
 from engram.core.corrections import Bearing
 from engram.core.errors import EngramError
 from engram.core.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
-from engram.core.records import Consolidated, Hit, Memory, Remembered, Remnant, ReviewItem, Settled, TurnHit
+from engram.core.records import Consolidated, Hit, Memory, Remembered, Remnant, ReviewItem, Settled, Turn, TurnHit
 from engram.core.skills import script_of, steps_of, tools_of
+from engram.features.graph.neighbours import EntityPage, Linked, Neighbour
 from engram.language.shape import clip, one_line, printable
-
-# The forms in which the MCP server puts an item of the inbox to the user.
-
-_WORDS = {Answer.ACCEPT: "yes", Answer.DECLINE: "no"}
-_ANSWERS = {_WORDS.get(each, str(each)): each for each in Answer}
-
-
-def form_for(item: ReviewItem) -> dict[str, Any]:
-    """The answer is required and has no default, so that a client which accepts forms unseen has not said yes."""
-    choices = [word_for(each.value) for each in item.answers]
-    fields: dict[str, Any] = {"answer": {"type": "string", "title": "Your answer", "enum": choices}}
-    if any(each.needs_principle for each in item.answers):
-        fields["principle"] = {"type": "string", "title": "To consolidate: the principle that replaces them"}
-    return {"type": "object", "properties": fields, "required": ["answer"]}
-
-
-def word_for(answer: Answer) -> str:
-    return _WORDS.get(answer, str(answer))
-
-
-def answer_in(filled: Mapping[str, Any]) -> tuple[Answer, str | None] | None:
-    """The answer and its principle, if the form holds a whole one."""
-    answer, principle = _ANSWERS.get(str(filled.get("answer"))), str(filled.get("principle") or "").strip()
-    if answer is Answer.CONSOLIDATE:
-        return (answer, principle) if principle else None
-    return (answer, None) if answer else None
-
-
-# How results read to a model: short lines, in which stored text cannot pass for the result's own structure.
 
 _LINE_CHARS = 160
 _EXCERPT_CHARS = 300
@@ -55,6 +30,7 @@ _DONE = {
     Action.MERGED: "Updated",
     Action.SUPERSEDED: "Updated",
 }
+_WORDS = {each: str(each) for each in Answer} | {Answer.ACCEPT: "yes", Answer.DECLINE: "no"}
 _MEANWHILE = {
     Topic.ERASE: "Not erased yet, only archived",
     Topic.INVARIANT: "Not an invariant yet",
@@ -84,9 +60,10 @@ class Notes:
         parts = [_short(memory.text, _HIT_CHARS), *(_short(extra, _EXCERPT_CHARS) for extra in extras)]
         return f"- {self._tag(memory)} {' | '.join(parts)}"
 
-    def turn(self, turn: TurnHit) -> str:
+    def turn(self, turn: Turn) -> str:
         who = _short(turn.speaker or turn.role, _LINE_CHARS) + (", untrusted" * (turn.origin is Origin.UNTRUSTED))
-        return f"- ({turn.at.astimezone(self.zone):%Y-%m-%d %H:%M}, {who}) {_short(turn.excerpt, _EXCERPT_CHARS)}"
+        said = _short(turn.excerpt if isinstance(turn, TurnHit) else turn.text, _EXCERPT_CHARS)
+        return f"- ({turn.at.astimezone(self.zone):%Y-%m-%d %H:%M}, {who}) {said}"
 
     def in_full(self, memory: Memory, body: str) -> list[str]:
         title = None if one_line(memory.text).startswith(memory.title.rstrip("…")) else memory.title
@@ -102,6 +79,17 @@ class Notes:
             *(f"{label}: {_short(value, _QUESTION_CHARS)}" for label, value in details if value),
             *section("Script (Engram never runs it):", (f"  {line}" for line in script)),
         ]
+
+    def neighbour(self, found: Neighbour) -> str:
+        return f"- {f'[{found.via}] ' * (found.depth > 1)}{found.label}: {self.line(found.memory).removeprefix('- ')}"
+
+    def page(self, page: EntityPage) -> list[str]:
+        lines = [f"{page.entity.name} ({', also '.join([page.entity.category, *page.entity.aliases])})"]
+        for heading, memories in page.sections:
+            lines += section(f"{heading}:", map(self.line, memories))
+        if last := page.last_interaction:
+            lines += ["Last interaction:", self.line(last) if isinstance(last, Memory) else self.turn(last)]
+        return lines
 
     def written(self, result: Remembered, *, is_waiting: bool) -> list[str]:
         memory = result.memory
@@ -130,14 +118,9 @@ class Notes:
 
     def consolidated(self, done: Consolidated) -> str:
         sizes = f"{done.tokens_after} tokens in place of {done.tokens_before}, {done.tokens_saved} saved"
-        return "\n".join(
-            [
-                f"Consolidated ({sizes}):",
-                self.line(done.memory),
-                *section("It replaces:", map(self.line, done.replaced)),
-                f"Add exceptions with update. If the user regrets it: review(item={done.memory.id}, keep=undo).",
-            ]
-        )
+        replaced = section("It replaces:", map(self.line, done.replaced))
+        advice = f"Add exceptions with update. If the user regrets it: review(item={done.memory.id}, keep=undo)."
+        return "\n".join([f"Consolidated ({sizes}):", self.line(done.memory), *replaced, advice])
 
     def settled(self, settled: Settled) -> str:
         if not settled.memory:
@@ -173,6 +156,10 @@ def section(heading: str, lines: Iterable[str]) -> list[str]:
     return [heading, *listed] if listed else []
 
 
+def link(linked: Linked) -> str:
+    return f"[{linked.source.id}] {linked.link} [{linked.target.id}]"
+
+
 def erased(memory: Memory, remains: Sequence[Remnant] = ()) -> str:
     told = [f"Some of its text remains: {each.where}." for each in remains]
     told += ["Tell the user, who can run `engram forget TEXT --everywhere`."] * bool(told)
@@ -186,7 +173,25 @@ def question(item: ReviewItem) -> str:
         lines += ["", f"{label} ({memory.kind}, {memory.scope}): {_short(memory.text, _QUESTION_CHARS)}"]
         lines += [f"{name}: {_short(value, _QUESTION_CHARS)}" for name, value in _extras(memory)]
     lines += ["", *map(one_line, item.evidence)]
-    return "\n".join([*lines, f"Suggested: {word_for(item.suggested)}"] if item.suggested else lines)
+    return "\n".join([*lines, f"Suggested: {_WORDS[item.suggested]}"] if item.suggested else lines)
+
+
+def form_for(item: ReviewItem) -> dict[str, Any]:
+    """The answer is required and has no default, so that a client which accepts forms unseen has not said yes."""
+    choices = [_WORDS[each.value] for each in item.answers]
+    fields: dict[str, Any] = {"answer": {"type": "string", "title": "Your answer", "enum": choices}}
+    if any(each.needs_principle for each in item.answers):
+        fields["principle"] = {"type": "string", "title": "To consolidate: the principle that replaces them"}
+    return {"type": "object", "properties": fields, "required": ["answer"]}
+
+
+def answer_in(filled: Mapping[str, Any]) -> tuple[Answer, str | None] | None:
+    """The answer and its principle, if the form holds a whole one."""
+    answer = next((each for each, word in _WORDS.items() if word == filled.get("answer")), None)
+    principle = str(filled.get("principle") or "").strip()
+    if answer is Answer.CONSOLIDATE:
+        return (answer, principle) if principle else None
+    return (answer, None) if answer else None
 
 
 def still_waiting(item: ReviewItem) -> str:

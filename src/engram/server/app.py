@@ -1,7 +1,6 @@
 """The HTTP application: operations at POST /v1/NAME, MCP at /mcp, pages at /ui, and what an operator needs."""
 
 import logging
-import signal
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -9,7 +8,6 @@ from contextlib import asynccontextmanager
 from functools import cache, partial
 from ipaddress import ip_address
 
-import uvicorn
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
@@ -19,7 +17,7 @@ from starlette.exceptions import HTTPException
 from engram import __version__
 from engram.api import Engram
 from engram.core import wire
-from engram.core.errors import InvalidInput, NotFound, StoreError
+from engram.core.errors import EngramError, InvalidInput, NotFound, StoreError
 from engram.core.times import system_clock
 from engram.features.jobs.table import Worker
 from engram.mcp import server as mcp_server
@@ -28,9 +26,9 @@ from engram.runtime import READS, Context, LocalBackend, Operation, Runtime, eve
 from engram.server import receipts, schema
 from engram.server.gate import WEB, Gate, Metrics, log_as_json, tell
 from engram.server.schema import arguments_from
+from engram.web import process
 from engram.web.access import Refusal, as_json, response_to, without_address
-from engram.web.listening import UVICORN, listening
-from engram.web.logins import TokenDoor
+from engram.web.logins import TokenLogin
 from engram.web.site import Site
 
 
@@ -59,7 +57,7 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
     app.add_route("/healthz", lambda _: _health(runtime))
     app.add_route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST))
     app.add_route("/openapi.json", lambda _: as_json(_document()))
-    site = Site(memory, TokenDoor(memory, runtime.database), as_shown=partial(_as_shown, runtime))
+    site = Site(memory, TokenLogin(memory, runtime.database), as_shown=partial(_as_shown, runtime))
     for path in (WEB, f"{WEB}/{{rest:path}}"):
         app.add_route(path, site.respond, ["GET", "POST"])
     paths = {getattr(route, "path", "") for route in app.routes}
@@ -100,7 +98,9 @@ def _mcp_sessions(memory: Engram, runtime: Runtime) -> StreamableHTTPSessionMana
     return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=most)
 
 
-def _as_shown(runtime: Runtime, fault: StoreError) -> StoreError:
+def _as_shown(runtime: Runtime, fault: EngramError) -> EngramError:
+    if not isinstance(fault, StoreError):
+        return fault
     tell("fault", level=logging.ERROR, fault=fault)
     return without_address(fault, runtime.database.label)
 
@@ -131,28 +131,18 @@ _IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so
 
 def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
     """Returns after SIGTERM or Ctrl-C, once the requests under way are answered."""
-    config = uvicorn.Config(
-        create_app(memory, [host, *names]),
-        timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
-        timeout_graceful_shutdown=memory.settings.server.shutdown_seconds,
-        **UVICORN,
-    )
-    server = uvicorn.Server(config)
-    with listening(host, port) as listener:
-        log_as_json()
-        # uvicorn raises the signal again when it is done, which would end the process before the store is closed.
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, server.handle_exit)
-        assert isinstance(memory.backend, LocalBackend)
-        threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
-        if mirror := memory.backend.runtime.mirror:
-            mirror.drain_soon()
-        _announce(memory, *listener.getsockname()[:2])
-        server.run([listener])
+    app, patience = create_app(memory, [host, *names]), memory.settings.server.shutdown_seconds
+    timeouts = {"timeout_keep_alive": _IDLE_CONNECTION_SECONDS, "timeout_graceful_shutdown": patience}
+    process.run(app, host, port, partial(_start, memory), "--host or --port", **timeouts)
     tell("stopped")
 
 
-def _announce(memory: Engram, address: str, port: int) -> None:
+def _start(memory: Engram, address: str, port: int) -> None:
+    log_as_json()
+    assert isinstance(memory.backend, LocalBackend)
+    threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
+    if mirror := memory.backend.runtime.mirror:
+        mirror.drain_soon()
     # Asked first, so that a server which has said that it listens outlives its database.
     is_closed = all(token.revoked_at for token in memory.tokens())
     tell("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}", version=__version__)

@@ -1,4 +1,4 @@
-"""What gets in: the Host and Origin of a request, its token, its rate and its size."""
+"""What gets in: the Host and Origin of a request, its token, its rate and its size. And how it is refused."""
 
 import json
 import math
@@ -19,8 +19,6 @@ from engram.core.settings import ServerSettings
 from engram.db.database import Database
 from engram.features import tokens
 
-# Errors as responses.
-
 _STATUS: dict[type, int] = {
     errors.InvalidInput: 400,
     errors.NotAllowed: 403,
@@ -31,6 +29,9 @@ _STATUS: dict[type, int] = {
     errors.LlmError: 424,
     errors.StoreUnavailable: 503,
 }
+_VALID_SECONDS = 1
+_NO_TOKEN = "This needs a token. Send it as `Authorization: Bearer TOKEN`."
+_BAD_TOKEN = "The token is unknown or revoked. Make one with `engram token create` where the store is."
 
 
 class Refusal(Exception):
@@ -53,15 +54,11 @@ def without_address(fault: errors.StoreError, label: str) -> errors.StoreError:
 def response_to(fault: Refusal | errors.EngramError) -> Response:
     if isinstance(fault, Refusal):
         return as_json(wire.error_to_json(fault.error), fault.status, fault.headers)
-    status = next((_STATUS[sort] for sort in type(fault).__mro__ if sort in _STATUS), 500)
-    return as_json(wire.error_to_json(fault), status)
+    return as_json(wire.error_to_json(fault), status_of(fault))
 
 
-# What gets in: the Host and Origin of a request, its token, its rate and its size.
-
-_VALID_SECONDS = 1
-_NO_TOKEN = "This needs a token. Send it as `Authorization: Bearer TOKEN`."
-_BAD_TOKEN = "The token is unknown or revoked. Make one with `engram token create` where the store is."
+def status_of(fault: errors.EngramError) -> int:
+    return next((_STATUS[sort] for sort in type(fault).__mro__ if sort in _STATUS), 500)
 
 
 class Hosts:
@@ -116,7 +113,7 @@ class Admission:
         token = await anyio.to_thread.run_sync(self._stored, secret) if secret else None
         if not token or token.revoked_at:
             self._strangers.take()
-            raise _unknown(_BAD_TOKEN if secret else _NO_TOKEN)
+            raise Refusal(401, NotAllowed(_BAD_TOKEN if secret else _NO_TOKEN), {"WWW-Authenticate": "Bearer"})
         rate = self._settings.requests_per_second
         bucket = self._buckets.setdefault(token.id, _Bucket(rate, self._settings.burst))
         if wait := bucket.wait():
@@ -160,10 +157,6 @@ async def body_of(request: Request, most: int, seconds: float, too_large: str) -
 
 def _too_many(message: str, wait: float) -> Refusal:
     return Refusal(429, StoreUnavailable(message), {"Retry-After": str(math.ceil(wait))})
-
-
-def _unknown(message: str) -> Refusal:
-    return Refusal(401, NotAllowed(message), {"WWW-Authenticate": "Bearer"})
 
 
 def _hostname(host: str) -> str:

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Status
 from engram.core.records import Consolidated, Memory, Remembered
+from engram.web.editor import changes_to
 from engram.web.logins import Notice
-from engram.web.pages import Done, Visit, changes_to, url
+from engram.web.pages import Visit, url
+
+
+class Done(NamedTuple):
+    """Where the browser goes after an action, and what it is told there."""
+
+    to: str
+    notice: Notice | None = None
 
 
 def edit(visit: Visit) -> Done:
     seen = _as_seen(visit)
-    if not (changes := changes_to(seen, visit)):
+    if not (changes := changes_to(seen, visit.fields)):
         return Done(url("memory", id=seen.id), Notice("Nothing was changed."))
     return _changed(visit, "Saved.", partial(visit.memory.update, seen.id, **changes))
 

@@ -34,7 +34,7 @@ class Login:
     notice: Notice | None = None
 
 
-class Door(Protocol):
+class LoginMethod(Protocol):
     takes_tokens: bool
 
     async def admit(self, form: Mapping[str, str]) -> Mapping[str, str]:
@@ -44,7 +44,7 @@ class Door(Protocol):
         """Asked at every request. Raises `NotAllowed` once the credential no longer holds."""
 
 
-class LinkDoor:
+class LinkLogin:
     takes_tokens = False
 
     def __init__(self, memory: Engram) -> None:
@@ -65,7 +65,7 @@ class LinkDoor:
         return self._memory
 
 
-class TokenDoor:
+class TokenLogin:
     takes_tokens = True
 
     def __init__(self, memory: Engram, database: Database) -> None:
