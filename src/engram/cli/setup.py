@@ -27,7 +27,7 @@ from engram.clients import CLIENTS
 @click.option("--own-memory-off", is_flag=True, help="Turn off the client's own memory. Its notes are kept.")
 @click.option("--import/--no-import", "imports", default=None, help="Import the clients' notes and past sessions.")
 @yes_option
-def setup(**options: Any) -> None:
+def setup(instructions: str | None, imports: bool | None, **options: Any) -> None:
     """Put memory inside your coding agents.
 
     Registers the hooks, the MCP server, slash commands and a marked block in the global instruction file. It shows
@@ -36,5 +36,5 @@ def setup(**options: Any) -> None:
     """
     from engram.cli.setup_steps import run
 
-    if not run(**options):
+    if not run(instructions=instructions, imports=imports, **options):
         raise click.exceptions.Exit(1)
