@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
+from engram.clients import is_project_memory
 from engram.core import limits
 from engram.core.checkouts import detect_project
 from engram.core.checks import storable
@@ -26,8 +26,9 @@ from engram.features.importing.claims import Claim, Problem, Reading
 from engram.features.importing.detect import JSON_SUFFIXES, MARKDOWN_SUFFIXES, Format, Found, Source, find_sources
 from engram.features.importing.markdown import tell_twins_apart
 from engram.features.importing.reader import read_source
-from engram.features.importing.transcripts import chats, transcript_format
+from engram.features.importing.transcripts import chats
 from engram.features.importing.transcripts.log import import_transcript
+from engram.features.importing.transcripts.reading import transcript_format
 from engram.features.jobs.table import curate
 from engram.handle import Handle, Progress
 from engram.language.secrets import redact
@@ -287,9 +288,6 @@ def _is_deleted(path: str) -> bool:
     return False
 
 
-_CLIENTS_OWN = re.compile(r"/\.(?:claude/projects|gemini/tmp)/[^/]++/memory(?:/|$)")
-
-
 def import_path(
     memory: Handle,
     /,
@@ -330,7 +328,7 @@ def _where_it_lies(memory: Handle, path: str | os.PathLike[str], defaults: dict[
     if is_chosen or memory.caller.project or defaults.get("scope") or not is_path:
         return memory
     place = Path(path).absolute()
-    if _CLIENTS_OWN.search(place.as_posix()):
+    if is_project_memory(place):
         raise InvalidInput(
             f"{path} holds the notes of one project, which cannot be told from here."
             " Import it from inside that project, or give --project or --scope global."
