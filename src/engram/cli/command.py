@@ -113,8 +113,8 @@ class QueryCommand(TextCommand):
         return bool(alike)
 
 
-def command(name: str | None = None, cls: type[Command] = Command) -> Callable[[Callable[..., Any]], Command]:
-    return click.command(name, cls=cls)
+def command(name: str | None = None, cls: type[Command] = Command, **more: Any) -> Callable[[Any], Command]:
+    return click.command(name, cls=cls, **more)
 
 
 def group(by_itself: str) -> Callable[[Callable[[], None]], Group]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import Command, chosen_memory, open_memory
-from engram.cli.terminal import report, say
+from engram.cli.command import chosen_memory, command, open_memory
+from engram.cli.terminal import printed_json, say
 from engram.language.shape import counted
 
 if TYPE_CHECKING:
@@ -16,14 +16,7 @@ if TYPE_CHECKING:
 _COLOURS = {"fault": "red", "warning": "yellow"}
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram doctor
-    engram doctor --fix
-    engram doctor --json
-    """,
-)
+@command()
 @click.option("--fix", is_flag=True, help="First mend a damaged store, search index or model.")
 @click.option(
     "--erase-secrets",
@@ -38,6 +31,10 @@ def doctor(fix: bool, erase_secrets: bool) -> None:
 
     --fix rebuilds a damaged store from what can be read of it and from its backups, says what is missing, and keeps
     the damaged file.
+
+    $ engram doctor
+    $ engram doctor --fix
+    $ engram doctor --json
     """
     from engram.doctor.checks import examine
     from engram.doctor.findings import Level, Subject
@@ -45,7 +42,8 @@ def doctor(fix: bool, erase_secrets: bool) -> None:
 
     subject = Subject(*chosen_memory(), open_memory)
     findings = [*(erased_secrets(subject) if erase_secrets else ()), *examine(subject, fix=fix)]
-    report(findings, _describe)
+    if not printed_json(findings):
+        _describe(findings)
     if any(finding.level == Level.FAULT for finding in findings):
         raise click.exceptions.Exit(1)
 

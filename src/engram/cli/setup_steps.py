@@ -13,12 +13,11 @@ from engram.cli.terminal import (
     agrees,
     can_ask,
     confirm,
-    counted,
     print_json,
     progress_bar,
-    redaction_notice,
     say,
     should_ask,
+    show_redacted,
     verbatim,
     wants_json,
     warn,
@@ -29,6 +28,7 @@ from engram.core.caller import ProjectRef
 from engram.core.errors import EngramError, ModelError
 from engram.core.skills import Outcome
 from engram.handle import absolute
+from engram.language.shape import counted
 from engram.setup.changes import Change, backup_folder
 from engram.setup.finds import Brought, Finds, bring_in, finds_of, together
 from engram.setup.ledger import check_no_secret, current_wiring
@@ -197,13 +197,12 @@ def _import(finds: Finds) -> Brought:
 
 def _describe(brought: Brought) -> None:
     if brought.memories:
-        say(f"Imported {counted(brought.memories, 'memory', 'memories')} from notes.", bold=True)
+        say(f"Imported {counted(brought.memories, 'memory')} from notes.", bold=True)
     if brought.turns:
-        kept = counted(brought.kept, "memory", "memories")
+        kept = counted(brought.kept, "memory")
         say(f"Logged {counted(brought.turns, 'turn')} from past sessions, which gave {kept}.", bold=True)
     say("`engram boot` shows the briefing." if brought.memories or brought.turns else "Nothing new to import.")
-    if brought.redacted:
-        say(redaction_notice(brought.redacted), fg="yellow")
+    show_redacted(brought.redacted)
     by_cause = defaultdict(list)
     for line in brought.skipped:
         by_cause[line.partition(": ")[2]].append(line)
