@@ -84,7 +84,7 @@ def list_handoffs() -> None:
 
     $ engram handoff list
     """
-    from engram.features.briefing.layout import plain
+    from engram.features.briefing.wording import plain
 
     waiting = open_to_read().handoffs()
     if printed_json([_as_fields(each) for each in waiting]):

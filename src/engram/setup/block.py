@@ -20,7 +20,7 @@ from engram.core.checks import storable
 from engram.core.errors import EngramError
 from engram.core.kinds import Layer, Origin, Status
 from engram.core.records import Memory
-from engram.features.briefing.layout import plain
+from engram.features.briefing.wording import plain
 from engram.setup import ledger
 
 if TYPE_CHECKING:
