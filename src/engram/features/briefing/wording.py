@@ -13,7 +13,8 @@ from engram.core.records import Hit, Memory
 from engram.core.skills import has_parts
 from engram.features.briefing.layout import Entry, Form, size
 from engram.language.frame import ITEM_CHARS
-from engram.language.shape import canonical, clip, printable, unwrapped
+from engram.language.shape import canonical, clip, printable
+from engram.language.wrapping import unwrapped
 from engram.language.triggers import schedule_in_words
 from engram.runtime import Context
 
