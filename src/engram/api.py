@@ -202,8 +202,8 @@ class Methods(Handle):
     # The log
     search_log = Method(lambda: engram.search.log.search_log)
     turns = Method(lambda: engram.search.lookup.latest_turns)
-    turns_around = Method(lambda: engram.search.log.turns_around)
-    sessions = Method(lambda: engram.search.log.logged_sessions)
+    turns_around = Method(lambda: engram.search.lookup.turns_around)
+    sessions = Method(lambda: engram.search.lookup.logged_sessions)
     mark_session = Method(lambda: engram.memories.log.mark_session)
     marked_sessions = Method(lambda: engram.memories.log.marked_sessions)
     summary = Method(lambda: engram.features.summaries.digests.summary)

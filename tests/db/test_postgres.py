@@ -13,10 +13,9 @@ from postgres_fixtures import execute, new_database
 
 from engram import InvalidInput, StoreError, StoreUnavailable, WriteUnconfirmed
 from engram.core.settings import StoreSettings
-from engram.db import passages
 from engram.db.database import ALL_SHARED, WHOLE_STORE, Corpus
 from engram.db.opening import open_database
-from engram.search import candidates
+from engram.search import candidates, passages
 
 IMPATIENT = "[store]\nbusy_seconds = 0.2"
 

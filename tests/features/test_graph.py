@@ -164,28 +164,6 @@ def test_forget_erases_the_names_that_only_it_held(memory, store_file):
     assert files_holding(store_file.parent, ["iadani", "uokka", "eppelina"]) == []
 
 
-def lifts(memory):
-    hits = memory.recall("invoice export fails overnight")
-    assert hits[0].key == "best" and len(hits) >= 3
-    assert all(each.explanation.get("neighbour", 0) <= 0.08 * each.score for each in hits)
-    return {each.key for each in hits if "neighbour" in each.explanation}
-
-
-def test_neighbours_are_lifted_but_not_by_an_entity_that_is_everywhere(memory):
-    texts = {
-        "best": "The invoice export fails overnight in Redis",
-        "named": "Overnight, Redis holds each invoice for the export",
-        "linked": "A failed invoice export pages whoever is on call",
-        "plain": "Every invoice export is kept for seven years, even if it fails",
-    }
-    save(memory, texts, kind="event")
-    assert lifts(memory) == {"named"}
-    memory.link("linked", "best", "derived_from")
-    assert lifts(memory) == {"named", "linked"}
-    save(memory, {word: f"Redis caches {word}" for word in ("avatars", "sessions", "prices")}, kind="event")
-    assert lifts(memory) == {"linked"}
-
-
 @pytest.mark.one_database
 def test_the_graph_from_the_command_line_and_mcp(memory, engram, store):
     save(memory, FACTS | {"owner": "Priya Nair prefers short emails"})

@@ -221,3 +221,7 @@ class Format(Choice):
     OPENCLAW = "openclaw"
     NOTES = "notes"
     SKILLS = "skills"
+
+
+CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
+"""The kinds in which the user tells an agent how to behave."""

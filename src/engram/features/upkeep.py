@@ -9,7 +9,7 @@ from engram.core.kinds import Answer, Kind, Layer, Role, Status, Topic
 from engram.core.memory_marks import is_captured
 from engram.core.records import Memory, Turn
 from engram.core.times import system_clock, to_micros
-from engram.db import disputes, evidence, feed, journal, memories, passages, turns
+from engram.db import disputes, evidence, feed, journal, memories, turns
 from engram.db.database import WHOLE_STORE, Connection, Corpus, marks
 from engram.db.lapsed import RETIRED, holds
 from engram.db.view import View, Where, new_epoch, next_revision
@@ -17,6 +17,7 @@ from engram.features.jobs import rows as jobs_rows
 from engram.language.words import spellings, stem, tokens
 from engram.memories.versions import Versions
 from engram.runtime import Context
+from engram.search import passages
 from engram.search.index import Indexer
 
 ACTOR = "upkeep"

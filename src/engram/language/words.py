@@ -9,7 +9,6 @@ from typing import NamedTuple
 import Stemmer
 
 # English words that say little about what a text is about.
-
 STOP_WORDS = frozenset(
     """
     a an the this that these those some any each every all both either neither such other another own same
@@ -45,25 +44,6 @@ RULE_WORDS = frozenset(
     instead rather except without rule sure ensure first last new good best important consider
     """.split()  # noqa: SIM905
 )
-
-# Words by which a query asks for a kind of memory.
-KIND_WORDS = {
-    word: kind
-    for kind, words in {
-        "decision": "decide decided decision decisions chose choose agreed",
-        "preference": "prefer prefers preferred preference preferences",
-        "blocker": "blocker blockers blocked blocking stuck",
-        "task": "tasks todo todos",
-        "feedback": "feedback corrections",
-        "skill": "skills",
-        "handoff": "handoff handoffs",
-        "event": "events",
-    }.items()
-    for word in words.split()
-}
-
-
-# Text analysis: one definition of a word, for indexing and for queries, on every database.
 
 # Scripts written without spaces, or with particles joined on: Thai, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from engram.core.kinds import Kind, Scope, Status
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
-from engram.db import memories, passages
+from engram.db import memories
 from engram.db.database import Connection, Corpus, marks
 from engram.db.view import GLOBAL, View, Where
 from engram.language.encoder import Floats
@@ -22,7 +22,8 @@ from engram.language.judge.english import kindred
 from engram.language.judge.statements import read
 from engram.language.words import index_terms, tokens
 from engram.runtime import Context
-from engram.search import index
+from engram.search import passages
+from engram.search import vectors as search_vectors
 from engram.search.candidates import best
 from engram.search.catalog import Catalog, Shelf
 from engram.search.index import Indexer
@@ -198,7 +199,7 @@ class _StoreSearch:
             return []
         found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
         stored = passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, list(found)) if self._model else {}
-        vectors = dict(zip(stored, index.unit_vectors(list(stored.values())), strict=True)) if stored else {}
+        vectors = dict(zip(stored, search_vectors.unit_vectors(list(stored.values())), strict=True)) if stored else {}
         return [Sighting(each, telling_terms(each.text), vectors.get(number)) for number, each in found.items()]
 
     def _numbers(self, new: Sighting, project: str, *, by_meaning: int, most: int) -> set[int]:
@@ -238,6 +239,8 @@ def _nearest(shelf: Shelf, vector: Floats, namespace: str, project: str, most: i
     )
     if not eligible.any():
         return []
-    closeness = np.where(eligible, -index.hamming(shelf.sketches, vector).astype(np.float32), np.float32("-inf"))
+    closeness = np.where(
+        eligible, -search_vectors.hamming(shelf.sketches, vector).astype(np.float32), np.float32("-inf")
+    )
     near = best(closeness, most)
     return [int(each) for each in shelf.item[near[eligible[near]]]]

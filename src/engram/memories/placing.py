@@ -8,14 +8,13 @@ from datetime import timedelta
 
 from engram.core.corrections import ASKS_WHY, given_concerns, lacks_why, with_guard
 from engram.core.errors import InvalidInput, NotFound
-from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
+from engram.core.kinds import CORRECTIONS, Action, Kind, Layer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import CAPTURED, is_captured
 from engram.core.records import CONCERNS, DATES, Memory, Remembered
 from engram.db import disputes, inbox, journal, memories, repeats
 from engram.db.database import Connection
 from engram.db.memories import CURRENT
 from engram.db.view import View, Where, next_revision
-from engram.features.rules.rules import CORRECTIONS
 from engram.language.judge.coverage import differ_in_case
 from engram.language.shape import make_key
 from engram.memories.drafts import RULE_IMPORTANCE, Candidate, has_generated_key, inherited, is_first_hand, is_guarded

@@ -1,65 +1,24 @@
-"""The one search path. It proposes passages and measures them; memories and the log weigh the measures."""
+"""The second step of a search: proposes passages and measures them. `ranking` and `log` weigh the measures."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import datetime, time, tzinfo
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from engram.db import memories, passages
+from engram.core.times import to_micros
 from engram.db.database import Connection, Corpus
 from engram.db.view import View
+from engram.language.dates import Period
 from engram.language.encoder import Encoder, Floats
-from engram.language.words import fold, spellings, tokens
 from engram.runtime import Context
-from engram.search import index
+from engram.search import index, passages
 from engram.search.catalog import Catalog, Mask, Positions, Shelf
-from engram.search.index import catch_up
-from engram.search.query import Query, Speller, Word, parse, rarity
-
-# Candidates from Meilisearch, for the words of a query that no memory spells that way.
-
-_SHORTEST = 5
-_MOST_WORDS = 8
-_CHARS_READ = 20_000
-_MEILISEARCH_CREDIT = 0.8  # what a word counts for when Meilisearch matched it
-
-
-def add_near_matches(
-    ctx: Context, db: Connection, view: View, shelf: Shelf, query: Query, encoder: Encoder | None
-) -> None:
-    words = [word for word in query.words if _is_doubtful(word, encoder)][:_MOST_WORDS]
-    if not ctx.runtime.mirror or not words:
-        return
-    found = ctx.runtime.mirror.search([word.token.surface for word in words], view.versions, view.projects)
-    for word, ids in zip(words, found, strict=False):
-        # The index may lag behind, so the database decides what exists and who may see it.
-        if numbers := memories.numbers_among(db, view.memories(), ids):
-            if not len(word.positions):
-                word.reading = _nearest_spelling(db, next(id_ for id_ in ids if id_ in numbers), word.token.surface)
-            word.also_in(np.flatnonzero(np.isin(shelf.item, list(numbers.values()))), _MEILISEARCH_CREDIT)
-            word.rarity, word.floored = rarity(float(word.credits.sum()), len(shelf)), True
-
-
-def _is_doubtful(word: Word, encoder: Encoder | None) -> bool:
-    typed = word.token.surface
-    if word.weak or word.literal or len(typed) < _SHORTEST or not typed.isalpha() or (word.credits == 1).any():
-        return False
-    return not (encoder and encoder.knows(typed))
-
-
-def _nearest_spelling(db: Connection, memory_id: str, typed: str) -> str:
-    """What the encoder should read in place of the typed word."""
-    from rapidfuzz import fuzz
-
-    (memory,) = memories.select(db, memories.with_ids([memory_id]))
-    words = spellings(tokens(f"{memory.title} {memory.why or ''} {memory.trigger or ''} {memory.text[:_CHARS_READ]}"))
-    return max(sorted(words), key=lambda word: fuzz.ratio(fold(typed), word), default=typed)
-
-
-# The one search path. It proposes passages and measures them; memories and the log weigh the measures.
+from engram.search.query import Query, Speller, parse
+from engram.search.vectors import hamming, signs, similarity, unit_vectors
 
 # BM25's length normalisation, for a term that occurs once.
 _K1, _B = 1.2, 0.5
@@ -70,7 +29,10 @@ _OPENING_TOKENS = 20
 # The index knows only the namespace and the model, so it is asked for more, to allow for the rest of the filter.
 _SPARE, _MOST_OVERFETCH = 1.25, 4
 _FAR = np.iinfo(np.uint16).max
-_NEAREST = 400  # how many passages the search by meaning proposes
+_NEAREST = 400  # how many passages are proposed by meaning, and how many by keywords
+_YEARS_BACK = 10
+Interval = tuple[int, int]
+"""In microseconds, without its end."""
 
 
 class Comparison(NamedTuple):
@@ -85,6 +47,8 @@ class Comparison(NamedTuple):
 
 @dataclass
 class Search:
+    """One query on one corpus, within one read transaction."""
+
     ctx: Context
     db: Connection
     view: View
@@ -111,10 +75,25 @@ class Search:
         if self._encoded is None or self.encoder is None:
             return None
         stored = passages.opening_vectors(self.db, self.corpus, self.encoder.identity, [item])
-        return float(index.unit_vectors([stored[item]])[0] @ self._encoded[0]) if stored else None
+        return float(unit_vectors([stored[item]])[0] @ self._encoded[0]) if stored else None
 
-    def pool(self, allowed: Mask, limit: int) -> Positions:
-        """The candidates: nearest in meaning, or best by keywords as typed or as corrected."""
+    def named_period(self, allowed: Mask) -> Interval | None:
+        """The query's period. With no year named, the latest in which anything was said."""
+        if (period := self.query.period) is None:
+            return None
+        for years in range(_YEARS_BACK if period.yearly else 0):
+            interval = _interval(period.years_earlier(years), self.ctx.zone)
+            if (allowed & self.shelf.during(*interval)).any():
+                return interval
+        return _interval(period, self.ctx.zone)
+
+    def pool(self, allowed: Mask, limit: int, period: Interval | None) -> Positions:
+        """The candidates: the best of all, and the best of the period."""
+        pool = self._proposed(allowed, limit)
+        return np.union1d(pool, self._proposed(allowed & self.shelf.during(*period), limit)) if period else pool
+
+    def _proposed(self, allowed: Mask, limit: int) -> Positions:
+        """Nearest in meaning, or best by keywords as typed or as corrected."""
         size = max(_NEAREST, 2 * limit)
         if allowed.sum() <= 2 * size:
             return np.flatnonzero(allowed)
@@ -137,13 +116,13 @@ class Search:
             return np.zeros(0, np.intp)
         namespaces = list(self.view.versions) if self.corpus is Corpus.MEMORIES else [self.view.agent]
         wanted = int(size * _SPARE * len(numbers) / count)
-        listed = self.db.nearest(self.corpus, namespaces, self.encoder.identity, index.signs(vector).tobytes(), wanted)
+        listed = self.db.nearest(self.corpus, namespaces, self.encoder.identity, signs(vector).tobytes(), wanted)
         positions = numbers.searchsorted(listed).clip(max=len(numbers) - 1)
         passing: Positions = positions[(numbers[positions] == listed) & eligible[positions]]
         return passing[:size]
 
     def _from_scan(self, vector: Floats, eligible: Mask, size: int) -> Positions:
-        distances = np.where(eligible, index.hamming(self.shelf.sketches, vector), _FAR)
+        distances = np.where(eligible, hamming(self.shelf.sketches, vector), _FAR)
         # Distances are small whole numbers, so counting finds the cut sooner than sorting.
         cut = min(int(np.bincount(np.minimum(distances, 2048)).cumsum().searchsorted(size)), 2047)
         near = np.flatnonzero(distances <= cut)
@@ -163,7 +142,7 @@ class Search:
         if self._encoded is None:
             return _FULL_MATCH * coverage
         rows = np.ascontiguousarray(self.shelf.sketches[:, positions].T).view(np.uint8)
-        estimate = index.similarity(rows, self._encoded[0][None])[:, 0]
+        estimate = similarity(rows, self._encoded[0][None])[:, 0]
         return self._judged(estimate, self.shelf.embedded[positions], coverage)
 
     def compare(self, positions: Positions, credits: Floats) -> Comparison:
@@ -178,7 +157,7 @@ class Search:
         embedded = np.array([number in stored for number in numbers])
         sentence_blobs, token_blobs = zip(*(stored[number] for number in numbers if number in stored), strict=True)
         vectors = np.zeros((len(numbers), len(vector)), np.float32)
-        vectors[embedded] = index.unit_vectors(list(sentence_blobs))
+        vectors[embedded] = unit_vectors(list(sentence_blobs))
         judged = [row for row, word in enumerate(words) if not word.literal and len(units[id(word)])]
         for row in set(range(len(words))).difference(judged):
             by_word[row] = credits[row]
@@ -216,12 +195,24 @@ class Search:
 
 @contextmanager
 def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None]:
-    """A search within one read transaction; None if the store or the query is empty."""
+    """None if the store or the query is empty. If passages wait for their vectors, it embeds a few of them first."""
+    with _begun(ctx, corpus, text) as search:
+        encoder, waiting = search.encoder, []
+        if encoder and not search.shelf.embedded.all():
+            waiting = passages.waiting(search.db, corpus, search.view.versions, encoder.identity, index.CATCH_UP)
+        if not (encoder and waiting):
+            yield _unless_empty(search)
+            return
+    index.catch_up(ctx, encoder, corpus, waiting)
+    with _begun(ctx, corpus, text) as search:
+        yield _unless_empty(search)
+
+
+@contextmanager
+def _begun(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search]:
     query = parse(text, ctx.now.astimezone(ctx.zone).date())
     encoder = ctx.runtime.encoders.get()
     model = encoder.identity if encoder else "none"
-    if encoder:
-        catch_up(ctx, encoder, corpus)
     catalog = ctx.runtime.cached((corpus, ctx.caller.agent, ctx.caller.reads, model), lambda: Catalog(corpus, model))
     with ExitStack() as transaction:
         with catalog.lock:
@@ -229,9 +220,11 @@ def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None
             versions = view.versions if corpus is Corpus.MEMORIES else {view.agent: view.versions[view.agent]}
             if shelf := catalog.refreshed(db, versions):
                 Speller(db, corpus, versions, catalog).look_up(query, shelf, encoder)
-        if shelf and corpus is Corpus.MEMORIES and ctx.runtime.mirror:
-            add_near_matches(ctx, db, view, shelf, query, encoder)
-        yield Search(ctx, db, view, corpus, shelf, query, encoder) if shelf and query.words else None
+        yield Search(ctx, db, view, corpus, shelf, query, encoder)
+
+
+def _unless_empty(search: Search) -> Search | None:
+    return search if search.shelf and search.query.words else None
 
 
 def best(scores: Floats, count: int) -> Positions:
@@ -239,15 +232,20 @@ def best(scores: Floats, count: int) -> Positions:
     return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
 
 
+def _interval(period: Period, zone: tzinfo) -> Interval:
+    since, before = (to_micros(datetime.combine(day, time(), zone)) for day in (period.first, period.end))
+    return since, before
+
+
 def _nearest_tokens(units: list[Floats], token_blobs: tuple[bytes, ...]) -> Floats:
     """The mean, over a word's tokens, of each one's best match: in each passage, and in its opening."""
     queries = np.concatenate(units)
     width = -(-queries.shape[1] // 64) * 8
-    similarity = index.similarity(np.frombuffer(b"".join(token_blobs), np.uint8).reshape(-1, width), queries)
+    cosines = similarity(np.frombuffer(b"".join(token_blobs), np.uint8).reshape(-1, width), queries)
     lengths = np.array([len(blob) // width for blob in token_blobs])
     starts = lengths.cumsum() - lengths
     opening = starts[:, None] + np.minimum(np.arange(_OPENING_TOKENS), lengths[:, None] - 1)
-    by_token = np.array([np.maximum.reduceat(similarity, starts).T, similarity[opening].max(axis=1).T])
+    by_token = np.array([np.maximum.reduceat(cosines, starts).T, cosines[opening].max(axis=1).T])
     sizes = np.array([len(each) for each in units])
     means: Floats = np.add.reduceat(by_token, sizes.cumsum() - sizes, axis=1) / sizes[:, None]
     return means

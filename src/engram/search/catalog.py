@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engram.db import passages
 from engram.db.database import Connection, Corpus, Row
 from engram.db.view import Version
+from engram.search import passages
 
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -53,6 +53,9 @@ class Shelf:
     def having(self, test: Callable[[dict[str, str]], bool]) -> Mask:
         verdicts = np.array([test(each) for each in self.facets], bool)
         return np.ones(len(self), bool) if verdicts.all() else verdicts.take(self.facet, mode="clip")
+
+    def during(self, since: int, before: int) -> Mask:
+        return (self.at >= since) & (self.at < before)
 
     @cached_property
     def mean_length(self) -> float:

@@ -57,7 +57,7 @@ class Selection:
         columns["status"] = columns["status"] | {Status.SUPERSEDED}
         mask = shelf.having(lambda facet: all(facet[column] in values for column, values in columns.items()))
         if (self.since, self.before) != (-_EVER, _EVER):
-            mask &= (shelf.at >= self.since) & (shelf.at < self.before)
+            mask &= shelf.during(self.since, self.before)
         if self.as_of is not None:
             mask &= (shelf.at <= self.as_of) & (shelf.ended > self.as_of)
         return mask

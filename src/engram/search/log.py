@@ -4,19 +4,19 @@ import re
 
 import numpy as np
 
-from engram.core.checks import checked_count, required_text
-from engram.core.errors import InvalidInput, NotFound
-from engram.core.records import LoggedSession, Turn, TurnHit, fields_of
-from engram.core.times import DAY, from_micros
+from engram.core.checks import checked_count
+from engram.core.errors import InvalidInput
+from engram.core.records import TurnHit, fields_of
+from engram.core.times import DAY
 from engram.db import turns
 from engram.db.database import Corpus, marks
 from engram.db.view import Where
 from engram.language.encoder import Floats
 from engram.language.words import content_terms
 from engram.runtime import Context, operation
-from engram.search.candidates import Search, best, searching
+from engram.search.candidates import Interval, Search, best, searching
 from engram.search.catalog import Mask, Positions
-from engram.search.hits import excerpt, named_period, unmentioned
+from engram.search.hits import excerpt, unmentioned
 from engram.search.index import Trait
 
 Signals = dict[str, Floats]
@@ -72,10 +72,8 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
     shelf = search.shelf
     before, after = shelf.neighbours
     speaks = _named_speakers(search)
-    period = named_period(search, allowed)
-    pool = search.pool(allowed, limit)
-    if period:
-        pool = np.union1d(pool, search.pool(allowed & (shelf.at >= period[0]) & (shelf.at < period[1]), limit))
+    period = search.named_period(allowed)
+    pool = search.pool(allowed, limit, period)
     pool = np.unique(np.concatenate([pool, before[pool], after[pool]]))
     if not len(pool := pool[allowed[pool]]):
         return pool, {}
@@ -139,7 +137,7 @@ def _session_scores(search: Search) -> Floats:
     return (scores / total).astype(np.float32)
 
 
-def _circumstances(search: Search, pool: Positions, speaks: Mask, period: tuple[int, int] | None) -> Signals:
+def _circumstances(search: Search, pool: Positions, speaks: Mask, period: Interval | None) -> Signals:
     shelf = search.shelf
     traits, at = shelf.traits[pool], shelf.at[pool]
     nearness = np.zeros(len(pool))
@@ -219,44 +217,3 @@ def _hits(search: Search, positions: Positions, parts: Signals, rows: Positions)
         for row, number in zip(rows, numbers, strict=True)
         if number in found
     ]
-
-
-# Reading the log in order: its sessions, and a turn among its neighbours.
-
-
-@operation(reads=True)
-def logged_sessions(ctx: Context, *, limit: int = 20) -> list[LoggedSession]:
-    """The sessions of the log, the latest first."""
-    with ctx.read() as (db, view):
-        where = view.turns()
-        rows = db.rows(
-            "SELECT coalesce(min(CASE WHEN t.role = 'user' THEN t.seq END), min(t.seq)), count(*), min(t.at), max(t.at)"
-            f" FROM turns t WHERE {where.sql} GROUP BY t.session ORDER BY 4 DESC, 1 DESC LIMIT ?",
-            [*where.parameters, checked_count(limit, "limit")],
-        )
-        numbers = tuple(row[0] for row in rows)
-        openings = turns.numbered(db, Where(f"t.seq IN {marks(numbers)}", numbers)) if rows else {}
-    return [
-        LoggedSession(
-            id=openings[number].session,
-            opening=openings[number],
-            turns=count,
-            started_at=from_micros(first),
-            latest_at=from_micros(last),
-        )
-        for number, count, first, last in rows
-    ]
-
-
-@operation(reads=True)
-def turns_around(ctx: Context, turn: str, *, each_side: int = 2) -> list[Turn]:
-    """The turn with this id, among those before and after it in its session."""
-    most = checked_count(each_side, "each_side")
-    with ctx.read() as (db, view):
-        own = Where("t.namespace = ?", (view.agent,))
-        if not (found := turns.numbered(db, own.also("t.id = ?", required_text(turn, "turn's id")))):
-            raise NotFound(f"The log has no turn {turn!r}; it may have expired. Search with `engram recall --log`.")
-        ((number, middle),) = found.items()
-        session = own.also("t.session = ?", middle.session)
-        before = turns.select(db, session.also("t.seq < ?", number), "t.seq DESC", most)
-        return [*reversed(before), middle, *turns.select(db, session.also("t.seq > ?", number), "t.seq", most)]

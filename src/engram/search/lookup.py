@@ -1,4 +1,4 @@
-"""The operation `changes`: what happened to memories, in order, from a cursor on."""
+"""Reading without searching: memories by name or filter, the log in order, and the feed of changes."""
 
 import base64
 import heapq
@@ -10,18 +10,18 @@ from itertools import islice
 from engram.core.checks import checked_count, optional_text, required_text
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Audience, Event
-from engram.core.records import Change, Changes, Memory, Turn
+from engram.core.records import Change, Changes, LoggedSession, Memory, Turn
 from engram.core.requests import Filters
 from engram.core.times import from_micros
 from engram.db import feed, journal, memories, turns
-from engram.db.database import Connection
-from engram.db.view import View
+from engram.db.database import Connection, marks
+from engram.db.view import View, Where
 from engram.runtime import Context, operation
 from engram.search.filters import selection_of
-from engram.search.notes import Reading
-from engram.search.remarks import with_notes
+from engram.search.notes import Reading, with_notes
 
-# Reading without searching: by name, by filter, in order.
+NOW = "now"
+_MOST_CHANGES = 1000
 
 
 @operation(reads=True)
@@ -64,23 +64,49 @@ def latest_turns(ctx: Context, *, session: str | None = None, limit: int = 20) -
         return turns.select(db, where, "t.seq DESC", checked_count(limit, "limit"))[::-1]
 
 
-def named(db: Connection, view: View, name: str) -> Memory:
-    if memory := memories.find(db, view, required_text(name, "id or key")):
-        return memory
-    raise NotFound(f"There is no memory with the id or key {name!r}. Find it with `engram recall` or `engram list`.")
+@operation(reads=True)
+def logged_sessions(ctx: Context, *, limit: int = 20) -> list[LoggedSession]:
+    """The sessions of the log, the latest first."""
+    with ctx.read() as (db, view):
+        where = view.turns()
+        rows = db.rows(
+            "SELECT coalesce(min(CASE WHEN t.role = 'user' THEN t.seq END), min(t.seq)), count(*), min(t.at), max(t.at)"
+            f" FROM turns t WHERE {where.sql} GROUP BY t.session ORDER BY 4 DESC, 1 DESC LIMIT ?",
+            [*where.parameters, checked_count(limit, "limit")],
+        )
+        numbers = tuple(row[0] for row in rows)
+        openings = turns.numbered(db, Where(f"t.seq IN {marks(numbers)}", numbers)) if rows else {}
+    return [
+        LoggedSession(
+            id=openings[number].session,
+            opening=openings[number],
+            turns=count,
+            started_at=from_micros(first),
+            latest_at=from_micros(last),
+        )
+        for number, count, first, last in rows
+    ]
 
 
-# The operation `changes`: what happened to memories, in order, from a cursor on.
-
-NOW = "now"
-_MOST_CHANGES = 1000
+@operation(reads=True)
+def turns_around(ctx: Context, turn: str, *, each_side: int = 2) -> list[Turn]:
+    """The turn with this id, among those before and after it in its session."""
+    most = checked_count(each_side, "each_side")
+    with ctx.read() as (db, view):
+        own = Where("t.namespace = ?", (view.agent,))
+        if not (found := turns.numbered(db, own.also("t.id = ?", required_text(turn, "turn's id")))):
+            raise NotFound(f"The log has no turn {turn!r}; it may have expired. Search with `engram recall --log`.")
+        ((number, middle),) = found.items()
+        session = own.also("t.session = ?", middle.session)
+        before = turns.select(db, session.also("t.seq < ?", number), "t.seq DESC", most)
+        return [*reversed(before), middle, *turns.select(db, session.also("t.seq > ?", number), "t.seq", most)]
 
 
 @operation(reads=True)
 def changes(ctx: Context, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
     """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now".
 
-    Changes to the memories that the caller may read, in every project, oldest first.
+    It covers the memories that the caller may read, in every project.
     """
     limit, only = min(checked_count(limit, "limit", 1), _MOST_CHANGES), optional_text(namespace, "namespace")
     with ctx.read() as (db, view):
@@ -105,6 +131,12 @@ def changes(ctx: Context, *, after: str | None = None, namespace: str | None = N
         cursor=_cursor(reached | {entry.namespace: entry.position for entry in entries}),
         more=sum(map(len, streams)) > limit,
     )
+
+
+def named(db: Connection, view: View, name: str) -> Memory:
+    if memory := memories.find(db, view, required_text(name, "id or key")):
+        return memory
+    raise NotFound(f"There is no memory with the id or key {name!r}. Find it with `engram recall` or `engram list`.")
 
 
 def _cursor(positions: dict[str, int]) -> str:

@@ -1,4 +1,4 @@
-"""From a query's text to weighted words, and the passages that hold each or something near it."""
+"""The first step of a search: from text to weighted words, each with the passages that spell it or nearly do."""
 
 import math
 from collections.abc import Collection
@@ -11,12 +11,15 @@ import numpy as np
 from engram.core.checks import storable
 from engram.core.errors import InvalidInput
 from engram.core.limits import QUERY_CHARS
-from engram.db import passages
+from engram.db import memories
 from engram.db.database import Connection, Corpus
+from engram.db.view import View
 from engram.language.dates import Period, find_period
 from engram.language.encoder import Encoder, Floats
-from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, stem, tokens
-from engram.search.catalog import Catalog, Positions, Shelf
+from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, spellings, stem, tokens
+from engram.runtime import Context
+from engram.search import passages
+from engram.search.catalog import Catalog, Mask, Positions, Shelf
 
 # As if this many passages without the word were stored too, so that a small store does not make every word common.
 _UNSEEN_PASSAGES = 50
@@ -25,8 +28,11 @@ _MOST_WORDS = 48  # of a query with more, the rarest are used
 VAGUE_WORDS = 3  # a query with at most this many telling words is expanded
 _TYPO_CREDIT = 0.9  # what a word counts for when it is matched by near spelling,
 _PART_CREDIT = 0.5  # or only by an identifier's parts,
-_EXPANSION_CREDIT = 0.8  # or by a longer form
+_EXPANSION_CREDIT = 0.8  # or by a longer form,
+_MEILISEARCH_CREDIT = 0.8  # or by Meilisearch
 _WEAK_WORD = 0.15  # the weight of words such as "thing" and "know"
+_SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
+_CHARS_READ = 20_000
 
 
 @dataclass
@@ -66,6 +72,11 @@ class Word:
             order = every.argsort(kind="stable")
             starts = np.flatnonzero(np.diff(every[order], prepend=-1))
             self.positions, self.credits = every[order[starts]], np.maximum.reduceat(worth[order], starts)
+
+    def stands_for(self, shelf: Shelf, holders: Mask, credit: float) -> None:
+        """These passages count as holding the word, whatever they spell."""
+        self.also_in(np.flatnonzero(holders), credit)
+        self.rarity, self.floored = _rarity(self, shelf), True
 
 
 @dataclass
@@ -121,7 +132,7 @@ class Speller:
                 word.weak = not len(word.positions)
             elif word.token.surface.isalpha() and not word.weak and not word.token.stop:
                 self._add_near_spellings(word, is_vague, encoder is not None and encoder.knows(word.token.surface))
-            word.rarity = rarity(float(word.credits.sum()), len(shelf))
+            word.rarity = _rarity(word, shelf)
             word.emphasis *= _WEAK_WORD if word.weak else 1
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
@@ -176,5 +187,37 @@ class Speller:
         return sorted({word for word, away, _ in near if away == near[0][1]})[:_MOST_VARIANTS]
 
 
-def rarity(holders: float, total: int) -> float:
-    return math.log((total + _UNSEEN_PASSAGES) / (holders + 1))
+def ask_meilisearch(
+    ctx: Context, db: Connection, view: View, shelf: Shelf, query: Query, encoder: Encoder | None
+) -> None:
+    """Adds its matches for the words that no memory spells that way."""
+    words = [word for word in query.words if _is_doubtful(word, encoder)][:_MOST_SENT]
+    if not ctx.runtime.mirror or not words:
+        return
+    found = ctx.runtime.mirror.search([word.token.surface for word in words], view.versions, view.projects)
+    for word, ids in zip(words, found, strict=False):
+        # The index may lag behind, so the database decides what exists and who may see it.
+        if numbers := memories.numbers_among(db, view.memories(), ids):
+            if not len(word.positions):
+                word.reading = _nearest_spelling(db, next(id_ for id_ in ids if id_ in numbers), word.token.surface)
+            word.stands_for(shelf, np.isin(shelf.item, list(numbers.values())), _MEILISEARCH_CREDIT)
+
+
+def _is_doubtful(word: Word, encoder: Encoder | None) -> bool:
+    typed = word.token.surface
+    if word.weak or word.literal or len(typed) < _SHORTEST_SENT or not typed.isalpha() or (word.credits == 1).any():
+        return False
+    return not (encoder and encoder.knows(typed))
+
+
+def _nearest_spelling(db: Connection, memory_id: str, typed: str) -> str:
+    """What the encoder should read in place of the typed word."""
+    from rapidfuzz import fuzz
+
+    (memory,) = memories.select(db, memories.with_ids([memory_id]))
+    words = spellings(tokens(f"{memory.title} {memory.why or ''} {memory.trigger or ''} {memory.text[:_CHARS_READ]}"))
+    return max(sorted(words), key=lambda word: fuzz.ratio(fold(typed), word), default=typed)
+
+
+def _rarity(word: Word, shelf: Shelf) -> float:
+    return math.log((len(shelf) + _UNSEEN_PASSAGES) / (float(word.credits.sum()) + 1))

@@ -2,13 +2,14 @@
 
 from engram.core.errors import ModelError, NotAllowed, SettingsError, StoreDamaged, StoreError, StoreUnavailable
 from engram.core.records import MirrorState, StoreHealth
-from engram.db import memories, passages
+from engram.db import memories
 from engram.db.database import Corpus, Database
 from engram.db.meilisearch import Mirror
 from engram.features.backup import soundness
 from engram.features.forgetting.screening import LEFT_IN_COPIES
 from engram.language.source import find_model
 from engram.runtime import Context, operation
+from engram.search import passages
 
 
 @operation()

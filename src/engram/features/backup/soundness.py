@@ -4,15 +4,13 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from engram.core.kinds import Event, Kind, Layer, Origin, Role, Status, Topic
 from engram.core.times import from_micros
 from engram.db import memories
 from engram.db.database import Connection, Corpus
-from engram.db.passages import fit_together
 from engram.db.sqlite import SqliteConnection
 from engram.db.tables import Column, Table, shared_tables
+from engram.search.vectors import are_sound_vectors
 
 DERIVED = (
     *("items_index", "mentions"),
@@ -81,12 +79,3 @@ def index_faults(db: Connection) -> Iterator[str]:
         stored = f"SELECT p.sketch, v.vector, v.tokens FROM {parts} p JOIN {vectors} v ON v.passage = p.seq"
         if count := sum(not are_sound_vectors(*row) for rows in db.batches(stored, [], _BATCH) for row in rows):
             yield f"Vectors of the {corpus} are garbled: {count:,}."
-
-
-def are_sound_vectors(sketch: bytes, vector: bytes, tokens: bytes) -> bool:
-    """A sketch holds the vector's signs, so each checks the other."""
-    if not fit_together(sketch, vector, tokens):
-        return False
-    numbers = np.frombuffer(vector, np.int8)
-    is_positive = np.unpackbits(np.frombuffer(sketch, np.uint8), count=len(vector)).view(bool)
-    return bool(numbers.any()) and not np.where(is_positive, numbers < 0, numbers > 0).any()

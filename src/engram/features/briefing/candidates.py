@@ -14,8 +14,7 @@ from engram.db import evidence, memories
 from engram.db.database import Connection, marks
 from engram.db.view import GLOBAL, View, Where
 from engram.runtime import Context
-from engram.search.notes import Reading
-from engram.search.remarks import with_notes
+from engram.search.notes import Reading, with_notes
 
 _TIMELESS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.SKILL)
 _GOAL_KEYS = ("goal", "goals", "project-goal", "project-goals")

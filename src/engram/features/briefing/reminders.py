@@ -19,10 +19,9 @@ from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling
 from engram.language.words import tokens
 from engram.runtime import Context, operation
-from engram.search.disagreements import BESIDE_RIVAL
-from engram.search.notes import Reading
-from engram.search.recall import MEANING_WEIGHT, search
-from engram.search.remarks import with_notes
+from engram.search.notes import Reading, with_notes
+from engram.search.ranking import BESIDE_RIVAL, MEANING_WEIGHT
+from engram.search.recall import search
 
 # How skills reach an agent: the whole body at a matching prompt.
 

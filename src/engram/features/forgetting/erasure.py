@@ -8,7 +8,7 @@ from engram.core.handoffs import SESSION, is_automatic
 from engram.core.kinds import Event, Role, Status
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory, Turn
-from engram.db import disputes, edges, entities, evidence, feed, inbox, journal, memories, passages, repeats, turns
+from engram.db import disputes, edges, entities, evidence, feed, inbox, journal, memories, repeats, turns
 from engram.db import marks as db_marks
 from engram.db.database import Connection, Corpus, chunks, marks, new_id
 from engram.db.evidence import Stage
@@ -23,6 +23,7 @@ from engram.language.words import content_terms, spellings, stem, tokens
 from engram.memories.drafts import has_generated_key
 from engram.memories.echoes import BLANK, Claim, blanked, claims_of
 from engram.runtime import Context
+from engram.search import passages
 from engram.search.index import Indexer, Item, document_of, items_numbered
 
 # What forgetting does to summaries and evidence, and to the memories that were made of them.

@@ -8,7 +8,7 @@ from engram.core.checks import checked_count, required_text
 from engram.core.errors import Ambiguous, NotFound
 from engram.core.kinds import Audience, Category, Kind, Status
 from engram.core.records import Memory, Turn
-from engram.db import entities, memories, passages, turns
+from engram.db import entities, memories, turns
 from engram.db.database import Connection, Corpus, marks
 from engram.db.entities import Named
 from engram.db.view import View, Where
@@ -17,6 +17,7 @@ from engram.features.graph.neighbours import Entity, EntityPage, readable
 from engram.language.entities import key_of, mentions
 from engram.language.words import content_terms
 from engram.runtime import Context, operation
+from engram.search import passages
 
 _MOST_READ = 2000
 _NEWEST = "m.observed_at DESC, m.seq DESC"

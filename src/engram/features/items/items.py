@@ -37,7 +37,8 @@ from engram.language.shape import canonical, sentences
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
 from engram.runtime import Context, operation
-from engram.search.index import PASSAGE_CHARS, packed
+from engram.search.index import PASSAGE_CHARS
+from engram.search.vectors import packed
 
 _MEANING = 0.7
 _MOST_PASSAGES = 64

@@ -19,7 +19,7 @@ from engram.db.evidence import Evidence
 from engram.features.learning import wording
 from engram.language.encoder import Floats
 from engram.language.words import WEAK_WORDS, stem, tokens
-from engram.search.index import unit_vectors
+from engram.search.vectors import unit_vectors
 
 LEAST_WAY = 0.05
 """Alone such a request is task talk, but it may be the tenth of its kind."""

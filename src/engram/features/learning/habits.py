@@ -23,7 +23,8 @@ from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer, unit_vectors
+from engram.search.index import Indexer
+from engram.search.vectors import unit_vectors
 
 ACTOR = "capture"
 _FADED = "faded"

@@ -24,7 +24,7 @@ from engram.features.learning.reading import Reader, answer_in, is_users_word, w
 from engram.language.rules.demands import demands_of
 from engram.language.shape import clip, one_line
 from engram.runtime import Context, operation
-from engram.search.index import unit_vectors
+from engram.search.vectors import unit_vectors
 
 _SAVE = "save it now as one short rule in their terms, with its reason (Engram's `remember`, kind feedback{})."
 # The chance by words alone that is worth an early look, and a line at a correction.

@@ -12,13 +12,14 @@ import numpy as np
 from engram.core.kinds import Kind, Origin
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
-from engram.db import memories, passages
+from engram.db import memories
 from engram.db.database import Connection, Corpus, chunks, marks
 from engram.db.view import View, Where
 from engram.language.encoder import Floats
 from engram.language.words import RULE_WORDS, WEAK_WORDS, content_terms, stem
 from engram.memories.neighbours import Sighting, shared_part, telling_terms
-from engram.search import index
+from engram.search import passages
+from engram.search import vectors as search_vectors
 
 RULE_KINDS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
 # A rule that was given without its kind may have been filed as one of these.
@@ -160,7 +161,7 @@ class Rules:
             found |= {row: each for row, each in latest.items() if is_rule(each)}
         for some in chunks(list(found)) if self._model else ():
             stored.update(passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, some))
-        vectors = dict(zip(stored, index.unit_vectors(list(stored.values())), strict=True)) if stored else {}
+        vectors = dict(zip(stored, search_vectors.unit_vectors(list(stored.values())), strict=True)) if stored else {}
         return {
             each.id: Sighting(each, telling_terms(each.text) - _FRAMING, vectors.get(row))
             for row, each in found.items()

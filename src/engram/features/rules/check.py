@@ -11,12 +11,12 @@ from engram.core import limits
 from engram.core.checks import checked_count, checked_text, storable
 from engram.core.corrections import Bearing
 from engram.core.errors import InvalidInput
-from engram.core.kinds import Audience, Kind
+from engram.core.kinds import CORRECTIONS, Audience, Kind
 from engram.core.records import Hit
 from engram.core.requests import Filters
 from engram.db import memories
 from engram.db.database import chunks
-from engram.features.rules.rules import CORRECTIONS, Rule, rules_of
+from engram.features.rules.rules import Rule, rules_of
 from engram.language.frame import without_frames
 from engram.language.rules.actions import ACTIONS, Action
 from engram.language.rules.concerns import Reach, commands_named, paths_named
@@ -25,9 +25,9 @@ from engram.language.secrets import redact
 from engram.language.shape import clip, one_line, sentences
 from engram.language.words import STOP_WORDS, WEAK_WORDS, content_terms
 from engram.runtime import Context, operation
-from engram.search.notes import Reading
-from engram.search.recall import MEANING_WEIGHT, search
-from engram.search.remarks import with_notes
+from engram.search.notes import Reading, with_notes
+from engram.search.ranking import MEANING_WEIGHT
+from engram.search.recall import search
 
 # Reads a plan or a diff for what it would do.
 

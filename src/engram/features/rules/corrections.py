@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from engram.core.checks import storable
 from engram.core.corrections import Corrections, Worktree
 from engram.core.errors import InvalidInput
+from engram.core.kinds import CORRECTIONS
 from engram.core.records import Memory, Turn
 from engram.db import memories, turns
 from engram.db.database import Connection
@@ -14,14 +15,13 @@ from engram.db.view import View
 from engram.features.rules.calls import Call
 from engram.features.rules.conduct import Conduct, Verdict
 from engram.features.rules.cures import cures_for
-from engram.features.rules.rules import CORRECTIONS, Rule, guards_of, rules_of
+from engram.features.rules.rules import Rule, guards_of, rules_of
 from engram.language.frame import ITEM_CHARS, framed
 from engram.language.rules.actions import BRANCH_FIRST, CHORES, COMMIT
 from engram.language.rules.concerns import is_among
 from engram.language.shape import clip, count_tokens, one_line
 from engram.runtime import Context, operation
-from engram.search.notes import Reading
-from engram.search.remarks import with_notes
+from engram.search.notes import Reading, with_notes
 
 _NOTES = (
     "Notes from earlier sessions about this command or file. If the call went against one, put that right"

@@ -1,22 +1,19 @@
 """The corrections and decisions that hold here, with what each concerns and how often it was repeated."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from engram.core.corrections import Repeated, given_concerns
 from engram.core.kinds import Kind
-from engram.core.memory_marks import ASKED_FOR
 from engram.core.records import CONCERNS, GUARDS, Memory
-from engram.db import evidence, memories, repeats
+from engram.db import memories, repeats
 from engram.db.database import Connection, Row, chunks, marks
 from engram.db.imported import FROM_A_FILE
 from engram.db.view import View, Where
 from engram.language.rules.concerns import Concerns, concerns_of
 from engram.language.rules.demands import Demands, demands_of
-from engram.search.notes import Reading
 
-CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
 _SELECT = (
     f'SELECT NOT {FROM_A_FILE}, m.importance, m.seq, m.id, m.key, substr(m.text, 1, 4000), m."trigger", m.data'
     " FROM memories m"
@@ -68,22 +65,6 @@ def repeated(db: Connection, view: View) -> list[Repeated]:
     times = repeats.counts(db, view)
     held = [each for some in chunks(list(times)) for each in _held(db, view, some)]
     return sorted((Repeated(memory=each, times=times[each.id]) for each in held), key=lambda each: -each.times)
-
-
-def repeat_notes(reading: Reading, found: Sequence[Memory]) -> Iterator[tuple[str, str]]:
-    if any(memory.kind in CORRECTIONS for memory in found):
-        times = repeats.counts(reading.db, reading.view)
-        rules = [each.id for each in found if each.kind in CORRECTIONS]
-        sessions = evidence.sessions_behind(reading.db, reading.view.agent, rules)
-        for rule in rules:
-            if rule in times:
-                yield rule, repeat_note(times[rule])
-            elif sessions.get(rule, 0) > 1:
-                yield rule, f"{ASKED_FOR} {sessions[rule]} sessions"
-
-
-def repeat_note(times: int) -> str:
-    return f"The user had to repeat this {({1: 'once', 2: 'twice'}).get(times, f'{times} times')}"
 
 
 def holding(view: View) -> Where:

@@ -15,8 +15,7 @@ from engram.features.tree.changes import names_in
 from engram.features.tree.rows import TOP, Forest, Node
 from engram.runtime import Context, operation
 from engram.search.filters import selection_of
-from engram.search.notes import Reading
-from engram.search.remarks import with_notes
+from engram.search.notes import Reading, with_notes
 
 # The knowledge tree as its readers see it.
 

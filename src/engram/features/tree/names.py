@@ -14,12 +14,13 @@ import numpy as np
 
 from engram.core.kinds import Origin
 from engram.core.records import Memory
-from engram.db import memories, passages
+from engram.db import memories
 from engram.db.database import Connection, Corpus, chunks
 from engram.db.view import Where
 from engram.language.encoder import Floats
 from engram.language.words import WEAK_WORDS, Token, fold, tokens
-from engram.search.index import unit_vectors
+from engram.search import passages
+from engram.search.vectors import unit_vectors
 
 AND = " and "
 _OPENING_CHARS = 400

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from engram.core.errors import MEND, StoreDamaged
 from engram.db.database import Connection, Corpus, Row, marks
 from engram.db.view import new_epoch
+from engram.search.vectors import Vectors, are_sound_vectors, fit_together
 
 # The columns that searches filter by. Only the last may hold the separator.
 _FACETS = {
@@ -26,17 +27,6 @@ class Passage(NamedTuple):
     words: set[str]
 
 
-class Vectors(NamedTuple):
-    """One passage as the encoder sees it."""
-
-    sketch: bytes
-    """The sentence vector's signs."""
-    vector: bytes
-    """The sentence vector, a signed byte for each dimension."""
-    tokens: bytes
-    """The signs of each telling token's vector."""
-
-
 class Waiting(NamedTuple):
     passage: int
     namespace: str
@@ -55,15 +45,12 @@ def add(db: Connection, corpus: Corpus, namespace: str, revision: int, item: int
         )
         db.add_terms(corpus, namespace, number, part.terms)
         numbers.append(number)
-    add_words(db, corpus, namespace, revision, {word for part in parts for word in part.words})
-    return numbers
-
-
-def add_words(db: Connection, corpus: Corpus, namespace: str, revision: int, words: Collection[str]) -> None:
+    words = {word for part in parts for word in part.words}
     db.run_many(
         f"INSERT INTO {corpus}_words (namespace, word, revision) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
         [(namespace, word, revision) for word in words],
     )
+    return numbers
 
 
 def drop_words(db: Connection, corpus: Corpus, namespace: str, words: Collection[str]) -> None:
@@ -95,6 +82,19 @@ def delete(db: Connection, corpus: Corpus, items: Sequence[int]) -> None:
     db.run(f"DELETE {doomed}", items)
 
 
+def clear_terms(db: Connection, corpus: Corpus) -> None:
+    """Also deletes the passages and vectors whose item is gone."""
+    db.run(f"DELETE FROM {corpus}_terms")
+    db.run(f"DELETE FROM {corpus}_words")
+    db.run(f"DELETE FROM {corpus}_passages WHERE item NOT IN (SELECT seq FROM {corpus})")
+    db.run(f"DELETE FROM {corpus}_vectors WHERE passage NOT IN (SELECT seq FROM {corpus}_passages)")
+
+
+def clear_vectors(db: Connection, corpus: Corpus) -> None:
+    db.run(f"DELETE FROM {corpus}_vectors")
+    db.run(f"UPDATE {corpus}_passages SET model = '', sketch = NULL")
+
+
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
     """Does nothing if the passage was erased while it was being embedded."""
     if db.run(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]):
@@ -116,11 +116,14 @@ def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[in
     return {passage: (vector, tokens) for passage, vector, tokens, made_by, _ in rows if made_by == model}
 
 
-def fit_together(sketch: object, vector: object, tokens: object) -> bool:
-    """Whether a passage's `Vectors` have the lengths that they should."""
-    if not (isinstance(sketch, bytes) and isinstance(vector, bytes) and isinstance(tokens, bytes)):
-        return False
-    return bool(vector and tokens) and len(sketch) == -(-len(vector) // 64) * 8 and not len(tokens) % len(sketch)
+def sound_vectors(db: Connection, corpus: Corpus, items: Sequence[int]) -> dict[Row, tuple[str, Vectors]]:
+    """With their model, by item, start and stop."""
+    rows = db.rows(
+        f"SELECT p.item, p.start, p.stop, p.model, p.sketch, v.vector, v.tokens FROM {corpus}_passages p"
+        f" JOIN {corpus}_vectors v ON v.passage = p.seq WHERE p.item IN {marks(items)} AND p.model <> ''",
+        items,
+    )
+    return {row[:3]: (row[3], Vectors(*row[4:])) for row in rows if are_sound_vectors(*row[4:])}
 
 
 def opening_vectors(db: Connection, corpus: Corpus, model: str, items: Sequence[int]) -> dict[int, bytes]:

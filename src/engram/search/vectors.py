@@ -1,0 +1,77 @@
+"""How vectors are stored and compared: as sign bits, 48 bytes for 384 dimensions, which rank nearly as well."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engram.language.encoder import Encoded, Floats
+
+Bytes = NDArray[np.uint8]
+# A unit vector's dot product with its own signs, per root of its size, if its entries are normal.
+_SELF_SIMILARITY = float(np.sqrt(2 / np.pi))
+
+
+class Vectors(NamedTuple):
+    """One passage as the encoder sees it."""
+
+    sketch: bytes
+    """The sentence vector's signs."""
+    vector: bytes
+    """The sentence vector, a signed byte for each dimension."""
+    tokens: bytes
+    """The signs of each telling token's vector."""
+
+
+def packed(encoded: Encoded) -> Vectors:
+    scaled = encoded.vector * (127 / max(float(np.abs(encoded.vector).max()), 1e-9))
+    return Vectors(
+        signs(encoded.vector).tobytes(), scaled.round().astype(np.int8).tobytes(), signs(encoded.tokens).tobytes()
+    )
+
+
+def signs(vectors: Floats) -> Bytes:
+    """Padded to whole 64-bit words."""
+    bits = np.packbits(vectors > 0, axis=-1)
+    spare = -bits.shape[-1] % 8
+    return np.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, spare)]) if spare else bits
+
+
+def similarity(rows: Bytes, queries: Floats) -> Floats:
+    """Estimates the cosine of each row of bits with each unit vector, as rows by queries."""
+    size = queries.shape[-1]
+    ones = np.unpackbits(rows, axis=-1, count=size).astype(np.float32)
+    # Not the @ operator: for matrices this small, BLAS spends longer waking its threads than multiplying.
+    products: Floats = np.einsum("rd,qd->rq", ones, queries)
+    estimates: Floats = (2 * products - queries.sum(axis=-1)) / np.float32(_SELF_SIMILARITY * np.sqrt(size))
+    return estimates
+
+
+def unit_vectors(stored: list[bytes]) -> Floats:
+    vectors = np.frombuffer(b"".join(stored), np.int8).reshape(len(stored), -1).astype(np.float32)
+    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return units
+
+
+def hamming(sketches: NDArray[np.uint64], vector: Floats) -> NDArray[np.uint16]:
+    """The distance of each column of `sketches` from the vector's signs."""
+    distances = np.zeros(sketches.shape[1], np.uint16)
+    for row, word in zip(sketches, signs(vector).view(np.uint64), strict=True):
+        distances += np.bitwise_count(row ^ word)
+    return distances
+
+
+def fit_together(sketch: object, vector: object, tokens: object) -> bool:
+    """Whether a passage's `Vectors` have the lengths that they should."""
+    if not (isinstance(sketch, bytes) and isinstance(vector, bytes) and isinstance(tokens, bytes)):
+        return False
+    return bool(vector and tokens) and len(sketch) == -(-len(vector) // 64) * 8 and not len(tokens) % len(sketch)
+
+
+def are_sound_vectors(sketch: bytes, vector: bytes, tokens: bytes) -> bool:
+    """A sketch holds the vector's signs, so each checks the other."""
+    if not fit_together(sketch, vector, tokens):
+        return False
+    numbers = np.frombuffer(vector, np.int8)
+    is_positive = np.unpackbits(np.frombuffer(sketch, np.uint8), count=len(vector)).view(bool)
+    return bool(numbers.any()) and not np.where(is_positive, numbers < 0, numbers > 0).any()
