@@ -21,6 +21,7 @@ from engram.core.kinds import Status
 from engram.core.records import (
     Activity,
     Consolidated,
+    Draft,
     Hit,
     Memory,
     NewToken,
@@ -30,7 +31,7 @@ from engram.core.records import (
     Settled,
     Turn,
 )
-from engram.core.requests import Draft, Entry, Filters, When, from_mapping, from_mappings, listed
+from engram.core.requests import Entry, Filters, When, from_mapping, from_mappings, listed
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
 from engram.core.times import Clock

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from engram.core.kinds import Action, Answer, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
+from engram.core.requests import When
 
 DATES = "relative_dates"
 """The key in `data` for the days that words such as "tomorrow" meant."""
@@ -427,3 +428,29 @@ class Migrated:
 def fields_of(record: Any) -> dict[str, Any]:
     """A record's fields by name, without the deep copy that `dataclasses.asdict` makes."""
     return {each.name: getattr(record, each.name) for each in fields(record)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """The arguments of `remember`."""
+
+    text: str
+    kind: str | None = None
+    key: str | None = None
+    title: str | None = None
+    why: str | None = None
+    layer: str | None = None
+    scope: str | None = None
+    namespace: str | None = None
+    personal: bool | None = None
+    importance: float | None = None
+    confidence: float | None = None
+    origin: str | None = None
+    source: str | None = None
+    at: When | None = None
+    replaces: str | list[str] | None = None
+    trigger: str | None = None
+    concerns: str | list[str] | None = None
+    guard: bool | None = None
+    until: When | None = None
+    data: dict[str, Any] | None = None

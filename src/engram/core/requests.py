@@ -16,32 +16,6 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
-    """The arguments of `remember`."""
-
-    text: str
-    kind: str | None = None
-    key: str | None = None
-    title: str | None = None
-    why: str | None = None
-    layer: str | None = None
-    scope: str | None = None
-    namespace: str | None = None
-    personal: bool | None = None
-    importance: float | None = None
-    confidence: float | None = None
-    origin: str | None = None
-    source: str | None = None
-    at: When | None = None
-    replaces: str | list[str] | None = None
-    trigger: str | None = None
-    concerns: str | list[str] | None = None
-    guard: bool | None = None
-    until: When | None = None
-    data: dict[str, Any] | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class Entry:
     """The arguments of `log`."""
 

@@ -8,8 +8,8 @@ from engram.core.checks import checked_text, required_text
 from engram.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
 from engram.core.handoffs import KEY_PREFIX, Handoff, is_automatic, name_of, worktree_of
 from engram.core.kinds import Action, Kind, Origin, Status
-from engram.core.records import Memory, Remembered
-from engram.core.requests import Draft, Names, When
+from engram.core.records import Draft, Memory, Remembered
+from engram.core.requests import Names, When
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.lapsed import lapsed

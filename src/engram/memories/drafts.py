@@ -13,8 +13,7 @@ from engram.core.corrections import given_concerns, with_guard
 from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.kinds import Kind, Layer, Origin, Scope, Status
 from engram.core.memory_marks import CAPTURED, is_habit
-from engram.core.records import CONCERNS, DATES, Memory, Remembered
-from engram.core.requests import Draft
+from engram.core.records import CONCERNS, DATES, Draft, Memory, Remembered
 from engram.db import lapsed, memories
 from engram.db.database import Connection, new_id
 from engram.db.view import View

@@ -11,8 +11,7 @@ from engram.core.checks import required_text
 from engram.core.errors import NotAllowed
 from engram.core.kinds import Kind, Layer
 from engram.core.limits import QUERY_CHARS
-from engram.core.records import Memory, Turn
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory, Turn
 from engram.core.times import to_micros
 from engram.db import memories, turns
 from engram.language.secrets import redact

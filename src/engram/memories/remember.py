@@ -3,8 +3,7 @@
 from engram.core import limits
 from engram.core.checks import checked_list
 from engram.core.errors import InvalidInput
-from engram.core.records import Remembered
-from engram.core.requests import Draft
+from engram.core.records import Draft, Remembered
 from engram.db.fingerprints import Fingerprints
 from engram.memories.disputes import check_backdated
 from engram.memories.drafts import explained, prepare, with_dates

@@ -7,8 +7,7 @@ from engram.core.corrections import with_guard
 from engram.core.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.core.kinds import Action, Answer, Kind, Layer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import edited_source, is_from_file, is_habit, without_headings
-from engram.core.records import Memory, Remembered
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory, Remembered
 from engram.db import inbox, memories
 from engram.db.database import Connection
 from engram.db.view import View

@@ -17,8 +17,8 @@ from engram.core.checkouts import detect_project
 from engram.core.checks import storable
 from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.kinds import Action
-from engram.core.records import Imported, ImportedFile, combined
-from engram.core.requests import Draft, Entry, FileImport, from_mapping
+from engram.core.records import Draft, Imported, ImportedFile, combined
+from engram.core.requests import Entry, FileImport, from_mapping
 from engram.features.exporting.archive import is_archive
 from engram.features.exporting.export import import_archive
 from engram.features.importing import store as importing_store

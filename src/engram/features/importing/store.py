@@ -12,8 +12,8 @@ from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status
 from engram.core.memory_marks import edited_source, without_headings
-from engram.core.records import Imported, Memory, Remembered
-from engram.core.requests import Draft, FileImport
+from engram.core.records import Draft, Imported, Memory, Remembered
+from engram.core.requests import FileImport
 from engram.db import memories
 from engram.db.database import Connection, chunks, marks, new_id
 from engram.db.fingerprints import Fingerprints

@@ -8,8 +8,7 @@ from engram.core.checks import required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Kind, Origin, Scope, Status
 from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, Habit, is_captured, is_habit
-from engram.core.records import Memory
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory
 from engram.core.times import DAY, from_micros, to_micros
 from engram.db import evidence, journal, memories
 from engram.db.database import Connection, chunks

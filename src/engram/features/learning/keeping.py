@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import CAPTURED, is_captured, is_habit
-from engram.core.records import Memory, Turn
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory, Turn
 from engram.db import evidence, inbox, memories
 from engram.db.database import Connection
 from engram.db.evidence import Evidence

@@ -8,8 +8,7 @@ from typing import Any
 from engram.core import limits
 from engram.core.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.core.kinds import Answer, Layer, Origin, Scope, Status
-from engram.core.records import Consolidated, Memory, Remembered
-from engram.core.requests import Draft
+from engram.core.records import Consolidated, Draft, Memory, Remembered
 from engram.db import inbox, memories
 from engram.db.database import Connection
 from engram.db.view import View, Where

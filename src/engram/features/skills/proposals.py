@@ -10,8 +10,7 @@ from typing import NamedTuple
 from engram.core.curation import Work
 from engram.core.kinds import Kind, Origin, Role, Status, Topic
 from engram.core.memory_marks import CAPTURED
-from engram.core.records import Turn
-from engram.core.requests import Draft
+from engram.core.records import Draft, Turn
 from engram.core.skills import script_of, steps_of
 from engram.core.times import to_micros
 from engram.db import memories, turns

@@ -11,8 +11,8 @@ from engram.core import limits
 from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Kind, Origin, Scope, Status
-from engram.core.records import Memory, Remembered
-from engram.core.requests import Draft, Filters, Names
+from engram.core.records import Draft, Memory, Remembered
+from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, Outcome, Skill, script_of, steps_of, tools_of
 from engram.db import memories
 from engram.db.database import Connection

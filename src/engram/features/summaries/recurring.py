@@ -7,7 +7,7 @@ from datetime import timedelta
 from engram.core.curation import Work
 from engram.core.kinds import Kind, Status, Topic
 from engram.core.memory_marks import CAPTURED
-from engram.core.requests import Draft
+from engram.core.records import Draft
 from engram.core.times import to_micros
 from engram.db import memories
 from engram.db.database import Connection, Corpus, marks

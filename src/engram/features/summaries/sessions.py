@@ -11,8 +11,7 @@ from engram.core.curation import Work
 from engram.core.errors import LlmError
 from engram.core.handoffs import HANDOFF_CHARS, KEY_PREFIX, SESSION, is_automatic, worktree_of
 from engram.core.kinds import Kind, Role, Status
-from engram.core.records import Memory, Turn
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory, Turn
 from engram.core.times import from_micros, to_micros
 from engram.db import memories, turns
 from engram.db.database import Connection

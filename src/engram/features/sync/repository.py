@@ -15,8 +15,7 @@ from engram.core.folder import Folder, file_stem
 from engram.core.kinds import Action, Kind, Layer, Link, Origin, Status
 from engram.core.mirrors import SHARING, Mirror
 from engram.core.paths import data_folder
-from engram.core.records import Memory
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory
 from engram.features.exporting.notes import note
 from engram.features.sync.manifest import digest, stem_of, text_of
 from engram.features.sync.notes import Note, as_body, links_in, read_note

@@ -10,8 +10,7 @@ from engram.core.caller import Caller, ProjectRef
 from engram.core.checks import required_text
 from engram.core.errors import Forgotten, NotAllowed
 from engram.core.kinds import Action, Answer, Layer, Link, Origin, Scope, Status, Topic
-from engram.core.records import GUARDS, Memory, Remembered
-from engram.core.requests import Draft
+from engram.core.records import GUARDS, Draft, Memory, Remembered
 from engram.core.times import from_micros
 from engram.db import edges, inbox, memories
 from engram.db.database import Connection, chunks, marks
