@@ -93,7 +93,7 @@ def ui(port: int, no_open: bool) -> None:
     $ engram ui
     $ engram ui --no-open --port 7438
     """
-    from engram.setup.blocks import refresh_blocks
+    from engram.setup.block import refresh_blocks
     from engram.web import site
 
     site.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)
