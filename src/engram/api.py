@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import builtins
 import hashlib
+import inspect
 import logging
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from importlib import import_module
 from types import MethodType
@@ -140,6 +141,23 @@ class Method(Generic[P, T]):
 
 def method(function: Callable[Concatenate[Any, P], T]) -> Method[P, T]:
     return Method(lambda: function)
+
+
+def method_taking(record: Callable[P, object]) -> Callable[[Callable[..., T]], Method[P, T]]:
+    """For type checkers, editors and `help`, the method's arguments are the fields of this record."""
+
+    def signed(function: Any) -> Any:
+        self = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        parameters = [self, *inspect.signature(record).parameters.values()]
+        function.__signature__ = inspect.signature(function).replace(parameters=parameters)
+        return function
+
+    return lambda function: Method(lambda: signed(function))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Statement(Draft):
+    reconcile: bool = True
 
 
 class Methods(Handle):
@@ -278,39 +296,14 @@ class Methods(Handle):
 
     # These take their arguments in a handier form than their operations do, or run more than one.
 
-    @method
-    def remember(
-        self,
-        text: str,
-        *,
-        kind: str | None = None,
-        key: str | None = None,
-        title: str | None = None,
-        why: str | None = None,
-        layer: str | None = None,
-        scope: str | None = None,
-        namespace: str | None = None,
-        personal: bool | None = None,
-        importance: float | None = None,
-        confidence: float | None = None,
-        origin: str | None = None,
-        source: str | None = None,
-        at: When | None = None,
-        replaces: str | builtins.list[str] | None = None,
-        trigger: str | None = None,
-        concerns: str | builtins.list[str] | None = None,
-        guard: bool | None = None,
-        until: When | None = None,
-        data: dict[str, Any] | None = None,
-        reconcile: bool = True,
-    ) -> Remembered:
+    @method_taking(_Statement)
+    def remember(self, text: str, *, reconcile: bool = True, **fields: Any) -> Remembered:
         """Store one claim, as a repeat of, an addition to or a change of what is stored, or else as new.
 
         A `key` that is in use, or `replaces`, always supersedes. With `reconcile=False` nothing else does.
         A `guard` stops the tool calls that go against it. Only the user can set or lift one.
         """
-        draft = {name: value for name, value in locals().items() if name not in ("self", "reconcile")}
-        return self.remember_many([draft], reconcile=reconcile)[0]
+        return self.remember_many([{"text": text, **fields}], reconcile=reconcile)[0]
 
     @method
     def remember_many(
@@ -354,7 +347,7 @@ class Methods(Handle):
     def update(self, name: str, /, **fields: Any) -> Remembered:
         """Make a new version with these fields changed; "" clears one. `scope` moves it. `status` makes no version.
 
-        Fields: text, title, why, kind, layer, scope, personal, importance, confidence, source, trigger, until, data.
+        The fields are the arguments of `remember`, but for key, replaces, namespace, origin and at.
         `concerns` names its commands and files. `guard` makes it stop the calls that go against it, or no longer.
         `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
         """

@@ -7,6 +7,7 @@ the lines that start with `$ ` are the examples. Options only collect values, wh
 from __future__ import annotations
 
 import inspect
+import json
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -23,7 +25,8 @@ import click
 from engram.cli.terminal import is_terminal, local, note, warn
 from engram.core import checks, limits
 from engram.core.errors import InvalidInput
-from engram.core.kinds import Audience, Domain, Kind, Layer, Origin, Scope, Status, Type
+from engram.core.fields import FIELDS, Field
+from engram.core.kinds import Audience, Choice, Domain, Kind, Layer, Origin, Scope, Status, Type
 
 if TYPE_CHECKING:
     from engram import Engram
@@ -320,22 +323,30 @@ filters = together(
     audience,
 )
 
-placement = together(
-    choice("--kind", Kind, "Inferred from the text unless given"),
-    choice("--scope", Scope, "Where it applies"),
-    choice("--layer", Layer, "How long it lasts"),
-    click.option("--namespace", metavar="NAME", help="'shared' or 'shared/NAME' lets other agents read it."),
-    click.option("--personal/--no-personal", default=None, help="Whether to keep it out of group chats."),
-    click.option("--importance", type=float, metavar="0..1", help="How much it matters."),
-    click.option("--confidence", type=float, metavar="0..1", help="How sure it is."),
-    choice("--origin", Origin, "Where the text came from"),
-    click.option("--at", metavar="TIME", help="When it was said, as in 2026-03-14T09:30."),
-)
+
+def field_options(names: Iterable[str]) -> Callable[[F], F]:
+    """Options for these arguments of `remember`."""
+    return together(*(_field_option(FIELDS[name]) for name in names))
 
 
-concerns = click.option(
-    "--concerns",
-    metavar="WHAT",
-    multiple=True,
-    help="A command, file, folder or pattern at which agents are shown this. May be repeated.",
-)
+def _field_option(field: Field) -> Callable[[F], F]:
+    name = field.name.replace("_", "-")
+    option = partial(click.option, f"--{name}", metavar=field.metavar, help=field.help)
+    if issubclass(field.sort, Choice):
+        return choice(f"--{name}", field.sort, field.help.removesuffix("."))
+    if field.sort is bool:
+        return click.option(f"--{name}/--no-{name}", default=None, help=field.help)
+    if field.sort is list:
+        return option(multiple=True, help=f"{field.help} May be repeated.", callback=lambda _, __, it: list(it) or None)
+    if field.sort is dict:
+        return option(metavar="JSON", callback=_parsed_data)
+    if field.sort is float:
+        return option(type=float, metavar="0..1")
+    return option(type=int if field.sort is int else str)
+
+
+def _parsed_data(_context: click.Context, _option: click.Parameter, data: str | None) -> Any:
+    try:
+        return None if data is None else json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"""--data is not JSON ({error}). Write it as in '{{"steps": ["build"]}}'.""") from None

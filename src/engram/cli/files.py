@@ -10,11 +10,11 @@ import click
 from engram.cli.command import (
     PATH,
     command,
+    field_options,
     open_existing,
     open_for_change,
     open_memory,
     open_to_read,
-    placement,
 )
 from engram.cli.search import index_with_progress
 from engram.cli.terminal import (
@@ -52,7 +52,7 @@ _MOST_LISTED = 10
 @command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
 @click.option("--dry-run", "--preview", is_flag=True, help="Show what would be imported, and change nothing.")
-@placement
+@field_options(["kind", "scope", "layer", "namespace", "personal", "importance", "confidence", "origin", "at"])
 def import_files(paths: tuple[str, ...], dry_run: bool, **options: Any) -> None:
     """Bring in notes, rules, skills, workspaces, transcripts or an export.
 

@@ -1,12 +1,11 @@
 """`engram remember`."""
 
-import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import TextCommand, concerns, open_for_change, placement, text_of
+from engram.cli.command import TextCommand, field_options, open_for_change, text_of
 from engram.cli.terminal import (
     answer_to,
     brief,
@@ -20,7 +19,7 @@ from engram.cli.terminal import (
     warn,
 )
 from engram.core.corrections import ASKS_WHY
-from engram.core.errors import InvalidInput
+from engram.core.fields import FIELDS
 from engram.core.kinds import Action, Status
 from engram.core.records import Remembered
 from engram.language.shape import clip
@@ -47,25 +46,13 @@ _HEADINGS = {
     """,
 )
 @click.argument("text", nargs=-1, required=True)
-@click.option("--why", help="The reason, which shows where a rule stops applying.")
-@click.option("--key", help="A lasting name. Using it again replaces the memory and keeps its history.")
-@click.option("--replaces", metavar="ID", multiple=True, help="An id or key that this supersedes. May be repeated.")
-@click.option("--title", help="One line for indexes.")
-@placement
-@click.option("--source", help="The URL or file that it came from.")
-@click.option("--trigger", help="When a skill or rule applies.")
-@concerns
-@click.option("--guard", is_flag=True, default=None, help="Stop the tool calls that go against this rule.")
-@click.option("--until", help="What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.")
-@click.option("--data", metavar="JSON", help="Extras, as a JSON object.")
-def remember(text: tuple[str, ...], replaces: tuple[str, ...], data: str | None, **details: Any) -> None:
+@field_options(name for name in FIELDS if name != "text")
+def remember(text: tuple[str, ...], **details: Any) -> None:
     """Store one claim.
 
     A TEXT of - reads standard input. Secrets, and text between <private> tags, are removed first. Inside a git
     repository the memory belongs to that project, unless it is an identity, a person or a preference.
     """
-    details.update(replaces=list(replaces) or None, data=None if data is None else _parsed(data))
-    details["concerns"] = list(details["concerns"]) or None
     memory = open_for_change()
     result = memory.remember(text_of(text), **details)
     if should_ask(yes=wants_json()) and any(each.startswith(ASKS_WHY) for each in result.warnings):
@@ -84,13 +71,6 @@ def _completed(memory: "Engram", result: Remembered) -> Remembered:
         return result
     updated = memory.update(result.memory.id, **{name: answer for name, answer in answers.items() if answer})
     return replace(result, memory=updated.memory, redacted=[*result.redacted, *updated.redacted])
-
-
-def _parsed(data: str) -> Any:
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"""--data is not JSON ({error}). Write it as in '{{"steps": ["build"]}}'.""") from None
 
 
 def _describe(result: Remembered) -> None:

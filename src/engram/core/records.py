@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from engram.core.kinds import Action, Answer, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
-from engram.core.requests import When
+from engram.core.limits import NAME_CHARS
 
 DATES = "relative_dates"
 """The key in `data` for the days that words such as "tomorrow" meant."""
@@ -15,6 +15,8 @@ GUARDS = "guards"
 """A guard's `data` has this key with the value `CONCERNS`, which puts it in the index of memories with concerns."""
 
 
+# A new field takes a column in a migration, a line here, as in `mood: str | None`, and one in `Draft` below.
+# `fields.py` derives the rest from these two records.
 @dataclass(frozen=True, kw_only=True)
 class Memory:
     """One version of one claim."""
@@ -63,6 +65,49 @@ class Memory:
 
     def __str__(self) -> str:
         return self.text
+
+
+def argument(help: str, **traits: Any) -> Any:
+    """Declares a field of `Draft`. `fields.Field` lists the traits, such as `searched=False`."""
+    return field(default=None, metadata={"help": help, **traits})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """The arguments of `remember`."""
+
+    text: str = field(kw_only=False, metadata={"help": "The claim."})
+    why: str | None = argument("The reason, which shows where a rule stops applying.", label="Why")
+    key: str | None = argument(
+        "A lasting name. Using it again replaces the memory and keeps its history.", updatable=False
+    )
+    replaces: str | list[str] | None = argument("An id or key that this supersedes.", metavar="ID", updatable=False)
+    title: str | None = argument("One line for indexes.", limit=NAME_CHARS)
+    kind: str | None = argument("What it is, if the text does not show it.")
+    scope: str | None = argument("Where it applies.")
+    layer: str | None = argument("How long it lasts.")
+    namespace: str | None = argument(
+        "'shared' or 'shared/NAME' lets other agents read it.", metavar="NAME", updatable=False
+    )
+    personal: bool | None = argument("Whether to keep it out of group chats.")
+    importance: float | None = argument("How much it matters.")
+    confidence: float | None = argument("How sure it is.")
+    origin: str | None = argument("Where the text came from.", updatable=False)
+    at: datetime | str | None = argument("When it was said, as in 2026-03-14T09:30.", metavar="TIME", updatable=False)
+    source: str | None = argument("The URL or file that it came from.", searched=False, is_wording=False, travels=False)
+    trigger: str | None = argument("When a skill or rule applies.", label="When")
+    concerns: str | list[str] | None = argument(
+        "A command, file, folder or pattern at which agents are shown this.", metavar="WHAT"
+    )
+    guard: bool | None = argument("Whether to stop the tool calls that go against this rule.")
+    until: datetime | str | None = argument(
+        "What retires it: a date, 'NAME is merged', 'PATH exists', 'KEY is resolved'.",
+        label="Until",
+        limit=NAME_CHARS,
+        searched=False,
+        is_wording=False,
+    )
+    data: dict[str, Any] | None = argument("Extras, as a JSON object.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -428,29 +473,3 @@ class Migrated:
 def fields_of(record: Any) -> dict[str, Any]:
     """A record's fields by name, without the deep copy that `dataclasses.asdict` makes."""
     return {each.name: getattr(record, each.name) for each in fields(record)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Draft:
-    """The arguments of `remember`."""
-
-    text: str
-    kind: str | None = None
-    key: str | None = None
-    title: str | None = None
-    why: str | None = None
-    layer: str | None = None
-    scope: str | None = None
-    namespace: str | None = None
-    personal: bool | None = None
-    importance: float | None = None
-    confidence: float | None = None
-    origin: str | None = None
-    source: str | None = None
-    at: When | None = None
-    replaces: str | list[str] | None = None
-    trigger: str | None = None
-    concerns: str | list[str] | None = None
-    guard: bool | None = None
-    until: When | None = None
-    data: dict[str, Any] | None = None

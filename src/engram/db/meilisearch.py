@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from engram.core.errors import SettingsError, StoreError, StoreUnavailable
+from engram.core.fields import SEARCHED
 from engram.core.settings import MeilisearchSettings
 from engram.db import feed
 from engram.db.database import Connection, Database, Row, marks
@@ -22,7 +23,7 @@ from engram.db.database import Connection, Database, Row, marks
 
 KEY_VARIABLE = "ENGRAM_MEILISEARCH_KEY"
 _CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
-_SEARCHED = ("title", "text", "why", "trigger")
+_SEARCHED = ("title", *(name for name in SEARCHED if name != "title"))  # the first counts most
 COLUMNS = ("id", "namespace", "project", *_SEARCHED)
 _LAYOUT = {
     "searchableAttributes": _SEARCHED,

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from typing import Any
 
 from engram.core.errors import NotFound
+from engram.core.fields import COLUMNS
 from engram.core.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.core.records import Memory
 from engram.core.times import from_micros, to_micros
@@ -18,17 +19,14 @@ from engram.language.shape import canonical
 
 CURRENT = "m.status <> 'superseded'"
 LIVE = "m.status IN ('open', 'stale')"
-_FIELDS = (
-    *("id", "key", "title", "text", "why", "kind", "layer", "namespace", "author", "personal", "importance"),
-    *("confidence", "status", "origin", "source", "observed_at", "recorded_at", "superseded_at", "superseded_by"),
-    *("trigger", "until", "data", "uses", "used_at"),
-)
-_TIMES = ("observed_at", "recorded_at", "superseded_at", "used_at")
-_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
+_LISTED = ", ".join(f'"{name}"' for name in COLUMNS)
+# How the columns are read that do not come from the database as they are.
+_DECODERS: dict[type, Callable[[Any], Any]] = {datetime: from_micros, dict: json.loads}
+_READERS = {name: _DECODERS.get(sort, sort) for name, sort in COLUMNS.items() if sort not in (str, int, float)}
 _SELECT = (
     "SELECT m.seq,"
     " coalesce((SELECT name FROM projects WHERE namespace = m.author AND id = m.project), nullif(m.project, '')), "
-    + ", ".join(f'm."{name}"' for name in _FIELDS)
+    + ", ".join(f'm."{name}"' for name in COLUMNS)
     + " FROM memories m"
 )
 
@@ -113,8 +111,8 @@ def latest_version(db: Connection, memory: Memory) -> Memory:
 
 
 def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
-    values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in _FIELDS)]
-    sql = f"INSERT INTO memories (revision, project, digest, {_COLUMNS}) VALUES {marks(values)} RETURNING seq"
+    values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in COLUMNS)]
+    sql = f"INSERT INTO memories (revision, project, digest, {_LISTED}) VALUES {marks(values)} RETURNING seq"
     number = int(db.rows(sql, values)[0][0])
     entities.add(db, memory, number)
     feed.record(db, Event.CREATED, [memory.id])
@@ -150,19 +148,9 @@ def _stored(value: Any) -> Any:
 
 
 def _memory(row: Row) -> Memory:
-    values = dict(zip(_FIELDS, row[2:], strict=True))
-    kind = Kind(values["kind"])
-    values.update(
-        {name: from_micros(values[name]) for name in _TIMES if values[name] is not None},
-        kind=kind,
-        type=kind.type,
-        domain=kind.domain,
-        layer=Layer(values["layer"]),
-        status=Status(values["status"]),
-        origin=Origin(values["origin"]),
-        personal=bool(values["personal"]),
-        data=json.loads(values["data"]),
-        project=row[1],
-        scope=Scope.GLOBAL if row[1] is None else Scope.PROJECT,
-    )
-    return Memory(**values)
+    project, values = row[1], dict(zip(COLUMNS, row[2:], strict=True))
+    for name, read in _READERS.items():
+        if values[name] is not None:
+            values[name] = read(values[name])
+    kind, scope = Kind(values["kind"]), Scope.GLOBAL if project is None else Scope.PROJECT
+    return Memory(**values, type=kind.type, domain=kind.domain, project=project, scope=scope)

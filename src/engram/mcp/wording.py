@@ -8,6 +8,7 @@ from typing import Any
 
 from engram.core.corrections import Bearing
 from engram.core.errors import EngramError
+from engram.core.fields import FIELDS, details_of
 from engram.core.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
 from engram.core.records import Consolidated, Hit, Memory, Remembered, Remnant, ReviewItem, Settled, TurnHit
 from engram.core.skills import script_of, steps_of, tools_of
@@ -203,8 +204,11 @@ def error(failure: EngramError) -> str:
 
 
 def _extras(memory: Memory) -> list[tuple[str, str]]:
-    labelled = (("Under", memory.context), ("Why", memory.why), ("When", memory.trigger), ("Until", memory.until))
-    return [*((label, value) for label, value in labelled if value), *(("Note", note) for note in memory.notes)]
+    labelled = [("Under", memory.context), *((FIELDS[name].label, text) for name, text in details_of(memory).items())]
+    return [
+        *((label, value) for label, value in labelled if label and value),
+        *(("Note", note) for note in memory.notes),
+    ]
 
 
 def _short(text: str, chars: int) -> str:

@@ -8,10 +8,11 @@ from datetime import date, datetime
 from typing import Any
 
 from engram.core import limits
-from engram.core.checks import checked_data, checked_fraction, checked_list, optional_text, required_text
+from engram.core.checks import checked_count, checked_data, checked_fraction, checked_list, optional_text, required_text
 from engram.core.corrections import given_concerns, with_guard
 from engram.core.errors import InvalidInput, NotAllowed
-from engram.core.kinds import Kind, Layer, Origin, Scope, Status
+from engram.core.fields import FIELDS, OPTIONAL, STORED, TEXTS, Field
+from engram.core.kinds import Choice, Kind, Layer, Origin, Scope, Status
 from engram.core.memory_marks import CAPTURED, is_habit
 from engram.core.records import CONCERNS, DATES, Draft, Memory, Remembered
 from engram.db import lapsed, memories
@@ -87,7 +88,7 @@ _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
 _WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
 USER_CONFIDENCE = 0.9
 AGENT_CONFIDENCE = 0.7
-_UNTRUSTED_CONFIDENCE = 0.3
+_CONFIDENCE = {Origin.AGENT: AGENT_CONFIDENCE, Origin.UNTRUSTED: 0.3}
 _USUAL_IMPORTANCE = 0.5
 RULE_IMPORTANCE = 0.8
 
@@ -137,23 +138,23 @@ class Redactor:
 
 
 def prepare(ctx: Context, draft: Draft) -> Candidate:
-    clean, limit = Redactor(), ctx.settings.store.max_text
-    text = clean.required(draft.text, "text", limit)
-    title = one_line(clean.optional(draft.title, "title") or "") or make_title(text)
-    kind = kind_of(text) if draft.kind is None else Kind.parse(draft.kind)
-    layer = _layer(draft, kind)
+    """Checks and redacts what the caller gave, and fills in the rest."""
+    clean = Redactor()
+    given = _checked(ctx, draft, clean)
+    text = given["text"]
+    title = one_line(given.get("title", "")) or make_title(text)
+    kind = given.get("kind") or kind_of(text)
+    layer = given.get("layer") or _usual_layer(draft, kind)
     origin = origin_of(ctx, draft.origin, Origin.USER)
-    confidence = {Origin.AGENT: AGENT_CONFIDENCE, Origin.UNTRUSTED: _UNTRUSTED_CONFIDENCE}
-    importance = RULE_IMPORTANCE if kind in _WEIGHTY_KINDS else _USUAL_IMPORTANCE
-    if not isinstance(draft.personal, bool | None):
-        raise InvalidInput(f"personal cannot be {draft.personal!r}. Use True or False.")
     said_at = ctx.time(ctx.now if draft.at is None else draft.at, "at")
+    given["until"] = settled_wording(ctx, given.get("until"), said_at)
+    optional: dict[str, Any] = {name: given.get(name) for name in OPTIONAL}
     memory = Memory(
+        **optional,
         id=new_id(),
-        key=make_key(title) if draft.key is None else required_text(one_line(clean.required(draft.key, "key")), "key"),
+        key=given.get("key") or make_key(title),
         title=title,
         text=text,
-        why=clean.optional(draft.why, "why", limits.NOTE_CHARS),
         kind=kind,
         type=kind.type,
         domain=kind.domain,
@@ -162,24 +163,49 @@ def prepare(ctx: Context, draft: Draft) -> Candidate:
         project=None,
         namespace=ctx.caller.writable(draft.namespace),
         author=ctx.caller.agent,
-        personal=kind in _PERSONAL_KINDS if draft.personal is None else draft.personal,
-        importance=checked_fraction(draft.importance, "importance", importance),
-        confidence=checked_fraction(draft.confidence, "confidence", confidence.get(origin, USER_CONFIDENCE)),
+        personal=given.get("personal", kind in _PERSONAL_KINDS),
+        importance=given.get("importance", RULE_IMPORTANCE if kind in _WEIGHTY_KINDS else _USUAL_IMPORTANCE),
+        confidence=given.get("confidence", _CONFIDENCE.get(origin, USER_CONFIDENCE)),
         status=Status.OPEN,
         origin=origin,
-        source=clean.optional(draft.source, "source", limits.NOTE_CHARS),
         observed_at=said_at,
         recorded_at=ctx.time(ctx.now, "the clock"),
         superseded_at=None,
         superseded_by=None,
-        trigger=clean.optional(draft.trigger, "trigger", limits.NOTE_CHARS),
-        until=settled_wording(ctx, clean.optional(as_text(ctx, draft.until), "until"), said_at),
-        data=_with_concerns(clean, clean.data(draft.data, limit), draft.concerns),
+        data=_with_concerns(clean, clean.data(draft.data, ctx.settings.store.max_text), draft.concerns),
         uses=0,
         used_at=None,
     )
-    stated = frozenset(name for name, value in vars(draft).items() if value is not None)
-    return Candidate(_guard_as_asked(memory, draft.guard), stated, _names(draft.replaces), clean.labels)
+    stated = frozenset(name for name in FIELDS if getattr(draft, name) is not None)
+    return Candidate(_guard_as_asked(memory, given.get("guard")), stated, _names(draft.replaces), clean.labels)
+
+
+def _checked(ctx: Context, draft: Draft, clean: Redactor) -> dict[str, Any]:
+    """The arguments that have a value, each checked by its type. Every text is redacted here."""
+    given: dict[str, Any] = {"text": clean.required(draft.text, "text", ctx.settings.store.max_text)}
+    if draft.key is not None:
+        given["key"] = required_text(one_line(clean.required(draft.key, "key")), "key")
+    for name in (*STORED, "guard"):
+        value = as_text(ctx, draft.until) if name == "until" else getattr(draft, name)
+        if name not in given and value is not None and not (name in OPTIONAL and value == ""):
+            given[name] = _checked_value(ctx, FIELDS[name], value, clean)
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _checked_value(ctx: Context, field: Field, value: object, clean: Redactor) -> object:
+    if field.name in TEXTS:
+        return clean.optional(value, field.name, field.limit)
+    if issubclass(field.sort, Choice):
+        return field.sort.parse(value)
+    if field.sort is float:
+        return checked_fraction(value, field.name, 0)
+    if field.sort is int:
+        return checked_count(value, field.name)
+    if field.sort is datetime:
+        return ctx.time(value, field.name)
+    if field.sort is bool and not isinstance(value, bool):
+        raise InvalidInput(f"{field.name} cannot be {value!r}. Use True or False.")
+    return value
 
 
 def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
@@ -218,10 +244,8 @@ def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> 
     return candidate.changed(**fields, type=kind.type, domain=kind.domain)
 
 
-def _guard_as_asked(memory: Memory, guard: object) -> Memory:
+def _guard_as_asked(memory: Memory, guard: bool | None) -> Memory:
     """Whatever `data` says of it is dropped."""
-    if not isinstance(guard, bool | None):
-        raise InvalidInput(f"guard cannot be {guard!r}. Use True or False.")
     if guard is not None and memory.origin is not Origin.USER:
         raise NotAllowed("Only the user can set or lift a guard. They can run `engram update KEY --guard`.")
     if guard:  # or it could age like any other capture
@@ -253,9 +277,7 @@ def _json_list(text: object) -> list[str] | None:
     return None
 
 
-def _layer(draft: Draft, kind: Kind) -> Layer:
-    if draft.layer is not None:
-        return Layer.parse(draft.layer)
+def _usual_layer(draft: Draft, kind: Kind) -> Layer:
     if draft.kind is None and kind.default_layer is Layer.INVARIANT:
         return Layer.LONG
     return Layer.SHORT if draft.until is not None and kind.default_layer is Layer.LONG else kind.default_layer

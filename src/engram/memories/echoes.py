@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from engram.core.fields import DETAILS, TEXTS
 from engram.db.fingerprints import Fingerprints
 from engram.language.shape import canonical, make_key, make_title, sentences
 from engram.language.words import content_terms
@@ -72,12 +73,16 @@ def less_forgotten(ctx: Context, candidate: Candidate, forgotten: Fingerprints) 
     if memory.text in forgotten or _after_label(memory.text) in forgotten:
         return None
     text = without_forgotten(memory.text, forgotten).replace(f"{BLANK}. ", "").removesuffix(f"{BLANK}.").strip()
-    why = memory.why and without_forgotten(memory.why, forgotten)
+    details = {
+        name: without_forgotten(said, forgotten)
+        for name in DETAILS
+        if name in TEXTS and (said := getattr(memory, name))
+    }
     if text == memory.text:
-        return candidate.changed(why=why)
+        return candidate.changed(**details)
     if not content_terms(text.replace(BLANK, "")):
         return None
     title = make_title(text)
     return candidate.changed(
-        text=text, why=why, title=title, key=memory.key if "key" in candidate.stated else make_key(title)
+        **details, text=text, title=title, key=memory.key if "key" in candidate.stated else make_key(title)
     )

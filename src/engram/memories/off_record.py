@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from engram.core.errors import NotAllowed
+from engram.core.fields import wording_of
 from engram.core.kinds import Origin, Role
 from engram.core.records import Memory, Turn
 from engram.core.times import to_micros
@@ -115,7 +116,7 @@ class Asides:
 
 def refuse_if_withheld(ctx: Context, saved: Iterable[Memory]) -> None:
     """An agent does not say which session it is in, so all the recent ones count."""
-    if not (texts := [f"{each.text}\n{each.why or ''}" for each in saved if each.origin.trust <= Origin.AGENT.trust]):
+    if not (texts := ["\n".join(wording_of(each)) for each in saved if each.origin.trust <= Origin.AGENT.trust]):
         return
     with ctx.runtime.database.read() as db:
         recent = _select(db, Where("namespace = ? AND at > ?", (ctx.caller.agent, to_micros(ctx.now - _BINDS_AGENTS))))

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from engram.core.corrections import ASKS_WHY, given_concerns, lacks_why, with_guard
 from engram.core.errors import InvalidInput, NotFound
+from engram.core.fields import DETAILS
 from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import CAPTURED, is_captured
 from engram.core.records import CONCERNS, DATES, Memory, Remembered
@@ -120,7 +121,7 @@ def _occasion(db: Connection, namespace: str, source: str) -> tuple[str, str]:
 
 _JUST_SAID = timedelta(days=1)
 _STANDING = ("kind", "layer", "personal", "importance")
-_DETAILS = (*_STANDING, "why", "trigger", "until")
+_DETAILS = (*_STANDING, *DETAILS)
 _KEYED_DETAILS = (*_DETAILS, "title", "data")
 _PROPOSED = ("text", "scope", *(name for name in _KEYED_DETAILS if name != "layer"))
 WAITS = "needs the user's word, so it waits in the review inbox."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
+from engram.core.fields import DETAILS
 from engram.core.kinds import Action, Kind, Layer, Link, Origin
 from engram.core.memory_marks import gives_way, is_captured
 from engram.core.records import Memory
@@ -30,7 +31,7 @@ _LINKS = {
 _GUESSES = 2
 _REPEATS = (Relation.SAME, Relation.CONTAINED)
 _REVERSED = {Relation.EXTENDS: Relation.CONTAINED, Relation.CONTAINED: Relation.EXTENDS}
-_DETAILS = ("kind", "layer", "personal", "importance", "why", "trigger", "until")
+_DETAILS = ("kind", "layer", "personal", "importance", *DETAILS)
 _PROVISO = re.compile(r"(?<![\s,;.(])[\s,;.(]++(?:except|unless)\b", re.IGNORECASE)
 _ANOTHER_CASE = re.compile(r",? (?:or|and)\b")
 _WITH_EXCEPTION = Verdict(Relation.EXTENDS, 1.0, "the same rule with an exception")

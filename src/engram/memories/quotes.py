@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from engram.core.checks import required_text
 from engram.core.errors import NotAllowed
+from engram.core.fields import WORDING
 from engram.core.kinds import Kind, Layer
 from engram.core.limits import QUERY_CHARS
 from engram.core.records import Draft, Memory, Turn
@@ -46,7 +47,7 @@ def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
     text = redact(required_text(draft.text, "text", limit))[0]
     _check_covered(text, said)
     _check_polarity(text, said)
-    for extra in (draft.why, draft.title, draft.trigger):
+    for extra in (getattr(draft, name) for name in WORDING if name != "text"):
         if isinstance(extra, str) and extra.strip():
             _check_covered(redact(extra[:limit])[0], own_words(turn))
     layer = Layer.parse(draft.layer) if draft.layer else Kind.parse(draft.kind or Kind.FACT).default_layer

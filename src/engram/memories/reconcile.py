@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from engram.core.fields import DETAILS
 from engram.core.kinds import Action, Kind, Link, Origin, Status, Topic
 from engram.core.records import Memory, Remembered
 from engram.db import edges, journal, lapsed, memories, repeats
@@ -19,7 +20,6 @@ from engram.runtime import Context
 from engram.search.index import Indexer
 
 _MOST_ALIGNED = 32
-_KEPT_BY_A_MERGE = ("why", "trigger", "until")
 _ALIGNED = 2  # how many look-alikes are encoded again, to be compared word by word
 
 
@@ -130,7 +130,7 @@ class Reconciler:
         old, alone = plan.earlier[0], new.memory
         successor = new.changed(key=old.key)
         if plan.action is Action.MERGED:
-            successor = inherited(successor, old, _KEPT_BY_A_MERGE).changed(
+            successor = inherited(successor, old, DETAILS).changed(
                 observed_at=max(alone.observed_at, old.observed_at), data=old.data | alone.data
             )
         if "personal" not in new.stated:

@@ -5,6 +5,7 @@ from typing import Any
 
 from engram.core.corrections import with_guard
 from engram.core.errors import InvalidInput, NotAllowed, StoreUnavailable
+from engram.core.fields import STORED, UPDATABLE, WORDING
 from engram.core.kinds import Action, Answer, Kind, Layer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import edited_source, is_from_file, is_habit, without_headings
 from engram.core.records import Draft, Memory, Remembered
@@ -21,8 +22,8 @@ from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
-_MEANING = ("text", "title", "why", "kind", "trigger", "data")
-_FIELDS = (*_MEANING, "layer", "scope", "personal", "importance", "confidence", "source", "until")
+_MEANING = (*WORDING, "kind", "data")
+_FIELDS = tuple(name for name in UPDATABLE if name in STORED)
 _OFFERS = (Topic.REPLACE, Topic.EDITED, Topic.ARRIVED)
 _SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
 
@@ -38,7 +39,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
         elif is_retired(view, seen) and status is Status.OPEN:  # or it would retire again at once
             fields.setdefault("until", "")
     candidate = revised(ctx, seen, fields)
-    refuse_if_withheld(ctx, [candidate.memory] if candidate and fields.keys() & {"text", "why"} else [])
+    refuse_if_withheld(ctx, [candidate.memory] if candidate and fields.keys() & {*WORDING} else [])
     indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
     with ctx.write(shared=[seen.namespace]) as (db, view):
         current = _current(ctx, db, view, name)
@@ -61,7 +62,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
 
 
 def checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
-    known = (*_FIELDS, "concerns", "guard", "status", "branch")
+    known = (*UPDATABLE, "status", "branch")
     if unknown := [name for name in changes if name not in known]:
         raise InvalidInput(f"Cannot update {unknown[0]!r}. Use any of: {', '.join(known)}.")
     if not (fields := {name: value for name, value in changes.items() if value is not None}):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engram.core.fields import SEARCHED
 from engram.db import memories, passages
 from engram.db.database import Connection, Corpus
 from engram.db.view import View
@@ -55,7 +56,8 @@ def _nearest_spelling(db: Connection, memory_id: str, typed: str) -> str:
     from rapidfuzz import fuzz
 
     (memory,) = memories.select(db, memories.with_ids([memory_id]))
-    words = spellings(tokens(f"{memory.title} {memory.why or ''} {memory.trigger or ''} {memory.text[:_CHARS_READ]}"))
+    others = (getattr(memory, name) or "" for name in SEARCHED if name != "text")
+    words = spellings(tokens(" ".join([*others, memory.text[:_CHARS_READ]])))
     return max(sorted(words), key=lambda word: fuzz.ratio(fold(typed), word), default=typed)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from engram.core.checks import checked_count
 from engram.core.errors import StoreError
+from engram.core.fields import SEARCHED
 from engram.core.records import Memory, Turn
 from engram.db import entities, memories, passages, turns
 from engram.db.database import Connection, Corpus, chunks, marks, new_id
@@ -107,7 +108,8 @@ def document_of(item: Item) -> Document:
         return Document("", item.text)
     own_title = "" if _bare(item.title) in _bare(item.text[: 8 * len(item.title)]) else item.title
     heading = " > ".join(filter(None, [item.context, own_title]))
-    return Document(shape.clip(heading, 200), "\n".join(filter(None, [item.text, item.why, item.trigger])))
+    body = (getattr(item, name) for name in SEARCHED if name != "title")
+    return Document(shape.clip(heading, 200), "\n".join(filter(None, body)))
 
 
 def passages_of(document: Document) -> list[Passage]:

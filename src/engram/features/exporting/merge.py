@@ -10,6 +10,7 @@ from itertools import groupby
 
 from engram.core.caller import Caller, is_shared
 from engram.core.errors import InvalidInput
+from engram.core.fields import DETAILS
 from engram.core.kinds import Event, Link, Status, Topic
 from engram.core.records import Memory
 from engram.db import edges, entities, feed, inbox, journal, memories, turns
@@ -280,7 +281,7 @@ def _session_of(row: Record) -> tuple[str, str, str]:
 
 def _says_the_same(memory: Memory, holder: Memory) -> bool:
     """An untrusted twin may not swallow a trusted one."""
-    is_alike = all(getattr(memory, name) == getattr(holder, name) for name in ("text", "why", "trigger", "status"))
+    is_alike = all(getattr(memory, name) == getattr(holder, name) for name in ("text", *DETAILS, "status"))
     return is_alike and holder.origin.trust >= memory.origin.trust
 
 

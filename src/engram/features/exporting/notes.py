@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 
+from engram.core.fields import details_of
 from engram.core.folder import file_stem
 from engram.core.kinds import Kind, Scope
 from engram.core.records import Memory
@@ -51,8 +52,8 @@ def own_fields(memory: Memory) -> dict[str, object]:
         "layer": memory.layer,
         "personal": memory.personal,
         "context": memory.context,
-        "trigger": memory.trigger,
-        "until": memory.until,
+        **details_of(memory),
+        "why": None,  # it ends the body
     }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from engram.core.fields import TEXTS
 from engram.core.records import Memory
 from engram.db import memories
 from engram.db.database import Connection, Row, marks, new_id
@@ -31,7 +32,7 @@ class Place(NamedTuple):
 
 # The inbox and the journal name memories, and hold none of their words but a key.
 PLACES = (
-    Place("memories", "memories", "id", 'text title why "trigger" until source key', "data"),
+    Place("memories", "memories", "id", " ".join(f'"{name}"' for name in (*TEXTS, "key")), "data"),
     Place("turns", "turns of the log", "seq", "text speaker ref"),
     Place("items", "items", "seq", "path", "data searched"),
     Place("summary_points", "summaries", "seq", "text", is_remade=True),
@@ -130,8 +131,7 @@ def _changes(place: Place, row: Row, blot: Blot) -> dict[str, str]:
 
 def _blot_memory(ctx: Context, db: Connection, before: Memory, blot: Blot) -> None:
     """A generated title or key has the text's words in another form, or cut short, so they are made anew."""
-    names = ("text", "title", "why", "trigger", "until", "source")
-    fields: dict[str, Any] = {name: blot.text(value) for name in names if (value := getattr(before, name))}
+    fields: dict[str, Any] = {name: blot.text(value) for name in TEXTS if (value := getattr(before, name))}
     if before.title == make_title(before.text):
         fields["title"] = make_title(fields["text"])
     after = replace(before, **fields, data=blot.json(before.data))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from engram.core.fields import TEXTS
 from engram.core.handoffs import SESSION, is_automatic
 from engram.core.kinds import Event, Role, Status
 from engram.core.memory_marks import is_habit
@@ -139,7 +140,7 @@ def revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None:
     """In place, since a new version would keep the old one."""
     revision = next_revision(db, before.namespace)
     (number,) = memories.numbered(db, memories.with_ids([before.id]))
-    fields = {name: getattr(after, name) for name in ("text", "title", "why", "trigger", "until", "source", "data")}
+    fields = {name: getattr(after, name) for name in (*TEXTS, "data")}
     memories.change(db, before, revision, **fields, digest=memories.digest(after.text))
     passages.drop(db, Corpus.MEMORIES, before.namespace, [number])
     Indexer(ctx, [], embed=False).add(db, after, number, revision)

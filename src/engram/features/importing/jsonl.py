@@ -11,6 +11,7 @@ from typing import Any
 
 from engram.core.decode import without_terminal_codes
 from engram.core.errors import InvalidInput
+from engram.core.fields import FIELDS, STORED
 from engram.core.limits import DATA_LEVELS, NAME_CHARS
 from engram.features.importing.claims import SHARED_CHARS, Claim, Problem, Reading, read_date
 from engram.features.importing.markdown import tell_twins_apart
@@ -112,12 +113,14 @@ def _flat(value: object) -> str:
 
 # Reads JSON Lines, or one JSON array, of objects that use the argument names of `remember`.
 
-_TEXT_ARGUMENTS = ("text", "kind", "key", "title", "why", "layer", "scope", "namespace", "origin", "source")
+_JSON_TYPES: dict[type, tuple[tuple[type, ...], str]] = {
+    float: ((int, float), "a number"),
+    int: ((int,), "a whole number"),
+    bool: ((bool,), "true or false"),
+}
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    **dict.fromkeys((*_TEXT_ARGUMENTS, "trigger", "until"), ((str,), "a string")),
-    **dict.fromkeys(("importance", "confidence"), ((int, float), "a number")),
+    **{name: _JSON_TYPES.get(FIELDS[name].sort, ((str,), "a string")) for name in STORED if name != "data"},
     "at": ((str, int, float), "a date"),
-    "personal": ((bool,), "true or false"),
     "replaces": ((str, list), "an id or a key"),
 }
 _OTHER_NAMES = {

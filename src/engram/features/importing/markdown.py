@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engram.core.errors import InvalidInput
+from engram.core.fields import DETAILS, FIELDS
 from engram.core.kinds import Kind
 from engram.features.importing import markdown_passages
 from engram.features.importing.claims import SHARED_CHARS, Claim, LineCounter, Problem, Reading, read_date
@@ -171,7 +172,8 @@ def _note(entries: dict[str, Any], body: str, subject: str = "") -> Claim:
 
 def _as_exported(fields: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
     """A note that Engram wrote has a memory's own fields, and its title as the description."""
-    own = {name: _line(entries[name]) for name in ("key", "kind", "layer", "trigger", "until") if name in entries}
+    names = ("key", "kind", "layer", *(name for name in DETAILS if name != "why"))
+    own = {name: FIELDS[name].read(_line(entries[name])) for name in names if name in entries}
     title = {"title": _line(entries["description"])} if own["kind"] != Kind.SKILL and "description" in entries else {}
     context = {"data": {"context": _line(entries["context"])}} if "context" in entries else {}
     kept = {name: value for name, value in fields.items() if name != "data"}

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from engram.core.fields import DETAILS
 from engram.core.kinds import Origin, Status
 from engram.core.memory_marks import REMOVED
 from engram.core.records import Memory
@@ -25,20 +26,8 @@ from engram.runtime import Context
 
 RETIRED = "retired"
 _PLACE = re.compile(rf"(.+):(\d+)(?:-\d+)?(?:{re.escape(REMOVED)})?", re.DOTALL)
-_DETAILS = ("kind", "layer", "key", "title", "why", "trigger")
-_UPDATED = (
-    "kind",
-    "type",
-    "domain",
-    "layer",
-    "title",
-    "why",
-    "trigger",
-    "until",
-    "personal",
-    "importance",
-    "confidence",
-)
+_DETAILS = ("kind", "layer", "key", "title", *(name for name in DETAILS if name != "until"))
+_UPDATED = ("kind", "type", "domain", "layer", "title", *DETAILS, "personal", "importance", "confidence")
 # Out of 100. A wrong pair only joins two histories: the old claim ends and the new one holds either way.
 _ALIKE = 60
 _ALIKE_IN_PLACE = 35

@@ -6,6 +6,7 @@ To add one, name it in `Topic`, give it a row in `TOPICS`, and raise it with `Ve
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from engram.core.fields import DETAILS
 from engram.core.kinds import Answer, Layer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import SURE
 from engram.core.records import Memory, Option, ReviewItem
@@ -20,7 +21,8 @@ from engram.memories.versions import Versions
 
 # The evidence and the effects of the inbox's questions about files: edited, deleted, or arrived through git.
 
-_DETAILS = ("title", "why", "kind", "layer", "trigger", "until", "context", "importance", "personal")
+_WORDED = ("title", "kind", "layer", *DETAILS, "context")
+_DETAILS = (*_WORDED, "importance", "personal")
 
 
 def about_edit(case: Case) -> list[str]:
@@ -42,7 +44,7 @@ def about_arrival(case: Case) -> list[str]:
     everywhere = case.view.memories().also(f"m.key = ? AND m.project = '' AND {memories.CURRENT}", key)
     return [
         f"It came with the repository, in {one_line(offer.source or '.memory')}. Anyone who commits can write there.",
-        *(f"Its {name}: {one_line(value)}" for name in _DETAILS[:7] if (value := getattr(offer, name))),
+        *(f"Its {name}: {one_line(str(value))}" for name in _WORDED if (value := getattr(offer, name))),
         f"Its importance: {offer.importance:g}",
         *(f"Its {one_line(name)}: {one_line(str(value))}" for name, value in offer.data.items() if name != "context"),
         *(

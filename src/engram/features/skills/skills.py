@@ -10,6 +10,7 @@ from typing import Any
 from engram.core import limits
 from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
+from engram.core.fields import DETAILS
 from engram.core.kinds import Kind, Origin, Scope, Status
 from engram.core.records import Draft, Memory, Remembered
 from engram.core.requests import Filters, Names
@@ -74,7 +75,7 @@ def _as_skill(memory: Memory) -> Skill:
 
 _FIELDS = ("text", "trigger", "why", "source", "scope")
 _PARTS = ("steps", "tools", "script")
-_EDITABLE = ("text", "title", "why", "trigger", "data", "kind", "layer", "importance", "until", "personal")
+_EDITABLE = ("text", "title", *DETAILS, "data", "kind", "layer", "importance", "personal")
 # Below the default, so that the user's own skills come first in a crowded briefing.
 _SHIPPED_IMPORTANCE = 0.4
 

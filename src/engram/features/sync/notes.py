@@ -7,6 +7,7 @@ from datetime import tzinfo
 from typing import Any
 
 from engram.core.errors import InvalidInput
+from engram.core.fields import DETAILS, FIELDS, details_of
 from engram.core.kinds import Link
 from engram.core.records import Memory
 from engram.core.skills import steps_of
@@ -106,9 +107,7 @@ def read_note(text: str, file: str) -> Note:
 LINKS = [each for each in Link if each is not Link.SUPERSEDES]
 WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|#\n]*/)?([^\[\]|#/\n]+?)(?:\.md)?(?:[|#][^\[\]\n]*)?\]\]")
 _CHOICES = ("kind", "layer", "status")
-_CLEARABLE = ("why", "trigger", "until")
-_OURS = {"id", "title", *_CHOICES, "importance", "personal", *_CLEARABLE, "context", "steps", "observed", *LINKS}
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_OURS = {"id", "title", *_CHOICES, "importance", "personal", *DETAILS, "context", "steps", "observed", *LINKS}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 # Text that quotes a merge conflict must not look like one.
 _CONFLICT_START = re.compile(r"^(?=<{7} )", re.MULTILINE)
@@ -116,9 +115,9 @@ _CONFLICT_START = re.compile(r"^(?=<{7} )", re.MULTILINE)
 
 def note_text(memory: Memory, links: Iterable[tuple[Link, str]], zone: tzinfo, extra: str = "") -> str:
     """`links` lead to notes, by name. `extra` is the frontmatter that the user added."""
-    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES, *_CLEARABLE, "context")}
+    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES)} | details_of(memory)
     lines = [
-        frontmatter(said | {"steps": steps_of(memory)}).removesuffix("\n---\n\n"),
+        frontmatter(said | {"context": memory.context, "steps": steps_of(memory)}).removesuffix("\n---\n\n"),
         f"importance: {memory.importance:g}",
         f"personal: {str(memory.personal).lower()}",
         f"observed: {memory.observed_at.astimezone(zone).date()}",
@@ -149,8 +148,8 @@ def changes_in(edited: Note, written: Note, memory: Memory, file: str) -> dict[s
     if not edited.body:
         raise InvalidInput(f"{file}: the note has no text. Write some, or delete the file to drop the memory.")
     changes: dict[str, Any] = {} if edited.body == written.body else {"text": edited.body}
-    for name in ("title", *_CHOICES, "importance", "personal", *_CLEARABLE):
-        if not edited.text(name) and name not in _CLEARABLE:
+    for name in ("title", *_CHOICES, "importance", "personal", *DETAILS):
+        if not edited.text(name) and name not in DETAILS:
             continue
         before, after = (_value(each.properties.get(name)) for each in (written, edited))
         if after != before:
@@ -171,13 +170,13 @@ def _data_in(note: Note) -> dict[str, object]:
 def _value(found: Property | None) -> object:
     if not found or not (text := found.text):
         return ""
-    try:
-        if found.name == "importance":
-            return float(text.replace(",", "."))
-        return _TRUTH[text.lower()] if found.name == "personal" else text.lower() if found.name in _CHOICES else text
-    except (ValueError, KeyError):
-        wanted = "true or false" if found.name == "personal" else "a number from 0 to 1"
-        raise InvalidInput(f"{found.place}: {found.name} cannot be {text!r}. Use {wanted}.") from None
+    if found.name in _CHOICES:
+        return text.lower()
+    field = FIELDS[found.name]
+    if isinstance(value := field.read(text), str) and field.sort in (bool, float):
+        wanted = "true or false" if field.sort is bool else "a number from 0 to 1"
+        raise InvalidInput(f"{found.place}: {found.name} cannot be {text!r}. Use {wanted}.")
+    return value
 
 
 def links_in(note: Note) -> list[tuple[Link, str]]:

@@ -11,6 +11,7 @@ from typing import Any
 from engram.core import plain_files
 from engram.core.caller import SHARED
 from engram.core.errors import Forgotten, InvalidInput, NotFound
+from engram.core.fields import DETAILS, FIELDS
 from engram.core.folder import Folder, file_stem
 from engram.core.kinds import Action, Kind, Layer, Link, Origin, Status
 from engram.core.mirrors import SHARING, Mirror
@@ -218,15 +219,14 @@ class Repository:
         listed = {} if read.has_frontmatter else dict(_INDEX_LINE.findall(self._index(layer).get(stem, "")))
         body, _, why = read.body.rpartition(_WHY) if _WHY in read.body else (read.body, "", "")
         key = read.text("key")
+        details = {each: read.text(each) or listed.get(each) for each in DETAILS} | {"why": why}
         return Draft(
             text=body,
-            why=why or None,
             key=key if key and file_stem(key) == stem else stem,
             title=read.text("description") or read.text("title") or listed.get("title"),
             kind=read.text("kind").lower() or None,
             layer=layer,
-            trigger=read.text("trigger") or listed.get("trigger"),
-            until=read.text("until") or listed.get("until"),
+            **{each: FIELDS[each].read(text) for each, text in details.items() if text},
             importance=_importance_in(read, name),
             data=_data_in(read, name) or None,
             source=f"{FOLDER}/{name}",

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from engram.core.caller import Caller, ProjectRef
 from engram.core.checks import required_text
 from engram.core.errors import Forgotten, NotAllowed
+from engram.core.fields import DETAILS
 from engram.core.kinds import Action, Answer, Layer, Link, Origin, Scope, Status, Topic
 from engram.core.records import GUARDS, Draft, Memory, Remembered
 from engram.core.times import from_micros
@@ -168,7 +169,7 @@ def _deeds(db: Connection, view: View, latest: Callable[[str], str]) -> list[Dee
 
 # The operations by which files reach the store: an edited note, a deleted one, and one that came through git.
 
-_SAID = ("text", "title", "why", "kind", "layer", "trigger", "until", "importance")
+_SAID = ("text", "title", "kind", "layer", "importance", *DETAILS)
 
 
 @operation()
