@@ -21,7 +21,7 @@ kiln = memory.remember({KILN!r}, key="kiln", mood="jubilant", stars=0).memory
 def fields(memory):
     return [(each.mood, each.stars) for each in memory.list()]
 """
-pytestmark = pytest.mark.sqlite_only
+pytestmark = pytest.mark.one_database
 
 
 def with_fields(folder, in_memory):

@@ -19,7 +19,6 @@ from engram.cli.command import (
 from engram.cli.search import index_with_progress
 from engram.cli.terminal import (
     brief,
-    counted,
     error,
     note,
     printed_json,
@@ -32,19 +31,12 @@ from engram.cli.terminal import (
     where,
 )
 from engram.core.errors import InvalidInput, ModelError
-from engram.core.kinds import (
-    Action,
-    Answer,
-    Audience,
-    Format,
-    Topic,
-)
+from engram.core.kinds import Action, Answer, Audience, Format, Topic
 from engram.core.records import Imported, combined
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import (
-        Synced,
-    )
+    from engram import Synced
 
 _MOST_LISTED = 10
 
