@@ -35,10 +35,10 @@ def check_turns(ctx: Context, db: Connection, view: View, logged: Sequence[Turn]
     postings = stored_postings(db, Corpus.MEMORIES, list(view.versions))
     for turn in said:
         earlier = view.memories().also(f"{memories.LIVE} AND m.observed_at <= ?", to_micros(turn.at))
-        for start, stop, terms in _assertions(ctx, turn):
+        for start, stop, terms in _assertions(turn):
             if numbers := sharing_words(db, Corpus.MEMORIES, postings, terms, earlier, _COMPARED):
                 for memory in memories.select(db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers))):
-                    _compare(ctx, db, memory, turn, start, stop)
+                    _compare(db, memory, turn, start, stop)
 
 
 def check_backdated(ctx: Context, db: Connection, view: View, stored: Sequence[Memory]) -> None:
@@ -52,11 +52,11 @@ def check_backdated(ctx: Context, db: Connection, view: View, stored: Sequence[M
         later = users.also("t.at > ?", to_micros(memory.observed_at))
         if numbers := sharing_words(db, Corpus.TURNS, postings, telling_terms(memory.text), later, _COMPARED):
             for turn in turns.select(db, Where(f"t.seq IN {marks(numbers)}", tuple(numbers)), "t.at, t.seq"):
-                for start, stop, _ in _assertions(ctx, turn):
-                    _compare(ctx, db, memory, turn, start, stop)
+                for start, stop, _ in _assertions(turn):
+                    _compare(db, memory, turn, start, stop)
 
 
-def _assertions(ctx: Context, turn: Turn) -> Iterator[tuple[int, int, frozenset[str]]]:
+def _assertions(turn: Turn) -> Iterator[tuple[int, int, frozenset[str]]]:
     """The sentences in which the user states something in their own words."""
     own = _plain(typed(turn.text))
     spans = (
@@ -74,7 +74,7 @@ def _plain(text: str) -> str:
     return " ".join(text.replace("’", "'").split())
 
 
-def _compare(ctx: Context, db: Connection, memory: Memory, turn: Turn, start: int, stop: int) -> None:
+def _compare(db: Connection, memory: Memory, turn: Turn, start: int, stop: int) -> None:
     sentence = turn.text[start:stop].strip()
     if memory.kind in _NEVER_DISPUTED or is_habit(memory) or memory.source == f"turn:{turn.id}":
         return

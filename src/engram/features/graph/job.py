@@ -30,7 +30,7 @@ def link(ctx: Context) -> Work:
         new = memories.with_ids([each.memory for each in entries if each.event == Event.CREATED])
         versions = Versions(db, view, Indexer(ctx, [], embed=False))
         for number, memory in memories.numbered(db, new).items():
-            if _is_linkable(memory) and (others := _kin(ctx, db, view, number, memory)):
+            if _is_linkable(memory) and (others := _kin(db, view, number, memory)):
                 for other in others:
                     versions.link(memory, Link.RELATES_TO, other)
                 versions.record(ctx, LINKED, "They name the same uncommon things.", [memory, *others], actor=ACTOR)
@@ -40,7 +40,7 @@ def link(ctx: Context) -> Work:
     return Work({"links made": made}, more=len(entries) == _PIECE)
 
 
-def _kin(ctx: Context, db: Connection, view: View, number: int, memory: Memory) -> list[Memory]:
+def _kin(db: Connection, view: View, number: int, memory: Memory) -> list[Memory]:
     """Earlier memories of its project or the global scope, those that share the most names first."""
     shared: Counter[int] = Counter()
     for name in entities.in_items(db, [number]):

@@ -106,7 +106,7 @@ def neighbours(
             raise NotFound(f"{name} is personal, so a group cannot start from it. Use the audience 'private'.")
         among = readable(view, audience)
         current = among.also(memories.CURRENT)
-        most = most_holders(_size(ctx, db, current))
+        most = most_holders(_size(db, current))
         return list(islice(_Walk(db, view, among, Naming(db, view, current), most, only).out(start, depth), limit))
 
 
@@ -116,7 +116,7 @@ def readable(view: View, audience: str) -> Where:
     return where.also("m.personal = 0") if Audience.parse(audience) is Audience.GROUP else where
 
 
-def _size(ctx: Context, db: Connection, where: Where) -> int:
+def _size(db: Connection, where: Where) -> int:
     """Counts no further than it matters."""
     enough = int(EVERYWHERE / EVERYWHERE_SHARE) + 1
     return len(db.rows(f"SELECT 1 FROM memories m WHERE {where.sql} LIMIT ?", [*where.parameters, enough]))

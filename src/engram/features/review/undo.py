@@ -34,7 +34,7 @@ def undo(ctx: Context, entry: str | None, dry_run: bool = False) -> Activity:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can undo a decision. They can run `engram undo`.")
     with ctx.write() as (db, view):
-        found = _named(db, view, entry) if entry is not None else _latest(ctx, db, view)
+        found = _named(db, view, entry) if entry is not None else _latest(db, view)
         namespace, effects = ctx.caller.writable(found.memories[0].namespace), journal.effects_of(db, found.id)
         _refuse_if_overtaken(db, found, effects)
         if dry_run:
@@ -63,7 +63,7 @@ def _named(db: Connection, view: View, entry: str) -> Activity:
     return found[0]
 
 
-def _latest(ctx: Context, db: Connection, view: View) -> Activity:
+def _latest(db: Connection, view: View) -> Activity:
     """Not another agent's, though it may be in a shared namespace."""
     where = view.memories().also("j.undone_at IS NULL AND ? IN (j.actor, j.namespace)", view.agent)
     # Sorting and linking follow every write, and would hide it.
