@@ -19,7 +19,7 @@ from engram.core.kinds import Origin, Status
 from engram.core.settings import StoreSettings
 from engram.db import memories
 from engram.db.opening import open_database
-from engram.db.tables import shared_tables
+from engram.db.schema import shared_tables
 
 AGENTS, PROJECTS, KEYS = ("ann", "bob"), (None, "kiln"), ("port", "rule")
 TABLES = [table for table in shared_tables() if "namespace" in table.columns and "vector" not in table.columns]

@@ -20,7 +20,7 @@ from engram.core.mirrors import store_name
 from engram.core.paths import data_folder
 from engram.core.settings import Settings
 from engram.core.times import parse_time, system_clock, zone_named
-from engram.db import feed, projects
+from engram.db import feed, meta, projects
 from engram.db.database import ALL_SHARED, Connection
 from engram.db.lapsed import lapsed
 from engram.db.opening import open_store
@@ -64,7 +64,7 @@ class Runtime:
     def awaits_screening(self) -> bool:
         """A damaged store must still open, so that `doctor` can tell of it."""
         with suppress(StoreDamaged), self.database.read() as db:
-            return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [SCREENING_DUE]))
+            return meta.get(db, SCREENING_DUE) is not None
         return False
 
     def close(self) -> None:

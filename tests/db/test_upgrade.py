@@ -21,7 +21,7 @@ KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 LIST = "from engram import Engram\nwith Engram(project=None) as memory: print(*[each.text for each in memory.list()])"
 KILLED_BEFORE_THE_COMMIT = f"""
 import os
-from engram.store import schema
+from engram.db import schema
 migrate = schema.migrate
 def dying(db, version, *rest):
     migrate(db, version, *rest)

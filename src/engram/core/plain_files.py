@@ -31,6 +31,7 @@ def default_store() -> str:
 
 
 def _folder(variable: str, usual: str) -> str:
+    """Not by platformdirs: with it, the imports of each hook take 47 ms of CPU instead of 32."""
     if home := os.environ.get("ENGRAM_HOME"):
         return os.path.abspath(os.path.expanduser(home))
     if os.name == "nt":

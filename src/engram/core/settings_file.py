@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from engram.core import checks, limits
+from engram.core.decode import encoding_of
 from engram.core.errors import InvalidInput, SettingsError
 from engram.core.paths import settings_file
 from engram.core.settings import Settings
@@ -22,7 +23,7 @@ def load_settings() -> Settings:
     path = settings_file()
     try:
         raw = checks.read_file(path, limits.SETTINGS_BYTES, _REMEDY)
-        tables = tomllib.loads(raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        tables = tomllib.loads(raw.decode(encoding_of(raw)))
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
     except InvalidInput as error:

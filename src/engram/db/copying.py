@@ -9,9 +9,8 @@ from pathlib import Path
 from engram.core.errors import InvalidInput, StoreError
 from engram.core.records import Migrated
 from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Row, marks
-from engram.db.schema import FORMAT_VERSION
+from engram.db.schema import FORMAT_VERSION, Table, shared_tables
 from engram.db.sqlite import SqliteConnection, SqliteDatabase
-from engram.db.tables import Table, shared_tables
 
 Progress = Callable[[int, int], None]
 Opener = Callable[[str], Database]

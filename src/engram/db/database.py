@@ -2,11 +2,12 @@
 
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from enum import StrEnum
 from typing import Any, Protocol, TypeVar
 
-from engram.core.errors import MEND, StoreDamaged
+from engram.core.errors import MEND, StoreDamaged, StoreError
+from engram.db import schema
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -28,12 +29,22 @@ class Connection(Protocol):
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
+    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """Of a query that gives one row with one column."""
+        return self.rows(sql, parameters)[0][0]
+
+    def column(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        return [each for (each,) in self.rows(sql, parameters)]
+
     def batches(self, sql: str, parameters: Sequence[Any], size: int) -> Iterator[list[Row]]: ...
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """Returns how many rows changed."""
 
     def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None: ...
+
+    def migrate(self, version: int, to: int = schema.FORMAT_VERSION) -> None:
+        """Applies the migrations after `version`, and records the new format."""
 
     def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None: ...
 
@@ -47,6 +58,8 @@ class Connection(Protocol):
 
 
 class Database(Protocol):
+    """A dialect inherits from this and from `Connection`, and fills in the methods that have no body."""
+
     label: str
     """Names the store in messages; never holds a password."""
     format: int
@@ -55,14 +68,27 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view that never waits for a writer."""
 
-    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`.
 
         From its start it is the only writer of `namespaces`. Other namespaces may change while it runs.
         """
+        with self._locked(namespaces, wait) as db:
+            if self._readable_format(db) != self.format:  # a long-lived process may outlast it
+                raise StoreError(
+                    f"{self.label} changed its format while in use, so nothing was written. Open it again."
+                )
+            yield db
 
     def upgrade(self, first: Callable[[], object]) -> None:
         """Migrate to the current format in one transaction. `first` runs under its lock, unless another got there."""
+        with self._locked([WHOLE_STORE], wait=True, is_long=True) as db:
+            self.format = self._readable_format(db)
+            if self.format < schema.FORMAT_VERSION:
+                first()
+                db.migrate(self.format)
+        self.format = schema.FORMAT_VERSION
 
     def damage(self) -> list[str]:
         """What the database's own check of its files finds wrong."""
@@ -71,6 +97,21 @@ class Database(Protocol):
         """Remove what deleted rows left in the files, as far as the database allows."""
 
     def close(self) -> None: ...
+
+    def _locked(
+        self, namespaces: Collection[str], wait: bool, is_long: bool = False
+    ) -> AbstractContextManager[Connection]:
+        """A transaction that commits when the block ends well. One that `is_long` may sit idle during a backup."""
+
+    def _stored_format(self, db: Connection) -> int: ...
+
+    def _readable_format(self, db: Connection) -> int:
+        if (version := self._stored_format(db)) > schema.FORMAT_VERSION:
+            raise StoreError(
+                f"{self.label} was written by a newer Engram (format {version}; this one reads up to "
+                f"{schema.FORMAT_VERSION}). Upgrade engram-agent to open it, and restart what is running."
+            )
+        return version
 
 
 def decoded(rows: Iterable[Row], decode: Callable[[Row], T]) -> dict[int, T]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import cached_property
 
+from engram.db import meta
 from engram.db.database import Connection, marks
 
 _LITERAL, _MOST_WORDS = "w", 12
@@ -75,8 +76,7 @@ class Fingerprints:
         return text
 
     def _own_key(self) -> str:
-        ((secret,),) = self._db.rows("SELECT value FROM meta WHERE name = 'fingerprint_key'")
-        key = hmac.digest(bytes.fromhex(secret), self._namespace.encode(), "sha256").hex()
+        key = hmac.digest(bytes.fromhex(meta.secret(self._db)), self._namespace.encode(), "sha256").hex()
         add_keys(self._db, [(self._namespace, key)])
         self._keys.add(key)
         return key

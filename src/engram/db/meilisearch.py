@@ -15,11 +15,10 @@ from urllib.parse import urlsplit
 
 from engram.core.errors import SettingsError, StoreError, StoreUnavailable
 from engram.core.settings import MeilisearchSettings
-from engram.db import feed
+from engram.db import feed, meta
 from engram.db.database import Connection, Database, Row, marks
 
-# One store's index in Meilisearch, over its HTTP API.
-
+logger = logging.getLogger("engram")
 KEY_VARIABLE = "ENGRAM_MEILISEARCH_KEY"
 _CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
 _SEARCHED = ("title", "text", "why", "trigger")
@@ -33,9 +32,16 @@ _LAYOUT = {
 _POLL_SECONDS = 0.05
 _MOST_CANDIDATES = 100  # for one misspelt word
 _WRITE_SECONDS = 120  # to index one batch
+_BATCH = 2000
+_BATCH_CHARS = 10_000_000
+_ENQUEUE = "INSERT INTO outbox (namespace, memory)"
+_RETRY_SECONDS = 30  # how long Meilisearch is left alone after a failure
+_CATCH_UP_SECONDS = 1  # how long `forget` and closing wait for it
 
 
 class Index:
+    """One store's index, over the HTTP API."""
+
     def __init__(self, settings: MeilisearchSettings, name: str) -> None:
         self.name, self._path, self._settings = name, f"/indexes/{name}", settings
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
@@ -133,21 +139,13 @@ def _listed(names: Collection[str]) -> str:
     return f"[{', '.join(map(_exact, names))}]"
 
 
-# Keeps Meilisearch in step with the database through the outbox, and never lets it hold up a caller.
-
-logger = logging.getLogger("engram")
-_BATCH = 2000
-_BATCH_CHARS = 10_000_000
-_ENQUEUE = "INSERT INTO outbox (namespace, memory)"
-_RETRY_SECONDS = 30  # how long Meilisearch is left alone after a failure
-_CATCH_UP_SECONDS = 1  # how long `forget` and closing wait for it
-
-
 class Mirror:
+    """A write notes its memories in the table `outbox`, and a thread sends them on."""
+
     def __init__(self, database: Database, settings: MeilisearchSettings) -> None:
         self._database, self._settings = database, settings
         with database.read() as db:
-            ((secret,),) = db.rows("SELECT value FROM meta WHERE name = 'fingerprint_key'")
+            secret = meta.secret(db)
         # Stores can share a Meilisearch, and a migrated store keeps its index.
         self.index = Index(settings, f"engram-{hashlib.sha256(secret.encode()).hexdigest()[:12]}")
         self._draining = threading.RLock()

@@ -12,11 +12,11 @@ from engram.db.database import Database
 from engram.db.schema import FORMAT_VERSION
 from engram.db.sqlite import SqliteDatabase
 
-# From a location to an open database.
+logger = logging.getLogger("engram")
 
 
 def open_database(location: str, settings: StoreSettings) -> Database:
-    """In whatever format it has. `upgrading.open_store` is for using it."""
+    """In whatever format it has. `open_store` is for using it."""
     if location.startswith(("postgresql://", "postgres://")):
         return _open_postgres(location, settings)
     if "://" in location or location == ":memory:" or "\0" in location:
@@ -34,11 +34,6 @@ def _open_postgres(url: str, settings: StoreSettings) -> Database:
     except ImportError:
         raise StoreError(f"A PostgreSQL store needs its driver. {how_to_add('postgres')}") from None
     return PostgresDatabase(url, settings)
-
-
-# Opens a store for use. One in an older format is backed up, and only then migrated.
-
-logger = logging.getLogger("engram")
 
 
 def open_store(location: str, settings: Settings, *, is_copy: bool = False) -> Database:

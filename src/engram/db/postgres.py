@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
@@ -14,7 +14,7 @@ from engram.core.caller import is_shared
 from engram.core.errors import StoreError, WriteUnconfirmed
 from engram.core.settings import StoreSettings
 from engram.db import schema
-from engram.db.database import ALL_SHARED, WHOLE_STORE, Corpus, Row, new_id
+from engram.db.database import ALL_SHARED, WHOLE_STORE, Connection, Corpus, Database, Row, new_id
 from engram.db.postgres_pool import Pool, Raw
 
 _TYPES = {
@@ -29,10 +29,8 @@ _INDEXED_SIZES = (384, 768, 1024)
 _MOST_EF_SEARCH = 1000
 _PLANNING = "SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL cursor_tuple_fraction = 1"
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}"
-# Each statement sees what was committed before the locks were granted. The timeout frees a vanished writer's locks.
-_BEGIN_WRITE = (
-    f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}; SET LOCAL idle_in_transaction_session_timeout = '5min'"
-)
+# Each statement sees what was committed before the locks were granted.
+_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}"
 # Where this is off, a commit is acknowledged before it is on the disk. Its other values wait for that, so they stay.
 _DURABLY = "SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'"
 _OLDEST_POSTGRES, _OLDEST_PGVECTOR = 14, [0, 8]
@@ -44,7 +42,7 @@ _PGVECTOR = (
 _QUOTED_OR_MARK = re.compile(r"""'[^']*'|"[^"]*"|\?""")
 
 
-class PostgresConnection:
+class PostgresConnection(Connection):
     def __init__(self, raw: Raw) -> None:
         self._raw = raw
 
@@ -64,6 +62,10 @@ class PostgresConnection:
         if rows := [_plain(each) for each in parameters]:
             self._raw.cursor().executemany(_numbered(sql), rows)
 
+    def migrate(self, version: int, to: int = schema.FORMAT_VERSION) -> None:
+        schema.migrate(self.run, version, to, "postgres", _TYPES)
+        self.run("UPDATE engram_format SET version = ?", [to])
+
     def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None:
         sql = f"INSERT INTO {corpus}_terms (passage, namespace, terms) VALUES (?, ?, string_to_array(?, ' '))"
         self.run(sql, [passage, namespace, " ".join(terms)])
@@ -76,7 +78,7 @@ class PostgresConnection:
             f"SELECT string_agg(passage::text, ',' ORDER BY passage) FROM {corpus}_terms"
             " WHERE terms @> ARRAY[?] AND namespace = ANY(?) AND passage > ?"
         )
-        return self.rows(sql, [term, list(namespaces), after])[0][0] or ""
+        return self.value(sql, [term, list(namespaces), after]) or ""
 
     def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
         if (size := 8 * len(sketch)) not in _INDEXED_SIZES:
@@ -89,10 +91,10 @@ class PostgresConnection:
             f"SELECT seq FROM {corpus}_passages WHERE length(sketch) = {len(sketch)} AND model = ?"
             f" AND namespace = ANY(?) ORDER BY sketch_bits(sketch)::bit({size}) <~> ?::bit({size}) LIMIT ?"
         )
-        return [number for (number,) in self.rows(sql, [model, list(namespaces), f"x{sketch.hex()}", limit])]
+        return self.column(sql, [model, list(namespaces), f"x{sketch.hex()}", limit])
 
 
-class PostgresDatabase:
+class PostgresDatabase(Database):
     def __init__(self, url: str, settings: StoreSettings) -> None:
         self._pool = Pool(url, settings)
         self._busy_seconds = settings.busy_seconds
@@ -106,22 +108,13 @@ class PostgresDatabase:
     @contextmanager
     def read(self) -> Iterator[PostgresConnection]:
         with self._pool.transaction(_BEGIN_READ, writes=False) as raw:
-            self._recorded_version(db := PostgresConnection(raw))
+            self._readable_format(db := PostgresConnection(raw))
             yield db
-
-    @contextmanager
-    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[PostgresConnection]:
-        with self._locked(namespaces, wait) as db:
-            schema.check_unchanged(self._recorded_version(db), self.format, self.label)
-            yield db
-
-    def upgrade(self, first: Callable[[], object]) -> None:
-        self._migrate(first)
 
     def damage(self) -> list[str]:
         with self.read() as db:
-            failures = db.rows("SELECT checksum_failures FROM pg_stat_database WHERE datname = current_database()")
-        return [f"{number} reads failed their checksum" for (number,) in failures if number]
+            failures = db.value("SELECT checksum_failures FROM pg_stat_database WHERE datname = current_database()")
+        return [f"{failures} reads failed their checksum"] if failures else []
 
     def scrub(self) -> None:
         """Deleted rows stay in the server's files and its log until PostgreSQL reuses the space."""
@@ -130,9 +123,11 @@ class PostgresDatabase:
         self._pool.close()
 
     @contextmanager
-    def _locked(self, namespaces: Collection[str], wait: bool) -> Iterator[PostgresConnection]:
+    def _locked(self, namespaces: Collection[str], wait: bool, is_long: bool = False) -> Iterator[PostgresConnection]:
         milliseconds = max(int(self._busy_seconds * 1000) if wait else 0, 1)  # to PostgreSQL, 0 means for ever
-        begin = f"{_BEGIN_WRITE}; {_DURABLY}; SET LOCAL lock_timeout = {milliseconds}; {_locks(namespaces)}"
+        idle = "1h" if is_long else "5min"  # after which a vanished writer's locks are freed
+        limits = f"SET LOCAL lock_timeout = {milliseconds}; SET LOCAL idle_in_transaction_session_timeout = '{idle}'"
+        begin = f"{_BEGIN_WRITE}; {_DURABLY}; {limits}; {_locks(namespaces)}"
         with self._pool.transaction(begin, writes=True, wait=wait) as raw:
             yield PostgresConnection(raw)
             self._commit(raw)
@@ -152,16 +147,19 @@ class PostgresDatabase:
 
     def _open(self) -> None:
         with self._pool.transaction(_BEGIN_READ, writes=False) as raw:
-            self.format = self._version(db := PostgresConnection(raw))
-            if self.format:
+            if _has_tables(db := PostgresConnection(raw)):
+                self.format = self._readable_format(db)
                 return
             self._check_server(db)
-        self._migrate(None)
+        with self._locked([WHOLE_STORE], wait=True) as db:
+            if not _has_tables(db):  # another process may have been quicker
+                db.migrate(0)
+            self.format = self._readable_format(db)
 
     def _check_server(self, db: PostgresConnection) -> None:
-        if (encoding := db.rows("SHOW server_encoding")[0][0]) != "UTF8":
+        if (encoding := db.value("SHOW server_encoding")) != "UTF8":
             raise StoreError(f"{self.label} stores text as {encoding}. Create the database with ENCODING 'UTF8'.")
-        if (major := int(db.rows("SHOW server_version_num")[0][0]) // 10_000) < _OLDEST_POSTGRES:
+        if (major := int(db.value("SHOW server_version_num")) // 10_000) < _OLDEST_POSTGRES:
             raise StoreError(f"{self.label} is PostgreSQL {major}. Use version {_OLDEST_POSTGRES} or later.")
         for version, place, is_found in db.rows(_PGVECTOR):
             if [int(part) for part in re.findall(r"\d+", version)] < _OLDEST_PGVECTOR:
@@ -172,28 +170,14 @@ class PostgresDatabase:
                     f"{self.label} has pgvector in the schema {place}. Add that to the role's search_path."
                 )
 
-    def _migrate(self, first: Callable[[], object] | None) -> None:
-        """Without `first` it only creates."""
-        with self._locked([WHOLE_STORE], wait=True) as db:
-            version = self._version(db)
-            if version < schema.FORMAT_VERSION and (first or not version):
-                if first:
-                    self.format = version
-                    db.run("SET LOCAL idle_in_transaction_session_timeout = '1h'")  # a large backup takes a while
-                    first()
-                schema.migrate(db, version, "postgres", _TYPES)
-                db.run("UPDATE engram_format SET version = ?", [version := schema.FORMAT_VERSION])
-        self.format = version
+    def _stored_format(self, db: Connection) -> int:
+        return int(db.value("SELECT version FROM engram_format"))
 
-    def _version(self, db: PostgresConnection) -> int:
-        # Not to_regclass, whose cache may predate the migration that this one has waited for.
-        sql = "SELECT 1 FROM pg_tables WHERE tablename = 'engram_format' AND schemaname = ANY(current_schemas(false))"
-        return self._recorded_version(db) if db.rows(sql) else 0
 
-    def _recorded_version(self, db: PostgresConnection) -> int:
-        version: int = db.rows("SELECT version FROM engram_format")[0][0]
-        schema.check_version(version, self.label)
-        return version
+def _has_tables(db: Connection) -> bool:
+    # Not to_regclass, whose cache may predate the migration that this one has waited for.
+    sql = "SELECT 1 FROM pg_tables WHERE tablename = 'engram_format' AND schemaname = ANY(current_schemas(false))"
+    return bool(db.rows(sql))
 
 
 def _locks(namespaces: Collection[str]) -> str:

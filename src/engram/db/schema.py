@@ -1,34 +1,48 @@
-"""Numbered migrations. The format version, of a store and of its exports, is the number of the last one applied."""
+"""A store's tables, made by numbered migrations. The format of a store or an export is the number of its last one."""
 
 import re
 import secrets
-from collections.abc import Mapping
+import sqlite3
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
-
-from engram.core.errors import StoreError
-from engram.db.database import Connection
+from typing import NamedTuple
 
 FORMAT_VERSION = 2
+SECRET = "fingerprint_key"
+"""The name, in `meta`, of the store's own random number."""
 _FOLDER = Path(__file__).with_name("migrations")
+_NEUTRAL_TYPES = {"serial": "SERIAL", "key": "BIGINT", "blob": "BLOB"}
 
 
-def check_version(version: int, label: str) -> None:
-    if version > FORMAT_VERSION:
-        raise StoreError(
-            f"{label} was written by a newer Engram (format {version}; this one reads up to {FORMAT_VERSION}). "
-            "Upgrade engram-agent to open it, and restart what is running."
-        )
+class Column(NamedTuple):
+    name: str
+    type: str
+    is_required: bool
+    place_in_key: int
+    """From 1. 0 if it is no part of the primary key."""
 
 
-def check_unchanged(version: int, opened_as: int, label: str) -> None:
-    """A long-lived process may outlast its store's format."""
-    check_version(version, label)
-    if version != opened_as:
-        raise StoreError(f"{label} changed its format while in use, so nothing was written. Open it again.")
+class Table(NamedTuple):
+    name: str
+    columns: list[str]
+    serial: str | None
+    """The column that the database numbers by itself."""
+    described: tuple[Column, ...] = ()
+
+    @property
+    def listed(self) -> str:
+        """The columns, for SQL."""
+        return ", ".join(f'"{name}"' for name in self.columns)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether it starts with a number, which is then its key."""
+        return self.described[0].type != "TEXT"
 
 
-def migrate(db: Connection, version: int, dialect: str, types: Mapping[str, str], to: int = FORMAT_VERSION) -> None:
-    """Apply the migrations after `version`, inside the caller's transaction and lock.
+def migrate(run: Callable[..., object], version: int, to: int, dialect: str, types: Mapping[str, str]) -> None:
+    """Runs the statements of the migrations after `version`.
 
     `types` fills in the {placeholders}, and may also stand in for the standard types that it names in capitals.
     """
@@ -37,6 +51,19 @@ def migrate(db: Connection, version: int, dialect: str, types: Mapping[str, str]
             script = re.sub(r"(?m)^--.*\n", "", path.read_text("utf-8")) if path.exists() else ""
             script = re.sub(r"\b[A-Z]+\b", lambda word: types.get(word[0], word[0]), script)
             for statement in filter(str.strip, script.format_map(types).split(";\n")):
-                db.run(statement)
+                run(statement)
     if version == 0:
-        db.run("INSERT INTO meta (name, value) VALUES ('fingerprint_key', ?)", [secrets.token_hex(32)])
+        run("INSERT INTO meta (name, value) VALUES (?, ?)", [SECRET, secrets.token_hex(32)])
+
+
+def shared_tables(version: int = FORMAT_VERSION) -> list[Table]:
+    """In the order of their creation, found by building them. A dialect's own tables are not among them."""
+    with closing(sqlite3.connect(":memory:")) as raw:
+        migrate(raw.execute, 0, version, "no-dialect", _NEUTRAL_TYPES)
+        tables = []
+        for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
+            found = raw.execute('SELECT name, type, "notnull" OR pk, pk FROM pragma_table_info(?)', [name])
+            columns = tuple(Column(*row) for row in found)
+            serial = next((each.name for each in columns if each.type == "SERIAL"), None)
+            tables.append(Table(name, [each.name for each in columns], serial, columns))
+        return tables

@@ -14,6 +14,7 @@ from engram.core.curation import Backup
 from engram.core.errors import MEND, InvalidInput, StoreDamaged, StoreError
 from engram.core.paths import data_folder
 from engram.core.settings import Settings
+from engram.db import meta
 from engram.db.copying import copy_rows
 from engram.db.database import WHOLE_STORE, Connection, Database, new_id
 from engram.db.sqlite import APPLICATION_ID, SqliteDatabase
@@ -126,7 +127,7 @@ class Folder:
 
 
 def identity(db: Connection) -> str:
-    return identity_of(db.rows("SELECT value FROM meta WHERE name = 'fingerprint_key'")[0][0])
+    return identity_of(meta.secret(db))
 
 
 def identity_of(secret: str) -> str:

@@ -5,19 +5,19 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from engram.core.errors import MEND, StoreDamaged, StoreError, StoreUnavailable
 from engram.db import schema
-from engram.db.database import Corpus, Row
+from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Row
 
 APPLICATION_ID = 0x456E6772  # "Engr"
 _OLDEST_SQLITE = (3, 35)
 _WAL_BYTES = 4 * 2**20
-TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
+_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
 _NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
 _DAMAGED = f"is damaged. {MEND}"
 # Damage that SQLite reports as a plain error.
@@ -36,7 +36,7 @@ _FAULTS = {
 _creating = threading.Lock()
 
 
-class SqliteConnection:
+class SqliteConnection(Connection):
     def __init__(self, raw: sqlite3.Connection) -> None:
         self._raw = raw
 
@@ -54,6 +54,11 @@ class SqliteConnection:
     def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
         self._raw.executemany(sql, parameters)
 
+    def migrate(self, version: int, to: int = schema.FORMAT_VERSION) -> None:
+        schema.migrate(self.run, version, to, "sqlite", _TYPES)
+        self.run(f"PRAGMA application_id = {APPLICATION_ID}")
+        self.run(f"PRAGMA user_version = {to:d}")
+
     def add_terms(self, corpus: Corpus, namespace: str, passage: int, terms: Collection[str]) -> None:
         self.run(f"INSERT INTO {corpus}_terms (rowid, terms) VALUES (?, ?)", [passage, " ".join(terms)])
 
@@ -62,7 +67,7 @@ class SqliteConnection:
 
     def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
         sql = f"SELECT group_concat(rowid) FROM {corpus}_terms WHERE {corpus}_terms MATCH ? AND rowid > ?"
-        return self.rows(sql, [f'"{term}"', after])[0][0] or ""
+        return self.value(sql, [f'"{term}"', after]) or ""
 
     def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
         return []
@@ -73,11 +78,10 @@ class SqliteConnection:
             self._raw.backup(copy)
 
 
-class SqliteDatabase:
+class SqliteDatabase(Database):
     def __init__(self, path: Path, busy_seconds: float, new_format: int = schema.FORMAT_VERSION) -> None:
         """`new_format` is for a store that does not exist yet."""
         self.path = path
-        self.format = new_format
         self.label = str(path)
         self._busy_seconds = busy_seconds
         self._idle: list[sqlite3.Connection] = []
@@ -90,7 +94,7 @@ class SqliteDatabase:
         self._create_file()
         self._log = Path(f"{path.resolve()}-wal")
         try:
-            self._prepare()
+            self._open(new_format)
         except StoreError:
             self.close()
             raise
@@ -99,25 +103,12 @@ class SqliteDatabase:
     def read(self) -> Iterator[SqliteConnection]:
         with self._borrowed() as raw:
             raw.execute("BEGIN")
-            self._version(raw)
-            yield SqliteConnection(raw)
-
-    @contextmanager
-    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[SqliteConnection]:
-        with self._sole_writer(wait) as raw:
-            raw.execute("BEGIN IMMEDIATE")
-            schema.check_unchanged(self._version(raw), self.format, self.label)
-            self._check_same_file()
-            yield SqliteConnection(raw)
-            raw.commit()
-            self._checkpoint(raw)
-
-    def upgrade(self, first: Callable[[], object]) -> None:
-        self._migrate(schema.FORMAT_VERSION, first)
+            self._readable_format(db := SqliteConnection(raw))
+            yield db
 
     def damage(self) -> list[str]:
         with self.read() as db:
-            if faults := [" ".join(row[0].split()) for row in db.rows("PRAGMA integrity_check(5)") if row[0] != "ok"]:
+            if faults := [" ".join(each.split()) for each in db.column("PRAGMA integrity_check(5)") if each != "ok"]:
                 return faults
         try:
             # Before 3.44 that check leaves out the keyword index, whose own check needs the write lock.
@@ -138,7 +129,7 @@ class SqliteDatabase:
             deadline = time.monotonic() + self._busy_seconds
             while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
-                    raise self._locked()
+                    raise self._busy()
                 time.sleep(0.02)
 
     def close(self) -> None:
@@ -146,6 +137,15 @@ class SqliteDatabase:
         with suppress(IndexError):
             while True:
                 self._idle.pop().close()
+
+    @contextmanager
+    def _locked(self, namespaces: Collection[str], wait: bool, is_long: bool = False) -> Iterator[SqliteConnection]:
+        with self._sole_writer(wait) as raw:
+            raw.execute("BEGIN IMMEDIATE")
+            self._check_same_file()
+            yield SqliteConnection(raw)
+            raw.commit()
+            self._checkpoint(raw)
 
     def _checkpoint(self, writer: sqlite3.Connection) -> None:
         """Holds the write lock, as SQLite's automatic checkpoints do not.
@@ -181,49 +181,35 @@ class SqliteDatabase:
                 return
         raise StoreError(f"{self.label} was deleted or replaced while in use, so nothing was written. Open it again.")
 
-    def _prepare(self) -> None:
+    def _open(self, new_format: int) -> None:
+        self.format = self._found_format()
+        if not self.format:
+            with self._locked([WHOLE_STORE], wait=True) as db:
+                if not self._readable_format(db):  # another process may have been quicker
+                    db.migrate(0, new_format)
+                self.format = self._readable_format(db)
+
+    def _found_format(self) -> int:
+        """Only a file that is a store, or empty, is switched to WAL."""
         deadline = time.monotonic() + self._busy_seconds
         while True:
             try:
-                return self._open()
-            except StoreUnavailable:  # the switch to WAL ignores the busy timeout
+                with self.read() as db:
+                    version = self._stored_format(db)
+                if not self._frozen:
+                    with self._borrowed() as raw:
+                        raw.execute("PRAGMA journal_mode = WAL")
+            except StoreUnavailable:  # the switch ignores the busy timeout
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
+            else:
+                return version
 
-    def _open(self) -> None:
-        with self._borrowed() as raw:
-            raw.execute("BEGIN")
-            version = self._version(raw)
-        if not self._frozen:
-            with self._borrowed() as raw:
-                raw.execute("PRAGMA journal_mode = WAL")
-        if version:
-            self.format = version
-        else:
-            self._migrate(self.format, None)
-
-    def _migrate(self, to: int, first: Callable[[], object] | None) -> None:
-        """Without `first` it only creates."""
-        with self._sole_writer(wait=True) as raw:
-            raw.execute("BEGIN IMMEDIATE")
-            version = self._version(raw)
-            if version < to and (first or not version):
-                if first:
-                    self.format = version
-                    first()
-                schema.migrate(SqliteConnection(raw), version, "sqlite", TYPES, to)
-                raw.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                raw.execute(f"PRAGMA user_version = {(version := to)}")
-                raw.commit()
-        self.format = version
-
-    def _version(self, raw: sqlite3.Connection) -> int:
-        db = SqliteConnection(raw)
-        if db.rows("PRAGMA application_id")[0][0] == APPLICATION_ID:
-            version: int = db.rows("PRAGMA user_version")[0][0]
-            schema.check_version(version, self.label)
-            return version
+    def _stored_format(self, db: Connection) -> int:
+        """0 for an empty file."""
+        if db.value("PRAGMA application_id") == APPLICATION_ID:
+            return int(db.value("PRAGMA user_version"))
         if db.rows("SELECT 1 FROM sqlite_master WHERE name = 'memories_passages'"):
             raise StoreDamaged(f"{self.label} {_DAMAGED}")
         # SQLite takes a file of one byte for an empty database.
@@ -278,7 +264,7 @@ class SqliteDatabase:
     @contextmanager
     def _sole_writer(self, wait: bool) -> Iterator[sqlite3.Connection]:
         if not self._writer.acquire(timeout=self._busy_seconds if wait else 0):
-            raise self._locked()
+            raise self._busy()
         try:
             with self._borrowed() as raw:
                 raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000) if wait else 0}")
@@ -289,13 +275,13 @@ class SqliteDatabase:
         finally:
             self._writer.release()
 
-    def _locked(self) -> StoreUnavailable:
+    def _busy(self) -> StoreUnavailable:
         return StoreUnavailable(f"{self.label} is locked by another program. Try again when that has finished.")
 
     def _translated(self, error: sqlite3.Error) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
-            return self._locked()
+            return self._busy()
         if _SIGNS_OF_DAMAGE.search(str(error)):
             code = sqlite3.SQLITE_CORRUPT
         fault = _FAULTS.get(code, f"failed: {error}. If this recurs, run `engram doctor --fix`.")

@@ -3,9 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -14,17 +13,21 @@ from engram.core.errors import LlmError, StoreUnavailable
 from engram.core.settings import LlmSettings
 from engram.core.spend import Usage
 from engram.core.times import from_micros, to_micros
+from engram.db import meta
 from engram.db.database import Connection, Database
 from engram.language.secrets import redact_data
 from engram.language.shape import count_tokens
 from engram.llm.model import Failure, LanguageModel, Prompt, Reply, open_model, parsed
 
-# The rows that count the LLM's calls, and its pause after a failure.
-
 LONGEST_PAUSE_SECONDS = 86_400
 LOCK = "#llm"
 """What a write takes so that the cap holds between agents. No namespace can have this name."""
 _COUNTS = ("calls", "failures", "input_tokens", "output_tokens")
+_TROUBLE = "llm_trouble"
+CAPPED = "The LLM's daily cap is reached. Wait for midnight UTC, or raise llm.daily_tokens and llm.daily_calls."
+_RETRIES = 1  # after a failure that may pass
+_RETRY_SECONDS = 2  # a longer Retry-After is a pause instead
+_PAUSE_SECONDS = 900  # how long no call is made after a failure
 
 
 def day_of(moment: datetime) -> str:
@@ -42,9 +45,8 @@ def add(db: Connection, namespace: str, day: str, purpose: str, **counts: int) -
 
 def total(db: Connection, day: str) -> tuple[int, int]:
     """Calls and tokens."""
-    calls, tokens = db.rows("SELECT sum(calls), sum(input_tokens + output_tokens) FROM llm_usage WHERE day = ?", [day])[
-        0
-    ]
+    sql = "SELECT sum(calls), sum(input_tokens + output_tokens) FROM llm_usage WHERE day = ?"
+    ((calls, tokens),) = db.rows(sql, [day])
     return int(calls or 0), int(tokens or 0)
 
 
@@ -62,28 +64,13 @@ def since(db: Connection, day: str, namespace: str | None) -> list[Usage]:
 
 def trouble(db: Connection, now: datetime) -> tuple[str | None, datetime | None]:
     """The last problem, and the end of the pause if one is on."""
-    for (value,) in db.rows("SELECT value FROM meta WHERE name = 'llm_trouble'"):
-        problem, until = json.loads(value)
-        # One that ends further off than any lasts began under a wrong clock.
-        return problem, from_micros(until) if 0 < until - to_micros(now) <= 2e6 * LONGEST_PAUSE_SECONDS else None
-    return None, None
+    problem, until = json.loads(meta.get(db, _TROUBLE) or "[null, 0]")
+    # One that ends further off than any lasts began under a wrong clock.
+    return problem, from_micros(until) if 0 < until - to_micros(now) <= 2e6 * LONGEST_PAUSE_SECONDS else None
 
 
-def note_trouble(db: Connection, problem: str, until: datetime) -> None:
-    sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-    db.run(sql, ["llm_trouble", json.dumps([problem, to_micros(until)])])
-
-
-def clear_trouble(db: Connection) -> None:
-    db.run("DELETE FROM meta WHERE name = 'llm_trouble'")
-
-
-# The one way to call the LLM: clipped, counted against the daily cap beforehand, and paused after a failure.
-
-CAPPED = "The LLM's daily cap is reached. Wait for midnight UTC, or raise llm.daily_tokens and llm.daily_calls."
-_RETRIES = 1  # after a failure that may pass
-_RETRY_SECONDS = 2  # a longer Retry-After is a pause instead
-_PAUSE_SECONDS = 900  # how long no call is made after a failure
+def _note_trouble(db: Connection, problem: str, until: datetime) -> None:
+    meta.put(db, _TROUBLE, json.dumps([problem, to_micros(until)]))
 
 
 @dataclass(frozen=True)
@@ -108,20 +95,17 @@ class Llm:
         except Failure as failure:
             self._note(failure, 0)
             raise
-        for _ in range(0 if self.deadline else _RETRIES):
+        retries = 0 if self.deadline else _RETRIES
+        while True:
             try:
                 return self._try(model, prompt, purpose)
             except Failure as failure:
                 wait = _RETRY_SECONDS if failure.wait_seconds is None else failure.wait_seconds
-                if not failure.may_pass or wait > _RETRY_SECONDS:
+                if not (retries and failure.may_pass and wait <= _RETRY_SECONDS):
                     self._pause(failure)
                     raise
-                time.sleep(wait)
-        try:
-            return self._try(model, prompt, purpose)
-        except Failure as failure:
-            self._pause(failure)
-            raise
+            retries -= 1
+            time.sleep(wait)
 
     def _try(self, model: LanguageModel, prompt: Prompt, purpose: str) -> dict[str, Any]:
         reserved = count_tokens(prompt.briefing + prompt.material), prompt.most_tokens
@@ -138,7 +122,7 @@ class Llm:
                 more = {"input_tokens": used[0] - reserved[0], "output_tokens": used[1] - reserved[1]}
                 add(db, self.agent, day_of(self.now), purpose, failures=failures, **more)
                 if not failures and (self.despite_pause or not trouble(db, self.now)[1]):
-                    clear_trouble(db)
+                    meta.drop(db, _TROUBLE)
 
     def _reserve(self, purpose: str, read: int, written: int) -> None:
         day = day_of(self.now)
@@ -150,7 +134,7 @@ class Llm:
             if calls < self.settings.daily_calls and tokens + read + written <= self.settings.daily_tokens:
                 add(db, self.agent, day, purpose, calls=1, input_tokens=read, output_tokens=written)
                 return
-            note_trouble(db, CAPPED, paused_until or self.now)
+            _note_trouble(db, CAPPED, paused_until or self.now)
         raise LlmError(CAPPED)
 
     def _pause(self, failure: Failure) -> None:
@@ -162,12 +146,10 @@ class Llm:
     def _note(self, failure: Failure, seconds: float) -> None:
         with suppress(StoreUnavailable), self._writing() as db:
             until = self.now + timedelta(seconds=seconds)
-            note_trouble(db, str(failure), max(until, trouble(db, self.now)[1] or until))
+            _note_trouble(db, str(failure), max(until, trouble(db, self.now)[1] or until))
 
-    @contextmanager
-    def _writing(self) -> Iterator[Connection]:
-        with self.database.write([LOCK], wait=not self.deadline) as db:
-            yield db
+    def _writing(self) -> AbstractContextManager[Connection]:
+        return self.database.write([LOCK], wait=not self.deadline)
 
     def hurried(self, seconds: float) -> "Llm":
         return replace(self, deadline=seconds)

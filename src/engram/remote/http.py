@@ -24,12 +24,14 @@ from engram.language.secrets import redact, redact_data
 from engram.remote import headers
 from engram.runtime import READS, Operation
 
-# Removes secrets from a request before it leaves this machine, and says so in the result.
-
 _ALL_PRIVATE = "<private></private>"  # so that the server answers as it would have to the text itself
+_TRY_AGAIN = (429, 502, 503, 504)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 class Outgoing:
+    """Removes secrets from a request before it leaves this machine, and says so in the result."""
+
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self._labels: list[str] = []
         self._by_item: list[list[str]] = []
@@ -76,12 +78,6 @@ def _with_labels(record: Any, labels: list[str]) -> Any:
     if not hasattr(record, "redacted"):
         return record
     return replace(record, redacted=type(record.redacted)(dict.fromkeys([*labels, *record.redacted])))
-
-
-# Running operations on a server.
-
-_TRY_AGAIN = (429, 502, 503, 504)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 class HttpBackend:

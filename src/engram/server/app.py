@@ -6,15 +6,19 @@ import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import partial
 from ipaddress import ip_address
 
 import uvicorn
 from anyio import to_thread
-from fastapi import FastAPI, Request, Response
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from engram import __version__
 from engram.api import Engram
@@ -26,22 +30,23 @@ from engram.mcp import server as mcp_server
 from engram.remote import headers
 from engram.runtime import READS, Context, LocalBackend, Operation, Runtime, every_operation
 from engram.server import receipts, schema
-from engram.server.gate import WEB, Gate, Metrics, log_as_json, tell
-from engram.server.schema import arguments_from
-from engram.web.access import Refusal, as_json, response_to, without_address
+from engram.server.gate import WEB, Gate, Metrics, as_shown, log_as_json, tell
+from engram.web.access import Refusal, as_json, response_to
 from engram.web.listening import UVICORN, listening
 from engram.web.logins import TokenDoor
 from engram.web.site import Site
 
+_IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
 
-def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
+
+def create_app(memory: Engram, hosts: Iterable[str] = ()) -> Starlette:
     """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names."""
     if not isinstance(memory.backend, LocalBackend):
         raise InvalidInput("The store is another server. Give --store a SQLite path or a PostgreSQL URL.")
     runtime, metrics, sessions = memory.backend.runtime, Metrics(), _mcp_sessions(memory, memory.backend.runtime)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
         worker = Worker(runtime, memory.caller, all_agents=True, on_fault=_tell_of_jobs)
         async with sessions.run():
             worker.start()
@@ -50,24 +55,22 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> FastAPI:
             finally:
                 await to_thread.run_sync(worker.stop)
 
-    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
-    app.add_exception_handler(HTTPException, _no_such_route)
-    for name, operation in every_operation().items():
-        app.add_route(f"/v1/{name}", _endpoint(runtime, operation), ["POST"])
-    # Without sessions the server has nothing to send unasked, so there is no stream to GET.
-    app.add_route("/mcp", StreamableHTTPASGIApp(sessions), ["POST"])  # type: ignore[arg-type]
-    app.add_route("/healthz", lambda _: _health(runtime))
-    app.add_route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST))
-    app.add_route("/openapi.json", lambda _: as_json(_document()))
-    site = Site(memory, TokenDoor(memory, runtime.database), as_shown=partial(_as_shown, runtime))
-    for path in (WEB, f"{WEB}/{{rest:path}}"):
-        app.add_route(path, site.respond, ["GET", "POST"])
-    paths = {getattr(route, "path", "") for route in app.routes}
-    app.add_middleware(Gate, runtime=runtime, hosts=hosts, metrics=metrics, routes=paths)
+    site = Site(memory, TokenDoor(memory, runtime.database), as_shown=partial(as_shown, runtime))
+    routes = [
+        *(Route(f"/v1/{name}", _endpoint(runtime, each), methods=["POST"]) for name, each in every_operation().items()),
+        # Without sessions the server has nothing to send unasked, so there is no stream to GET.
+        Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]),
+        Route("/healthz", lambda _: _health(runtime)),
+        Route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)),
+        Route("/openapi.json", lambda _: as_json(schema.document())),
+        *(Route(path, site.respond, methods=["GET", "POST"]) for path in (WEB, f"{WEB}/{{rest:path}}")),
+    ]
+    gate = Middleware(Gate, runtime=runtime, hosts=hosts, metrics=metrics, routes={each.path for each in routes})
+    app = Starlette(
+        routes=routes, middleware=[gate], exception_handlers={HTTPException: _no_such_route}, lifespan=lifespan
+    )
+    app.router.redirect_slashes = False
     return app
-
-
-_document = cache(schema.document)
 
 
 def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
@@ -76,7 +79,7 @@ def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awa
     def run(request: Request, body: bytes) -> Response:
         ctx = Context(runtime, request.state.caller, headers.time_from(request.headers) or system_clock())
         runtime.asked_at = time.monotonic()
-        arguments = arguments_from(body, operation)
+        arguments = schema.arguments_from(body, operation)
         if name in READS or not (key := request.headers.get(headers.RETRY_KEY)):
             return as_json(wire.to_json(operation(ctx, **arguments)))
         receipt = receipts.receipt_id(request.state.secret, key, name, body)
@@ -96,13 +99,8 @@ def _mcp_sessions(memory: Engram, runtime: Runtime) -> StreamableHTTPSessionMana
         return memory.acting_as(call.request.state.caller)
 
     most = memory.settings.server.request_bytes
-    server = mcp_server.build_server(memory_for, as_shown=partial(_as_shown, runtime))
+    server = mcp_server.build_server(memory_for, as_shown=partial(as_shown, runtime))
     return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=most)
-
-
-def _as_shown(runtime: Runtime, fault: StoreError) -> StoreError:
-    tell("fault", level=logging.ERROR, fault=fault)
-    return without_address(fault, runtime.database.label)
 
 
 def _health(runtime: Runtime) -> Response:
@@ -122,11 +120,6 @@ async def _no_such_route(_: Request, fault: Exception) -> Response:
 
 def _tell_of_jobs(fault: Exception) -> None:
     tell("jobs could not run", level=logging.WARNING, fault=fault)
-
-
-# The server's process: its socket, its start and its end.
-
-_IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
 
 
 def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:

@@ -1,4 +1,7 @@
-"""What every request passes through. A route is closed unless it is named here as open."""
+"""What every request passes through, and what the operator learns of it: a line of JSON, and metrics.
+
+A route is closed unless it is named here as open. Neither the log nor the metrics hold anyone's text.
+"""
 
 import json
 import logging
@@ -8,6 +11,7 @@ import traceback
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.datastructures import MutableHeaders
@@ -19,11 +23,13 @@ from engram.db.database import new_id
 from engram.mcp.stdio import whole_characters
 from engram.remote import headers
 from engram.runtime import Runtime
-from engram.web.access import Admission, Hosts, Refusal, body_of, response_to, secret_in, without_address
-
-# What the server tells its operator: a line of JSON for each request, and metrics. Neither holds anyone's text.
+from engram.web.access import Admission, Hosts, Refusal, body_of, response_to, secret_in
 
 logger = logging.getLogger("engram.serve")
+OPEN = ("/healthz",)
+WEB = "/ui"
+"""What is under this path has a login of its own."""
+_GONE, _TOO_MANY = 499, 429
 
 
 class Metrics:
@@ -39,6 +45,12 @@ class Metrics:
 
 def tell(event: str, *, level: int = logging.INFO, fault: BaseException | None = None, **fields: object) -> None:
     logger.log(level, event, exc_info=fault, extra={"fields": fields})
+
+
+def as_shown(runtime: Runtime, fault: StoreError, **fields: Any) -> StoreError:
+    """Logs the fault, and gives it as a client may see it. Where the store is concerns only the operator."""
+    tell("fault", level=logging.ERROR, fault=fault, **fields)
+    return type(fault)(str(fault).replace(runtime.database.label, "the server's store"))
 
 
 def log_as_json() -> None:
@@ -68,14 +80,6 @@ class _Lines(logging.Formatter):
         return json.dumps(line)
 
 
-# What every request passes through. A route is closed unless it is named here as open.
-
-OPEN = ("/healthz",)
-WEB = "/ui"
-"""What is under this path has a login of its own."""
-_GONE, _TOO_MANY = 499, 429
-
-
 class Gate:
     """Leaves `caller` and `secret` in the state of a request that it admits."""
 
@@ -84,10 +88,8 @@ class Gate:
     ) -> None:
         self._app, self._runtime, self._metrics, self._routes = app, runtime, metrics, routes
         self._settings = runtime.settings.server
-        self._hosts, self._admission = (
-            Hosts([*hosts, *self._settings.hosts]),
-            Admission(runtime.database, self._settings),
-        )
+        self._hosts = Hosts([*hosts, *self._settings.hosts])
+        self._admission = Admission(runtime.database, self._settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -141,12 +143,12 @@ class Gate:
 
     def _public(self, request: Request, fault: Exception) -> Refusal | EngramError:
         """The fault as a client may see it."""
-        if isinstance(fault, Refusal | EngramError) and not isinstance(fault, StoreError):
-            return fault
         told = request.state.told
-        tell("fault", level=logging.ERROR, fault=fault, **told)
         if isinstance(fault, StoreError):
-            return without_address(fault, self._runtime.database.label)
+            return as_shown(self._runtime, fault, **told)
+        if isinstance(fault, Refusal | EngramError):
+            return fault
+        tell("fault", level=logging.ERROR, fault=fault, **told)
         return EngramError(f"The server failed with {type(fault).__name__}. Look for {told['request']} in its log.")
 
     def _note(self, request: Request, status: int, seconds: float) -> None:

@@ -1,4 +1,7 @@
-"""From a request's JSON to an operation's arguments. Their shape is checked here, their values by the operation."""
+"""An operation's JSON, from its annotations: reading a request, and the OpenAPI document.
+
+The shape of the arguments is checked here, their values by the operation.
+"""
 
 import inspect
 import json
@@ -39,6 +42,16 @@ _SHAPES = {
     "tuple_type": "a list",
     "dict_type": "an object",
     "model_type": "an object",
+}
+_MODE: JsonSchemaMode = "validation"
+_ERROR = {
+    "type": "object",
+    "properties": {
+        "error": {"type": "string", "description": "The name of the Python exception, such as NotFound."},
+        "message": {"type": "string", "description": "One line with the cause and the remedy."},
+        "candidates": {"type": "array", "items": {"type": "string"}},
+    },
+    "required": ["error", "message"],
 }
 
 
@@ -113,20 +126,7 @@ def _in_words(fault: ErrorDetails, operation: Operation) -> str:
     return f"Cannot read the {name}. See /openapi.json for its form."
 
 
-# The OpenAPI document, made from the operations' annotations.
-
-_MODE: JsonSchemaMode = "validation"
-_ERROR = {
-    "type": "object",
-    "properties": {
-        "error": {"type": "string", "description": "The name of the Python exception, such as NotFound."},
-        "message": {"type": "string", "description": "One line with the cause and the remedy."},
-        "candidates": {"type": "array", "items": {"type": "string"}},
-    },
-    "required": ["error", "message"],
-}
-
-
+@cache
 def document() -> dict[str, Any]:
     adapters: list[tuple[tuple[str, str], JsonSchemaMode, TypeAdapter[Any]]] = []
     for name, operation in every_operation().items():

@@ -45,11 +45,6 @@ def as_json(value: Any, status: int = 200, headers: Mapping[str, str] | None = N
     return Response(json.dumps(value) + "\n", status, headers, "application/json")
 
 
-def without_address(fault: errors.StoreError, label: str) -> errors.StoreError:
-    """Where the store is concerns only the server's operator."""
-    return type(fault)(str(fault).replace(label, "the server's store"))
-
-
 def response_to(fault: Refusal | errors.EngramError) -> Response:
     if isinstance(fault, Refusal):
         return as_json(wire.error_to_json(fault.error), fault.status, fault.headers)

@@ -8,8 +8,7 @@ from typing import Any
 from engram.db.database import Connection, Corpus, marks, new_id
 from engram.db.fingerprints import Fingerprints
 from engram.db.memories import CURRENT
-from engram.db.schema import FORMAT_VERSION
-from engram.db.tables import Table, shared_tables
+from engram.db.schema import FORMAT_VERSION, Table, shared_tables
 from engram.features.backup.pages import Pages, Record, Tree
 from engram.features.backup.soundness import DERIVED, altered_texts, is_sound
 

@@ -11,8 +11,8 @@ from engram.core.times import from_micros
 from engram.db import memories
 from engram.db.database import Connection, Corpus
 from engram.db.passages import fit_together
+from engram.db.schema import Column, Table, shared_tables
 from engram.db.sqlite import SqliteConnection
-from engram.db.tables import Column, Table, shared_tables
 
 DERIVED = (
     *("items_index", "mentions"),

@@ -1,6 +1,5 @@
 """The lossless export: a header, one row a line, and a last line that proves the file whole."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -15,13 +14,14 @@ from typing import Any, BinaryIO, TextIO
 
 from engram.core import limits
 from engram.core.caller import checked_agent, is_shared
+from engram.core.decode import encoding_of
 from engram.core.errors import InvalidInput, StoreError
 from engram.core.kinds import Answer, Kind, Layer, Link, Origin, Role, Status, Topic
-from engram.db import memories, schema
+from engram.db import memories
 from engram.db.database import marks
 from engram.db.journal import Effects
 from engram.db.schema import FORMAT_VERSION
-from engram.db.sqlite import TYPES, SqliteConnection
+from engram.db.sqlite import SqliteConnection
 from engram.features.exporting import rows as exporting_rows
 from engram.features.exporting.rows import Record
 from engram.features.items import values
@@ -137,9 +137,7 @@ def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
         raise InvalidInput(f"There is no file at {path}. Check the path.")
     try:
         with path.open("rb") as raw:
-            start = raw.read(2)
-        unmarked = {b"{\0": "utf-16-le", b"\0{": "utf-16-be"}.get(start, "utf-8-sig")
-        encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else unmarked
+            encoding = encoding_of(raw.peek())
         with path.open(encoding=encoding, errors=errors) as file:
             yield file
     except OSError as error:
@@ -155,7 +153,7 @@ class OldExport:
         self._raw = sqlite3.connect("")  # a file without a name, which goes when it is closed
         self._db = SqliteConnection(self._raw)
         with _translated():
-            schema.migrate(self._db, 0, "sqlite", TYPES, version)
+            self._db.migrate(0, version)
 
     def add(self, record: Record) -> None:
         """Raises `ValueError` with the cause."""
@@ -173,7 +171,7 @@ class OldExport:
 
     def migrated(self) -> Iterator[Record]:
         with _translated():
-            schema.migrate(self._db, self._version, "sqlite", TYPES)
+            self._db.migrate(self._version)
             for table in exporting_rows.carried().values():
                 yield from exporting_rows.records(self._db, table, None)
 

@@ -11,8 +11,7 @@ from typing import Any
 from engram.core.checks import storable
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, Corpus, marks
-from engram.db.schema import FORMAT_VERSION
-from engram.db.tables import Column, Table, shared_tables
+from engram.db.schema import FORMAT_VERSION, Column, Table, shared_tables
 from engram.runtime import Context, operation
 
 Record = dict[str, Any]
