@@ -20,12 +20,13 @@ from engram.hooks.events import Sender
 from engram.hooks.handler import Handler
 from engram.runtime import LocalBackend
 
-# Checks memories against the checkouts that hooks and MCP calls come from, away from their own path.
-
-_GATHER_SECONDS = 1
+_GATHER_SECONDS = 1  # events come in bursts, and the hooks and calls of a burst go first
+_RETRY_SECONDS = 2
 
 
 class Verifier:
+    """Checks memories against the checkouts that hooks and MCP calls come from, away from their own path."""
+
     def __init__(self, settings: VerifySettings) -> None:
         self._settings = settings
         self._waiting: queue.SimpleQueue[tuple[str, Path, Callable[[], Engram]]] = queue.SimpleQueue()
@@ -44,17 +45,14 @@ class Verifier:
         state, (seen, at) = activity(root), self._last.get((agent, root), (None, 0.0))
         if state == seen and time.monotonic() - at < self._settings.every_seconds:
             return
-        time.sleep(_GATHER_SECONDS)  # the calls of a burst go first
+        time.sleep(_GATHER_SECONDS)
         self._last[agent, root] = (activity(root), time.monotonic())
         memory().verify(folder=folder)
 
 
-# What the resident does in the background: it loads the model, stores, learns, embeds, verifies and runs jobs.
-
-_RETRY_SECONDS = 2
-
-
 class Chores:
+    """A thread each stores spooled events, learns from prompts, embeds and verifies."""
+
     def __init__(self, memory: Engram, handler: Handler) -> None:
         self._memory, self._handler = memory, handler
         self._spooled = threading.Event()
@@ -159,9 +157,8 @@ class Chores:
 
     def _embed(self) -> None:
         agents = {self._unembedded.get()}
-        time.sleep(_GATHER_SECONDS)  # events come in bursts, and the hooks of a burst go first
-        while not self._unembedded.empty():
-            agents.add(self._unembedded.get())
+        time.sleep(_GATHER_SECONDS)
+        agents.update(self._unembedded.get() for _ in range(self._unembedded.qsize()))
         if self._load_model():
             for agent in agents:
                 with suppress(ModelError):

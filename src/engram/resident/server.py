@@ -34,56 +34,7 @@ from engram.resident.chores import Chores
 from engram.runtime import every_operation
 
 OPERATIONS = every_operation()
-
-# The resident's socket, which only its owner can use.
-
 _LONGEST_ADDRESS = 100  # macOS allows 104 bytes
-
-
-@contextmanager
-def listening(link: Link) -> Iterator[tuple[socket.socket, str]]:
-    """The socket and the key that clients must show. Both are on the card for as long as this lasts."""
-    with ExitStack() as cleanup:
-        if hasattr(socket, "AF_UNIX"):
-            path = _socket_path(link, cleanup)
-            path.unlink(missing_ok=True)
-            listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
-            listener.bind(str(path))
-            cleanup.callback(path.unlink, missing_ok=True)
-            path.chmod(0o600)
-            listener.listen(socket.SOMAXCONN)
-        else:
-            listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
-        key = secrets.token_hex(16)
-        card = {"pid": os.getpid(), "address": listener.getsockname(), "key": key}
-        plain_files.write_private(link.card, json.dumps(card).encode())
-        cleanup.callback(_withdraw, link, key)
-        plain_files.remove(link.starting)
-        yield listener, key
-
-
-def is_published(link: Link, key: str) -> bool:
-    """Not if the folder was deleted, after which another resident may have started."""
-    return key.encode() in plain_files.read(link.card)
-
-
-def _withdraw(link: Link, key: str) -> None:
-    if is_published(link, key):
-        plain_files.remove(link.card)
-
-
-def _socket_path(link: Link, cleanup: ExitStack) -> Path:
-    path = Path(link.folder, "socket")
-    if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
-        return path
-    is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_ADDRESS - len("/engram-12345678/socket")
-    folder = tempfile.mkdtemp(prefix="engram-", dir=None if is_short else "/tmp")
-    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder, "socket")
-
-
-# The resident process: one open store and one model, for every hook and MCP server.
-
 _TICK_SECONDS = 0.2
 _CLIENT_SECONDS = 10
 _WARMING_SECONDS = 0.8
@@ -100,8 +51,6 @@ class Resident:
         self._handler = Handler(self._memory, lambda agent, is_declared: self._chores.learn_soon(agent, is_declared))
         self._chores: Chores = Chores(self._memory, self._handler)
         self._started_at = system_clock()
-        self._changed = threading.Condition()
-        self._serving = 0
         self._used_at = time.monotonic()
         self._is_leaving = False
 
@@ -109,18 +58,21 @@ class Resident:
         """Returns when idle, stopped or out of date, after finishing the requests that it has taken."""
         signal.signal(signal.SIGTERM, lambda *_: self._leave())
         self._chores.start()
-        with listening(self._link) as (listener, key):
+        talks: list[threading.Thread] = []
+        with _listening(self._link) as (listener, key):
             listener.settimeout(_TICK_SECONDS)
             while not self._is_leaving:
+                talks = [each for each in talks if each.is_alive()]
                 try:
                     connection, _ = listener.accept()
                 except TimeoutError:
-                    if self._is_idle() or not is_published(self._link, key):
+                    if (not talks and self._is_idle()) or not _is_published(self._link, key):
                         self._leave()
                 else:
-                    threading.Thread(target=self._converse, args=[connection, key], daemon=True).start()
-        with self._changed:
-            self._changed.wait_for(lambda: not self._serving)
+                    talks.append(threading.Thread(target=self._converse, args=[connection, key], daemon=True))
+                    talks[-1].start()
+        for each in talks:
+            each.join()
         self._chores.stop()
         self._memory.close()
 
@@ -128,26 +80,15 @@ class Resident:
         self._is_leaving = True
 
     def _is_idle(self) -> bool:
-        return not self._serving and time.monotonic() - self._used_at > self._memory.settings.resident.idle_seconds
+        return time.monotonic() - self._used_at > self._memory.settings.resident.idle_seconds
 
     def _converse(self, connection: socket.socket, key: str) -> None:
-        with connection, self._counted(), suppress(OSError, ValueError, LookupError, TypeError):
+        with connection, suppress(OSError, ValueError, LookupError, TypeError):
             connection.settimeout(_CLIENT_SECONDS)
             greeting = json.loads(receive(connection, GREETING_BYTES))
             if hmac.compare_digest(greeting["key"], key) and self._welcomes(greeting):
                 send(connection, WELCOME)
                 send(connection, self._answer(greeting, receive(connection)))
-
-    @contextmanager
-    def _counted(self) -> Iterator[None]:
-        with self._changed:
-            self._serving += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._serving -= 1
-                self._changed.notify_all()
 
     def _welcomes(self, greeting: dict[str, Any]) -> bool:
         topic, version = greeting["topic"], greeting["version"]
@@ -203,6 +144,48 @@ class Resident:
         except Exception as error:  # noqa: BLE001
             faults.note("resident", error)
             return wire.error_to_json(EngramError(f"`{name}` failed with {type(error).__name__}. Run `engram doctor`."))
+
+
+@contextmanager
+def _listening(link: Link) -> Iterator[tuple[socket.socket, str]]:
+    """The socket and the key that clients must show. Both are on the card for as long as this lasts."""
+    with ExitStack() as cleanup:
+        if hasattr(socket, "AF_UNIX"):
+            path = _socket_path(link, cleanup)
+            path.unlink(missing_ok=True)
+            listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+            listener.bind(str(path))
+            cleanup.callback(path.unlink, missing_ok=True)
+            path.chmod(0o600)
+            listener.listen(socket.SOMAXCONN)
+        else:
+            listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+        key = secrets.token_hex(16)
+        card = {"pid": os.getpid(), "address": listener.getsockname(), "key": key}
+        plain_files.write_private(link.card, json.dumps(card).encode())
+        cleanup.callback(_withdraw, link, key)
+        plain_files.remove(link.starting)
+        yield listener, key
+
+
+def _is_published(link: Link, key: str) -> bool:
+    """Not if the folder was deleted, after which another resident may have started."""
+    return key.encode() in plain_files.read(link.card)
+
+
+def _withdraw(link: Link, key: str) -> None:
+    if _is_published(link, key):
+        plain_files.remove(link.card)
+
+
+def _socket_path(link: Link, cleanup: ExitStack) -> Path:
+    path = Path(link.folder, "socket")
+    if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
+        return path
+    is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_ADDRESS - len("/engram-12345678/socket")
+    folder = tempfile.mkdtemp(prefix="engram-", dir=None if is_short else "/tmp")
+    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder, "socket")
 
 
 def _installed() -> tuple[str, str]:
