@@ -1,7 +1,6 @@
 """The HTTP application: operations at POST /v1/NAME, MCP at /mcp, pages at /ui, and what an operator needs."""
 
 import logging
-import signal
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -9,7 +8,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 from ipaddress import ip_address
 
-import uvicorn
 from anyio import to_thread
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -31,9 +29,9 @@ from engram.remote import headers
 from engram.runtime import READS, Context, LocalBackend, Operation, Runtime, every_operation
 from engram.server import receipts, schema
 from engram.server.gate import WEB, Gate, Metrics, as_shown, log_as_json, tell
+from engram.web import process
 from engram.web.access import Refusal, as_json, response_to
-from engram.web.listening import UVICORN, listening
-from engram.web.logins import TokenDoor
+from engram.web.logins import TokenLogin
 from engram.web.site import Site
 
 _IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
@@ -55,7 +53,7 @@ def create_app(memory: Engram, hosts: Iterable[str] = ()) -> Starlette:
             finally:
                 await to_thread.run_sync(worker.stop)
 
-    site = Site(memory, TokenDoor(memory, runtime.database), as_shown=partial(as_shown, runtime))
+    site = Site(memory, TokenLogin(memory, runtime.database), as_shown=partial(as_shown, runtime))
     routes = [
         *(Route(f"/v1/{name}", _endpoint(runtime, each), methods=["POST"]) for name, each in every_operation().items()),
         # Without sessions the server has nothing to send unasked, so there is no stream to GET.
@@ -124,28 +122,18 @@ def _tell_of_jobs(fault: Exception) -> None:
 
 def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
     """Returns after SIGTERM or Ctrl-C, once the requests under way are answered."""
-    config = uvicorn.Config(
-        create_app(memory, [host, *names]),
-        timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
-        timeout_graceful_shutdown=memory.settings.server.shutdown_seconds,
-        **UVICORN,
-    )
-    server = uvicorn.Server(config)
-    with listening(host, port) as listener:
-        log_as_json()
-        # uvicorn raises the signal again when it is done, which would end the process before the store is closed.
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, server.handle_exit)
-        assert isinstance(memory.backend, LocalBackend)
-        threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
-        if mirror := memory.backend.runtime.mirror:
-            mirror.drain_soon()
-        _announce(memory, *listener.getsockname()[:2])
-        server.run([listener])
+    app, patience = create_app(memory, [host, *names]), memory.settings.server.shutdown_seconds
+    timeouts = {"timeout_keep_alive": _IDLE_CONNECTION_SECONDS, "timeout_graceful_shutdown": patience}
+    process.run(app, host, port, partial(_start, memory), "--host or --port", **timeouts)
     tell("stopped")
 
 
-def _announce(memory: Engram, address: str, port: int) -> None:
+def _start(memory: Engram, address: str, port: int) -> None:
+    log_as_json()
+    assert isinstance(memory.backend, LocalBackend)
+    threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
+    if mirror := memory.backend.runtime.mirror:
+        mirror.drain_soon()
     # Asked first, so that a server which has said that it listens outlives its database.
     is_closed = all(token.revoked_at for token in memory.tokens())
     tell("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}", version=__version__)

@@ -47,8 +47,10 @@ def tell(event: str, *, level: int = logging.INFO, fault: BaseException | None =
     logger.log(level, event, exc_info=fault, extra={"fields": fields})
 
 
-def as_shown(runtime: Runtime, fault: StoreError, **fields: Any) -> StoreError:
-    """Logs the fault, and gives it as a client may see it. Where the store is concerns only the operator."""
+def as_shown(runtime: Runtime, fault: EngramError, **fields: Any) -> EngramError:
+    """The fault as a client may see it. Where the store is concerns only the operator, who gets its faults logged."""
+    if not isinstance(fault, StoreError):
+        return fault
     tell("fault", level=logging.ERROR, fault=fault, **fields)
     return type(fault)(str(fault).replace(runtime.database.label, "the server's store"))
 
@@ -142,11 +144,10 @@ class Gate:
         return await body_of(request, most, self._settings.upload_seconds, too_large)
 
     def _public(self, request: Request, fault: Exception) -> Refusal | EngramError:
-        """The fault as a client may see it."""
         told = request.state.told
-        if isinstance(fault, StoreError):
+        if isinstance(fault, EngramError):
             return as_shown(self._runtime, fault, **told)
-        if isinstance(fault, Refusal | EngramError):
+        if isinstance(fault, Refusal):
             return fault
         tell("fault", level=logging.ERROR, fault=fault, **told)
         return EngramError(f"The server failed with {type(fault).__name__}. Look for {told['request']} in its log.")
