@@ -1,5 +1,6 @@
 """Adding a client takes one module and one line. This adds a made-up one, unlike the real ones, to a copy of Engram."""
 
+import ast
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ import pytest
 from hooking import logged
 
 import engram as package
+from engram.clients import all_clients
 
 pytestmark = pytest.mark.one_database
 
@@ -56,7 +58,7 @@ class Kite(Client):
     def read_payload(self, payload):
         return {NAMES.get(name, name): value for name, value in payload.items()}
 
-    def output(self, event, answer):
+    def output(self, payload, answer):
         return {"say": answer.context} if answer.context else {}
 
     def transcripts(self):
@@ -155,3 +157,10 @@ def test_it_answers_as_the_llm(engram, kite, write_settings):
     program.chmod(0o755)
     write_settings(f'[llm]\nprovider = "kite"\nprogram = "{program}"')
     assert engram("llm", "--test").returncode == 0
+
+
+def test_nothing_else_branches_on_the_name_of_a_client():
+    names, root = {client.name for client in all_clients() if client.hooks}, Path(package.__file__).parent
+    for path in set(root.rglob("*.py")) - set((root / "clients").glob("*.py")):
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        assert not names & {node.value for node in nodes if isinstance(node, ast.Constant)}, path

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from engram.cli.command import Command, chosen_memory, open_memory
+from engram.cli.command import chosen_memory, command, open_memory
 from engram.cli.terminal import counted, report, say
 
 if TYPE_CHECKING:
@@ -15,14 +15,7 @@ if TYPE_CHECKING:
 _COLOURS = {"fault": "red", "warning": "yellow"}
 
 
-@click.command(
-    cls=Command,
-    examples="""
-    engram doctor
-    engram doctor --fix
-    engram doctor --json
-    """,
-)
+@command()
 @click.option("--fix", is_flag=True, help="First mend a damaged store, search index or model.")
 @click.option(
     "--erase-secrets",
@@ -37,6 +30,10 @@ def doctor(fix: bool, erase_secrets: bool) -> None:
 
     --fix rebuilds a damaged store from what can be read of it and from its backups, says what is missing, and keeps
     the damaged file.
+
+    $ engram doctor
+    $ engram doctor --fix
+    $ engram doctor --json
     """
     from engram.doctor.checks import examine
     from engram.doctor.findings import Level, Subject

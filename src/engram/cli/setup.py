@@ -4,21 +4,11 @@ from typing import Any
 
 import click
 
-from engram.cli.command import Command, yes_option
+from engram.cli.command import command, yes_option
 from engram.clients import CLIENTS
 
 
-@click.command(
-    cls=Command,
-    epilog=f"CLIENT is one of {', '.join(CLIENTS)}. Default: all that are installed.",
-    examples="""
-    engram setup
-    engram setup claude --dry-run
-    engram setup --yes --import
-    engram setup --instructions AGENTS.md
-    engram setup --remove
-    """,
-)
+@command()
 @click.argument("names", metavar="[CLIENT]...", nargs=-1)
 @click.option("--instructions", metavar="FILE", type=click.Path(dir_okay=False), help="Another agent's instructions.")
 @click.option("--dry-run", is_flag=True, help="Show every line that would change, and change nothing.")
@@ -33,8 +23,19 @@ def setup(instructions: str | None, imports: bool | None, **options: Any) -> Non
     Registers the hooks, the MCP server, slash commands and a marked block in the global instruction file. It shows
     the changes first, backs up each file and keeps your other settings. It also stores the skills that ship with
     Engram, and offers to import the notes and past sessions that the clients have. Running it again is safe.
+
+    CLIENT is one of {clients}. Default: all that are installed.
+
+    $ engram setup
+    $ engram setup claude --dry-run
+    $ engram setup --yes --import
+    $ engram setup --instructions AGENTS.md
+    $ engram setup --remove
     """
     from engram.cli.setup_steps import run
 
     if not run(instructions=instructions, imports=imports, **options):
         raise click.exceptions.Exit(1)
+
+
+setup.help = str(setup.help).format(clients=", ".join(CLIENTS))

@@ -14,21 +14,10 @@ from pathlib import Path
 
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Hook, Moment
+from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
 from engram.clients.common.parts import MARK, Install, Part, Wiring, hook_groups, list_item, mcp_server
 from engram.clients.common.textfile import matching, path_in_variable, peek, peek_text, up_to_repository
-from engram.clients.common.transcripts import (
-    Record,
-    Records,
-    Step,
-    Transcripts,
-    Waiting,
-    name_in,
-    object_in,
-    objects_in,
-    parsed,
-    string_in,
-    texts_in,
-)
+from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting
 from engram.clients.protocol import Client, Command, Headless, OwnMemory
 from engram.core import limits
 from engram.core.errors import SettingsError

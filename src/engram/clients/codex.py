@@ -15,22 +15,11 @@ from pathlib import Path
 
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Hook, Moment
+from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
 from engram.clients.common.jsonc import Dialect
 from engram.clients.common.parts import MARK, Install, Part, hook_groups, mcp_server, our_hooks
 from engram.clients.common.textfile import in_use, peek, real, up_to_repository
-from engram.clients.common.transcripts import (
-    Record,
-    Records,
-    Step,
-    Transcripts,
-    Waiting,
-    name_in,
-    object_in,
-    objects_in,
-    parsed,
-    string_in,
-    texts_in,
-)
+from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting
 from engram.clients.protocol import Client, Command, Headless, Obstacle, OwnMemory
 from engram.core.errors import SettingsError
 from engram.core.kinds import Role

@@ -9,20 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from engram.clients.common.hooks import Answer, Hook, Moment
+from engram.clients.common.json_values import Record, name_in, object_in, objects_in, string_in, texts_in
 from engram.clients.common.parts import MARK, Install, Part, hook_groups, mcp_server
 from engram.clients.common.textfile import matching, peek, peek_text, up_to_repository
-from engram.clients.common.transcripts import (
-    OWN_RUNS,
-    Record,
-    Records,
-    Step,
-    Transcripts,
-    name_in,
-    object_in,
-    objects_in,
-    string_in,
-    texts_in,
-)
+from engram.clients.common.transcripts import OWN_RUNS, Records, Step, Transcripts
 from engram.clients.protocol import Client, Command, Headless, OwnMemory
 from engram.core.kinds import Role
 from engram.language.frame import framed
@@ -83,8 +73,8 @@ class Gemini(Client):
         has_failed = "command" in call.given and EXIT_CODE.search(output[-500:])
         return call._replace(failure=call.failure or output) if has_failed else call
 
-    def output(self, event: str, answer: Answer) -> Record:
-        return {"decision": "deny", "reason": answer.refusal} if answer.refusal else super().output(event, answer)
+    def output(self, payload: Record, answer: Answer) -> Record:
+        return {"decision": "deny", "reason": answer.refusal} if answer.refusal else super().output(payload, answer)
 
     def project_of(self, memory: Path, repository: Path | None) -> str:
         return _project_root(memory.parent) or memory.parent.name

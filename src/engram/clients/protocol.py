@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Answer, Hook, Moment
-from engram.clients.common.jsonc import Dialect
+from engram.clients.common.json_values import Record
 from engram.clients.common.parts import Install, Part, Wiring
 from engram.clients.common.textfile import matching
-from engram.clients.common.transcripts import Record, Transcripts
+from engram.clients.common.transcripts import Transcripts
 from engram.language.tool_calls import ToolCall, read_call
 
 OTHER = "other"
@@ -75,7 +75,6 @@ class Client:
     other_programs: tuple[str, ...] = ()
     """Those that show it to be installed, beside the one with its name. None is ever run for that."""
     settings_file = "settings.json"
-    dialect = Dialect.COMMENTS
 
     def __init__(self, name: str, folder: str | Path) -> None:
         self.name, self.folder = name, Path(folder)
@@ -87,7 +86,7 @@ class Client:
 
     @property
     def settings(self) -> SettingsFile:
-        return SettingsFile(self.folder / self.settings_file, self.dialect)
+        return SettingsFile(self.folder / self.settings_file)
 
     def is_installed(self) -> bool:
         return os.path.isdir(self.folder) or any(map(shutil.which, (self.name, *self.other_programs)))
@@ -146,7 +145,8 @@ class Client:
         return {}
 
     def tools_are_allowed(self) -> bool:
-        return False
+        """If not, `--allow-tools` sets `Install.allowed_tools`, and `parts` grants them."""
+        return True
 
     def has_plugin(self) -> bool:
         """Whether the user connected Engram as a plugin, in place of set-up."""
@@ -179,11 +179,12 @@ class Client:
         """The tool call in such a payload, or in a step of its transcript."""
         return read_call(payload)
 
-    def output(self, event: str, answer: Answer) -> Record:
-        """The JSON that the hook prints. Nothing is printed if it is empty. One unknown key may void it all."""
+    def output(self, payload: Record, answer: Answer) -> Record:
+        """The JSON that the hook prints. If empty, nothing. A client may drop all of it for one unknown key."""
         denial = {"permissionDecision": "deny", "permissionDecisionReason": answer.refusal}
-        said = {"hookEventName": event, **(denial if answer.refusal else {"additionalContext": answer.context})}
-        output: Record = {"hookSpecificOutput": said} if answer.context or answer.refusal else {}
+        said = denial if answer.refusal else {"additionalContext": answer.context}
+        specific = {"hookEventName": payload["hook_event_name"], **said}
+        output: Record = {"hookSpecificOutput": specific} if answer.context or answer.refusal else {}
         return output | ({"systemMessage": answer.notice} if answer.notice else {})
 
     # What it has gathered, for import. Files are given as patterns.

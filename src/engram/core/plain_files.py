@@ -97,6 +97,14 @@ def stamp(path: str) -> str:
     return f"{found.st_ino}-{found.st_size}-{found.st_mtime_ns}"
 
 
+def repository_of(folder: str) -> str:
+    """The nearest folder with a .git, from this one up. Empty if there is none."""
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return ""
+    return folder
+
+
 def is_within(path: str, folders: "Sequence[str]") -> bool:
     """Whether the path is one of the folders or under one, as written or with its links followed."""
     path, folders = usable(path), [usable(folder) for folder in folders]

@@ -127,7 +127,7 @@ def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> No
 
 
 def _printed(event: Event, answer: Answer) -> bytes:
-    output = event.client.output(event.hook.event, answer)
+    output = event.client.output(event.payload, answer)
     return json.dumps(output).encode() if output else b""
 
 

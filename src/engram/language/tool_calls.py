@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from engram.core.limits import DATA_LEVELS
-from engram.core.plain_files import is_within
+from engram.core.plain_files import is_within, repository_of
 from engram.language.secrets import redact
 
 ASKED = "> Asked: "
@@ -84,7 +84,7 @@ def reached(call: ToolCall, folder: str) -> tuple[str, list[str]]:
     """The shell command of a call, and its files from the top of the repository."""
     if _OWN_TOOL.match(call.name):
         return "", []
-    top = os.path.join(_top_of(folder), "")
+    top = os.path.join(repository_of(folder) or folder, "")
     return call.command, [os.path.normpath(os.path.join(folder, path)).removeprefix(top) for path in call.paths]
 
 
@@ -101,14 +101,6 @@ def logged_call(entry: str) -> tuple[str, list[str]]:
     if "\nFailed: " in entry:
         return "", []
     return subject if _SHELL.search(name) else "", subject.split(", ") if _EDITOR.search(name) else []
-
-
-def _top_of(folder: str) -> str:
-    top = folder
-    while not os.path.lexists(os.path.join(top, ".git")):
-        if top == (top := os.path.dirname(top)):
-            return folder
-    return top
 
 
 def shortened(text: str, chars: int) -> str:

@@ -10,10 +10,10 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from engram.clients import folder_variables
+from engram.clients import all_clients, client_named, folder_variables
 from engram.clients.common.transcripts import OWN_RUNS
 from engram.clients.protocol import Headless
-from engram.core.settings import LlmSettings
+from engram.core.settings import LLM_SERVICES, LlmSettings
 from engram.llm.model import Failure, Prompt, Reply
 
 # What a client needs to start and to find its log-in. The resident has the environment of whichever session started
@@ -26,9 +26,16 @@ _PASSED = (
 )
 
 
+def headless_client(name: str) -> Headless:
+    if headless := client_named(name).headless():
+        return headless
+    names = [*LLM_SERVICES, *(each.name for each in all_clients() if each.headless())]
+    raise Failure(f"llm.provider cannot be {name!r}. Use one of: {', '.join(names)}.")
+
+
 class ClientModel:
-    def __init__(self, settings: LlmSettings, headless: Headless) -> None:
-        self._name, self._headless = settings.provider, headless
+    def __init__(self, settings: LlmSettings) -> None:
+        self._name, self._headless = settings.provider, headless_client(settings.provider)
         if not (program := shutil.which(Path(settings.program or self._name).expanduser())):
             raise Failure(f"The program {self._name} was not found. Give its path in llm.program.")
         model = ["--model", settings.model] if settings.model else []
@@ -36,7 +43,7 @@ class ClientModel:
         self._passed = (
             *_PASSED,
             *folder_variables(self._name),
-            *headless.variables,
+            *self._headless.variables,
             *map(str.upper, settings.variables),
         )
 

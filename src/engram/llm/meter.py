@@ -17,7 +17,8 @@ from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, Database
 from engram.language.secrets import redact_data
 from engram.language.shape import count_tokens
-from engram.llm.model import Failure, LanguageModel, Prompt, Reply, open_model, parsed
+from engram.llm.headless import ClientModel
+from engram.llm.model import Failure, LanguageModel, Prompt, Reply, parsed
 
 # The rows that count the LLM's calls, and its pause after a failure.
 
@@ -104,7 +105,7 @@ class Llm:
         # Also for an answer of one word: a model's thinking counts against the same limit.
         prompt = Prompt(instructions, text, schema, self.settings.output_tokens)
         try:
-            model = open_model(self.settings)
+            model = _open_model(self.settings)
         except Failure as failure:
             self._note(failure, 0)
             raise
@@ -175,6 +176,14 @@ class Llm:
 
 def _counted(reported: object, estimate: int) -> int:
     return reported if isinstance(reported, int) and 0 < reported < 2**31 else estimate
+
+
+def _open_model(settings: LlmSettings) -> LanguageModel:
+    if settings.is_client:
+        return ClientModel(settings)
+    from engram.llm.http import ENDPOINTS  # its HTTP client is slow to import
+
+    return ENDPOINTS[settings.provider](settings)
 
 
 def _within(seconds: float, model: LanguageModel, prompt: Prompt) -> Reply:

@@ -19,6 +19,7 @@ from engram.core.caller import Caller
 from engram.core.checks import storable
 from engram.core.errors import EngramError
 from engram.core.kinds import Layer, Origin, Status
+from engram.core.plain_files import repository_of
 from engram.core.records import Memory
 from engram.features.briefing.layout import plain
 from engram.setup import ledger
@@ -133,8 +134,7 @@ def _private(install: Install, installs: list[Install]) -> bool:
     """What is personal stays out of git, where dotfiles often live, and of agents that may join group chats."""
     file = textfile.real(Path(install.instructions))
     readers = [install, *(each for each in installs if textfile.real(Path(each.instructions)) == file)]
-    in_git = any(os.path.lexists(folder / ".git") for folder in file.parents)
-    return not in_git and all(client_named(each.client).is_private for each in readers)
+    return not repository_of(str(file.parent)) and all(client_named(each.client).is_private for each in readers)
 
 
 def _refresh(memory: Engram, install: Install, installs: list[Install]) -> bool:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engram.clients.common.textfile import holds_notes, matching, up_to_repository
+from engram.clients.common.textfile import holds_notes, matching
 from engram.clients.protocol import Client, Notes
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Action
-from engram.core.plain_files import is_within
+from engram.core.plain_files import is_within, repository_of
 from engram.features.importing.transcripts.reading import Projects
 
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ class Brought:
 
 def finds_of(client: Client, here: Path | None) -> Finds:
     """`here` is the current folder. If it is in a repository, that one's instruction files are included."""
-    top = up_to_repository(here)[-1] if here else None
+    top = repository_of(str(here)) if here else ""
     ours = client.instructions if client.instructions.stem == "engram" else None
-    notes = client.notes(top if top and os.path.lexists(top / ".git") else None)
+    notes = client.notes(Path(top) if top else None)
     transcripts = client.transcripts()
     return Finds(
         [each for each in notes if each.path != ours and (os.path.isdir(each.path) or holds_notes(each.path))],

@@ -76,9 +76,8 @@ def matching(folder: Path, *patterns: str) -> list[Path]:
 
 def up_to_repository(folder: Path) -> list[Path]:
     """The folder and those above it, as far as its repository's top. Outside a repository, the folder alone."""
-    above = [folder, *folder.parents]
-    top = next((number for number, each in enumerate(above) if os.path.lexists(each / ".git")), 0)
-    return above[: top + 1]
+    top = plain_files.repository_of(str(folder)) or folder
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
 
 
 def peek(path: Path) -> bytes:

@@ -12,7 +12,8 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from engram.clients import all_clients, client_named
-from engram.clients.common.transcripts import OWN_RUNS, Record, Step, name_in
+from engram.clients.common.json_values import Record, name_in
+from engram.clients.common.transcripts import OWN_RUNS, Step
 from engram.core import switch
 from engram.core.caller import ProjectRef
 from engram.core.checkouts import project_of_work

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO
 
-from engram.clients.common.transcripts import Record, objects_in
+from engram.clients.common.json_values import Record, objects_in
 from engram.core import limits
 from engram.core.decode import decode_text, encoding_of, read_text
 from engram.core.errors import InvalidInput
