@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from engram.cli.command import chosen_memory, command, open_memory
-from engram.cli.terminal import counted, report, say
+from engram.cli.terminal import printed_json, say
+from engram.language.shape import counted
 
 if TYPE_CHECKING:
     from engram.doctor.findings import Finding
@@ -41,7 +42,8 @@ def doctor(fix: bool, erase_secrets: bool) -> None:
 
     subject = Subject(*chosen_memory(), open_memory)
     findings = [*(erased_secrets(subject) if erase_secrets else ()), *examine(subject, fix=fix)]
-    report(findings, _describe)
+    if not printed_json(findings):
+        _describe(findings)
     if any(finding.level == Level.FAULT for finding in findings):
         raise click.exceptions.Exit(1)
 

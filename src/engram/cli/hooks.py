@@ -39,7 +39,7 @@ def stop() -> None:
 
     stopped = resident.stop(Options(chosen_memory()[0]).store)
     message = "Stopped the resident process." if stopped else "No resident process was running."
-    report({"stopped": stopped}, lambda _: say(message))
+    report({"stopped": stopped}, message)
 
 
 @command()
@@ -53,7 +53,7 @@ def pause() -> None:
     $ engram pause
     """
     state = "Paused" if switch.pause() else "Already paused"
-    report({"paused": True}, lambda _: say(f"{state}: hooks log and inject nothing until `engram resume`."))
+    report({"paused": True}, f"{state}: hooks log and inject nothing until `engram resume`.")
 
 
 @command()
@@ -65,4 +65,4 @@ def resume() -> None:
     message = "Resumed: hooks log and inject again." if switch.resume() else "The hooks were not paused."
     if switch.is_off_by_variable():
         message += " ENGRAM_OFF is set here, which keeps them off in clients started from this shell."
-    report({"paused": False}, lambda _: say(message))
+    report({"paused": False}, message)
