@@ -31,6 +31,7 @@ def default_store() -> str:
 
 
 def _folder(variable: str, usual: str) -> str:
+    """Not by platformdirs: with it, the imports of each hook take 47 ms of CPU instead of 32."""
     if home := os.environ.get("ENGRAM_HOME"):
         return os.path.abspath(os.path.expanduser(home))
     if os.name == "nt":
@@ -95,6 +96,14 @@ def stamp(path: str) -> str:
     except OSError:
         return ""
     return f"{found.st_ino}-{found.st_size}-{found.st_mtime_ns}"
+
+
+def repository_of(folder: str) -> str:
+    """The nearest folder with a .git, from this one up. Empty if there is none."""
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return ""
+    return folder
 
 
 def is_within(path: str, folders: "Sequence[str]") -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from engram.core.checks import storable
 from engram.core.errors import InvalidInput
+from engram.core.fields import SEARCHED
 from engram.core.limits import QUERY_CHARS
 from engram.db import memories
 from engram.db.database import Connection, Corpus
@@ -215,7 +216,8 @@ def _nearest_spelling(db: Connection, memory_id: str, typed: str) -> str:
     from rapidfuzz import fuzz
 
     (memory,) = memories.select(db, memories.with_ids([memory_id]))
-    words = spellings(tokens(f"{memory.title} {memory.why or ''} {memory.trigger or ''} {memory.text[:_CHARS_READ]}"))
+    others = (getattr(memory, name) or "" for name in SEARCHED if name != "text")
+    words = spellings(tokens(" ".join([*others, memory.text[:_CHARS_READ]])))
     return max(sorted(words), key=lambda word: fuzz.ratio(fold(typed), word), default=typed)
 
 

@@ -8,8 +8,8 @@ from engram.core.kinds import Event, Kind, Layer, Origin, Role, Status, Topic
 from engram.core.times import from_micros
 from engram.db import memories
 from engram.db.database import Connection, Corpus
+from engram.db.schema import Column, Table, shared_tables
 from engram.db.sqlite import SqliteConnection
-from engram.db.tables import Column, Table, shared_tables
 from engram.search.vectors import are_sound_vectors
 
 DERIVED = (
