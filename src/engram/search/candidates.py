@@ -1,44 +1,24 @@
 """The second step of a search: proposes passages and measures them. `ranking` and `log` weigh the measures."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
-from datetime import time
-from datetime import tzinfo
+from datetime import datetime, time, tzinfo
 from functools import cached_property
 from typing import NamedTuple
+
 import numpy as np
+
 from engram.core.times import to_micros
-from engram.db.database import Connection
-from engram.db.database import Corpus
+from engram.db.database import Connection, Corpus
 from engram.db.view import View
 from engram.language.dates import Period
-from engram.language.encoder import Encoder
-from engram.language.encoder import Floats
+from engram.language.encoder import Encoder, Floats
 from engram.runtime import Context
-from engram.search import index
-from engram.search import passages
-from engram.search.catalog import Catalog
-from engram.search.catalog import Mask
-from engram.search.catalog import Positions
-from engram.search.catalog import Shelf
-from engram.search.query import Query
-from engram.search.query import Speller
-from engram.search.query import parse
-from engram.search.vectors import hamming
-from engram.search.vectors import signs
-from engram.search.vectors import similarity
-from engram.search.vectors import unit_vectors
-from engram.core.fields import SEARCHED
-from engram.db import memories
-from engram.language.words import fold
-from engram.language.words import spellings
-from engram.language.words import tokens
-from engram.search.index import catch_up
-from engram.search.query import Word
-from engram.search.query import rarity
+from engram.search import index, passages
+from engram.search.catalog import Catalog, Mask, Positions, Shelf
+from engram.search.query import Query, Speller, parse
+from engram.search.vectors import hamming, signs, similarity, unit_vectors
 
 # BM25's length normalisation, for a term that occurs once.
 _K1, _B = 1.2, 0.5
