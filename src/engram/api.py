@@ -609,7 +609,7 @@ class Methods(Handle):
         """
         reads = listed(read)
         writes = [SHARED] if write is None and not reads else listed(write or ())
-        return self.run(engram.features.tokens.create_token, agent, reads, writes, trust)
+        return self.run(engram.features.tokens.create_token, agent, trust, reads, writes)
 
     def _set_status(self, name: str, status: Status) -> Memory:
         result = self.update(name, status=status)

@@ -14,7 +14,7 @@ from engram import NotAllowed
 from engram.core.wire import hints_of
 from engram.mcp.catalog import TOOLS
 from engram.runtime import every_operation
-from engram.server.schema import parameters_of
+from engram.server.schema import request_model
 
 SECRET = "The zeppelin payroll export runs on quokka Mondays"
 VALID = {"answer": "accept", "mark": "ended", "changes": {"text": "Spoiled"}}
@@ -41,8 +41,9 @@ def filled(hint, name, probe):
 def requests_with(served, token, probe):
     project = {"Engram-Project": "kiln"}
     for name, operation in every_operation().items():
-        required = {each: hint for each, (hint, default) in parameters_of(operation).items() if default is ...}
-        optional = {each: probe for each in ("session", "task") if each in parameters_of(operation)}
+        known = request_model(operation).model_fields
+        required = {each: hints_of(operation)[each] for each in known if known[each].is_required()}
+        optional = {each: probe for each in ("session", "task") if each in known}
         arguments = {each: filled(hint, each, probe) for each, hint in required.items()}
         yield name, served.post(token, name, project, **optional | arguments)
     for name, tool in TOOLS.items():

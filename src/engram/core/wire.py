@@ -3,7 +3,7 @@
 Not by pydantic: each command that asks the resident comes through here, and loading pydantic takes 0.1 s.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from datetime import date, datetime
 from enum import Enum
@@ -48,8 +48,8 @@ def from_json(value: Any, hint: Any) -> Any:
         return from_json(value, choices[0]) if len(choices) == 1 else value
     if origin is tuple and inner[-1] is not Ellipsis:
         return tuple(from_json(each, its) for each, its in zip(value, inner, strict=True))
-    if origin in (list, tuple, frozenset):
-        return origin(from_json(each, inner[0]) for each in value)
+    if origin in (list, Sequence, tuple, frozenset):
+        return (list if origin is Sequence else origin)(from_json(each, inner[0]) for each in value)
     if origin is dict:
         return {key: from_json(each, inner[1]) for key, each in value.items()} if isinstance(value, dict) else value
     if hint is datetime:

@@ -15,7 +15,7 @@ from engram.doctor.findings import Finding, Level, Subject, from_error
 from engram.features.backup import repair
 from engram.language.encoder import Encoder
 from engram.language.source import damaged_files, find_model
-from engram.llm.model import headless_client
+from engram.llm.headless import headless_client
 from engram.search.index import CATCH_UP
 
 _SPARE_BYTES = 10_000_000

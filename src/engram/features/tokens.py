@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -69,7 +70,7 @@ def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
 
 
 @operation()
-def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
+def create_token(ctx: Context, agent: str, trust: str, read: Sequence[str] = (), write: Sequence[str] = ()) -> NewToken:
     ctx.caller.require_store("Making a token")
     for name in (*read, *write):
         if not isinstance(name, str) or not is_shared(name):

@@ -10,10 +10,10 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from engram.clients import folder_variables
+from engram.clients import all_clients, client_named, folder_variables
 from engram.clients.common.transcripts import OWN_RUNS
 from engram.clients.protocol import Headless
-from engram.core.settings import LlmSettings
+from engram.core.settings import LLM_SERVICES, LlmSettings
 from engram.llm.model import Failure, Prompt, Reply
 
 # What a client needs to start and to find its log-in. The resident has the environment of whichever session started
@@ -24,6 +24,13 @@ _PASSED = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "LD_LIBRARY_PATH"),
     *("DO_NOT_TRACK", "DISABLE_*"),
 )
+
+
+def headless_client(name: str) -> Headless:
+    if headless := client_named(name).headless():
+        return headless
+    names = [*LLM_SERVICES, *(each.name for each in all_clients() if each.headless())]
+    raise Failure(f"llm.provider cannot be {name!r}. Use one of: {', '.join(names)}.")
 
 
 class ClientModel:

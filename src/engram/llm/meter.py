@@ -17,7 +17,8 @@ from engram.db import meta
 from engram.db.database import Connection, Database
 from engram.language.secrets import redact_data
 from engram.language.shape import count_tokens
-from engram.llm.model import Failure, LanguageModel, Prompt, Reply, open_model, parsed
+from engram.llm.headless import ClientModel, headless_client
+from engram.llm.model import Failure, LanguageModel, Prompt, Reply, parsed
 
 LONGEST_PAUSE_SECONDS = 86_400
 LOCK = "#llm"
@@ -91,7 +92,7 @@ class Llm:
         # Also for an answer of one word: a model's thinking counts against the same limit.
         prompt = Prompt(instructions, text, schema, self.settings.output_tokens)
         try:
-            model = open_model(self.settings)
+            model = _open_model(self.settings)
         except Failure as failure:
             self._note(failure, 0)
             raise
@@ -153,6 +154,14 @@ class Llm:
 
     def hurried(self, seconds: float) -> "Llm":
         return replace(self, deadline=seconds)
+
+
+def _open_model(settings: LlmSettings) -> LanguageModel:
+    if settings.is_client:
+        return ClientModel(settings, headless_client(settings.provider))
+    from engram.llm.http import ENDPOINTS  # httpx2 is slow to import
+
+    return ENDPOINTS[settings.provider](settings)
 
 
 def _counted(reported: object, estimate: int) -> int:

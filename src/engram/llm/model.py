@@ -1,15 +1,10 @@
-"""What Engram asks of a language model, and how one is chosen."""
+"""What Engram asks of a language model, and how its answer is read."""
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from engram.clients import all_clients, client_named
 from engram.core.errors import LlmError
-from engram.core.settings import LLM_SERVICES, LlmSettings
-
-if TYPE_CHECKING:
-    from engram.clients.protocol import Headless
 
 
 @dataclass(frozen=True)
@@ -46,23 +41,6 @@ class Failure(LlmError):
 class LanguageModel(Protocol):
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
         """One call with no retry, or `Failure`."""
-
-
-def open_model(settings: LlmSettings) -> LanguageModel:
-    if not settings.is_client:
-        from engram.llm.http import ENDPOINTS
-
-        return ENDPOINTS[settings.provider](settings)
-    from engram.llm.headless import ClientModel
-
-    return ClientModel(settings, headless_client(settings.provider))
-
-
-def headless_client(name: str) -> "Headless":
-    if headless := client_named(name).headless():
-        return headless
-    names = [*LLM_SERVICES, *(each.name for each in all_clients() if each.headless())]
-    raise Failure(f"llm.provider cannot be {name!r}. Use one of: {', '.join(names)}.")
 
 
 def record(**fields: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ _ALL_INJECTED = "[briefing]"
 
 
 @operation()
-def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
+def log(ctx: Context, entries: list[Entry], embed: bool = True) -> list[Turn]:
     entries = checked_list(entries, "items", limits.BATCH_ITEMS)
     prepared = [(_turn(ctx, entry), optional_text(entry.event, "event")) for entry in entries]
     indexer = Indexer(ctx, [turn for turn, _ in prepared], embed)

@@ -15,7 +15,7 @@ from engram.runtime import Context, operation
 
 
 @operation()
-def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
+def remember(ctx: Context, drafts: list[Draft], embed: bool = True, reconcile: bool = True) -> list[Remembered]:
     candidates = [prepare(ctx, draft) for draft in checked_list(drafts, "items", limits.BATCH_ITEMS)]
     candidates = [each.changed(data=with_dates(ctx, each.memory).data) for each in candidates]
     if not isinstance(reconcile, bool):

@@ -195,7 +195,7 @@ class Indexer:
 
 
 @operation()
-def embed_some(ctx: Context, most: int) -> Step:
+def embed_some(ctx: Context, most: int = 1024) -> Step:
     """One step of `index`. Each is committed, so a stop loses little."""
     checked_count(most, "most")
     if not ctx.runtime.encoders.enabled:

@@ -41,7 +41,7 @@ def history(ctx: Context, name: str) -> list[Memory]:
 
 
 @operation(reads=True)
-def list_memories(ctx: Context, filters: Filters, limit: int | None) -> list[Memory]:
+def list_memories(ctx: Context, filters: Filters = Filters(), limit: int | None = None) -> list[Memory]:
     selection = selection_of(ctx, filters)
     with ctx.read() as (db, view):
         where = selection.where(view)

@@ -199,7 +199,9 @@ _ALIKE = 0.95  # hits more similar than this to a better one move behind the res
 
 
 @operation(reads=True)
-def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget: int | None) -> list[Hit]:
+def recall(
+    ctx: Context, query: str, filters: Filters = Filters(), limit: int | None = None, budget: int | None = None
+) -> list[Hit]:
     if limit is None:
         limit = DEFAULT_LIMIT if budget is None else _LIMIT_WITH_BUDGET
     hits = search(ctx, query, filters, checked_count(limit, "limit"))
@@ -212,7 +214,7 @@ def recall(ctx: Context, query: str, filters: Filters, limit: int | None, budget
 
 
 @operation(reads=True)
-def look(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
+def look(ctx: Context, query: str, filters: Filters = Filters(), limit: int = 20) -> list[Hit]:
     return search(ctx, query, filters, checked_count(limit, "limit"))
 
 

@@ -5,7 +5,8 @@ The shape of the arguments is checked here, their values by the operation.
 
 import inspect
 import json
-from dataclasses import MISSING, fields, is_dataclass
+from collections.abc import Sequence
+from dataclasses import is_dataclass
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -31,8 +32,6 @@ from engram.core.requests import from_mapping
 from engram.remote import headers
 from engram.runtime import READS, Operation, every_operation
 
-# For arguments that have no default of their own, and cannot be null.
-_USUAL = {"embed": True, "limit": 20, "by": "turn", "budget": 2000, "audience": "private", "most": 1024}
 _SHAPES = {
     "string_type": "a string",
     "int_type": "a whole number",
@@ -56,27 +55,15 @@ _ERROR = {
 
 
 @cache
-def parameters_of(operation: Operation) -> dict[str, tuple[Any, Any]]:
-    """Each argument's type and its default as JSON, which is `...` for one that is required."""
-    hints, found = wire.hints_of(operation), {}
-    for position, parameter in enumerate(list(inspect.signature(operation).parameters.values())[1:]):
-        hint = hints[parameter.name]
-        has_own = parameter.default is not parameter.empty
-        found[parameter.name] = (
-            hint,
-            wire.to_json(parameter.default) if has_own else _usual(parameter.name, hint, position),
-        )
-    return found
-
-
-@cache
 def request_model(operation: Operation) -> type[BaseModel]:
     """Checks a request, and describes it in the OpenAPI document."""
     name = f"{operation.__name__.title().replace('_', '')}Request"
+    hints, (_, *parameters) = wire.hints_of(operation), inspect.signature(operation).parameters.values()
     arguments: dict[str, Any] = {
-        name: (_checked(hint), default) for name, (hint, default) in parameters_of(operation).items()
+        each.name: (_checked(hints[each.name]), ... if each.default is each.empty else each.default)
+        for each in parameters
     }
-    return create_model(name, __config__=ConfigDict(extra="forbid", validate_default=True), **arguments)
+    return create_model(name, __config__=ConfigDict(extra="forbid"), **arguments)
 
 
 def arguments_from(body: bytes, operation: Operation) -> dict[str, Any]:
@@ -90,16 +77,6 @@ def arguments_from(body: bytes, operation: Operation) -> dict[str, Any]:
         raise InvalidInput("The request is not JSON. Send the arguments as one JSON object.") from None
 
 
-def _usual(name: str, hint: Any, position: int) -> Any:
-    if NoneType in get_args(hint):
-        return None
-    if get_origin(hint) is list and position:
-        return []
-    if is_dataclass(hint) and all(each.default is not MISSING for each in fields(hint)):
-        return {}
-    return _USUAL.get(name, ...)
-
-
 def _checked(hint: Any) -> Any:
     """Nothing is coerced. The fields of a record are left to the operation, so that every way in is told the same."""
     origin, inner = get_origin(hint), get_args(hint)
@@ -107,8 +84,9 @@ def _checked(hint: Any) -> Any:
         return Annotated[hint, PlainValidator(partial(from_mapping, hint), json_schema_input_type=hint)]
     if origin in (Union, UnionType):
         return _checked(inner[0]) | None if inner[1:] == (NoneType,) else Annotated[hint, SkipValidation]
-    if origin in (list, tuple):
-        return Annotated[origin[tuple(map(_checked, inner))], Field(fail_fast=True)]
+    if origin in (list, Sequence, tuple):
+        sort = list if origin is Sequence else origin
+        return Annotated[sort[tuple(map(_checked, inner))], Field(fail_fast=True)]
     return Annotated[hint, Strict()] if hint in (str, int, float, bool) else hint
 
 
@@ -117,7 +95,7 @@ def _in_words(fault: ErrorDetails, operation: Operation) -> str:
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
     if fault["type"] == "extra_forbidden":
-        known = ", ".join(parameters_of(operation))
+        known = ", ".join(request_model(operation).model_fields)
         return f"Unknown argument {name!r}. Use {f'any of: {known}' if known else 'none'}."
     if fault["type"] == "missing" and not inside:
         return f"The argument {name!r} is missing. Add it."

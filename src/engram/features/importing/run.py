@@ -149,7 +149,7 @@ class ImportRun:
                 if claim.written and canonical(claim.written) != canonical(claim.fields["text"])
             },
         )
-        stored = memory.run(importing_store.import_drafts, read.drafts, self._embed, file)
+        stored = memory.run(importing_store.import_drafts, read.drafts, file, self._embed)
         new = sum(result.action != Action.DUPLICATE for result in stored.results)
         turns = self._log(memory, source, read)
         row = ImportedFile(path=read.name, format=source.format.value, new=new, known=len(stored.results) - new)
@@ -182,7 +182,7 @@ class ImportRun:
         parts = [replace(_NOTHING, files=[row], **notices)]
         if told.client == chats.NAME:  # the first release took such a file for notes
             as_notes = FileImport(path=storable(str(source.path)), dry_run=self._dry_run)
-            parts.append(self._as(source.agent).run(importing_store.import_drafts, [], False, as_notes))
+            parts.append(self._as(source.agent).run(importing_store.import_drafts, [], as_notes, False))
         return combined(parts)
 
     def _archive(self, source: Source) -> Imported:
@@ -211,7 +211,7 @@ class ImportRun:
                 for known in memory.run(importing_store.imported_files, os.path.join(folder, "")):  # noqa: PTH118
                     if known.path not in present and _is_deleted(known.path):
                         file = replace(known, dry_run=self._dry_run)
-                        parts.append(memory.run(importing_store.import_drafts, [], False, file))
+                        parts.append(memory.run(importing_store.import_drafts, [], file, False))
             except (InvalidInput, NotAllowed) as error:
                 parts.append(replace(_NOTHING, problems=[f"{folder}: {error}"]))
         return parts

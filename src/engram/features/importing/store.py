@@ -44,7 +44,7 @@ class _DryRun(Exception):
 
 
 @operation()
-def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], embed: bool, file: FileImport) -> Imported:
+def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], file: FileImport, embed: bool = True) -> Imported:
     """Each draft comes with the place in its file, for messages.
 
     A long file takes many short transactions. If it is cut off, the next import finds the first part stored.

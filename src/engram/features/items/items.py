@@ -45,7 +45,7 @@ _EMBEDDED_A_SEARCH = 256
 
 
 @operation(reads=True)
-def get_item(ctx: Context, collection: str, path: list[str]) -> Item | None:
+def get_item(ctx: Context, collection: str, path: Sequence[str] = ()) -> Item | None:
     where = items_rows.at(ctx.caller.agent, required_text(collection, "collection"), checked_path(path))
     with ctx.runtime.database.read() as db:
         return next(iter(items_rows.numbered(db, items_rows.numbers(db, where)).values()), None)
@@ -63,10 +63,10 @@ def item_folders(ctx: Context, collection: str) -> list[tuple[str, ...]]:
 def find_items(
     ctx: Context,
     collection: str,
-    under: list[str],
-    query: str | None,
-    having: ItemFilter,
-    limit: int | None,
+    under: Sequence[str] = (),
+    query: str | None = None,
+    having: ItemFilter = ItemFilter(),
+    limit: int | None = None,
     offset: int = 0,
 ) -> list[Item]:
     """The items beneath a path that pass the filter: the oldest first, or with a query the best first."""
@@ -165,7 +165,7 @@ def _best_cosines(blobs: Sequence[bytes], query: Floats) -> Floats:
 
 
 @operation()
-def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
+def put_items(ctx: Context, collection: str, changes: Sequence[ItemChange] = ()) -> None:
     """Store or delete all of these, in order, or none."""
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot change items. Use a token with more trust.")

@@ -232,7 +232,7 @@ def _habit(members: list[Evidence], memory: Memory | None) -> Habit:
 
 
 @operation()
-def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None) -> Memory:
+def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) -> Memory:
     """Keeping makes it the user's own rule, in `text` if that is given. A dropped one is archived, and stays away."""
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can keep or drop a habit. They can run `engram habits`.")

@@ -30,7 +30,7 @@ def activity(ctx: Context, memory: str | None = None, *, limit: int = 20) -> lis
 
 
 @operation()
-def undo(ctx: Context, entry: str | None, dry_run: bool = False) -> Activity:
+def undo(ctx: Context, entry: str | None = None, dry_run: bool = False) -> Activity:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can undo a decision. They can run `engram undo`.")
     with ctx.write() as (db, view):

@@ -1,7 +1,7 @@
 """The operation `corrections_for`: what the user has said about a tool call, before it runs or once it has failed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 from engram.core.checks import storable
@@ -40,8 +40,8 @@ _CHANGES_MEMORY = frozenset({"update", "remember", "archive", "resolve", "forget
 def corrections_for(
     ctx: Context,
     command: str,
-    files: list[str],
-    without: list[str],
+    files: Sequence[str] = (),
+    without: Sequence[str] = (),
     error: str = "",
     session: str | None = None,
     reading: bool = False,
