@@ -8,7 +8,7 @@ from engram.cli.command import command, yes_option
 from engram.clients import CLIENTS
 
 
-@command(epilog=f"CLIENT is one of {', '.join(CLIENTS)}. Default: all that are installed.")
+@command()
 @click.argument("names", metavar="[CLIENT]...", nargs=-1)
 @click.option("--instructions", metavar="FILE", type=click.Path(dir_okay=False), help="Another agent's instructions.")
 @click.option("--dry-run", is_flag=True, help="Show every line that would change, and change nothing.")
@@ -24,6 +24,8 @@ def setup(instructions: str | None, imports: bool | None, **options: Any) -> Non
     the changes first, backs up each file and keeps your other settings. It also stores the skills that ship with
     Engram, and offers to import the notes and past sessions that the clients have. Running it again is safe.
 
+    CLIENT is one of {clients}. Default: all that are installed.
+
     $ engram setup
     $ engram setup claude --dry-run
     $ engram setup --yes --import
@@ -34,3 +36,6 @@ def setup(instructions: str | None, imports: bool | None, **options: Any) -> Non
 
     if not run(instructions=instructions, imports=imports, **options):
         raise click.exceptions.Exit(1)
+
+
+setup.help = str(setup.help).format(clients=", ".join(CLIENTS))

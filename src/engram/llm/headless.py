@@ -34,8 +34,8 @@ def headless_client(name: str) -> Headless:
 
 
 class ClientModel:
-    def __init__(self, settings: LlmSettings, headless: Headless) -> None:
-        self._name, self._headless = settings.provider, headless
+    def __init__(self, settings: LlmSettings) -> None:
+        self._name, self._headless = settings.provider, headless_client(settings.provider)
         if not (program := shutil.which(Path(settings.program or self._name).expanduser())):
             raise Failure(f"The program {self._name} was not found. Give its path in llm.program.")
         model = ["--model", settings.model] if settings.model else []
@@ -43,7 +43,7 @@ class ClientModel:
         self._passed = (
             *_PASSED,
             *folder_variables(self._name),
-            *headless.variables,
+            *self._headless.variables,
             *map(str.upper, settings.variables),
         )
 

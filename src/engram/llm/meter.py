@@ -17,7 +17,7 @@ from engram.db import meta
 from engram.db.database import Connection, Database
 from engram.language.secrets import redact_data
 from engram.language.shape import count_tokens
-from engram.llm.headless import ClientModel, headless_client
+from engram.llm.headless import ClientModel
 from engram.llm.model import Failure, LanguageModel, Prompt, Reply, parsed
 
 LONGEST_PAUSE_SECONDS = 86_400
@@ -156,16 +156,16 @@ class Llm:
         return replace(self, deadline=seconds)
 
 
-def _open_model(settings: LlmSettings) -> LanguageModel:
-    if settings.is_client:
-        return ClientModel(settings, headless_client(settings.provider))
-    from engram.llm.http import ENDPOINTS  # httpx2 is slow to import
-
-    return ENDPOINTS[settings.provider](settings)
-
-
 def _counted(reported: object, estimate: int) -> int:
     return reported if isinstance(reported, int) and 0 < reported < 2**31 else estimate
+
+
+def _open_model(settings: LlmSettings) -> LanguageModel:
+    if settings.is_client:
+        return ClientModel(settings)
+    from engram.llm.http import ENDPOINTS  # its HTTP client is slow to import
+
+    return ENDPOINTS[settings.provider](settings)
 
 
 def _within(seconds: float, model: LanguageModel, prompt: Prompt) -> Reply:

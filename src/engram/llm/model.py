@@ -1,4 +1,4 @@
-"""What Engram asks of a language model, and how its answer is read."""
+"""What Engram asks of a language model."""
 
 import json
 from dataclasses import dataclass

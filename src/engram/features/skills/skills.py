@@ -10,9 +10,10 @@ from typing import Any
 from engram.core import limits
 from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
+from engram.core.fields import DETAILS
 from engram.core.kinds import Kind, Origin, Scope, Status
-from engram.core.records import Memory, Remembered
-from engram.core.requests import Draft, Filters, Names
+from engram.core.records import Draft, Memory, Remembered
+from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, Outcome, Skill, script_of, steps_of, tools_of
 from engram.db import memories
 from engram.db.database import Connection
@@ -74,7 +75,7 @@ def _as_skill(memory: Memory) -> Skill:
 
 _FIELDS = ("text", "trigger", "why", "source", "scope")
 _PARTS = ("steps", "tools", "script")
-_EDITABLE = ("text", "title", "why", "trigger", "data", "kind", "layer", "importance", "until", "personal")
+_EDITABLE = ("text", "title", *DETAILS, "data", "kind", "layer", "importance", "personal")
 # Below the default, so that the user's own skills come first in a crowded briefing.
 _SHIPPED_IMPORTANCE = 0.4
 
