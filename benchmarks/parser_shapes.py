@@ -22,11 +22,12 @@ from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning import reading, wording
 from engram.features.rules import check
 from engram.features.summaries import points
-from engram.features.sync import notes as sync_notes
+from engram.features.sync import vault_notes
 from engram.features.verify import names
 from engram.hooks import events
 from engram.hooks.events import Sender
 from engram.language import conditions, dates, entities, shape, triggers, words
+from engram.language.frontmatter import read_note
 from engram.language.judge.verdict import Statement, judge
 from engram.language.kinds import classify
 from engram.language.rules import concerns, shell
@@ -76,10 +77,10 @@ def _hook(text: str) -> None:
 
 
 def _vault_note(text: str) -> None:
-    sync_notes.without_traces(text, ["a"])
-    note = sync_notes.read_note(text, "note.md")
-    sync_notes.extra_in(note)
-    sync_notes.links_in(note)
+    vault_notes.without_traces(text, ["a"])
+    note = read_note(text, "note.md")
+    vault_notes.extra_in(note)
+    vault_notes.links_in(note)
     for name in ("title", "why"):
         note.text(name)
 

@@ -17,12 +17,13 @@ from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.wording import sentences_in
 from engram.features.rules.check import read_work
-from engram.features.sync import notes as sync_notes
+from engram.features.sync.vault_notes import links_in, without_traces
 from engram.features.verify.names import anchors_in
 from engram.hooks import events
 from engram.hooks.events import Sender
 from engram.language import conditions, shape, triggers
 from engram.language.entities import mentions
+from engram.language.frontmatter import read_note
 from engram.language.judge.verdict import Relation, Statement, judge
 from engram.language.rules import shell
 from engram.language.rules.concerns import Reach, concerns_of
@@ -217,13 +218,13 @@ def entries(text):
     '---\nid: a\ntitle: "b\\x41"\nwhy: |\n  c\nsteps:\n  - "d"\nrelates:\n  - "[[e/f.md|g]]"\n# h\nmine: [i]\n---\n\nj'
 )
 def vault_notes(text):
-    assert sync_notes.without_traces(text, []) == text
+    assert without_traces(text, []) == text
     try:
-        note = sync_notes.read_note(text, "note.md")
+        note = read_note(text, "note.md")
         assert note.body in text
         assert all(isinstance(note.text(name), str) for name in note.properties)
-        assert all(name in text for _, name in sync_notes.links_in(note))
-        assert "steps" not in note.properties or isinstance(note.properties["steps"].items, list)
+        assert all(name in text for _, name in links_in(note))
+        assert isinstance(note.items("steps"), list)
     except InvalidInput as error:
         assert str(error).startswith("note.md:")
 

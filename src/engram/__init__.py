@@ -82,7 +82,7 @@ if TYPE_CHECKING:
     from engram.features.items.values import Item
     from engram.features.stats import Stats
     from engram.features.summaries.rows import Summary
-    from engram.features.sync.store import Synced
+    from engram.features.sync.engine import Synced
     from engram.features.tree.branches import Branch, Tree
 
 __all__ = [

@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from engram.core.caller import Caller
 from engram.core.errors import StoreDamaged
-from engram.core.mirrors import store_name
-from engram.core.paths import data_folder
+from engram.core.paths import data_folder, store_name
 from engram.core.settings import Settings
 from engram.core.times import parse_time, system_clock, zone_named
 from engram.db import feed, projects

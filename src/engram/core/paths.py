@@ -1,8 +1,12 @@
 """Where Engram keeps its files."""
 
+import os
+import re
 from pathlib import Path
 
 from engram.core import plain_files
+
+_PASSWORD = re.compile(r":[^:/@]*@|(?<=[?&])password=[^&]*")
 
 
 def settings_file() -> Path:
@@ -16,3 +20,8 @@ def data_folder() -> Path:
 
 def default_store() -> Path:
     return Path(plain_files.default_store())
+
+
+def store_name(location: str) -> str:
+    """The same from any folder, and without a password."""
+    return _PASSWORD.sub("", location) if "://" in location else os.path.realpath(os.path.expanduser(location))  # noqa: PTH111

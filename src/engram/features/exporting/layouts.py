@@ -5,18 +5,19 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
 from engram.clients import instruction_names
 from engram.core.errors import InvalidInput
 from engram.core.folder import Folder, file_stem
-from engram.core.kinds import Format, Kind, Layer
+from engram.core.kinds import Format, Kind, Layer, Scope
 from engram.core.records import Memory
 from engram.core.times import zone_named
-from engram.features.exporting.notes import body, by_stem, frontmatter, note, own_fields
+from engram.language.frontmatter import frontmatter
 from engram.language.shape import clip, one_line
+from engram.memories.markdown import body, note, own_fields
 
 # The `.memory/` layout: invariants in full, and for each other layer an index with a folder of notes.
 
@@ -30,6 +31,19 @@ or `short.d/`.
 <!-- engram:end -->
 """
 _BLOCK_MARK = re.compile(r"^[^\S\n]*+(?:[#<>=]|--|```|~~~|- *+$)|```|~~~", re.MULTILINE)
+
+
+def by_stem(memories: Iterable[Memory], stem_of: Callable[[str], str] = file_stem) -> dict[str, Memory]:
+    """In order of their names. Of memories with one key, the project's and the agent's own keep the plain name."""
+    named: dict[str, Memory] = {}
+    for memory in sorted(
+        memories, key=lambda m: (m.scope is Scope.GLOBAL, m.namespace != m.author, m.namespace, m.key)
+    ):
+        stem = stem_of(memory.key)
+        while stem in named:
+            stem = stem_of(f"{stem} {memory.namespace}")
+        named[stem] = memory
+    return dict(sorted(named.items()))
 
 
 def memory_files(memories: Iterable[Memory]) -> dict[str, str]:

@@ -9,7 +9,6 @@ from engram.core.errors import InvalidInput
 from engram.core.kinds import Kind
 from engram.features.importing import markdown_passages
 from engram.features.importing.claims import SHARED_CHARS, Claim, LineCounter, Problem, Reading, read_date
-from engram.features.importing.frontmatter import split_frontmatter
 from engram.features.importing.markdown_blocks import (
     MAX_HEADING_CHARACTERS,
     Block,
@@ -20,6 +19,7 @@ from engram.features.importing.markdown_blocks import (
 )
 from engram.features.importing.markdown_passages import Passage, group_passages
 from engram.language.frame import without_instruction_block
+from engram.language.frontmatter import split_frontmatter
 from engram.language.secrets import PRIVATE_TEXT, redact
 from engram.language.shape import canonical, clip
 from engram.language.wrapping import unwrapped

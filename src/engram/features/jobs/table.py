@@ -35,7 +35,8 @@ from engram.features.learning import gate, reflection, upgrade
 from engram.features.review import conflicts, questions
 from engram.features.skills import proposals
 from engram.features.summaries import recurring, sessions
-from engram.features.sync import vault
+from engram.features.sync.job import is_due as vault_is_due
+from engram.features.sync.job import keep_current
 from engram.features.tree import job as tree_job
 from engram.runtime import Context, Runtime, operation
 
@@ -60,7 +61,7 @@ JOBS: tuple[Job, ...] = (
     Job("retention", upkeep.expire, DAILY, goes_by_age=True),
     # After all else that can be undone, so that a plain `undo` takes this back.
     Job("rejudge", upgrade.run, is_due=upgrade.is_due),
-    Job("vault", vault.keep_current, is_due=vault.is_due),
+    Job("vault", keep_current, is_due=vault_is_due),
     Job("tidy", upkeep.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
     Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),
 )

@@ -1,18 +1,21 @@
-"""Folders that mirror the store: a vault, and a repository's `.memory/`."""
+"""What the user asks of the folders that mirror the store: a vault, and a repository's `.memory/`."""
 
 import logging
 import os
 from dataclasses import replace
 from pathlib import Path
 
-from engram.core import credentials, mirrors
+from engram.core import credentials
 from engram.core.errors import EngramError, InvalidInput, NotAllowed
 from engram.core.kinds import Origin
-from engram.core.mirrors import RECEIVING, SHARING, VAULT, Mirror
-from engram.features.sync import repository
-from engram.features.sync import store as sync_store
-from engram.features.sync.store import Synced
-from engram.features.sync.vault import refresh_vault, sync_vault
+from engram.core.paths import store_name
+from engram.features.sync import register
+from engram.features.sync.engine import Look, Synced
+from engram.features.sync.register import RECEIVING, SHARING, VAULT, Mirror
+from engram.features.sync.repository import FOLDER, Repository
+from engram.features.sync.store import snapshot
+from engram.features.sync.vault import Manifest, Vault
+from engram.features.verify.checkout import root_of
 from engram.features.verify.verify import checkout_of
 from engram.handle import Handle
 
@@ -22,10 +25,9 @@ Place = str | os.PathLike[str]
 
 def vault(memory: Handle, folder: Place) -> Synced:
     """Keep a note for each memory, of every project, in this folder. The jobs keep it current from now on."""
-    mirror = _mirror(memory, folder, VAULT)
-    with mirrors.locked():
-        report = sync_vault(_side(memory), mirror.folder, create=True)
-        mirrors.register(mirror)
+    report = _sync_vault(memory, folder, Manifest(memory.caller.agent, memory.caller.timezone))
+    if checkout := root_of(Path(report.folder)):
+        report.warnings.insert(0, f"A vault holds personal memories, and this one is in the git repository {checkout}.")
     return report
 
 
@@ -42,10 +44,10 @@ def vaults(memory: Handle) -> list[str]:
 def share(memory: Handle) -> Synced:
     """Keep this project's memories that are not personal in the checkout's `.memory/`. Committing is up to you."""
     mirror = _mirror(memory, _required_checkout(memory), SHARING)
-    with mirrors.locked():
-        shared = repository.Repository(_side(memory), mirror)
-        mirrors.register(mirror)
-        return shared.sync(create=True)
+    with register.locked():
+        shared = Repository(mirror, _look(memory))
+        register.enter(mirror)
+        return shared.sync(memory, create=True)
 
 
 def stop_sharing(memory: Handle) -> None:
@@ -60,27 +62,14 @@ def sync_folders(memory: Handle, folder: Place | None = None) -> list[Synced]:
     What conflicts, was deleted or came through git waits in the inbox.
     """
     if folder is not None:
-        mirror = _mirror(memory, folder, VAULT)
-        with mirrors.locked():
-            report = sync_vault(_side(memory), mirror.folder, create=False)
-            mirrors.register(mirror)
-        return [report]
+        return [_sync_vault(memory, folder)]
     places, root = [_mirror(memory, each, VAULT) for each in vaults(memory)], _checkout(memory)
     if root and (sharing := _mirror(memory, root, SHARING)) in _mirrors(memory):
         places.append(sharing)
-    elif root and os.path.lexists(root / repository.FOLDER):
+    elif root and os.path.lexists(root / FOLDER):
         places.append(_mirror(memory, root, RECEIVING))
-    with mirrors.locked():
+    with register.locked():
         return [_sync_one(memory, each) for each in places]
-
-
-def _sync_one(memory: Handle, mirror: Mirror) -> Synced:
-    try:
-        if mirror.sort == VAULT:
-            return sync_vault(_side(memory), mirror.folder, create=False)
-        return repository.Repository(_side(memory), mirror).sync()
-    except InvalidInput as error:
-        return Synced(folder=mirror.folder, problems=[str(error)])
 
 
 def erase_from_folders(memory: Handle) -> None:
@@ -89,29 +78,48 @@ def erase_from_folders(memory: Handle) -> None:
         is_remote = credentials.is_server(memory.store)
         found = [each for each in _mirrors(memory) if each.agent == memory.caller.agent or not is_remote]
         if found and memory.caller.holds_store:
-            with mirrors.locked():
-                for problem in (line for each in found for line in _erase_from(memory, each)):
-                    logger.warning("Erased from the store, but a file may still hold it. %s", problem)
+            with register.locked():
+                for each in found:
+                    owner = memory.acting_as(replace(memory.caller, agent=each.agent))
+                    for problem in refresh(each, _look(owner)).problems:
+                        logger.warning("Erased from the store, but a file may still hold it. %s", problem)
     except (EngramError, OSError) as error:
         logger.warning("Erased from the store, but a file may still hold it until `engram sync`. %s", error)
 
 
-def _erase_from(memory: Handle, mirror: Mirror) -> list[str]:
-    side = _side(memory.acting_as(replace(memory.caller, agent=mirror.agent)))
-    if mirror.sort == VAULT:
-        return refresh_vault(mirror.folder, side.look).problems
+def refresh(mirror: Mirror, look: Look) -> Synced:
+    """Call with the register's lock held."""
     try:
-        return repository.Repository(side, mirror).erase_forgotten().problems
+        return _opened(mirror, look).refresh()
     except InvalidInput as error:
-        return [str(error)]
+        return Synced(folder=mirror.folder, problems=[str(error)])
 
 
-def _side(memory: Handle) -> sync_store.StoreSide:
-    return sync_store.StoreSide(memory.caller, memory.run)
+def _sync_one(memory: Handle, mirror: Mirror) -> Synced:
+    try:
+        return _opened(mirror, _look(memory)).sync(memory)
+    except InvalidInput as error:
+        return Synced(folder=mirror.folder, problems=[str(error)])
+
+
+def _sync_vault(memory: Handle, folder: Place, new: Manifest | None = None) -> Synced:
+    mirror = _mirror(memory, folder, VAULT)
+    with register.locked():
+        report = Vault(mirror, _look(memory), new).sync(memory)
+        register.enter(mirror)
+    return report
+
+
+def _opened(mirror: Mirror, look: Look) -> Vault | Repository:
+    return Vault(mirror, look) if mirror.sort == VAULT else Repository(mirror, look)
+
+
+def _look(memory: Handle) -> Look:
+    return lambda *args, **kwargs: memory.run(snapshot, *args, **kwargs)
 
 
 def _mirrors(memory: Handle) -> list[Mirror]:
-    return mirrors.registered(mirrors.store_name(memory.store))
+    return register.registered(store_name(memory.store))
 
 
 def _mirror(memory: Handle, folder: Place, sort: str) -> Mirror:
@@ -120,14 +128,14 @@ def _mirror(memory: Handle, folder: Place, sort: str) -> Mirror:
     if not isinstance(folder, str | os.PathLike) or not str(folder).strip() or "\0" in str(folder):
         raise InvalidInput(f"{folder!r} cannot name a folder. Give its path.")
     path = os.path.realpath(os.path.expanduser(folder))  # noqa: PTH111
-    return Mirror(mirrors.store_name(memory.store), memory.caller.agent, path, sort)
+    return Mirror(store_name(memory.store), memory.caller.agent, path, sort)
 
 
 def _stop(memory: Handle, mirror: Mirror, otherwise: str) -> None:
-    with mirrors.locked():
+    with register.locked():
         if mirror not in _mirrors(memory):
             raise InvalidInput(otherwise)
-        mirrors.register(mirror, remove=True)
+        register.enter(mirror, remove=True)
 
 
 def _checkout(memory: Handle) -> Path | None:

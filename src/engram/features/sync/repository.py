@@ -1,28 +1,28 @@
-"""Sharing through git: a project's memories as `.memory/` in its checkout, and what others put there."""
+"""A project's memories as `.memory/` in its checkout. Anyone can commit there, so what a file says is untrusted."""
 
 import hashlib
 import json
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from engram.core import plain_files
 from engram.core.caller import SHARED
-from engram.core.errors import Forgotten, InvalidInput, NotFound
+from engram.core.errors import InvalidInput, NotFound
 from engram.core.folder import Folder, file_stem
-from engram.core.kinds import Action, Kind, Layer, Link, Origin, Status
-from engram.core.mirrors import SHARING, Mirror
+from engram.core.kinds import Kind, Layer, Link, Origin, Status
 from engram.core.paths import data_folder
 from engram.core.records import Memory
 from engram.core.requests import Draft
-from engram.features.exporting.notes import note
-from engram.features.sync.manifest import digest, stem_of, text_of
-from engram.features.sync.notes import Note, as_body, links_in, read_note
-from engram.features.sync.store import StoreSide, Synced, travelling
-from engram.features.sync.vault import noting
+from engram.features.sync.engine import Entry, Look, Plan, Synced, SyncedFolder, Write, digest, stem_of
+from engram.features.sync.register import SHARING, Mirror
+from engram.features.sync.store import Snapshot, receive, take_link, travelling
+from engram.features.sync.vault_notes import as_body, links_in
+from engram.handle import Handle
+from engram.language.frontmatter import Note, read_note
 from engram.language.shape import one_line
+from engram.memories.markdown import note
 
 FOLDER = ".memory"
 _LAYERS = (Layer.LONG, Layer.SHORT)
@@ -33,190 +33,109 @@ _ATTRIBUTES = "/long.md merge=union\n/short.md merge=union\n"
 _LINKS = (Link.RELATES_TO, Link.DEPENDS_ON, Link.DERIVED_FROM)
 _WHY = "\n\n**Why:** "
 _HEADING = re.compile(r"^(?=# )", re.MULTILINE)
-_MADE_FROM_NOTE = re.compile(
-    r"# .*\n(?=(?s:.*)^note: )(?:\n|(?:# |(?:title|trigger|until|note): ).*\n)*+", re.MULTILINE
-)
-_INDEX_LINE = re.compile(r"^(title|trigger|until): *(.*)\n?", re.MULTILINE)
+_OUR_LINE = re.compile(r"^(?:# |(title|trigger|until|note): *)(.*)\n?", re.MULTILINE)
 
 
 @dataclass
-class _Tie:
-    """What the last sync of this checkout knew of one note."""
+class Tie(Entry):
+    """Between a file and a memory. It is kept outside the checkout, where no commit can change it."""
 
-    digest: str = ""
-    """Of the file. Empty once it is found missing."""
-    id: str = ""
-    """The shared memory that the file stands for."""
     ours: str = ""
-    """The digest of that memory's own note, when the file last agreed with it or was left to differ."""
+    """The digest of the memory's own note, when the file last agreed with it or was left to differ."""
     arrival: str = ""
+    """The id under which the file's text was offered to the user."""
 
 
-def is_shareable(memory: Memory, agent: str) -> bool:
-    return (
-        memory.project is not None
-        and memory.namespace in (agent, SHARED)
-        and not (memory.personal or memory.kind in _NEVER_SHARED or memory.origin is Origin.UNTRUSTED)
-        and memory.status in (Status.OPEN, Status.STALE)
-    )
+class Repository(SyncedFolder[Tie]):
+    """A note is known by its stem, which is its memory's key. Its folder tells the layer."""
 
-
-class Repository:
-    """Use with the mirrors' lock held. What it knows is kept outside the checkout, where no commit can change it."""
-
-    def __init__(self, store: StoreSide, mirror: Mirror) -> None:
-        self._store, self._mirror = store, mirror
-        self._folder = Folder(mirror.folder, private=False).inside(FOLDER)
-        self._report = Synced(folder=str(self._folder.root))
+    def __init__(self, mirror: Mirror, look: Look) -> None:
+        self.is_read_only, self._agent = mirror.sort != SHARING, mirror.agent
+        folder = Folder(mirror.folder, private=False).inside(FOLDER)
         name = hashlib.sha256(json.dumps([mirror.store, mirror.agent, mirror.folder]).encode()).hexdigest()[:16]
-        self._state = data_folder() / "mirrors" / f"{name}.json"
-        self._ties = _load(self._state)
-        ids = {id_ for tie in self._ties.values() for id_ in (tie.id, tie.arrival) if id_}
-        self._seen = store.look(sorted(ids), project_only=True)
-        self._dropped: set[str] = set()
-        self._links = {each.memory.id: each.links for each in self._seen.filed}
-        self._stems = {tie.arrival: stem for stem, tie in self._ties.items() if tie.arrival}
-        """The note of each memory that has arrived, or is shared."""
-        self._relinks: list[tuple[str, set[tuple[Link, str]], bool]] = []
+        self._state = str(data_folder() / "mirrors" / f"{name}.json")
+        self._files: dict[str, list[str]] = {}
+        """By stem. With more than one, all are left alone."""
+        for file in (file for layer in _LAYERS for file in folder.names(f"{layer}.d", ".md")):
+            self._files.setdefault(stem_of(file), []).append(file)
+        self._doubled = {stem for stem, files in self._files.items() if len(files) > 1}
+        self._relinks: list[tuple[str, Link, str, bool]] = []
+        self._is_syncing = False
+        super().__init__(folder, _load(self._state), look)
+        places = {stem: _path(stem, memory.layer) for stem, memory in self._shared.items()}
+        places |= {stem: files[0] for stem, files in self._files.items()}
+        self.entries = {places.get(stem) or _path(stem, Layer.LONG): tie for stem, tie in self.entries.items()}
 
-    def sync(self, *, create: bool = False) -> Synced:
-        if not create and not self._folder.root.is_dir():
-            self._report.warnings.append(
-                f"This branch has no {FOLDER}/, so nothing was synced. `engram share` adds it."
-            )
-            return self._report
-        shareable = [each.memory for each in self._seen.filed if is_shareable(each.memory, self._mirror.agent)]
-        ours = {file_stem(each.key): each for each in sorted(shareable, key=lambda each: each.namespace != SHARED)}
-        self._stems |= {memory.id: stem for stem, memory in ours.items()}
-        try:
-            self._erase()
-            files = self._notes()
-            for stem in sorted({*files, *ours, *self._ties}):
-                with noting(self._report):
-                    self._sync_note(stem, files.get(stem, []), ours.get(stem))
-            self._link_arrivals()
-            self._finish()
-        finally:
-            self._save()
-        return self._report
+    def sync(self, memory: Handle, *, create: bool = False) -> Synced:
+        if not create and not self.folder.root.is_dir():
+            self.report.warnings.append(f"This branch has no {FOLDER}/, so nothing was synced. `engram share` adds it.")
+            return self.report
+        if (self.folder.root / "invariant.md").exists():
+            self.report.warnings.append("invariant.md was not read: a repository cannot set what holds everywhere.")
+        self._is_syncing = True
+        return super().sync(memory)
 
-    def erase_forgotten(self) -> Synced:
-        try:
-            self._erase()
-            is_changed = self._mirror.sort == SHARING and self._rewrite_blanked()
-            if self._dropped or is_changed:
-                self._finish()
-        finally:
-            self._save()
-        return self._report
+    def save(self) -> None:
+        ties = {stem_of(name): asdict(tie) for name, tie in self.entries.items() if tie != Tie()}
+        plain_files.write_private(self._state, json.dumps(ties).encode())
 
-    def _rewrite_blanked(self) -> bool:
-        """Only erasing changes a memory's words, or its key with them, without making a new version."""
-        now, files = {each.memory.id: each.memory for each in self._seen.filed}, self._notes()
-        tied = [(stem, now[tie.id], tie.ours) for stem, tie in self._ties.items() if tie.id in now]
-        changed = [(stem, memory) for stem, memory, ours in tied if digest(self._note(stem, memory)) != ours]
-        for old, memory in changed:
-            for stem in dict.fromkeys([old, file_stem(memory.key)]):
-                self._sync_note(stem, files.get(stem, []), memory if stem == file_stem(memory.key) else None)
-        return bool(changed)
+    def snapshot(self) -> Snapshot:
+        ids = {id_ for tie in self.entries.values() for id_ in (tie.id, tie.arrival) if id_}
+        seen = self.look(sorted(ids), project_only=True)
+        shareable = [each.memory for each in seen.filed if _is_shareable(each.memory, self._agent)]
+        own_last = sorted(shareable, key=lambda each: each.namespace != SHARED)
+        self._shared = {file_stem(each.key): each for each in own_last}
+        self._stems = {tie.arrival: stem_of(name) for name, tie in self.entries.items() if tie.arrival and tie.digest}
+        """By id, the notes that a link can lead to."""
+        self._stems |= {memory.id: stem for stem, memory in self._shared.items()}
+        return seen
 
-    def _erase(self) -> None:
-        erased = set(self._seen.erased)
-        if self._mirror.sort == SHARING:
-            self._folder.sweep()
-        for stem, tie in list(self._ties.items()):
-            if (tie.id or tie.arrival) in erased:
-                for layer in _LAYERS if self._mirror.sort == SHARING else ():
-                    self._remove(f"{layer}.d/{stem}.md")
-                del self._ties[stem]
+    def memory_of(self, name: str) -> str | None:
+        return memory.id if (memory := self._shared.get(stem_of(name))) else None
 
-    def _note(self, stem: str, memory: Memory | None) -> str | None:
-        """A skill's steps are in `data`, and not in the body as well, so that they come back as steps."""
-        if not memory:
-            return None
-        links = sorted((link, self._stems[id_]) for link, id_ in self._links[memory.id] if id_ in self._stems)
-        data = travelling(
-            {name: value for name, value in memory.data.items() if (name, value) != ("context", memory.context)}
-        )
-        more: dict[str, object] = {"importance": memory.importance or "0", "data": data}
-        more |= {str(link): [f"[[{other}]]" for sort, other in links if sort is link] for link in _LINKS}
-        bare = replace(memory, data={"context": memory.context})
-        return as_body(note(stem, bare, more))
+    def offered_by(self, name: str) -> str | None:
+        return self.entries[name].arrival
 
-    def _link_arrivals(self) -> None:
-        """After all the notes, since a link may lead to one that came later. The next sync sees the result."""
-        ids = {stem: tie.arrival for stem, tie in self._ties.items() if tie.arrival}
-        ids |= {stem: id_ for id_, stem in self._stems.items()}
-        for stem, links, is_linked in self._relinks:
-            for link, other in sorted(links):
-                if stem in ids and other in ids and stem != other:
-                    with suppress(NotFound):
-                        self._store.relink(ids[stem], ids[other], link, is_linked)
+    def forgotten_files(self) -> list[str]:
+        erased = set(self.seen.erased)
+        names = [name for name, tie in self.entries.items() if (tie.id or tie.arrival) in erased]
+        return [file for name in names for file in self._files.get(stem_of(name), [name])]
 
-    def _notes(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for layer in _LAYERS:
-            for name in self._folder.names(f"{layer}.d", ".md"):
-                found.setdefault(stem_of(name), []).append(name)
-        return found
+    def find_notes(self) -> list[str]:
+        for stem, files in self._files.items():
+            self.entries.setdefault(files[0], Tie())  # if it was just erased, it stays empty and is not saved
+            if stem in self._doubled:
+                self.report.problems.append(f"{' and '.join(files)} are one memory. Merge them into one file.")
+        return sorted(name for name in self.entries if stem_of(name) not in self._doubled)
 
-    def _sync_note(self, stem: str, names: list[str], memory: Memory | None) -> None:
-        if len(names) > 1:
-            raise InvalidInput(f"{' and '.join(names)} are one memory. Merge them into one file.")
-        name, tie = next(iter(names), ""), self._ties.setdefault(stem, _Tie())
-        text, own = text_of(self._folder, name) if name else None, self._note(stem, memory)
-        is_asked = digest(text) != tie.digest and self._notice(stem, name, text, memory)
-        if digest(text) != tie.digest:  # it was not taken in, so it may not be replaced
-            return
-        if is_asked or (tie.arrival if name else memory and memory.id) in self._seen.waiting:
-            self._report.asked.append(name or f"{memory and memory.layer}.d/{stem}.md")
-        elif memory and memory.id == tie.arrival:
-            tie.id, tie.ours, tie.arrival = memory.id, digest(own), ""
-        elif self._mirror.sort != SHARING:
-            return
-        elif memory and own and (not name or digest(own) != tie.ours):
-            self._write(path := f"{memory.layer}.d/{stem}.md", own)
-            if name and name != path:
-                self._folder.remove(name)
-            self._ties[stem] = _Tie(digest(own), memory.id, digest(own))
-        elif not memory and (not name or tie.id in self._seen.latest):
-            if name:
-                self._remove(name)
-            del self._ties[stem]
-
-    def _notice(self, stem: str, name: str, text: str | None, memory: Memory | None) -> bool:
-        """The file has changed by no doing of ours. Returns whether that raised a question."""
-        tie, own = self._ties[stem], self._note(stem, memory)
-        draft = self._draft(name, text) if text is not None else None
-        theirs, mine, was_in_step = _links_in(text, name), _links_in(own, name), digest(own) == tie.ours
-        for earlier in {tie.arrival, memory.id if memory and not tie.digest else ""} & set(self._seen.waiting):
-            self._store.withdraw_question(earlier)
-            self._seen.waiting.remove(earlier)
-        tie.arrival, is_asked = "", False
-        if not draft:
-            is_asked = bool(memory and self._store.report_deleted(memory.id))
-        elif memory and own and draft == self._draft(name, own) and name.startswith(memory.layer):
-            tie.id, tie.ours = memory.id, digest(own)
+    def take(self, memory: Handle, name: str, text: str) -> None:
+        stem, tie = stem_of(name), self.entries[name]
+        shared, own = self._shared.get(stem), self._own_note(stem)
+        theirs, mine = read_note(text, name), read_note(own or "", name)
+        draft, added, removed = self._draft(theirs), _links(theirs) - _links(mine), _links(mine) - _links(theirs)
+        if digest(own) != tie.ours:  # a link may then be new here, and not removed there
+            removed = set()
+        if shared and draft == self._draft(mine) and name.startswith(shared.layer):
+            tie.id, tie.ours, tie.arrival = shared.id, digest(own), ""
         else:
-            try:
-                received = self._store.receive(draft)
-            except Forgotten as error:
-                self._report.warnings.append(f"{name}: {error}")
-                return False
-            except InvalidInput as error:
-                raise InvalidInput(f"{name}: {error}") from None
-            is_asked = received.action is Action.CREATED
-            tie.arrival, tie.id, tie.ours = received.memory.id, memory.id if memory else "", tie.ours or digest(own)
-        self._relinks.append((stem, theirs - mine, True))
-        if draft and was_in_step:  # else a link may be new here, and not removed there
-            self._relinks.append((stem, mine - theirs, False))
-        tie.digest = digest(text)
-        return is_asked
+            tie.arrival = memory.run(receive, draft).memory.id
+            tie.id, tie.ours = shared.id if shared else "", tie.ours or digest(own)
+        self._relinks += [(stem, link, other, (link, other) in added) for link, other in sorted(added | removed)]
 
-    def _draft(self, name: str, text: str) -> Draft:
+    def take_changes(self, memory: Handle) -> None:
+        """Links come last, since one may lead to a note that is read later."""
+        super().take_changes(memory)
+        ids = {stem_of(name): tie.arrival for name, tie in self.entries.items() if tie.arrival and tie.digest}
+        ids |= {stem: each.id for stem, each in self._shared.items()}
+        for stem, link, other, is_linked in self._relinks:
+            if stem in ids and other in ids and stem != other:
+                with suppress(NotFound):
+                    memory.run(take_link, ids[stem], ids[other], str(link), is_linked)
+
+    def _draft(self, read: Note) -> Draft:
         """A note written by hand may have no frontmatter, and its title in the index."""
-        read, stem, layer = read_note(text, name), stem_of(name), name.partition(".")[0]
-        listed = {} if read.has_frontmatter else dict(_INDEX_LINE.findall(self._index(layer).get(stem, "")))
+        stem, layer = stem_of(read.file), read.file.partition(".")[0]
+        listed = {} if read.properties else dict(_OUR_LINE.findall(self._index(layer).get(stem, "")))
         body, _, why = read.body.rpartition(_WHY) if _WHY in read.body else (read.body, "", "")
         key = read.text("key")
         return Draft(
@@ -228,93 +147,115 @@ class Repository:
             layer=layer,
             trigger=read.text("trigger") or listed.get("trigger"),
             until=read.text("until") or listed.get("until"),
-            importance=_importance_in(read, name),
-            data=_data_in(read, name) or None,
-            source=f"{FOLDER}/{name}",
+            importance=_importance_in(read),
+            data=_data_in(read) or None,
+            source=f"{FOLDER}/{read.file}",
         )
+
+    def plan(self) -> Plan[Tie]:
+        """Outside a sync, as after an erasure, no memory is shared for the first time."""
+        files, write = {stem_of(name): name for name in self.entries}, []
+        tied = {self.seen.latest.get(tie.id) for tie in self.entries.values()}
+        for stem in sorted(self._shared.keys() - self._doubled):
+            memory, own, old = self._shared[stem], self._own_note(stem) or "", files.get(stem)
+            tie = self.entries[old] if old else Tie()
+            if tie.arrival == memory.id:  # it was accepted, and the file stays as they wrote it
+                tie.id, tie.ours, tie.arrival = memory.id, digest(own), ""
+            if (self._is_syncing or memory.id in tied) and (not tie.digest or tie.ours != digest(own)):
+                write.append(Write(_path(stem, memory.layer), own, Tie(digest(own), memory.id, digest(own)), old))
+        unshared = (files[stem] for stem in sorted(files.keys() - self._shared.keys() - self._doubled))
+        # A file that never stood for a memory of ours is someone else's, and stays.
+        gone = [name for name in unshared if self.entries[name].id in self.seen.latest or not self.entries[name].digest]
+        return Plan(gone, write)
+
+    def _own_note(self, stem: str) -> str | None:
+        """A skill's steps are in `data`, and not in the body as well, so that they come back as steps."""
+        if not (memory := self._shared.get(stem)):
+            return None
+        links = sorted((link, self._stems[id_]) for link, id_ in self.in_use[memory.id].links if id_ in self._stems)
+        data = {name: value for name, value in memory.data.items() if (name, value) != ("context", memory.context)}
+        more: dict[str, object] = {"importance": memory.importance or "0", "data": travelling(data)}
+        more |= {str(link): [f"[[{other}]]" for sort, other in links if sort is link] for link in _LINKS}
+        return as_body(note(stem, replace(memory, data={"context": memory.context}), more))
+
+    def apply(self, plan: Plan[Tie]) -> None:
+        """The indexes follow the notes."""
+        super().apply(plan)
+        if not self.is_read_only and (self._is_syncing or self.report.written or self.report.removed):
+            if self.folder.read(".gitattributes") is None:
+                self.write(".gitattributes", _ATTRIBUTES)
+            for layer in _LAYERS:
+                with self.noting():
+                    self._write_index(layer)
 
     def _index(self, layer: str) -> dict[str, str]:
         """Its entries by heading. What stands before the first is under the empty name."""
         entries: dict[str, str] = {}
-        for entry in filter(str.strip, _HEADING.split(text_of(self._folder, f"{layer}.md") or "")):
+        for entry in filter(str.strip, _HEADING.split(self.text_of(f"{layer}.md") or "")):
             stem = entry.partition("\n")[0][2:].strip() if entry.startswith("# ") else ""
             if entry.strip() not in entries.get(stem, ""):
                 entries[stem] = f"{entries.get(stem, '')}\n{entry.strip()}\n".lstrip()
         return entries
 
-    def _finish(self) -> None:
-        if self._folder.read("invariant.md"):
-            self._report.warnings.append("invariant.md was not read: a repository cannot set what holds everywhere.")
-        if self._mirror.sort != SHARING:
-            return
-        if self._folder.read(".gitattributes") is None:
-            self._write(".gitattributes", _ATTRIBUTES)
-        for layer in _LAYERS:
-            with noting(self._report):
-                self._write_index(layer)
-
     def _write_index(self, layer: str) -> None:
-        """From the files, not the store, so that everyone writes the same. Entries written by hand are kept."""
-        entries = {
-            stem: entry
-            for stem, entry in self._index(layer).items()
-            if stem not in self._dropped and not _MADE_FROM_NOTE.fullmatch(entry)
-        }
-        for name in self._folder.names(f"{layer}.d", ".md"):
+        """From the files, not the store, so that everyone writes the same. What was written by hand is kept."""
+        old, dropped = self._index(layer), set(map(stem_of, self.report.removed))
+        by_hand = {stem: _OUR_LINE.sub("", entry).strip() for stem, entry in old.items() if stem not in dropped}
+        entries = {stem: old[stem] for stem, rest in by_hand.items() if rest or "\nnote: " not in old[stem]}
+        for name in self.folder.names(f"{layer}.d", ".md"):
             stem = stem_of(name)
             try:
-                read = read_note(text_of(self._folder, name) or "", name)
-                fields = {each: read.text(each) for each in ("description", "trigger", "until")}
+                read = read_note(self.text_of(name) or "", name)
+                said = {"title": read.text("description"), "trigger": read.text("trigger"), "until": read.text("until")}
             except InvalidInput:  # named already; the index keeps what it said
-                entries |= {each: entry for each, entry in self._index(layer).items() if each == stem}
+                entries |= {stem: old[stem]} if stem in old else {}
                 continue
-            if title := fields.pop("description"):
-                lines = {"title": title, **fields, "note": name}
-                own = "".join(f"{each}: {one_line(value)}\n" for each, value in lines.items() if value)
-                by_hand = re.sub(r"(?m)^(?:# |(?:title|trigger|until|note):).*\n", "", entries.get(stem, "")).strip()
+            if said["title"]:
+                own = "".join(
+                    f"{each}: {one_line(value)}\n" for each, value in (said | {"note": name}).items() if value
+                )
                 # With a blank line inside, git would align two entries on it and mix them.
-                entries[stem] = f"# {stem}\n{own}" + (f"\n{by_hand}\n" if by_hand else "")
+                entries[stem] = f"# {stem}\n{own}" + (f"\n{by_hand[stem]}\n" if by_hand.get(stem) else "")
         if entries or layer == Layer.LONG:
-            self._write(f"{layer}.md", "\n".join(entries[stem] for stem in sorted(entries)))
+            self.write(f"{layer}.md", "\n".join(entries[stem] for stem in sorted(entries)))
         else:
-            self._folder.remove(f"{layer}.md")
-
-    def _write(self, name: str, text: str) -> None:
-        """A checkout with CRLF line ends is left as it is."""
-        if text_of(self._folder, name) != text and self._folder.write(name, text):
-            self._report.written.append(name)
-
-    def _remove(self, name: str) -> None:
-        if self._folder.remove(name):
-            self._report.removed.append(name)
-            self._dropped.add(stem_of(name))
-
-    def _save(self) -> None:
-        ties = {stem: asdict(tie) for stem, tie in self._ties.items() if tie != _Tie()}
-        plain_files.write_private(str(self._state), json.dumps(ties).encode())
+            self.folder.remove(f"{layer}.md")
 
 
-def _data_in(read: Note, name: str) -> dict[str, Any]:
+def _is_shareable(memory: Memory, agent: str) -> bool:
+    return (
+        memory.project is not None
+        and memory.namespace in (agent, SHARED)
+        and not (memory.personal or memory.kind in _NEVER_SHARED or memory.origin is Origin.UNTRUSTED)
+        and memory.status in (Status.OPEN, Status.STALE)
+    )
+
+
+def _path(stem: str, layer: Layer) -> str:
+    return f"{layer}.d/{stem}.md"
+
+
+def _data_in(read: Note) -> dict[str, Any]:
     try:
         data = json.loads(read.text("data") or "{}")
         return travelling(data | ({"context": read.text("context")} if read.text("context") else {}))
     except (ValueError, TypeError, RecursionError):
-        raise InvalidInput(f"{name}: data is not a JSON object on one line. Correct it, or remove it.") from None
+        raise InvalidInput("data is not a JSON object on one line. Correct it, or remove it.") from None
 
 
-def _importance_in(read: Note, name: str) -> float | None:
+def _importance_in(read: Note) -> float | None:
     try:
         return float(read.text("importance")) if read.text("importance") else None
     except ValueError:
-        raise InvalidInput(f"{name}: importance is no number. Use one from 0 to 1.") from None
+        raise InvalidInput("importance is no number. Use one from 0 to 1.") from None
 
 
-def _links_in(text: str | None, name: str) -> set[tuple[Link, str]]:
-    return {each for each in links_in(read_note(text or "", name)) if each[0] in _LINKS}
+def _links(read: Note) -> set[tuple[Link, str]]:
+    return {each for each in links_in(read) if each[0] in _LINKS}
 
 
-def _load(path: Path) -> dict[str, _Tie]:
+def _load(path: str) -> dict[str, Tie]:
     try:
-        return {stem: _Tie(**tie) for stem, tie in json.loads(plain_files.read(str(path)) or b"{}").items()}
+        return {stem: Tie(**tie) for stem, tie in json.loads(plain_files.read(path) or b"{}").items()}
     except (ValueError, TypeError, AttributeError):
         raise InvalidInput(f"{path} is damaged. Remove it, and sync again.") from None

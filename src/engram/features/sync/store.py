@@ -1,12 +1,12 @@
-"""The operations by which files reach the store: an edited note, a deleted one, and one that came through git."""
+"""The store's side of a sync: the snapshot that a folder mirrors, and the operations by which files reach it."""
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any
 
-from engram.core.caller import Caller, ProjectRef
+from engram.core.caller import ProjectRef
 from engram.core.checks import required_text
 from engram.core.errors import Forgotten, NotAllowed
 from engram.core.kinds import Action, Answer, Layer, Link, Origin, Scope, Status, Topic
@@ -24,19 +24,13 @@ from engram.memories import update
 from engram.memories.drafts import prepare
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search import lookup
 from engram.search.index import Indexer
 from engram.search.lookup import named
 
-# What passes between a store and the folders that mirror it: a vault, and a repository's `.memory/`.
-
 # A guard is each user's own choice, and the others name what only one store has.
 _STAYS_HOME = (GUARDS, "captured", "consolidates", "of_session", "worktree")
-
-
-def travelling(data: dict[str, object]) -> dict[str, object]:
-    """What goes through git of a memory's `data`."""
-    return {name: data[name] for name in sorted(data) if name not in _STAYS_HOME}
+_SAID = ("text", "title", "why", "kind", "layer", "trigger", "until", "importance")
+_IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.origin <> '{Origin.UNTRUSTED}'"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,27 +64,6 @@ class Snapshot:
     """Of the ids that were asked about, those that were forgotten."""
     waiting: list[str]
     """The memories with an open question about a file."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Synced:
-    """What one sync of one folder did. The lists name files in it."""
-
-    folder: str
-    taken: list[str] = field(default_factory=list)
-    """Edits that are now in the store."""
-    asked: list[str] = field(default_factory=list)
-    """Edits, deletions and arrivals that wait in the inbox."""
-    written: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    """What was left as it is: the file, the cause and the remedy."""
-    warnings: list[str] = field(default_factory=list)
-
-
-# The operation `snapshot`: all that a folder needs in order to mirror the store, as of one moment.
-
-_IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.origin <> '{Origin.UNTRUSTED}'"
 
 
 @operation(reads=True)
@@ -165,11 +138,6 @@ def _deeds(db: Connection, view: View, latest: Callable[[str], str]) -> list[Dee
         rows += [(at, action, reason, id_), *([(undone_at, "undone", action, id_)] if undone_at else [])]
     rows.sort(key=lambda row: row[0])
     return [Deed(at=from_micros(at), action=did, reason=why, memory=latest(id_)) for at, did, why, id_ in rows]
-
-
-# The operations by which files reach the store: an edited note, a deleted one, and one that came through git.
-
-_SAID = ("text", "title", "why", "kind", "layer", "trigger", "until", "importance")
 
 
 @operation()
@@ -263,6 +231,11 @@ def receive(ctx: Context, draft: Draft) -> Remembered:
     return result
 
 
+def travelling(data: dict[str, object]) -> dict[str, object]:
+    """What goes through git of a memory's `data`."""
+    return {name: data[name] for name in sorted(data) if name not in _STAYS_HOME}
+
+
 def _known(db: Connection, view: View, offer: Memory, held: list[Memory]) -> Memory | None:
     """The memory that says this already, or the same arrival if it waits or was declined."""
     earlier = memories.select(db, _in_project(view).also("m.digest = ?", memories.digest(offer.text)))
@@ -297,43 +270,3 @@ def _at_home(ctx: Context, name: str, *, writing: bool = True) -> tuple[Context,
 def _require_user(ctx: Context) -> None:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can sync files into the memory. They can run `engram sync`.")
-
-
-# The operations that syncing a folder needs, on a store that may be here or behind a server.
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-class Runner(Protocol):
-    def __call__(self, operation: Callable[Concatenate[Context, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
-
-
-@dataclass(frozen=True)
-class StoreSide:
-    caller: Caller
-    run: Runner
-
-    def get(self, name: str) -> Memory:
-        return self.run(lookup.get, name)
-
-    def history(self, name: str) -> list[Memory]:
-        return self.run(lookup.history, name)
-
-    def look(self, ids: list[str], project_only: bool = False, texts: dict[str, str] | None = None) -> Snapshot:
-        return self.run(snapshot, ids, project_only, texts)
-
-    def take_edit(self, name: str, changes: dict[str, Any]) -> Remembered:
-        return self.run(take_edit, name, changes)
-
-    def relink(self, source: str, target: str, link: Link, is_linked: bool) -> None:
-        self.run(take_link, source, target, str(link), is_linked)
-
-    def report_deleted(self, name: str) -> Memory:
-        return self.run(report_deleted, name)
-
-    def withdraw_question(self, name: str) -> Memory:
-        return self.run(withdraw_question, name)
-
-    def receive(self, draft: Draft) -> Remembered:
-        return self.run(receive, draft)

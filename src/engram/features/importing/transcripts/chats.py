@@ -12,8 +12,8 @@ from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Role
 from engram.features.importing.claims import LineCounter, read_date
-from engram.features.importing.frontmatter import split_frontmatter
 from engram.features.importing.markdown import without_embedded
+from engram.language.frontmatter import split_frontmatter
 
 NAME = "markdown"
 _SPEAKER = re.compile(

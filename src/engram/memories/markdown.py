@@ -1,41 +1,13 @@
 """One memory as one Markdown note. A note changes only when its memory does: it holds no id, count or time of use."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 
-from engram.core.folder import file_stem
-from engram.core.kinds import Kind, Scope
+from engram.core.kinds import Kind
 from engram.core.records import Memory
 from engram.core.skills import script_of, steps_of, tools_of
+from engram.language.frontmatter import frontmatter
 from engram.language.shape import one_line
-
-_BARE = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)\Z)[a-z][\w-]*+(?: [\w-]++)*+", re.IGNORECASE)
-_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-
-
-def by_stem(memories: Iterable[Memory], stem_of: Callable[[str], str] = file_stem) -> dict[str, Memory]:
-    """In order of their names. Of memories with one key, the project's and the agent's own keep the plain name."""
-    named: dict[str, Memory] = {}
-    for memory in sorted(
-        memories, key=lambda m: (m.scope is Scope.GLOBAL, m.namespace != m.author, m.namespace, m.key)
-    ):
-        stem = stem_of(memory.key)
-        while stem in named:
-            stem = stem_of(f"{stem} {memory.namespace}")
-        named[stem] = memory
-    return dict(sorted(named.items()))
-
-
-def frontmatter(entries: Mapping[str, object]) -> str:
-    lines = [f"{name}: {_scalar(value)}\n" for name, value in entries.items() if value]
-    return f"---\n{''.join(lines)}---\n\n"
-
-
-def _scalar(value: object) -> str:
-    if isinstance(value, str) and _BARE.fullmatch(value):
-        return str(value)
-    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def note(stem: str, memory: Memory, more: Mapping[str, object] | None = None) -> str:

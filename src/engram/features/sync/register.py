@@ -1,8 +1,6 @@
 """The register of the folders on this machine that mirror a store."""
 
 import json
-import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -13,7 +11,6 @@ from engram.core.paths import data_folder
 
 VAULT, SHARING, RECEIVING = "vault", "sharing", "receiving"
 _LOCK_SECONDS = 120
-_PASSWORD = re.compile(r":[^:/@]*@|(?<=[?&])password=[^&]*")
 
 
 @dataclass(frozen=True)
@@ -25,21 +22,16 @@ class Mirror:
     """A checkout is `RECEIVING` until the user turns sharing on, and is only read."""
 
 
-def store_name(location: str) -> str:
-    """The same from any folder, and without a password."""
-    return _PASSWORD.sub("", location) if "://" in location else os.path.realpath(os.path.expanduser(location))  # noqa: PTH111
-
-
 def registered(store: str | None = None) -> list[Mirror]:
-    path = data_folder() / "mirrors" / "folders.json"
+    path = _file()
     try:
-        found = [Mirror(**each) for each in json.loads(plain_files.read(str(path)) or b"[]")]
+        found = [Mirror(**each) for each in json.loads(plain_files.read(path) or b"[]")]
     except (ValueError, TypeError):
         raise InvalidInput(f"{path} is damaged. Remove it, and run `engram vault` or `engram share` again.") from None
     return [each for each in found if store in (None, each.store)]
 
 
-def register(mirror: Mirror, *, remove: bool = False) -> None:
+def enter(mirror: Mirror, *, remove: bool = False) -> None:
     """Call with the lock held. A vault mirrors one store; a checkout may serve several."""
 
     def is_same(other: Mirror) -> bool:
@@ -49,7 +41,7 @@ def register(mirror: Mirror, *, remove: bool = False) -> None:
 
     kept = [each for each in registered() if not is_same(each)] + ([] if remove else [mirror])
     content = json.dumps([asdict(each) for each in kept], indent=1).encode()
-    plain_files.write_private(str(data_folder() / "mirrors" / "folders.json"), content)
+    plain_files.write_private(_file(), content)
 
 
 @contextmanager
@@ -63,3 +55,7 @@ def locked() -> Iterator[None]:
             yield
     except Timeout:
         raise StoreUnavailable("Another process is syncing a folder. Try again when it has finished.") from None
+
+
+def _file() -> str:
+    return str(data_folder() / "mirrors" / "folders.json")

@@ -1,0 +1,128 @@
+"""Where a vault's notes go, how they and its journal read, and what an edit of a note changed."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import tzinfo
+from typing import Any
+
+from engram.core.caller import is_shared
+from engram.core.errors import InvalidInput
+from engram.core.folder import file_stem
+from engram.core.kinds import Link
+from engram.core.records import Memory
+from engram.core.skills import steps_of
+from engram.features.sync.store import Deed
+from engram.language.frontmatter import Note, frontmatter
+from engram.language.shape import one_line
+
+HOMES = ("Global/", "Projects/", "Shared/")
+LINKS = [each for each in Link if each is not Link.SUPERSEDES]
+_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|#\n]*/)?([^\[\]|#/\n]+?)(?:\.md)?(?:[|#][^\[\]\n]*)?\]\]")
+_CHOICES = ("kind", "layer", "status")
+_CLEARABLE = ("why", "trigger", "until")
+_OURS = {"id", "title", *_CHOICES, "importance", "personal", *_CLEARABLE, "context", "steps", "observed", *LINKS}
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
+# Text that quotes a merge conflict must not look like one.
+_CONFLICT_START = re.compile(r"^(?=<{7} )", re.MULTILINE)
+_RESERVED = re.compile(r'[<>:"/\\|?*#^\[\]\x00-\x1f]')
+_LONGEST_NAME = 120
+
+
+def home_of(memory: Memory, branch: Iterable[str] = ()) -> str:
+    shared = ["Shared", *memory.namespace.split("/")[1:]] if is_shared(memory.namespace) else []
+    scope = ["Projects", memory.project] if memory.project else ["Global"]
+    return "/".join(map(_folder_name, [*shared, *scope, *branch]))
+
+
+def _folder_name(name: str) -> str:
+    """As people wrote it, where every system and Obsidian's links allow that."""
+    plain = " ".join(_RESERVED.sub(" ", name).split()).strip(". ")
+    first = plain.partition(".")[0].casefold()
+    is_device = first.isascii() and first.isalnum() and file_stem(first) != first
+    return plain if plain and len(plain.encode()) <= _LONGEST_NAME and not is_device else file_stem(name)
+
+
+def note_text(memory: Memory, links: Iterable[tuple[Link, str]], zone: tzinfo, extra: str = "") -> str:
+    """`links` lead to notes, by name. `extra` is the frontmatter that the user added."""
+    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES, *_CLEARABLE, "context")}
+    lines = [
+        frontmatter(said | {"steps": steps_of(memory)}).removesuffix("\n---\n\n"),
+        f"importance: {memory.importance:g}",
+        f"personal: {str(memory.personal).lower()}",
+        f"observed: {memory.observed_at.astimezone(zone).date()}",
+    ]
+    linked = sorted(links)
+    for link in LINKS:
+        if names := [f'  - "[[{name}]]"' for sort, name in linked if sort is link]:
+            lines += [f"{link}:", *names]
+    return "\n".join([*lines, *filter(None, [extra]), "---", "", as_body(memory.text), ""])
+
+
+def as_body(text: str) -> str:
+    return _CONFLICT_START.sub(" ", _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n")))
+
+
+def journal_text(deeds: Iterable[Deed], names: Mapping[str, str], zone: tzinfo) -> str:
+    """A memory is named by a link or an id, never quoted, so that forgetting has only those to remove."""
+    lines = []
+    for deed in deeds:
+        subject = f"[[{names[deed.memory]}]]" if deed.memory in names else f"`{deed.memory}`"
+        time = f"{deed.at.astimezone(zone):%H:%M}"
+        lines.append(f"- {time} {deed.action.capitalize()}: {subject} ({one_line(deed.reason).rstrip('.')})\n")
+    return "".join(lines)
+
+
+def changes_in(edited: Note, written: Note, memory: Memory, shown_status: str) -> dict[str, Any]:
+    """Arguments for `update`. Comparing with what was written, not with the memory, hides what writing loses."""
+    if not edited.body:
+        raise InvalidInput("the note has no text. Write some, or delete the file to drop the memory.")
+    changes: dict[str, Any] = {} if edited.body == written.body else {"text": edited.body}
+    for name in ("title", "kind", "layer", "importance", "personal", *_CLEARABLE):
+        if (edited.text(name) or name in _CLEARABLE) and (value := _value(edited, name)) != _value(written, name):
+            changes[name] = value
+    if shown_status and (status := _value(edited, "status")) not in ("", shown_status):
+        changes["status"] = status
+    was, now = ({"context": each.text("context"), "steps": each.items("steps")} for each in (written, edited))
+    if changed := {name: value for name, value in now.items() if value != was[name]}:
+        changes["data"] = {
+            name: value for name, value in (memory.data | changed).items() if value or name not in changed
+        }
+    return changes
+
+
+def _value(note: Note, name: str) -> object:
+    if not (text := note.text(name)):
+        return ""
+    try:
+        if name == "importance":
+            return float(text.replace(",", "."))
+        return _TRUTH[text.lower()] if name == "personal" else text.lower() if name in _CHOICES else text
+    except (ValueError, KeyError):
+        wanted = "true or false" if name == "personal" else "a number from 0 to 1"
+        raise note.error(name, f"{name} cannot be {text!r}. Use {wanted}.") from None
+
+
+def links_in(note: Note) -> list[tuple[Link, str]]:
+    found: list[tuple[Link, str]] = []
+    for link in LINKS:
+        if entry := note.properties.get(link):
+            if re.search(r"\w", _WIKI_LINK.sub("", entry.written).replace("null", "")):
+                raise note.error(link, f'{link} takes links to notes. Write each as "[[name]]".')
+            found += [(link, name.strip()) for name in _WIKI_LINK.findall(entry.written)]
+    return found
+
+
+def extra_in(note: Note) -> str:
+    return "\n".join([*(each.source for name, each in note.properties.items() if name not in _OURS), *note.comments])
+
+
+def without_traces(text: str, traces: Iterable[str]) -> str:
+    """Without the links to these notes and the mentions of these ids. A list's item that holds no other goes whole."""
+    gone, kept = {each.casefold() for each in traces}, []
+    mention = re.compile(rf"{_WIKI_LINK.pattern}|`(\w+)`")
+    for line in text.split("\n"):
+        left = mention.sub(lambda found: "" if (found[1] or found[2]).casefold() in gone else found[0], line)
+        if left == line or not re.fullmatch(r"""\s*- (?:["' ]*|\d\d:\d\d [\w ]+:  \(.*\))""", left):
+            kept.append(left)
+    return "\n".join(kept)
