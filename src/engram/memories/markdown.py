@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from engram.core.fields import details_of
 from engram.core.kinds import Kind
 from engram.core.records import Memory
 from engram.core.skills import script_of, steps_of, tools_of
@@ -23,8 +24,8 @@ def own_fields(memory: Memory) -> dict[str, object]:
         "layer": memory.layer,
         "personal": memory.personal,
         "context": memory.context,
-        "trigger": memory.trigger,
-        "until": memory.until,
+        **details_of(memory),
+        "why": None,  # it ends the body
     }
 
 

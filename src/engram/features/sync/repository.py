@@ -10,11 +10,11 @@ from typing import Any
 from engram.core import plain_files
 from engram.core.caller import SHARED
 from engram.core.errors import InvalidInput, NotFound
+from engram.core.fields import DETAILS, FIELDS
 from engram.core.folder import Folder, file_stem
 from engram.core.kinds import Kind, Layer, Link, Origin, Status
 from engram.core.paths import data_folder
-from engram.core.records import Memory
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory
 from engram.features.sync.engine import Entry, Look, Plan, Synced, SyncedFolder, Write, digest, stem_of
 from engram.features.sync.register import SHARING, Mirror
 from engram.features.sync.store import Snapshot, receive, take_link, travelling
@@ -138,15 +138,14 @@ class Repository(SyncedFolder[Tie]):
         listed = {} if read.properties else dict(_OUR_LINE.findall(self._index(layer).get(stem, "")))
         body, _, why = read.body.rpartition(_WHY) if _WHY in read.body else (read.body, "", "")
         key = read.text("key")
+        details = {each: read.text(each) or listed.get(each) for each in DETAILS} | {"why": why}
         return Draft(
             text=body,
-            why=why or None,
             key=key if key and file_stem(key) == stem else stem,
             title=read.text("description") or read.text("title") or listed.get("title"),
             kind=read.text("kind").lower() or None,
             layer=layer,
-            trigger=read.text("trigger") or listed.get("trigger"),
-            until=read.text("until") or listed.get("until"),
+            **{each: FIELDS[each].read(text) for each, text in details.items() if text},
             importance=_importance_in(read),
             data=_data_in(read) or None,
             source=f"{FOLDER}/{read.file}",

@@ -9,9 +9,9 @@ from typing import Any
 from engram.core.caller import ProjectRef
 from engram.core.checks import required_text
 from engram.core.errors import Forgotten, NotAllowed
+from engram.core.fields import DETAILS
 from engram.core.kinds import Action, Answer, Layer, Link, Origin, Scope, Status, Topic
-from engram.core.records import GUARDS, Memory, Remembered
-from engram.core.requests import Draft
+from engram.core.records import GUARDS, Draft, Memory, Remembered
 from engram.core.times import from_micros
 from engram.db import edges, inbox, memories
 from engram.db.database import Connection, chunks, marks
@@ -29,7 +29,7 @@ from engram.search.lookup import named
 
 # A guard is each user's own choice, and the others name what only one store has.
 _STAYS_HOME = (GUARDS, "captured", "consolidates", "of_session", "worktree")
-_SAID = ("text", "title", "why", "kind", "layer", "trigger", "until", "importance")
+_SAID = ("text", "title", "kind", "layer", "importance", *DETAILS)
 _IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.origin <> '{Origin.UNTRUSTED}'"
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from engram.core.caller import is_shared
 from engram.core.errors import InvalidInput
+from engram.core.fields import DETAILS, FIELDS, details_of
 from engram.core.folder import file_stem
 from engram.core.kinds import Link
 from engram.core.records import Memory
@@ -19,9 +20,7 @@ HOMES = ("Global/", "Projects/", "Shared/")
 LINKS = [each for each in Link if each is not Link.SUPERSEDES]
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|#\n]*/)?([^\[\]|#/\n]+?)(?:\.md)?(?:[|#][^\[\]\n]*)?\]\]")
 _CHOICES = ("kind", "layer", "status")
-_CLEARABLE = ("why", "trigger", "until")
-_OURS = {"id", "title", *_CHOICES, "importance", "personal", *_CLEARABLE, "context", "steps", "observed", *LINKS}
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_OURS = {"id", "title", *_CHOICES, "importance", "personal", *DETAILS, "context", "steps", "observed", *LINKS}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 # Text that quotes a merge conflict must not look like one.
 _CONFLICT_START = re.compile(r"^(?=<{7} )", re.MULTILINE)
@@ -45,9 +44,9 @@ def _folder_name(name: str) -> str:
 
 def note_text(memory: Memory, links: Iterable[tuple[Link, str]], zone: tzinfo, extra: str = "") -> str:
     """`links` lead to notes, by name. `extra` is the frontmatter that the user added."""
-    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES, *_CLEARABLE, "context")}
+    said = {name: getattr(memory, name) for name in ("id", "title", *_CHOICES)} | details_of(memory)
     lines = [
-        frontmatter(said | {"steps": steps_of(memory)}).removesuffix("\n---\n\n"),
+        frontmatter(said | {"context": memory.context, "steps": steps_of(memory)}).removesuffix("\n---\n\n"),
         f"importance: {memory.importance:g}",
         f"personal: {str(memory.personal).lower()}",
         f"observed: {memory.observed_at.astimezone(zone).date()}",
@@ -78,8 +77,8 @@ def changes_in(edited: Note, written: Note, memory: Memory, shown_status: str) -
     if not edited.body:
         raise InvalidInput("the note has no text. Write some, or delete the file to drop the memory.")
     changes: dict[str, Any] = {} if edited.body == written.body else {"text": edited.body}
-    for name in ("title", "kind", "layer", "importance", "personal", *_CLEARABLE):
-        if (edited.text(name) or name in _CLEARABLE) and (value := _value(edited, name)) != _value(written, name):
+    for name in ("title", "kind", "layer", "importance", "personal", *DETAILS):
+        if (edited.text(name) or name in DETAILS) and (value := _value(edited, name)) != _value(written, name):
             changes[name] = value
     if shown_status and (status := _value(edited, "status")) not in ("", shown_status):
         changes["status"] = status
@@ -92,15 +91,13 @@ def changes_in(edited: Note, written: Note, memory: Memory, shown_status: str) -
 
 
 def _value(note: Note, name: str) -> object:
-    if not (text := note.text(name)):
-        return ""
-    try:
-        if name == "importance":
-            return float(text.replace(",", "."))
-        return _TRUTH[text.lower()] if name == "personal" else text.lower() if name in _CHOICES else text
-    except (ValueError, KeyError):
-        wanted = "true or false" if name == "personal" else "a number from 0 to 1"
-        raise note.error(name, f"{name} cannot be {text!r}. Use {wanted}.") from None
+    if not (text := note.text(name)) or name in _CHOICES:
+        return text.lower()
+    field = FIELDS[name]
+    if isinstance(value := field.read(text), str) and field.sort in (bool, float):
+        wanted = "true or false" if field.sort is bool else "a number from 0 to 1"
+        raise note.error(name, f"{name} cannot be {text!r}. Use {wanted}.")
+    return value
 
 
 def links_in(note: Note) -> list[tuple[Link, str]]:
