@@ -22,8 +22,8 @@ _KEPT = (
 )
 _TOOLS = ("git", "sh", "bash", "env", "cat", "uname")
 _FETCH_MODEL = """
-from engram.domain.settings import EncoderSettings
-from engram.models.source import download_model, find_model
+from engram.core.settings import EncoderSettings
+from engram.language.source import download_model, find_model
 find_model(EncoderSettings()) or download_model(EncoderSettings())
 """
 

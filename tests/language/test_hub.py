@@ -22,8 +22,8 @@ SETTINGS = EncoderSettings(model="acme/tiny")
 DOWNLOAD = """
 import sys
 from engram import ModelError
-from engram.domain.settings import EncoderSettings
-from engram.models.source import download_model
+from engram.core.settings import EncoderSettings
+from engram.language.source import download_model
 try:
     download_model(EncoderSettings(model=sys.argv[1]))
 except ModelError as error:

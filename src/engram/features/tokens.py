@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 
 from engram.core.caller import checked_agent, is_shared
@@ -18,7 +19,7 @@ _COLUMNS = "id, namespace, trust, reads, writes, created_at"
 
 
 @operation()
-def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
+def create_token(ctx: Context, agent: str, trust: str, read: Sequence[str] = (), write: Sequence[str] = ()) -> NewToken:
     ctx.caller.require_store("Making a token")
     for name in (*read, *write):
         if not isinstance(name, str) or not is_shared(name):

@@ -3,8 +3,7 @@
 from engram.core import limits
 from engram.core.checks import checked_list
 from engram.core.errors import InvalidInput
-from engram.core.records import Remembered
-from engram.core.requests import Draft
+from engram.core.records import Draft, Remembered
 from engram.db.fingerprints import Fingerprints
 from engram.memories.disputes import check_backdated
 from engram.memories.drafts import explained, prepare, with_dates
@@ -15,7 +14,7 @@ from engram.runtime import Context, operation
 
 
 @operation()
-def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
+def remember(ctx: Context, drafts: list[Draft], embed: bool = True, reconcile: bool = True) -> list[Remembered]:
     candidates = [prepare(ctx, draft) for draft in checked_list(drafts, "items", limits.BATCH_ITEMS)]
     candidates = [each.changed(data=with_dates(ctx, each.memory).data) for each in candidates]
     if not isinstance(reconcile, bool):

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from engram.core.fields import TEXTS
 from engram.core.handoffs import SESSION, is_automatic
 from engram.core.kinds import Event, Role, Status
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory, Turn
-from engram.db import disputes, edges, entities, evidence, feed, inbox, journal, memories, passages, repeats, turns
+from engram.db import disputes, edges, entities, evidence, feed, inbox, journal, memories, repeats, turns
 from engram.db import marks as db_marks
 from engram.db.database import Connection, Corpus, chunks, marks, new_id
 from engram.db.evidence import Stage
@@ -23,6 +24,7 @@ from engram.language.words import content_terms, spellings, stem, tokens
 from engram.memories.drafts import has_generated_key
 from engram.memories.echoes import BLANK, Claim, blanked, claims_of
 from engram.runtime import Context
+from engram.search import passages
 from engram.search.index import Indexer, Item, document_of, items_numbered
 
 # What forgetting does to summaries and evidence, and to the memories that were made of them.
@@ -139,7 +141,7 @@ def revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None:
     """In place, since a new version would keep the old one."""
     revision = next_revision(db, before.namespace)
     (number,) = memories.numbered(db, memories.with_ids([before.id]))
-    fields = {name: getattr(after, name) for name in ("text", "title", "why", "trigger", "until", "source", "data")}
+    fields = {name: getattr(after, name) for name in (*TEXTS, "data")}
     memories.change(db, before, revision, **fields, digest=memories.digest(after.text))
     passages.drop(db, Corpus.MEMORIES, before.namespace, [number])
     Indexer(ctx, [], embed=False).add(db, after, number, revision)

@@ -8,8 +8,7 @@ from engram.core.checks import required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Kind, Origin, Scope, Status
 from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, Habit, is_captured, is_habit
-from engram.core.records import Memory
-from engram.core.requests import Draft
+from engram.core.records import Draft, Memory
 from engram.core.times import DAY, from_micros, to_micros
 from engram.db import evidence, journal, memories
 from engram.db.database import Connection, chunks
@@ -33,7 +32,8 @@ from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer, unit_vectors
+from engram.search.index import Indexer
+from engram.search.vectors import unit_vectors
 
 ACTOR = "capture"
 _FADED = "faded"
@@ -242,7 +242,7 @@ def _habit(members: list[Evidence], memory: Memory | None) -> Habit:
 
 
 @operation()
-def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None) -> Memory:
+def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) -> Memory:
     """Keeping makes it the user's own rule, in `text` if that is given. A dropped one is archived, and stays away."""
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can keep or drop a habit. They can run `engram habits`.")
