@@ -14,8 +14,8 @@ from engram.core.skills import has_parts
 from engram.features.briefing.layout import Entry, Form, size
 from engram.language.frame import ITEM_CHARS
 from engram.language.shape import canonical, clip, printable
-from engram.language.wrapping import unwrapped
 from engram.language.triggers import schedule_in_words
+from engram.language.wrapping import unwrapped
 from engram.runtime import Context
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
