@@ -21,6 +21,11 @@ CREATE TABLE initials (namespace TEXT NOT NULL, memory TEXT PRIMARY KEY, initial
 INSERT INTO initials SELECT namespace, id, substr(text, 1, 1) FROM memories;
 CREATE INDEX memories_letters ON memories (namespace, letters);
 """
+HOLDING = """
+from engram.db.holdings import Holding, Kept, declare
+
+declare(Holding("initials", Kept.EXPORTED, goes_with={"memory": "memories"}))
+"""
 
 
 def next_release(folder, migration=MIGRATION):
@@ -28,6 +33,7 @@ def next_release(folder, migration=MIGRATION):
     package = Path(folder) / "next-release" / "engram"
     shutil.copytree(Path(engram.__file__).parent, package)  # with its bytecode, which saves compiling
     (package / "db" / "migrations" / f"{NEXT_FORMAT:04}.sql").write_text(migration, "utf-8")
+    (package / "features" / "initials.py").write_text(HOLDING, "utf-8")
     schema = package / "db" / "schema.py"
     before, now = schema.read_text("utf-8"), f"\nFORMAT_VERSION = {FORMAT_VERSION}\n"
     assert now in before

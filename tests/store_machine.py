@@ -22,7 +22,7 @@ from engram.db.opening import open_database
 from engram.db.tables import shared_tables
 
 AGENTS, PROJECTS, KEYS = ("ann", "bob"), (None, "kiln"), ("port", "rule")
-TABLES = [table for table in shared_tables() if "namespace" in table.columns and "vector" not in table.columns]
+TABLES = [table for table in shared_tables().values() if "namespace" in table.columns and "vector" not in table.columns]
 # Mostly one agent, so that its steps build on each other.
 callers = st.sampled_from([("ann", None), ("ann", None), ("ann", "kiln"), ("ann", "kiln"), ("bob", "kiln")])
 wordings, numbers = st.sampled_from(WORDINGS), st.sampled_from(range(-6, 6))

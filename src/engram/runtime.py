@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
+from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -22,8 +23,10 @@ from engram.core.settings import Settings
 from engram.core.times import parse_time, system_clock, zone_named
 from engram.db import feed, projects
 from engram.db.database import ALL_SHARED, Connection
+from engram.db.holdings import DECLARED, Holding
 from engram.db.lapsed import lapsed
 from engram.db.opening import open_store
+from engram.db.tables import shared_tables
 from engram.db.uses import UseCounter
 from engram.db.view import View, view_of
 from engram.language.provider import EncoderProvider
@@ -166,6 +169,15 @@ def operation(*, reads: bool = False) -> Callable[[Defined], Defined]:
 def every_operation() -> dict[str, Operation]:
     import_all("engram.search", "engram.memories", "engram.features")
     return dict(sorted(OPERATIONS.items()))
+
+
+@cache
+def every_holding() -> Mapping[str, Holding]:
+    """By table, in the order of the schema. It imports every feature, so a plain read or write does not ask."""
+    every_operation()
+    if undeclared := shared_tables().keys() - DECLARED.keys():
+        raise LookupError(f"Nothing says what the table {min(undeclared)} holds. Declare a `Holding` beside its SQL.")
+    return {name: DECLARED[name] for name in shared_tables()}
 
 
 def import_all(*packages: str) -> None:

@@ -21,7 +21,7 @@ KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 LIST = "from engram import Engram\nwith Engram(project=None) as memory: print(*[each.text for each in memory.list()])"
 KILLED_BEFORE_THE_COMMIT = f"""
 import os
-from engram.store import schema
+from engram.db import schema
 migrate = schema.migrate
 def dying(db, version, *rest):
     migrate(db, version, *rest)
@@ -127,7 +127,7 @@ def test_an_older_backup_is_restored_through_the_migration(old, store, newer, en
     assert (sql(store, "SELECT text, letters FROM memories"), made.read_bytes()) == ([(KILN, len(KILN))], before)
 
 
-def test_an_older_export_is_imported_through_the_migration(store_file, old, newer, engram, tmp_path):
+def test_an_older_export_is_imported_whole(store_file, old, newer, engram, tmp_path):
     old.remember("The kiln fires on Fridays", replaces=old.list()[0].id)
     old.log("We decided to fire the kiln twice a week.", session="s")
     old.curate()
@@ -135,11 +135,11 @@ def test_an_older_export_is_imported_through_the_migration(store_file, old, newe
     fresh = newer | {"ENGRAM_STORE": tmp_path / "fresh.db"}
     assert engram("import", tmp_path / "old.jsonl", env=fresh).returncode == 0
     engram("export", tmp_path / "imported.jsonl", env=fresh)
-    engram("export", tmp_path / "upgraded.jsonl", env=newer)
-    lines = (tmp_path / "imported.jsonl").read_text("utf-8").splitlines()
-    assert lines == (tmp_path / "upgraded.jsonl").read_text("utf-8").splitlines()
-    assert json.loads(lines[0])["engram_export"] == NEXT_FORMAT
-    assert {"initials", "session_progress"} <= {json.loads(line).get("table") for line in lines}
+    before, after = (map(json.loads, (tmp_path / f"{name}.jsonl").read_bytes().splitlines()) for name in ("old", "imported"))
+    (_, *rows, _), (header, *again, _) = before, after
+    assert header["engram_export"] == NEXT_FORMAT
+    assert again == [row | {"letters": None} if row["table"] == "memories" else row for row in rows]
+    assert "session_progress" in {row["table"] for row in rows}
 
 
 def test_the_backup_keeps_its_format_until_something_in_it_is_forgotten(store_file, old, newer, engram):

@@ -60,8 +60,8 @@ def copy_rows(
     version: int = FORMAT_VERSION,
 ) -> dict[str, int]:
     """Replace the rows of every table but those in `leaving`, and verify them. Returns how many each has."""
-    tables = [each for each in shared_tables(version) if each.name not in leaving]
-    tables += [Table(name, [], None) for name in _TERMS]
+    tables = [each for each in shared_tables(version).values() if each.name not in leaving]
+    tables += [Table(name) for name in _TERMS]
     total, done = sum(old.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables), 0
     copied = {table.name: _Summary() for table in tables}
     for table in tables:
@@ -126,7 +126,7 @@ def _indexed_afterwards(db: Connection) -> Iterator[None]:
     db.run("SET LOCAL max_parallel_maintenance_workers = 0")
     for _, definition in indexes:
         db.run(definition)
-    db.run(f"ANALYZE {', '.join([*_TERMS, *(table.name for table in shared_tables())])}")
+    db.run(f"ANALYZE {', '.join([*_TERMS, *shared_tables()])}")
 
 
 def _number_on(old: Connection, new: Connection, table: Table) -> None:
@@ -178,7 +178,7 @@ def _is_missing_file(location: str) -> bool:
 
 
 def is_empty(db: Connection) -> bool:
-    return not any(db.rows(f"SELECT 1 FROM {each.name} LIMIT 1") for each in shared_tables() if each.name != "meta")
+    return not any(db.rows(f"SELECT 1 FROM {name} LIMIT 1") for name in shared_tables() if name != "meta")
 
 
 def _revisions(db: Connection) -> list[Row]:

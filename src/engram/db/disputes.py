@@ -7,6 +7,7 @@ from typing import NamedTuple
 from engram.core.records import Turn
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View
 
 # These are worked out on reading, so that they hold for a turn that is logged later, and end with an `undo`.
@@ -53,5 +54,9 @@ def drop_until(db: Connection, namespace: str, memory: str, moment: datetime) ->
     )
 
 
-def drop_about(db: Connection, memory_or_turn: str) -> None:
-    db.run("DELETE FROM disputes WHERE memory = ? OR turn = ?", [memory_or_turn, memory_or_turn])
+def drop_in(db: Connection, turn: str) -> None:
+    """For when the turn's text changes, since a row points into it."""
+    db.run("DELETE FROM disputes WHERE turn = ?", [turn])
+
+
+declare(Holding("disputes", Kept.EXPORTED, goes_with={"memory": "memories", "turn": "turns"}))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from engram.core.kinds import Link
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View
 
 
@@ -42,10 +43,6 @@ def remove(db: Connection, namespace: str, source: str, link: Link, target: str)
     sql = "DELETE FROM edges WHERE namespace = ? AND relation = ? AND source IN {} AND target IN {}"
     ways = [(sources, targets), (targets, sources)] if link.is_mutual else [(sources, targets)]
     return sum(db.run(sql.format(marks(a), marks(b)), [namespace, str(link), *a, *b]) for a, b in ways)
-
-
-def drop_about(db: Connection, memory: str) -> None:
-    db.run("DELETE FROM edges WHERE source = ? OR target = ?", [memory, memory])
 
 
 def of(db: Connection, view: View, ids: Collection[str], link: Link | None = None) -> list[Edge]:
@@ -93,3 +90,8 @@ def _latest(db: Connection, ids: Collection[str], view: View | None = None) -> d
         latest.update({start: at for start, at in reached.items() if at in successors})
         reached = {start: later for start, at in reached.items() if (later := successors.get(at))}
     return latest
+
+
+declare(
+    Holding("edges", Kept.EXPORTED, goes_with={"source": "memories", "target": "memories"}, checks={"relation": Link})
+)

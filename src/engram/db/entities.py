@@ -6,6 +6,7 @@ from typing import NamedTuple
 from engram.core.kinds import Category, Kind
 from engram.core.records import Memory
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where
 from engram.language.entities import mentions
 
@@ -99,3 +100,9 @@ def set_alias(db: Connection, view: View, alias: str, name: str, entity: str) ->
 
 def drop_alias(db: Connection, view: View, alias: str) -> bool:
     return bool(db.run("DELETE FROM entity_aliases WHERE namespace = ? AND alias = ?", [view.agent, alias]))
+
+
+declare(
+    Holding("mentions", Kept.DERIVED),
+    Holding("entity_aliases", Kept.EXPORTED, Words("aliases", "alias", ("name", "entity"), is_remade=True)),
+)

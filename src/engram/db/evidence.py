@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from engram.db.database import Connection, chunks, marks
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import Where
 
 _JOINED = "evidence e CROSS JOIN turns t WHERE t.id = e.turn"
@@ -65,10 +66,6 @@ def drop(db: Connection, rows: Iterable[Evidence]) -> None:
     db.run_many(f"DELETE FROM evidence WHERE {_ONE}", [(each.turn, each.position) for each in rows])
 
 
-def drop_of_turns(db: Connection, turns: Collection[str]) -> None:
-    db.run_many("DELETE FROM evidence WHERE turn = ?", [(turn,) for turn in turns])
-
-
 def supporting(db: Connection, ids: Collection[str]) -> list[Evidence]:
     return [each for some in chunks(list(ids)) for each in select(db, Where(f"e.memory IN {marks(some)}", tuple(some)))]
 
@@ -102,3 +99,13 @@ def sessions_behind(db: Connection, namespace: str, ids: Collection[str]) -> dic
         " AND e.memory = v.id AND t.namespace = ? AND e.is_cure = 0 GROUP BY v.latest"
     )
     return dict(db.rows(sql, [*ids, namespace]))
+
+
+declare(
+    Holding(
+        "evidence",
+        Kept.EXPORTED,
+        Words("evidence for habits", "turn", ("text",), is_remade=True),
+        goes_with={"memory": "memories", "turn": "turns"},
+    )
+)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from engram.core.kinds import Event
 from engram.core.times import to_micros
 from engram.db.database import Connection
+from engram.db.holdings import Holding, Kept, declare, stays
 
 UNSIGNED = "changes WHERE agent IS NULL"
 """The current transaction's changes."""
@@ -47,3 +48,6 @@ def following(db: Connection, namespace: str, position: int, limit: int) -> list
         [namespace, position, limit],
     )
     return [Entry(*row) for row in rows]
+
+
+declare(Holding("changes", Kept.BACKED_UP, outlives=("memory",), on_merge=stays, checks={"event": Event}))

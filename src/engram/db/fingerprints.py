@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import cached_property
 
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, declare
 
 _LITERAL, _MOST_WORDS = "w", 12
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]++")
@@ -114,3 +115,8 @@ def _hash(key: str, text: str) -> str:
 
 def _literal_hash(key: str, words: list[str]) -> str:
     return f"{_LITERAL}{len(words):02}{_hash(key, ' '.join(words).casefold())}"
+
+
+declare(
+    Holding("fingerprints", Kept.EXPORTED), Holding("fingerprint_keys", Kept.EXPORTED, checks={"key": bytes.fromhex})
+)

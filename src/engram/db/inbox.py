@@ -9,6 +9,7 @@ from engram.core.records import Memory, ReviewItem
 from engram.core.times import from_micros, to_micros
 from engram.db import edges, memories
 from engram.db.database import Connection, marks, new_id
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View, Where
 
 _WEEK = timedelta(days=7)
@@ -176,7 +177,26 @@ def open_conflicts(db: Connection, memory_ids: Sequence[str]) -> dict[frozenset[
     return {frozenset(pair): item for item, topic, answer, *pair in rows if topic == Topic.CONFLICT and not answer}
 
 
-def drop_about(db: Connection, memory_ids: Sequence[str]) -> None:
-    for (item,) in db.rows(f"SELECT item FROM inbox_memories WHERE memory IN {marks(memory_ids)}", memory_ids):
+def rename_key(db: Connection, namespace: str, old: str, new: str) -> None:
+    """A memory's key is the only word of a user's that the details may hold."""
+    quoted = [json.dumps(each, ensure_ascii=False) for each in (old, new)]
+    db.run("UPDATE inbox SET details = replace(details, ?, ?) WHERE namespace = ?", [*quoted, namespace])
+
+
+def _drop_about(db: Connection, memory: str) -> None:
+    for (item,) in db.rows("SELECT item FROM inbox_memories WHERE memory = ?", [memory]):
         db.run("DELETE FROM inbox WHERE id = ?", [item])
         db.run("DELETE FROM inbox_memories WHERE item = ?", [item])
+
+
+declare(
+    Holding(
+        "inbox",
+        Kept.EXPORTED,
+        json={"details": dict},
+        checks={"topic": Topic, "answer": Answer},
+        mend="DELETE FROM inbox WHERE id NOT IN"
+        " (SELECT item FROM inbox_memories GROUP BY item HAVING count(*) = max(position) + 1)",
+    ),
+    Holding("inbox_memories", Kept.EXPORTED, goes_with={"memory": "memories", "item": "inbox"}, drop=_drop_about),
+)

@@ -1,7 +1,7 @@
 """The rows of the journal: what was decided, why, and the state to go back to. They hold ids, never users' text."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from engram.core.records import Activity, Memory
 from engram.core.times import from_micros, to_micros
 from engram.db import memories
 from engram.db.database import Connection, marks, new_id
+from engram.db.holdings import Holding, Kept, declare
+from engram.db.tables import shared_tables
 from engram.db.view import Where
 
 State = dict[str, Any]
@@ -131,14 +133,15 @@ def versions_of(db: Connection, latest: Memory) -> list[Memory]:
     return [each for each in chain if each.id not in folded]
 
 
-def drop_about(db: Connection, memory: str) -> None:
+def _drop_about(db: Connection, memory: str) -> None:
     for entry, action in db.rows(f"SELECT j.id, j.action FROM journal j WHERE {concerning([memory]).sql}", [memory]):
         db.run("DELETE FROM journal_memories WHERE entry = ? AND memory = ?", [entry, memory])
-        ((first,),) = db.rows("SELECT min(position) FROM journal_memories WHERE entry = ?", [entry])
-        if action in _ONE_BY_ONE and first is not None:
+        left = db.rows("SELECT position FROM journal_memories WHERE entry = ? ORDER BY position", [entry])
+        if action in _ONE_BY_ONE and left:
             (effects := effects_of(db, entry)).memories.pop(memory, None)
             db.run("UPDATE journal SET effects = ? WHERE id = ?", [json.dumps(vars(effects)), entry])
-            db.run("UPDATE journal_memories SET position = 0 WHERE entry = ? AND position = ?", [entry, first])
+            moves = [(new, entry, old) for new, (old,) in enumerate(left) if new != old]  # a gap would look like damage
+            db.run_many("UPDATE journal_memories SET position = ? WHERE entry = ? AND position = ?", moves)
         else:
             db.run("DELETE FROM journal WHERE id = ?", [entry])
             db.run("DELETE FROM journal_memories WHERE entry = ?", [entry])
@@ -156,3 +159,29 @@ def _any_about_all(db: Connection, ids: Collection[str], where: Where) -> bool:
         f" WHERE about.memory IN {marks(ids)} AND {where.sql} GROUP BY j.id HAVING count(*) = ?"
     )
     return bool(db.rows(sql, [*ids, *where.parameters, len(set(ids))]))
+
+
+def _check_imported(row: Mapping[str, Any]) -> None:
+    """Undoing puts the names in a memory's state into SQL."""
+    effects = json.loads(row["effects"])
+    shifts, columns = effects.get("memories"), set(shared_tables()["memories"].columns) - {"seq", "revision", "digest"}
+    if not (
+        effects.keys() <= vars(Effects()).keys()
+        and isinstance(shifts, dict)
+        and all(isinstance(shift, list) and len(shift) == 2 for shift in shifts.values())
+        and all(isinstance(state, dict) and state.keys() <= columns for shift in shifts.values() for state in shift)
+    ):
+        raise ValueError("its effects are not valid")
+
+
+declare(
+    Holding(
+        "journal",
+        Kept.EXPORTED,
+        json={"effects": dict},
+        check_imported=_check_imported,
+        mend="DELETE FROM journal WHERE id NOT IN"
+        " (SELECT entry FROM journal_memories GROUP BY entry HAVING count(*) = max(position) + 1)",
+    ),
+    Holding("journal_memories", Kept.EXPORTED, goes_with={"memory": "memories", "entry": "journal"}, drop=_drop_about),
+)

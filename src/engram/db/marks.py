@@ -2,14 +2,10 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 
 from engram.core.anchors import AnchorSort, AnchorState, Mark
 from engram.db.database import Connection, marks
-from engram.features.jobs import rows as jobs_rows
-
-_LAST_CHECKED = "verify: "
-_KEPT_DAYS = 14
+from engram.db.holdings import Holding, Kept, Words, declare
 
 
 def of(db: Connection, agent: str, checkout: str, ids: Collection[str]) -> dict[str, list[Mark]]:
@@ -33,20 +29,12 @@ def keep(db: Connection, agent: str, checkout: str, found: Mapping[str, Sequence
     )
 
 
-def drop_abandoned(db: Connection, agent: str, checked: str, now: datetime) -> None:
-    """Nobody reports a deleted worktree, so marks go once their checkout has not been checked for a while."""
-    today = now.toordinal()
-    if jobs_rows.cursor(db, agent, _LAST_CHECKED + checked) == today:
-        return
-    jobs_rows.set_cursor(db, agent, _LAST_CHECKED + checked, today)
-    ours = "namespace = ? AND name LIKE ?"
-    db.run(f"DELETE FROM cursors WHERE {ours} AND position < ?", [agent, f"{_LAST_CHECKED}%", today - _KEPT_DAYS])
-    in_use = f"SELECT substr(name, {len(_LAST_CHECKED) + 1}) FROM cursors WHERE {ours}"
-    db.run(
-        f"DELETE FROM anchor_marks WHERE namespace = ? AND checkout NOT IN ({in_use})",
-        [agent, agent, f"{_LAST_CHECKED}%"],
+declare(
+    Holding(
+        "anchor_marks",
+        Kept.EXPORTED,
+        Words("checks of the code", "memory", ("marks",), is_remade=True),
+        goes_with={"memory": "memories"},
+        json={"marks": list},
     )
-
-
-def drop_about(db: Connection, memory_id: str) -> None:
-    db.run("DELETE FROM anchor_marks WHERE memory = ?", [memory_id])
+)

@@ -17,6 +17,7 @@ from engram.core.errors import SettingsError, StoreError, StoreUnavailable
 from engram.core.settings import MeilisearchSettings
 from engram.db import feed
 from engram.db.database import Connection, Database, Row, marks
+from engram.db.holdings import Holding, Kept, declare
 
 # One store's index in Meilisearch, over its HTTP API.
 
@@ -281,3 +282,6 @@ def _next_entries(db: Connection) -> list[Row]:
 def _documents(db: Connection, ids: Collection[str]) -> dict[str, Row]:
     columns = ", ".join(f'"{name}"' for name in COLUMNS)
     return {row[0]: row for row in db.rows(f"SELECT {columns} FROM memories WHERE id IN {marks(ids)}", list(ids))}
+
+
+declare(Holding("outbox", Kept.LIVE, outlives=("memory",)))

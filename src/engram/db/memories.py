@@ -10,10 +10,10 @@ from engram.core.errors import NotFound
 from engram.core.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.core.records import Memory
 from engram.core.times import from_micros, to_micros
-from engram.db import entities, feed
+from engram.db import entities, feed, placements
 from engram.db.database import Connection, Row, decoded, marks
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where, new_epoch
-from engram.features.tree import rows as tree_rows
 from engram.language.shape import canonical
 
 CURRENT = "m.status <> 'superseded'"
@@ -126,11 +126,10 @@ def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None
     parameters = [revision, *map(_stored, values.values()), memory.id]
     db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
     if "project" in values:  # it leaves its tree, and what readers have cached
-        tree_rows.invalidate(db, [each.branch for each in tree_rows.places(db, [memory.id]).values()])
-        db.run("DELETE FROM placements WHERE memory = ?", [memory.id])
+        placements.take_out(db, memory.id)
         new_epoch(db, memory.namespace)
     if successor := values.get("superseded_by"):
-        tree_rows.hand_down(db, memory.id, successor)
+        placements.hand_down(db, memory.id, successor)
     feed.record(db, Event.SUPERSEDED if values.get("status") == Status.SUPERSEDED else Event.UPDATED, [memory.id])
 
 
@@ -166,3 +165,15 @@ def _memory(row: Row) -> Memory:
         scope=Scope.GLOBAL if row[1] is None else Scope.PROJECT,
     )
     return Memory(**values)
+
+
+WORDS = Words("memories", "id", ("text", "title", "why", "trigger", "until", "source", "key", "data"))
+declare(
+    Holding(
+        "memories",
+        Kept.EXPORTED,
+        WORDS,
+        json={"data": dict},
+        checks={"kind": Kind, "layer": Layer, "status": Status, "origin": Origin},
+    )
+)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engram.core.errors import MEND, StoreDamaged
 from engram.db.database import Connection, Corpus, Row, marks
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import new_epoch
 
 # The columns that searches filter by. Only the last may hold the separator.
@@ -187,3 +188,9 @@ def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -
 def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
     sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word > ? AND word < ? LIMIT ?"
     return [word for (word,) in db.rows(sql, [*namespaces, start, f"{start}\U0010ffff", limit])]
+
+
+declare(
+    Holding("expired_turns", Kept.BACKED_UP),
+    *(Holding(f"{corpus}_{part}", Kept.DERIVED) for corpus in Corpus for part in ("passages", "vectors", "words")),
+)

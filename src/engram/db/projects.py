@@ -15,6 +15,7 @@ from pathlib import PureWindowsPath
 from engram.core.caller import Caller, ProjectRef
 from engram.core.checkouts import LOCAL, aliases_at, folder_in
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, declare
 
 # Which stored project a checkout is. Its first commit never decides alone, since every copy of a template has it.
 #
@@ -220,3 +221,9 @@ def add(db: Connection, namespace: str, project: str, name: str, aliases: tuple[
 
 def _aliases(ref: ProjectRef) -> tuple[str, ...]:
     return ref.aliases or (f"name:{ref.name}",)
+
+
+declare(
+    Holding("projects", Kept.EXPORTED),
+    Holding("project_aliases", Kept.EXPORTED, on_merge=lambda db, old, new, _: absorb(db, old, new)),
+)

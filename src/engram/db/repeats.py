@@ -2,6 +2,7 @@
 
 from engram.core.records import Memory
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View
 
 
@@ -23,3 +24,6 @@ def counts(db: Connection, view: View) -> dict[str, int]:
         ") SELECT id, count(*) FROM chain WHERE successor IS NULL GROUP BY id"
     )
     return {memory: int(times) for memory, times in db.rows(sql, list(view.versions))}
+
+
+declare(Holding("repeats", Kept.EXPORTED, goes_with={"memory": "memories"}))

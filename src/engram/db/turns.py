@@ -4,7 +4,8 @@ from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, Row, decoded, marks
-from engram.db.view import Where
+from engram.db.holdings import Holding, Kept, Words, declare
+from engram.db.view import View, Where
 
 _SELECT = (
     "SELECT t.seq, t.id, t.text, t.session, t.role, t.speaker, t.at, t.ref, t.namespace, t.origin,"
@@ -29,6 +30,17 @@ def insert(db: Connection, turn: Turn, project: str, revision: int, event: str |
     return int(db.rows(f"INSERT INTO turns ({columns}) VALUES {marks(values)} RETURNING seq", values)[0][0])
 
 
+def note_sessions(db: Connection, view: View, worktree: str | None, logged: dict[int, Turn]) -> None:
+    """Where each session works and how far it has come, from turns by their row numbers."""
+    latest = {turn.session: (number, to_micros(turn.at)) for number, turn in logged.items()}
+    db.run_many(
+        "INSERT INTO session_progress (namespace, project, session, worktree, last_turn, last_at, summarised, handed,"
+        " marked_at) VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0) ON CONFLICT (namespace, project, session) DO UPDATE SET"
+        " worktree = excluded.worktree, last_turn = excluded.last_turn, last_at = excluded.last_at",
+        [(view.agent, view.project, session, worktree, *last) for session, last in latest.items()],
+    )
+
+
 def _turn(row: Row) -> Turn:
     _, id_, text, session, role, speaker, at, ref, namespace, origin, project = row
     return Turn(
@@ -43,3 +55,13 @@ def _turn(row: Row) -> Turn:
         origin=Origin(origin),
         project=project,
     )
+
+
+declare(
+    Holding(
+        "turns",
+        Kept.EXPORTED,
+        Words("turns of the log", "seq", ("text", "speaker", "ref")),
+        checks={"role": Role, "origin": Origin},
+    )
+)

@@ -13,6 +13,7 @@ from engram.core.kinds import Origin
 from engram.core.records import NewToken, Token
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks, new_id
+from engram.db.holdings import Holding, Kept, declare
 from engram.runtime import Context, operation
 
 _COLUMNS = "id, namespace, trust, reads, writes, created_at"
@@ -105,3 +106,6 @@ def revoke_token(ctx: Context, token: str) -> Token:
             raise NotFound("There is no such token. `engram token list` shows their ids.")
         revoke(db, found.id, ctx.now)
     return replace(found, revoked_at=found.revoked_at or ctx.now)
+
+
+declare(Holding("tokens", Kept.LIVE, json={"reads": list, "writes": list}))

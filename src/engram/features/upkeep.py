@@ -9,14 +9,15 @@ from engram.core.kinds import Answer, Kind, Layer, Role, Status, Topic
 from engram.core.memory_marks import is_captured
 from engram.core.records import Memory, Turn
 from engram.core.times import system_clock, to_micros
-from engram.db import disputes, evidence, feed, journal, memories, passages, turns
+from engram.db import feed, journal, memories, passages, turns
 from engram.db.database import WHOLE_STORE, Connection, Corpus, marks
+from engram.db.holdings import drop_with
 from engram.db.lapsed import RETIRED, holds
 from engram.db.view import View, Where, new_epoch, next_revision
 from engram.features.jobs import rows as jobs_rows
 from engram.language.words import spellings, stem, tokens
 from engram.memories.versions import Versions
-from engram.runtime import Context
+from engram.runtime import Context, every_holding
 from engram.search.index import Indexer
 
 ACTOR = "upkeep"
@@ -156,9 +157,7 @@ def _delete(db: Connection, namespace: str, old: dict[int, Turn]) -> None:
     numbers = list(old)
     passages.expire_turns(db, namespace, next_revision(db, namespace), numbers)
     db.run(f"DELETE FROM turns WHERE seq IN {marks(numbers)}", numbers)
-    evidence.drop_of_turns(db, [turn.id for turn in old.values()])
-    for turn in old.values():
-        disputes.drop_about(db, turn.id)
+    drop_with(db, every_holding().values(), "turns", [turn.id for turn in old.values()])
     db.run_many(
         "DELETE FROM sessions WHERE namespace = ? AND session = ? AND NOT EXISTS"
         " (SELECT 1 FROM turns t WHERE t.namespace = sessions.namespace AND t.session = sessions.session)",

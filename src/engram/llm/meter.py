@@ -15,6 +15,7 @@ from engram.core.settings import LlmSettings
 from engram.core.spend import Usage
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, Database
+from engram.db.holdings import Holding, Kept, declare
 from engram.language.secrets import redact_data
 from engram.language.shape import count_tokens
 from engram.llm.model import Failure, LanguageModel, Prompt, Reply, open_model, parsed
@@ -194,3 +195,6 @@ def _within(seconds: float, model: LanguageModel, prompt: Prompt) -> Reply:
         raise Failure(
             f"The LLM took more than {seconds:g} seconds. Raise llm.seconds, or use a faster model."
         ) from None
+
+
+declare(Holding("llm_usage", Kept.LIVE))

@@ -15,10 +15,11 @@ from engram.core.transcripts import EVENT_PREFIX, LoggedPast
 from engram.db import memories, projects, turns
 from engram.db.database import Connection, marks, new_id
 from engram.db.fingerprints import Fingerprints
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import Where, next_revision
-from engram.features.summaries import rows as summaries_rows
 from engram.language.frame import without_frames
 from engram.language.secrets import REDACTED, without_suspects
+from engram.memories import erasure
 from engram.memories.disputes import check_turns
 from engram.memories.drafts import Redactor, origin_of
 from engram.memories.echoes import without_forgotten
@@ -56,16 +57,14 @@ def log(ctx: Context, entries: list[Entry], embed: bool) -> list[Turn]:
             indexer.add(db, stored, number, revision)
             added[number] = stored
             logged.append(stored)
-        summaries_rows.note_turns(db, view, ctx.caller.worktree, added)
+        turns.note_sessions(db, view, ctx.caller.worktree, added)
         check_turns(ctx, db, view, logged)
         if asides.taken_back:
             logged = _take_back(ctx, db, asides, logged)
         ctx.conclude(db, logged)
     indexer.finish()
     if asides.taken_back:
-        from engram.features.forgetting import forget
-
-        forget.finish_erasing(ctx, [], has_changed=True)
+        erasure.finish_erasing(ctx)
     return logged
 
 
@@ -79,8 +78,6 @@ def _without_echoed_secrets(db: Connection, turn: Turn) -> Turn:
 
 def _take_back(ctx: Context, db: Connection, asides: Asides, logged: list[Turn]) -> list[Turn]:
     """What an agent saved of those exchanges goes with them."""
-    from engram.features.forgetting import erasure, forget
-
     agent, gone = ctx.caller.agent, set[str]()
     for aside, said in (each for each in asides.taken_back if each[1]):
         since = Where("m.namespace = ? AND m.recorded_at >= ?", (agent, to_micros(said[0].at)))
@@ -95,7 +92,7 @@ def _take_back(ctx: Context, db: Connection, asides: Asides, logged: list[Turn])
         numbers = turns.numbered(db, Where(f"t.id IN {marks(ids)}", tuple(ids)))
         erasure.rewrite_turns(ctx, db, agent, dict.fromkeys(numbers, WITHHELD))
         erasure.erase(ctx, db, memories.select(db, memories.with_ids([each.id for each in saved])))
-    forget.note_scrub_due(db)
+    erasure.note_scrub_due(db)
     return [replace(each, text=WITHHELD) if each.id in gone else each for each in logged]
 
 
@@ -219,3 +216,6 @@ def marked_sessions(ctx: Context, *, limit: int = 20) -> list[Session]:
         Session(id=name, client=client, compacted_at=cut and from_micros(cut), ended_at=end and from_micros(end))
         for name, client, cut, end in rows
     ]
+
+
+declare(Holding("sessions", Kept.EXPORTED))

@@ -15,6 +15,7 @@ from engram.core.records import Memory, Turn
 from engram.core.times import to_micros
 from engram.db import turns
 from engram.db.database import Connection
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import Where
 from engram.language.off_record import Reach, reach_of
 from engram.language.shape import sentences
@@ -137,3 +138,6 @@ def _terms_of(said: list[Turn]) -> set[str]:
 def _select(db: Connection, where: Where) -> list[Aside]:
     rows = db.rows(f"SELECT session, reach, marks FROM asides WHERE {where.sql}", where.parameters)
     return [Aside(session, Reach(reach), set(marks.split())) for session, reach, marks in rows]
+
+
+declare(Holding("asides", Kept.BACKED_UP, checks={"reach": Reach}))

@@ -16,9 +16,8 @@ from engram.core.errors import StoreError
 from engram.core.records import Memory, Turn
 from engram.db import entities, memories, passages, turns
 from engram.db.database import Connection, Corpus, chunks, marks, new_id
-from engram.db.passages import Passage, Vectors, Waiting
+from engram.db.passages import Passage, Vectors, Waiting, fit_together
 from engram.db.view import Where, next_revision
-from engram.features.backup.soundness import are_sound_vectors
 from engram.language import shape
 from engram.language.dates import mentions_time
 from engram.language.encoder import Encoded, Encoder, Floats
@@ -293,3 +292,12 @@ def _index(ctx: Context, db: Connection, corpus: Corpus, row: tuple[int, Item], 
             passages.set_vectors(db, corpus, item.namespace, passage, *found)
     if isinstance(item, Memory):
         entities.add(db, item, number)
+
+
+def are_sound_vectors(sketch: bytes, vector: bytes, tokens: bytes) -> bool:
+    """A sketch holds the vector's signs, so each checks the other."""
+    if not fit_together(sketch, vector, tokens):
+        return False
+    numbers = np.frombuffer(vector, np.int8)
+    is_positive = np.unpackbits(np.frombuffer(sketch, np.uint8), count=len(vector)).view(bool)
+    return bool(numbers.any()) and not np.where(is_positive, numbers < 0, numbers > 0).any()

@@ -14,13 +14,14 @@ from engram.core.times import from_micros, to_micros
 from engram.db import feed, snapshots
 from engram.db.copying import copy_rows, is_empty
 from engram.db.database import WHOLE_STORE, Connection, Row, new_id
+from engram.db.holdings import Kept
 from engram.db.snapshots import Folder
 from engram.db.sqlite import SqliteDatabase
 from engram.features.backup.repair import forget_as_in
 from engram.features.forgetting.copies import carry_over, opened_copy, own_backups, purge_backups
 from engram.features.forgetting.screening import screen_store
 from engram.features.jobs import rows as jobs_rows
-from engram.runtime import Context, Runtime
+from engram.runtime import Context, Runtime, every_holding
 
 # Making backups: by hand, and as a job.
 
@@ -86,8 +87,6 @@ def _fingerprints(db: Connection) -> int:
 # Restoring a backup. It is one transaction on the store itself, so programs that have it open carry on.
 
 _RESTORER = Caller(agent="restore")
-# A revoked token must not come back, nor money that was spent, and leases belong to workers that run now.
-_NEVER_REPLACED = ("tokens", "llm_usage", "jobs")
 _MEMORIES = "SELECT id, namespace, project, revision FROM memories"
 
 
@@ -139,10 +138,9 @@ def _into(location: str, backup: Path, staged: Path, settings: Settings, now: da
 def _replace_rows(source: Connection, db: Connection) -> None:
     before, revisions = db.rows(_MEMORIES), db.rows("SELECT name, revision FROM namespaces")
     heads = {name: feed.head(db, name) for name, _ in revisions}
-    unsent = db.rows("SELECT namespace, memory FROM outbox")
-    copy_rows(source, db, leaving=() if is_empty(db) else _NEVER_REPLACED)
-    db.run("DELETE FROM receipts")
-    db.run_many("INSERT INTO outbox (namespace, memory) VALUES (?, ?)", unsent)
+    live = [name for name, holding in every_holding().items() if holding.kept is Kept.LIVE]
+    copy_rows(source, db, leaving=() if is_empty(db) else live)
+    db.run("DELETE FROM receipts")  # the writes that they vouch for may be gone
     # Revisions never run backwards, and a new epoch makes every process drop what it has cached.
     db.run_many(
         "INSERT INTO namespaces (name, revision, epoch) VALUES (?, ?, '') ON CONFLICT (name)"

@@ -7,59 +7,49 @@ from typing import Any
 
 from engram.db.database import Connection, Corpus, marks, new_id
 from engram.db.fingerprints import Fingerprints
+from engram.db.holdings import Holding, Kept
 from engram.db.memories import CURRENT
 from engram.db.schema import FORMAT_VERSION
 from engram.db.tables import Table, shared_tables
 from engram.features.backup.pages import Pages, Record, Tree
-from engram.features.backup.soundness import DERIVED, altered_texts, is_sound
+from engram.features.backup.soundness import altered_texts, is_sound
+from engram.runtime import every_holding
 
 # Makes a store consistent after some of its rows were lost.
 
 HOLDER = f"SELECT id, observed_at FROM memories m WHERE namespace = ? AND project = ? AND key = ? AND {CURRENT}"
 _MEMORIES = "(SELECT id FROM memories)"
-_TURNS = "(SELECT id FROM turns)"
-# In this order: each may leave the next with nothing to refer to.
-_POINTLESS = (
-    ("edges", f"source NOT IN {_MEMORIES} OR target NOT IN {_MEMORIES}"),
-    ("repeats", f"memory NOT IN {_MEMORIES}"),
-    ("anchor_marks", f"memory NOT IN {_MEMORIES}"),
-    ("disputes", f"memory NOT IN {_MEMORIES} OR turn NOT IN {_TURNS}"),
-    ("derivations", f"memory NOT IN {_MEMORIES}"),
-    ("placements", f"memory NOT IN {_MEMORIES} OR branch NOT IN (SELECT id FROM branches)"),
-    ("inbox", f"id IN (SELECT item FROM inbox_memories WHERE memory NOT IN {_MEMORIES})"),
-    ("inbox", "id NOT IN (SELECT item FROM inbox_memories GROUP BY item HAVING count(*) = max(position) + 1)"),
-    ("inbox_memories", "item NOT IN (SELECT id FROM inbox)"),
-    ("journal", f"id IN (SELECT entry FROM journal_memories WHERE memory NOT IN {_MEMORIES})"),
-    ("journal", "id NOT IN (SELECT entry FROM journal_memories GROUP BY entry HAVING count(*) = max(position) + 1)"),
-    ("journal_memories", "entry NOT IN (SELECT id FROM journal)"),
-)
 _WITHOUT_SUCCESSOR = (
     "SELECT id, namespace, project, key FROM memories"
     f" WHERE status = 'superseded' AND superseded_by NOT IN {_MEMORIES} ORDER BY observed_at DESC, seq DESC"
-)
-# Summarising never ends unless this agrees with the log.
-_LAST_TURNS = (
-    "UPDATE session_progress AS s SET last_turn = max(summarised, (SELECT coalesce(max(seq), 0) FROM turns t"
-    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project))"
-)
-_REVISIONS = " UNION ALL ".join(
-    f"SELECT namespace, revision FROM {table}" for table in ("memories", "turns", "items", "branches", "expired_turns")
 )
 
 
 def tie_up(db: Connection) -> list[str]:
     """Returns the keys whose latest version is lost, so that an earlier one is current again."""
+    holdings = every_holding().values()
+    stamped = (each.name for each in holdings if {"namespace", "revision"} <= set(each.table.columns))
+    revisions = " UNION ALL ".join(f"SELECT namespace, revision FROM {name}" for name in stamped)
     db.run(
-        f"INSERT INTO namespaces (name, revision, epoch) SELECT namespace, max(revision), ? FROM ({_REVISIONS})"
+        f"INSERT INTO namespaces (name, revision, epoch) SELECT namespace, max(revision), ? FROM ({revisions})"
         " GROUP BY namespace ON CONFLICT (name) DO UPDATE SET revision = max(revision, excluded.revision)",
         [new_id()],
     )
-    while db.run("DELETE FROM branches WHERE parent <> '' AND parent NOT IN (SELECT id FROM branches)"):
+    while sum(_mend(db, each) for each in holdings):  # each deletion may leave other rows with nothing to refer to
         pass
-    db.run(_LAST_TURNS)
-    for table, condition in _POINTLESS:
-        db.run(f"DELETE FROM {table} WHERE {condition}")
     return sorted(key for id_, *home, key in db.rows(_WITHOUT_SUCCESSOR) if not _rejoin(db, id_, [*home, key]))
+
+
+def _mend(db: Connection, holding: Holding) -> int:
+    """Returns how many rows changed."""
+    changed = db.run(holding.mend) if holding.mend else 0
+    for column, target in holding.goes_with.items():
+        lost = f"{column} IS NOT NULL AND {column} NOT IN (SELECT id FROM {target})"
+        if holding.drop and target == "memories":
+            for (id_,) in db.rows(f"SELECT DISTINCT {column} FROM {holding.name} WHERE {lost}"):
+                holding.drop(db, id_)
+        changed += db.run(f"DELETE FROM {holding.name} WHERE {lost}")
+    return changed
 
 
 def _rejoin(db: Connection, id_: str, place: list[str]) -> bool:
@@ -74,8 +64,6 @@ def _rejoin(db: Connection, id_: str, place: list[str]) -> bool:
 # Fills a new store with what can be read of a damaged one, and the gaps with a backup's rows.
 
 _FORGETTING = ("fingerprints", "fingerprint_keys")
-# A revoked token must not come back, and the rest concerns only the moment.
-_NOT_FROM_BACKUPS = ("tokens", "jobs", "receipts", "outbox", "expired_turns", *DERIVED)
 _COUNTED = ("memories", "turns", "items")
 _FINGERPRINT, _SECRET = re.compile("[0-9a-f]{32}"), re.compile("[0-9a-f]{64}")
 _SECRET_NAME = "fingerprint_key"
@@ -88,7 +76,7 @@ class Salvage:
     def __init__(self, pages: Pages) -> None:
         self._pages, self._trees = pages, pages.trees()
         self.format = min(pages.user_version() or FORMAT_VERSION, FORMAT_VERSION)
-        self._tables = {each.name: each for each in shared_tables(self.format)}
+        self._tables = shared_tables(self.format)
         self.secret: str | None = None
         """The store's identity, if that can be read."""
         self.from_backup: Counter[str] = Counter()
@@ -101,7 +89,11 @@ class Salvage:
     @property
     def incomplete(self) -> list[str]:
         """The tables that lost rows, but for those that can be made again."""
-        return [name for name in self._tables if name not in DERIVED and not self._tree(name).is_whole]
+        return [
+            name
+            for name in self._tables
+            if every_holding()[name].kept is not Kept.DERIVED and not self._tree(name).is_whole
+        ]
 
     @property
     def may_have_unforgotten(self) -> bool:
@@ -134,8 +126,8 @@ class Salvage:
                 Fingerprints(db, namespace).add([])  # which stores its key again
 
     def fill(self, db: Connection, backup: Connection) -> None:
-        for table in shared_tables():
-            if table.name in self.incomplete and table.name not in (*_FORGETTING, *_NOT_FROM_BACKUPS):
+        for table in (each.table for each in every_holding().values() if each.kept is not Kept.LIVE):
+            if table.name in self.incomplete and table.name not in _FORGETTING:
                 self.from_backup[table.name] = self._fill(db, backup, table)
         for id_ in altered_texts(db):
             for text, digest in backup.rows("SELECT text, digest FROM memories WHERE id = ?", [id_]):

@@ -1,61 +1,48 @@
 """What SQLite's own check does not see: garbled values, and a search index that disagrees with the rows."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from engram.core.kinds import Event, Kind, Layer, Origin, Role, Status, Topic
 from engram.core.times import from_micros
 from engram.db import memories
 from engram.db.database import Connection, Corpus
-from engram.db.passages import fit_together
+from engram.db.holdings import Holding, Kept
 from engram.db.sqlite import SqliteConnection
-from engram.db.tables import Column, Table, shared_tables
+from engram.db.tables import Column, Table
+from engram.runtime import every_holding
+from engram.search.index import are_sound_vectors
 
-DERIVED = (
-    *("items_index", "mentions"),
-    *(f"{corpus}_{part}" for corpus in Corpus for part in ("passages", "vectors", "words")),
-)
 _BATCH = 200
 _TYPES: dict[str, type | tuple[type, ...]] = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": (int, float)}
-_JSON = ("data", "details", "effects", "marks", "path", "searched", "reads", "writes")
-_PARSERS: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(_JSON, json.loads),
-    **dict.fromkeys(("at", "observed_at", "recorded_at", "superseded_at", "used_at", "raised_at"), from_micros),
-    **{choice.__name__.lower(): choice for choice in (Kind, Layer, Status, Origin, Role, Topic)},
-    "changes.event": Event,
-    "fingerprint_keys.key": bytes.fromhex,
-}
 
 
 def is_sound(table: Table, row: Sequence[Any]) -> bool:
     """Whether each value is one that Engram could have written."""
+    holding = every_holding()[table.name]
     return len(row) == len(table.described) and all(
-        _fits(table, column, value) for column, value in zip(table.described, row, strict=True)
+        _fits(holding, column, value) for column, value in zip(table.described, row, strict=True)
     )
 
 
-def _fits(table: Table, column: Column, value: Any) -> bool:
+def _fits(holding: Holding, column: Column, value: Any) -> bool:
     if value is None:
         return not column.is_required
     if not isinstance(value, _TYPES.get(column.type, int)) or (isinstance(value, str) and "\0" in value):
         return False
     try:
-        if parse := _PARSERS.get(column.name) or _PARSERS.get(f"{table.name}.{column.name}"):
-            parse(value)
+        if holding.is_time(column) and isinstance(value, int):
+            from_micros(value)
+        holding.check(column.name, value)
     except (ValueError, OverflowError):
         return False
     return True
 
 
 def garbled_rows(db: Connection) -> Iterator[str]:
-    for table in shared_tables():
-        if table.name not in DERIVED:
-            batches = db.batches(f"SELECT {table.listed} FROM {table.name}", [], _BATCH)
-            if count := sum(not is_sound(table, row) for rows in batches for row in rows):
-                yield f"Rows of {table.name} are garbled: {count:,}."
+    for table in (each.table for each in every_holding().values() if each.kept is not Kept.DERIVED):
+        batches = db.batches(f"SELECT {table.listed} FROM {table.name}", [], _BATCH)
+        if count := sum(not is_sound(table, row) for rows in batches for row in rows):
+            yield f"Rows of {table.name} are garbled: {count:,}."
     if altered := altered_texts(db):
         yield f"Memories whose text is not what was stored: {len(altered):,}."
 
@@ -81,12 +68,3 @@ def index_faults(db: Connection) -> Iterator[str]:
         stored = f"SELECT p.sketch, v.vector, v.tokens FROM {parts} p JOIN {vectors} v ON v.passage = p.seq"
         if count := sum(not are_sound_vectors(*row) for rows in db.batches(stored, [], _BATCH) for row in rows):
             yield f"Vectors of the {corpus} are garbled: {count:,}."
-
-
-def are_sound_vectors(sketch: bytes, vector: bytes, tokens: bytes) -> bool:
-    """A sketch holds the vector's signs, so each checks the other."""
-    if not fit_together(sketch, vector, tokens):
-        return False
-    numbers = np.frombuffer(vector, np.int8)
-    is_positive = np.unpackbits(np.frombuffer(sketch, np.uint8), count=len(vector)).view(bool)
-    return bool(numbers.any()) and not np.where(is_positive, numbers < 0, numbers > 0).any()

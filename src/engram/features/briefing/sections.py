@@ -16,6 +16,7 @@ from engram.core.records import Hit, Memory
 from engram.core.times import from_micros
 from engram.db import memories
 from engram.db.database import Connection
+from engram.db.holdings import Holding, Kept, declare, stays
 from engram.db.view import View, Where
 from engram.features.briefing.candidates import Candidates
 from engram.features.briefing.layout import Entry, Form, plain
@@ -236,3 +237,6 @@ def mark_told(ctx: Context, news: News) -> None:
             " WHERE briefed.position < excluded.position",
             [(ctx.caller.agent, *place, position) for place, position in news.reached.items()],
         )
+
+
+declare(Holding("briefed", Kept.BACKED_UP, on_merge=stays))

@@ -5,30 +5,21 @@ import hashlib
 import json
 import os
 import re
-import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import fields
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from engram.core import limits
 from engram.core.caller import checked_agent, is_shared
-from engram.core.errors import InvalidInput, StoreError
-from engram.core.kinds import Answer, Kind, Layer, Link, Origin, Role, Status, Topic
-from engram.db import memories, schema
-from engram.db.database import marks
-from engram.db.journal import Effects
+from engram.core.errors import InvalidInput
 from engram.db.schema import FORMAT_VERSION
-from engram.db.sqlite import TYPES, SqliteConnection
-from engram.features.exporting import rows as exporting_rows
-from engram.features.exporting.rows import Record
-from engram.features.items import values
-from engram.features.summaries.rows import Aspect
+from engram.features.exporting.rows import Record, carried, row_from
 
 _MARK = "engram_export"
 _OPENING_CHARACTERS = 1000
+_LEADS_TO = {"memories": "superseded_by", "branches": "parent"}
 _TELLTALE = re.compile(rf'"{_MARK}"\s*:|"table":\s*"(?:projects|memories|turns)",\s*"namespace":')
 
 
@@ -146,76 +137,19 @@ def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
 
 
-# An export in an older format becomes a scratch store of that format, so that the store's own migrations apply.
-
-
-class OldExport:
-    def __init__(self, version: int) -> None:
-        self._version = version
-        self._raw = sqlite3.connect("")  # a file without a name, which goes when it is closed
-        self._db = SqliteConnection(self._raw)
-        with _translated():
-            schema.migrate(self._db, 0, "sqlite", TYPES, version)
-
-    def add(self, record: Record) -> None:
-        """Raises `ValueError` with the cause."""
-        row, table = exporting_rows.row_from(record, self._version), record["table"]
-        if "revision" in exporting_rows.carried(self._version)[table].columns:
-            row["revision"] = 0
-        if table == "memories":
-            row["digest"] = memories.digest(row["text"])
-        with _translated():
-            for name in exporting_rows.TURN_NUMBERS.get(table, ()):
-                row[name] = self._db.rows("SELECT coalesce(max(seq), 0) FROM turns WHERE id = ?", [row[name]])[0][0]
-            columns = ", ".join(f'"{name}"' for name in row)
-            if not self._db.run(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES {marks(row)}", list(row.values())):
-                raise ValueError("the row repeats an earlier one")
-
-    def migrated(self) -> Iterator[Record]:
-        with _translated():
-            schema.migrate(self._db, self._version, "sqlite", TYPES)
-            for table in exporting_rows.carried().values():
-                yield from exporting_rows.records(self._db, table, None)
-
-    def close(self) -> None:
-        self._raw.close()
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise StoreError(
-            f"The export could not be brought to the current format ({error}), so nothing was imported. "
-            "Check that the temporary folder has room."
-        ) from None
-
-
-# An export's rows, checked so that nothing gets into a store which it could not read again.
-
-_CHOICES: dict[str, dict[str, Any]] = {
-    "memories": {"kind": Kind, "layer": Layer, "status": Status, "origin": Origin},
-    "turns": {"role": Role, "origin": Origin},
-    "edges": {"relation": Link},
-    "inbox": {"topic": Topic, "answer": Answer},
-    "summary_points": {"aspect": Aspect, "origin": Origin},
-    "fingerprint_keys": {"key": bytes.fromhex},
-    "items": values.COLUMN_CHECKS,
-}
-_LEADS_TO = {"memories": "superseded_by", "branches": "parent"}
-
-
 def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
-    """Each table's name with a row. One agent's export becomes that of `agent`."""
-    order, reached = list(exporting_rows.carried()), 0
+    """Each table's name with a row that a store could read again. One agent's export becomes that of `agent`.
+
+    An older format's rows are today's, since no migration has yet changed a table that exports carry.
+    """
+    order, reached = list(carried()), 0
     leads: dict[str, tuple[str, int]] = {}
-    for number, record in _current_records(archive):
+    for number, record in archive:
         try:
-            row, table = exporting_rows.row_from(record), record["table"]
+            row, table = row_from(record), record["table"]
             if reached > (reached := order.index(table)):
                 raise ValueError(f"the rows of {table} are out of order")
-            _check(table, row, archive.agent)
+            _check_namespace(row["namespace"], archive.agent)
         except ValueError as cause:
             raise damaged(archive.path, number, str(cause).rstrip(".")) from None
         if table in _LEADS_TO and (onward := row[_LEADS_TO[table]]):
@@ -225,42 +159,11 @@ def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
         raise damaged(archive.path, leads[circular][1], "the row leads back to itself")
 
 
-def _current_records(archive: Archive) -> Iterator[tuple[int, Record]]:
-    """With their line numbers. Those of an older format are counted anew once they are migrated."""
-    if archive.version == FORMAT_VERSION:
-        yield from archive
-        return
-    with closing(OldExport(archive.version)) as old:
-        for number, record in archive:
-            try:
-                old.add(record)
-            except ValueError as cause:
-                raise damaged(archive.path, number, cause) from None
-        yield from enumerate(old.migrated(), 2)
-
-
-def _check(table: str, row: Record, owner: str | None) -> None:
-    namespace = row["namespace"]
+def _check_namespace(namespace: str, owner: str | None) -> None:
     if owner is not None and namespace != owner and not is_shared(namespace):
         raise ValueError(f"the namespace {namespace!r} does not belong in an export of {owner!r}")
     if namespace and not is_shared(namespace):
         checked_agent(namespace)
-    for name, choice in _CHOICES.get(table, {}).items():
-        if row[name] is not None:
-            choice(row[name])
-    if table == "journal" and not _are_effects(json.loads(row["effects"])):
-        raise ValueError("its effects are not valid")
-
-
-def _are_effects(effects: dict[str, Any]) -> bool:
-    """Undoing puts the names in a memory's state into SQL."""
-    shifts, columns = effects.get("memories"), set(exporting_rows.carried()["memories"].columns)
-    return (
-        effects.keys() <= {each.name for each in fields(Effects)}
-        and isinstance(shifts, dict)
-        and all(isinstance(shift, list) and len(shift) == 2 for shift in shifts.values())
-        and all(isinstance(state, dict) and state.keys() <= columns for shift in shifts.values() for state in shift)
-    )
 
 
 def _on_a_circle(onward: Mapping[str, str]) -> str | None:

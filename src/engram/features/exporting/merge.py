@@ -12,23 +12,20 @@ from engram.core.caller import Caller, is_shared
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Event, Link, Status, Topic
 from engram.core.records import Memory
-from engram.db import edges, entities, feed, inbox, journal, memories, turns
+from engram.db import edges, entities, feed, inbox, memories, turns
 from engram.db.database import WHOLE_STORE, Connection, marks, new_id
 from engram.db.fingerprints import Fingerprints, of_id
+from engram.db.holdings import drop_with
 from engram.db.view import Where, next_revision
-from engram.features.exporting import rows as exporting_rows
 from engram.features.exporting.reports import ArchiveImported
-from engram.features.exporting.rows import Record
-from engram.features.forgetting.copies import erase_with_history
-from engram.features.forgetting.erasure import blank_again
-from engram.features.forgetting.forget import note_scrub_due, scrub_if_due
+from engram.features.exporting.rows import Record, carried
+from engram.features.forgetting.copies import blank_again, erase_with_history
 from engram.features.items.values import as_json, with_strings
 from engram.features.tree import rows as tree_rows
 from engram.memories.echoes import blanked
-from engram.runtime import Context
+from engram.memories.erasure import note_scrub_due, scrub_if_due
+from engram.runtime import Context, every_holding
 from engram.search.index import Indexer
-
-_REFERENCES = ("memory", "source", "target", "turn", "branch")
 
 
 class _DryRun(Exception):
@@ -139,14 +136,11 @@ class _Merge:
         self._insert("items", row)
 
     def _add_other(self, table: str, row: Record) -> None:
-        references = {name: row[name] for name in _REFERENCES if name in row}
-        # An entry of the inbox or the journal goes as a whole, afterwards.
-        if "position" not in row and any(each in self._kept_out for each in references.values()):
-            return
         if table == "summary_points" and _session_of(row) in self._own_sessions:
             return
-        row |= {name: self._twins.get(id_, id_) for name, id_ in references.items()}
-        for name in exporting_rows.TURN_NUMBERS.get(table, ()):
+        holding = every_holding()[table]
+        row |= {name: self._twins.get(row[name], row[name]) for name in (*holding.goes_with, *holding.outlives)}
+        for name in holding.turn_numbers:
             id_ = self._twins.get(row[name], row[name] or "")
             row[name] = self._db.rows("SELECT coalesce(max(seq), 0) FROM turns WHERE id = ?", [id_])[0][0]
         self._insert(table, row)
@@ -221,9 +215,7 @@ class _Merge:
             self._notices.append(f"Forgotten in the exported store, but still here: {named}. Use `engram forget`.")
 
     def _forget_again(self) -> None:
-        for id_ in self._kept_out:
-            inbox.drop_about(self._db, [id_])
-            journal.drop_about(self._db, id_)
+        drop_with(self._db, every_holding().values(), "memories", self._kept_out)
         for id_ in self._doomed:
             erase_with_history(self._ctx, self._db, memories.select(self._db, memories.with_ids([id_])))
         logs = {namespace for namespace, _, _ in self._latest_turns if not is_shared(namespace)} & self._forgot.keys()
@@ -243,7 +235,7 @@ class _Merge:
 
     def _insert(self, table: str, row: Record) -> bool:
         revision = self._revision(row["namespace"]) if row["namespace"] else 0
-        if "revision" in exporting_rows.carried()[table].columns:
+        if "revision" in every_holding()[table].table.columns:
             row = {"revision": revision} | row
         columns = ", ".join(f'"{name}"' for name in row)
         sql = f"INSERT INTO {table} ({columns}) VALUES {marks(row)} ON CONFLICT DO NOTHING"
@@ -265,7 +257,7 @@ class _Merge:
         return self._revisions[namespace]
 
     def _counts(self) -> dict[str, int]:
-        return {table: self._db.rows(f"SELECT count(*) FROM {table}")[0][0] for table in exporting_rows.carried()}
+        return {table: self._db.rows(f"SELECT count(*) FROM {table}")[0][0] for table in carried()}
 
     def _hashes_by_namespace(self) -> dict[str, set[str]]:
         found = defaultdict(set)

@@ -18,8 +18,8 @@ from engram.db.fingerprints import Fingerprints, add_keys, of_id
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
 from engram.features.forgetting.blanks import Blot, blot_out, holders
-from engram.features.forgetting.erasure import blank_again, erase
-from engram.memories.echoes import BLANK
+from engram.memories.echoes import BLANK, blanked
+from engram.memories.erasure import after_erasing, erase, rewrite_turns
 from engram.runtime import Context, Runtime
 
 logger = logging.getLogger("engram")
@@ -64,6 +64,17 @@ def carry_over(live: Connection, copy: Context) -> int:
             db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
         feed.sign(db, copy.caller.agent, copy.now)
     return erased
+
+
+def blank_again(ctx: Context, db: Connection, is_forgotten: Callable[[str], bool]) -> None:
+    """In a copy of the caller's log, blank the sentences that were blanked in the original."""
+    texts = {}
+    for rows in db.batches("SELECT seq, text FROM turns WHERE namespace = ?", [ctx.caller.agent], _BATCH):
+        for number, said in rows:
+            text, removed = blanked(said, is_forgotten)
+            if removed or is_forgotten(said):
+                texts[number] = text if removed else BLANK
+    rewrite_turns(ctx, db, ctx.caller.agent, texts)
 
 
 def _forgotten_since(live: Connection, copy: Connection) -> set[Row]:
@@ -143,7 +154,8 @@ def _sweep_copies(ctx: Context) -> None:
         db_snapshots.sweep(database.path.resolve().parent)
 
 
-def purge_small_backups(ctx: Context) -> None:
+@after_erasing
+def _purge_small_backups(ctx: Context) -> None:
     """For `forget`, which must stay quick. The backup job sees to large ones, and to any that fail here."""
     try:
         _sweep_copies(ctx)

@@ -14,9 +14,9 @@ from engram.db.opening import open_database
 from engram.db.snapshots import damaged_holding
 from engram.features.forgetting.blanks import Blot, blot_out, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
-from engram.features.forgetting.forget import finish_erasing, note_scrub_due
 from engram.language.secrets import REDACTED
 from engram.language.secrets.values import looks_chosen
+from engram.memories.erasure import finish_erasing, note_scrub_due
 from engram.runtime import Context, operation
 
 _SHORTEST, _MOST_WORDS = 8, 5
@@ -43,7 +43,7 @@ def remains(ctx: Context, texts: list[str]) -> list[Remnant]:
         blot = Blot.of(text)
         with ctx.read() as (db, view):
             namespaces = None if _reaches_all(ctx) else list(view.versions)
-            places = Counter(each.place.called for each in holders(db, blot, namespaces))
+            places = Counter(each.words.called for each in holders(db, blot, namespaces))
         for path in own_backups(ctx):
             with suppress(StoreError), closing(open_database(str(path), ctx.settings.store)) as copy, copy.read() as db:
                 places["backups"] += bool(holders(db, blot, namespaces, format_=copy.format))
@@ -66,7 +66,7 @@ def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
         namespaces = None if _reaches_all(ctx) else [name for name in view.versions if _may_write(ctx, name)]
         for literal, blot in zip(literals, blots, strict=True):
             blot_out(ctx, db, blot, found := holders(db, blot, namespaces))
-            places.update(each.place.called for each in found)
+            places.update(each.words.called for each in found)
             for name in {view.agent, *(each.namespace for each in found)}:
                 Fingerprints(db, name).add_literal(literal)
         note_scrub_due(db)
@@ -79,7 +79,7 @@ def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
     try:
         purge_backups(ctx, own_backups(ctx), blot_copy)
     finally:
-        finish_erasing(ctx, [], has_changed=True)
+        finish_erasing(ctx)
     return dict(places)
 
 

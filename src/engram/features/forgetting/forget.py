@@ -4,19 +4,18 @@ import logging
 
 from engram.core import limits
 from engram.core.checks import checked_list, required_text
-from engram.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound, StoreError
+from engram.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Origin, Scope, Status, Topic
 from engram.core.records import Activity, Memory
 from engram.core.requests import Filters
 from engram.db import inbox, journal, memories
-from engram.db.database import Connection, chunks, new_id
+from engram.db.database import Connection, chunks
 from engram.db.view import GLOBAL, View, Where, next_revision
-from engram.features.forgetting.copies import purge_small_backups
-from engram.features.forgetting.erasure import erase
 from engram.language.secrets import redact
 from engram.language.shape import canonical, clip, one_line
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.drafts import is_guarded
+from engram.memories.erasure import erase, finish_erasing, note_scrub_due, scrub_if_due
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
@@ -48,7 +47,8 @@ def forget(ctx: Context, what: str) -> list[Memory]:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
         raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
-    return finish_erasing(ctx, doomed)
+    finish_erasing(ctx)
+    return doomed
 
 
 def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> list[Memory]:
@@ -57,15 +57,6 @@ def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> li
     erase(ctx, db, doomed + _proposed_copies(db, doomed))
     note_scrub_due(db)
     return ctx.conclude(db, doomed)
-
-
-def finish_erasing(ctx: Context, doomed: list[Memory], *, has_changed: bool = False) -> list[Memory]:
-    """After the transaction: the file's bytes, the backups and the search server."""
-    scrub_if_due(ctx)
-    purge_small_backups(ctx)
-    if (doomed or has_changed) and ctx.runtime.mirror and not ctx.runtime.mirror.catch_up():
-        logger.warning("Erased here, but Meilisearch has not yet dropped its copy. `engram meilisearch` makes sure.")
-    return doomed
 
 
 def _meant(db: Connection, view: View, what: str) -> list[Memory]:
@@ -134,25 +125,6 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
             inbox.add(db, Topic.ERASE, [memory], project, ctx.now, status=memory.status)
 
 
-def note_scrub_due(db: Connection) -> None:
-    """With a new value each time, so that a scrub which began before this erasure cannot tick it off."""
-    sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-    db.run(sql, [_SCRUB_DUE, new_id()])
-
-
-def scrub_if_due(ctx: Context) -> None:
-    database = ctx.runtime.database
-    with database.read() as db:
-        if not (due := db.rows("SELECT name, value FROM meta WHERE name = ?", [_SCRUB_DUE])):
-            return
-    try:
-        database.scrub()
-        with database.write() as db:
-            db.run("DELETE FROM meta WHERE name = ? AND value = ?", due[0])
-    except StoreError as error:
-        raise StoreError(f"The memory is gone, but its bytes remain until you run forget again. {error}") from error
-
-
 # Archiving or erasing many memories at once. They are named by id, so what was previewed is what changes.
 
 
@@ -181,7 +153,8 @@ def forget_many(ctx: Context, ids: list[str]) -> list[Memory]:
     with ctx.write() as (db, view):
         named = _named(ctx, db, view, ids)
         erased = erase_with_versions(ctx, db, named) if named else []
-    return finish_erasing(ctx, erased)
+    finish_erasing(ctx)
+    return erased
 
 
 def _named(ctx: Context, db: Connection, view: View, ids: list[str]) -> list[Memory]:

@@ -16,13 +16,13 @@ from engram.core.times import system_clock
 from engram.db import turns
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.view import Where
-from engram.features.forgetting import erasure
 from engram.features.forgetting.blanks import Blot, Holder, blot_out, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
-from engram.features.forgetting.forget import finish_erasing, note_scrub_due, scrub_if_due
 from engram.features.items.values import with_strings
 from engram.language.off_record import Reach, reach_of
 from engram.language.secrets import REDACTED, redact, redact_data, secrets_in
+from engram.memories import erasure
+from engram.memories.erasure import finish_erasing, note_scrub_due, scrub_if_due
 from engram.memories.off_record import WITHHELD, Aside, last_exchange
 from engram.runtime import SCREENING_DUE, Context, Runtime, operation
 
@@ -58,7 +58,7 @@ def erase_secrets(ctx: Context) -> int:
     screen(ctx)
     paths = own_backups(ctx)
     purge_backups(ctx, paths, lambda copy, db: _apply(copy, db, *_secrets(db), _sessions_with_asides(db)))
-    finish_erasing(ctx, [], has_changed=True)
+    finish_erasing(ctx)
     with ctx.runtime.database.write() as db:
         db.run("DELETE FROM meta WHERE name = ?", [LEFT_IN_COPIES])
     return len(paths)

@@ -1,7 +1,7 @@
 """Reading items: by path, by filter, and ranked for a query by a scan of their keywords and vectors."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -14,6 +14,7 @@ from engram.core.checks import checked_count, checked_data, checked_list, requir
 from engram.core.errors import ItemChanged, NotAllowed, StoreError
 from engram.core.kinds import Origin
 from engram.core.limits import QUERY_CHARS
+from engram.core.records import Memory
 from engram.core.times import to_micros
 from engram.db.database import Connection, chunks, marks
 from engram.db.view import Where, next_revision
@@ -36,6 +37,7 @@ from engram.language.secrets import redact, redact_data
 from engram.language.shape import canonical, sentences
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
+from engram.memories.erasure import Forgotten, withdraws
 from engram.runtime import Context, operation
 from engram.search.index import PASSAGE_CHARS, packed
 
@@ -195,10 +197,14 @@ def _cleaned(ctx: Context, given: ItemChange) -> ItemChange:
     return replace(change, data=redact_data(change.data)[0], searched=searched)
 
 
-def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -> None:
+@withdraws
+def _blank_in_items(db: Connection, forgotten: Forgotten) -> list[Memory]:
     """Only the very sentences go, not those like them: an item is a program's data."""
-    said = {canonical(text[start:end]) for text in forgotten for start, end in sentences(text)}
+    namespace, texts = forgotten.agent, [text for each in forgotten.memories for text in (each.text, each.why) if text]
+    said = {canonical(text[start:end]) for text in texts for start, end in sentences(text)}
     doomed = {sentence for sentence in said if " " in sentence or not sentence.isascii()}
+    if not doomed:
+        return []
     removed: list[str] = []
 
     def without(text: str) -> str:
@@ -217,6 +223,7 @@ def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -
             changed.append((number, data, searched))
     for number, data, searched in changed:
         items_rows.rewrite(db, number, next_revision(db, namespace), data, searched)
+    return []
 
 
 def _readings(sentence: str) -> set[str]:

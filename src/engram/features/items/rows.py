@@ -1,13 +1,14 @@
 """The rows of items, and of their search index."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from engram.core.times import from_micros
 from engram.db.database import Connection, Row, chunks, marks
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import Where
-from engram.features.items.values import Item, as_json
+from engram.features.items.values import Item, as_json, check_imported
 
 _BATCH = 200
 
@@ -108,3 +109,26 @@ def _item(row: Row) -> Item:
         updated_at=from_micros(updated_at),
         revision=revision,
     )
+
+
+def _blot(db: Connection, number: int, revision: int, changes: Mapping[str, str]) -> None:
+    """Under another path, its program would never find the item."""
+    this = Where("i.seq = ?", (number,))
+    if "path" in changes:
+        delete(db, this)
+    else:
+        ((_, data, searched),) = contents(db, this)
+        new = {name: json.loads(value) for name, value in changes.items()}
+        rewrite(db, number, revision, new.get("data", data), new.get("searched", searched))
+
+
+declare(
+    Holding(
+        "items",
+        Kept.EXPORTED,
+        Words("items", "seq", ("path", "data", "searched"), rewrite=_blot),
+        json={"path": str, "data": str, "searched": str},
+        check_imported=check_imported,
+    ),
+    Holding("items_index", Kept.DERIVED),
+)

@@ -2,7 +2,7 @@
 
 import json
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -89,17 +89,11 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _check_stored_path(text: str) -> None:
-    if as_json(checked_path(json.loads(text))) != text:
+def check_imported(row: Mapping[str, Any]) -> None:
+    if as_json(checked_path(json.loads(row["path"]))) != row["path"]:
         raise InvalidInput("An item's path must be JSON without spaces or needless escapes.")
-
-
-COLUMN_CHECKS: dict[str, Callable[[str], object]] = {
-    "path": _check_stored_path,
-    "data": lambda text: exact_data(json.loads(text)),
-    "searched": lambda text: checked_change(ItemChange(path=[""], data=None, searched=json.loads(text))),
-}
-"""For the rows of an export. Each raises a `ValueError`."""
+    exact_data(json.loads(row["data"]))
+    checked_change(ItemChange(path=[""], data=None, searched=json.loads(row["searched"])))
 
 
 def texts_in(value: Any, name: str = "") -> Iterator[str]:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from engram.core.curation import JobState
 from engram.core.times import from_micros, system_clock, to_micros
 from engram.db.database import Connection
+from engram.db.holdings import Holding, Kept, declare
 
 _ONE = "namespace = ? AND name = ?"
 # A lease that ends further off than any lease lasts was taken under a clock that has since been set back.
@@ -64,3 +65,10 @@ def set_cursor(db: Connection, namespace: str, name: str, position: int) -> None
 def _bounds(lease: timedelta) -> tuple[int, int]:
     now = system_clock()
     return to_micros(now), to_micros(now + 2 * lease)
+
+
+declare(
+    Holding("jobs", Kept.LIVE),
+    # Other cursors are row numbers. These tell which shipped skills the user edited or removed.
+    Holding("cursors", Kept.EXPORTED, exported_if="substr(name, 1, 6) = 'skill:'"),
+)

@@ -17,12 +17,11 @@ from engram.db.database import WHOLE_STORE, Connection, new_id
 from engram.db.journal import Effects, Shift
 from engram.db.memories import CURRENT
 from engram.db.projects import Identity
+from engram.db.tables import Table, shared_tables
 from engram.db.view import GLOBAL, View, Where, new_epoch, next_revision
 from engram.features.projects.misplaced import Clone, Survey
-from engram.features.summaries import rows as summaries_rows
-from engram.features.tree import rows as tree_rows
 from engram.memories.scope import kind_of
-from engram.runtime import Context, operation
+from engram.runtime import Context, every_holding, operation
 from engram.search.lookup import named
 
 # Listing and merging projects.
@@ -60,12 +59,21 @@ def merge(db: Connection, old: str, new: str, source: str) -> None:
         [f"-{new_id(4)}", old, new],
     )
     moved = [id_ for (id_,) in db.rows("SELECT id FROM memories WHERE project = ? ORDER BY seq", [old])]
-    for table in ("memories", "turns", "inbox"):
-        db.run(f"UPDATE {table} SET project = ? WHERE project = ?", [new, old])
-    summaries_rows.move_project(db, old, new)
+    for holding in every_holding().values():
+        if holding.on_merge:
+            holding.on_merge(db, old, new, source)
+        elif "project" in holding.table.columns:
+            _move_rows(db, holding.table, Where("project = ?", (old,)), new)
     feed.record(db, Event.UPDATED, moved)
-    tree_rows.absorb(db, old, new, source)
-    projects.absorb(db, old, new)
+
+
+def _move_rows(db: Connection, table: Table, which: Where, new: str) -> None:
+    """Where the new project has a row with the same key, that one stays."""
+    if "project" in table.key:
+        same = " AND ".join(f"twin.{name} = {table.name}.{name}" for name in table.key if name != "project")
+        twin = f"SELECT 1 FROM {table.name} twin WHERE twin.project = ? AND {same or 'TRUE'}"
+        db.run(f"DELETE FROM {table.name} WHERE {which.sql} AND EXISTS ({twin})", [*which.parameters, new])
+    db.run(f"UPDATE {table.name} SET project = ? WHERE {which.sql}", [new, *which.parameters])
 
 
 def _registered(ctx: Context, db: Connection) -> dict[str, list[str]]:
@@ -263,9 +271,10 @@ def _move_sessions(db: Connection, sessions: Iterable[tuple[str, str]], old: str
         next_revision(db, namespace)
         new_epoch(db, namespace)
         projects.add(db, namespace, new, projects.name_of(db, projects.COMMON, new) or new, ())
-        only = Where("namespace = ? AND session = ?", (namespace, session))
-        db.run(f"UPDATE turns SET project = ? WHERE project = ? AND {only.sql}", [new, old, *only.parameters])
-        summaries_rows.move_project(db, old, new, only)
+        which = Where("project = ? AND namespace = ? AND session = ?", (old, namespace, session))
+        for table in shared_tables().values():
+            if {"project", "session"} <= set(table.columns):
+                _move_rows(db, table, which, new)
 
 
 def _project_of(db: Connection, memory: Memory) -> str:

@@ -1,6 +1,6 @@
 """The operations `consolidate` and `add_exception`: one principle in place of several memories."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import mode
 from typing import Any
@@ -15,6 +15,7 @@ from engram.db.database import Connection
 from engram.db.view import View, Where
 from engram.language.shape import canonical, count_tokens, one_line
 from engram.memories.drafts import Candidate, Redactor, prepare
+from engram.memories.erasure import revise, when_erased
 from engram.memories.placing import Placer
 from engram.memories.update import update
 from engram.memories.versions import Versions
@@ -97,15 +98,16 @@ def tokens_of(some: Sequence[Memory]) -> int:
     return sum(count_tokens(part) for each in some for part in (each.text, each.why, each.trigger) if part)
 
 
-def without_sources(db: Connection, erased: list[Memory]) -> Iterator[tuple[Memory, Memory]]:
-    """Each principle made of an erased memory, and the same without the triggers and lists that only that gave it."""
+@when_erased
+def _drop_sources(ctx: Context, db: Connection, erased: list[Memory]) -> None:
+    """A principle loses the triggers and lists that only an erased memory gave it."""
     for namespace in {each.namespace for each in erased}:
         principles = Where("m.namespace = ? AND m.data LIKE ?", (namespace, f'%"{SOURCES}"%'))
         for principle in memories.select(db, principles):
             ids = principle.data.get(SOURCES)
             if isinstance(ids, list) and (gone := [each for each in erased if each.id in ids]):
                 kept = memories.select(db, memories.with_ids([str(each) for each in ids]))
-                yield principle, _without(principle, gone, kept)
+                revise(ctx, db, principle, _without(principle, gone, kept))
 
 
 def _without(principle: Memory, gone: list[Memory], kept: list[Memory]) -> Memory:

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from engram.core.kinds import Choice, Origin
-from engram.core.records import Turn
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where
 
 # Summaries of the log. Each is a few points, and each point names the turn that it comes from.
@@ -95,16 +95,6 @@ class Progress(NamedTuple):
         return Where(_ONE, self.key)
 
 
-def note_turns(db: Connection, view: View, worktree: str | None, logged: dict[int, Turn]) -> None:
-    latest = {turn.session: (number, to_micros(turn.at)) for number, turn in logged.items()}
-    db.run_many(
-        "INSERT INTO session_progress (namespace, project, session, worktree, last_turn, last_at, summarised, handed,"
-        " marked_at) VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0) ON CONFLICT (namespace, project, session) DO UPDATE SET"
-        " worktree = excluded.worktree, last_turn = excluded.last_turn, last_at = excluded.last_at",
-        [(view.agent, view.project, session, worktree, *last) for session, last in latest.items()],
-    )
-
-
 def progress(db: Connection, where: Where) -> list[Progress]:
     return [Progress(*row) for row in db.rows(f"{_PROGRESS} WHERE {where.sql} ORDER BY p.last_at", where.parameters)]
 
@@ -120,17 +110,6 @@ def unfinished(db: Connection, namespace: str, marked_since: int) -> list[Progre
 def advance(db: Connection, session: Progress, **columns: int) -> None:
     changes = ", ".join(f"{name} = ?" for name in columns)
     db.run(f"UPDATE session_progress SET {changes} WHERE {_ONE}", [*columns.values(), *session.key])
-
-
-def move_project(db: Connection, old: str, new: str, only: Where | None = None) -> None:
-    sql, parameters = only or Where("TRUE")
-    db.run(
-        f"DELETE FROM session_progress WHERE project = ? AND {sql} AND EXISTS (SELECT 1 FROM session_progress p"
-        " WHERE p.project = ? AND p.namespace = session_progress.namespace AND p.session = session_progress.session)",
-        [old, *parameters, new],
-    )
-    for table in ("session_progress", "summary_points"):
-        db.run(f"UPDATE {table} SET project = ? WHERE project = ? AND {sql}", [new, old, *parameters])
 
 
 def visible(view: View) -> Where:
@@ -180,10 +159,6 @@ def record_turns(db: Connection, namespace: str, memory: str, turn_ids: Collecti
     db.run_many("INSERT INTO derivations (namespace, memory, turn) VALUES (?, ?, ?)", rows)
 
 
-def drop_sources(db: Connection, memory: str) -> None:
-    db.run("DELETE FROM derivations WHERE memory = ?", [memory])
-
-
 def derived_from(turn_ids: Collection[str]) -> Where:
     return Where(f"m.id IN (SELECT memory FROM derivations WHERE turn IN {marks(turn_ids)})", tuple(turn_ids))
 
@@ -194,3 +169,26 @@ def reopen_handoff(db: Connection, namespace: str, session: str) -> None:
         "UPDATE session_progress SET handed = 0, marked_at = 0 WHERE namespace = ? AND session = ?",
         [namespace, session],
     )
+
+
+# Summarising never ends unless `last_turn` agrees with the log.
+_LAST_TURN = (
+    "max(summarised, (SELECT coalesce(max(seq), 0) FROM turns t"
+    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project))"
+)
+declare(
+    Holding(
+        "session_progress",
+        Kept.EXPORTED,
+        turn_numbers=("last_turn", "summarised", "handed"),
+        mend=f"UPDATE session_progress AS s SET last_turn = {_LAST_TURN} WHERE last_turn <> {_LAST_TURN}",
+    ),
+    Holding(
+        "summary_points",
+        Kept.EXPORTED,
+        Words("summaries", "seq", ("text",), is_remade=True),
+        outlives=("turn",),
+        checks={"aspect": Aspect, "origin": Origin},
+    ),
+    Holding("derivations", Kept.EXPORTED, goes_with={"memory": "memories"}, outlives=("turn",)),
+)

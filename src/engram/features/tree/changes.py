@@ -13,6 +13,7 @@ from engram.features.tree.rows import TOP, Forest, Node, Place
 from engram.language.secrets import redact
 from engram.language.shape import one_line, printable
 from engram.language.words import content_terms, index_terms, tokens
+from engram.memories.erasure import when_erased
 from engram.runtime import Context
 
 BY_AGENT, BY_USER = 1, 2
@@ -74,8 +75,14 @@ def file_under(ctx: Context, db: Connection, memory: Memory, project: str, names
 UNNAMED = "Unnamed"
 
 
-def prune(db: Connection, gone: Memory) -> None:
-    """Call once the memory's row is deleted."""
+@when_erased
+def _prune_all(ctx: Context, db: Connection, erased: list[Memory]) -> None:
+    for memory in erased:
+        _prune(db, memory)
+
+
+def _prune(db: Connection, gone: Memory) -> None:
+    """No name, summary or centre of a branch may keep what only this memory gave it."""
     nodes = tree_rows.select(db, Where("namespace = ?", (gone.namespace,)))
     forest, terms = Forest(nodes), _terms(gone)
     place = tree_rows.places(db, [gone.id]).get(gone.id)

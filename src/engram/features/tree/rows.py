@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, fields
 from typing import NamedTuple
 
 from engram.db.database import Connection, chunks, marks, new_id
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where
 
 TOP = ""
@@ -159,17 +160,6 @@ def place(db: Connection, namespace: str, moved: Mapping[str, Place]) -> None:
     )
 
 
-def hand_down(db: Connection, memory: str, successor: str) -> None:
-    """A successor hangs where its predecessor did, unless it has a place of its own that is as firm."""
-    db.run(
-        "INSERT INTO placements (namespace, memory, branch, by_hand)"
-        " SELECT namespace, ?, branch, by_hand FROM placements WHERE memory = ?"
-        " ON CONFLICT (memory) DO UPDATE SET branch = excluded.branch, by_hand = excluded.by_hand"
-        " WHERE placements.by_hand < excluded.by_hand",
-        [successor, memory],
-    )
-
-
 def absorb(db: Connection, old: str, new: str, name: str) -> None:
     """The tree of a project that is merged into another becomes a branch of that one's."""
     for root in select(db, Where("project = ? AND parent = ?", (old, TOP))):
@@ -178,3 +168,16 @@ def absorb(db: Connection, old: str, new: str, name: str) -> None:
             target.revision = 0
             save(db, [root, target])
     db.run("UPDATE branches SET project = ?, revision = 0, changed = 1 WHERE project IN (?, ?)", [new, old, new])
+
+
+declare(
+    Holding(
+        "branches",
+        Kept.EXPORTED,
+        Words("branches of the tree", "id", ("name", "summary")),
+        on_merge=absorb,
+        sizes=("named_at", "held_at"),
+        mend="DELETE FROM branches WHERE parent <> '' AND parent NOT IN (SELECT id FROM branches)",
+    ),
+    Holding("placements", Kept.EXPORTED, goes_with={"memory": "memories", "branch": "branches"}),
+)

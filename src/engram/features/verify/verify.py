@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from engram.core.anchors import AnchorSort, AnchorState, Checked, Finding, Mark, Verified
@@ -18,6 +19,7 @@ from engram.db import inbox, journal, marks, memories
 from engram.db.database import Connection, chunks
 from engram.db.lapsed import RETIRED, lapsed
 from engram.db.view import View
+from engram.features.jobs import rows as jobs_rows
 from engram.features.verify.anchors import inspect
 from engram.features.verify.checkout import Checkout, root_of
 from engram.features.verify.repeats import Documents
@@ -28,6 +30,9 @@ from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import list_memories
+
+_LAST_CHECKED = "verify: "
+_KEPT_DAYS = 14
 
 # What `Engram` does with the checkout at hand, on the client's side whatever the store.
 
@@ -107,7 +112,7 @@ def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
         if ctx.caller.worktree:
             kept = {memory.id: _credible(memory, by_id[memory.id]) for memory in checked}
             marks.keep(db, view.agent, ctx.caller.worktree, kept)
-            marks.drop_abandoned(db, view.agent, ctx.caller.worktree, ctx.now)
+            _drop_abandoned_marks(db, view.agent, ctx.caller.worktree, ctx.now)
         versions = Versions(db, view, Indexer(ctx, [], embed=False))
         due = [(memory, status) for memory in checked if (status := _verdict(ctx, db, memory, by_id[memory.id]))]
         changed = _apply(ctx, db, versions, due, progress)
@@ -184,3 +189,18 @@ def _apply(
             versions.witnessed(ctx.caller.worktree, progress)
             versions.record(ctx, action, reason, [memory], actor="verify")
     return changed
+
+
+def _drop_abandoned_marks(db: Connection, agent: str, checked: str, now: datetime) -> None:
+    """Nobody reports a deleted worktree, so marks go once their checkout has not been checked for a while."""
+    today = now.toordinal()
+    if jobs_rows.cursor(db, agent, _LAST_CHECKED + checked) == today:
+        return
+    jobs_rows.set_cursor(db, agent, _LAST_CHECKED + checked, today)
+    ours = "namespace = ? AND name LIKE ?"
+    db.run(f"DELETE FROM cursors WHERE {ours} AND position < ?", [agent, f"{_LAST_CHECKED}%", today - _KEPT_DAYS])
+    in_use = f"SELECT substr(name, {len(_LAST_CHECKED) + 1}) FROM cursors WHERE {ours}"
+    db.run(
+        f"DELETE FROM anchor_marks WHERE namespace = ? AND checkout NOT IN ({in_use})",
+        [agent, agent, f"{_LAST_CHECKED}%"],
+    )
