@@ -135,7 +135,9 @@ def test_an_older_export_is_imported_whole(store_file, old, newer, engram, tmp_p
     fresh = newer | {"ENGRAM_STORE": tmp_path / "fresh.db"}
     assert engram("import", tmp_path / "old.jsonl", env=fresh).returncode == 0
     engram("export", tmp_path / "imported.jsonl", env=fresh)
-    before, after = (map(json.loads, (tmp_path / f"{name}.jsonl").read_bytes().splitlines()) for name in ("old", "imported"))
+    before, after = (
+        map(json.loads, (tmp_path / f"{name}.jsonl").read_bytes().splitlines()) for name in ("old", "imported")
+    )
     (_, *rows, _), (header, *again, _) = before, after
     assert header["engram_export"] == NEXT_FORMAT
     assert again == [row | {"letters": None} if row["table"] == "memories" else row for row in rows]
