@@ -6,8 +6,7 @@ from next_release import MIGRATION, next_release
 
 from engram import Engram
 from engram.db.holdings import DECLARED, Kept
-from engram.db.schema import FORMAT_VERSION
-from engram.db.tables import shared_tables
+from engram.db.schema import FORMAT_VERSION, shared_tables
 from engram.runtime import every_holding
 
 HOLDINGS = pytest.mark.parametrize("holding", every_holding().values(), ids=every_holding())

@@ -14,7 +14,7 @@ from json import loads
 from typing import Any
 
 from engram.db.database import Connection
-from engram.db.tables import Column, Table, shared_tables
+from engram.db.schema import Column, Table, shared_tables
 
 
 class Kept(Enum):

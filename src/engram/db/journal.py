@@ -12,7 +12,7 @@ from engram.core.times import from_micros, to_micros
 from engram.db import memories
 from engram.db.database import Connection, marks, new_id
 from engram.db.holdings import Holding, Kept, declare
-from engram.db.tables import shared_tables
+from engram.db.schema import shared_tables
 from engram.db.view import Where
 
 State = dict[str, Any]

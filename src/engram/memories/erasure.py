@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Generic, ParamSpec, TypeVar
 
 from engram.core.errors import StoreError
+from engram.core.fields import TEXTS
 from engram.core.kinds import Event, Role
 from engram.core.records import Memory, Turn
 from engram.db import disputes, entities, feed, memories, passages, turns
@@ -34,7 +35,7 @@ _ECHO_SHARE = 0.6  # logged sentences that share this much with a forgotten memo
 
 
 @dataclass(frozen=True)
-class Forgotten:
+class Erasure:
     """What one erasure took from an agent's memory and log."""
 
     agent: str
@@ -66,7 +67,7 @@ quoted_from_log: Hook[[Connection, list[Memory]], Iterable[tuple[str, str]]] = H
 """Names the turns that these memories quote, each with the quoted words. Those are blanked too."""
 when_erased: Hook[[Context, Connection, list[Memory]], None] = Hook()
 """The memories' own rows are gone, and the rows that go with them are still there."""
-withdraws: Hook[[Connection, Forgotten], Iterable[Memory]] = Hook()
+withdraws: Hook[[Connection, Erasure], Iterable[Memory]] = Hook()
 """Drops what was made of the forgotten words, and returns the memories that were. Those are erased too."""
 after_erasing: Hook[[Context], None] = Hook()
 """The transaction is over."""
@@ -83,14 +84,14 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
     _remove(ctx, db, doomed)
     rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (agent, begun)))
     claims = [claim for each in doomed for claim in _claims(each.text, each.why)]
-    _withdraw(ctx, db, Forgotten(agent, doomed, rewritten, claims))
+    _withdraw(ctx, db, Erasure(agent, doomed, rewritten, claims))
 
 
 def revise(ctx: Context, db: Connection, before: Memory, after: Memory) -> None:
     """Give a memory other words in place, since a new version would keep the old one."""
     revision = next_revision(db, before.namespace)
     (number,) = memories.numbered(db, memories.with_ids([before.id]))
-    fields = {name: getattr(after, name) for name in memories.WORDS.columns if name != "key"}
+    fields = {name: getattr(after, name) for name in (*TEXTS, "data")}
     memories.change(db, before, revision, **fields, digest=memories.digest(after.text))
     passages.drop(db, Corpus.MEMORIES, before.namespace, [number])
     Indexer(ctx, [], embed=False).add(db, after, number, revision)
@@ -104,7 +105,7 @@ def rewrite_turns(ctx: Context, db: Connection, namespace: str, texts: dict[int,
     before = {number: turns.select(db, Where("t.seq = ?", (number,)))[0] for number in texts}
     for number, turn in before.items():
         _set_text(ctx, db, number, turn, texts[number])
-    _withdraw(ctx, db, Forgotten(namespace, [], list(before.values()), []))
+    _withdraw(ctx, db, Erasure(namespace, [], list(before.values()), []))
 
 
 def note_scrub_due(db: Connection) -> None:
@@ -135,8 +136,8 @@ def finish_erasing(ctx: Context) -> None:
         logger.warning("Erased here, but Meilisearch has not yet dropped its copy. `engram meilisearch` makes sure.")
 
 
-def _withdraw(ctx: Context, db: Connection, forgotten: Forgotten) -> None:
-    derived = [each for some in withdraws.run(db, forgotten) for each in some]
+def _withdraw(ctx: Context, db: Connection, erasure: Erasure) -> None:
+    derived = [each for some in withdraws.run(db, erasure) for each in some]
     versions = {old.id: old for each in derived for old in (*memories.earlier_versions(db, each), each)}
     _remove(ctx, db, list(versions.values()))
 

@@ -9,8 +9,7 @@ from engram.db.database import Connection, Corpus, marks, new_id
 from engram.db.fingerprints import Fingerprints
 from engram.db.holdings import Holding, Kept
 from engram.db.memories import CURRENT
-from engram.db.schema import FORMAT_VERSION
-from engram.db.tables import Table, shared_tables
+from engram.db.schema import FORMAT_VERSION, Table, shared_tables
 from engram.features.backup.pages import Pages, Record, Tree
 from engram.features.backup.soundness import altered_texts, is_sound
 from engram.runtime import every_holding

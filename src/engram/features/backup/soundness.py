@@ -7,8 +7,8 @@ from engram.core.times import from_micros
 from engram.db import memories
 from engram.db.database import Connection, Corpus
 from engram.db.holdings import Holding, Kept
+from engram.db.schema import Column, Table
 from engram.db.sqlite import SqliteConnection
-from engram.db.tables import Column, Table
 from engram.runtime import every_holding
 from engram.search.index import are_sound_vectors
 

@@ -1,6 +1,5 @@
 """The lossless export: a header, one row a line, and a last line that proves the file whole."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ from typing import Any, BinaryIO, TextIO
 
 from engram.core import limits
 from engram.core.caller import checked_agent, is_shared
+from engram.core.decode import encoding_of
 from engram.core.errors import InvalidInput
 from engram.db.schema import FORMAT_VERSION
 from engram.features.exporting.rows import Record, carried, row_from
@@ -128,9 +128,7 @@ def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
         raise InvalidInput(f"There is no file at {path}. Check the path.")
     try:
         with path.open("rb") as raw:
-            start = raw.read(2)
-        unmarked = {b"{\0": "utf-16-le", b"\0{": "utf-16-be"}.get(start, "utf-8-sig")
-        encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else unmarked
+            encoding = encoding_of(raw.peek())
         with path.open(encoding=encoding, errors=errors) as file:
             yield file
     except OSError as error:

@@ -12,7 +12,7 @@ from engram.core.checks import storable
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks
 from engram.db.holdings import Holding, Kept
-from engram.db.tables import Column
+from engram.db.schema import Column
 from engram.runtime import Context, every_holding, operation
 
 Record = dict[str, Any]

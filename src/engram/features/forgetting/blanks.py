@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from engram.core.fields import TEXTS
 from engram.core.records import Memory
 from engram.db import inbox, memories
 from engram.db.database import Connection, marks, new_id
 from engram.db.holdings import Holding, Words
-from engram.db.schema import FORMAT_VERSION
-from engram.db.tables import shared_tables
+from engram.db.schema import FORMAT_VERSION, shared_tables
 from engram.db.view import Where, next_revision
 from engram.features.items.values import with_strings
 from engram.language.shape import make_key, make_title
@@ -111,8 +111,7 @@ def _changed_rows(
 
 def _blot_memory(ctx: Context, db: Connection, before: Memory, blot: Blot) -> None:
     """A generated title or key has the text's words in another form, or cut short, so they are made anew."""
-    names = (name for name in memories.WORDS.columns if name not in ("key", "data"))
-    fields: dict[str, Any] = {name: blot.text(value) for name in names if (value := getattr(before, name))}
+    fields: dict[str, Any] = {name: blot.text(value) for name in TEXTS if (value := getattr(before, name))}
     if before.title == make_title(before.text):
         fields["title"] = make_title(fields["text"])
     after = replace(before, **fields, data=blot.json(before.data))

@@ -37,7 +37,7 @@ from engram.language.secrets import redact, redact_data
 from engram.language.shape import canonical, sentences
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
-from engram.memories.erasure import Forgotten, withdraws
+from engram.memories.erasure import Erasure, withdraws
 from engram.runtime import Context, operation
 from engram.search.index import PASSAGE_CHARS, packed
 
@@ -198,9 +198,9 @@ def _cleaned(ctx: Context, given: ItemChange) -> ItemChange:
 
 
 @withdraws
-def _blank_in_items(db: Connection, forgotten: Forgotten) -> list[Memory]:
+def _blank_in_items(db: Connection, erasure: Erasure) -> list[Memory]:
     """Only the very sentences go, not those like them: an item is a program's data."""
-    namespace, texts = forgotten.agent, [text for each in forgotten.memories for text in (each.text, each.why) if text]
+    namespace, texts = erasure.agent, [text for each in erasure.memories for text in (each.text, each.why) if text]
     said = {canonical(text[start:end]) for text in texts for start, end in sentences(text)}
     doomed = {sentence for sentence in said if " " in sentence or not sentence.isascii()}
     if not doomed:

@@ -8,7 +8,7 @@ from engram.db.database import Connection, chunks, marks
 from engram.db.evidence import Evidence, Stage
 from engram.db.view import Where
 from engram.language.shape import one_line
-from engram.memories.erasure import Forgotten, quoted_from_log, withdraws
+from engram.memories.erasure import Erasure, quoted_from_log, withdraws
 
 
 @quoted_from_log
@@ -18,11 +18,11 @@ def _quotes(db: Connection, doomed: list[Memory]) -> list[tuple[str, str]]:
 
 
 @withdraws
-def _withdraw_evidence(db: Connection, forgotten: Forgotten) -> list[Memory]:
+def _withdraw_evidence(db: Connection, erasure: Erasure) -> list[Memory]:
     """Returns the habits that quote what is gone. The rest of their evidence may make them anew, in other words."""
-    agent, now = forgotten.agent, _texts(db, [each.id for each in forgotten.turns])
+    agent, now = erasure.agent, _texts(db, [each.id for each in erasure.turns])
     found = evidence.select(db, Where("e.namespace = ?", (agent,)))
-    gone = [it for it in found if it.text not in now.get(it.turn, it.text) or forgotten.is_echoed_by(it.text)]
+    gone = [it for it in found if it.text not in now.get(it.turn, it.text) or erasure.is_echoed_by(it.text)]
     evidence.drop(db, gone)
     habits = memories.select(db, Where("m.namespace = ? AND m.text LIKE ?", (agent, "%“%”%"))) if gone else []
     habits = [each for each in habits if is_habit(each) and any(_is_quoted(it, each) for it in gone)]

@@ -17,7 +17,7 @@ from engram.db.database import WHOLE_STORE, Connection, new_id
 from engram.db.journal import Effects, Shift
 from engram.db.memories import CURRENT
 from engram.db.projects import Identity
-from engram.db.tables import Table, shared_tables
+from engram.db.schema import Table, shared_tables
 from engram.db.view import GLOBAL, View, Where, new_epoch, next_revision
 from engram.features.projects.misplaced import Clone, Survey
 from engram.memories.scope import kind_of
