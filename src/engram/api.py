@@ -221,8 +221,8 @@ class Methods(Handle):
     # The log
     search_log = Method(lambda: engram.search.log.search_log)
     turns = Method(lambda: engram.search.lookup.latest_turns)
-    turns_around = Method(lambda: engram.search.log.turns_around)
-    sessions = Method(lambda: engram.search.log.logged_sessions)
+    turns_around = Method(lambda: engram.search.lookup.turns_around)
+    sessions = Method(lambda: engram.search.lookup.logged_sessions)
     mark_session = Method(lambda: engram.memories.log.mark_session)
     marked_sessions = Method(lambda: engram.memories.log.marked_sessions)
     summary = Method(lambda: engram.features.summaries.digests.summary)
@@ -603,7 +603,7 @@ class Methods(Handle):
         """
         reads = listed(read)
         writes = [SHARED] if write is None and not reads else listed(write or ())
-        return self.run(engram.features.tokens.create_token, agent, reads, writes, trust)
+        return self.run(engram.features.tokens.create_token, agent, trust, reads, writes)
 
     def _set_status(self, name: str, status: Status) -> Memory:
         result = self.update(name, status=status)

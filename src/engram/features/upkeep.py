@@ -9,7 +9,7 @@ from engram.core.kinds import Answer, Kind, Layer, Role, Status, Topic
 from engram.core.memory_marks import is_captured
 from engram.core.records import Memory, Turn
 from engram.core.times import system_clock, to_micros
-from engram.db import feed, journal, memories, passages, turns
+from engram.db import feed, journal, memories, turns
 from engram.db.database import WHOLE_STORE, Connection, Corpus, marks
 from engram.db.holdings import drop_with
 from engram.db.lapsed import RETIRED, holds
@@ -18,6 +18,7 @@ from engram.features.jobs import rows as jobs_rows
 from engram.language.words import spellings, stem, tokens
 from engram.memories.versions import Versions
 from engram.runtime import Context, every_holding
+from engram.search import passages
 from engram.search.index import Indexer
 
 ACTOR = "upkeep"

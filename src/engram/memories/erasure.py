@@ -14,7 +14,8 @@ from engram.core.errors import StoreError
 from engram.core.fields import TEXTS
 from engram.core.kinds import Event, Role
 from engram.core.records import Memory, Turn
-from engram.db import disputes, entities, feed, memories, passages, turns
+from engram.db import disputes, entities, feed, memories, turns
+from engram.search import passages
 from engram.db.database import Connection, Corpus, chunks, new_id
 from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.holdings import drop_with

@@ -10,7 +10,7 @@ from engram.db.holdings import Holding, Kept
 from engram.db.schema import Column, Table
 from engram.db.sqlite import SqliteConnection
 from engram.runtime import every_holding
-from engram.search.index import are_sound_vectors
+from engram.search.vectors import are_sound_vectors
 
 _BATCH = 200
 _TYPES: dict[str, type | tuple[type, ...]] = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": (int, float)}

@@ -39,7 +39,8 @@ from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
 from engram.memories.erasure import Erasure, withdraws
 from engram.runtime import Context, operation
-from engram.search.index import PASSAGE_CHARS, packed
+from engram.search.index import PASSAGE_CHARS
+from engram.search.vectors import packed
 
 _MEANING = 0.7
 _MOST_PASSAGES = 64
@@ -47,7 +48,7 @@ _EMBEDDED_A_SEARCH = 256
 
 
 @operation(reads=True)
-def get_item(ctx: Context, collection: str, path: list[str]) -> Item | None:
+def get_item(ctx: Context, collection: str, path: Sequence[str] = ()) -> Item | None:
     where = items_rows.at(ctx.caller.agent, required_text(collection, "collection"), checked_path(path))
     with ctx.runtime.database.read() as db:
         return next(iter(items_rows.numbered(db, items_rows.numbers(db, where)).values()), None)
@@ -65,10 +66,10 @@ def item_folders(ctx: Context, collection: str) -> list[tuple[str, ...]]:
 def find_items(
     ctx: Context,
     collection: str,
-    under: list[str],
-    query: str | None,
-    having: ItemFilter,
-    limit: int | None,
+    under: Sequence[str] = (),
+    query: str | None = None,
+    having: ItemFilter = ItemFilter(),
+    limit: int | None = None,
     offset: int = 0,
 ) -> list[Item]:
     """The items beneath a path that pass the filter: the oldest first, or with a query the best first."""
@@ -167,7 +168,7 @@ def _best_cosines(blobs: Sequence[bytes], query: Floats) -> Floats:
 
 
 @operation()
-def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
+def put_items(ctx: Context, collection: str, changes: Sequence[ItemChange] = ()) -> None:
     """Store or delete all of these, in order, or none."""
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot change items. Use a token with more trust.")
