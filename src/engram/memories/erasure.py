@@ -15,7 +15,6 @@ from engram.core.fields import TEXTS
 from engram.core.kinds import Event, Role
 from engram.core.records import Memory, Turn
 from engram.db import disputes, entities, feed, memories, turns
-from engram.search import passages
 from engram.db.database import Connection, Corpus, chunks, new_id
 from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.holdings import drop_with
@@ -25,6 +24,7 @@ from engram.language.words import content_terms, spellings, stem, tokens
 from engram.memories.drafts import has_generated_key
 from engram.memories.echoes import BLANK, Claim, blanked, claims_of
 from engram.runtime import Context, every_holding
+from engram.search import passages
 from engram.search.index import Indexer, Item, document_of, items_numbered
 
 logger = logging.getLogger("engram")
