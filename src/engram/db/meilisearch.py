@@ -18,6 +18,7 @@ from engram.core.fields import SEARCHED
 from engram.core.settings import MeilisearchSettings
 from engram.db import feed, meta
 from engram.db.database import Connection, Database, Row, marks
+from engram.db.holdings import Holding, Kept, declare
 
 logger = logging.getLogger("engram")
 KEY_VARIABLE = "ENGRAM_MEILISEARCH_KEY"
@@ -280,3 +281,6 @@ def _next_entries(db: Connection) -> list[Row]:
 def _documents(db: Connection, ids: Collection[str]) -> dict[str, Row]:
     columns = ", ".join(f'"{name}"' for name in COLUMNS)
     return {row[0]: row for row in db.rows(f"SELECT {columns} FROM memories WHERE id IN {marks(ids)}", list(ids))}
+
+
+declare(Holding("outbox", Kept.LIVE, outlives=("memory",)))

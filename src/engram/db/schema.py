@@ -5,6 +5,7 @@ import secrets
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,15 +26,25 @@ class Column(NamedTuple):
 
 class Table(NamedTuple):
     name: str
-    columns: list[str]
-    serial: str | None
-    """The column that the database numbers by itself."""
     described: tuple[Column, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.name for each in self.described]
 
     @property
     def listed(self) -> str:
         """The columns, for SQL."""
         return ", ".join(f'"{name}"' for name in self.columns)
+
+    @property
+    def key(self) -> list[str]:
+        return [each.name for each in sorted(self.described, key=lambda each: each.place_in_key) if each.place_in_key]
+
+    @property
+    def serial(self) -> str | None:
+        """The column that the database numbers by itself."""
+        return next((each.name for each in self.described if each.type == "SERIAL"), None)
 
     @property
     def is_numbered(self) -> bool:
@@ -56,14 +67,13 @@ def migrate(run: Callable[..., object], version: int, to: int, dialect: str, typ
         run("INSERT INTO meta (name, value) VALUES (?, ?)", [SECRET, secrets.token_hex(32)])
 
 
-def shared_tables(version: int = FORMAT_VERSION) -> list[Table]:
-    """In the order of their creation, found by building them. A dialect's own tables are not among them."""
+@cache
+def shared_tables(version: int = FORMAT_VERSION) -> Mapping[str, Table]:
+    """By name, in the order of their creation, found by building them. A dialect's own tables are not among them."""
     with closing(sqlite3.connect(":memory:")) as raw:
         migrate(raw.execute, 0, version, "no-dialect", _NEUTRAL_TYPES)
-        tables = []
-        for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
-            found = raw.execute('SELECT name, type, "notnull" OR pk, pk FROM pragma_table_info(?)', [name])
-            columns = tuple(Column(*row) for row in found)
-            serial = next((each.name for each in columns if each.type == "SERIAL"), None)
-            tables.append(Table(name, [each.name for each in columns], serial, columns))
-        return tables
+        columns = 'SELECT name, type, "notnull" OR pk, pk FROM pragma_table_info(?)'
+        return {
+            name: Table(name, tuple(Column(*row) for row in raw.execute(columns, [name])))
+            for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
+        }

@@ -1,44 +1,59 @@
 """The operations on items. A query ranks them by a scan of their keywords and vectors."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
-
 import numpy as np
-
 from engram.core import limits
-from engram.core.checks import checked_count, checked_data, checked_list, required_text, storable
-from engram.core.errors import ItemChanged, NotAllowed, StoreError
+from engram.core.checks import checked_count
+from engram.core.checks import checked_data
+from engram.core.checks import checked_list
+from engram.core.checks import required_text
+from engram.core.checks import storable
+from engram.core.errors import ItemChanged
+from engram.core.errors import NotAllowed
+from engram.core.errors import StoreError
 from engram.core.kinds import Origin
 from engram.core.limits import QUERY_CHARS
 from engram.core.times import to_micros
-from engram.db.database import Connection, chunks, marks
-from engram.db.view import Where, next_revision
+from engram.db.database import Connection
+from engram.db.database import chunks
+from engram.db.database import marks
+from engram.db.view import Where
+from engram.db.view import next_revision
 from engram.features.items import rows
 from engram.features.items.rows import Index
-from engram.features.items.values import (
-    Item,
-    ItemChange,
-    ItemFilter,
-    as_json,
-    checked_change,
-    checked_path,
-    fields_matcher,
-    texts_in,
-    with_strings,
-)
+from engram.features.items.values import Item
+from engram.features.items.values import ItemChange
+from engram.features.items.values import ItemFilter
+from engram.features.items.values import as_json
+from engram.features.items.values import checked_change
+from engram.features.items.values import checked_path
+from engram.features.items.values import fields_matcher
+from engram.features.items.values import texts_in
+from engram.features.items.values import with_strings
 from engram.language import shape
-from engram.language.encoder import Encoder, Floats
-from engram.language.secrets import redact, redact_data
-from engram.language.shape import canonical, sentences
-from engram.language.words import content_terms, index_terms, tokens
+from engram.language.encoder import Encoder
+from engram.language.encoder import Floats
+from engram.language.secrets import redact
+from engram.language.secrets import redact_data
+from engram.language.shape import canonical
+from engram.language.shape import sentences
+from engram.language.words import content_terms
+from engram.language.words import index_terms
+from engram.language.words import tokens
 from engram.memories.echoes import blanked
-from engram.runtime import Context, operation
+from engram.runtime import Context
+from engram.runtime import operation
 from engram.search.index import PASSAGE_CHARS
 from engram.search.vectors import packed
+from engram.core.records import Memory
+from engram.memories.erasure import Erasure
+from engram.memories.erasure import withdraws
+from collections.abc import Collection
 
 _MEANING = 0.7
 _MOST_PASSAGES = 64
@@ -189,10 +204,14 @@ def _cleaned(ctx: Context, given: ItemChange) -> ItemChange:
     return replace(change, data=redact_data(change.data)[0], searched=searched)
 
 
-def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -> None:
+@withdraws
+def _blank_in_items(db: Connection, erasure: Erasure) -> list[Memory]:
     """Only the very sentences go, not those like them: an item is a program's data."""
-    said = {canonical(text[start:end]) for text in forgotten for start, end in sentences(text)}
+    namespace, texts = erasure.agent, [text for each in erasure.memories for text in (each.text, each.why) if text]
+    said = {canonical(text[start:end]) for text in texts for start, end in sentences(text)}
     doomed = {sentence for sentence in said if " " in sentence or not sentence.isascii()}
+    if not doomed:
+        return []
     removed: list[str] = []
 
     def without(text: str) -> str:
@@ -211,6 +230,7 @@ def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -
             changed.append((number, data, searched))
     for number, data, searched in changed:
         rows.rewrite(db, number, next_revision(db, namespace), data, searched)
+    return []
 
 
 def _readings(sentence: str) -> set[str]:
