@@ -5,25 +5,16 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from engram.core.caller import checked_agent
-from engram.core.caller import is_shared
+
+from engram.core.caller import checked_agent, is_shared
 from engram.core.checks import required_text
-from engram.core.errors import InvalidInput
-from engram.core.errors import NotFound
+from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Origin
-from engram.core.records import NewToken
-from engram.core.records import Token
-from engram.core.times import from_micros
-from engram.core.times import to_micros
-from engram.db.database import Connection
-from engram.db.database import marks
-from engram.db.database import new_id
-from engram.runtime import Context
-from engram.runtime import operation
-from engram.db.holdings import Holding
-from engram.db.holdings import Kept
-from engram.db.holdings import declare
-from datetime import datetime
+from engram.core.records import NewToken, Token
+from engram.core.times import from_micros, to_micros
+from engram.db.database import Connection, marks, new_id
+from engram.db.holdings import Holding, Kept, declare
+from engram.runtime import Context, operation
 
 _COLUMNS = "id, namespace, trust, reads, writes, created_at"
 
@@ -96,4 +87,6 @@ def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
         )
         for id_, agent, trust, reads, writes, created, revoked in rows
     ]
+
+
 declare(Holding("tokens", Kept.LIVE, json={"reads": list, "writes": list}))

@@ -6,54 +6,41 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
+
 import numpy as np
+
 from engram.core import limits
-from engram.core.checks import checked_count
-from engram.core.checks import checked_data
-from engram.core.checks import checked_list
-from engram.core.checks import required_text
-from engram.core.checks import storable
-from engram.core.errors import ItemChanged
-from engram.core.errors import NotAllowed
-from engram.core.errors import StoreError
+from engram.core.checks import checked_count, checked_data, checked_list, required_text, storable
+from engram.core.errors import ItemChanged, NotAllowed, StoreError
 from engram.core.kinds import Origin
 from engram.core.limits import QUERY_CHARS
+from engram.core.records import Memory
 from engram.core.times import to_micros
-from engram.db.database import Connection
-from engram.db.database import chunks
-from engram.db.database import marks
-from engram.db.view import Where
-from engram.db.view import next_revision
+from engram.db.database import Connection, chunks, marks
+from engram.db.view import Where, next_revision
 from engram.features.items import rows
 from engram.features.items.rows import Index
-from engram.features.items.values import Item
-from engram.features.items.values import ItemChange
-from engram.features.items.values import ItemFilter
-from engram.features.items.values import as_json
-from engram.features.items.values import checked_change
-from engram.features.items.values import checked_path
-from engram.features.items.values import fields_matcher
-from engram.features.items.values import texts_in
-from engram.features.items.values import with_strings
+from engram.features.items.values import (
+    Item,
+    ItemChange,
+    ItemFilter,
+    as_json,
+    checked_change,
+    checked_path,
+    fields_matcher,
+    texts_in,
+    with_strings,
+)
 from engram.language import shape
-from engram.language.encoder import Encoder
-from engram.language.encoder import Floats
-from engram.language.secrets import redact
-from engram.language.secrets import redact_data
-from engram.language.shape import canonical
-from engram.language.shape import sentences
-from engram.language.words import content_terms
-from engram.language.words import index_terms
-from engram.language.words import tokens
+from engram.language.encoder import Encoder, Floats
+from engram.language.secrets import redact, redact_data
+from engram.language.shape import canonical, sentences
+from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
-from engram.runtime import Context
-from engram.runtime import operation
+from engram.memories.erasure import Erasure, withdraws
+from engram.runtime import Context, operation
 from engram.search.index import PASSAGE_CHARS
 from engram.search.vectors import packed
-from engram.core.records import Memory
-from engram.memories.erasure import Erasure
-from engram.memories.erasure import withdraws
-from collections.abc import Collection
 
 _MEANING = 0.7
 _MOST_PASSAGES = 64
