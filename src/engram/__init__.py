@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from engram.core.anchors import Checked, Verified
     from engram.core.caller import Caller, ProjectRef
     from engram.core.corrections import Bearing, Corrections, Repeated
-    from engram.core.curation import Backup, Curated, JobReport, JobState, Restored
+    from engram.core.curation import Curated, JobReport, JobState
     from engram.core.errors import (
         Ambiguous,
         EngramError,
@@ -56,17 +56,12 @@ if TYPE_CHECKING:
         ImportedFile,
         LoggedSession,
         Memory,
-        Migrated,
-        MirrorState,
         NewToken,
-        Project,
-        Rehomed,
         Remembered,
         Remnant,
         ReviewItem,
         Session,
         Settled,
-        StoreHealth,
         Token,
         Turn,
         TurnHit,
@@ -75,11 +70,18 @@ if TYPE_CHECKING:
     from engram.core.skills import Skill
     from engram.core.spend import Spend
     from engram.core.transcripts import ImportedTranscript
-    from engram.features.backup.whole_store import backup, backups, migrate, restore
+    from engram.db.backup_files import Backup
+    from engram.features.backup.backups import backup, backups
+    from engram.features.backup.health import StoreHealth
+    from engram.features.backup.migrate import Migrated, migrate
+    from engram.features.backup.restore import Restored, restore
     from engram.features.briefing.working_memory import WorkingMemory
     from engram.features.exporting.reports import ArchiveImported, Exported
     from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
     from engram.features.items.values import Item
+    from engram.features.meilisearch import MirrorState
+    from engram.features.projects.mend import Rehomed
+    from engram.features.projects.projects import Project
     from engram.features.stats import Stats
     from engram.features.summaries.rows import Summary
     from engram.features.sync.engine import Synced

@@ -26,7 +26,6 @@ from engram.core.records import (
     Hit,
     Memory,
     NewToken,
-    Rehomed,
     Remembered,
     ReviewItem,
     Settled,
@@ -71,6 +70,8 @@ if TYPE_CHECKING:
     import engram.features.learning.habits
     import engram.features.learning.live
     import engram.features.learning.reflection
+    import engram.features.meilisearch
+    import engram.features.projects.mend
     import engram.features.projects.projects
     import engram.features.review.inbox
     import engram.features.review.principles
@@ -283,14 +284,15 @@ class Methods(Handle):
     spend = Method(lambda: engram.features.stats.llm_spend)
     try_llm = Method(lambda: engram.features.stats.try_llm)
     health = Method(lambda: engram.features.backup.health.store_health)
-    sync_meilisearch = Method(lambda: engram.features.backup.health.sync_meilisearch)
-    meilisearch_state = Method(lambda: engram.features.backup.health.meilisearch_state)
+    sync_meilisearch = Method(lambda: engram.features.meilisearch.sync_meilisearch)
+    meilisearch_state = Method(lambda: engram.features.meilisearch.meilisearch_state)
 
     # Projects and tokens
     projects = Method(lambda: engram.features.projects.projects.list_projects)
     merge_projects = Method(lambda: engram.features.projects.projects.merge_projects)
-    split_project = Method(lambda: engram.features.projects.projects.split_project)
-    move_memories = Method(lambda: engram.features.projects.projects.move_memories)
+    split_project = Method(lambda: engram.features.projects.mend.split_project)
+    mend_projects = Method(lambda: engram.features.projects.mend.mend)
+    move_memories = Method(lambda: engram.features.projects.mend.move_memories)
     tokens = Method(lambda: engram.features.tokens.list_tokens)
     revoke_token = Method(lambda: engram.features.tokens.revoke_token)
 
@@ -583,15 +585,6 @@ class Methods(Handle):
             if progress:
                 progress(done, done + step.left)
         return done
-
-    @method
-    def mend_projects(self, *, dry_run: bool = False) -> builtins.list[Rehomed]:
-        """Move what is global by a guess into its project, and split the projects that are several repositories."""
-        return (
-            self.run(engram.features.projects.projects.misplaced)
-            if dry_run
-            else self.run(engram.features.projects.projects.mend_projects)
-        )
 
     @method
     def create_token(

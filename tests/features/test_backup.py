@@ -7,7 +7,7 @@ import pytest
 from checks import files_holding
 
 from engram import Engram, InvalidInput, NotAllowed, StoreError, backup, backups, restore
-from engram.db.snapshots import scratch_file
+from engram.db.backup_files import scratch_file
 from engram.features.forgetting import copies
 
 pytestmark = pytest.mark.holds_store

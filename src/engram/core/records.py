@@ -202,30 +202,6 @@ class Briefing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Project:
-    id: str
-    name: str
-    aliases: tuple[str, ...]
-    memories: int
-    current: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rehomed:
-    """One step in putting projects right."""
-
-    action: str
-    """`moved` out of the global scope, `split` off from `source`, or `merged`."""
-    source: str | None
-    target: str | None
-    """None if nothing shows where they belong, and the caller is in no project. They stay as they are."""
-    memories: list[Memory] = field(default_factory=list)
-    sessions: int = 0
-    entries: list[str] = field(default_factory=list)
-    """For `undo`."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class ImportedFile:
     """One file of an import: what it was read as, its new and known memories, and its new turns of the log."""
 
@@ -385,22 +361,6 @@ class Erased(list[Memory]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoreHealth:
-    label: str
-    damage: list[str] = field(default_factory=list)
-    index_faults: list[str] = field(default_factory=list)
-    """Where the search index disagrees with the rows. It can be made again, so nothing is lost."""
-    is_locked: bool = False
-    write_fault: str | None = None
-    """Why it cannot be written to, as when it is read-only."""
-    memories: int = 0
-    unembedded: int = 0
-    """Passages that wait for the model."""
-    screened: int = 0
-    """Rows from which an upgrade removed secrets, or what was off the record. Older backups still have them."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class Change:
     """One entry of the change feed."""
 
@@ -426,21 +386,6 @@ class Changes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MirrorState:
-    """Meilisearch's index beside the store. The counts are of every version of every agent's memories."""
-
-    label: str
-    stored: int
-    indexed: int
-    waiting: int
-
-    @property
-    def has_drifted(self) -> bool:
-        """The index differs by more than the outbox explains."""
-        return abs(self.stored - self.indexed) > self.waiting
-
-
-@dataclass(frozen=True, kw_only=True)
 class Token:
     """What a token for the server allows. The token itself is shown once, and stored only as a hash."""
 
@@ -456,18 +401,6 @@ class Token:
 @dataclass(frozen=True, kw_only=True)
 class NewToken(Token):
     secret: str = field(repr=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Migrated:
-    """What `migrate` copied and verified."""
-
-    source: str
-    target: str
-    rows: dict[str, int]
-    """By table."""
-    source_changed: bool
-    """Memories or turns were written to the source after the copy began, and are not in it."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

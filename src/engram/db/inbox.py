@@ -177,6 +177,12 @@ def open_conflicts(db: Connection, memory_ids: Sequence[str]) -> dict[frozenset[
     return {frozenset(pair): item for item, topic, answer, *pair in rows if topic == Topic.CONFLICT and not answer}
 
 
+def move_about(db: Connection, memory: str, project: str) -> None:
+    """The questions about a memory follow it to its new project."""
+    asked = "SELECT item FROM inbox_memories WHERE memory = ? AND position = 0"
+    db.run(f"UPDATE inbox SET project = ? WHERE id IN ({asked})", [project, memory])
+
+
 def rename_key(db: Connection, namespace: str, old: str, new: str) -> None:
     """A memory's key is the only word of a user's that the details may hold."""
     quoted = [json.dumps(each, ensure_ascii=False) for each in (old, new)]

@@ -49,13 +49,13 @@ def open_store(location: str, settings: Settings, *, is_copy: bool = False) -> D
 
 
 def _upgrade(database: Database, settings: Settings, is_copy: bool) -> None:
-    from engram.db.snapshots import BEFORE_UPGRADE, Folder
+    from engram.db.backup_files import BEFORE_UPGRADE, BackupFolder
 
     kept = []
 
     def back_up() -> None:
         if not is_copy:
-            kept.append(Folder.of(database, settings).add(database, system_clock(), settings, BEFORE_UPGRADE))
+            kept.append(BackupFolder.of(database, settings).add(database, system_clock(), BEFORE_UPGRADE))
 
     try:
         database.upgrade(back_up)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from engram.api import Engram
 from engram.clients.common.parts import Wiring
-from engram.core.records import StoreHealth
+from engram.features.backup.health import StoreHealth
 from engram.setup.ledger import current_wiring
 
 

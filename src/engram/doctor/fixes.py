@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from engram.core import plain_files
-from engram.core.curation import Repaired
 from engram.core.errors import ModelError
 from engram.core.settings import EncoderSettings
 from engram.core.settings_file import load_settings
 from engram.doctor.findings import Finding, Level, Subject
-from engram.features.backup import whole_store
+from engram.features.backup import repair
+from engram.features.backup.repair import Repaired
 from engram.language.encoder import Encoder
 from engram.language.source import damaged_files, download_model, find_model, is_folder
 from engram.remote import resident
@@ -34,7 +34,7 @@ _ALSO_LOST = {
 
 
 def store(subject: Subject) -> Iterator[Finding]:
-    if repaired := whole_store.repair(store=subject.wiring.store):
+    if repaired := repair.repair(store=subject.wiring.store):
         yield Finding("store", Level.MENDED, " ".join(_what_was_done(repaired)))
         yield from _losses(repaired)
         if repaired.kept:
@@ -52,12 +52,12 @@ def model(subject: Subject) -> Iterator[Finding]:
     if _stamp(chosen) != before:
         resident.stop(subject.wiring.store)  # it has the damaged one loaded
         if subject.wiring.store_exists:
-            whole_store.embed(store=subject.wiring.store, anew=True)
+            repair.embed(store=subject.wiring.store, anew=True)
         yield Finding("model", Level.MENDED, f"Fetched {chosen.model} again, and made the vectors anew.")
 
 
 def vectors(subject: Subject) -> Iterator[Finding]:
-    if subject.wiring.store_exists and _has_model() and (embedded := whole_store.embed(store=subject.wiring.store)):
+    if subject.wiring.store_exists and _has_model() and (embedded := repair.embed(store=subject.wiring.store)):
         yield Finding("model", Level.MENDED, f"Passages embedded: {embedded:,}.")
 
 

@@ -14,7 +14,7 @@ from engram.core.errors import StoreError
 from engram.core.fields import TEXTS
 from engram.core.kinds import Event, Role
 from engram.core.records import Memory, Turn
-from engram.db import disputes, entities, feed, memories, turns
+from engram.db import disputes, entities, feed, memories, meta, turns
 from engram.db.database import Connection, Corpus, chunks, new_id
 from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.holdings import drop_with
@@ -111,20 +111,19 @@ def rewrite_turns(ctx: Context, db: Connection, namespace: str, texts: dict[int,
 
 def note_scrub_due(db: Connection) -> None:
     """With a new value each time, so that a scrub which began before this erasure cannot tick it off."""
-    sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-    db.run(sql, [SCRUB_DUE, new_id()])
+    meta.put(db, SCRUB_DUE, new_id())
 
 
 def scrub_if_due(ctx: Context) -> None:
     """Remove what erased rows left in the store's files."""
     database = ctx.runtime.database
     with database.read() as db:
-        if not (due := db.rows("SELECT name, value FROM meta WHERE name = ?", [SCRUB_DUE])):
+        if not (due := meta.get(db, SCRUB_DUE)):
             return
     try:
         database.scrub()
         with database.write() as db:
-            db.run("DELETE FROM meta WHERE name = ? AND value = ?", due[0])
+            db.run("DELETE FROM meta WHERE name = ? AND value = ?", [SCRUB_DUE, due])
     except StoreError as error:
         raise StoreError(f"The memory is gone, but its bytes remain until you run forget again. {error}") from error
 

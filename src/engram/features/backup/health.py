@@ -1,15 +1,43 @@
-"""Whether the store is sound and can be written to."""
+"""Whether the store is sound and can be written to.
 
-from engram.core.errors import ModelError, NotAllowed, SettingsError, StoreDamaged, StoreError, StoreUnavailable
-from engram.core.records import MirrorState, StoreHealth
-from engram.db import memories
-from engram.db.database import Corpus, Database
-from engram.db.meilisearch import Mirror
-from engram.features.backup import soundness
+Besides the database's own check, that takes a look for garbled values, and at whether the search index fits the rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from engram.core.errors import ModelError, StoreDamaged, StoreError, StoreUnavailable
+from engram.core.times import from_micros
+from engram.db import memories, meta
+from engram.db.database import Connection, Corpus, Database
+from engram.db.holdings import Holding, Kept
+from engram.db.schema import Column, Table
+from engram.db.sqlite import SqliteConnection
 from engram.features.forgetting.screening import LEFT_IN_COPIES
 from engram.language.source import find_model
-from engram.runtime import Context, operation
+from engram.runtime import Context, every_holding, operation
 from engram.search import passages
+from engram.search.vectors import are_sound_vectors
+
+_BATCH = 200
+_TYPES: dict[str, type | tuple[type, ...]] = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": (int, float)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreHealth:
+    label: str
+    damage: list[str] = field(default_factory=list)
+    index_faults: list[str] = field(default_factory=list)
+    """Where the search index disagrees with the rows. It can be made again, so nothing is lost."""
+    is_locked: bool = False
+    write_fault: str | None = None
+    """Why it cannot be written to, as when it is read-only."""
+    memories: int = 0
+    unembedded: int = 0
+    """Passages that wait for the model."""
+    screened: int = 0
+    """Rows from which an upgrade removed secrets, or what was off the record. Older backups still have them."""
 
 
 @operation()
@@ -24,7 +52,7 @@ def store_health(ctx: Context) -> StoreHealth:
     with ctx.read() as (db, view):
         count = memories.count(db, view.memories().also(memories.CURRENT))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
-        screened = sum(int(rows) for (rows,) in db.rows("SELECT value FROM meta WHERE name = ?", [LEFT_IN_COPIES]))
+        screened = int(meta.get(db, LEFT_IN_COPIES) or 0)
     fault = _write_fault(ctx)
     is_locked = isinstance(fault, StoreUnavailable)
     return StoreHealth(
@@ -43,9 +71,9 @@ def faults_of(database: Database) -> tuple[list[str], list[str]]:
         if damage := database.damage():
             return damage, []
         with database.read() as db:
-            if damage := list(soundness.garbled_rows(db)):
+            if damage := list(_garbled_rows(db)):
                 return damage, []
-            return [], list(soundness.index_faults(db))
+            return [], list(_index_faults(db))
     except StoreDamaged:
         return ["Part of it cannot be read."], []
 
@@ -68,29 +96,55 @@ def _write_fault(ctx: Context) -> StoreError | None:
     return None
 
 
-# The operation `sync_meilisearch`, and how far Meilisearch has got.
+def is_sound(table: Table, row: Sequence[Any]) -> bool:
+    """Whether each value is one that Engram could have written."""
+    holding = every_holding()[table.name]
+    return len(row) == len(table.described) and all(
+        _fits(holding, column, value) for column, value in zip(table.described, row, strict=True)
+    )
 
 
-@operation()
-def sync_meilisearch(ctx: Context, *, rebuild: bool = False) -> MirrorState:
-    """Send Meilisearch what waits for it, or with `rebuild` everything anew. Writes do the former by themselves."""
-    mirror = _mirror(ctx)
-    (mirror.rebuild if rebuild else mirror.drain)()
-    return meilisearch_state(ctx)
+def _fits(holding: Holding, column: Column, value: Any) -> bool:
+    if value is None:
+        return not column.is_required
+    if not isinstance(value, _TYPES.get(column.type, int)) or (isinstance(value, str) and "\0" in value):
+        return False
+    try:
+        if holding.is_time(column) and isinstance(value, int):
+            from_micros(value)
+        holding.check(column.name, value)
+    except (ValueError, OverflowError):
+        return False
+    return True
 
 
-@operation()
-def meilisearch_state(ctx: Context) -> MirrorState:
-    """How Meilisearch's index compares with the store."""
-    index = _mirror(ctx).index
-    with ctx.runtime.database.read() as db:
-        ((stored, waiting),) = db.rows("SELECT (SELECT count(*) FROM memories), count(DISTINCT memory) FROM outbox")
-    return MirrorState(label=index.label, stored=stored, indexed=index.count(), waiting=waiting)
+def _garbled_rows(db: Connection) -> Iterator[str]:
+    for table in (each.table for each in every_holding().values() if each.kept is not Kept.DERIVED):
+        batches = db.batches(f"SELECT {table.listed} FROM {table.name}", [], _BATCH)
+        if count := sum(not is_sound(table, row) for rows in batches for row in rows):
+            yield f"Rows of {table.name} are garbled: {count:,}."
+    if altered := altered_texts(db):
+        yield f"Memories whose text is not what was stored: {len(altered):,}."
 
 
-def _mirror(ctx: Context) -> Mirror:
-    if not ctx.caller.holds_store:
-        raise NotAllowed("Meilisearch holds every agent's memories. Manage it where the store is.")
-    if not ctx.runtime.mirror:
-        raise SettingsError("Meilisearch is not configured. Put its url in the [meilisearch] table of the settings.")
-    return ctx.runtime.mirror
+def altered_texts(db: Connection) -> list[str]:
+    """The ids. A memory's digest serves as a checksum."""
+    batches = db.batches("SELECT id, digest, text FROM memories", [], _BATCH)
+    return [id_ for rows in batches for id_, digest, text in rows if memories.digest(str(text)) != digest]
+
+
+def _index_faults(db: Connection) -> Iterator[str]:
+    passage = "rowid" if isinstance(db, SqliteConnection) else "passage"
+    for corpus in Corpus:
+        parts, terms, vectors = (f"{corpus}_{name}" for name in ("passages", "terms", "vectors"))
+        pairs = {
+            "passages": (f"SELECT seq, namespace FROM {corpus}", f"SELECT item, namespace FROM {parts}"),
+            "keywords": (f"SELECT seq FROM {parts}", f"SELECT {passage} FROM {terms}"),
+            "vectors": (f"SELECT seq FROM {parts} WHERE model <> ''", f"SELECT passage FROM {vectors}"),
+        }
+        for name, (one, other) in pairs.items():
+            if db.rows(f"{one} EXCEPT {other} LIMIT 1") or db.rows(f"{other} EXCEPT {one} LIMIT 1"):
+                yield f"The {name} of the {corpus} do not match their rows."
+        stored = f"SELECT p.sketch, v.vector, v.tokens FROM {parts} p JOIN {vectors} v ON v.passage = p.seq"
+        if count := sum(not are_sound_vectors(*row) for rows in db.batches(stored, [], _BATCH) for row in rows):
+            yield f"Vectors of the {corpus} are garbled: {count:,}."

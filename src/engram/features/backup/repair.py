@@ -1,29 +1,25 @@
 """Mends a store: a wrong search index in place, and a damaged file by building a new one beside it."""
 
 import os
-import sqlite3
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
-from datetime import datetime
-from io import BytesIO
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engram.core.caller import Caller
-from engram.core.curation import Backup, Repaired
-from engram.core.errors import InvalidInput, StoreDamaged, StoreError, StoreUnavailable
-from engram.core.settings import MeilisearchSettings, Settings
-from engram.db import memories, snapshots
-from engram.db.copying import is_empty
-from engram.db.database import WHOLE_STORE, Connection
+from engram.core.errors import InvalidInput, StoreDamaged, StoreError
+from engram.core.settings import Settings
+from engram.core.times import system_clock
+from engram.db import backup_files, memories
+from engram.db.backup_files import Backup, BackupFolder, scratch_file
+from engram.db.copy import is_empty
+from engram.db.database import WHOLE_STORE, Connection, Corpus
 from engram.db.opening import open_store
-from engram.db.snapshots import Folder, scratch_file
 from engram.db.sqlite import SqliteDatabase
-from engram.features.backup import salvage as backup_salvage
-from engram.features.backup.health import faults_of
-from engram.features.backup.pages import Pages
-from engram.features.backup.salvage import Salvage
-from engram.features.backup.soundness import altered_texts
-from engram.features.forgetting.copies import carry_over, opened_copy
+from engram.features.backup.backups import Place, file_of, held_store
+from engram.features.backup.damaged import hold_still
+from engram.features.backup.health import altered_texts, faults_of
+from engram.features.backup.salvage import COUNTED, Salvage, tie_up
+from engram.features.forgetting.copies import carry_over, copy_runtime, opened_copy
 from engram.runtime import Context, Runtime
 from engram.search.index import drop_vectors, embed_some, reindex
 
@@ -31,17 +27,58 @@ _REPAIRER = Caller(agent="repair")
 _EMBEDDED_AT_ONCE = 1024
 
 
-def repair(location: str, settings: Settings, now: datetime) -> Repaired | None:
-    """None if the store is sound."""
-    file = None if "://" in location else Path(location).expanduser().absolute()
+@dataclass(frozen=True, kw_only=True)
+class Repaired:
+    store: str
+    memories: int
+    turns: int
+    is_rebuilt: bool = False
+    """False if only the search index was wrong."""
+    kept: str | None = None
+    """Where the damaged file is now."""
+    incomplete: list[str] = field(default_factory=list)
+    """The tables of which not every row could be read."""
+    backup: Backup | None = None
+    from_backup: dict[str, int] = field(default_factory=dict)
+    """How many rows of each table came from it."""
+    missing: dict[str, int] = field(default_factory=dict)
+    """How many memories, turns and items are known to be lost."""
+    missing_keys: list[str] = field(default_factory=list)
+    may_miss_more: bool = False
+    may_have_unforgotten: bool = False
+    """Whether the record of erasures was lost in part, and memories or turns came from the backup."""
+    outdated_keys: list[str] = field(default_factory=list)
+    """Their latest version is lost, so an earlier one is current."""
+    garbled_ids: list[str] = field(default_factory=list)
+
+
+def repair(*, store: Place | None = None) -> Repaired | None:
+    """Mend a store that is damaged or lost, from what can be read of it and from its backups. None if it is sound."""
+    location, settings = held_store(store)
+    file = file_of(location)
     try:
         if file and is_lost(file, settings):
-            return _rebuild(file, settings, now, is_emptied=True)
-        return _in_place(location, settings, now) if not file or file.exists() else None
+            return _rebuild(file, settings, is_emptied=True)
+        return _in_place(location, settings) if not file or file.exists() else None
     except StoreDamaged as damage:
         if not file:
             raise StoreError(f"{str(damage).rpartition('. ')[0]}. Put a backup back with `engram restore`.") from None
-    return _rebuild(file, settings, now)
+    return _rebuild(file, settings)
+
+
+def embed(*, store: Place | None = None, anew: bool = False) -> int:
+    """Embed what waits in every agent's memory, or with `anew` all of it. Returns how many passages that was."""
+    with closing(Runtime(*held_store(store))) as runtime:
+        if anew:
+            with runtime.database.write([WHOLE_STORE]) as db:
+                drop_vectors(db)
+        with runtime.database.read() as db:
+            names = db.column("SELECT name FROM namespaces")
+        embedded = 0
+        for name in names:
+            while done := embed_some(Context(runtime, Caller(agent=name), system_clock()), _EMBEDDED_AT_ONCE).done:
+                embedded += done
+        return embedded
 
 
 def is_lost(file: Path, settings: Settings) -> bool:
@@ -51,26 +88,24 @@ def is_lost(file: Path, settings: Settings) -> bool:
 
 def orphaned_backups(file: Path, settings: Settings) -> list[Path]:
     """The backups of stores that had this path before, oldest first."""
-    folder = Folder(file, settings)
+    folder = BackupFolder(file, settings)
     if not (rotating := folder.files(sort="")):
         return []
     own = folder.files(identity) if (identity := _looked_at(file, settings)[0]) else []
     return [path for path in rotating if path not in own]
 
 
-def embed_all(location: str, settings: Settings, now: datetime, *, anew: bool) -> int:
-    """What waits in any namespace, or with `anew` everything. Returns how many passages that was."""
-    with closing(Runtime(location, settings)) as runtime:
-        if anew:
-            with runtime.database.write([WHOLE_STORE]) as db:
-                drop_vectors(db)
-        with runtime.database.read() as db:
-            names = [name for (name,) in db.rows("SELECT name FROM namespaces")]
-        embedded = 0
-        for name in names:
-            while done := embed_some(Context(runtime, Caller(agent=name), now), _EMBEDDED_AT_ONCE).done:
-                embedded += done
-        return embedded
+def forget_as_in(file: Path, backup: Path, settings: Settings) -> bool:
+    """Erase from a backup's copy what a damaged store had forgotten. False unless all of that could be read."""
+    with backup_files.file_errors(file), scratch_file(backup.parent) as new, ExitStack() as held:
+        salvage = Salvage(hold_still(file.resolve(), backup.parent, settings.store.busy_seconds, held))
+        with (
+            closing(_read_into(new, salvage, settings)) as runtime,
+            opened_copy(Context(runtime, _REPAIRER, system_clock()), backup) as copy,
+            runtime.database.write() as db,
+        ):
+            _clear_of_forgotten(copy, db, salvage)
+    return "fingerprints" not in salvage.incomplete
 
 
 def _looked_at(file: Path, settings: Settings) -> tuple[str | None, bool]:
@@ -78,10 +113,10 @@ def _looked_at(file: Path, settings: Settings) -> tuple[str | None, bool]:
     if not file.exists() or not file.stat().st_size:
         return None, True
     with closing(open_store(str(file), settings)) as database, database.read() as db:
-        return snapshots.identity(db), is_empty(db)
+        return backup_files.identity(db), is_empty(db)
 
 
-def _in_place(location: str, settings: Settings, now: datetime) -> Repaired | None:
+def _in_place(location: str, settings: Settings) -> Repaired | None:
     with closing(Runtime(location, settings)) as runtime:
         damage, index_faults = faults_of(runtime.database)
         if damage:
@@ -89,16 +124,16 @@ def _in_place(location: str, settings: Settings, now: datetime) -> Repaired | No
         if not index_faults:
             return None
         with runtime.database.write([WHOLE_STORE]) as db:
-            reindex(Context(runtime, _REPAIRER, now), db)
-            ((current, turns),) = db.rows(snapshots.COUNTS)
+            reindex(Context(runtime, _REPAIRER, system_clock()), db)
+            ((current, turns),) = db.rows(backup_files.COUNTS)
         return Repaired(store=runtime.database.label, memories=current, turns=turns)
 
 
-def _rebuild(file: Path, settings: Settings, now: datetime, *, is_emptied: bool = False) -> Repaired:
+def _rebuild(file: Path, settings: Settings, *, is_emptied: bool = False) -> Repaired:
     """The damaged file is only read, and stays in its place until the new one is whole."""
-    folder, real = Folder(file, settings), file.resolve()
-    with snapshots.file_errors(file), scratch_file(real.parent) as new, ExitStack() as held:
-        salvage = Salvage(Pages(BytesIO(), None) if is_emptied else _held_still(real, settings, held))
+    folder, real = BackupFolder(file, settings), file.resolve()
+    with backup_files.file_errors(file), scratch_file(real.parent) as new, ExitStack() as held:
+        salvage = Salvage(hold_still(None if is_emptied else real, real.parent, settings.store.busy_seconds, held))
         if not salvage.is_engrams and not folder.files():
             raise StoreError(
                 f"Nothing in {file} looks like an Engram store, and {folder.path} has no backup of one. It was left "
@@ -106,59 +141,27 @@ def _rebuild(file: Path, settings: Settings, now: datetime, *, is_emptied: bool 
             )
         with closing(_read_into(new, salvage, settings)) as runtime:
             with runtime.database.write() as db:
-                repaired = _complete(Context(runtime, _REPAIRER, now), db, salvage, folder)
+                repaired = _complete(Context(runtime, _REPAIRER, system_clock()), db, salvage, folder)
             runtime.database.scrub()
         if os.name == "nt":
             held.close()  # Windows cannot rename a file that is open
-        kept = snapshots.replace_damaged(real, new, now)
+        kept = backup_files.replace_damaged(real, new, system_clock())
     return replace(repaired, store=str(file), kept=str(kept) if kept else None)
-
-
-def forget_as_in(file: Path, backup: Path, settings: Settings, now: datetime) -> bool:
-    """Erase from a backup's copy what a damaged store had forgotten. False unless all of that could be read."""
-    with snapshots.file_errors(file), scratch_file(backup.parent) as new, ExitStack() as held:
-        salvage = Salvage(_held_still(file.resolve(), settings, held))
-        with (
-            closing(_read_into(new, salvage, settings)) as runtime,
-            opened_copy(Context(runtime, _REPAIRER, now), backup) as copy,
-            runtime.database.write() as db,
-        ):
-            _clear_of_forgotten(copy, db, salvage)
-    return "fingerprints" not in salvage.incomplete
 
 
 def _read_into(new: Path, salvage: Salvage, settings: Settings) -> Runtime:
     with closing(SqliteDatabase(new, settings.store.busy_seconds, salvage.format)) as fresh, fresh.write() as db:
         salvage.read_into(db)
-    return Runtime(str(new), replace(settings, meilisearch=MeilisearchSettings()), is_copy=True)
+    return copy_runtime(new, settings)
 
 
 def _clear_of_forgotten(copy: Context, db: Connection, salvage: Salvage) -> None:
     with copy.runtime.database.read() as source:
-        salvage.take_forgetting(db, source)
+        salvage.take_erasures(db, source)
     carry_over(db, copy)
 
 
-def _held_still(file: Path, settings: Settings, stack: ExitStack) -> Pages:
-    """Its pages, while no other program writes. If it is too damaged to be locked, none can."""
-    # Opened first and closed last, since closing any descriptor of a file drops the process's locks on it.
-    content, log = stack.enter_context(file.open("rb")), Path(f"{file}-wal")
-    _lock(stack, file, settings)
-    return Pages(content, stack.enter_context(log.open("rb")) if log.exists() else None)
-
-
-def _lock(stack: ExitStack, file: Path, settings: Settings) -> None:
-    try:
-        raw = sqlite3.connect(f"{file.as_uri()}?mode=rw", settings.store.busy_seconds, uri=True, isolation_level=None)
-        stack.callback(raw.close)
-        raw.execute("PRAGMA writable_schema = ON")  # so that a garbled schema does not keep it from locking
-        raw.execute("BEGIN IMMEDIATE")
-    except (sqlite3.Error, UnicodeError) as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
-            raise StoreUnavailable(f"A program is writing to {file}, so it was not mended. End that one.") from None
-
-
-def _complete(ctx: Context, db: Connection, salvage: Salvage, folder: Folder) -> Repaired:
+def _complete(ctx: Context, db: Connection, salvage: Salvage, folder: BackupFolder) -> Repaired:
     with ExitStack() as stack:
         wanted = salvage.incomplete or altered_texts(db)
         backup, copy = _best_backup(ctx, db, salvage, folder, stack) if wanted else (None, None)
@@ -167,11 +170,11 @@ def _complete(ctx: Context, db: Connection, salvage: Salvage, folder: Folder) ->
             with copy.runtime.database.read() as source:
                 salvage.fill(db, source)
         else:
-            salvage.take_forgetting(db, None)
-    garbled, outdated = _accept_altered_texts(db), backup_salvage.tie_up(db)
+            salvage.take_erasures(db, None)
+    garbled, outdated = _accept_altered_texts(db), tie_up(db)
     reindex(ctx, db)
-    missing = {name: salvage.missing(db, name) for name in ("memories", "turns", "items")}
-    ((current, turns),) = db.rows(snapshots.COUNTS)
+    missing = {name: salvage.missing(db, name) for name in COUNTED}
+    ((current, turns),) = db.rows(backup_files.COUNTS)
     return Repaired(
         store="",
         is_rebuilt=True,
@@ -198,25 +201,24 @@ def _accept_altered_texts(db: Connection) -> list[str]:
 
 
 def _best_backup(
-    ctx: Context, db: Connection, salvage: Salvage, folder: Folder, stack: ExitStack
+    ctx: Context, db: Connection, salvage: Salvage, folder: BackupFolder, stack: ExitStack
 ) -> tuple[Backup, Context] | tuple[None, None]:
     """The latest sound one of this very store, opened as a copy."""
-    for path in folder.latest_first(snapshots.identity_of(salvage.secret) if salvage.secret else None):
+    for path in folder.latest_first(backup_files.identity_of(salvage.secret) if salvage.secret else None):
         with suppress(InvalidInput), ExitStack() as attempt:
-            copy = attempt.enter_context(
-                opened_copy(ctx, attempt.enter_context(snapshots.checked_copy(path, folder.path)))
-            )
+            staged = attempt.enter_context(backup_files.checked_copy(path, folder.path))
+            copy = attempt.enter_context(opened_copy(ctx, staged))
             with copy.runtime.database.read() as source:
                 if not salvage.secret and _is_another_store(db, source):
                     continue
             stack.push(attempt.pop_all())
-            return snapshots.described(path), copy
+            return backup_files.described(path), copy
     return None, None
 
 
 def _is_another_store(db: Connection, backup: Connection) -> bool:
     """Within one store, a row's number is never given to another id."""
-    for table in ("memories", "turns"):
+    for table in Corpus:
         ours: dict[int, str] = dict(db.rows(f"SELECT seq, id FROM {table}"))
         agreeing = [ours[seq] == id_ for seq, id_ in backup.rows(f"SELECT seq, id FROM {table}") if seq in ours]
         if agreeing:

@@ -10,30 +10,39 @@ from pathlib import Path
 from engram.core.caller import Caller, is_shared
 from engram.core.errors import StoreError
 from engram.core.records import Memory
-from engram.core.settings import MeilisearchSettings
-from engram.db import feed, memories
-from engram.db import snapshots as db_snapshots
+from engram.core.settings import MeilisearchSettings, Settings
+from engram.db import backup_files, feed, memories, meta
+from engram.db.backup_files import BackupFolder
 from engram.db.database import Connection, Row
 from engram.db.fingerprints import Fingerprints, add_keys, of_id
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
 from engram.features.forgetting.blanks import Blot, blot_out, holders
 from engram.memories.echoes import BLANK, blanked
-from engram.memories.erasure import after_erasing, erase, rewrite_turns
+from engram.memories.erasure import (
+    SCRUB_DUE,
+    after_erasing,
+    erase,
+    note_scrub_due,
+    rewrite_turns,
+    scrub_if_due,
+)
 from engram.runtime import Context, Runtime
 
 logger = logging.getLogger("engram")
-_SCRUB_DUE = "scrub_due"
-_NOTE_SCRUB_DUE = "INSERT INTO meta (name, value) VALUES (?, 'copy') ON CONFLICT DO NOTHING"
 _BATCH = 500
 Change = Callable[[Context, Connection], object]
 _ERASE_AT_ONCE_MB = 40  # `forget` erases from backups up to this total size; a job, from more
 
 
+def copy_runtime(path: Path, settings: Settings) -> Runtime:
+    """What is done to a copy must not reach the store's search server."""
+    return Runtime(str(path), replace(settings, meilisearch=MeilisearchSettings()), is_copy=True)
+
+
 @contextmanager
 def opened_copy(ctx: Context, path: Path) -> Iterator[Context]:
-    settings = replace(ctx.settings, meilisearch=MeilisearchSettings())
-    with closing(Runtime(str(path), settings, is_copy=True)) as runtime:
+    with closing(copy_runtime(path, ctx.settings)) as runtime:
         yield Context(runtime, ctx.caller, ctx.now)
 
 
@@ -57,11 +66,11 @@ def carry_over(live: Connection, copy: Context) -> int:
             if literals := hashes & prints.literals:
                 blot = Blot(partial(prints.without_literals, blank=BLANK, among=literals))
                 blot_out(copy, db, blot, holders(db, blot, [namespace]))
-        if db_snapshots.identity(live) == db_snapshots.identity(db):  # another store's hashes have another key
+        if backup_files.identity(live) == backup_files.identity(db):  # another store's hashes have another key
             db.run_many("INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(new))
             add_keys(db, live.rows("SELECT namespace, key FROM fingerprint_keys"))
         if new:
-            db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
+            note_scrub_due(db)
         feed.sign(db, copy.caller.agent, copy.now)
     return erased
 
@@ -117,11 +126,7 @@ def _is_behind(ctx: Context, path: Path) -> bool:
         backup.read() as db,
         ctx.runtime.database.read() as live,
     ):
-        return bool(_forgotten_since(live, db)) or _is_scrub_due(db)
-
-
-def _is_scrub_due(db: Connection) -> bool:
-    return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]))
+        return bool(_forgotten_since(live, db)) or bool(meta.get(db, SCRUB_DUE))
 
 
 def _purge(ctx: Context, path: Path, also: Change | None) -> int:
@@ -129,29 +134,24 @@ def _purge(ctx: Context, path: Path, also: Change | None) -> int:
         if also:
             with copy.runtime.database.write() as db:
                 also(copy, db)
-                db.run(_NOTE_SCRUB_DUE, [_SCRUB_DUE])
+                note_scrub_due(db)
                 feed.sign(db, copy.caller.agent, copy.now)
         with ctx.runtime.database.read() as live:
             erased = carry_over(live, copy)
-        with copy.runtime.database.read() as db:
-            is_due = _is_scrub_due(db)
-        if is_due:
-            copy.runtime.database.scrub()
-            with copy.runtime.database.write() as db:
-                db.run("DELETE FROM meta WHERE name = ?", [_SCRUB_DUE])
+        scrub_if_due(copy)
     return erased
 
 
 def own_backups(ctx: Context) -> list[Path]:
     with ctx.runtime.database.read() as db:
-        return db_snapshots.Folder.of(ctx.runtime.database, ctx.settings).files(db_snapshots.identity(db))
+        return BackupFolder.of(ctx.runtime.database, ctx.settings).files(backup_files.identity(db))
 
 
 def _sweep_copies(ctx: Context) -> None:
     database = ctx.runtime.database
-    db_snapshots.sweep(db_snapshots.Folder.of(database, ctx.settings).path)
+    backup_files.sweep(BackupFolder.of(database, ctx.settings).path)
     if isinstance(database, SqliteDatabase):  # a repair works beside the store
-        db_snapshots.sweep(database.path.resolve().parent)
+        backup_files.sweep(database.path.resolve().parent)
 
 
 @after_erasing

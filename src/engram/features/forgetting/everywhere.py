@@ -8,10 +8,10 @@ from engram.core.checks import checked_list, checked_literal, required_text
 from engram.core.errors import NotAllowed, StoreError
 from engram.core.kinds import Origin
 from engram.core.records import Memory, Remnant
+from engram.db.backup_files import damaged_holding
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.fingerprints import Fingerprints
 from engram.db.opening import open_database
-from engram.db.snapshots import damaged_holding
 from engram.features.forgetting.blanks import Blot, blot_out, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.language.secrets import REDACTED

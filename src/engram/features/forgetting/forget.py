@@ -1,6 +1,7 @@
-"""The operation `forget`: which memories are meant, and who may erase them."""
+"""The operations that erase or archive: which memories are meant, and who may do it.
 
-import logging
+Many at once are named by id, so that what was previewed is what changes.
+"""
 
 from engram.core import limits
 from engram.core.checks import checked_list, required_text
@@ -21,8 +22,6 @@ from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.recall import search
 
-logger = logging.getLogger("engram")
-_SCRUB_DUE = "scrub_due"
 _COMPARED_CHARS = 5000
 _NEAR_ENOUGH_SPELLING = 80
 _NEAR_MATCH = 0.5  # memories that hold this share of the words are named
@@ -42,7 +41,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
         for memory in meant:
             ctx.caller.writable(memory.namespace)
         if may_erase := ctx.caller.trust is Origin.USER:
-            doomed = erase_with_versions(ctx, db, meant)
+            doomed = _erase_with_versions(ctx, db, meant)
         else:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
@@ -51,7 +50,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
     return doomed
 
 
-def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> list[Memory]:
+def _erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> list[Memory]:
     chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
     doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
     erase(ctx, db, doomed + _proposed_copies(db, doomed))
@@ -125,9 +124,6 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
             inbox.add(db, Topic.ERASE, [memory], project, ctx.now, status=memory.status)
 
 
-# Archiving or erasing many memories at once. They are named by id, so what was previewed is what changes.
-
-
 @operation()
 def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
     """One entry of the journal, or None if all were archived already."""
@@ -152,7 +148,7 @@ def forget_many(ctx: Context, ids: list[str]) -> list[Memory]:
     """All or none, and the file is rewritten once."""
     with ctx.write() as (db, view):
         named = _named(ctx, db, view, ids)
-        erased = erase_with_versions(ctx, db, named) if named else []
+        erased = _erase_with_versions(ctx, db, named) if named else []
     finish_erasing(ctx)
     return erased
 

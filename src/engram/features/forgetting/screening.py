@@ -13,7 +13,7 @@ from engram.core.errors import NotAllowed
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.core.times import system_clock
-from engram.db import turns
+from engram.db import meta, turns
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.view import Where
 from engram.features.forgetting.blanks import Blot, Holder, blot_out, holders
@@ -21,8 +21,7 @@ from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.features.items.values import with_strings
 from engram.language.off_record import Reach, reach_of
 from engram.language.secrets import REDACTED, redact, redact_data, secrets_in
-from engram.memories import erasure
-from engram.memories.erasure import finish_erasing, note_scrub_due, scrub_if_due
+from engram.memories.erasure import finish_erasing, note_scrub_due, rewrite_turns, scrub_if_due
 from engram.memories.off_record import WITHHELD, Aside, last_exchange
 from engram.runtime import SCREENING_DUE, Context, Runtime, operation
 
@@ -31,21 +30,20 @@ LEFT_IN_COPIES = "screened_rows"
 
 def screen_store(runtime: Runtime) -> None:
     ctx = Context(runtime, Caller(agent="upgrade"), system_clock())
-    if screen(ctx) and not runtime.is_copy:
+    if _screen(ctx) and not runtime.is_copy:
         scrub_if_due(ctx)
 
 
-def screen(ctx: Context) -> int:
+def _screen(ctx: Context) -> int:
     """Returns how many rows changed. The long search comes before the write, which others would wait for."""
     with ctx.runtime.database.read() as db:
         blot, found = _secrets(db)
         sessions = _sessions_with_asides(db)
     with ctx.write(shared=[WHOLE_STORE]) as (db, _):
         if changed := _apply(ctx, db, blot, found, sessions):
-            sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-            db.run(sql, [LEFT_IN_COPIES, str(changed)])
+            meta.put(db, LEFT_IN_COPIES, str(changed))
             note_scrub_due(db)
-        db.run("DELETE FROM meta WHERE name = ?", [SCREENING_DUE])
+        meta.drop(db, SCREENING_DUE)
     return changed
 
 
@@ -55,12 +53,12 @@ def erase_secrets(ctx: Context) -> int:
     ctx.caller.require_store("Erasing stored secrets")
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can erase stored secrets. They can run `engram doctor --erase-secrets`.")
-    screen(ctx)
+    _screen(ctx)
     paths = own_backups(ctx)
     purge_backups(ctx, paths, lambda copy, db: _apply(copy, db, *_secrets(db), _sessions_with_asides(db)))
     finish_erasing(ctx)
     with ctx.runtime.database.write() as db:
-        db.run("DELETE FROM meta WHERE name = ?", [LEFT_IN_COPIES])
+        meta.drop(db, LEFT_IN_COPIES)
     return len(paths)
 
 
@@ -101,7 +99,7 @@ def _apply(ctx: Context, db: Connection, blot: Blot, found: list[Holder], sessio
         said = turns.numbered(db, Where("t.namespace = ? AND t.session = ?", (namespace, session)))
         numbers = {turn.id: number for number, turn in said.items()}
         texts = {numbers[id_]: text for id_, text in _withheld(Aside(session), list(said.values()))}
-        erasure.rewrite_turns(ctx, db, namespace, texts)
+        rewrite_turns(ctx, db, namespace, texts)
         changed += len(texts)
     return changed
 

@@ -1,19 +1,16 @@
-"""Copies a whole store into an empty one: from one snapshot, in one transaction, verified before it commits."""
+"""Copies every row of one store into another, of either dialect, and verifies the copy."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-from engram.core.errors import InvalidInput, StoreError
-from engram.core.records import Migrated
-from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Row, marks
+from engram.core.errors import StoreError
+from engram.db.database import Connection, Corpus, Row, marks
 from engram.db.schema import FORMAT_VERSION, Table, shared_tables
-from engram.db.sqlite import SqliteConnection, SqliteDatabase
+from engram.db.sqlite import SqliteConnection
 
 Progress = Callable[[int, int], None]
-Opener = Callable[[str], Database]
 # Few, because one row may hold megabytes.
 _BATCH = 100
 _TERMS = {f"{corpus}_terms": corpus for corpus in Corpus}
@@ -31,25 +28,6 @@ class _Summary:
         self.hashes += sum(int.from_bytes(hashlib.sha256(repr(row).encode()).digest()) for row in batch)
 
 
-def copy_store(source: str, target: str, open_store: Opener, progress: Progress | None) -> Migrated:
-    if _is_missing_file(source):
-        raise InvalidInput(f"There is no store at {source!r}. Give the path or the URL of the one to copy.")
-    with ExitStack() as stack:
-        old = stack.enter_context(closing(open_store(source)))
-        with old.read() as snapshot:
-            if is_empty(snapshot):
-                raise InvalidInput(f"{old.label} is empty, so there is nothing to copy. Name the source first.")
-            new = stack.enter_context(_opened_target(target, open_store))
-            with new.write([WHOLE_STORE]) as db:
-                if not is_empty(db):
-                    raise InvalidInput(
-                        f"{new.label} is not empty, and was left untouched. Give a new file or database."
-                    )
-                rows = copy_rows(snapshot, db, progress)
-            revisions = _revisions(snapshot)
-        return Migrated(source=old.label, target=new.label, rows=rows, source_changed=_has_moved(old, revisions))
-
-
 def copy_rows(
     old: Connection,
     new: Connection,
@@ -61,7 +39,7 @@ def copy_rows(
     """Replace the rows of every table but those in `leaving`, and verify them. Returns how many each has."""
     tables = [each for each in shared_tables(version).values() if each.name not in leaving]
     tables += [Table(name) for name in _TERMS]
-    total, done = sum(old.rows(f"SELECT count(*) FROM {table.name}")[0][0] for table in tables), 0
+    total, done = sum(old.value(f"SELECT count(*) FROM {table.name}") for table in tables), 0
     copied = {table.name: _Summary() for table in tables}
     for table in tables:
         new.run(f"DELETE FROM {table.name}")
@@ -141,54 +119,12 @@ def _number_on(old: Connection, new: Connection, table: Table) -> None:
 
 def _last_number(db: Connection, table: Table) -> int:
     if _is_sqlite(db):
-        rows = db.rows("SELECT max(seq) FROM sqlite_sequence WHERE name = ?", [table.name])
-    else:
-        rows = db.rows("SELECT pg_sequence_last_value(pg_get_serial_sequence(?, ?))", [table.name, table.serial])
-    return int(rows[0][0] or 0)
-
-
-@contextmanager
-def _opened_target(location: str, open_store: Opener) -> Iterator[Database]:
-    """After a failure, a file that was made for the copy is removed."""
-    is_new = _is_missing_file(location)
-    with closing(open_store(location)) as database:
-        try:
-            yield database
-        except BaseException:
-            if is_new and isinstance(database, SqliteDatabase):
-                _remove_if_empty(database)
-            raise
-
-
-def _remove_if_empty(database: SqliteDatabase) -> None:
-    with suppress(StoreError, OSError):
-        with database.read() as db:
-            if not is_empty(db):
-                return
-        database.close()
-        database.path.unlink()
-
-
-def _is_missing_file(location: str) -> bool:
-    try:
-        return "://" not in location and not Path(location).expanduser().exists()
-    except (OSError, RuntimeError):  # opening it will tell the cause
-        return False
+        return db.value("SELECT max(seq) FROM sqlite_sequence WHERE name = ?", [table.name]) or 0
+    return db.value("SELECT pg_sequence_last_value(pg_get_serial_sequence(?, ?))", [table.name, table.serial]) or 0
 
 
 def is_empty(db: Connection) -> bool:
     return not any(db.rows(f"SELECT 1 FROM {name} LIMIT 1") for name in shared_tables() if name != "meta")
-
-
-def _revisions(db: Connection) -> list[Row]:
-    return db.rows("SELECT name, revision FROM namespaces ORDER BY name")
-
-
-def _has_moved(database: Database, revisions: list[Row]) -> bool:
-    """The copy stands by now, so a source that cannot be read is no failure. It may have changed, though."""
-    with suppress(StoreError), database.read() as db:
-        return _revisions(db) != revisions
-    return True
 
 
 def _is_sqlite(db: Connection) -> bool:

@@ -7,67 +7,40 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from engram.core.curation import Backup
 from engram.core.errors import MEND, InvalidInput, StoreDamaged, StoreError
 from engram.core.paths import data_folder
 from engram.core.settings import Settings
 from engram.db import meta
-from engram.db.copying import copy_rows
+from engram.db.copy import copy_rows
 from engram.db.database import WHOLE_STORE, Connection, Database, new_id
 from engram.db.sqlite import APPLICATION_ID, SqliteDatabase
 
-# Copies of a store in the making. One that a killed process left holds memories, so `forget` must find it.
+#
 
-_PREFIX, _DIGITS = ".partial-", 16
-
-
-@contextmanager
-def scratch_file(folder: Path) -> Iterator[Path]:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _owned(path := folder / f"{_PREFIX}{secrets.token_hex(_DIGITS // 2)}"):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        yield path
-
-
-def sweep(folder: Path) -> None:
-    """Delete the copies whose makers have died."""
-    for path in folder.glob(_PREFIX + "[0-9a-f]" * _DIGITS):
-        with suppress(TimeoutError), _owned(path):
-            pass
-
-
-@contextmanager
-def _owned(path: Path) -> Iterator[None]:
-    """The lock is on a file of its own, since SQLite locks the copy. Everything of that name goes afterwards."""
-    from filelock import FileLock
-
-    lock = FileLock(f"{path}.lock", timeout=0, mode=0o600)
-    lock.acquire()
-    try:
-        yield
-    finally:
-        try:
-            for suffix in ("-wal", "-shm", "-journal", ""):  # a sweep looks for the last
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-        finally:
-            lock.release()
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
-
-
-# Backups as files: each is a whole SQLite store, checked before it gets its name.
 
 BEFORE_RESTORE, BEFORE_UPGRADE = "-before-restore", "-before-upgrade"
 COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (SELECT count(*) FROM turns)"
 REVISIONS = "SELECT coalesce(sum(revision), 0) FROM namespaces"
+_PREFIX, _DIGITS = ".partial-", 16
 _STAMP = "%Y%m%d-%H%M%S-%f"
 _NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore|-before-upgrade)?\.db"
 
 
-class Folder:
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    path: str
+    at: datetime
+    bytes: int
+    memories: int
+    """Current ones, of every agent."""
+    turns: int
+
+
+class BackupFolder:
     """Where one store's backups are kept."""
 
     def __init__(self, store: Path | str, settings: Settings) -> None:
@@ -77,10 +50,10 @@ class Folder:
         else:
             usual, self._prefix = data_folder() / "backups", f"postgres-{_short_hash(store)}"
         self.path = Path(settings.backup.folder).expanduser() if settings.backup.folder else usual
-        self._keep = settings.backup.keep
+        self._settings = settings
 
     @classmethod
-    def of(cls, database: Database, settings: Settings) -> "Folder":
+    def of(cls, database: Database, settings: Settings) -> "BackupFolder":
         return cls(database.path if isinstance(database, SqliteDatabase) else database.label, settings)
 
     def new_name(self, now: datetime, store: str, sort: str = "") -> Path:
@@ -105,13 +78,13 @@ class Folder:
             store = names[-1]["store"] if names[-1] else None
         return sorted(self.files(store), key=lambda path: (BEFORE_RESTORE not in path.name, _revisions(path)))[::-1]
 
-    def add(self, database: Database, now: datetime, settings: Settings, sort: str = "") -> Backup:
+    def add(self, database: Database, now: datetime, sort: str = "") -> Backup:
         """Back up into this folder, from which the oldest of that sort then goes."""
         with database.read() as db:
             store = identity(db)
         with file_errors(self.path):
             path = self.new_name(now, store, sort)
-        made = write(database, path, settings)
+        made = write(database, path, self._settings)
         self._rotate(path, store, sort)
         return made
 
@@ -121,7 +94,7 @@ class Folder:
         if others and others[-1] > newest:  # the clock has been set back, so names do not tell their order
             others.sort(key=_revisions)
         with file_errors(self.path):
-            for path in others[: max(len(others) - self._keep + 1, 0)]:
+            for path in others[: max(len(others) - self._settings.backup.keep + 1, 0)]:
                 path.unlink(missing_ok=True)
             sweep(self.path)
 
@@ -167,6 +140,41 @@ def checked_copy(backup: Path, folder: Path) -> Iterator[Path]:
         if fault:
             raise InvalidInput(f"{backup} is not a sound backup ({fault}), so nothing was changed. Choose another.")
         yield partial
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[Path]:
+    """For a copy in the making. One that a killed process left holds memories, so `forget` sweeps them away."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _owned(path := folder / f"{_PREFIX}{secrets.token_hex(_DIGITS // 2)}"):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        yield path
+
+
+def sweep(folder: Path) -> None:
+    """Delete the copies whose makers have died."""
+    for path in folder.glob(_PREFIX + "[0-9a-f]" * _DIGITS):
+        with suppress(TimeoutError), _owned(path):
+            pass
+
+
+@contextmanager
+def _owned(path: Path) -> Iterator[None]:
+    """The lock is on a file of its own, since SQLite locks the copy. Everything of that name goes afterwards."""
+    from filelock import FileLock
+
+    lock = FileLock(f"{path}.lock", timeout=0, mode=0o600)
+    lock.acquire()
+    try:
+        yield
+    finally:
+        try:
+            for suffix in ("-wal", "-shm", "-journal", ""):  # a sweep looks for the last
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+        finally:
+            lock.release()
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
 
 
 def damaged_holding(database: Database, text: str) -> list[Path]:
