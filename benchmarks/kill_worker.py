@@ -16,10 +16,9 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.kill_jobs import JOBS, LEASE_SECONDS, Stores, claim
-from engram import Engram
+from engram import Engram, jobs
 from engram.db.postgres import PostgresDatabase
 from engram.db.sqlite import SqliteDatabase
-from engram.features.jobs import job as jobs_job
 
 
 class Worker(socketserver.StreamRequestHandler):
@@ -97,7 +96,7 @@ def warm_up():
 
 def main(address):
     logging.getLogger("engram").setLevel(logging.ERROR)
-    jobs_job.LEASE_SECONDS = LEASE_SECONDS
+    jobs.LEASE_SECONDS = LEASE_SECONDS
     warm_up()
     with Forker(address, Worker) as forker:
         print("listening", flush=True)

@@ -24,7 +24,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.kill_jobs import JOBS, LEASE_SECONDS, Stores, set_up, unsound
-from engram.features.jobs import job as jobs_job
+from engram import jobs
 from scripts import test_servers
 from tests.next_release import next_release
 
@@ -171,7 +171,7 @@ def run(folder, server, kills, seed, size=100):
     home.mkdir(exist_ok=True)
     (home / "settings.toml").write_text(_SETTINGS, "utf-8")
     set_up(stores, size)
-    brief = mock.patch.object(jobs_job, "LEASE_SECONDS", LEASE_SECONDS)
+    brief = mock.patch.object(jobs, "LEASE_SECONDS", LEASE_SECONDS)
     with brief, _forker({}) as usual, _forker(next_release(folder)) as newer, ThreadPoolExecutor(len(JOBS)) as pool:
         slots = [Slot(name, stores, quotas[name], seed, newer if name == "upgrader" else usual) for name in JOBS]
         ended = threading.Event()

@@ -67,7 +67,6 @@ if TYPE_CHECKING:
     import engram.features.importing.transcripts.log
     import engram.features.items.items
     import engram.features.items.values
-    import engram.features.jobs.table
     import engram.features.learning.habits
     import engram.features.learning.live
     import engram.features.learning.reflection
@@ -78,6 +77,7 @@ if TYPE_CHECKING:
     import engram.features.rules.calls
     import engram.features.rules.check
     import engram.features.rules.corrections
+    import engram.features.schedule
     import engram.features.skills.skills
     import engram.features.stats
     import engram.features.summaries.digests
@@ -193,9 +193,9 @@ class Methods(Handle):
         self.folder = absolute(folder or ".")
         self._clock = clock
         self.backend = backend or _open_backend(self.store, self.settings, token, self.agent_id)
-        self._worker: engram.features.jobs.table.Worker | None = None
+        self._worker: engram.features.schedule.Worker | None = None
         if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
-            self._worker = engram.features.jobs.table.Worker(
+            self._worker = engram.features.schedule.Worker(
                 self.backend.runtime, self.caller, all_agents=False, clock=clock
             )
             self._worker.start()
@@ -276,8 +276,8 @@ class Methods(Handle):
     item_folders = Method(lambda: engram.features.items.items.item_folders)
 
     # Upkeep
-    curate = Method(lambda: engram.features.jobs.table.curate)
-    jobs = Method(lambda: engram.features.jobs.table.job_states)
+    curate = Method(lambda: engram.features.schedule.curate)
+    jobs = Method(lambda: engram.features.schedule.job_states)
     verify = Method(lambda: engram.features.verify.verify.verify)
     stats = Method(lambda: engram.features.stats.stats)
     spend = Method(lambda: engram.features.stats.llm_spend)

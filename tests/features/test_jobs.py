@@ -10,9 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from engram import InvalidInput, NotAllowed
-from engram.features.jobs import job as jobs_job
-from engram.features.jobs import table
+from engram import InvalidInput, NotAllowed, jobs
+from engram.features import schedule
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 QUICK = f"{KEYWORDS_ONLY}[jobs]\ncheck_seconds = 0.05\n"
@@ -87,12 +86,12 @@ def test_each_job_is_run_by_one_of_several_workers(open_memory):
 
 def test_a_killed_workers_lease_lapses(store_file, open_memory, write_settings, monkeypatch):
     write_settings(KEYWORDS_ONLY)
-    monkeypatch.setattr(jobs_job, "LEASE_SECONDS", 0.5)
+    monkeypatch.setattr(jobs, "LEASE_SECONDS", 0.5)
     memory = open_memory()
     memory.remember("The kiln fires on Thursdays")
     # The process ends as the job makes its first file.
     dies = (
-        f"import {jobs_job.__name__} as running; running.LEASE_SECONDS = 0.5;"
+        f"import {jobs.__name__} as running; running.LEASE_SECONDS = 0.5;"
         "import os, sys, engram; memory = engram.Engram(project=None);"
         "sys.addaudithook(lambda event, of: event == 'sqlite3.connect' and 'backups' in str(of) and os._exit(9));"
         "memory.curate(only='backup')"
@@ -134,7 +133,7 @@ def test_a_token_curates_only_what_it_may_write(served):
 
 @pytest.mark.one_database
 def test_the_background_thread_runs_jobs_only_if_asked_for(open_memory, write_settings, monkeypatch):
-    monkeypatch.setattr(table, "_QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(schedule, "_QUIET_SECONDS", 0.01)
     write_settings(QUICK)
     plain = open_memory("birch")
     plain.remember("The kiln fires on Thursdays")

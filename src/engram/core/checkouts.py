@@ -1,4 +1,7 @@
-"""What a checkout's own files say of it. Git is not asked, since it refuses a repository that another user owns."""
+"""Which project and worktree a folder belongs to.
+
+The checkout's own files are read where they suffice, since git is slow and refuses a repository that another user owns.
+"""
 
 import hashlib
 import os
@@ -20,6 +23,23 @@ _SCP_STYLE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]{2,}):(?!//)/?(?P<path>.+)")
 _SECTION = re.compile(r'\[(\w++)(?:\s++"([^"]*+)")?')
 _MOST_BYTES = 1_000_000
 _MOST_CLONES_OF_CLONES = 4
+_TIMEOUT_SECONDS = 5
+# Set inside git's own hooks; they would point every call at that repository.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+# A partial clone would fetch what it lacks. Unlike protocol.allow, this outranks the user's protocol.NAME.allow.
+_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+# No helper program, and output that the user's settings do not reshape.
+_SETTINGS = (
+    *("core.fsmonitor=false", "log.showSignature=false"),
+    *("core.quotePath=false", "color.ui=false", "grep.lineNumber=false", "grep.column=false"),
+)
+UNPLACED = ProjectRef("unplaced")
+"""For what was said in a folder of which nothing is known."""
+_SIGNS_OF_CODE = (
+    *(".hg", ".svn", ".jj", "pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "mix.exs", "CMakeLists.txt"),
+    *("Package.swift", "pubspec.yaml", "deno.json", "Makefile", "Dockerfile"),
+)
 
 
 def top_of(folder: Path) -> Path | None:
@@ -117,20 +137,6 @@ def _text(file: Path) -> str:
     return ""
 
 
-# Running git, read-only.
-
-_TIMEOUT_SECONDS = 5
-# Set inside git's own hooks; they would point every call at that repository.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-# A partial clone would fetch what it lacks. Unlike protocol.allow, this outranks the user's protocol.NAME.allow.
-_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-# No helper program, and output that the user's settings do not reshape.
-_SETTINGS = (
-    *("core.fsmonitor=false", "log.showSignature=false"),
-    *("core.quotePath=false", "color.ui=false", "grep.lineNumber=false", "grep.column=false"),
-)
-
-
 def git(
     folder: Path, *arguments: str, feed: str = "", seconds: float = _TIMEOUT_SECONDS, fine: tuple[int, ...] = (0,)
 ) -> str | None:
@@ -153,9 +159,6 @@ def git(
     return done.stdout.decode(errors="replace").rstrip("\n") if done.returncode in fine else None
 
 
-# Telling one checkout of a project from another, without running git.
-
-
 def worktree_of(folder: str | os.PathLike[str]) -> str | None:
     """The top folder's name and a hash of where it is, as NAME@HASH. Outside git, the folder stands for itself."""
     try:
@@ -165,17 +168,6 @@ def worktree_of(folder: str | os.PathLike[str]) -> str | None:
     top = next((each for each in (start, *start.parents) if os.path.lexists(each / ".git")), start)
     place = hashlib.blake2b(os.fsencode(f"{platform.node()}:{top}"), digest_size=5).hexdigest()
     return f"{os.fsencode(top.name).decode(errors='replace')[:60]}@{place}"
-
-
-# Recognising a project from any of its folders.
-
-UNPLACED = ProjectRef("unplaced")
-"""For what was said in a folder of which nothing is known."""
-_SIGNS_OF_CODE = (
-    *(".hg", ".svn", ".jj", "pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod"),
-    *("pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "mix.exs", "CMakeLists.txt"),
-    *("Package.swift", "pubspec.yaml", "deno.json", "Makefile", "Dockerfile"),
-)
 
 
 def detect_project(folder: Path, named_folders: Mapping[str, str]) -> ProjectRef | None:

@@ -1,4 +1,4 @@
-"""Checks on what callers pass in."""
+"""Checks on what callers pass in, and reading a file that may be endless."""
 
 import json
 import os
@@ -17,6 +17,7 @@ T = TypeVar("T")
 ANY_SIZE = limits.BATCH_CHARS
 """For a client: sizes are the store's to judge."""
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 
 
 def checked_text(value: object, name: str, limit: int) -> str:
@@ -113,11 +114,6 @@ def checked_literal(text: str) -> str:
     if sum(1 if letter.isascii() else 2 for letter in text if not letter.isspace()) < 4:
         raise InvalidInput(f"{text!r} is too short to erase everywhere: it is part of other words. Give more of it.")
     return text
-
-
-# Reads what may be endless, or may never start.
-
-_NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 
 
 def read_stream(stream: BinaryIO, most: int, name: object, remedy: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What a memory's source says: that a file gave it, or gave it first."""
+"""What a memory's source and data say of how it came: from a file, from the user's own words, or as a habit."""
 
 import re
 from dataclasses import dataclass
@@ -7,14 +7,15 @@ from typing import Any
 from engram.core.kinds import Origin
 from engram.core.records import Memory
 
-# What learning reports, and the mark on the memories that it makes.
-
 CAPTURED = "captured"
 """The key in a captured memory's `data`. Its value says how it was learned."""
 HABIT = "habit"
 ASKED_FOR = "Asked for in"
 HABIT_LEAD = "Often asks: "
 SURE = 0.25  # the confidence that keeps a statement which is not declared to be lasting
+REMOVED = " (since removed)"
+"""Ends the source of a memory that its file no longer says."""
+_BY_USER, _BY_OTHER = "edited by you, first from ", "edited by an agent, first from "
 
 
 def is_captured(memory: Memory) -> bool:
@@ -64,13 +65,6 @@ class Week:
 
     monday: str
     repeats: int
-
-
-# What a memory's source says: that a file gave it, or gave it first.
-
-REMOVED = " (since removed)"
-"""Ends the source of a memory that its file no longer says."""
-_BY_USER, _BY_OTHER = "edited by you, first from ", "edited by an agent, first from "
 
 
 def is_from_file(memory: Memory) -> bool:

@@ -1,4 +1,4 @@
-"""The jobs that put memories away: those whose `until` has come, and captured ones that nobody uses."""
+"""The jobs that put away what is old: ended and unused memories, unanswered questions, turns and bookkeeping."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta, timezone
@@ -9,22 +9,21 @@ from engram.core.kinds import Answer, Kind, Layer, Role, Status, Topic
 from engram.core.memory_marks import is_captured
 from engram.core.records import Memory, Turn
 from engram.core.times import system_clock, to_micros
-from engram.db import feed, journal, memories, turns
+from engram.db import feed, jobs, journal, memories, turns
 from engram.db.database import WHOLE_STORE, Connection, Corpus, marks
 from engram.db.holdings import drop_with
 from engram.db.lapsed import RETIRED, holds
 from engram.db.view import View, Where, new_epoch, next_revision
-from engram.features.jobs import rows as jobs_rows
+from engram.jobs import ACTOR, DAILY, HOURLY, Job, Reach
 from engram.language.words import spellings, stem, tokens
 from engram.memories.versions import Versions
 from engram.runtime import Context, every_holding
 from engram.search import passages
 from engram.search.index import Indexer
 
-ACTOR = "upkeep"
 ARCHIVED = "archived unused"
 UNANSWERED = "left unanswered"
-_AGEING_PIECE = 200
+_PIECE = 200
 _LASTING = (Kind.IDENTITY, Kind.FEEDBACK, Kind.SKILL)
 # A job does not know its user's zone, so it waits until a date has ended everywhere. Reads do not wait.
 _LAST_ZONE = timezone(timedelta(hours=-12))
@@ -41,6 +40,15 @@ _UNANSWERED = (
     " WHERE i.namespace = ? AND i.answer IS NULL AND i.topic = ? AND i.raised_at < ?"
 )
 _IDLE_SINCE, _IDLE_ROW = "archive: idle since", "archive: row"
+_RECENT_PASSAGES = 2000
+_HOLDERS_CHECKED = 50
+_ROWS = 2000
+_ASIDES_KEPT = timedelta(days=30)
+_MOST_EXPIRED = 20_000
+_JOURNAL_CURSOR = "tidy: journal"
+# Other entries explain a memory's history, and later decisions consult them.
+_ROUTINE = (ARCHIVED, RETIRED, "stale", "recovered")
+_RECEIPT_HOURS = 24  # how long a server recognises a retried write
 
 
 def retire(ctx: Context) -> Work:
@@ -49,10 +57,10 @@ def retire(ctx: Context) -> Work:
             return Work()
     with ctx.write(shared=()) as (db, view):
         ended, versions = _ended(ctx, db, view), Versions(db, view, Indexer(ctx, [], embed=False))
-        for memory in memories.select(db, memories.with_ids(ended[:_AGEING_PIECE])):
+        for memory in memories.select(db, memories.with_ids(ended[:_PIECE])):
             versions.change(memory, status=Status.RESOLVED)
             versions.record(ctx, RETIRED, "Its until has come.", [memory], actor=ACTOR)
-    return Work({"retired": len(ended[:_AGEING_PIECE])}, more=len(ended) > _AGEING_PIECE)
+    return Work({"retired": len(ended[:_PIECE])}, more=len(ended) > _PIECE)
 
 
 def _ended(ctx: Context, db: Connection, view: View) -> list[str]:
@@ -91,19 +99,19 @@ def archive(ctx: Context) -> Work:
                 reason = f"It was captured, and nobody has used it for {days:g} days."
                 versions.record(ctx, ARCHIVED, reason, [memory], actor=ACTOR)
                 archived += 1
-    return Work({"archived": archived}, more=len(rows) == _AGEING_PIECE)
+    return Work({"archived": archived}, more=len(rows) == _PIECE)
 
 
 def _next_idle(db: Connection, namespace: str, horizon: datetime) -> list[str]:
     since, row, until = (
-        jobs_rows.cursor(db, namespace, _IDLE_SINCE),
-        jobs_rows.cursor(db, namespace, _IDLE_ROW),
+        jobs.cursor(db, namespace, _IDLE_SINCE),
+        jobs.cursor(db, namespace, _IDLE_ROW),
         to_micros(horizon),
     )
-    rows = db.rows(_IDLE, [namespace, since, until, since, row, _AGEING_PIECE])
+    rows = db.rows(_IDLE, [namespace, since, until, since, row, _PIECE])
     since, row = rows[-1][:2] if rows else min((since, row), (until, 0))  # back, if the clock was set back
-    jobs_rows.set_cursor(db, namespace, _IDLE_SINCE, since)
-    jobs_rows.set_cursor(db, namespace, _IDLE_ROW, row)
+    jobs.set_cursor(db, namespace, _IDLE_SINCE, since)
+    jobs.set_cursor(db, namespace, _IDLE_ROW, row)
     return [id_ for *_, id_ in rows]
 
 
@@ -126,15 +134,8 @@ def _was_touched(ctx: Context, db: Connection, memory: Memory, horizon: datetime
     return True
 
 
-# The job that deletes turns past their retention.
-
-_RETENTION_PIECE = 200
-_RECENT_PASSAGES = 2000
-_HOLDERS_CHECKED = 50
-
-
 def expire(ctx: Context) -> Work:
-    """Never a turn that the gate has yet to read."""
+    """Deletes turns past their retention, but never one that the gate has yet to read."""
     settings, counts = ctx.settings.upkeep, {"tool events deleted": 0, "turns deleted": 0}
     for role in Role:
         days = settings.said_days
@@ -146,12 +147,12 @@ def expire(ctx: Context) -> Work:
                 if old:
                     _delete(db, view.agent, old)
             counts["tool events deleted" if role is Role.TOOL else "turns deleted"] += len(old)
-    return Work(counts, more=max(counts.values()) >= _RETENTION_PIECE)
+    return Work(counts, more=max(counts.values()) >= _PIECE)
 
 
 def _past(db: Connection, namespace: str, role: Role, horizon: int) -> dict[int, Turn]:
     old = Where("t.namespace = ? AND t.role = ? AND t.at < ?", (namespace, str(role), horizon))
-    return turns.numbered(db, old.also("t.distilled <> 0"), "t.at", _RETENTION_PIECE)
+    return turns.numbered(db, old.also("t.distilled <> 0"), "t.at", _PIECE)
 
 
 def _delete(db: Connection, namespace: str, old: dict[int, Turn]) -> None:
@@ -179,18 +180,8 @@ def _unused(db: Connection, namespace: str, words: Collection[str]) -> list[str]
     return [word for word in words if not (is_held(stem(word), latest - _RECENT_PASSAGES) or is_held(stem(word), 0))]
 
 
-# Garbage collection: the jobs that drop rows which have served their purpose. They touch no memory and no turn.
-
-_PIECE = 2000
-_ASIDES_KEPT = timedelta(days=30)
-_MOST_EXPIRED = 20_000
-_JOURNAL_CURSOR = "tidy: journal"
-# Other entries explain a memory's history, and later decisions consult them.
-_ROUTINE = (ARCHIVED, RETIRED, "stale", "recovered")
-_RECEIPT_HOURS = 24  # how long a server recognises a retried write
-
-
 def tidy(ctx: Context) -> Work:
+    """Drops rows that have served their purpose. It touches no memory and no turn."""
     days = ctx.settings.upkeep.history_days
     horizon = to_micros(ctx.now - timedelta(days=days)) if days else 0
     with ctx.runtime.database.write([WHOLE_STORE]) as db:
@@ -203,13 +194,13 @@ def tidy(ctx: Context) -> Work:
         db.run("DELETE FROM asides WHERE at < ? AND reach <> 'onward'", [to_micros(ctx.now - _ASIDES_KEPT)])
     if ctx.runtime.mirror:
         ctx.runtime.mirror.drain_soon()
-    return Work(counts, more=_PIECE in (read, *changes))
+    return Work(counts, more=_ROWS in (read, *changes))
 
 
 def _trim_feed(db: Connection, namespace: str, horizon: int) -> int:
     """The latest change stays, because the next one's position follows from it."""
     head = feed.head(db, namespace)
-    oldest = feed.following(db, namespace, 0, _PIECE)
+    oldest = feed.following(db, namespace, 0, _ROWS)
     old = list(takewhile(lambda entry: entry.at < horizon and entry.position < head, oldest))
     sql = "DELETE FROM changes WHERE namespace = ? AND position <= ?"
     return db.run(sql, [namespace, old[-1].position]) if old else 0
@@ -218,14 +209,12 @@ def _trim_feed(db: Connection, namespace: str, horizon: int) -> int:
 def _trim_journal(db: Connection, horizon: int) -> tuple[int, int]:
     """How many entries were read, and dropped. One that was undone stays: it keeps a job from doing that again."""
     sql = "SELECT seq, at, id, action, undone_at FROM journal WHERE seq > ? ORDER BY seq LIMIT ?"
-    old = list(
-        takewhile(lambda row: row[1] < horizon, db.rows(sql, [jobs_rows.cursor(db, "", _JOURNAL_CURSOR), _PIECE]))
-    )
+    old = list(takewhile(lambda row: row[1] < horizon, db.rows(sql, [jobs.cursor(db, "", _JOURNAL_CURSOR), _ROWS])))
     doomed = [(id_,) for _, _, id_, action, undone_at in old if action in _ROUTINE and undone_at is None]
     db.run_many("DELETE FROM journal WHERE id = ?", doomed)
     db.run_many("DELETE FROM journal_memories WHERE entry = ?", doomed)
     if old:
-        jobs_rows.set_cursor(db, "", _JOURNAL_CURSOR, old[-1][0])
+        jobs.set_cursor(db, "", _JOURNAL_CURSOR, old[-1][0])
     return len(old), len(doomed)
 
 
@@ -245,3 +234,10 @@ def _drop_expiry_notes(db: Connection) -> None:
     for (name,) in db.rows("SELECT namespace FROM expired_turns GROUP BY 1 HAVING count(*) > ?", [_MOST_EXPIRED]):
         db.run("DELETE FROM expired_turns WHERE namespace = ?", [name])
         new_epoch(db, name)
+
+
+RETIRE_JOB = Job("retire", retire, HOURLY, by_hand=True, reach=Reach.NAMESPACES, goes_by_age=True)
+ARCHIVE_JOB = Job("archive", archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True)
+INBOX_JOB = Job("inbox", lapse_questions, DAILY, goes_by_age=True)
+RETENTION_JOB = Job("retention", expire, DAILY, goes_by_age=True)
+TIDY_JOB = Job("tidy", tidy, DAILY, reach=Reach.STORE, goes_by_age=True)

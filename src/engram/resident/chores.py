@@ -13,7 +13,7 @@ from engram.api import Engram
 from engram.core.caller import Caller
 from engram.core.errors import ModelError
 from engram.core.settings import VerifySettings
-from engram.features.jobs.table import Worker
+from engram.features.schedule import Worker
 from engram.features.verify.checkout import activity, root_of
 from engram.hooks import faults
 from engram.hooks.events import Sender

@@ -23,7 +23,7 @@ from engram.api import Engram
 from engram.core import wire
 from engram.core.errors import InvalidInput, NotFound, StoreError
 from engram.core.times import system_clock
-from engram.features.jobs.table import Worker
+from engram.features.schedule import Worker
 from engram.mcp import server as mcp_server
 from engram.remote import headers
 from engram.runtime import READS, Context, LocalBackend, Operation, Runtime, every_operation

@@ -11,7 +11,7 @@ from engram.core.errors import InvalidInput, StoreDamaged, StoreError
 from engram.core.kinds import Event
 from engram.core.settings import Settings
 from engram.core.times import from_micros, to_micros
-from engram.db import feed, snapshots
+from engram.db import feed, jobs, snapshots
 from engram.db.copying import copy_rows, is_empty
 from engram.db.database import WHOLE_STORE, Connection, Row, new_id
 from engram.db.holdings import Kept
@@ -20,7 +20,7 @@ from engram.db.sqlite import SqliteDatabase
 from engram.features.backup.repair import forget_as_in
 from engram.features.forgetting.copies import carry_over, opened_copy, own_backups, purge_backups
 from engram.features.forgetting.screening import screen_store
-from engram.features.jobs import rows as jobs_rows
+from engram.jobs import DAILY, Job, Reach
 from engram.runtime import Context, Runtime, every_holding
 
 # Making backups: by hand, and as a job.
@@ -51,7 +51,7 @@ def listed(folder: Folder) -> list[Backup]:
 
 def has_forgotten(ctx: Context) -> bool:
     with ctx.runtime.database.read() as db:
-        return _fingerprints(db) != jobs_rows.cursor(db, "", _FORGOTTEN)
+        return _fingerprints(db) != jobs.cursor(db, "", _FORGOTTEN)
 
 
 def keep_backups(ctx: Context) -> Work:
@@ -63,11 +63,11 @@ def keep_backups(ctx: Context) -> Work:
         back_up(ctx)
         counts["made"] = 1
         with database.write() as db:
-            jobs_rows.set_cursor(db, "", _MADE_AT, to_micros(ctx.now))
-            jobs_rows.set_cursor(db, "", _REVISIONS, revisions)
+            jobs.set_cursor(db, "", _MADE_AT, to_micros(ctx.now))
+            jobs.set_cursor(db, "", _REVISIONS, revisions)
     counts["forgotten memories erased"] = purge_backups(ctx, own_backups(ctx))
     with database.write() as db:
-        jobs_rows.set_cursor(db, "", _FORGOTTEN, forgotten)
+        jobs.set_cursor(db, "", _FORGOTTEN, forgotten)
     return Work(counts)
 
 
@@ -76,8 +76,8 @@ def _is_due(ctx: Context, db: Connection, revisions: int) -> bool:
     settings = ctx.settings.backup
     if not settings.every_days or not (isinstance(ctx.runtime.database, SqliteDatabase) or settings.folder):
         return False
-    age = abs(ctx.now - from_micros(jobs_rows.cursor(db, "", _MADE_AT)))
-    return age >= timedelta(days=settings.every_days) and revisions != jobs_rows.cursor(db, "", _REVISIONS)
+    age = abs(ctx.now - from_micros(jobs.cursor(db, "", _MADE_AT)))
+    return age >= timedelta(days=settings.every_days) and revisions != jobs.cursor(db, "", _REVISIONS)
 
 
 def _fingerprints(db: Connection) -> int:
@@ -162,3 +162,6 @@ def _tell_the_feed(db: Connection, before: list[Row], heads: dict[str, int]) -> 
             reached[namespace] += 1
             rows.append((namespace, reached[namespace], project, str(event), id_))
     db.run_many("INSERT INTO changes (namespace, position, project, event, memory) VALUES (?, ?, ?, ?, ?)", rows)
+
+
+JOB = Job("backup", keep_backups, DAILY, is_due=has_forgotten, reach=Reach.STORE)

@@ -5,12 +5,11 @@ from collections import Counter
 from engram.core.curation import Work
 from engram.core.kinds import Event, Link, Origin, Status
 from engram.core.records import Memory
-from engram.db import edges, entities, feed, journal, memories
+from engram.db import edges, entities, feed, jobs, journal, memories
 from engram.db.database import Connection, marks
 from engram.db.view import GLOBAL, View, Where
 from engram.features.graph.names import EVERYWHERE
-from engram.features.jobs import rows as jobs_rows
-from engram.features.upkeep import ACTOR
+from engram.jobs import ACTOR, HOURLY, Job, Reach
 from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.index import Indexer
@@ -26,21 +25,21 @@ _MOST_LINKS = 2  # that a new memory gets for naming the same things
 def link(ctx: Context) -> Work:
     made = 0
     with ctx.write(shared=()) as (db, view):
-        entries = feed.following(db, view.agent, jobs_rows.cursor(db, view.agent, _CURSOR), _PIECE)
+        entries = feed.following(db, view.agent, jobs.cursor(db, view.agent, _CURSOR), _PIECE)
         new = memories.with_ids([each.memory for each in entries if each.event == Event.CREATED])
         versions = Versions(db, view, Indexer(ctx, [], embed=False))
         for number, memory in memories.numbered(db, new).items():
-            if _is_linkable(memory) and (others := _kin(db, view, number, memory)):
+            if _is_linkable(memory) and (others := _related(db, view, number, memory)):
                 for other in others:
                     versions.link(memory, Link.RELATES_TO, other)
                 versions.record(ctx, LINKED, "They name the same uncommon things.", [memory, *others], actor=ACTOR)
                 made += len(others)
         if entries:
-            jobs_rows.set_cursor(db, view.agent, _CURSOR, entries[-1].position)
+            jobs.set_cursor(db, view.agent, _CURSOR, entries[-1].position)
     return Work({"links made": made}, more=len(entries) == _PIECE)
 
 
-def _kin(db: Connection, view: View, number: int, memory: Memory) -> list[Memory]:
+def _related(db: Connection, view: View, number: int, memory: Memory) -> list[Memory]:
     """Earlier memories of its project or the global scope, those that share the most names first."""
     shared: Counter[int] = Counter()
     for name in entities.in_items(db, [number]):
@@ -69,3 +68,6 @@ def _was_unlinked(db: Connection, memory: Memory, other: Memory) -> bool:
         return False
     before, its = journal.concerning(earlier), journal.concerning([other.id])
     return bool(journal.select(db, before.also(its.sql, *its.parameters).also("j.action = ?", LINKED), 1))
+
+
+JOB = Job("link", link, HOURLY, by_hand=True, reach=Reach.NAMESPACES)

@@ -15,8 +15,6 @@ from engram.features.graph.names import EVERYWHERE, EVERYWHERE_SHARE, Naming, mo
 from engram.runtime import Context, operation
 from engram.search.lookup import named
 
-# What walking the graph returns.
-
 _BACKWARDS = {
     Link.DEPENDS_ON: "needed by",
     Link.SUPERSEDES: "superseded by",
@@ -24,6 +22,7 @@ _BACKWARDS = {
     Link.AMENDS: "amended by",
     Link.FOLLOWS: "followed by",
 }
+_MOST = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,11 +85,6 @@ class EntityPage:
     @property
     def sections(self) -> list[tuple[str, list[Memory]]]:
         return [("Preferences", self.preferences), ("Facts", self.facts), ("History", self.history)]
-
-
-# The operation `neighbours`: a walk along edges, earlier versions and shared entities.
-
-_MOST = 500
 
 
 @operation(reads=True)

@@ -29,7 +29,7 @@ from engram.features.importing.reader import read_source
 from engram.features.importing.transcripts import chats
 from engram.features.importing.transcripts.log import import_transcript
 from engram.features.importing.transcripts.reading import transcript_format
-from engram.features.jobs.table import curate
+from engram.features.schedule import curate
 from engram.handle import Handle, Progress
 from engram.language.secrets import redact
 from engram.language.shape import canonical

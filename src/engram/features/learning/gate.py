@@ -14,7 +14,6 @@ from engram.db import evidence, projects, turns
 from engram.db.database import Connection, marks
 from engram.db.evidence import Evidence, Stage
 from engram.db.view import View, Where
-from engram.features.jobs.job import in_project
 from engram.features.learning import rules
 from engram.features.learning.cures import cures_in
 from engram.features.learning.habits import regroup
@@ -22,6 +21,7 @@ from engram.features.learning.keeper import FORGOTTEN, KEPT, KNOWN, Keeper, draf
 from engram.features.learning.reader import Reader, Reading, is_at_work, is_users_word
 from engram.features.learning.sentences import sentences_in
 from engram.features.verify.repeats import Documents
+from engram.jobs import Job, in_project
 from engram.language.off_record import is_off_the_record
 from engram.language.typed import typed
 from engram.memories.drafts import Candidate
@@ -203,3 +203,6 @@ def _documents(ctx: Context) -> list[Documents]:
     with ctx.read() as (db, view):
         aliases = sorted(projects.aliases_of(db, projects.COMMON, view.project))
     return [Documents(folder) for alias in aliases if (folder := folder_in(alias))]
+
+
+JOB = Job("capture", run, is_due=is_due, by_hand=True)

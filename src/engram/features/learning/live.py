@@ -12,11 +12,10 @@ from engram.core.memory_marks import Heard, Week, is_habit
 from engram.core.records import Memory, Turn
 from engram.core.requests import Names
 from engram.core.times import from_micros, to_micros
-from engram.db import evidence, journal, memories, turns
+from engram.db import evidence, jobs, journal, memories, turns
 from engram.db.database import Connection
 from engram.db.evidence import Evidence
 from engram.db.view import View, Where
-from engram.features.jobs import rows as jobs_rows
 from engram.features.learning import groups, rules, sentences
 from engram.features.learning.habits import owners_of, requests_here
 from engram.features.learning.model import chances
@@ -123,17 +122,17 @@ def notices(ctx: Context) -> list[str]:
         ((top,),) = db.rows("SELECT coalesce(max(seq), 0) FROM memories")
         where = view.memories().also(f"{memories.LIVE} AND m.recorded_at > ? AND m.author = ?", since, view.agent)
         where = where.also("m.kind <> 'handoff' AND (m.origin = 'agent' OR m.source LIKE 'turn:%')")
-        after = max(jobs_rows.cursor(db, view.agent, name), top - _LATEST_ROWS)
+        after = max(jobs.cursor(db, view.agent, name), top - _LATEST_ROWS)
         learned = memories.select(db, Where("m.seq > ?", (after,)).tested(where))
         # A habit in better quotations is no news.
         learned = [each for each in learned if not (is_habit(each) and memories.earlier_versions(db, each))]
-        swept = jobs_rows.cursor(db, view.agent, journal.REJUDGED)
+        swept = jobs.cursor(db, view.agent, journal.REJUDGED)
         sweeps = journal.select(db, Where("j.seq = ? AND j.undone_at IS NULL", (swept,)), 1) if swept else []
     if not (learned or swept):
         return []
     with ctx.write(shared=()) as (db, view):
-        jobs_rows.set_cursor(db, view.agent, name, top)
-        jobs_rows.set_cursor(db, view.agent, journal.REJUDGED, 0)
+        jobs.set_cursor(db, view.agent, name, top)
+        jobs.set_cursor(db, view.agent, journal.REJUDGED, 0)
     told = [
         f"Remembered: {clip(one_line(each.text), _NOTICE_CHARS)} (to undo: engram archive {each.id})"
         for each in learned[-_MOST_TOLD:]

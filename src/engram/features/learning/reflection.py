@@ -16,12 +16,12 @@ from engram.db import evidence, memories, turns
 from engram.db.database import Connection
 from engram.db.evidence import Evidence, Stage
 from engram.db.view import Where
-from engram.features.jobs.job import in_project
 from engram.features.learning import rules, sentences
 from engram.features.learning.groups import SESSIONS
 from engram.features.learning.habits import owners_of
 from engram.features.learning.keeper import KEPT, Keeper, drafted
 from engram.features.learning.reader import DOUBTFUL, Reader, answer_in
+from engram.jobs import Job, in_project
 from engram.language.frame import framed
 from engram.language.shape import clip, one_line
 from engram.language.tool_calls import ASKED
@@ -217,3 +217,6 @@ def _supported(ctx: Context, material: Material, lesson: dict[str, Any]) -> tupl
     if habit := material.habits.get(lesson["replaces"].strip("[] ")):
         candidate = replace(candidate.changed(observed_at=max(turn.at, habit.observed_at)), replaces=(habit.id,))
     return candidate, support
+
+
+JOB = Job("reflect", run, is_due=is_due, by_hand=True)

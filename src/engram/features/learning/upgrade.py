@@ -4,12 +4,12 @@ from engram.core.curation import Work
 from engram.core.kinds import Answer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import CAPTURED, is_captured
 from engram.core.records import Memory
-from engram.db import journal, memories, turns
+from engram.db import jobs, journal, memories, turns
 from engram.db.database import Connection
 from engram.db.view import Where, next_revision
-from engram.features.jobs import rows as jobs_rows
 from engram.features.learning.reader import Reader, is_at_work, is_users_word
 from engram.features.learning.sentences import sentences_in
+from engram.jobs import Job
 from engram.language.words import content_terms
 from engram.memories.versions import Versions
 from engram.runtime import Context
@@ -58,7 +58,7 @@ def run(ctx: Context) -> Work:
         reason = f"{len(failed)} earlier captures were not stated as lasting by the user"
         entry = versions.record(ctx, journal.REJUDGED, reason, failed, "capture")
         ((number,),) = db.rows("SELECT seq FROM journal WHERE id = ?", [entry])
-        jobs_rows.set_cursor(db, view.agent, journal.REJUDGED, number)  # for the notice
+        jobs.set_cursor(db, view.agent, journal.REJUDGED, number)  # for the notice
     counts = {"captures that stay": len(judged) - len(failed), "captures archived": len(failed)}
     return Work(counts, [f"Nothing was erased. `engram undo {entry}` brings them back."])
 
@@ -82,3 +82,6 @@ def _stands(db: Connection, reader: Reader, memory: Memory) -> bool:
     stated = (content_terms(it.text) for it in reader.statements(sentences_in(prompt), len(prompt), is_at_work=at_work))
     terms = content_terms(memory.text)
     return any(len(each & terms) >= _SAME_WORDS * min(len(each), len(terms)) for each in stated)
+
+
+JOB = Job("rejudge", run, is_due=is_due)

@@ -1,4 +1,4 @@
-"""Settling two memories that disagree: keep the new one, the old one, or both."""
+"""Settling two memories that disagree: by the user, or by the optional LLM, which may do less than an agent may."""
 
 import json
 from dataclasses import replace
@@ -10,7 +10,7 @@ from engram.core.records import Memory, ReviewItem
 from engram.db import inbox, journal, memories
 from engram.db.database import Connection
 from engram.db.view import View
-from engram.features.jobs.job import in_project
+from engram.jobs import Job, in_project
 from engram.language.shape import clip, one_line
 from engram.llm.grounding import DATA_ONLY, TURN_CHARS, shortened
 from engram.llm.model import choice, record
@@ -24,6 +24,14 @@ from engram.search.lookup import named
 KEEPS = (Answer.NEW, Answer.OLD, Answer.BOTH)
 # The item's question is whether the new one replaces the old, so a plain no loses nothing.
 AS_KEEP = {Answer.ACCEPT: Answer.NEW, Answer.DECLINE: Answer.BOTH}
+_UNSURE = "unsure"
+_ASKED = "llm"
+_INSTRUCTIONS = (
+    "Two stored notes may disagree. Answer `new` if the new one changes what the old one says about the same thing,"
+    " `old` if it is the other way round, `both` if both can be true together, and `unsure` unless it is clear."
+    f" {DATA_ONLY}"
+)
+_SCHEMA = record(keep=choice(*KEEPS, _UNSURE))
 
 
 def conflicts_of(ctx: Context, db: Connection, view: View, memory: Memory, other: str | None) -> list[ReviewItem]:
@@ -95,18 +103,6 @@ def _check(ctx: Context, winner: Memory, loser: Memory, keep: Answer) -> None:
         raise InvalidInput("These are in different scopes, so neither replaces the other. Keep both, or archive one.")
 
 
-# The job that puts the inbox's conflicts to the optional LLM, each once. It may do less than an agent may.
-
-_UNSURE = "unsure"
-_ASKED = "llm"
-_INSTRUCTIONS = (
-    "Two stored notes may disagree. Answer `new` if the new one changes what the old one says about the same thing,"
-    " `old` if it is the other way round, `both` if both can be true together, and `unsure` unless it is clear."
-    f" {DATA_ONLY}"
-)
-_SCHEMA = record(keep=choice(*KEEPS, _UNSURE))
-
-
 def is_due(ctx: Context) -> bool:
     return bool(ctx.llm and ctx.settings.llm.conflicts and _everywhere(ctx))
 
@@ -163,3 +159,6 @@ def _apply(ctx: Context, item: ReviewItem, keep: str) -> bool:
             versions = Versions(db, view, Indexer(ctx, [], embed=False))
             settle_conflicts(ctx, db, versions, [current], Answer(keep), by="the LLM")
     return is_allowed
+
+
+JOB = Job("conflicts", settle_by_llm, is_due=is_due)

@@ -12,11 +12,12 @@ from engram.db import inbox, journal, memories
 from engram.db.database import Connection, marks
 from engram.db.view import View, Where
 from engram.features.forgetting.forget import forget
-from engram.features.jobs.job import run_round, switched_on
-from engram.features.review import principles, questions, undo
+from engram.features.review import job as review_job
+from engram.features.review import principles, undo
 from engram.features.review.conflicts import AS_KEEP, KEEPS, conflicts_of, settle_conflicts
-from engram.features.review.evidence import Case
-from engram.features.review.topics import TOPICS, presented, rank
+from engram.features.review.topics import TOPICS, is_principle, presented, rank
+from engram.jobs import run_round, switched_on
+from engram.memories.questions import Case
 from engram.memories.reconcile import Acceptance
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
@@ -79,7 +80,7 @@ def ask_to_undo(ctx: Context, name: str) -> ReviewItem:
 
 def _catch_up(ctx: Context) -> None:
     """So that the inbox is current where nothing runs the jobs. A long backlog is left to them."""
-    if jobs := switched_on(ctx, [questions.JOB]):
+    if jobs := switched_on(ctx, [review_job.JOB]):
         pieces = count()
         with suppress(StoreError):  # a store that cannot be written can still be read
             run_round(ctx, jobs, asked_for=(), all_agents=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
@@ -141,7 +142,7 @@ def _apply(ctx: Context, seen: ReviewItem, chosen: Answer) -> Settled:
 
 def _recorded(case: Case, versions: Versions, chosen: Answer, memory: Memory) -> Settled:
     settled = Settled(item=case.item, answer=chosen, memory=memory)
-    if chosen is Answer.ACCEPT and case.is_principle:
+    if chosen is Answer.ACCEPT and is_principle(case.item):
         replaced = [memories.reread(case.db, each) for each in case.item.memories[1:]]
         done = principles.record(case.ctx, case.db, case.view, versions, memory, replaced)
         return replace(settled, entry=done.entry, consolidated=done)

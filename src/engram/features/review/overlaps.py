@@ -61,7 +61,7 @@ class Rules:
         self._db, self._view, self._model = db, view, model
         self._neighbours: dict[str, list[Sighting]] = {}
 
-    def kin(self, rule: Memory) -> list[Memory]:
+    def related(self, rule: Memory) -> list[Memory]:
         """Those of its scope on its subject, the closest first: the most that one word of it holds together."""
         if not (own := self._sighting(rule)):
             return []

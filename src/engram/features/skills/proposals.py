@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from engram.core.curation import Work
-from engram.core.kinds import Kind, Origin, Role, Status, Topic
+from engram.core.kinds import Answer, Kind, Origin, Role, Status, Topic
 from engram.core.memory_marks import CAPTURED
 from engram.core.records import Draft, Turn
 from engram.core.skills import script_of, steps_of
@@ -17,17 +17,23 @@ from engram.db import memories, turns
 from engram.db.database import Connection, marks
 from engram.db.fingerprints import Fingerprints
 from engram.db.view import View, Where
-from engram.features.jobs.job import in_project
 from engram.features.learning.cures import command_of, is_unfit
 from engram.features.summaries import rows as summaries_rows
+from engram.jobs import DAILY, Job, in_project
+from engram.language.shape import one_line
 from engram.language.triggers import telling
 from engram.language.words import tokens
 from engram.memories.drafts import prepare
+from engram.memories.questions import (
+    NO,
+    YES,
+    Case,
+    Question,
+    confirmed,
+)
 from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.index import Indexer
-
-# Finds the runs of shell commands that several sessions share.
 
 _MOST_STEPS = 10
 _LONGEST = 160
@@ -38,6 +44,14 @@ _LOOKING = re.compile(
     r"(?:ls|cat|cd|pwd|grep|rg|find|head|tail|sed|awk|echo|which|wc|tree|sleep|engram"
     r"|git (?:status|diff|log|show|branch|blame|grep)|gh \w+ (?:view|list|status))(?!\S)"
 )
+_WINDOW = timedelta(days=31)
+_MOST_TURNS = 20_000
+_MOST_A_RUN = 2
+_SESSIONS_CITED = 5
+_TRIGGER_WORDS = 4
+_PROMPT_CHARS = 500
+_FEWEST_SESSIONS = 3  # commands that recur in this many sessions of a month are proposed
+_FEWEST_STEPS = 3
 
 
 class Step(NamedTuple):
@@ -93,18 +107,6 @@ def _unfiltered(pipeline: str) -> str:
     while len(stages) > 1 and _OUTPUT_FILTER.fullmatch(stages[-1]):
         stages.pop()
     return "|".join(stages).strip()
-
-
-# The job that proposes, as a skill, a sequence of commands that recurs across sessions.
-
-_WINDOW = timedelta(days=31)
-_MOST_TURNS = 20_000
-_MOST_A_RUN = 2
-_SESSIONS_CITED = 5
-_TRIGGER_WORDS = 4
-_PROMPT_CHARS = 500
-_FEWEST_SESSIONS = 3  # commands that recur in this many sessions of a month are proposed
-_FEWEST_STEPS = 3
 
 
 def propose_skills(ctx: Context) -> Work:
@@ -186,3 +188,21 @@ def _ask(ctx: Context, db: Connection, view: View, runs: list[Run]) -> None:
 
 def _program(line: str) -> str:
     return next((word for word in line.split() if "=" not in word), line)
+
+
+def _about_sequence(case: Case) -> list[str]:
+    return [
+        f"They were seen in {one_line(case.memory.source or 'the log')}.",
+        "They come from tool calls, so read them first. Agents are offered them only once you accept.",
+    ]
+
+
+SKILL = Question(
+    "These commands keep recurring. Keep them as a skill?",
+    {YES: lambda case, versions: confirmed(versions, case.memory, status=Status.OPEN), NO: None},
+    _about_sequence,
+    Answer.ACCEPT,
+    ("Skill", "Skill"),
+)
+
+JOB = Job("skills", propose_skills, every=DAILY)

@@ -1,4 +1,4 @@
-"""The operations that store skills: the user's own, and those that ship with Engram."""
+"""The operations on skills: the user's own, and those that ship with Engram."""
 
 import hashlib
 import json
@@ -15,10 +15,9 @@ from engram.core.kinds import Kind, Origin, Scope, Status
 from engram.core.records import Draft, Memory, Remembered
 from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, Outcome, Skill, script_of, steps_of, tools_of
-from engram.db import memories
+from engram.db import jobs, memories
 from engram.db.database import Connection
 from engram.db.view import GLOBAL, Where
-from engram.features.jobs import rows as jobs_rows
 from engram.language.triggers import schedule_in_words
 from engram.memories.drafts import prepare
 from engram.memories.remember import remember
@@ -28,14 +27,17 @@ from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.lookup import get, list_memories
 
-# The operations that read skills.
-
 _TAUGHT_BY = {
     Origin.USER: "from the user",
     Origin.IMPORT: "from an import",
     Origin.AGENT: "by an agent",
     Origin.UNTRUSTED: "from untrusted text",
 }
+_FIELDS = ("text", "trigger", "why", "source", "scope")
+_PARTS = ("steps", "tools", "script")
+_EDITABLE = ("text", "title", *DETAILS, "data", "kind", "layer", "importance", "personal")
+# Below the default, so that the user's own skills come first in a crowded briefing.
+_SHIPPED_IMPORTANCE = 0.4
 
 
 @operation(reads=True)
@@ -69,15 +71,6 @@ def _as_skill(memory: Memory) -> Skill:
         used_at=memory.used_at,
         memory=memory,
     )
-
-
-# The operations that store skills: the user's own, and those that ship with Engram.
-
-_FIELDS = ("text", "trigger", "why", "source", "scope")
-_PARTS = ("steps", "tools", "script")
-_EDITABLE = ("text", "title", *DETAILS, "data", "kind", "layer", "importance", "personal")
-# Below the default, so that the user's own skills come first in a crowded briefing.
-_SHIPPED_IMPORTANCE = 0.4
 
 
 @operation()
@@ -132,7 +125,7 @@ def install_skills(ctx: Context, *, restore: Names = ()) -> dict[str, Outcome]:
 
 def _install(ctx: Context, db: Connection, versions: Versions, skill: Memory, is_restored: bool) -> Outcome:
     mark = f"skill:{skill.key}"
-    installed = jobs_rows.cursor(db, skill.namespace, mark)
+    installed = jobs.cursor(db, skill.namespace, mark)
     home = Where("m.namespace = ? AND m.project = ? AND m.key = ?", (skill.namespace, GLOBAL, skill.key))
     stored = next(iter(memories.select(db, home.also(memories.CURRENT))), None)
     is_live = stored is not None and stored.status in (Status.OPEN, Status.STALE)
@@ -143,7 +136,7 @@ def _install(ctx: Context, db: Connection, versions: Versions, skill: Memory, is
             return Outcome.REMOVED
         if stored and _digest(stored) != installed:
             return Outcome.EDITED
-    jobs_rows.set_cursor(db, skill.namespace, mark, _digest(skill))
+    jobs.set_cursor(db, skill.namespace, mark, _digest(skill))
     versions.begin()
     added, replaced = versions.supersede([stored] if stored else [], skill)
     if replaced:

@@ -14,6 +14,32 @@ from engram.language.typed import typed
 from engram.language.words import content_terms, index_terms, tokens
 
 POINT_CHARS = 200  # the longest point of a summary
+_PLAN = re.compile(r"Implement the following plan:\s+# (?:Plan: )?(.+)")
+_DID = (
+    "added|built|changed|committed|created|deleted|deployed|fixed|implemented|merged|migrated|moved|pushed|raised"
+    "|refactored|released|removed|renamed|replaced|resolved|reverted|rewrote|set up|shipped|split|switched|updated"
+    "|upgraded|wrote"
+)
+_NOT_PROSE = re.compile(r"(```|~~~).*?(?:\1|\Z)|^`★ .*?(?:^`─+`|\Z)|^(?: {2}|[\t|>])[^\n]*", re.DOTALL | re.MULTILINE)
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
+_MARKUP = re.compile(r"\*\*|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?")
+_LINE_MARK = re.compile(r"\s*(?:([-*•]|\d+[.)])|(#{1,6}))\s+")
+_ENGRAM_COMMAND = re.compile(r"/engram:|\$engram-")
+_POINTS_READ_CHARS = 6000
+_MOST_OF_A_SORT = 2
+_TELLING_TERMS = 4
+_WEIGHTS = {Aspect.ASKED: 0.4, Aspect.DECIDED: 0.8, Aspect.OUTCOME: 0.7}
+_ANNOUNCED = re.compile(
+    r"\W*(?:(?:ok(?:ay)?|right|so|now|anyway|thanks|great|let's|a|an)\W+)*(?:unrelated|separately"
+    r"|on (?:another|a different|an unrelated) (?:note|topic|subject)"
+    r"|(?:new|different|another|separate|change of) (?:topic|subject|task)"
+    r"|(?:switch|chang)(?:e|ing)? (?:gears|topics?|subjects?)|(?:park|shelve) (?:this|that|it)|moving on)\b",
+    re.IGNORECASE,
+)
+_REFERS_BACK = re.compile(r"\b(?:it|this|that|these|those|them|they|also|too|again|still|instead)\b", re.IGNORECASE)
+_WINDOW = 4
+_FEWEST_TERMS = 5
+_READ_CHARS = 2000
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -22,18 +48,12 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 _REQUEST = _cue(r"\b(?:(?:can|could|would) (?:you|we)|please|let's|i(?: want|'d like| need)|we (?:should|need))\b")
 _ASKING = _cue(rf"^(?:(?:then|now|i think|you to|to|the plan|{_REQUEST.pattern}) )+")
-_PLAN = re.compile(r"Implement the following plan:\s+# (?:Plan: )?(.+)")
 _DECISION = _cue(
     r"^decided\b|^decision:|\b(?:(?:we|i|team)(?:'ve| have| has)? (?:\w+ )?(?:decided|agreed|chose|settled on)"
     r"|(?:'ll|will|let's) go with|going with)\b"
 )
 _CHOICE = _cue(r"\b(?:(?:let's|we'll|we will) (?:use|keep|stick|stay|switch)|i'd rather|from now on)\b")
 _UNDECIDED = _cue(r"(?:n't|not|yet|be) (?:decided|agreed)|\?$")
-_DID = (
-    "added|built|changed|committed|created|deleted|deployed|fixed|implemented|merged|migrated|moved|pushed|raised"
-    "|refactored|released|removed|renamed|replaced|resolved|reverted|rewrote|set up|shipped|split|switched|updated"
-    "|upgraded|wrote"
-)
 _OUTCOME = _cue(
     rf"^(?:{_DID})\b|\b(?:i|we|i've|we've|have|been|is|are) (?:now |\w+ly )?(?:{_DID})\b"
     r"|\b(?:is|are|can|will) now\b|\w now (?:[a-z]+ly )?[a-z]+s\b|^the fix [a-z]+[^i]s\b"
@@ -88,18 +108,9 @@ _NO_STATEMENT = _cue(
     r"|https?://|[\da-f]{16}|[\da-f]{8}-[\da-f]{4}|\[(?:forgotten|private|briefing|removed)\]|\[Image"
     r"|\b(?:background (?:task|agent)|running in the background|(?:still )?waiting (?:on|for) .{0,30}agents?)\b"
 )
-_NOT_PROSE = re.compile(r"(```|~~~).*?(?:\1|\Z)|^`★ .*?(?:^`─+`|\Z)|^(?: {2}|[\t|>])[^\n]*", re.DOTALL | re.MULTILINE)
-_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
-_MARKUP = re.compile(r"\*\*|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?")
-_LINE_MARK = re.compile(r"\s*(?:([-*•]|\d+[.)])|(#{1,6}))\s+")
 _LEAD = _cue(
     r"^(?:(?:ok(?:ay)?|oh|also|and|but|so|btw|actually)\b,? |(?:no|yes|yeah|sure|nice|good|great|done)(?:,| [-–—]) )+"
 )
-_ENGRAM_COMMAND = re.compile(r"/engram:|\$engram-")
-_POINTS_READ_CHARS = 6000
-_MOST_OF_A_SORT = 2
-_TELLING_TERMS = 4
-_WEIGHTS = {Aspect.ASKED: 0.4, Aspect.DECIDED: 0.8, Aspect.OUTCOME: 0.7}
 
 
 @dataclass
@@ -258,21 +269,6 @@ def _lines(turn: Turn) -> Iterator[str]:
 def _closed(sentence: str) -> str:
     sentence = sentence.rstrip(":;, ")
     return sentence if sentence.rstrip("\"')”").endswith((*".!?。！？",)) else f"{sentence}."
-
-
-# Where a session turns to another subject.
-
-_ANNOUNCED = re.compile(
-    r"\W*(?:(?:ok(?:ay)?|right|so|now|anyway|thanks|great|let's|a|an)\W+)*(?:unrelated|separately"
-    r"|on (?:another|a different|an unrelated) (?:note|topic|subject)"
-    r"|(?:new|different|another|separate|change of) (?:topic|subject|task)"
-    r"|(?:switch|chang)(?:e|ing)? (?:gears|topics?|subjects?)|(?:park|shelve) (?:this|that|it)|moving on)\b",
-    re.IGNORECASE,
-)
-_REFERS_BACK = re.compile(r"\b(?:it|this|that|these|those|them|they|also|too|again|still|instead)\b", re.IGNORECASE)
-_WINDOW = 4
-_FEWEST_TERMS = 5
-_READ_CHARS = 2000
 
 
 def first_shift(turns: list[Turn]) -> Turn | None:

@@ -5,21 +5,28 @@ from dataclasses import replace
 from datetime import timedelta
 
 from engram.core.curation import Work
-from engram.core.kinds import Kind, Status, Topic
-from engram.core.memory_marks import CAPTURED
+from engram.core.kinds import Answer, Kind, Status, Topic
+from engram.core.memory_marks import CAPTURED, SURE
 from engram.core.records import Draft
 from engram.core.times import to_micros
-from engram.db import memories
+from engram.db import memories, turns
 from engram.db.database import Connection, Corpus, marks
 from engram.db.view import View, Where
-from engram.features.jobs.job import in_project
 from engram.features.summaries import rows
 from engram.features.summaries.digests import overlap
 from engram.features.summaries.rows import Aspect, Point
+from engram.jobs import DAILY, Job, in_project
 from engram.language.words import content_terms
 from engram.llm.grounding import lowest
 from engram.memories.drafts import prepare
 from engram.memories.neighbours import sharing_words, stored_postings, telling_terms
+from engram.memories.questions import (
+    NO,
+    YES,
+    Case,
+    Question,
+    quoted,
+)
 from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.index import Indexer
@@ -104,3 +111,19 @@ def _ask(ctx: Context, db: Connection, view: View, group: list[Point], days: int
     rows.record_sources(db, stored.namespace, stored.id, group)
     versions.ask(ctx, Topic.CAPTURE, [stored])
     versions.record(ctx, "proposed", "it keeps coming up", [stored], "summaries")
+
+
+def _about_capture(case: Case) -> list[str]:
+    turn = (case.memory.source or "").removeprefix("turn:").partition("#")[0]
+    found = turns.select(case.db, Where("t.namespace = ? AND t.id = ?", (case.view.agent, turn)))
+    said = [f"The {each.role} said on {case.day(each.at)}: {quoted(each.text)}" for each in found]
+    return [*said, f"Capture was {case.memory.confidence:.0%} sure of it."]
+
+
+def _worth_keeping(case: Case) -> Answer:
+    return Answer.ACCEPT if case.memory.confidence >= SURE else Answer.DECLINE
+
+
+CAPTURE = Question("This came up in a session. Keep it?", {YES: None, NO: None}, _about_capture, _worth_keeping)
+
+JOB = Job("recurring", propose_recurring, every=DAILY)

@@ -1,4 +1,4 @@
-"""The rows behind summaries: each session's progress, its points, and the turns behind derived memories."""
+"""Summaries, and the rows behind them: each session's progress, its points, and the turns behind derived memories."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,17 @@ from engram.db.database import Connection, marks
 from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where
 
-# Summaries of the log. Each is a few points, and each point names the turn that it comes from.
+_ONE = "namespace = ? AND project = ? AND session = ?"
+_MARK = "CASE WHEN s.compacted_at > s.ended_at THEN s.compacted_at ELSE coalesce(s.ended_at, s.compacted_at, 0) END"
+_PROGRESS = (
+    f"SELECT p.namespace, p.project, p.session, p.worktree, p.last_turn, p.last_at, p.summarised, p.handed, {_MARK},"
+    " p.marked_at FROM session_progress p LEFT JOIN sessions s ON s.namespace = p.namespace AND s.session = p.session"
+)
+# Summarising never ends unless `last_turn` agrees with the log.
+_LAST_TURN = (
+    "max(summarised, (SELECT coalesce(max(seq), 0) FROM turns t"
+    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project))"
+)
 
 
 class Aspect(Choice):
@@ -56,16 +66,6 @@ class Summary:
 
     def __str__(self) -> str:
         return self.text
-
-
-# The rows behind summaries: each session's progress, its points, and the turns behind derived memories.
-
-_ONE = "namespace = ? AND project = ? AND session = ?"
-_MARK = "CASE WHEN s.compacted_at > s.ended_at THEN s.compacted_at ELSE coalesce(s.ended_at, s.compacted_at, 0) END"
-_PROGRESS = (
-    f"SELECT p.namespace, p.project, p.session, p.worktree, p.last_turn, p.last_at, p.summarised, p.handed, {_MARK},"
-    " p.marked_at FROM session_progress p LEFT JOIN sessions s ON s.namespace = p.namespace AND s.session = p.session"
-)
 
 
 class Progress(NamedTuple):
@@ -171,11 +171,6 @@ def reopen_handoff(db: Connection, namespace: str, session: str) -> None:
     )
 
 
-# Summarising never ends unless `last_turn` agrees with the log.
-_LAST_TURN = (
-    "max(summarised, (SELECT coalesce(max(seq), 0) FROM turns t"
-    " WHERE t.namespace = s.namespace AND t.session = s.session AND t.project = s.project))"
-)
 declare(
     Holding(
         "session_progress",

@@ -1,4 +1,4 @@
-"""A session's automatic handoff: one for each session, brought up to date, which expires by itself."""
+"""The job that turns each session's new turns into points, by the LLM if there is one, and keeps its handoff."""
 
 import hashlib
 from dataclasses import replace
@@ -17,7 +17,6 @@ from engram.db import memories, turns
 from engram.db.database import Connection
 from engram.db.memories import CURRENT, LIVE
 from engram.db.view import View, Where, next_revision
-from engram.features.jobs.job import in_project
 from engram.features.summaries import rows
 from engram.features.summaries.digests import (
     MOST_TURNS,
@@ -31,6 +30,7 @@ from engram.features.summaries.digests import (
 )
 from engram.features.summaries.points import POINT_CHARS, extract, first_shift, is_telling, point_of, subject_of
 from engram.features.summaries.rows import Aspect, Point, Progress, Summary
+from engram.jobs import DAILY, Job, in_project
 from engram.language.shape import make_key, make_title, one_line
 from engram.language.typed import typed
 from engram.llm.grounding import DATA_ONLY, batches, is_grounded, lowest, shown
@@ -40,8 +40,10 @@ from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.index import Indexer
 
-# The points of a stretch of talk, as the optional LLM words them.
-
+_SESSIONS_AT_ONCE = 20
+_BYTES_A_DAY = 3000
+_RIPE_AFTER_TURNS = 40  # a running session is summarised after this many turns of talk,
+_RIPE_AFTER_MINUTES = 30  # or after this long without one
 _INSTRUCTIONS = (
     "Sum up this talk between a user and an assistant for someone who must carry on the work. Give at most 10 points:"
     " what was asked, what was decided, the outcomes, and what is still blocked or next at the end. Each point is one"
@@ -51,6 +53,85 @@ _INSTRUCTIONS = (
 _ASPECTS = [each for each in Aspect if each is not Aspect.PARKED]
 _SCHEMA = record(points=listing(record(aspect=choice(*_ASPECTS), text=TEXT, turn=WHOLE)))
 _LLM_POINTS_FEWEST_TURNS = 4
+_IMPORTANCE = 0.3
+_JUST_SAVED = timedelta(minutes=15)
+_KEY_WORDS = 4
+HANDOFF_DAYS = 7  # an automatic handoff expires after this long
+_FEWEST_TURNS = 6  # a shorter session, tool calls included, hands off only a blocker
+
+
+class _Piece(NamedTuple):
+    session: Progress
+    talk: dict[int, Turn]
+    through: int
+    """The row number of the last turn that it covers."""
+    at_shift: bool
+
+
+def is_due(ctx: Context) -> bool:
+    return bool(_due(ctx, 1))
+
+
+def summarise_sessions(ctx: Context) -> Work:
+    pieces = _due(ctx, _SESSIONS_AT_ONCE)
+    handoffs = sum(_summarise(in_project(ctx, piece.session.project), piece) for piece in pieces)
+    counts = {"turns summarised": sum(len(piece.talk) for piece in pieces), "handoffs written": handoffs}
+    return Work(counts | {"handoffs expired": 0 if pieces else put_away_expired(ctx)}, more=bool(pieces))
+
+
+def _due(ctx: Context, limit: int) -> list[_Piece]:
+    found: list[_Piece] = []
+    recent = to_micros(ctx.now - timedelta(days=HANDOFF_DAYS))
+    with ctx.runtime.database.read() as db:
+        for session in rows.unfinished(db, ctx.caller.agent, recent):
+            if len(found) < limit and (piece := _next_piece(ctx, db, session)):
+                found.append(piece)
+    return found
+
+
+def _next_piece(ctx: Context, db: Connection, session: Progress) -> _Piece | None:
+    talk = turns.numbered(db, session.turns.also(f"t.seq > ? AND {SPOKEN}", session.summarised), limit=MOST_TURNS)
+    if shift := first_shift(list(talk.values())):
+        number = next(number for number, turn in talk.items() if turn is shift)
+        return _Piece(session, {each: talk[each] for each in talk if each < number}, number - 1, True)
+    if len(talk) == MOST_TURNS:
+        return _Piece(session, talk, max(talk), False)
+    is_quiet = abs(to_micros(ctx.now) - session.last_at) >= _RIPE_AFTER_MINUTES * 60e6
+    is_ripe = is_quiet or session.mark > session.marked_at or len(talk) >= _RIPE_AFTER_TURNS
+    return _Piece(session, talk, session.last_turn, False) if is_ripe else None
+
+
+def _summarise(ctx: Context, piece: _Piece) -> bool:
+    """Whether it left a handoff."""
+    session, talk = piece.session, list(piece.talk.values())
+    with ctx.runtime.database.read() as db:
+        said = quotable(db, session, piece.talk)
+    new = written_points(ctx, said) or extract(said)
+    if piece.at_shift:
+        new = [replace(each, aspect=Aspect.PARKED) if each.aspect in OPEN else each for each in new]
+    is_marked = piece.through == session.last_turn and session.mark > session.marked_at
+    with ctx.write(shared=()) as (db, view):
+        within = session.turns.also(f"t.seq > ? AND t.seq <= ? AND {SPOKEN}", session.summarised, piece.through)
+        if turns.numbered(db, within) != piece.talk:  # something was forgotten meanwhile
+            return False
+        points = _store(ctx, db, session, talk, unrelayed(db, session, piece.talk, new))
+        marked_at = session.mark if is_marked else session.marked_at
+        rows.advance(db, session, summarised=piece.through, marked_at=marked_at)
+        return hand_off(ctx, db, view, session, points, piece.through, is_due=is_marked or piece.at_shift)
+
+
+def _store(ctx: Context, db: Connection, session: Progress, talk: list[Turn], new: list[Point]) -> list[Point]:
+    """Only a few points of each day are kept, so that they are no second copy of the log."""
+    stored = rows.points(db, session.points)
+    days = groupby(followed_by(list(stored.values()), talk) + new, lambda each: each.at.astimezone(ctx.zone).date())
+    kept = [point for _, of_day in days for point in running(list(of_day), _BYTES_A_DAY)]
+    staying, known = set(kept), set(stored.values())
+    rows.drop_points(db, [number for number, each in stored.items() if each not in staying])
+    rows.add_points(db, session, [each for each in kept if each not in known])
+    return kept
+
+
+JOB = Job("summaries", summarise_sessions, every=DAILY, is_due=is_due)
 
 
 def written_points(ctx: Context, talk: list[Turn]) -> list[Point]:
@@ -81,15 +162,6 @@ def _checked(ctx: Context, batch: list[Turn], aspect: str, text: str, turn: int)
         return None
     origin = lowest(each.origin for each in batch)
     return replace(point_of(Aspect(aspect), text, batch[turn - 1]), origin=origin, by_llm=True)
-
-
-# A session's automatic handoff: one for each session, brought up to date, which expires by itself.
-
-_IMPORTANCE = 0.3
-_JUST_SAVED = timedelta(minutes=15)
-_KEY_WORDS = 4
-HANDOFF_DAYS = 7  # an automatic handoff expires after this long
-_FEWEST_TURNS = 6  # a shorter session, tool calls included, hands off only a blocker
 
 
 def hand_off(
@@ -172,82 +244,3 @@ def _has_own(db: Connection, ours: Where, session: Progress) -> bool:
     recent = ours.also(f"{LIVE} AND m.observed_at >= ?", to_micros(from_micros(session.last_at) - _JUST_SAVED))
     saved: list[Memory] = memories.select(db, recent)
     return any(not is_automatic(each) and worktree_of(each) == session.worktree for each in saved)
-
-
-# The job that turns each session's new turns into points, and leaves a handoff when one is due.
-
-_SESSIONS_AT_ONCE = 20
-_BYTES_A_DAY = 3000
-_RIPE_AFTER_TURNS = 40  # a running session is summarised after this many turns of talk,
-_RIPE_AFTER_MINUTES = 30  # or after this long without one
-
-
-class _Piece(NamedTuple):
-    session: Progress
-    talk: dict[int, Turn]
-    through: int
-    """The row number of the last turn that it covers."""
-    at_shift: bool
-
-
-def is_due(ctx: Context) -> bool:
-    return bool(_due(ctx, 1))
-
-
-def summarise_sessions(ctx: Context) -> Work:
-    pieces = _due(ctx, _SESSIONS_AT_ONCE)
-    handoffs = sum(_summarise(in_project(ctx, piece.session.project), piece) for piece in pieces)
-    counts = {"turns summarised": sum(len(piece.talk) for piece in pieces), "handoffs written": handoffs}
-    return Work(counts | {"handoffs expired": 0 if pieces else put_away_expired(ctx)}, more=bool(pieces))
-
-
-def _due(ctx: Context, limit: int) -> list[_Piece]:
-    found: list[_Piece] = []
-    recent = to_micros(ctx.now - timedelta(days=HANDOFF_DAYS))
-    with ctx.runtime.database.read() as db:
-        for session in rows.unfinished(db, ctx.caller.agent, recent):
-            if len(found) < limit and (piece := _next_piece(ctx, db, session)):
-                found.append(piece)
-    return found
-
-
-def _next_piece(ctx: Context, db: Connection, session: Progress) -> _Piece | None:
-    talk = turns.numbered(db, session.turns.also(f"t.seq > ? AND {SPOKEN}", session.summarised), limit=MOST_TURNS)
-    if shift := first_shift(list(talk.values())):
-        number = next(number for number, turn in talk.items() if turn is shift)
-        return _Piece(session, {each: talk[each] for each in talk if each < number}, number - 1, True)
-    if len(talk) == MOST_TURNS:
-        return _Piece(session, talk, max(talk), False)
-    is_quiet = abs(to_micros(ctx.now) - session.last_at) >= _RIPE_AFTER_MINUTES * 60e6
-    is_ripe = is_quiet or session.mark > session.marked_at or len(talk) >= _RIPE_AFTER_TURNS
-    return _Piece(session, talk, session.last_turn, False) if is_ripe else None
-
-
-def _summarise(ctx: Context, piece: _Piece) -> bool:
-    """Whether it left a handoff."""
-    session, talk = piece.session, list(piece.talk.values())
-    with ctx.runtime.database.read() as db:
-        said = quotable(db, session, piece.talk)
-    new = written_points(ctx, said) or extract(said)
-    if piece.at_shift:
-        new = [replace(each, aspect=Aspect.PARKED) if each.aspect in OPEN else each for each in new]
-    is_marked = piece.through == session.last_turn and session.mark > session.marked_at
-    with ctx.write(shared=()) as (db, view):
-        within = session.turns.also(f"t.seq > ? AND t.seq <= ? AND {SPOKEN}", session.summarised, piece.through)
-        if turns.numbered(db, within) != piece.talk:  # something was forgotten meanwhile
-            return False
-        points = _store(ctx, db, session, talk, unrelayed(db, session, piece.talk, new))
-        marked_at = session.mark if is_marked else session.marked_at
-        rows.advance(db, session, summarised=piece.through, marked_at=marked_at)
-        return hand_off(ctx, db, view, session, points, piece.through, is_due=is_marked or piece.at_shift)
-
-
-def _store(ctx: Context, db: Connection, session: Progress, talk: list[Turn], new: list[Point]) -> list[Point]:
-    """Only a few points of each day are kept, so that they are no second copy of the log."""
-    stored = rows.points(db, session.points)
-    days = groupby(followed_by(list(stored.values()), talk) + new, lambda each: each.at.astimezone(ctx.zone).date())
-    kept = [point for _, of_day in days for point in running(list(of_day), _BYTES_A_DAY)]
-    staying, known = set(kept), set(stored.values())
-    rows.drop_points(db, [number for number, each in stored.items() if each not in staying])
-    rows.add_points(db, session, [each for each in kept if each not in known])
-    return kept

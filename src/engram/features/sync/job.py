@@ -4,8 +4,8 @@ import zlib
 from functools import partial
 
 from engram.core.curation import Work
+from engram.db import jobs
 from engram.db.database import marks
-from engram.features.jobs import rows as jobs_rows
 from engram.features.sync import register
 from engram.features.sync.folders import refresh
 from engram.features.sync.register import VAULT, Mirror
@@ -20,7 +20,7 @@ def is_due(ctx: Context) -> bool:
         return False
     stamp = _stamp(ctx)
     with ctx.runtime.database.read() as db:
-        return stamp != jobs_rows.cursor(db, ctx.caller.agent, _STAMP)
+        return stamp != jobs.cursor(db, ctx.caller.agent, _STAMP)
 
 
 def keep_current(ctx: Context) -> Work:
@@ -30,7 +30,7 @@ def keep_current(ctx: Context) -> Work:
     with register.locked():
         reports = [refresh(each, partial(snapshot, ctx)) for each in vaults]
     with ctx.runtime.database.write() as db:
-        jobs_rows.set_cursor(db, ctx.caller.agent, _STAMP, stamp)
+        jobs.set_cursor(db, ctx.caller.agent, _STAMP, stamp)
     counts = {
         "notes written": sum(len(each.written) for each in reports),
         "notes removed": sum(len(each.removed) for each in reports),

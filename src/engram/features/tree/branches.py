@@ -10,14 +10,14 @@ from engram.core.records import Memory, fields_of
 from engram.core.requests import Filters
 from engram.db import memories
 from engram.db.database import marks
-from engram.features.tree import rows as tree_rows
+from engram.features.tree import rows
 from engram.features.tree.changes import names_in
 from engram.features.tree.rows import TOP, Forest, Node
 from engram.runtime import Context, operation
 from engram.search.filters import selection_of
 from engram.search.notes import Reading, with_notes
 
-# The knowledge tree as its readers see it.
+_PAGE = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +43,13 @@ class Tree(Branch):
     pages: int = 1
 
 
-# The operation `tree`. Each scope has a tree of its own; a reader sees those in view laid over one another.
-
-_PAGE = 30
-
-
 @operation(reads=True)
 def tree(ctx: Context, path: str = "", *, depth: int = 1, status: str | None = None, page: int = 1) -> Tree:
     """A branch by its path or name, by default the top: the branches below it, and a page of its own memories."""
     selection = selection_of(ctx, Filters(status=status))
     with ctx.read() as (db, view):
         where = selection.where(view) if status else view.without_shadowed(selection.where(view))
-        forest = tree_rows.visible(db, view)
+        forest = rows.visible(db, view)
         joined = "memories m LEFT JOIN placements p ON p.memory = m.id"
         counting = f"SELECT p.branch, count(*) FROM {joined} WHERE {where.sql} GROUP BY 1"
         sizes: dict[str, int] = dict(db.rows(counting, where.parameters))
@@ -63,7 +58,7 @@ def tree(ctx: Context, path: str = "", *, depth: int = 1, status: str | None = N
         below = list(overlay.descend(nodes, checked_count(depth, "depth")))
         opened = fields_of(overlay.branch(nodes))
         if names:
-            own = tree_rows.hanging_in([node.id for node in nodes])
+            own = rows.hanging_in([node.id for node in nodes])
             where = own.also(f"(CASE WHEN {where.sql} THEN 1 ELSE 0 END) = 1", *where.parameters)
         else:
             opened.update(size=sum(sizes.values()), summary="")

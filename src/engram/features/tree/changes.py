@@ -1,4 +1,4 @@
-"""Putting a memory in a branch by hand."""
+"""Changes to the tree from outside its job: filing a memory by hand, erasing a memory's words, and undoing."""
 
 from engram.core import limits
 from engram.core.errors import InvalidInput, NotAllowed
@@ -8,7 +8,7 @@ from engram.db import journal, memories
 from engram.db.database import Connection, marks
 from engram.db.journal import Effects
 from engram.db.view import Where, next_revision
-from engram.features.tree import rows as tree_rows
+from engram.features.tree import rows
 from engram.features.tree.rows import TOP, Forest, Node, Place
 from engram.language.secrets import redact
 from engram.language.shape import one_line, printable
@@ -17,6 +17,7 @@ from engram.memories.erasure import when_erased
 from engram.runtime import Context
 
 BY_AGENT, BY_USER = 1, 2
+UNNAMED = "Unnamed"
 
 
 def names_in(path: object) -> list[str]:
@@ -42,7 +43,7 @@ def grow(forest: Forest, root: Node, names: list[str]) -> Node:
     node = root
     for name in names:
         same = (each for each in forest.children(node.id) if each.name.casefold() == name.casefold())
-        node = next(same, None) or forest.add(tree_rows.new_node(root.namespace, root.project, node.id, name))
+        node = next(same, None) or forest.add(rows.new_node(root.namespace, root.project, node.id, name))
         node.by_hand = 1
     node.changed = 1
     return node
@@ -51,28 +52,23 @@ def grow(forest: Forest, root: Node, names: list[str]) -> Node:
 def file_under(ctx: Context, db: Connection, memory: Memory, project: str, names: list[str]) -> bool:
     """With no names, it is handed back to the sorting. Returns whether anything changed."""
     revision = next_revision(db, memory.namespace)
-    forest = Forest(tree_rows.of_scope(db, memory.namespace, project))
-    root = next(iter(forest.children(TOP)), None) or forest.add(tree_rows.new_node(memory.namespace, project))
-    before = tree_rows.places(db, [memory.id]).get(memory.id, Place(TOP))
+    forest = Forest(rows.of_scope(db, memory.namespace, project))
+    root = next(iter(forest.children(TOP)), None) or forest.add(rows.new_node(memory.namespace, project))
+    before = rows.places(db, [memory.id]).get(memory.id, Place(TOP))
     hand = BY_USER if ctx.caller.trust is Origin.USER else BY_AGENT
     after = Place(grow(forest, root, names).id, hand) if names else Place(TOP)
     if before.branch == after.branch and before.by_hand >= after.by_hand:
         return False
     if before.by_hand > hand:
         raise NotAllowed(f"The user chose the branch of {memory.key}. They can move it with `engram update --branch`.")
-    tree_rows.save(db, forest.above(after.branch) or [root])
-    tree_rows.place(db, memory.namespace, {memory.id: after})
-    tree_rows.invalidate(db, [before.branch])
+    rows.save(db, forest.above(after.branch) or [root])
+    rows.place(db, memory.namespace, {memory.id: after})
+    rows.invalidate(db, [before.branch])
     db.run("UPDATE memories SET revision = ? WHERE id = ?", [revision, memory.id])
     effects = Effects(placed={memory.id: (before, after)})
     reason = "asked to put it in a branch" if names else "asked to have it sorted anew"
     journal.add(db, [memory], effects, at=ctx.now, actor=ctx.caller.agent, action="moved", reason=reason)
     return True
-
-
-# Takes a forgotten memory's words out of the knowledge tree.
-
-UNNAMED = "Unnamed"
 
 
 @when_erased
@@ -83,18 +79,18 @@ def _prune_all(ctx: Context, db: Connection, erased: list[Memory]) -> None:
 
 def _prune(db: Connection, gone: Memory) -> None:
     """No name, summary or centre of a branch may keep what only this memory gave it."""
-    nodes = tree_rows.select(db, Where("namespace = ?", (gone.namespace,)))
+    nodes = rows.select(db, Where("namespace = ?", (gone.namespace,)))
     forest, terms = Forest(nodes), _terms(gone)
-    place = tree_rows.places(db, [gone.id]).get(gone.id)
+    place = rows.places(db, [gone.id]).get(gone.id)
     db.run("DELETE FROM placements WHERE memory = ?", [gone.id])
     homes = forest.above(place.branch) if place else []
-    tree_rows.set_centres(db, dict.fromkeys(each.id for each in homes))
+    rows.set_centres(db, dict.fromkeys(each.id for each in homes))
     for node in nodes:
         is_own = node.by_hand and not node.retired and _is_used(db, forest, node)
         if not is_own and (shared := content_terms(node.name) & terms) and not _still_said(db, forest, node, shared):
             node.name, node.named_at, node.by_hand, node.changed = f"{UNNAMED} {node.id[:4]}", 0, 0, 1
-            tree_rows.save(db, [node])
-    tree_rows.invalidate(db, [each.id for each in homes])
+            rows.save(db, [node])
+    rows.invalidate(db, [each.id for each in homes])
 
 
 def _is_used(db: Connection, forest: Forest, node: Node) -> bool:
@@ -106,7 +102,7 @@ def _is_used(db: Connection, forest: Forest, node: Node) -> bool:
 def _still_said(db: Connection, forest: Forest, node: Node, terms: set[str]) -> bool:
     """Whether the branch's other memories account for these words of its name."""
     for each in forest.below(node):
-        for memory in memories.select(db, tree_rows.hanging_in([each.id]).also("m.origin <> 'untrusted'")):
+        for memory in memories.select(db, rows.hanging_in([each.id]).also("m.origin <> 'untrusted'")):
             if not (terms := terms - _terms(memory)):
                 return True
     return False
@@ -116,16 +112,13 @@ def _terms(memory: Memory) -> set[str]:
     return index_terms(tokens(f"{memory.context or ''}\n{memory.title}\n{memory.text}"))
 
 
-# Taking back a change to the tree.
-
-
 def restore(db: Connection, entry: str, namespace: str, effects: Effects) -> None:
     """Memories that have come into a removed branch since move up. What is restored is not reshaped again soon."""
     if not effects.placed and not effects.grafted:
         return
     revision = next_revision(db, namespace)
-    nodes = {node.id: node for node in tree_rows.select(db, Where("namespace = ?", (namespace,)))}
-    now, was = tree_rows.places(db, list(effects.placed)), Forest(nodes.values())
+    nodes = {node.id: node for node in rows.select(db, Where("namespace = ?", (namespace,)))}
+    now, was = rows.places(db, list(effects.placed)), Forest(nodes.values())
     moves = {id_: (Place(*before), Place(*after)) for id_, (before, after) in effects.placed.items() if id_ in now}
     back = {id_: before for id_, (before, after) in moves.items() if now[id_] == after}
     is_overtaken = any(
@@ -142,7 +135,7 @@ def restore(db: Connection, entry: str, namespace: str, effects: Effects) -> Non
         elif before.by_hand:  # its branch may have been cleared away since it left
             for node in _upwards(nodes, before.branch):
                 node.retired = 0
-    tree_rows.place(db, namespace, back)
+    rows.place(db, namespace, back)
     touched = {*effects.grafted, *(place.branch for id_ in back for place in (back[id_], now[id_]))} & nodes.keys()
     for id_ in list(touched):
         if nodes[id_].retired:
@@ -153,11 +146,11 @@ def restore(db: Connection, entry: str, namespace: str, effects: Effects) -> Non
         ((size,),) = db.rows("SELECT count(*) FROM placements WHERE branch = ?", [id_])
         nodes[id_].held_at = size
         nodes[id_].by_hand |= effects.grafted.get(id_, (None, TOP))[1] is None
-    tree_rows.save(db, nodes.values())
-    tree_rows.invalidate(db, touched)
+    rows.save(db, nodes.values())
+    rows.invalidate(db, touched)
     if not effects.grafted:
         db.run(f"UPDATE memories SET revision = ? WHERE id IN {marks(back)}", [revision, *back])
 
 
-def _upwards(nodes: dict[str, tree_rows.Node], branch: str) -> list[tree_rows.Node]:
+def _upwards(nodes: dict[str, rows.Node], branch: str) -> list[rows.Node]:
     return [nodes[branch], *_upwards(nodes, nodes[branch].parent)] if branch in nodes else []

@@ -10,44 +10,20 @@ from engram.db import journal, memories
 from engram.db.database import Connection
 from engram.db.view import Where
 from engram.features.tree import names
-from engram.features.tree import rows as tree_rows
+from engram.features.tree import rows
 from engram.features.tree.names import SORTED, WORDS
 from engram.features.tree.shape import Shaper, epoch_of
+from engram.jobs import Job, Reach
 from engram.language.shape import clip, one_line
 from engram.llm.grounding import DATA_ONLY, TURN_CHARS, is_grounded, shortened
 from engram.llm.model import TEXT, record
 from engram.runtime import Context
 
-# A short summary of some texts, for callers that have an extractive one to fall back on.
-
-_LEAST_CHARS = 200
-
-
-def summarise(ctx: Context, texts: Sequence[str], chars: int, purpose: str = "summary") -> str | None:
-    """One line of at most `chars`. None with no LLM, or if it fails or strays from the texts.
-
-    Call it outside any transaction, with no untrusted text, and with what matters most first.
-    """
-    if not (llm := ctx.llm) or not texts or not llm.settings.summaries:
-        return None
-    room = llm.settings.input_chars * 3 // 4
-    texts = texts[: room // _LEAST_CHARS]
-    notes = [shortened(text, min(room // len(texts), TURN_CHARS)) for text in texts]
-    instructions = f"Sum up these notes in under {chars} characters, in their own words. Add nothing. {DATA_ONLY}"
-    try:
-        answer = llm.ask(purpose, instructions, {"notes": notes}, record(summary=TEXT))
-    except LlmError:  # counted, and shown by `engram llm`
-        return None
-    summary = clip(one_line(storable(answer["summary"])), chars)
-    return summary if is_grounded(summary, notes) else None
-
-
-# The job that keeps the tree. It works out the changes while only reading, and then writes them at once.
-
 ACTOR = "tree"
 _EXAMPLES = 3
 _MOST_SUMMARIES = 5  # the branches of a scope that an LLM sums up in one run
 _SUMMARY_CHARS = 140
+_LEAST_CHARS = 200
 
 
 def is_due(ctx: Context) -> bool:
@@ -110,10 +86,10 @@ def _reword(ctx: Context, shaper: Shaper) -> None:
 def _is_overtaken(db: Connection, shaper: Shaper) -> bool:
     """Something was erased, placed or undone meanwhile. The next run starts again."""
     root = shaper.root
-    chosen = {id_ for id_, place in tree_rows.places(db, list(shaper.moved)).items() if place.by_hand}
+    chosen = {id_ for id_, place in rows.places(db, list(shaper.moved)).items() if place.by_hand}
     return (
         epoch_of(db, root.namespace) != shaper.epoch
-        or tree_rows.of_scope(db, root.namespace, root.project) != shaper.stored
+        or rows.of_scope(db, root.namespace, root.project) != shaper.stored
         or any(not shaper.moved[id_].by_hand for id_ in chosen)
     )
 
@@ -123,14 +99,34 @@ def _save(ctx: Context, db: Connection, shaper: Shaper) -> None:
     changed = [node.id for node in shaper.forest.nodes.values() if node.changed]
     for id_ in changed:
         shaper.forest.nodes[id_].changed = 0
-    tree_rows.save(
-        db, [*shaper.retired, *(node for node in shaper.forest.nodes.values() if node != stored.get(node.id))]
-    )
+    rows.save(db, [*shaper.retired, *(node for node in shaper.forest.nodes.values() if node != stored.get(node.id))])
     centres = {id_: shaper.sums[id_].tobytes() if id_ in shaper.sums else None for id_ in changed}
-    tree_rows.set_centres(db, centres | dict.fromkeys(node.id for node in shaper.retired))
-    tree_rows.place(db, root.namespace, shaper.moved)
+    rows.set_centres(db, centres | dict.fromkeys(node.id for node in shaper.retired))
+    rows.place(db, root.namespace, shaper.moved)
     for action, reason, effects in shaper.steps:
         moved = list(effects.placed)[:_EXAMPLES]
-        which = memories.with_ids(moved) if moved else tree_rows.hanging_in(list(effects.grafted))
+        which = memories.with_ids(moved) if moved else rows.hanging_in(list(effects.grafted))
         if about := memories.select(db, which, limit=_EXAMPLES):
             journal.add(db, about, effects, at=ctx.now, actor=ACTOR, action=action, reason=reason)
+
+
+JOB = Job("tree", run, is_due=is_due, reach=Reach.NAMESPACES)
+
+
+def summarise(ctx: Context, texts: Sequence[str], chars: int, purpose: str = "summary") -> str | None:
+    """One line of at most `chars`. None with no LLM, or if it fails or strays from the texts.
+
+    Call it outside any transaction, with no untrusted text, and with what matters most first.
+    """
+    if not (llm := ctx.llm) or not texts or not llm.settings.summaries:
+        return None
+    room = llm.settings.input_chars * 3 // 4
+    texts = texts[: room // _LEAST_CHARS]
+    notes = [shortened(text, min(room // len(texts), TURN_CHARS)) for text in texts]
+    instructions = f"Sum up these notes in under {chars} characters, in their own words. Add nothing. {DATA_ONLY}"
+    try:
+        answer = llm.ask(purpose, instructions, {"notes": notes}, record(summary=TEXT))
+    except LlmError:  # counted, and shown by `engram llm`
+        return None
+    summary = clip(one_line(storable(answer["summary"])), chars)
+    return summary if is_grounded(summary, notes) else None

@@ -51,6 +51,11 @@ _NO_SUBJECT = WEAK_WORDS | frozenset(
 )
 _BEFORE_NOUNS = frozenset("a an the my your our their his her its of for in on with about from some any new".split())  # noqa: SIM905
 Terms = tuple[str, ...]
+WORDS = ""
+SORTED = "m.status IN ('open', 'stale', 'resolved')"
+_WORD_DIMENSIONS = 1024
+_ROUNDS = 15
+_STARTS = 4
 
 
 class Phrase(NamedTuple):
@@ -158,15 +163,6 @@ def _written(group: Sequence[Phrases], terms: Terms) -> str:
     spellings = Counter(phrases[terms].written for phrases in group if terms in phrases)
     commonest = spellings.most_common(1)[0][0]
     return commonest.lower() if commonest.lower() in spellings else commonest
-
-
-# Memories as the sorting sees them: a direction, and the phrases that could name them.
-
-WORDS = ""
-SORTED = "m.status IN ('open', 'stale', 'resolved')"
-_WORD_DIMENSIONS = 1024
-_ROUNDS = 15
-_STARTS = 4
 
 
 @dataclass

@@ -9,7 +9,7 @@ import numpy as np
 from engram.db.database import Connection
 from engram.db.journal import Effects
 from engram.features.tree import names as tree_names
-from engram.features.tree import rows as tree_rows
+from engram.features.tree import rows
 from engram.features.tree.changes import UNNAMED, grow
 from engram.features.tree.names import SORTED, WORDS, Leaf, unit
 from engram.features.tree.rows import TOP, Forest, Node, Place
@@ -38,11 +38,9 @@ class Step(NamedTuple):
 class Shaper:
     def __init__(self, db: Connection, namespace: str, project: str, space: str) -> None:
         self._db, self._space = db, space
-        self.stored = tree_rows.of_scope(db, namespace, project)
+        self.stored = rows.of_scope(db, namespace, project)
         self.forest = Forest(map(replace, self.stored))
-        self.root = next(iter(self.forest.children(TOP)), None) or self.forest.add(
-            tree_rows.new_node(namespace, project)
-        )
+        self.root = next(iter(self.forest.children(TOP)), None) or self.forest.add(rows.new_node(namespace, project))
         self.epoch = epoch_of(db, namespace)
         self.counts: dict[str, int] = {}
         self.texts: dict[str, list[str]] = {}
@@ -56,7 +54,7 @@ class Shaper:
         self.sums: dict[str, Floats] = {}
         """For each branch, the sum of its own members' vectors."""
         if self.root.space == space:
-            found = tree_rows.centres(db, namespace, project)
+            found = rows.centres(db, namespace, project)
             self.sums = {id_: np.frombuffer(stored, np.float32) for id_, stored in found.items()}
         else:
             self.root.space, self.root.revision = space, 0
@@ -65,7 +63,7 @@ class Shaper:
 
     def shape(self, touched: list[Leaf], current: set[str]) -> None:
         """`touched` are the memories that changed since the last time, and `current` the ids of those to be sorted."""
-        self.places = tree_rows.places(self._db, [leaf.memory.id for leaf in touched])
+        self.places = rows.places(self._db, [leaf.memory.id for leaf in touched])
         for place in self.places.values():
             if node := self.forest.nodes.get(place.branch):
                 node.changed = 1
@@ -87,8 +85,8 @@ class Shaper:
 
     def members(self, node: Node) -> dict[str, Leaf]:
         if node.id not in self._members:
-            found = tree_names.load(self._db, tree_rows.hanging_in([node.id]).also(SORTED), self._space)
-            self.places = tree_rows.places(self._db, [leaf.memory.id for leaf in found]) | self.places
+            found = tree_names.load(self._db, rows.hanging_in([node.id]).also(SORTED), self._space)
+            self.places = rows.places(self._db, [leaf.memory.id for leaf in found]) | self.places
             self._members[node.id] = {leaf.memory.id: leaf for leaf in found}
         return self._members[node.id]
 
@@ -126,7 +124,7 @@ class Shaper:
             place = self.places.get(leaf.memory.id, Place(TOP))
             if place.branch in self.forest.nodes:
                 continue
-            if place.by_hand and (elsewhere := tree_rows.lineage(self._db, place.branch)[1:]):
+            if place.by_hand and (elsewhere := rows.lineage(self._db, place.branch)[1:]):
                 names = [each.name for each in elsewhere]
                 self._move(leaf, grow(self.forest, self.root, names), place.by_hand)
             elif leaf.vector is not None:
@@ -235,7 +233,7 @@ class Shaper:
         return [leaf for each in some for leaf in self.members(each).values() if leaf.is_trusted]
 
     def _add(self, parent: Node, name: str, size: int) -> Node:
-        node = self.forest.add(tree_rows.new_node(parent.namespace, parent.project, parent.id, name))
+        node = self.forest.add(rows.new_node(parent.namespace, parent.project, parent.id, name))
         node.named_at, self._members[node.id] = size, {}
         self._effects.grafted[node.id] = (None, parent.id)
         return node

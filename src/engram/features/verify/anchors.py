@@ -1,8 +1,4 @@
-"""Whether the code holds a symbol, a flag or a script.
-
-Any mention outside the documents makes one present. It is gone only if the history shows that this repository once
-defined it: a library's symbol or another tool's flag that the code has stopped using is not checkable.
-"""
+"""Whether a checkout holds the paths, symbols, flags and scripts that memories name, or what became of them."""
 
 import re
 from collections import defaultdict
@@ -37,6 +33,8 @@ _DEFINITIONS = {
 _SCRIPT_FILES = re.compile(r"package\.json$|makefile$|\.mk$|justfile$", re.IGNORECASE)
 Lines = dict[str, list[tuple[str, str]]]
 """For each word, the files and lines that hold it."""
+_DEPARTURES = ("--find-renames", "--diff-filter=RD", "--name-status", "-z", *PLAIN_DIFF)
+Marks = dict[Anchor, Mark]
 
 
 class Names:
@@ -130,11 +128,6 @@ def _removed_lines(patch: str) -> Iterator[tuple[str, str]]:
             file = line[4:].rstrip("\t")
         elif line.startswith("-"):
             yield file, line[1:]
-
-
-# Whether a path is in a working tree or a commit, and if not, what became of it.
-
-_DEPARTURES = ("--find-renames", "--diff-filter=RD", "--name-status", "-z", *PLAIN_DIFF)
 
 
 class _Endings:
@@ -234,11 +227,6 @@ def _changes(output: str) -> Iterator[tuple[str, str | None]]:
     for status in fields:
         if path := next(fields, ""):
             yield path, next(fields, None) if status.strip().startswith("R") else None
-
-
-# Checks memories against a checkout. This is the client's half of `verify`.
-
-Marks = dict[Anchor, Mark]
 
 
 def inspect(checkout: Checkout, memories: Collection[Memory]) -> list[Finding]:

@@ -1,4 +1,7 @@
-"""Whether a branch's work has reached the default branch. A branch's name is only compared, never given to git."""
+"""One working tree, only ever read, and whether a branch's work has reached the default branch.
+
+A branch's name is only compared, never given to git.
+"""
 
 import os
 import re
@@ -11,12 +14,15 @@ from engram.core.checkouts import git
 from engram.core.plain_files import stamp
 from engram.language.paths import is_outside
 
-# One working tree of a repository, only ever read.
-
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color")
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 _PER_SECOND = 100
 MOST_COMMITS = 2000  # how far back the history is searched for what is missing
+_MERGED = re.compile(
+    r"Merge (?:remote-tracking )?branch '(?:origin/)?([^']+)'|Merge pull request #\d+ from [^/ ]+/(\S+)"
+    r"|Merged in (\S+)|merge (?:origin/)?(\S+): "
+)
+_SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
 
 def root_of(folder: Path) -> Path | None:
@@ -101,15 +107,6 @@ class Checkout:
     def tips(self, branch: str) -> list[str]:
         refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}", f"refs/remotes/{branch}")
         return list(dict.fromkeys(self.refs[ref] for ref in refs if ref in self.refs))
-
-
-# Whether a branch's work has reached the default branch. A branch's name is only compared, never given to git.
-
-_MERGED = re.compile(
-    r"Merge (?:remote-tracking )?branch '(?:origin/)?([^']+)'|Merge pull request #\d+ from [^/ ]+/(\S+)"
-    r"|Merged in (\S+)|merge (?:origin/)?(\S+): "
-)
-_SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
 
 class Merges:

@@ -1,4 +1,4 @@
-"""The operation `record_findings`: the store's half of `verify`."""
+"""`verify`: the caller checks memories against its checkout, and `record_findings` keeps what it found."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,17 +15,18 @@ from engram.core.kinds import Action, Answer, Kind, Origin, Status, Topic
 from engram.core.records import Memory, Remembered
 from engram.core.requests import Filters, from_mapping
 from engram.core.settings import Settings
-from engram.db import inbox, journal, marks, memories
+from engram.db import inbox, jobs, journal, marks, memories
 from engram.db.database import Connection, chunks
 from engram.db.lapsed import RETIRED, lapsed
 from engram.db.view import View
-from engram.features.jobs import rows as jobs_rows
 from engram.features.verify.anchors import inspect
 from engram.features.verify.checkout import Checkout, root_of
 from engram.features.verify.repeats import Documents
 from engram.handle import Handle, absolute
 from engram.language.conditions import stored_condition
+from engram.language.shape import one_line
 from engram.memories.drafts import is_guarded
+from engram.memories.questions import STILL_TRUE, Case, Question
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
@@ -33,8 +34,15 @@ from engram.search.lookup import list_memories
 
 _LAST_CHECKED = "verify: "
 _KEPT_DAYS = 14
-
-# What `Engram` does with the checkout at hand, on the client's side whatever the store.
+# What happened stays true when the code moves on.
+_NEVER_STALE = (Kind.EVENT, Kind.HANDOFF)
+_LONGEST_PATH = 200
+_LONGEST_TARGET = 5000
+_DECISIONS = {
+    Status.RESOLVED: (RETIRED, "Its until has come."),
+    Status.STALE: ("stale", "Something it names is gone from the default branch."),
+    Status.OPEN: ("recovered", "What it names is back on the default branch."),
+}
 
 
 def checkout_of(folder: Path | None, project: ProjectRef | None, settings: Settings) -> Checkout | None:
@@ -85,19 +93,6 @@ def _warned(documents: Documents, result: Remembered) -> Remembered:
         return result
     warning = f"{file} says this already. A copy can go out of date: keep it only if it adds something, such as why."
     return replace(result, warnings=[*result.warnings, warning])
-
-
-# The operation `record_findings`: the store's half of `verify`.
-
-# What happened stays true when the code moves on.
-_NEVER_STALE = (Kind.EVENT, Kind.HANDOFF)
-_LONGEST_PATH = 200
-_LONGEST_TARGET = 5000
-_DECISIONS = {
-    Status.RESOLVED: (RETIRED, "Its until has come."),
-    Status.STALE: ("stale", "Something it names is gone from the default branch."),
-    Status.OPEN: ("recovered", "What it names is back on the default branch."),
-}
 
 
 @operation()
@@ -194,9 +189,9 @@ def _apply(
 def _drop_abandoned_marks(db: Connection, agent: str, checked: str, now: datetime) -> None:
     """Nobody reports a deleted worktree, so marks go once their checkout has not been checked for a while."""
     today = now.toordinal()
-    if jobs_rows.cursor(db, agent, _LAST_CHECKED + checked) == today:
+    if jobs.cursor(db, agent, _LAST_CHECKED + checked) == today:
         return
-    jobs_rows.set_cursor(db, agent, _LAST_CHECKED + checked, today)
+    jobs.set_cursor(db, agent, _LAST_CHECKED + checked, today)
     ours = "namespace = ? AND name LIKE ?"
     db.run(f"DELETE FROM cursors WHERE {ours} AND position < ?", [agent, f"{_LAST_CHECKED}%", today - _KEPT_DAYS])
     in_use = f"SELECT substr(name, {len(_LAST_CHECKED) + 1}) FROM cursors WHERE {ours}"
@@ -204,3 +199,14 @@ def _drop_abandoned_marks(db: Connection, agent: str, checked: str, now: datetim
         f"DELETE FROM anchor_marks WHERE namespace = ? AND checkout NOT IN ({in_use})",
         [agent, agent, f"{_LAST_CHECKED}%"],
     )
+
+
+def _about_stale(case: Case) -> list[str]:
+    found = marks.of(case.db, case.view.agent, case.ctx.caller.worktree or "", [case.memory.id])
+    return [
+        "Something that it names is gone from the default branch.",
+        *(f"{one_line(mark.name)}: {mark.state}" for mark in found.get(case.memory.id, [])),
+    ]
+
+
+STALE = Question("The code has moved on. Is this still true?", STILL_TRUE, _about_stale, Answer.ARCHIVE)

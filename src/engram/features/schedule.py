@@ -1,6 +1,6 @@
-"""The table of background jobs, and the operations that run them and tell how they are doing.
+"""The background jobs in their order, the operations that run them, and the thread that does so unasked.
 
-To add a job, write `run(ctx) -> Work` in a module of its own and give it a line in `JOBS`. See curate/job.py.
+To add a job, declare a `Job` beside its code, and give it a line in `JOBS`.
 """
 
 import logging
@@ -15,56 +15,50 @@ from engram.core.curation import Curated, JobState
 from engram.core.errors import InvalidInput
 from engram.core.requests import Names
 from engram.core.times import Clock, system_clock
+from engram.db import jobs as db_jobs
 from engram.features import upkeep
 from engram.features.backup import backups
 from engram.features.graph import job as graph_job
-from engram.features.jobs import rows
-from engram.features.jobs.job import (
-    DAILY,
-    HOURLY,
-    LEASE_SECONDS,
-    WEEKLY,
-    Job,
-    Reach,
-    jobs_of,
-    namespaces,
-    run_round,
-    switched_on,
-)
 from engram.features.learning import gate, reflection, upgrade
-from engram.features.review import conflicts, questions
+from engram.features.review import conflicts
+from engram.features.review import job as review_job
 from engram.features.skills import proposals
 from engram.features.summaries import recurring, sessions
 from engram.features.sync.job import is_due as vault_is_due
 from engram.features.sync.job import keep_current
 from engram.features.tree import job as tree_job
+from engram.jobs import LEASE_SECONDS, Job, jobs_of, namespaces, run_round, switched_on
 from engram.runtime import Context, Runtime, operation
 
 # They run in this order: capture first, then what sorts and sums up, then what puts away.
 JOBS: tuple[Job, ...] = (
     # Capture
-    Job("capture", gate.run, is_due=gate.is_due, by_hand=True),
-    Job("reflect", reflection.run, is_due=reflection.is_due, by_hand=True),
+    gate.JOB,
+    reflection.JOB,
     # Sorting and summing up
-    Job("conflicts", conflicts.settle_by_llm, is_due=conflicts.is_due),
-    Job("summaries", sessions.summarise_sessions, every=DAILY, is_due=sessions.is_due),
-    Job("recurring", recurring.propose_recurring, every=DAILY),
-    Job("skills", proposals.propose_skills, every=DAILY),
-    Job("tree", tree_job.run, is_due=tree_job.is_due, reach=Reach.NAMESPACES),
+    conflicts.JOB,
+    sessions.JOB,
+    recurring.JOB,
+    proposals.JOB,
+    tree_job.JOB,
     # Upkeep
-    Job("retire", upkeep.retire, HOURLY, by_hand=True, reach=Reach.NAMESPACES, goes_by_age=True),
-    Job("link", graph_job.link, HOURLY, by_hand=True, reach=Reach.NAMESPACES),
-    Job("archive", upkeep.archive, DAILY, reach=Reach.NAMESPACES, goes_by_age=True),
-    Job("inbox", upkeep.lapse_questions, DAILY, goes_by_age=True),
-    questions.JOB,
-    Job("unused", questions.ask_about_unused, WEEKLY, reach=Reach.NAMESPACES),
-    Job("retention", upkeep.expire, DAILY, goes_by_age=True),
+    upkeep.RETIRE_JOB,
+    graph_job.JOB,
+    upkeep.ARCHIVE_JOB,
+    upkeep.INBOX_JOB,
+    review_job.JOB,
+    review_job.UNUSED_JOB,
+    upkeep.RETENTION_JOB,
     # After all else that can be undone, so that a plain `undo` takes this back.
-    Job("rejudge", upgrade.run, is_due=upgrade.is_due),
+    upgrade.JOB,
     Job("vault", keep_current, is_due=vault_is_due),
-    Job("tidy", upkeep.tidy, DAILY, reach=Reach.STORE, goes_by_age=True),
-    Job("backup", backups.keep_backups, DAILY, is_due=backups.has_forgotten, reach=Reach.STORE),
+    upkeep.TIDY_JOB,
+    backups.JOB,
 )
+logger = logging.getLogger("engram")
+_STOPPING_SECONDS = 5
+_QUIET_SECONDS = 1  # a piece of work starts after this long without a request,
+_PATIENCE_SECONDS = 20  # or after waiting this long for such a pause
 
 
 @operation()
@@ -103,18 +97,10 @@ def job_states(ctx: Context, *, all_agents: bool = False) -> list[JobState]:
     lease, states = timedelta(seconds=LEASE_SECONDS), []
     for namespace in namespaces(ctx, all_agents):
         with ctx.runtime.database.read() as db:
-            stored = rows.states(db, namespace, lease)
+            stored = db_jobs.states(db, namespace, lease)
         wanted = [job.name for job in jobs_of(namespace, switched_on(ctx, JOBS))]
         states += [stored.get(name) or JobState(job=name, namespace=namespace) for name in wanted]
     return states
-
-
-# A thread that runs due jobs, in the pauses between requests.
-
-logger = logging.getLogger("engram")
-_STOPPING_SECONDS = 5
-_QUIET_SECONDS = 1  # a piece of work starts after this long without a request,
-_PATIENCE_SECONDS = 20  # or after waiting this long for such a pause
 
 
 def _log(fault: Exception) -> None:

@@ -6,14 +6,13 @@ from engram.core.curation import Work
 from engram.core.kinds import Answer, Kind, Origin, Status, Topic
 from engram.core.records import Memory, ReviewItem
 from engram.core.times import to_micros
-from engram.db import feed, inbox, memories
+from engram.db import feed, inbox, jobs, memories
 from engram.db.database import Connection, marks
 from engram.db.view import GLOBAL, View, Where
-from engram.features.jobs import rows as jobs_rows
-from engram.features.jobs.job import HOURLY, Job, Reach
-from engram.features.review import evidence
+from engram.features.review import wordings
 from engram.features.review.overlaps import RULE_KINDS, Rules, is_rule
 from engram.features.review.topics import rank
+from engram.jobs import HOURLY, WEEKLY, Job, Reach
 from engram.runtime import Context
 
 _CURSOR = "review"
@@ -38,24 +37,24 @@ _UNUSED_DAYS = 180  # the user is asked about a memory unused for this long
 
 def is_due(ctx: Context) -> bool:
     with ctx.runtime.database.read() as db:
-        return bool(feed.following(db, ctx.caller.agent, jobs_rows.cursor(db, ctx.caller.agent, _CURSOR), 1))
+        return bool(feed.following(db, ctx.caller.agent, jobs.cursor(db, ctx.caller.agent, _CURSOR), 1))
 
 
-def notice(ctx: Context) -> Work:
+def find_questions(ctx: Context) -> Work:
     """Reads on through the change feed, so it looks only at what has changed since its last run."""
     with ctx.read() as (db, view):
-        entries = feed.following(db, view.agent, jobs_rows.cursor(db, view.agent, _CURSOR), _PIECE)
+        entries = feed.following(db, view.agent, jobs.cursor(db, view.agent, _CURSOR), _PIECE)
         changed = memories.with_ids({each.memory for each in entries}).also(memories.LIVE)
         has_rules = any(map(is_rule, memories.select(db, changed)))
     encoder = ctx.runtime.encoders.get() if has_rules else None
     with ctx.write(shared=()) as (db, view):
-        noticer = _Noticer(ctx, db, view, Rules(db, view, encoder.identity if encoder else ""))
+        finder = _Finder(ctx, db, view, Rules(db, view, encoder.identity if encoder else ""))
         for memory in memories.select(db, changed.also("m.origin <> 'untrusted'")):
-            noticer.look_at(memory)
+            finder.look_at(memory)
         if entries:
-            jobs_rows.set_cursor(db, view.agent, _CURSOR, entries[-1].position)
+            jobs.set_cursor(db, view.agent, _CURSOR, entries[-1].position)
         more = len(entries) == _PIECE
-        return Work({"noticed": noticer.raised, "brought up": 0 if more else _bring_up(ctx, db, view)}, more=more)
+        return Work({"noticed": finder.raised, "brought up": 0 if more else _bring_up(ctx, db, view)}, more=more)
 
 
 def ask_about_unused(ctx: Context) -> Work:
@@ -71,7 +70,7 @@ def ask_about_unused(ctx: Context) -> Work:
         return Work({"noticed": len(found), "brought up": _bring_up(ctx, db, view)})
 
 
-class _Noticer:
+class _Finder:
     """For one transaction."""
 
     def __init__(self, ctx: Context, db: Connection, view: View, rules: Rules) -> None:
@@ -92,14 +91,14 @@ class _Noticer:
             self._raise(Topic.STALE, [memory], _project_of(self._db, memory))
 
     def _wants_principle(self, rule: Memory) -> None:
-        kin = [each for each in self._rules.kin(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
-        retold = [each for each in kin[: evidence.RETELLINGS] if self._rules.is_retelling(rule, each)]
-        topic = evidence.trouble(evidence.story(self._db, [rule, *retold]))
+        related = [each for each in self._rules.related(rule)[:_LARGEST_CLUSTER] if not self._is_dismissed(each)]
+        retold = [each for each in related[: wordings.RETELLINGS] if self._rules.is_retelling(rule, each)]
+        topic = wordings.trouble(wordings.story(self._db, [rule, *retold]))
         if topic and inbox.was_dismissed(self._db, _REWORDING, rule):
             return
-        if not topic and (not kin or self._is_dismissed(rule)):
+        if not topic and (not related or self._is_dismissed(rule)):
             return
-        cluster = [rule, *kin]
+        cluster = [rule, *related]
         if item := self._asked_about(cluster, *_PRINCIPLES):
             self._join(item, rule, cluster, topic)
         elif topic or len(cluster) >= _OVERLAPPING_RULES:
@@ -174,4 +173,5 @@ def _project_of(db: Connection, memory: Memory) -> str:
     return str(db.rows("SELECT project FROM memories WHERE id = ?", [memory.id])[0][0])
 
 
-JOB = Job("review", notice, HOURLY, is_due=is_due, by_hand=True, reach=Reach.NAMESPACES)
+JOB = Job("review", find_questions, HOURLY, is_due=is_due, by_hand=True, reach=Reach.NAMESPACES)
+UNUSED_JOB = Job("unused", ask_about_unused, WEEKLY, reach=Reach.NAMESPACES)

@@ -1,4 +1,4 @@
-"""Runs one job for one namespace: when it is due, under a lease, and a piece at a time."""
+"""What a background job is, and running it for a namespace: when it is due, under a lease, and a piece at a time."""
 
 import threading
 from collections import Counter
@@ -13,16 +13,24 @@ from engram.core.caller import Caller, ProjectRef, is_shared
 from engram.core.curation import Curated, JobReport, JobState, Work
 from engram.core.errors import EngramError, StoreError
 from engram.core.times import from_micros, system_clock, to_micros
+from engram.db import jobs as db_jobs
 from engram.db.database import new_id
-from engram.features.jobs import rows as jobs_rows
 from engram.runtime import Context
 
-# What a background job is. The table of them is in jobs/table.py.
-
+ACTOR = "upkeep"
+"""Who the journal says it was."""
 HOURLY = timedelta(hours=1)
 # Short of a day, so that a job which is offered a turn at the same hour each day never misses one.
 DAILY = timedelta(hours=20)
 WEEKLY = timedelta(days=6) + DAILY
+# A program that brings a clock of its own skips months on purpose.
+_LEAP_OF_AN_OWN_CLOCK = timedelta(days=730)
+_LEAP_DAYS = 7  # a longer leap of the clock ages nothing for this long
+_MOST_DOUBLINGS = 20
+LEASE_SECONDS = 60  # a dead worker's job is free after this long
+_RETRY_SECONDS = 60  # the pause after a job fails, which doubles with each failure in a row
+_LONGEST_RETRY_SECONDS = 21_600
+_WHOLE_STORE = ""
 
 
 class Reach(Enum):
@@ -58,15 +66,10 @@ def in_project(ctx: Context, project: str) -> Context:
     return replace(ctx, caller=replace(ctx.caller, project=ProjectRef(project) if project else None))
 
 
-# The time that things age by. A clock that is wrong for a few days must not archive or delete anything.
-
-# A program that brings a clock of its own skips months on purpose.
-_LEAP_OF_AN_OWN_CLOCK = timedelta(days=730)
-_LEAP_DAYS = 7  # a longer leap of the clock ages nothing for this long
-
-
 def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
-    """After a leap it runs on from the job's last run, until the new time has lasted.
+    """The time that things age by, since a clock that is wrong for a few days must not archive or delete anything.
+
+    After a leap it runs on from the job's last run, until the new time has lasted.
 
     A machine that was switched off looks the same, and merely ages things a little later.
     """
@@ -77,18 +80,10 @@ def believed_time(ctx: Context, job: Job, state: JobState) -> datetime:
     if ctx.now - state.ran_at > (_LEAP_OF_AN_OWN_CLOCK if is_own_clock else leap + (job.every or timedelta())):
         with ctx.runtime.database.write() as db:
             for name, time in zip(names, (state.ran_at, ctx.now), strict=True):
-                jobs_rows.set_cursor(db, state.namespace, name, to_micros(time))
+                db_jobs.set_cursor(db, state.namespace, name, to_micros(time))
     with ctx.runtime.database.read() as db:
-        start, end = (from_micros(jobs_rows.cursor(db, state.namespace, name)) for name in names)
+        start, end = (from_micros(db_jobs.cursor(db, state.namespace, name)) for name in names)
     return start + (ctx.now - end) if timedelta() <= ctx.now - end < leap else ctx.now
-
-
-# Runs one job for one namespace: when it is due, under a lease, and a piece at a time.
-
-_MOST_DOUBLINGS = 20
-LEASE_SECONDS = 60  # a dead worker's job is free after this long
-_RETRY_SECONDS = 60  # the pause after a job fails, which doubles with each failure in a row
-_LONGEST_RETRY_SECONDS = 21_600
 
 
 @dataclass(frozen=True)
@@ -123,7 +118,7 @@ class Attempt:
             return report
         finally:
             with self.ctx.runtime.database.write() as db:
-                jobs_rows.release(db, state, worker)
+                db_jobs.release(db, state, worker)
 
     def _is_due(self, state: JobState) -> bool:
         """A time in the future counts by its distance, so a clock that was set back stops nothing for long."""
@@ -167,12 +162,12 @@ class Attempt:
 
     def _state(self) -> JobState:
         with self.ctx.runtime.database.read() as db:
-            state = jobs_rows.states(db, self.namespace, self._length).get(self.job.name)
+            state = db_jobs.states(db, self.namespace, self._length).get(self.job.name)
         return state or JobState(job=self.job.name, namespace=self.namespace)
 
     def _lease(self, worker: str) -> bool:
         with self.ctx.runtime.database.write() as db:
-            return jobs_rows.take(db, self.namespace, self.job.name, worker, self._length)
+            return db_jobs.take(db, self.namespace, self.job.name, worker, self._length)
 
     @contextmanager
     def _kept_alive(self, worker: str) -> Iterator[None]:
@@ -201,11 +196,6 @@ def _told(fault: Exception) -> str:
         trace = trace.tb_next
     place = f" in {trace.tb_frame.f_globals.get('__name__')}, line {trace.tb_lineno}" if trace else ""
     return f"{type(fault).__name__}{place}. This is a fault in Engram: please report it."
-
-
-# Offers some jobs a turn in each namespace that they reach.
-
-_WHOLE_STORE = ""
 
 
 def run_round(

@@ -1,1 +1,0 @@
-"""Background jobs: what one is, which there are, and running them."""
