@@ -29,6 +29,7 @@ def test_a_plain_client_gives_only_what_it_has_to(served):
         ("recall", {}, 400, "'query' is missing"),
         ("recall", {"query": "x", "limt": 3}, 400, "Unknown argument 'limt'"),
         ("remember", {"drafts": NOTE}, 400, "must be a list"),
+        ("import_drafts", {"drafts": [], "file": {"path": "a.md", "written": "x"}}, 400, "Cannot read the file"),
         ("get", {"name": "nothing"}, 404, "nothing"),
         ("remembr", {}, 404, "no such route"),
     ):

@@ -31,7 +31,7 @@ def filled(hint, name, probe):
     if name in VALID:
         return VALID[name]
     if is_dataclass(hint):
-        required = [each.name for each in fields(hint) if each.default is MISSING]
+        required = [each.name for each in fields(hint) if each.default is each.default_factory is MISSING]
         return {each: filled(hints_of(hint)[each], each, probe) for each in required}
     if get_origin(hint) in (list, tuple):
         return [filled(each, name, probe) for each in get_args(hint) if each is not ...]

@@ -6,7 +6,6 @@ The shape of the arguments is checked here, their values by the operation.
 import inspect
 import json
 from collections.abc import Sequence
-from dataclasses import is_dataclass
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -28,10 +27,15 @@ from pydantic_core import ErrorDetails
 from engram import __version__
 from engram.core import wire
 from engram.core.errors import InvalidInput
-from engram.core.requests import from_mapping
+from engram.core.records import Draft
+from engram.core.requests import Filters, from_mapping
+from engram.features.items.values import ItemChange, ItemFilter
+from engram.features.sync.engine import Entry
 from engram.remote import headers
 from engram.runtime import READS, Operation, every_operation
 
+# Operations check these themselves, so that a server refuses a field in the same words as the library.
+_CHECKED_LATER = (Draft, Entry, Filters, ItemChange, ItemFilter)
 _SHAPES = {
     "string_type": "a string",
     "int_type": "a whole number",
@@ -78,9 +82,9 @@ def arguments_from(body: bytes, operation: Operation) -> dict[str, Any]:
 
 
 def _checked(hint: Any) -> Any:
-    """Nothing is coerced. The fields of a record are left to the operation, so that every way in is told the same."""
+    """The annotation as pydantic should read it: `"3"` is no number, and a long list ends at its first fault."""
     origin, inner = get_origin(hint), get_args(hint)
-    if isinstance(hint, type) and is_dataclass(hint):
+    if hint in _CHECKED_LATER:
         return Annotated[hint, PlainValidator(partial(from_mapping, hint), json_schema_input_type=hint)]
     if origin in (Union, UnionType):
         return _checked(inner[0]) | None if inner[1:] == (NoneType,) else Annotated[hint, SkipValidation]
@@ -99,7 +103,7 @@ def _in_words(fault: ErrorDetails, operation: Operation) -> str:
         return f"Unknown argument {name!r}. Use {f'any of: {known}' if known else 'none'}."
     if fault["type"] == "missing" and not inside:
         return f"The argument {name!r} is missing. Add it."
-    if shape := _SHAPES.get(fault["type"]):
+    if (shape := _SHAPES.get(fault["type"])) and all(isinstance(each, int) for each in inside):
         return f"The {name} must be {shape}, not {type(fault['input']).__name__}. Pass {shape}."
     return f"Cannot read the {name}. See /openapi.json for its form."
 
