@@ -28,9 +28,8 @@ from engram import __version__
 from engram.core import wire
 from engram.core.errors import InvalidInput
 from engram.core.records import Draft
-from engram.core.requests import Filters, from_mapping
+from engram.core.requests import Entry, Filters, from_mapping
 from engram.features.items.values import ItemChange, ItemFilter
-from engram.features.sync.engine import Entry
 from engram.remote import headers
 from engram.runtime import READS, Operation, every_operation
 
