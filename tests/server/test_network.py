@@ -19,7 +19,7 @@ pytestmark = pytest.mark.one_database
 PACKAGE = Path(engram.__file__).parent
 # Before adding one, say in docs/protect.md what it sends, and to whom.
 MODULES_WITH_A_WAY_OUT = {
-    "cli/ui.py",
+    "cli/servers.py",
     "core/checkouts.py",
     "core/http_client.py",
     "db/meilisearch.py",
@@ -31,9 +31,7 @@ MODULES_WITH_A_WAY_OUT = {
     "remote/http.py",
     "remote/resident_link.py",
     "resident/server.py",
-    "server/app.py",
-    "web/listening.py",
-    "web/site.py",
+    "web/process.py",
 }
 WAYS_OUT = re.compile(
     r"_?socket|ssl|http\.(client|server)|urllib\.request\.(urlopen|Request)|urllib3|httpx2?|requests|aiohttp|smtplib"

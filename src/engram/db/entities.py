@@ -30,7 +30,7 @@ def add(db: Connection, memory: Memory, item: int) -> None:
 
 def drop(db: Connection, item: int) -> None:
     """The aliases of an entity go too, once their owner can read no memory that names it."""
-    keys = [(key,) for (key,) in db.rows("SELECT entity FROM mentions WHERE item = ?", [item])]
+    keys = [(key,) for key in db.column("SELECT entity FROM mentions WHERE item = ?", [item])]
     db.run("DELETE FROM mentions WHERE item = ?", [item])
     db.run_many(
         "DELETE FROM entity_aliases WHERE entity = ? AND NOT EXISTS (SELECT 1 FROM mentions e"
@@ -63,7 +63,7 @@ def holders(db: Connection, view: View, among: Where, keys: Collection[str], lim
     """Up to `limit` of these memories that name any of the keys."""
     where = _in_view(view, among).also(f"e.entity IN {marks(keys)}", *keys)
     sql = f"SELECT DISTINCT e.item FROM {_JOINED} AND {where.sql} LIMIT ?"
-    return {item for (item,) in db.rows(sql, [*where.parameters, limit])}
+    return set(db.column(sql, [*where.parameters, limit]))
 
 
 def only_full_name(db: Connection, view: View, among: Where, short: str) -> str | None:

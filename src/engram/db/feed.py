@@ -38,7 +38,7 @@ def sign(db: Connection, agent: str, now: datetime) -> None:
 
 
 def head(db: Connection, namespace: str) -> int:
-    return int(db.rows("SELECT coalesce(max(position), 0) FROM changes WHERE namespace = ?", [namespace])[0][0])
+    return int(db.value("SELECT coalesce(max(position), 0) FROM changes WHERE namespace = ?", [namespace]))
 
 
 def following(db: Connection, namespace: str, position: int, limit: int) -> list[Entry]:

@@ -36,7 +36,7 @@ class Fingerprints:
     def __init__(self, db: Connection, namespace: str) -> None:
         self._db = db
         self._namespace = namespace
-        self._keys = {key for (key,) in db.rows("SELECT key FROM fingerprint_keys WHERE namespace = ?", [namespace])}
+        self._keys = set(db.column("SELECT key FROM fingerprint_keys WHERE namespace = ?", [namespace]))
         self.any = bool(db.rows("SELECT 1 FROM fingerprints WHERE namespace = ? LIMIT 1", [namespace]))
 
     def __contains__(self, text: str) -> bool:
@@ -64,7 +64,7 @@ class Fingerprints:
     @cached_property
     def literals(self) -> set[str]:
         sql = "SELECT hash FROM fingerprints WHERE namespace = ? AND hash > ?"
-        return {each for (each,) in self._db.rows(sql, [self._namespace, _LITERAL])} if self.any else set()
+        return set(self._db.column(sql, [self._namespace, _LITERAL])) if self.any else set()
 
     def without_literals(self, text: str, blank: str, among: Collection[str] | None = None) -> str:
         hashes = self.literals if among is None else among

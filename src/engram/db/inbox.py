@@ -52,7 +52,7 @@ def give_way(db: Connection, item: str, wider: str) -> None:
 
 def brought_up_this_week(db: Connection, namespace: str, now: datetime) -> int:
     sql = "SELECT count(*) FROM inbox WHERE namespace = ? AND brought_up_at > ? AND brought_up_at <= ?"
-    return int(db.rows(sql, [namespace, to_micros(now - _WEEK), to_micros(now + _WEEK)])[0][0])
+    return int(db.value(sql, [namespace, to_micros(now - _WEEK), to_micros(now + _WEEK)]))
 
 
 def set_topic(db: Connection, item: str, topic: Topic) -> None:
@@ -129,7 +129,7 @@ def was_dismissed(db: Connection, topics: Sequence[Topic], memory: Memory) -> bo
 
 
 def _memories_of(db: Connection, view: View, item: str) -> list[Memory]:
-    ids = [id_ for (id_,) in db.rows("SELECT memory FROM inbox_memories WHERE item = ? ORDER BY position", [item])]
+    ids = db.column("SELECT memory FROM inbox_memories WHERE item = ? ORDER BY position", [item])
     found = memories.select(db, memories.with_ids(ids).tested(view.any_memory()))
     return sorted(found, key=lambda each: ids.index(each.id)) if len(found) == len(ids) else []
 
@@ -140,7 +140,7 @@ def answers_about(db: Connection, topic: Topic, memory: Memory) -> list[str | No
         "SELECT i.answer FROM inbox i JOIN inbox_memories about ON about.item = i.id"
         " WHERE i.topic = ? AND about.memory = ? AND about.position = 0"
     )
-    return [answer for (answer,) in db.rows(sql, [str(topic), memory.id])]
+    return db.column(sql, [str(topic), memory.id])
 
 
 def proposals_for(db: Connection, memory: Memory) -> list[Memory]:
@@ -163,7 +163,7 @@ def reopen(db: Connection, item: str) -> None:
 
 
 def topic_of(db: Connection, item: str) -> Topic | None:
-    return next((Topic(name) for (name,) in db.rows("SELECT topic FROM inbox WHERE id = ?", [item])), None)
+    return next((Topic(name) for name in db.column("SELECT topic FROM inbox WHERE id = ?", [item])), None)
 
 
 def open_conflicts(db: Connection, memory_ids: Sequence[str]) -> dict[frozenset[str], str]:
@@ -184,7 +184,7 @@ def rename_key(db: Connection, namespace: str, old: str, new: str) -> None:
 
 
 def _drop_about(db: Connection, memory: str) -> None:
-    for (item,) in db.rows("SELECT item FROM inbox_memories WHERE memory = ?", [memory]):
+    for item in db.column("SELECT item FROM inbox_memories WHERE memory = ?", [memory]):
         db.run("DELETE FROM inbox WHERE id = ?", [item])
         db.run("DELETE FROM inbox_memories WHERE item = ?", [item])
 

@@ -96,7 +96,7 @@ def concerning(ids: Collection[str]) -> Where:
 
 
 def effects_of(db: Connection, entry: str) -> Effects:
-    stored = json.loads(db.rows("SELECT effects FROM journal WHERE id = ?", [entry])[0][0])
+    stored = json.loads(db.value("SELECT effects FROM journal WHERE id = ?", [entry]))
     return Effects(**stored | {"memories": {id_: Shift(*shift) for id_, shift in stored["memories"].items()}})
 
 
@@ -148,7 +148,7 @@ def _drop_about(db: Connection, memory: str) -> None:
 
 
 def _concerned(db: Connection, entry: str) -> list[Memory]:
-    ids = [id_ for (id_,) in db.rows("SELECT memory FROM journal_memories WHERE entry = ? ORDER BY position", [entry])]
+    ids = db.column("SELECT memory FROM journal_memories WHERE entry = ? ORDER BY position", [entry])
     found = {each.id: each for each in memories.select(db, memories.with_ids(ids))}
     return [found[id_] for id_ in ids]
 

@@ -47,7 +47,7 @@ def numbered(db: Connection, where: Where, order: str = "m.seq", limit: int | No
 
 
 def count(db: Connection, where: Where) -> int:
-    return int(db.rows(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters)[0][0])
+    return int(db.value(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters))
 
 
 def with_ids(ids: Collection[str]) -> Where:
@@ -113,7 +113,7 @@ def latest_version(db: Connection, memory: Memory) -> Memory:
 def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
     values = [revision, project, digest(memory.text), *(_stored(getattr(memory, name)) for name in COLUMNS)]
     sql = f"INSERT INTO memories (revision, project, digest, {_LISTED}) VALUES {marks(values)} RETURNING seq"
-    number = int(db.rows(sql, values)[0][0])
+    number = int(db.value(sql, values))
     entities.add(db, memory, number)
     feed.record(db, Event.CREATED, [memory.id])
     return number

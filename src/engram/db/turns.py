@@ -27,7 +27,7 @@ def insert(db: Connection, turn: Turn, project: str, revision: int, event: str |
     values = [turn.namespace, revision, project, turn.session, str(turn.role), turn.speaker, str(turn.origin)]
     values += [to_micros(turn.at), turn.id, event, turn.ref, turn.text]
     columns = "namespace, revision, project, session, role, speaker, origin, at, id, event, ref, text"
-    return int(db.rows(f"INSERT INTO turns ({columns}) VALUES {marks(values)} RETURNING seq", values)[0][0])
+    return int(db.value(f"INSERT INTO turns ({columns}) VALUES {marks(values)} RETURNING seq", values))
 
 
 def note_sessions(db: Connection, view: View, worktree: str | None, logged: dict[int, Turn]) -> None:

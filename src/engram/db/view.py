@@ -85,11 +85,11 @@ def view_of(db: Connection, caller: Caller) -> View:
 
 def next_revision(db: Connection, namespace: str) -> int:
     """Take the namespace for this transaction, and return the revision to stamp on what it changes."""
-    revision: int = db.rows(
+    revision: int = db.value(
         "INSERT INTO namespaces (name, revision, epoch) VALUES (?, 1, ?)"
         " ON CONFLICT (name) DO UPDATE SET revision = namespaces.revision + 1 RETURNING revision",
         [namespace, new_id()],
-    )[0][0]
+    )
     return revision
 
 

@@ -65,7 +65,7 @@ def with_secret(db: Connection, secret: str) -> Token | None:
 
 
 def live_hashes(db: Connection) -> set[str]:
-    return {each for (each,) in db.rows("SELECT hash FROM tokens WHERE revoked_at IS NULL")}
+    return set(db.column("SELECT hash FROM tokens WHERE revoked_at IS NULL"))
 
 
 def hashed(secret: str) -> str:

@@ -115,7 +115,7 @@ def _may_age(db: Connection, memory: Memory) -> bool:
 
 def _was_touched(ctx: Context, db: Connection, memory: Memory, horizon: datetime) -> bool:
     """Saying it again, editing it or reopening it is a use too."""
-    ((latest,),) = db.rows(
+    latest = db.value(
         "SELECT max(j.at) FROM journal_memories about JOIN journal j ON j.id = about.entry"
         " WHERE about.memory = ? AND j.actor NOT IN (?, 'verify')",
         [memory.id, ACTOR],
@@ -170,7 +170,7 @@ def _delete(db: Connection, namespace: str, old: dict[int, Turn]) -> None:
 
 def _unused(db: Connection, namespace: str, words: Collection[str]) -> list[str]:
     """A common word shows in the latest passages, which saves listing all that hold it."""
-    latest = db.rows("SELECT coalesce(max(seq), 0) FROM turns_passages")[0][0]
+    latest = db.value("SELECT coalesce(max(seq), 0) FROM turns_passages")
 
     def is_held(term: str, after: int) -> bool:
         listed = db.postings(Corpus.TURNS, [namespace], term, after).split(",")[-_HOLDERS_CHECKED:]
@@ -194,7 +194,7 @@ def tidy(ctx: Context) -> Work:
     days = ctx.settings.upkeep.history_days
     horizon = to_micros(ctx.now - timedelta(days=days)) if days else 0
     with ctx.runtime.database.write([WHOLE_STORE]) as db:
-        names = [name for (name,) in db.rows("SELECT name FROM namespaces")]
+        names = db.column("SELECT name FROM namespaces")
         changes = [_trim_feed(db, name, horizon) for name in names]
         read, entries = _trim_journal(db, horizon)
         counts = {"old changes dropped": sum(changes), "old journal entries dropped": entries}
@@ -242,6 +242,6 @@ def _thin_outbox(db: Connection) -> int:
 
 def _drop_expiry_notes(db: Connection) -> None:
     """Seldom, since every process must then read that namespace's index anew."""
-    for (name,) in db.rows("SELECT namespace FROM expired_turns GROUP BY 1 HAVING count(*) > ?", [_MOST_EXPIRED]):
+    for name in db.column("SELECT namespace FROM expired_turns GROUP BY 1 HAVING count(*) > ?", [_MOST_EXPIRED]):
         db.run("DELETE FROM expired_turns WHERE namespace = ?", [name])
         new_epoch(db, name)

@@ -150,7 +150,7 @@ class _Session:
         sql = f"SELECT min(at), max(at) FROM turns WHERE namespace = ? AND session = ? AND {_LIVE}"
         self._first, self._last = db.rows(sql, [*self._key, _IMPORTED])[0]
         sql = "SELECT max(last_at) FROM session_progress WHERE namespace = ? AND session = ?"
-        self._logged_until = db.rows(sql, self._key)[0][0]
+        self._logged_until = db.value(sql, self._key)
 
     def has(self, entry: Entry) -> bool:
         return bool(self._db.rows("SELECT 1 FROM turns WHERE namespace = ? AND event = ?", [self._key[0], entry.event]))

@@ -138,7 +138,7 @@ def reindex(ctx: Context, db: Connection) -> None:
     revisions: dict[str, int] = dict(db.rows("SELECT name, revision FROM namespaces"))
     for corpus in Corpus:
         passages.clear_terms(db, corpus)
-        every = [number for (number,) in db.rows(f"SELECT seq FROM {corpus} ORDER BY seq")]
+        every = db.column(f"SELECT seq FROM {corpus} ORDER BY seq")
         for numbers in chunks(every, _REINDEXED_AT_ONCE):
             _reindex_some(db, corpus, numbers, revisions)
 

@@ -39,7 +39,7 @@ class Waiting(NamedTuple):
 def add(db: Connection, corpus: Corpus, namespace: str, revision: int, item: int, parts: list[Passage]) -> list[int]:
     numbers = []
     for part in parts:
-        ((number,),) = db.rows(
+        number = db.value(
             f"INSERT INTO {corpus}_passages (namespace, item, start, stop, length, traits, model)"
             " VALUES (?, ?, ?, ?, ?, ?, '') RETURNING seq",
             [namespace, item, part.start, part.stop, part.length, part.traits],
@@ -78,7 +78,7 @@ def turns_expired_since(db: Connection, namespace: str, revision: int) -> list[i
 def delete(db: Connection, corpus: Corpus, items: Sequence[int]) -> None:
     """Without telling readers."""
     doomed = f"FROM {corpus}_passages WHERE item IN {marks(items)}"
-    db.drop_terms(corpus, [number for (number,) in db.rows(f"SELECT seq {doomed}", items)])
+    db.drop_terms(corpus, db.column(f"SELECT seq {doomed}", items))
     db.run(f"DELETE FROM {corpus}_vectors WHERE passage IN (SELECT seq {doomed})", items)
     db.run(f"DELETE {doomed}", items)
 
@@ -139,7 +139,7 @@ def opening_vectors(db: Connection, corpus: Corpus, model: str, items: Sequence[
 
 def items_holding(db: Connection, corpus: Corpus, namespace: str, passages: Sequence[int]) -> list[int]:
     sql = f"SELECT DISTINCT item FROM {corpus}_passages WHERE seq IN {marks(passages)} AND namespace = ?"
-    return [item for (item,) in db.rows(sql, [*passages, namespace])]
+    return db.column(sql, [*passages, namespace])
 
 
 def _unembedded(corpus: Corpus, namespaces: Collection[str]) -> str:
@@ -153,7 +153,7 @@ def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: 
 
 
 def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
-    return int(db.rows(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces])[0][0])
+    return int(db.value(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces]))
 
 
 def span_of(db: Connection, corpus: Corpus, passage: int) -> tuple[int, int] | None:
@@ -185,12 +185,12 @@ def facet_named(corpus: Corpus, facet: str) -> dict[str, str]:
 
 def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -> list[str]:
     sql = f"SELECT word FROM {corpus}_words WHERE namespace = ? AND revision > ?"
-    return [word for (word,) in db.rows(sql, [namespace, revision])]
+    return db.column(sql, [namespace, revision])
 
 
 def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
     sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word > ? AND word < ? LIMIT ?"
-    return [word for (word,) in db.rows(sql, [*namespaces, start, f"{start}\U0010ffff", limit])]
+    return db.column(sql, [*namespaces, start, f"{start}\U0010ffff", limit])
 
 
 declare(

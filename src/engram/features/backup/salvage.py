@@ -45,7 +45,7 @@ def _mend(db: Connection, holding: Holding) -> int:
     for column, target in holding.goes_with.items():
         lost = f"{column} IS NOT NULL AND {column} NOT IN (SELECT id FROM {target})"
         if holding.drop and target == "memories":
-            for (id_,) in db.rows(f"SELECT DISTINCT {column} FROM {holding.name} WHERE {lost}"):
+            for id_ in db.column(f"SELECT DISTINCT {column} FROM {holding.name} WHERE {lost}"):
                 holding.drop(db, id_)
         changed += db.run(f"DELETE FROM {holding.name} WHERE {lost}")
     return changed
@@ -118,10 +118,10 @@ class Salvage:
             if backup and name in self.incomplete:
                 self._fill(db, backup, self._tables[name])
         if backup and not self.secret:
-            ((self.secret,),) = backup.rows("SELECT value FROM meta WHERE name = ?", [_SECRET_NAME])
+            self.secret = backup.value("SELECT value FROM meta WHERE name = ?", [_SECRET_NAME])
         if self.secret:
             db.run("UPDATE meta SET value = ? WHERE name = ?", [self.secret, _SECRET_NAME])
-            for (namespace,) in db.rows("SELECT DISTINCT namespace FROM fingerprints"):
+            for namespace in db.column("SELECT DISTINCT namespace FROM fingerprints"):
                 Fingerprints(db, namespace).add([])  # which stores its key again
 
     def fill(self, db: Connection, backup: Connection) -> None:
@@ -138,7 +138,7 @@ class Salvage:
         """The numbers of rows that the table's index lists, and that are not there."""
         if name not in self.incomplete:
             return set()
-        return self._listed[name] - {number for (number,) in db.rows(f"SELECT seq FROM {name}")}
+        return self._listed[name] - set(db.column(f"SELECT seq FROM {name}"))
 
     def knows_all(self, name: str) -> bool:
         """Whether `missing` is all that the table lost."""

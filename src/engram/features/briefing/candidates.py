@@ -77,7 +77,7 @@ class Candidates:
         rule = self._showable(Where(f"m.kind IN {marks(kinds)}", tuple(kinds)))
         where = few.tested(rule.also(f"m.id NOT IN {marks([*self._taken, ''])}", *self._taken, ""))
         sql = f"SELECT m.seq FROM memories m WHERE {where.sql} ORDER BY {_BY_IMPORTANCE} LIMIT ?"
-        order = [seq for (seq,) in self.db.rows(sql, [*where.parameters, most])]
+        order = self.db.column(sql, [*where.parameters, most])
         loaded = self._load(Where(f"m.seq IN {marks(order)}", tuple(order)))
         self._taken.update(memory.id for memory in loaded.values())
         return [loaded[seq] for seq in order if seq in loaded]

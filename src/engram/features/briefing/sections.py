@@ -184,7 +184,7 @@ class Lens:
             f"SELECT m.id FROM ({latest}) c CROSS JOIN memories m"
             " WHERE m.id = c.memory AND m.origin IN ('user', 'agent') ORDER BY c.position DESC LIMIT ?"
         )
-        return [id_ for (id_,) in self._pool.db.rows(sql, [view.agent, view.project, _CHANGES_READ, _RECENT])]
+        return self._pool.db.column(sql, [view.agent, view.project, _CHANGES_READ, _RECENT])
 
     def _path_at_hand(self, ids: list[str]) -> list[Node]:
         """Earlier ones have more of a say."""
@@ -239,7 +239,7 @@ def gather_news(pool: Candidates) -> News:
     told = {(namespace, project): position for namespace, project, position in rows}
     dated: dict[str, int] = {}
     for place in product(shared, view.projects):
-        ((head,),) = db.rows("SELECT max(position) FROM changes WHERE namespace = ? AND project = ?", place)
+        head = db.value("SELECT max(position) FROM changes WHERE namespace = ? AND project = ?", place)
         if (head or 0) > told.get(place, 0):
             news.reached[place] = head
             unseen = Where("c.namespace = ? AND c.project = ? AND c.position > ?", (*place, told.get(place, 0)))

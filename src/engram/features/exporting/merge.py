@@ -53,12 +53,12 @@ class _Merge:
         self._ctx, self._db, self._indexer = ctx, db, indexer
         self._revisions: dict[str, int] = {}
         self._notices: list[str] = []
-        self._last_own = db.rows("SELECT coalesce(max(seq), 0) FROM memories")[0][0]
+        self._last_own = db.value("SELECT coalesce(max(seq), 0) FROM memories")
         self._hashes = self._hashes_by_namespace()
         self._forgot = {name: Fingerprints(db, name).among(hashes) for name, hashes in self._hashes.items()}
         sessions = "SELECT namespace, project, session FROM"
         self._own_sessions = set(db.rows(f"{sessions} session_progress UNION {sessions} summary_points"))
-        self._own_branches = {id_ for (id_,) in db.rows("SELECT id FROM branches")}
+        self._own_branches = set(db.column("SELECT id FROM branches"))
         self._latest_turns: dict[tuple[str, str, str], tuple[int, int]] = {}
         self._twins: dict[str, str] = {}
         """For a turn or a branch of the file, the store's own that is the same."""
@@ -124,7 +124,7 @@ class _Merge:
             return
         if not self._insert("turns", row):  # both stores logged the same event
             sql = "SELECT id FROM turns WHERE namespace = ? AND event = ?"
-            self._twins[row["id"]] = self._db.rows(sql, [row["namespace"], row["event"]])[0][0]
+            self._twins[row["id"]] = self._db.value(sql, [row["namespace"], row["event"]])
             return
         ((number, turn),) = turns.numbered(self._db, Where("t.id = ?", (row["id"],))).items()
         self._indexer.add(self._db, turn, number, self._revision(turn.namespace))
@@ -143,7 +143,7 @@ class _Merge:
         row |= {name: self._twins.get(row[name], row[name]) for name in (*holding.goes_with, *holding.outlives)}
         for name in holding.turn_numbers:
             id_ = self._twins.get(row[name], row[name] or "")
-            row[name] = self._db.rows("SELECT coalesce(max(seq), 0) FROM turns WHERE id = ?", [id_])[0][0]
+            row[name] = self._db.value("SELECT coalesce(max(seq), 0) FROM turns WHERE id = ?", [id_])
         self._insert(table, row)
 
     def _add_branch(self, row: Record) -> None:
@@ -258,7 +258,7 @@ class _Merge:
         return self._revisions[namespace]
 
     def _counts(self) -> dict[str, int]:
-        return {table: self._db.rows(f"SELECT count(*) FROM {table}")[0][0] for table in carried()}
+        return {table: self._db.value(f"SELECT count(*) FROM {table}") for table in carried()}
 
     def _hashes_by_namespace(self) -> dict[str, set[str]]:
         found = defaultdict(set)

@@ -11,7 +11,7 @@ from engram.core.caller import Caller, is_shared
 from engram.core.errors import StoreError
 from engram.core.records import Memory
 from engram.core.settings import MeilisearchSettings
-from engram.db import feed, memories
+from engram.db import feed, memories, meta
 from engram.db import snapshots as db_snapshots
 from engram.db.database import Connection, Row
 from engram.db.fingerprints import Fingerprints, add_keys, of_id
@@ -121,7 +121,7 @@ def _is_behind(ctx: Context, path: Path) -> bool:
 
 
 def _is_scrub_due(db: Connection) -> bool:
-    return bool(db.rows("SELECT 1 FROM meta WHERE name = ?", [_SCRUB_DUE]))
+    return meta.get(db, _SCRUB_DUE) is not None
 
 
 def _purge(ctx: Context, path: Path, also: Change | None) -> int:
@@ -138,7 +138,7 @@ def _purge(ctx: Context, path: Path, also: Change | None) -> int:
         if is_due:
             copy.runtime.database.scrub()
             with copy.runtime.database.write() as db:
-                db.run("DELETE FROM meta WHERE name = ?", [_SCRUB_DUE])
+                meta.drop(db, _SCRUB_DUE)
     return erased
 
 

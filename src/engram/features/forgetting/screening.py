@@ -13,7 +13,7 @@ from engram.core.errors import NotAllowed
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
 from engram.core.times import system_clock
-from engram.db import turns
+from engram.db import meta, turns
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.view import Where
 from engram.features.forgetting.blanks import Blot, Holder, blot_out, holders
@@ -42,10 +42,9 @@ def screen(ctx: Context) -> int:
         sessions = _sessions_with_asides(db)
     with ctx.write(shared=[WHOLE_STORE]) as (db, _):
         if changed := _apply(ctx, db, blot, found, sessions):
-            sql = "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-            db.run(sql, [LEFT_IN_COPIES, str(changed)])
+            meta.put(db, LEFT_IN_COPIES, str(changed))
             note_scrub_due(db)
-        db.run("DELETE FROM meta WHERE name = ?", [SCREENING_DUE])
+        meta.drop(db, SCREENING_DUE)
     return changed
 
 
@@ -60,7 +59,7 @@ def erase_secrets(ctx: Context) -> int:
     purge_backups(ctx, paths, lambda copy, db: _apply(copy, db, *_secrets(db), _sessions_with_asides(db)))
     finish_erasing(ctx)
     with ctx.runtime.database.write() as db:
-        db.run("DELETE FROM meta WHERE name = ?", [LEFT_IN_COPIES])
+        meta.drop(db, LEFT_IN_COPIES)
     return len(paths)
 
 

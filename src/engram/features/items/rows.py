@@ -39,7 +39,7 @@ def numbered(db: Connection, numbers: Sequence[int]) -> dict[int, Item]:
 
 def numbers(db: Connection, where: Where, limit: int | None = None) -> list[int]:
     sql = f"SELECT i.seq FROM items i WHERE {where.sql} ORDER BY i.seq" + ("" if limit is None else f" LIMIT {limit:d}")
-    return [number for (number,) in db.rows(sql, where.parameters)]
+    return db.column(sql, where.parameters)
 
 
 def contents(db: Connection, where: Where) -> Iterator[tuple[int, dict[str, Any], list[str] | None]]:
@@ -64,7 +64,7 @@ def put(
 ) -> int:
     """`address` is the parameters of `at`. Returns the row's number."""
     values = [*address, revision, now, now, as_json(searched), as_json(data)]
-    ((number,),) = db.rows(
+    number = db.value(
         "INSERT INTO items (namespace, collection, path, revision, created_at, updated_at, searched, data)"
         f" VALUES {marks(values)} ON CONFLICT (namespace, collection, path) DO UPDATE SET revision = excluded.revision,"
         " updated_at = excluded.updated_at, searched = excluded.searched, data = excluded.data RETURNING seq",
@@ -92,7 +92,7 @@ def indexes(db: Connection, where: Where) -> dict[int, Index]:
 
 def set_index(db: Connection, number: int, revision: int, index: Index) -> None:
     """Does nothing if the item has changed or gone since that revision."""
-    for (namespace,) in db.rows("SELECT namespace FROM items WHERE seq = ? AND revision = ?", [number, revision]):
+    for namespace in db.column("SELECT namespace FROM items WHERE seq = ? AND revision = ?", [number, revision]):
         db.run(
             "INSERT INTO items_index (item, namespace, terms, model, vectors) VALUES (?, ?, ?, ?, ?) ON CONFLICT (item)"
             " DO UPDATE SET terms = excluded.terms, model = excluded.model, vectors = excluded.vectors",

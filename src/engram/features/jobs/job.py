@@ -234,7 +234,7 @@ def switched_on(ctx: Context, jobs: Iterable[Job]) -> list[Job]:
 
 def namespaces(ctx: Context, all_agents: bool) -> list[str]:
     with ctx.runtime.database.read() as db:
-        names = [name for (name,) in db.rows("SELECT name FROM namespaces ORDER BY name")]
+        names = db.column("SELECT name FROM namespaces ORDER BY name")
     ours = [name for name in names if all_agents or ctx.caller.may_write(name)]
     return [*ours, _WHOLE_STORE] if names and ctx.caller.holds_store else ours
 

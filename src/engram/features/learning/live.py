@@ -120,7 +120,7 @@ def notices(ctx: Context) -> list[str]:
     """
     with ctx.read() as (db, view):
         name, since = f"notices: {view.project}", to_micros(ctx.now - timedelta(days=1))
-        ((top,),) = db.rows("SELECT coalesce(max(seq), 0) FROM memories")
+        top = db.value("SELECT coalesce(max(seq), 0) FROM memories")
         where = view.memories().also(f"{memories.LIVE} AND m.recorded_at > ? AND m.author = ?", since, view.agent)
         where = where.also("m.kind <> 'handoff' AND (m.origin = 'agent' OR m.source LIKE 'turn:%')")
         after = max(jobs_rows.cursor(db, view.agent, name), top - _LATEST_ROWS)

@@ -52,12 +52,12 @@ def run(ctx: Context) -> Work:
             memories.change(db, each, revision, data=each.data | {CAPTURED: "rejudged"})
         if not (failed := [versions.change(it, status=Status.ARCHIVED) for it in judged if it.id not in passed]):
             return Work({"captures that stay": len(judged)})
-        for (item,) in db.rows(_ASKED, [view.agent, str(Topic.CAPTURE)]):
+        for item in db.column(_ASKED, [view.agent, str(Topic.CAPTURE)]):
             versions.answer(ctx, item, Answer.DECLINE)
         failed.sort(key=lambda each: each.scope is not Scope.GLOBAL)  # so that `undo` finds the entry in any project
         reason = f"{len(failed)} earlier captures were not stated as lasting by the user"
         entry = versions.record(ctx, journal.REJUDGED, reason, failed, "capture")
-        ((number,),) = db.rows("SELECT seq FROM journal WHERE id = ?", [entry])
+        number = db.value("SELECT seq FROM journal WHERE id = ?", [entry])
         jobs_rows.set_cursor(db, view.agent, journal.REJUDGED, number)  # for the notice
     counts = {"captures that stay": len(judged) - len(failed), "captures archived": len(failed)}
     return Work(counts, [f"Nothing was erased. `engram undo {entry}` brings them back."])

@@ -140,7 +140,7 @@ class Survey:
         clues = (
             [id_ for id_ in self.names if any(_was_read_in(memory, each) for each in self.clones(id_))],
             [id_ for id_, name in self.names.items() if _mentions(memory, name)],
-            [id_ for (id_,) in self._db.rows(sql, [memory.author, at - _MEANWHILE, at + _MEANWHILE])],
+            self._db.column(sql, [memory.author, at - _MEANWHILE, at + _MEANWHILE]),
             list(self.names),
         )
         return next((each[0] for each in clues if len(each) == 1), None)

@@ -124,7 +124,7 @@ def settle_by_llm(ctx: Context) -> Work:
 def _everywhere(ctx: Context) -> list[tuple[Context, ReviewItem]]:
     with ctx.runtime.database.read() as db:
         sql = "SELECT DISTINCT project FROM inbox WHERE namespace = ? AND answer IS NULL AND topic = ?"
-        places = [in_project(ctx, project) for (project,) in db.rows(sql, [ctx.caller.agent, str(Topic.CONFLICT)])]
+        places = [in_project(ctx, project) for project in db.column(sql, [ctx.caller.agent, str(Topic.CONFLICT)])]
     return list({item.id: (there, item) for there in places for item in _waiting(there)}.values())
 
 

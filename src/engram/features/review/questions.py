@@ -171,7 +171,7 @@ def _on(view: View, topics: tuple[Topic, ...]) -> Where:
 
 
 def _project_of(db: Connection, memory: Memory) -> str:
-    return str(db.rows("SELECT project FROM memories WHERE id = ?", [memory.id])[0][0])
+    return str(db.value("SELECT project FROM memories WHERE id = ?", [memory.id]))
 
 
 JOB = Job("review", notice, HOURLY, is_due=is_due, by_hand=True, reach=Reach.NAMESPACES)

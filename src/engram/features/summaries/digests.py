@@ -52,9 +52,7 @@ def digests(ctx: Context, period: str = "day", *, limit: int = 7, budget: int = 
         ours = rows.visible(view)
         while len(found) < limit:
             where = ours.also("at < ?", before)
-            if (
-                latest := db.rows(f"SELECT max(at) FROM summary_points WHERE {where.sql}", where.parameters)[0][0]
-            ) is None:
+            if (latest := db.value(f"SELECT max(at) FROM summary_points WHERE {where.sql}", where.parameters)) is None:
                 break
             name, first = _period(span, from_micros(latest).astimezone(ctx.zone).date())
             before = min(midnight(ctx, first), latest)
@@ -102,7 +100,7 @@ def unrelayed(db: Connection, session: rows.Progress, talk: dict[int, Turn], poi
     """Without those in which the assistant repeats a page or a tool's output."""
     where = session.turns.also("t.origin = 'untrusted' AND t.seq < ?", max(talk, default=0))
     sql = f"SELECT substr(t.text, 1, {_UNTRUSTED_CHARS}) FROM turns t WHERE {where.sql} ORDER BY t.seq DESC LIMIT ?"
-    heard = {phrase for (text,) in db.rows(sql, [*where.parameters, _UNTRUSTED_TURNS]) for phrase in _phrases(text)}
+    heard = {phrase for text in db.column(sql, [*where.parameters, _UNTRUSTED_TURNS]) for phrase in _phrases(text)}
     typed = {turn.id for turn in talk.values() if turn.role == "user"}
     return [
         each

@@ -150,7 +150,7 @@ def restore(db: Connection, entry: str, namespace: str, effects: Effects) -> Non
             db.run("UPDATE placements SET branch = ? WHERE branch = ?", [home, id_])
             touched.add(home)
     for id_ in touched if effects.grafted else ():
-        ((size,),) = db.rows("SELECT count(*) FROM placements WHERE branch = ?", [id_])
+        size = db.value("SELECT count(*) FROM placements WHERE branch = ?", [id_])
         nodes[id_].held_at = size
         nodes[id_].by_hand |= effects.grafted.get(id_, (None, TOP))[1] is None
     tree_rows.save(db, nodes.values())

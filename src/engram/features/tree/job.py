@@ -71,7 +71,7 @@ def run(ctx: Context) -> Work:
 
 
 def _due(db: Connection, namespace: str) -> list[str]:
-    ((reached,),) = db.rows("SELECT min(revision) FROM branches WHERE namespace = ? AND parent = ''", [namespace])
+    reached = db.value("SELECT min(revision) FROM branches WHERE namespace = ? AND parent = ''", [namespace])
     rows = db.rows(
         "SELECT project FROM memories WHERE namespace = ? AND revision > ?"
         " UNION SELECT project FROM branches WHERE namespace = ? AND changed = 1 AND retired = 0",

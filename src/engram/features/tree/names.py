@@ -187,7 +187,7 @@ class Leaf:
 def space_of(db: Connection, namespace: str) -> str:
     """The model that embedded the namespace's latest memories, if any did."""
     sql = "SELECT model FROM memories_passages WHERE namespace = ? AND model <> '' ORDER BY seq DESC LIMIT 1"
-    return next((str(model) for (model,) in db.rows(sql, [namespace])), WORDS)
+    return next((str(model) for model in db.column(sql, [namespace])), WORDS)
 
 
 def load(db: Connection, where: Where, space: str) -> list[Leaf]:

@@ -267,7 +267,7 @@ class Shaper:
 
 def epoch_of(db: Connection, namespace: str) -> str:
     """It changes whenever something is erased."""
-    return str(db.rows("SELECT epoch FROM namespaces WHERE name = ?", [namespace])[0][0])
+    return str(db.value("SELECT epoch FROM namespaces WHERE name = ?", [namespace]))
 
 
 def _sample(group: list[Leaf]) -> list[Leaf]:

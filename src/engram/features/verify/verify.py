@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from engram.core.anchors import AnchorSort, AnchorState, Checked, Finding, Mark, Verified
+from engram.core.anchors import Checked, Finding, Mark, Verified
 from engram.core.caller import ProjectRef
 from engram.core.checkouts import detect_project, top_of, worktree_of
 from engram.core.checks import optional_text, required_text
-from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.errors import NotAllowed
 from engram.core.kinds import Action, Answer, Kind, Origin, Status, Topic
 from engram.core.records import Memory, Remembered
-from engram.core.requests import Filters, from_mapping
+from engram.core.requests import Filters
 from engram.core.settings import Settings
 from engram.db import inbox, journal, marks, memories
 from engram.db.database import Connection, chunks
@@ -106,7 +106,7 @@ def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot verify memories. Use a token with more trust.")
     by_id = {required_text(finding.id, "id"): finding for finding in findings}
-    progress = max(map(_checked_progress, findings), default=0)
+    progress = max((each.progress for each in findings), default=0)
     with ctx.write() as (db, view):
         checked = list(_live(db, view, list(by_id)))
         if ctx.caller.worktree:
@@ -131,25 +131,14 @@ def _credible(memory: Memory, finding: Finding) -> list[Mark]:
     text = memory.text.replace("\\", "/")
     return [
         mark if _is_plain(mark.moved_to or "") else replace(mark, moved_to="another path")
-        for mark in _checked_marks(finding.marks)
+        for mark in map(_checked, finding.marks)
         if mark.name in text
     ]
 
 
-def _checked_marks(given: object) -> Iterator[Mark]:
-    """Through a server they arrive as mappings."""
-    if not isinstance(given, list):
-        raise InvalidInput(f"The marks must be a list, not {type(given).__name__}. Pass a list.")
-    for each in given:
-        mark = each if isinstance(each, Mark) else from_mapping(Mark, each)
-        name, target = required_text(mark.name, "anchor"), optional_text(mark.moved_to, "path", _LONGEST_TARGET)
-        yield Mark(AnchorSort.parse(mark.sort), name, AnchorState.parse(mark.state), target)
-
-
-def _checked_progress(finding: Finding) -> int:
-    if type(finding.progress) is not int:
-        raise InvalidInput(f"The progress cannot be {finding.progress!r}. Use a whole number.")
-    return finding.progress
+def _checked(mark: Mark) -> Mark:
+    target = optional_text(mark.moved_to, "path", _LONGEST_TARGET)
+    return replace(mark, name=required_text(mark.name, "anchor"), moved_to=target)
 
 
 def _is_plain(path: str) -> bool:
