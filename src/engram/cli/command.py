@@ -39,10 +39,9 @@ _PROJECT_LIKENESS = 0.75
 
 
 class Command(click.Command):
-    def __init__(self, name: str, help: str, examples: str = "", **kwargs: Any) -> None:
-        text, *typed = inspect.cleandoc(help).split("\n$ ")
+    def __init__(self, name: str, help: str, **kwargs: Any) -> None:
+        text, *self.examples = inspect.cleandoc(help).split("\n$ ")
         super().__init__(name, help=text, **kwargs)
-        self.examples = typed or inspect.cleandoc(examples).splitlines()
         self.params += _global_options()
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -115,8 +114,8 @@ class QueryCommand(TextCommand):
         return bool(alike)
 
 
-def command(name: str | None = None, cls: type[Command] = Command, **more: Any) -> Callable[[Any], Command]:
-    return click.command(name, cls=cls, **more)
+def command(name: str | None = None, cls: type[Command] = Command) -> Callable[[Any], Command]:
+    return click.command(name, cls=cls)
 
 
 def group(by_itself: str) -> Callable[[Callable[[], None]], Group]:

@@ -7,15 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from engram.cli.command import (
-    PATH,
-    command,
-    field_options,
-    open_existing,
-    open_for_change,
-    open_memory,
-    open_to_read,
-)
+from engram.cli.command import PATH, command, field_options, open_existing, open_for_change, open_memory, open_to_read
 from engram.cli.search import index_with_progress
 from engram.cli.terminal import (
     brief,

@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from engram.cli.command import TextCommand, command, filters, open_for_change, text_of, together, yes_option
-from engram.cli.terminal import brief, confirm, note, printed_json, say, should_ask, show_rows, wants_json, warn
+from engram.cli.terminal import (
+    brief,
+    confirm,
+    note,
+    printed_json,
+    report_status,
+    say,
+    should_ask,
+    show_rows,
+    wants_json,
+    warn,
+)
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Status
 from engram.core.records import Memory, told_places
@@ -110,9 +121,7 @@ def archive(name: str | None, dry_run: bool, yes: bool, **options: Any) -> None:
     _check_choice(name is not None, options, dry_run)
     memory = open_for_change(creates=False)
     if name is not None:
-        if not printed_json(archived := memory.archive(name)):
-            say(f"Archived {archived.key}", bold=True)
-            say(brief(archived), lead="  ")
+        report_status("Archived", memory.archive(name))
         return
     found = [each for each in memory.select(**options) if each.status not in _OUT_OF_USE]
     if _is_agreed(found, "Archive {}?", dry_run, yes):

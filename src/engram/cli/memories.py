@@ -1,22 +1,156 @@
-"""Commands that show memories: `show`, `history` and `list`."""
+"""Commands that store, change and show memories."""
 
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from engram.cli.command import command, filters, limit_option, name_argument, open_to_read
-from engram.cli.terminal import brief, minute, note, printed_json, say, show_memory, show_rows, verbatim
-from engram.core.corrections import with_guard
-from engram.core.kinds import Action, Origin, Topic
-from engram.core.records import Memory, fields_of
-from engram.language.shape import counted
+import click
+
+from engram.cli.command import (
+    TextCommand,
+    command,
+    field_options,
+    filters,
+    limit_option,
+    name_argument,
+    open_for_change,
+    open_to_read,
+    text_of,
+)
+from engram.cli.terminal import (
+    answer_to,
+    brief,
+    minute,
+    note,
+    printed_json,
+    report_status,
+    say,
+    should_ask,
+    show_cautions,
+    show_memory,
+    show_rows,
+    verbatim,
+    wants_json,
+)
+from engram.core.corrections import ASKS_WHY, with_guard
+from engram.core.fields import FIELDS, UPDATABLE
+from engram.core.kinds import Action, Origin, Status, Topic
+from engram.core.records import Memory, Remembered, fields_of
+from engram.language.shape import clip, counted
 
 if TYPE_CHECKING:
-    from engram import Activity
+    from engram import Activity, Engram
 
 _MOST_REASONS = 200
+_ECHO_CHARS = 400
+_HEADINGS = {
+    Action.CREATED: "Remembered",
+    Action.DUPLICATE: "Already remembered",
+    Action.MERGED: "Merged into",
+    Action.SUPERSEDED: "Updated",
+}
+
+
+@command(cls=TextCommand)
+@click.argument("text", nargs=-1, required=True)
+@field_options(name for name in FIELDS if name != "text")
+def remember(text: tuple[str, ...], **options: Any) -> None:
+    """Store one claim.
+
+    A TEXT of - reads standard input. Secrets, and text between <private> tags, are removed first. Inside a git
+    repository the memory belongs to that project, unless it is an identity, a person or a preference.
+
+    $ engram remember "The staging database listens on port 5432" --key staging-port
+    $ engram remember "The staging database listens on port 5433" --key staging-port
+    $ engram remember "Never force-push to main" --kind feedback --why "It erased a release"
+    $ git log -1 --format=%B | engram remember - --kind decision
+    """
+    memory = open_for_change()
+    result = memory.remember(text_of(text), **options)
+    if should_ask(yes=wants_json()) and any(each.startswith(ASKS_WHY) for each in result.warnings):
+        result = _completed(memory, result)
+    if not printed_json(result):
+        _show_remembered(result)
+
+
+def _completed(memory: Engram, result: Remembered) -> Remembered:
+    """The feedback is stored by now, so leaving the questions loses nothing."""
+    note("Saved. A rule sticks better with its reason; Enter skips a question.")
+    answers = {"why": answer_to("Why?")}
+    if not result.memory.trigger:
+        answers["trigger"] = answer_to("When and how does it apply?")
+    result = replace(result, warnings=[each for each in result.warnings if not each.startswith(ASKS_WHY)])
+    if not any(answers.values()):
+        return result
+    updated = memory.update(result.memory.id, **{name: answer for name, answer in answers.items() if answer})
+    return replace(result, memory=updated.memory, redacted=[*result.redacted, *updated.redacted])
+
+
+def _show_remembered(result: Remembered) -> None:
+    stored = result.memory
+    say(f"{_HEADINGS[result.action]} {stored.key}", bold=True)
+    show_memory(stored, text=clip(stored.text, _ECHO_CHARS))
+    if stored.status == Status.SUPERSEDED:
+        say(f"It is kept as history, because a later memory holds: {stored.superseded_by}")
+    for old in result.replaced:
+        say(f"Replaces {old.id}: {brief(old)}")
+    for other in result.conflicts:
+        say(f"May conflict with {other.id}: {brief(other)}", fg="yellow")
+    if result.conflicts and stored.status == Status.OPEN:
+        several = ", with `--other ID`" * (len(result.conflicts) > 1)
+        say(f"Both are kept. Settle it with `engram review {stored.id} new`, `old` or `both`{several}.")
+    if result.replaced:
+        note("`engram undo` takes this back.")
+    _show_cautions(result)
+
+
+def _show_cautions(result: Remembered) -> None:
+    advice = f"{ASKS_WHY} Add it with `engram update {result.memory.key} --why TEXT`."
+    show_cautions(replace(result, warnings=[advice if each.startswith(ASKS_WHY) else each for each in result.warnings]))
+
+
+@command()
+@name_argument
+@field_options(UPDATABLE)
+@click.option("--branch", metavar="PATH", help="Its place in the tree. Empty: let Engram sort it.")
+def update(name: str, **options: Any) -> None:
+    """Change a memory, and keep its history.
+
+    What you leave out stays as it is. An empty --why, --source, --trigger, --concerns or --until clears that field.
+
+    $ engram update staging-port --text "The staging database listens on port 5434"
+    $ engram update staging-port --scope global
+    """
+    if printed_json(result := open_for_change(creates=False).update(name, **options)):
+        return
+    say(f"{'Nothing changed in' if result.action == Action.DUPLICATE else 'Updated'} {result.memory.key}", bold=True)
+    show_memory(result.memory, text=brief(result.memory, _ECHO_CHARS))
+    _show_cautions(result)
+
+
+@command()
+@name_argument
+def resolve(name: str) -> None:
+    """Mark a task or blocker as done.
+
+    It leaves the briefing, and recall still finds it.
+
+    $ engram resolve flaky-upload-test
+    """
+    report_status("Resolved", open_for_change(creates=False).resolve(name))
+
+
+@command()
+@name_argument
+def reopen(name: str) -> None:
+    """Bring back a resolved or archived memory.
+
+    $ engram reopen staging-port
+    """
+    report_status("Reopened", open_for_change(creates=False).reopen(name))
 
 
 @command()

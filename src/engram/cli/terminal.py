@@ -92,10 +92,16 @@ def printed_json(result: object) -> bool:
     return wants_json()
 
 
-def report(result: Any, words: str | Callable[[Any], None]) -> None:
+def report(result: object, words: str) -> None:
     """Print a command's result: as JSON if that was asked for, and else in these words."""
     if not printed_json(result):
-        say(words) if isinstance(words, str) else words(result)
+        say(words)
+
+
+def report_status(done: str, memory: Memory) -> None:
+    if not printed_json(memory):
+        say(f"{done} {memory.key}", bold=True)
+        say(brief(memory), lead="  ")
 
 
 def print_json(result: object) -> None:
@@ -183,7 +189,7 @@ def show_cautions(result: Remembered | Consolidated) -> None:
 
 def show_redacted(sorts: Sequence[str]) -> None:
     if sorts:
-        say(redaction_notice(sorts), fg="yellow")
+        say(f"Removed before storing: {', '.join(dict.fromkeys(sorts))}.", fg="yellow")
 
 
 def brief(memory: Memory, chars: int = 100, *, prefix: str = "") -> str:
@@ -192,10 +198,6 @@ def brief(memory: Memory, chars: int = 100, *, prefix: str = "") -> str:
 
 def where(memory: Memory) -> str:
     return one_line(memory.project or memory.scope)
-
-
-def redaction_notice(sorts: Sequence[str]) -> str:
-    return f"Removed before storing: {', '.join(dict.fromkeys(sorts))}."
 
 
 def _labelled(text: str, origin: Origin) -> str:
