@@ -437,12 +437,16 @@ class Methods(Handle):
     @method
     def keep_habit(self, habit: Habit | str, text: str | None = None) -> Memory:
         """Make a habit or a candidate your own rule, in the words of `text` if you give them."""
-        return self.run(engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, True, text)
+        return self.run(
+            engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, True, text
+        )
 
     @method
     def drop_habit(self, habit: Habit | str) -> Memory:
         """Archive a habit or a candidate. Saying it again does not bring it back."""
-        return self.run(engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, False, None)
+        return self.run(
+            engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, False, None
+        )
 
     @method
     def settle(
