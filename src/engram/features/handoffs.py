@@ -17,8 +17,9 @@ from engram.db.memories import CURRENT, LIVE
 from engram.db.view import View, Where
 from engram.language.secrets import redact
 from engram.language.shape import make_key, one_line
-from engram.memories.drafts import explained, is_guarded, prepare
+from engram.memories.drafts import is_guarded, prepare
 from engram.memories.off_record import refuse_if_withheld
+from engram.memories.until import explained
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer

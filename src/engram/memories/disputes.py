@@ -14,8 +14,8 @@ from engram.language.judge.statements import is_claim
 from engram.language.judge.verdict import DISAGREEING, Relation, Statement, judge
 from engram.language.shape import sentences
 from engram.language.typed import typed
+from engram.memories.inference import STRONG
 from engram.memories.neighbours import IN_USE, MIN_SHARED, shared_part, sharing_words, stored_postings, telling_terms
-from engram.memories.plan import STRONG
 from engram.runtime import Context
 
 _MOST_CHECKED = 200

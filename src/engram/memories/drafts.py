@@ -1,11 +1,11 @@
 """From the arguments of `remember` to a memory: checks, redaction and defaults."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import date, datetime
-from typing import Any
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Self
 
 from engram.core import limits
 from engram.core.checks import checked_count, checked_data, checked_fraction, checked_list, optional_text, required_text
@@ -14,75 +14,15 @@ from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.fields import FIELDS, OPTIONAL, STORED, TEXTS, Field
 from engram.core.kinds import Choice, Kind, Layer, Origin, Scope, Status
 from engram.core.memory_marks import CAPTURED, is_habit
-from engram.core.records import CONCERNS, DATES, Draft, Memory, Remembered
-from engram.db import lapsed, memories
-from engram.db.database import Connection, new_id
-from engram.db.view import View
-from engram.language.conditions import Awaits, Condition, stored_condition, understand
+from engram.core.records import CONCERNS, DATES, Draft, Memory
+from engram.db.database import new_id
 from engram.language.rules.demands import demands_of
 from engram.language.secrets import redact, redact_data
 from engram.language.shape import make_key, make_title, one_line
 from engram.memories.scope import holds_everywhere, kind_of
+from engram.memories.until import as_text, settled_wording
 from engram.runtime import Context
-from engram.search.notes import date_remarks, dates_of, needs_judgement
-
-# `until` on its way into the store: the wording that is kept, and how it was understood.
-
-
-def as_text(ctx: Context, until: object) -> object:
-    if isinstance(until, datetime):
-        return ctx.time(until, "until").isoformat()
-    return until.isoformat() if isinstance(until, date) else until
-
-
-def settled_wording(ctx: Context, until: str | None, said_at: datetime) -> str | None:
-    """Another memory is named by id, which outlasts a change of key and holds none of its words."""
-    if until is None:
-        return None
-    condition = understand(until, said_at.astimezone(ctx.zone))
-    if condition.awaits is not Awaits.MEMORY:
-        return str(condition)
-    with ctx.read() as (db, view):
-        other = memories.find(db, view, condition.subject)
-    return str(Condition(Awaits.MEMORY, other.id)) if other else until
-
-
-def with_dates(ctx: Context, memory: Memory) -> Memory:
-    """Fixes what its "tomorrow" means, since a later version, another zone or a shared copy has another date."""
-    dates = dates_of(memory, ctx.zone)
-    return replace(memory, data=memory.data | {DATES: dates}) if dates else memory
-
-
-def is_retired(view: View, memory: Memory) -> bool:
-    return memory.id in view.lapsed or (memory.status is Status.RESOLVED and memory.until is not None)
-
-
-def explained(ctx: Context, db: Connection, view: View, result: Remembered) -> Remembered:
-    memory = replace(result.memory, notes=(*result.memory.notes, *date_remarks(result.memory, ctx.zone)))
-    result = replace(result, memory=memory)
-    if not memory.until or memory.status not in (Status.OPEN, Status.STALE):
-        return result
-    if lapsed.holds(db, view, memory.until, ctx.now, ctx.zone):
-        warning = f"Its until ({memory.until}) has come already, so it is retired. Give another until to keep it."
-        return replace(result, memory=replace(memory, status=Status.RESOLVED), warnings=[*result.warnings, warning])
-    return replace(result, memory=replace(memory, notes=(*memory.notes, _explanation(ctx, db, view, memory))))
-
-
-def _explanation(ctx: Context, db: Connection, view: View, memory: Memory) -> str:
-    condition = stored_condition(memory.until or "")
-    if condition.awaits is Awaits.DATE:
-        if "T" in condition.subject:
-            return f"Retires on {condition.ends_at(ctx.zone).astimezone(ctx.zone):%A %Y-%m-%d at %H:%M}"
-        return f"Retires at the end of {date.fromisoformat(condition.subject):%A %Y-%m-%d}"
-    if condition.awaits is Awaits.MEMORY:
-        if other := memories.find(db, view, condition.subject):
-            return f"Retires when {other.key} [{other.id}] is resolved"
-    elif not needs_judgement(memory):
-        return f"Retires when {condition}"
-    return f'"{memory.until}" is nothing that Engram can check here, so it stays until someone resolves it'
-
-
-# From the arguments of `remember` to a memory: checks, redaction and defaults.
+from engram.search.notes import dates_of
 
 _PERSONAL_KINDS = (Kind.PERSON, Kind.PREFERENCE)
 _WEIGHTY_KINDS = (Kind.IDENTITY, Kind.FEEDBACK, Kind.BLOCKER)
@@ -98,13 +38,23 @@ class Candidate:
     """A memory that is ready to be stored."""
 
     memory: Memory
-    stated: frozenset[str]
+    stated: frozenset[str] = frozenset()
     """The fields that the caller gave; the others are defaults."""
-    replaces: tuple[str, ...]
-    redacted: list[str]
+    replaces: tuple[str, ...] = ()
+    redacted: list[str] = field(default_factory=list)
 
-    def changed(self, **fields: Any) -> "Candidate":
+    def changed(self, **fields: Any) -> Self:
         return replace(self, memory=replace(self.memory, **fields))
+
+    def stating(self, **fields: Any) -> Self:
+        """Changed as if the caller had given these, so that nothing is inherited in their place."""
+        return replace(self.changed(**fields), stated=self.stated | fields.keys())
+
+    def inheriting(self, earlier: Memory, names: Iterable[str]) -> Self:
+        """Fills in from an earlier version what the caller left unsaid. A habit ranks low only until it is worded."""
+        unsaid = {*names} - self.stated - ({"importance"} if is_habit(earlier) else set())
+        kind = earlier.kind if "kind" in unsaid else self.memory.kind
+        return self.changed(**{name: getattr(earlier, name) for name in unsaid}, type=kind.type, domain=kind.domain)
 
 
 class Redactor:
@@ -192,20 +142,26 @@ def _checked(ctx: Context, draft: Draft, clean: Redactor) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _checked_value(ctx: Context, field: Field, value: object, clean: Redactor) -> object:
-    if field.name in TEXTS:
-        return clean.optional(value, field.name, field.limit)
-    if issubclass(field.sort, Choice):
-        return field.sort.parse(value)
-    if field.sort is float:
-        return checked_fraction(value, field.name, 0)
-    if field.sort is int:
-        return checked_count(value, field.name)
-    if field.sort is datetime:
-        return ctx.time(value, field.name)
-    if field.sort is bool and not isinstance(value, bool):
-        raise InvalidInput(f"{field.name} cannot be {value!r}. Use True or False.")
+def _checked_value(ctx: Context, declared: Field, value: object, clean: Redactor) -> object:
+    if declared.name in TEXTS:
+        return clean.optional(value, declared.name, declared.limit)
+    if issubclass(declared.sort, Choice):
+        return declared.sort.parse(value)
+    if declared.sort is float:
+        return checked_fraction(value, declared.name, 0)
+    if declared.sort is int:
+        return checked_count(value, declared.name)
+    if declared.sort is datetime:
+        return ctx.time(value, declared.name)
+    if declared.sort is bool and not isinstance(value, bool):
+        raise InvalidInput(f"{declared.name} cannot be {value!r}. Use True or False.")
     return value
+
+
+def with_dates(ctx: Context, candidate: Candidate) -> Candidate:
+    """Fixes what its "tomorrow" means, since a later version, another zone or a shared copy has another date."""
+    dates = dates_of(candidate.memory, ctx.zone)
+    return candidate.changed(data=candidate.memory.data | {DATES: dates}) if dates else candidate
 
 
 def origin_of(ctx: Context, claimed: str | None, default: Origin) -> Origin:
@@ -234,14 +190,6 @@ def check_guard(memory: Memory) -> None:
 
 def has_generated_key(memory: Memory) -> bool:
     return memory.key.startswith(make_key(memory.title))
-
-
-def inherited(candidate: Candidate, earlier: Memory, names: tuple[str, ...]) -> Candidate:
-    """Fill in from an earlier version what the caller left unsaid. A habit ranks low only until it is worded."""
-    names = tuple(name for name in names if name != "importance" or not is_habit(earlier))
-    fields: Mapping[str, Any] = {name: getattr(earlier, name) for name in names if name not in candidate.stated}
-    kind = fields.get("kind", candidate.memory.kind)
-    return candidate.changed(**fields, type=kind.type, domain=kind.domain)
 
 
 def _guard_as_asked(memory: Memory, guard: bool | None) -> Memory:

@@ -15,7 +15,7 @@ from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
 from engram.db import memories, passages
 from engram.db.database import Connection, Corpus, marks
-from engram.db.view import GLOBAL, View, Where
+from engram.db.view import GLOBAL, View, Where, view_of
 from engram.language.encoder import Floats
 from engram.language.judge.coverage import is_announced
 from engram.language.judge.english import kindred
@@ -60,6 +60,9 @@ class Sighting(NamedTuple):
 class Lookalike(NamedTuple):
     memory: Memory
     similarity: float | None
+
+
+Scored = tuple[float, Lookalike]
 
 
 def telling_terms(text: str) -> frozenset[str]:
@@ -139,33 +142,30 @@ class Lookalikes:
             self._holders[term].append(len(self._newcomers))
         self._newcomers.append(sighting)
 
-    def of(self, memory: Memory) -> list[Lookalike]:
-        """Those of its own scope, the most alike first. They may have changed since they were read."""
-        scored = self._scored(memory, same_scope=True)
-        least = 0 if len(scored) > _ALWAYS_JUDGED and _announces(memory) else 2 * _CLOSE
-        close = [each for score, each in scored[_ALWAYS_JUDGED : self._most] if score >= least]
-        return [each for _, each in scored[: min(_ALWAYS_JUDGED, self._most)]] + close
+    def of(self, memory: Memory) -> tuple[list[Lookalike], list[Lookalike]]:
+        """Those of its own scope and those of the other, the most alike first. They may have changed since."""
+        own, other = self._scored(memory)
+        goes_wider = (len(own) > _ALWAYS_JUDGED or bool(other)) and _announces(memory)
+        close = [each for score, each in own[_ALWAYS_JUDGED : self._most] if goes_wider or score >= 2 * _CLOSE]
+        across = other[: self._most if goes_wider else _ALWAYS_JUDGED]
+        return [*(each for _, each in own[:_ALWAYS_JUDGED]), *close], [each for _, each in across]
 
-    def across(self, memory: Memory) -> list[Lookalike]:
-        """The closest of the other scope: the global ones for a project's memory, and the other way round."""
-        scored = self._scored(memory, same_scope=False)
-        return [each for _, each in scored[: self._most if scored and _announces(memory) else _ALWAYS_JUDGED]]
-
-    def _scored(self, memory: Memory, *, same_scope: bool) -> list[tuple[float, Lookalike]]:
+    def _scored(self, memory: Memory) -> tuple[list[Scored], list[Scored]]:
         if not (new := self._new.get(memory.id)):
-            return []
+            return [], []
         seen = {each.memory.id: each for each in (*self._newcomers_near(new), *self._stored[memory.id])}
         scored, least = [], _MIN_COSINE / (_FAINTER if seen and _announces(memory) else 1)
         kin = _kindred(memory) if seen else frozenset()
         for old, terms, vector in seen.values():
-            is_wanted = old.namespace == memory.namespace and (old.scope is memory.scope) == same_scope
             # A habit only quotes requests, so it neither holds nor contradicts a claim.
-            if is_wanted and old.kind is not Kind.HANDOFF and not is_habit(old):
+            if old.namespace == memory.namespace and old.kind is not Kind.HANDOFF and not is_habit(old):
                 share = max(shared_part(terms, new.terms), MIN_SHARED * bool(terms & kin))
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
                 if share >= MIN_SHARED or (cosine or 0) >= least:
                     scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
-        return sorted(scored, key=lambda pair: -pair[0])
+        scored.sort(key=lambda pair: -pair[0])
+        own = [pair for pair in scored if pair[1].memory.scope is memory.scope]
+        return own, [pair for pair in scored if pair[1].memory.scope is not memory.scope]
 
     def _newcomers_near(self, new: Sighting) -> list[Sighting]:
         if len(self._newcomers) <= _FEW:
@@ -220,7 +220,8 @@ def _store_search(ctx: Context, model: str) -> Iterator[_StoreSearch]:
         if model and not _is_lone_write_to_large_store(ctx):
             catalog = ctx.runtime.cached(key, lambda: Catalog(Corpus.MEMORIES, model))
             held.enter_context(catalog.lock)
-        yield _StoreSearch(*held.enter_context(ctx.read()), model, catalog)
+        db = held.enter_context(ctx.runtime.database.read())
+        yield _StoreSearch(db, view_of(db, ctx.caller), model, catalog)
 
 
 def _is_lone_write_to_large_store(ctx: Context) -> bool:

@@ -14,9 +14,11 @@ from engram.db.database import Connection
 from engram.db.view import View
 from engram.features.tree.changes import checked_path, file_under
 from engram.language.shape import make_title
-from engram.memories.drafts import Candidate, explained, is_guarded, is_retired, prepare
+from engram.memories.apply import apply
+from engram.memories.drafts import Candidate, is_guarded, prepare
 from engram.memories.off_record import refuse_if_withheld
-from engram.memories.placing import WAITS, Placer
+from engram.memories.plan import WAITS, Plan, Step, proposal
+from engram.memories.until import explained, is_retired
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
@@ -45,14 +47,16 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
         current = _current(ctx, db, view, name)
         if (current.id, current.status) != (seen.id, seen.status):
             raise StoreUnavailable(f"Another writer has just changed {seen.key}. Read it, and try again.")
-        result = Remembered(memory=current, action=Action.DUPLICATE)
+        versions, result = Versions(db, view, indexer), Remembered(memory=current, action=Action.DUPLICATE)
         if candidate:
-            result = Placer(ctx, db, view, indexer).revise(candidate, current)
+            result = replace(
+                apply(ctx, versions, _plan(ctx, versions, candidate, current)), redacted=candidate.redacted
+            )
         if status and status is not result.memory.status and not result.conflicts:
-            result = _with_status(ctx, db, view, Versions(db, view, indexer), result, status)
+            result = _with_status(ctx, versions, result, status)
         if path is not None:
-            project = Versions(db, view, indexer).project_of(result.memory)
-            if file_under(ctx, db, result.memory, project, path) and result.action is Action.DUPLICATE:
+            has_moved = file_under(ctx, db, result.memory, versions.project_of(result.memory), path)
+            if has_moved and result.action is Action.DUPLICATE:
                 result = replace(result, action=Action.MERGED)
         if fields.get("until"):
             result = explained(ctx, db, view, result)
@@ -137,10 +141,19 @@ def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str,
     return implied
 
 
-def _with_status(
-    ctx: Context, db: Connection, view: View, versions: Versions, result: Remembered, status: Status
-) -> Remembered:
-    memory = result.memory
+def _plan(ctx: Context, versions: Versions, edit: Candidate, current: Memory) -> Plan:
+    memory = edit.memory
+    if (holder := versions.holder_of_key(memory)) and holder.id != current.id:  # it is moving to another scope
+        raise InvalidInput(
+            f"{holder.id} has the key {memory.key} in that scope already. Update that one, or forget one of them."
+        )
+    if ctx.caller.trust is Origin.AGENT and (memory.layer is Layer.INVARIANT or is_guarded(current)):
+        return proposal(replace(memory, origin=memory.origin.capped_at(Origin.AGENT)), [current])
+    return Plan(Step.SUPERSEDE, memory, [current], Action.SUPERSEDED, "edited", lifts_guard="guard" in edit.stated)
+
+
+def _with_status(ctx: Context, versions: Versions, result: Remembered, status: Status) -> Remembered:
+    db, view, memory = versions.db, versions.view, result.memory
     if ctx.caller.trust is Origin.AGENT and is_guarded(memory):
         asked = [item for item in inbox.open_items(db, view) if item.memories[0].id == memory.id]
         if not any(item.topic is Topic.STATUS and item.details["status"] == status for item in asked):

@@ -22,12 +22,13 @@ from engram.db.view import View, view_of
 from engram.features.importing.sources import Earlier, agrees, file_of, is_removed
 from engram.language.secrets import redact
 from engram.language.shape import make_title
+from engram.memories.apply import apply
 from engram.memories.disputes import check_backdated
 from engram.memories.drafts import Candidate, origin_of, prepare
 from engram.memories.echoes import less_forgotten
 from engram.memories.neighbours import IN_USE
-from engram.memories.placing import destinations
-from engram.memories.reconcile import Batch, Reconciler
+from engram.memories.plan import succession
+from engram.memories.remember import Batch, Writer, destinations
 from engram.runtime import Context, operation
 
 _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
@@ -127,18 +128,18 @@ class _Placing:
         redacted = sorted({sort for _, each in candidates for sort in each.redacted})
         forgotten = len(candidates) - len(claims)
         self.imported = Imported(results=[], forgotten=forgotten, problems=problems, redacted=redacted)
-        self.batch = Batch(ctx, new, embed=embed and not file.dry_run, is_one_file=True)
         said, folder = {memories.digest(each.memory.text) for each in claims}, file.folder and _path(file.folder)
-        self.batch.spares = lambda old: (
-            memories.digest(old.text) in said or bool(folder and (old.source or "").startswith(folder))
-        )
+
+        def is_still_said(old: Memory) -> bool:
+            return memories.digest(old.text) in said or bool(folder and (old.source or "").startswith(folder))
+
+        self.batch = Batch(ctx, new, embed=embed and not file.dry_run, spares=is_still_said)
 
     def enter(self, db: Connection, view: View) -> None:
         """Call as each transaction begins."""
-        self._db, self._reconciler = db, Reconciler(self._ctx, db, view, self.batch)
-        self._placer = self._reconciler.placer
+        self._db, self._writer = db, Writer(self._ctx, db, view, self.batch)
         self._erased = {name: Fingerprints(db, name) for name in self._homes}
-        self.earlier.enter(db, self._placer.versions)
+        self.earlier.enter(db, self._writer.versions)
 
     def steps(self) -> Iterator[None]:
         """Fills in `imported`. A transaction may end after any step."""
@@ -181,9 +182,9 @@ class _Placing:
             data = without_headings(edit) if edit.context == first.context else edit.data
             source = edited_source(first, Origin.USER)
             traced = replace(edit, id=new_id(), title=title, data=data, source=source, recorded_at=self._ctx.now)
-            self._placer.versions.begin()
-            stored, _ = self._placer.versions.supersede([edit], traced)
-            self._placer.versions.record(self._ctx, Action.MERGED, "traced to its file", [stored, edit])
+            self._writer.versions.begin()
+            stored, _ = self._writer.versions.supersede([edit], traced)
+            self._writer.versions.record(self._ctx, Action.MERGED, "traced to its file", [stored, edit])
 
     def _place(self, candidate: Candidate, edited: Memory | None) -> Remembered:
         if candidate.memory.origin is Origin.IMPORT:
@@ -192,15 +193,21 @@ class _Placing:
             if "key" not in candidate.stated and (old := self.earlier.reworked(candidate) or edited):
                 old = memories.reread(self._db, old)
                 if correction := self.earlier.correction_of(old):
-                    return self._reconciler.contest(candidate, correction)
+                    return self._writer.contest(candidate, correction)
                 if old.status is not Status.SUPERSEDED and (
                     "scope" not in candidate.stated or _is_beside(candidate, old)
                 ):
                     return self._succeed(candidate, old)
-        outdated = self._placer.outdated_twin(candidate)
+        outdated = self._outdated_twin(candidate)
         if outdated and not self.earlier.was_removed(candidate) and not self._was_only_edited(outdated):
             return Remembered(memory=outdated, action=Action.DUPLICATE)
-        return self._reconciler.place(candidate)
+        return self._writer.place(candidate)
+
+    def _outdated_twin(self, candidate: Candidate) -> Memory | None:
+        """An earlier version with the same words, if no current memory has them."""
+        alike = self._writer.versions.with_words_of(candidate.memory)
+        twins = [each for each in alike if "key" not in candidate.stated or each.key == candidate.memory.key]
+        return twins[0] if twins and all(twin.status is Status.SUPERSEDED for twin in twins) else None
 
     def _was_only_edited(self, outdated: Memory) -> bool:
         """One file dropping a claim is no correction of another file that makes it."""
@@ -210,7 +217,7 @@ class _Placing:
         new = candidate.memory
         scope = new.scope if new.layer is Layer.INVARIANT else old.scope
         if scope is not old.scope:
-            return self._reconciler.place(candidate)
+            return self._writer.place(candidate)
         successor = candidate.changed(key=old.key, scope=scope, observed_at=max(new.observed_at, old.observed_at))
         action = Action.MERGED if memories.digest(new.text) == memories.digest(old.text) else Action.SUPERSEDED
         updated, data = self.earlier.updates(old)
@@ -219,8 +226,7 @@ class _Placing:
         successor = replace(successor.changed(**updated, data=new.data | data), stated=successor.stated | {*updated})
         if (updated or data) and agrees(successor, old):
             return Remembered(memory=self.earlier.in_place(old, candidate), action=Action.DUPLICATE)
-        self._placer.versions.begin()
-        return self._placer.succeed(successor, [old], action, _EDITED)
+        return apply(self._ctx, self._writer.versions, succession(successor, [old], action, _EDITED, self._ctx.now))
 
     def _is_erased(self, memory: Memory) -> bool:
         return any(text in self._erased[memory.namespace] for text in self.earlier.spellings(memory))

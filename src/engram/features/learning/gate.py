@@ -26,7 +26,7 @@ from engram.language.off_record import is_off_the_record
 from engram.language.typed import typed
 from engram.memories.drafts import Candidate
 from engram.memories.echoes import BLANK
-from engram.memories.reconcile import Batch
+from engram.memories.remember import Batch
 from engram.runtime import Context
 
 _WAITING = "t.namespace = ? AND t.distilled = 0"

@@ -16,10 +16,11 @@ from engram.features.learning.habits import ACTOR
 from engram.features.learning.reading import Statement
 from engram.features.learning.wording import reason_in
 from engram.language.words import content_terms
+from engram.memories.apply import adopt, apply
 from engram.memories.drafts import USER_CONFIDENCE, Candidate, prepare
 from engram.memories.echoes import without_forgotten
-from engram.memories.placing import adopt, fold, had_to_repeat
-from engram.memories.reconcile import Batch, Reconciler
+from engram.memories.plan import Plan, Step, had_to_repeat
+from engram.memories.remember import Batch, Writer
 from engram.memories.scope import GLOBAL_KINDS, is_of_the_user_alone, kind_of, says_everywhere
 from engram.runtime import Context
 
@@ -58,8 +59,8 @@ class Keeper:
 
     def __init__(self, ctx: Context, db: Connection, view: View, batch: Batch) -> None:
         self._ctx, self._db, self._view = ctx, db, view
-        self._reconciler = Reconciler(ctx, db, view, batch)
-        self._versions = self._reconciler.placer.versions
+        self._writer = Writer(ctx, db, view, batch)
+        self._versions = self._writer.versions
         self._forgotten = Fingerprints(db, view.agent)
 
     def is_forgotten(self, text: str) -> bool:
@@ -86,7 +87,7 @@ class Keeper:
         elif memory.origin.trust > Origin.AGENT.trust and (opposite := self._reversed_by(memory)):
             candidate = replace(candidate, replaces=(opposite.id,))
             evidence.change(self._db, evidence.supporting(self._db, [opposite.id]), memory=None)
-        result = self._reconciler.place(candidate)
+        result = self._writer.place(candidate)
         is_new = result.action is not Action.DUPLICATE and result.memory.id == memory.id
         if is_asked_for or not all(map(is_captured, result.replaced)):
             adopt(self._db, result.memory)
@@ -100,9 +101,9 @@ class Keeper:
         repeat = drafted(self._ctx, turn, "stated", text=said, kind=Kind.FEEDBACK).changed(scope=rule.scope).memory
         holder = memories.latest_version(self._db, memories.reread(self._db, rule))
         is_own = holder.namespace == self._view.agent and not self.is_forgotten(said)
-        if is_own and had_to_repeat(self._ctx, repeat, holder, memories.earlier_versions(self._db, holder)):
-            self._versions.begin()
-            fold(self._ctx, self._db, self._versions, repeat, holder, "the user gave the same correction again")
+        if is_own and had_to_repeat(repeat, holder, memories.earlier_versions(self._db, holder)):
+            plan = Plan(Step.FOLD, repeat, [holder], reason="the user gave the same correction again")
+            apply(self._ctx, self._versions, plan)
 
     def _reversed_by(self, memory: Memory) -> Memory | None:
         """Within its scope: a project's rule leaves a global one standing for the other projects."""

@@ -29,7 +29,7 @@ from engram.language.typed import typed
 from engram.llm.grounding import DATA_ONLY, invents
 from engram.llm.model import TEXT, WHOLE, choice, listing, record
 from engram.memories.drafts import Candidate
-from engram.memories.reconcile import Batch
+from engram.memories.remember import Batch
 from engram.runtime import Context, operation
 
 _WHAT_TO_KEEP = (

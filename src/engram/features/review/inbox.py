@@ -17,7 +17,7 @@ from engram.features.review import principles, questions, undo
 from engram.features.review.conflicts import AS_KEEP, KEEPS, conflicts_of, settle_conflicts
 from engram.features.review.evidence import Case
 from engram.features.review.topics import TOPICS, presented, rank
-from engram.memories.reconcile import Acceptance
+from engram.memories.remember import Acceptance
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer

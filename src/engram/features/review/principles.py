@@ -13,8 +13,9 @@ from engram.db import inbox, memories
 from engram.db.database import Connection
 from engram.db.view import View, Where
 from engram.language.shape import canonical, count_tokens, one_line
+from engram.memories.apply import apply
 from engram.memories.drafts import Candidate, Redactor, prepare
-from engram.memories.placing import Placer
+from engram.memories.plan import proposal
 from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
@@ -49,13 +50,13 @@ def consolidate(
     with ctx.write(shared=[earlier[0].namespace]) as (db, view):
         if [each.id for each in _sources(ctx, db, view, names)] != [each.id for each in earlier]:
             raise StoreUnavailable("Another writer has just changed one of these. Read them, and try again.")
-        placer = Placer(ctx, db, view, indexer)
-        memory = _keyed(db, view, placer.versions, candidate, earlier)
+        versions = Versions(db, view, indexer)
+        memory = _keyed(db, view, versions, candidate, earlier)
         if ctx.caller.trust is Origin.USER:
-            stored, replaced = placer.versions.supersede(earlier, memory)
-            result = record(ctx, db, view, placer.versions, stored, replaced)
+            stored, replaced = versions.supersede(earlier, memory)
+            result = record(ctx, db, view, versions, stored, replaced)
         else:
-            proposed = placer.propose(memory, earlier)
+            proposed = apply(ctx, versions, proposal(memory, earlier))
             result = replace(measured(proposed.memory, earlier), warnings=proposed.warnings)
         result = ctx.conclude(db, replace(result, redacted=candidate.redacted))
     indexer.finish()
