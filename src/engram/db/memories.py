@@ -7,14 +7,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from engram.core.errors import NotFound
-from engram.core.fields import COLUMNS
+from engram.core.fields import COLUMNS, TEXTS
 from engram.core.kinds import Event, Kind, Layer, Origin, Scope, Status
 from engram.core.records import Memory
 from engram.core.times import from_micros, to_micros
-from engram.db import entities, feed
+from engram.db import entities, feed, placements
 from engram.db.database import Connection, Row, decoded, marks
+from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where, new_epoch
-from engram.features.tree import rows as tree_rows
 from engram.language.shape import canonical
 
 CURRENT = "m.status <> 'superseded'"
@@ -124,11 +124,10 @@ def change(db: Connection, memory: Memory, revision: int, **values: Any) -> None
     parameters = [revision, *map(_stored, values.values()), memory.id]
     db.run(f"UPDATE memories SET revision = ?{assignments} WHERE id = ?", parameters)
     if "project" in values:  # it leaves its tree, and what readers have cached
-        tree_rows.invalidate(db, [each.branch for each in tree_rows.places(db, [memory.id]).values()])
-        db.run("DELETE FROM placements WHERE memory = ?", [memory.id])
+        placements.take_out(db, memory.id)
         new_epoch(db, memory.namespace)
     if successor := values.get("superseded_by"):
-        tree_rows.hand_down(db, memory.id, successor)
+        placements.hand_down(db, memory.id, successor)
     feed.record(db, Event.SUPERSEDED if values.get("status") == Status.SUPERSEDED else Event.UPDATED, [memory.id])
 
 
@@ -154,3 +153,14 @@ def _memory(row: Row) -> Memory:
             values[name] = read(values[name])
     kind, scope = Kind(values["kind"]), Scope.GLOBAL if project is None else Scope.PROJECT
     return Memory(**values, type=kind.type, domain=kind.domain, project=project, scope=scope)
+
+
+declare(
+    Holding(
+        "memories",
+        Kept.EXPORTED,
+        Words("memories", "id", (*TEXTS, "key", "data")),
+        json={"data": dict},
+        checks={"kind": Kind, "layer": Layer, "status": Status, "origin": Origin},
+    )
+)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from engram.core.kinds import Origin
 from engram.core.records import NewToken, Token
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks, new_id
+from engram.db.holdings import Holding, Kept, declare
 from engram.runtime import Context, operation
 
 _COLUMNS = "id, namespace, trust, reads, writes, created_at"
@@ -69,7 +71,7 @@ def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
 
 
 @operation()
-def create_token(ctx: Context, agent: str, read: list[str], write: list[str], trust: str) -> NewToken:
+def create_token(ctx: Context, agent: str, trust: str, read: Sequence[str] = (), write: Sequence[str] = ()) -> NewToken:
     ctx.caller.require_store("Making a token")
     for name in (*read, *write):
         if not isinstance(name, str) or not is_shared(name):
@@ -105,3 +107,6 @@ def revoke_token(ctx: Context, token: str) -> Token:
             raise NotFound("There is no such token. `engram token list` shows their ids.")
         revoke(db, found.id, ctx.now)
     return replace(found, revoked_at=found.revoked_at or ctx.now)
+
+
+declare(Holding("tokens", Kept.LIVE, json={"reads": list, "writes": list}))

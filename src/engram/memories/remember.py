@@ -38,7 +38,7 @@ _MOST_ALIGNED = 32  # in a write of up to this many statements
 
 
 @operation()
-def remember(ctx: Context, drafts: list[Draft], embed: bool, reconcile: bool = True) -> list[Remembered]:
+def remember(ctx: Context, drafts: list[Draft], embed: bool = True, reconcile: bool = True) -> list[Remembered]:
     """Store all of these claims or none. With `embed` off they are found by keyword only, until they are indexed."""
     candidates = [with_dates(ctx, prepare(ctx, each)) for each in checked_list(drafts, "items", limits.BATCH_ITEMS)]
     if not isinstance(reconcile, bool):

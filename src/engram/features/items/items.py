@@ -1,7 +1,7 @@
 """Reading items: by path, by filter, and ranked for a query by a scan of their keywords and vectors."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -14,6 +14,7 @@ from engram.core.checks import checked_count, checked_data, checked_list, requir
 from engram.core.errors import ItemChanged, NotAllowed, StoreError
 from engram.core.kinds import Origin
 from engram.core.limits import QUERY_CHARS
+from engram.core.records import Memory
 from engram.core.times import to_micros
 from engram.db.database import Connection, chunks, marks
 from engram.db.view import Where, next_revision
@@ -36,8 +37,10 @@ from engram.language.secrets import redact, redact_data
 from engram.language.shape import canonical, sentences
 from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.echoes import blanked
+from engram.memories.erasure import Erasure, withdraws
 from engram.runtime import Context, operation
-from engram.search.index import PASSAGE_CHARS, packed
+from engram.search.index import PASSAGE_CHARS
+from engram.search.vectors import packed
 
 _MEANING = 0.7
 _MOST_PASSAGES = 64
@@ -45,7 +48,7 @@ _EMBEDDED_A_SEARCH = 256
 
 
 @operation(reads=True)
-def get_item(ctx: Context, collection: str, path: list[str]) -> Item | None:
+def get_item(ctx: Context, collection: str, path: Sequence[str] = ()) -> Item | None:
     where = items_rows.at(ctx.caller.agent, required_text(collection, "collection"), checked_path(path))
     with ctx.runtime.database.read() as db:
         return next(iter(items_rows.numbered(db, items_rows.numbers(db, where)).values()), None)
@@ -63,10 +66,10 @@ def item_folders(ctx: Context, collection: str) -> list[tuple[str, ...]]:
 def find_items(
     ctx: Context,
     collection: str,
-    under: list[str],
-    query: str | None,
-    having: ItemFilter,
-    limit: int | None,
+    under: Sequence[str] = (),
+    query: str | None = None,
+    having: ItemFilter = ItemFilter(),
+    limit: int | None = None,
     offset: int = 0,
 ) -> list[Item]:
     """The items beneath a path that pass the filter: the oldest first, or with a query the best first."""
@@ -165,7 +168,7 @@ def _best_cosines(blobs: Sequence[bytes], query: Floats) -> Floats:
 
 
 @operation()
-def put_items(ctx: Context, collection: str, changes: list[ItemChange]) -> None:
+def put_items(ctx: Context, collection: str, changes: Sequence[ItemChange] = ()) -> None:
     """Store or delete all of these, in order, or none."""
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot change items. Use a token with more trust.")
@@ -195,10 +198,14 @@ def _cleaned(ctx: Context, given: ItemChange) -> ItemChange:
     return replace(change, data=redact_data(change.data)[0], searched=searched)
 
 
-def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -> None:
+@withdraws
+def _blank_in_items(db: Connection, erasure: Erasure) -> list[Memory]:
     """Only the very sentences go, not those like them: an item is a program's data."""
-    said = {canonical(text[start:end]) for text in forgotten for start, end in sentences(text)}
+    namespace, texts = erasure.agent, [text for each in erasure.memories for text in (each.text, each.why) if text]
+    said = {canonical(text[start:end]) for text in texts for start, end in sentences(text)}
     doomed = {sentence for sentence in said if " " in sentence or not sentence.isascii()}
+    if not doomed:
+        return []
     removed: list[str] = []
 
     def without(text: str) -> str:
@@ -217,6 +224,7 @@ def blank_in_items(db: Connection, namespace: str, forgotten: Collection[str]) -
             changed.append((number, data, searched))
     for number, data, searched in changed:
         items_rows.rewrite(db, number, next_revision(db, namespace), data, searched)
+    return []
 
 
 def _readings(sentence: str) -> set[str]:

@@ -22,7 +22,8 @@ from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer, unit_vectors
+from engram.search.index import Indexer
+from engram.search.vectors import unit_vectors
 
 ACTOR = "capture"
 _FADED = "faded"
@@ -231,7 +232,7 @@ def _habit(members: list[Evidence], memory: Memory | None) -> Habit:
 
 
 @operation()
-def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None) -> Memory:
+def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) -> Memory:
     """Keeping makes it the user's own rule, in `text` if that is given. A dropped one is archived, and stays away."""
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can keep or drop a habit. They can run `engram habits`.")
