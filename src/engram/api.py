@@ -84,11 +84,11 @@ if TYPE_CHECKING:
     import engram.features.sync.folders
     import engram.features.tokens
     import engram.features.tree.branches
+    import engram.features.update
     import engram.features.verify.verify
     import engram.memories.log
     import engram.memories.quotes
     import engram.memories.remember
-    import engram.memories.update
     import engram.search.index
     import engram.search.log
     import engram.search.lookup
@@ -351,7 +351,7 @@ class Methods(Handle):
         `concerns` names its commands and files. `guard` makes it stop the calls that go against it, or no longer.
         `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
         """
-        return self.run(engram.memories.update.update, name, fields)
+        return self.run(engram.features.update.update, name, fields)
 
     @method
     def resolve(self, name: str) -> Memory:

@@ -18,8 +18,8 @@ from engram.features.learning import grouping, rules
 from engram.features.learning.grouping import SESSIONS, TO_FORM, Group, groups_among, quotes_of, subject_of
 from engram.features.learning.reading import Reader
 from engram.features.learning.upgrade import awaits_judging
+from engram.features.update import update
 from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
-from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer

@@ -12,12 +12,12 @@ from engram.core.records import Consolidated, Draft, Memory, Remembered
 from engram.db import inbox, memories
 from engram.db.database import Connection
 from engram.db.view import View, Where
+from engram.features.update import update
 from engram.language.shape import canonical, count_tokens, one_line
 from engram.memories.apply import apply
 from engram.memories.drafts import Candidate, Redactor, prepare
 from engram.memories.erasure import revise, when_erased
 from engram.memories.plan import proposal
-from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer

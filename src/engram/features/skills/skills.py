@@ -19,10 +19,10 @@ from engram.db import memories
 from engram.db.database import Connection
 from engram.db.view import GLOBAL, Where
 from engram.features.jobs import rows as jobs_rows
+from engram.features.update import update
 from engram.language.triggers import schedule_in_words
 from engram.memories.drafts import prepare
 from engram.memories.remember import remember
-from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer

@@ -17,10 +17,10 @@ from engram.db import edges, inbox, memories
 from engram.db.database import Connection, chunks, marks
 from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.view import View, Where
+from engram.features import update
 from engram.features.graph import links
 from engram.features.graph.neighbours import Linked
 from engram.features.tree import rows as tree_rows
-from engram.memories import update
 from engram.memories.drafts import prepare
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
