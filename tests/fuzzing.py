@@ -15,7 +15,7 @@ from engram.core.settings import HookSettings
 from engram.features.importing.claims import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
-from engram.features.learning.wording import sentences_in
+from engram.features.learning.sentences import sentences_in
 from engram.features.rules.check import read_work
 from engram.features.sync.vault_notes import links_in, without_traces
 from engram.features.verify.names import anchors_in
