@@ -28,8 +28,8 @@ from engram.features.learning.groups import (
 )
 from engram.features.learning.reader import Reader
 from engram.features.learning.upgrade import awaits_judging
+from engram.features.update import update
 from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
-from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
