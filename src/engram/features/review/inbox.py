@@ -18,7 +18,7 @@ from engram.features.review.conflicts import AS_KEEP, KEEPS, conflicts_of, settl
 from engram.features.review.topics import TOPICS, is_principle, presented, rank
 from engram.jobs import run_round, switched_on
 from engram.memories.questions import Case
-from engram.memories.reconcile import Acceptance
+from engram.memories.remember import Acceptance
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer

@@ -18,10 +18,10 @@ from engram.core.skills import SHIPPED, Outcome, Skill, script_of, steps_of, too
 from engram.db import jobs, memories
 from engram.db.database import Connection
 from engram.db.view import GLOBAL, Where
+from engram.features.update import update
 from engram.language.triggers import schedule_in_words
 from engram.memories.drafts import prepare
 from engram.memories.remember import remember
-from engram.memories.update import update
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
