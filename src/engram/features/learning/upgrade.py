@@ -1,31 +1,19 @@
 """The job `rejudge`: what format 1 captured a sentence at a time is judged again, as if it were said today."""
 
 from engram.core.curation import Work
-from engram.core.kinds import Answer
-from engram.core.kinds import Origin
-from engram.core.kinds import Scope
-from engram.core.kinds import Status
-from engram.core.kinds import Topic
-from engram.core.memory_marks import CAPTURED
-from engram.core.memory_marks import is_captured
+from engram.core.kinds import Answer, Origin, Scope, Status, Topic
+from engram.core.memory_marks import CAPTURED, is_captured
 from engram.core.records import Memory
-from engram.db import jobs
-from engram.db import journal
-from engram.db import memories
-from engram.db import turns
+from engram.db import jobs, journal, memories, turns
 from engram.db.database import Connection
-from engram.db.view import Where
-from engram.db.view import next_revision
-from engram.features.learning.reader import Reader
-from engram.features.learning.reader import is_at_work
-from engram.features.learning.reader import is_users_word
+from engram.db.view import Where, next_revision
+from engram.features.learning.reader import Reader, is_at_work, is_users_word
 from engram.features.learning.sentences import sentences_in
 from engram.jobs import Job
 from engram.language.words import content_terms
 from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.index import Indexer
-from engram.features.jobs import rows as jobs_rows
 
 _MARKS = ("plain", "llm")
 # The first conditions are those of the index memories_idle, word for word.

@@ -9,8 +9,7 @@ from engram.core.errors import LlmError
 from engram.db import journal, memories
 from engram.db.database import Connection
 from engram.db.view import Where
-from engram.features.tree import names
-from engram.features.tree import rows
+from engram.features.tree import names, rows
 from engram.features.tree.names import SORTED, WORDS
 from engram.features.tree.shape import Shaper, epoch_of
 from engram.jobs import Job, Reach
