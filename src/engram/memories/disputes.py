@@ -16,7 +16,6 @@ from engram.language.shape import sentences
 from engram.language.typed import typed
 from engram.memories.inference import STRONG
 from engram.memories.neighbours import IN_USE, MIN_SHARED, shared_part, sharing_words, stored_postings, telling_terms
-from engram.runtime import Context
 
 _MOST_CHECKED = 200
 _COMPARED = 4
@@ -27,7 +26,7 @@ _NEVER_DISPUTED = (Kind.EVENT, Kind.HANDOFF)
 _MOST_SENTENCES = 8  # of a user's turn, that are checked against memories
 
 
-def check_turns(ctx: Context, db: Connection, view: View, logged: Sequence[Turn]) -> None:
+def check_turns(db: Connection, view: View, logged: Sequence[Turn]) -> None:
     """Of a long batch, the latest turns."""
     said = sorted((each for each in logged if each.origin is Origin.USER), key=lambda each: each.at)[-_MOST_CHECKED:]
     if not said or not db.rows("SELECT 1 FROM memories LIMIT 1"):
@@ -41,7 +40,7 @@ def check_turns(ctx: Context, db: Connection, view: View, logged: Sequence[Turn]
                     _compare(db, memory, turn, start, stop)
 
 
-def check_backdated(ctx: Context, db: Connection, view: View, stored: Sequence[Memory]) -> None:
+def check_backdated(db: Connection, view: View, stored: Sequence[Memory]) -> None:
     """A memory with an old date may arrive after the turn that disagrees with it."""
     backdated = [each for each in stored if each.status in IN_USE and each.observed_at < each.recorded_at]
     users = view.turns().also("t.role = ? AND t.origin = ?", str(Role.USER), str(Origin.USER))

@@ -7,7 +7,6 @@ from engram.db.fingerprints import Fingerprints
 from engram.language.shape import canonical, make_key, make_title, sentences
 from engram.language.words import content_terms
 from engram.memories.drafts import Candidate
-from engram.runtime import Context
 
 BLANK = "[forgotten]"
 _FEWEST_SHARED = 3
@@ -65,7 +64,7 @@ def _after_label(text: str) -> str:
     return rest if len(rest.split()) >= _FEWEST_SHARED else text
 
 
-def less_forgotten(ctx: Context, candidate: Candidate, forgotten: Fingerprints) -> Candidate | None:
+def less_forgotten(candidate: Candidate, forgotten: Fingerprints) -> Candidate | None:
     """A claim from a file without the sentences that were forgotten, or None if it says nothing else."""
     memory = candidate.memory
     if not forgotten.any:

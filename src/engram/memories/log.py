@@ -58,7 +58,7 @@ def log(ctx: Context, entries: list[Entry], embed: bool = True) -> list[Turn]:
             added[number] = stored
             logged.append(stored)
         turns.note_sessions(db, view, ctx.caller.worktree, added)
-        check_turns(ctx, db, view, logged)
+        check_turns(db, view, logged)
         if asides.taken_back:
             logged = _take_back(ctx, db, asides, logged)
         ctx.conclude(db, logged)

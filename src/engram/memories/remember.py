@@ -54,7 +54,7 @@ def remember(ctx: Context, drafts: list[Draft], embed: bool = True, reconcile: b
         for memory in stored:
             forgotten[memory.namespace].discard(memory.text)
         if reconcile:
-            check_backdated(ctx, db, view, stored)
+            check_backdated(db, view, stored)
         results = [
             _with_requests(explained(ctx, db, view, result), candidate.memory)
             for result, candidate in zip(results, candidates, strict=True)

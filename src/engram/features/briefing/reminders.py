@@ -96,7 +96,7 @@ def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:
         if not _waits_for_its_trigger(hit, said)
     ]
     bar = max(_MIN_SCORE, _MIN_SHARE * hits[0].score) if hits else 0
-    return [hit for hit in hits if hit.score >= bar and _is_about_the_same(ctx, hit)]
+    return [hit for hit in hits if hit.score >= bar and _is_about_the_same(hit)]
 
 
 def _waits_for_its_trigger(hit: Hit, said: Prompt) -> bool:
@@ -110,7 +110,7 @@ def _names_a_subject(prompt: str) -> bool:
     return bool(telling(prompt)) and (len(words) > 1 or prompt.rstrip().endswith(("?", "？")))
 
 
-def _is_about_the_same(ctx: Context, hit: Hit) -> bool:
+def _is_about_the_same(hit: Hit) -> bool:
     """A long memory holds most everyday words somewhere, so the whole must be alike too."""
     if hit.explanation.keys() & {"through what it replaced", BESIDE_RIVAL}:
         return True

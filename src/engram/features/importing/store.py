@@ -60,7 +60,7 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], file: FileImpor
         with suppress(_DryRun), ctx.write(shared=shared) as (db, view):
             placing.enter(db, view)
             if is_done := _take_turn(steps):
-                check_backdated(ctx, db, view, [result.memory for result in placing.imported.results])
+                check_backdated(db, view, [result.memory for result in placing.imported.results])
             if file.dry_run:
                 raise _DryRun
             if not is_done:
@@ -118,7 +118,7 @@ class _Placing:
         self._ctx, self._file, self._homes = ctx, file, homes
         with ctx.read() as (db, view):
             erased = {name: Fingerprints(db, name) for name in homes}
-            left = ((place, less_forgotten(ctx, it, erased[it.memory.namespace])) for place, it in candidates)
+            left = ((place, less_forgotten(it, erased[it.memory.namespace])) for place, it in candidates)
             self._wanted = [(place, each) for place, each in left if each]
             claims = [each for _, each in self._wanted]
             self.earlier = Earlier(db, view, _path(file.path), homes, file.written)

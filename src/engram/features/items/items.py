@@ -90,13 +90,13 @@ def find_items(
             found = list(islice((number for number, data, _ in rows.contents(db, where) if passes(data)), most))
         else:
             found = rows.numbers(db, where, most)
-        scores = _scores(_indexes(ctx, db, where, found), asked, encoder) if asked else {}
+        scores = _scores(_indexes(db, where, found), asked, encoder) if asked else {}
         page = sorted(found, key=lambda number: -scores.get(number, -math.inf))[start:stop]
         loaded = rows.numbered(db, page)
     return [replace(loaded[number], score=scores.get(number)) for number in page]
 
 
-def index_of(ctx: Context, data: dict[str, Any], searched: list[str] | None, encoder: Encoder | None) -> Index:
+def index_of(data: dict[str, Any], searched: list[str] | None, encoder: Encoder | None) -> Index:
     text = "\n".join(texts_in(data) if searched is None else searched).strip()
     terms = f" {' '.join(sorted(index_terms(tokens(text))))} " if text else ""
     if encoder is None:
@@ -115,18 +115,18 @@ def _catch_up(ctx: Context, where: Where, encoder: Encoder | None) -> None:
             return
         stored = rows.numbered(db, numbers)
         contents = list(rows.contents(db, Where(f"i.seq IN {marks(numbers)}", tuple(numbers))))
-    made = {number: index_of(ctx, data, searched, encoder) for number, data, searched in contents}
+    made = {number: index_of(data, searched, encoder) for number, data, searched in contents}
     with suppress(StoreError), ctx.runtime.database.write([ctx.caller.agent], wait=False) as db:
         for number, index in made.items():
             rows.set_index(db, number, stored[number].revision, index)
 
 
-def _indexes(ctx: Context, db: Connection, where: Where, found: list[int]) -> dict[int, Index]:
+def _indexes(db: Connection, where: Where, found: list[int]) -> dict[int, Index]:
     """Of the items that are searched. Those that still wait for an index are found by keyword."""
     known = rows.indexes(db, where)
     if any(number not in known for number in found):
         waiting = where.also("NOT EXISTS (SELECT 1 FROM items_index x WHERE x.item = i.seq)")
-        known |= {number: index_of(ctx, data, searched, None) for number, data, searched in rows.contents(db, waiting)}
+        known |= {number: index_of(data, searched, None) for number, data, searched in rows.contents(db, waiting)}
     return {number: known[number] for number in found if known[number].terms}
 
 
@@ -170,7 +170,7 @@ def put_items(ctx: Context, collection: str, changes: Sequence[ItemChange] = ())
     changes = checked_list(changes, "items", limits.BATCH_ITEMS)
     collection, changes = required_text(collection, "collection"), [_cleaned(ctx, each) for each in changes]
     encoder = ctx.runtime.encoders.get() if any(each.data and each.searched != [] for each in changes) else None
-    indexes = [index_of(ctx, each.data or {}, each.searched, encoder) for each in changes]
+    indexes = [index_of(each.data or {}, each.searched, encoder) for each in changes]
     with ctx.write(shared=()) as (db, view):
         revision = next_revision(db, view.agent)
         for change, index in zip(changes, indexes, strict=True):

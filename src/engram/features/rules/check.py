@@ -152,7 +152,7 @@ def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
         (hit.score, hit.id, passage)
         for passage in (_promising(work.passages, rules, _MOST_PASSAGES) if rules else ())
         for hit in search(ctx, passage, Filters(), _SEARCHED)
-        if hit.id in known and (hit.score + _cosine(ctx, hit)) / 2 >= _MIN_MATCH
+        if hit.id in known and (hit.score + _cosine(hit)) / 2 >= _MIN_MATCH
     ]
     best: dict[str, str] = {}
     for _, memory, passage in sorted(found, reverse=True):
@@ -160,7 +160,7 @@ def _alike(ctx: Context, work: Work, rules: list[Rule]) -> dict[str, str]:
     return best
 
 
-def _cosine(ctx: Context, hit: Hit) -> float:
+def _cosine(hit: Hit) -> float:
     return hit.explanation.get("meaning", 0) / MEANING_WEIGHT
 
 
