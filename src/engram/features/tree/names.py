@@ -51,6 +51,11 @@ _NO_SUBJECT = WEAK_WORDS | frozenset(
 )
 _BEFORE_NOUNS = frozenset("a an the my your our their his her its of for in on with about from some any new".split())  # noqa: SIM905
 Terms = tuple[str, ...]
+WORDS = ""
+SORTED = "m.status IN ('open', 'stale', 'resolved')"
+_WORD_DIMENSIONS = 1024
+_ROUNDS = 15
+_STARTS = 4
 
 
 class Phrase(NamedTuple):
@@ -160,15 +165,6 @@ def _written(group: Sequence[Phrases], terms: Terms) -> str:
     return commonest.lower() if commonest.lower() in spellings else commonest
 
 
-# Memories as the sorting sees them: a direction, and the phrases that could name them.
-
-WORDS = ""
-SORTED = "m.status IN ('open', 'stale', 'resolved')"
-_WORD_DIMENSIONS = 1024
-_ROUNDS = 15
-_STARTS = 4
-
-
 @dataclass
 class Leaf:
     memory: Memory
@@ -187,7 +183,7 @@ class Leaf:
 def space_of(db: Connection, namespace: str) -> str:
     """The model that embedded the namespace's latest memories, if any did."""
     sql = "SELECT model FROM memories_passages WHERE namespace = ? AND model <> '' ORDER BY seq DESC LIMIT 1"
-    return next((str(model) for (model,) in db.rows(sql, [namespace])), WORDS)
+    return next((str(model) for model in db.column(sql, [namespace])), WORDS)
 
 
 def load(db: Connection, where: Where, space: str) -> list[Leaf]:
