@@ -1,56 +1,26 @@
 """Making backups: by hand, and as a job. They concern a whole store and this machine's files, so no server does."""
 
 import os
-from contextlib import closing
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
+
 from engram.core.caller import Caller
 from engram.core.credentials import is_server
 from engram.core.curation import Work
-from engram.core.errors import InvalidInput
-from engram.core.errors import NotAllowed
-from engram.core.errors import StoreError
+from engram.core.errors import InvalidInput, NotAllowed, StoreError
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
-from engram.core.times import from_micros
-from engram.core.times import system_clock
-from engram.core.times import to_micros
-from engram.db import backup_files
-from engram.db.backup_files import Backup
-from engram.db.backup_files import BackupFolder
+from engram.core.times import from_micros, system_clock, to_micros
+from engram.db import backup_files, jobs
+from engram.db.backup_files import Backup, BackupFolder
 from engram.db.database import Connection
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
-from engram.features.forgetting.copies import own_backups
-from engram.features.forgetting.copies import purge_backups
+from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.handle import store_location
-from engram.runtime import Context
-from engram.runtime import Runtime
-from engram.db import jobs
-from engram.jobs import DAILY
-from engram.jobs import Job
-from engram.jobs import Reach
-from engram.features.jobs import rows as jobs_rows
-from dataclasses import replace
-from datetime import datetime
-from engram.core.curation import Restored
-from engram.core.errors import StoreDamaged
-from engram.core.kinds import Event
-from engram.db import feed
-from engram.db import snapshots
-from engram.db.copying import copy_rows
-from engram.db.copying import is_empty
-from engram.db.database import WHOLE_STORE
-from engram.db.database import Row
-from engram.db.database import new_id
-from engram.db.holdings import Kept
-from engram.db.snapshots import Folder
-from engram.features.backup.repair import forget_as_in
-from engram.features.forgetting.copies import carry_over
-from engram.features.forgetting.copies import opened_copy
-from engram.features.forgetting.screening import screen_store
-from engram.runtime import every_holding
+from engram.jobs import DAILY, Job, Reach
+from engram.runtime import Context, Runtime
 
 Place = str | os.PathLike[str]
 _MADE_AT, _REVISIONS, _FORGOTTEN = "backup: made at", "backup: revisions", "backup: forgotten"

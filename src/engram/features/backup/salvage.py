@@ -2,30 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
 from engram.db import meta
-from engram.db.database import Connection
-from engram.db.database import Corpus
-from engram.db.database import marks
-from engram.db.database import new_id
+from engram.db.database import Connection, Corpus, marks, new_id
 from engram.db.fingerprints import Fingerprints
-from engram.db.holdings import Holding
-from engram.db.holdings import Kept
+from engram.db.holdings import Holding, Kept
 from engram.db.memories import CURRENT
-from engram.db.schema import SECRET
-from engram.db.schema import Table
-from engram.db.schema import shared_tables
+from engram.db.schema import SECRET, Table, shared_tables
 from engram.features.backup.damaged import DamagedFile
-from engram.features.backup.health import altered_texts
-from engram.features.backup.health import is_sound
+from engram.features.backup.health import altered_texts, is_sound
 from engram.runtime import every_holding
-from collections.abc import Iterator
-from engram.db.schema import FORMAT_VERSION
-from engram.features.backup.pages import Pages
-from engram.features.backup.pages import Record
-from engram.features.backup.pages import Tree
 
 COUNTED = ("memories", "turns", "items")
 """The tables whose losses the user is told in numbers."""

@@ -1,45 +1,26 @@
 """Carries what was forgotten in a store over to a copy of it: a backup, or one that is about to be restored."""
 
 import logging
-from collections.abc import Callable
-from collections.abc import Iterator
-from contextlib import closing
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from engram.core.caller import Caller
-from engram.core.caller import is_shared
+
+from engram.core.caller import Caller, is_shared
 from engram.core.errors import StoreError
 from engram.core.records import Memory
-from engram.core.settings import MeilisearchSettings
-from engram.core.settings import Settings
-from engram.db import backup_files
-from engram.db import feed
-from engram.db import memories
-from engram.db import meta
+from engram.core.settings import MeilisearchSettings, Settings
+from engram.db import backup_files, feed, memories, meta
 from engram.db.backup_files import BackupFolder
-from engram.db.database import Connection
-from engram.db.database import Row
-from engram.db.fingerprints import Fingerprints
-from engram.db.fingerprints import add_keys
-from engram.db.fingerprints import of_id
+from engram.db.database import Connection, Row
+from engram.db.fingerprints import Fingerprints, add_keys, of_id
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
-from engram.features.forgetting.blanks import Blot
-from engram.features.forgetting.blanks import blot_out
-from engram.features.forgetting.blanks import holders
-from engram.memories.echoes import BLANK
-from engram.memories.echoes import blanked
-from engram.memories.erasure import SCRUB_DUE
-from engram.memories.erasure import after_erasing
-from engram.memories.erasure import erase
-from engram.memories.erasure import note_scrub_due
-from engram.memories.erasure import rewrite_turns
-from engram.memories.erasure import scrub_if_due
-from engram.runtime import Context
-from engram.runtime import Runtime
-from engram.db import snapshots as db_snapshots
+from engram.features.forgetting.blanks import Blot, blot_out, holders
+from engram.memories.echoes import BLANK, blanked
+from engram.memories.erasure import SCRUB_DUE, after_erasing, erase, note_scrub_due, rewrite_turns, scrub_if_due
+from engram.runtime import Context, Runtime
 
 logger = logging.getLogger("engram")
 _BATCH = 500
