@@ -29,10 +29,10 @@ from engram.hooks.events import Sender
 from engram.language import conditions, dates, entities, shape, triggers, words
 from engram.language.frontmatter import read_note
 from engram.language.judge.verdict import Statement, judge
-from engram.language.kinds import classify
 from engram.language.rules import concerns, shell
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
+from engram.memories.classifier import classify
 from engram.search import query
 from engram.setup import block
 

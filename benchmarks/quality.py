@@ -5,36 +5,45 @@ import json
 import tempfile
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+from unittest.mock import patch
 
 from benchmarks import abstention, coding, filler, locomo, longmemeval
 from benchmarks.common import Scores, add_shared_options, existing, mean, note, table
 from benchmarks.stores import Overrides, Place, scratch_home
 from engram import EngramError
+from engram.search.log import WEIGHTS
 
 T = TypeVar("T")
-ABLATIONS: dict[str, Overrides] = {
-    "no late interaction": {
-        **dict.fromkeys(("recall.late", "recall.opening", "log.late", "log.answer"), 0),
-        **dict.fromkeys(("log.window_late", "log.session_late"), 0),
-        # The other signals take over its weight.
-        "recall.meaning": 0.55,
-        "recall.keywords": 0.45,
-        "log.meaning": 0.3,
-        "log.keywords": 0.25,
-        "log.window": 0.2,
-        "log.session": 0.2,
-    },
-    "no sentence vectors": dict.fromkeys(
-        ("recall.meaning", "log.meaning", "log.previous", "log.session_meaning", "log.commonplace"), 0
+
+
+class Ablation(NamedTuple):
+    log: dict[str, float] = {}  # noqa: RUF012
+    """Weights of the log's signals."""
+    constants: dict[str, float] = {}  # noqa: RUF012
+    """By their names under `engram.search`."""
+    settings: Overrides = {}  # noqa: RUF012
+
+
+ABLATIONS = {
+    # The other signals take over its weight.
+    "no late interaction": Ablation(
+        dict.fromkeys(("late", "answer", "window_late", "session_late"), 0)
+        | {"meaning": 0.3, "keywords": 0.25, "window": 0.2, "session": 0.2},
+        dict.fromkeys(("ranking._LATE_WEIGHT", "ranking._OPENING_WEIGHT"), 0)
+        | {"ranking.MEANING_WEIGHT": 0.55, "ranking._KEYWORDS_WEIGHT": 0.45},
     ),
-    "keywords alone": {"encoder.model": "none"},
-    "no neighbouring turns": {"log.previous": 0, "log.answer": 0, "log.window_late": 0, "log.window": 0},
-    "no session": {"log.session": 0, "log.session_meaning": 0, "log.session_late": 0},
-    "no speaker or date": {"log.speaker": 0, "log.date": 0, "recall.date": 0},
-    "no typo tolerance": {"search.typo_credit": 0},
+    "no sentence vectors": Ablation(
+        dict.fromkeys(("meaning", "previous", "session_meaning", "commonplace"), 0), {"ranking.MEANING_WEIGHT": 0}
+    ),
+    "keywords alone": Ablation(settings={"encoder.model": "none"}),
+    "no neighbouring turns": Ablation(dict.fromkeys(("previous", "answer", "window_late", "window"), 0)),
+    "no session": Ablation(dict.fromkeys(("session", "session_meaning", "session_late"), 0)),
+    "no speaker or date": Ablation({"speaker": 0, "date": 0}, {"ranking._DATE_BOOST": 0}),
+    "no typo tolerance": Ablation(constants={"query._TYPO_CREDIT": 0}),
 }
 
 
@@ -119,8 +128,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with scratch_home():
             padding = _padding(options)
-        for name, overrides in {"Engram": {}, **(ABLATIONS if options.ablation else {})}.items():
-            with scratch_home({**settings, **overrides}):
+        for name, ablation in {"Engram": Ablation(), **(ABLATIONS if options.ablation else {})}.items():
+            with scratch_home({**settings, **ablation.settings}), ExitStack() as patches:
+                patches.enter_context(patch.dict(WEIGHTS, ablation.log))
+                for constant, value in ablation.constants.items():
+                    patches.enter_context(patch(f"engram.search.{constant}", value))
                 runs[name] = measure(options, options.store or options.keep or Path(scratch), padding)
     print(json.dumps({"settings": settings, "quality": runs}, indent=2) if options.json else table(runs, digits=3))
 

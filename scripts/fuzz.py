@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["engram"]):
     from fuzzing import TARGETS
 
     # Redaction loads its rules on first use.
-    import engram.language.secrets.names  # noqa: F401
+    import engram.language.secrets.nearby  # noqa: F401
 
 
 def main() -> None:

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from engram.core.kinds import Kind
-from engram.language.kinds import LEARNED_KINDS, WEIGHT_SCALE, WEIGHTS_FILE, features, predict
+from engram.language.grammar import features
+from engram.memories.classifier import LEARNED_KINDS, WEIGHT_SCALE, WEIGHTS_FILE, predict
 
 Example = tuple[set[str], Kind]
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from engram.language.dates import find_period
 from engram.language.paths import is_file_name, is_outside
+from engram.language.words import NUMBER_WORDS, WEEKDAYS
 
 
 class Awaits(Enum):
@@ -59,8 +60,7 @@ _WORDINGS = [
 _NO_BRANCH = re.compile(r"it|this|that|pr|mr|fix|patch|change|changes|branch|feature|everything|\d+", re.IGNORECASE)
 _LEAD = re.compile(r"^(?:until|till|when|once|through) ", re.IGNORECASE)
 _ISO = re.compile(r"[1-8]\d{3}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "ten": 10}
+_COUNTS = {"a": 1, "an": 1} | {word: number for number, word in enumerate(NUMBER_WORDS) if number}
 _HOURS = {"hour": 1, "day": 24, "week": 168, "month": 720}
 _SPAN = re.compile(rf"(?:in |for )?(\d{{1,3}}|{'|'.join(_COUNTS)}) ({'|'.join(_HOURS)})s?(?: from now)?")
 _NAMED_DAY = re.compile(r"\d\d?(?:st|nd|rd|th)? (?:of )?[a-z]+(?:,? \d{4})?|[a-z]+ \d\d?(?:st|nd|rd|th)?(?:,? \d{4})?")
@@ -114,8 +114,8 @@ def _spoken(text: str, now: datetime) -> str | None:
 
 
 def _day(text: str, today: date) -> date | None:
-    if (weekday := text.removeprefix("next ")) in _WEEKDAYS:
-        return today + timedelta(days=(_WEEKDAYS.index(weekday) - today.weekday()) % 7 or 7)
+    if (weekday := text.removeprefix("next ")) in WEEKDAYS:
+        return today + timedelta(days=(WEEKDAYS.index(weekday) - today.weekday()) % 7 or 7)
     if _NAMED_DAY.fullmatch(text):
         # Periods are read as lying in the past, so the coming one is the latest as seen a year from now.
         period = find_period(text, today + timedelta(days=364))

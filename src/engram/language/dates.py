@@ -1,18 +1,20 @@
-"""Finds the period that a query names: "last week", "in March", "three days ago"."""
+"""Finds the period that a text names, such as "last week", "in March" or "three days ago"."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
-_COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+from engram.language.words import MONTHS, NUMBER_WORDS, WEEKDAYS
+
+_COUNTS = NUMBER_WORDS[1:13]
 _SEASON_STARTS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _UNIT_DAYS = {"day": 1, "week": 7, "fortnight": 14, "month": 30, "year": 365}
+Groups = dict[str, str]
+"""The parts of a match, by name and in lower case."""
 _ONE_DAY = timedelta(days=1)
 
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(name[:3] for name in _MONTHS)}|sept)\b\.?"
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|{'|'.join(name[:3] for name in MONTHS)}|sept)\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?couple(?: of)?|(?:a )?few|{'|'.join(_COUNTS)})"
@@ -21,10 +23,28 @@ _TIME_WORD = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|the other day|(?:19|20)\d\d"
     rf"|(?:last|next|this|past) (?:night|morning|week|weekend|month|year|{'|'.join(_SEASON_STARTS)}"
     r"|(?:mon|tue|wed|thu|fri|sat|sun)\w*)"
-    rf"|(?:\d+|few|{'|'.join(_COUNTS)}) {_UNIT}|{'|'.join(_WEEKDAYS + [name for name in _MONTHS if name != 'may'])})\b",
+    rf"|(?:\d+|few|{'|'.join(_COUNTS)}) {_UNIT}|{'|'.join(WEEKDAYS + [name for name in MONTHS if name != 'may'])})\b",
     re.IGNORECASE,
 )
 _SIDE = re.compile(r"\b(since|after|before|until) $", re.IGNORECASE)
+_PART = r"(?P<part>early|mid|late|(?:start|beginning|middle|end|first week|last week) of)[ -]"
+_LEAD = r"(?:(?P<lead>in|during|last|this|of) |(?<=since )|(?<=before )|(?<=after )|(?<=until ))"
+_SEASON = rf"(?P<season>{'|'.join(_SEASON_STARTS)})"
+_NEAR_DAY = (
+    "day before yesterday|day after tomorrow|yesterday|tomorrow|last night|today|tonight"
+    "|this (?:morning|afternoon|evening)"
+)
+# Not in code or a name, and not as in "the last week of the month".
+_RELATIVE = re.compile(
+    rf"(?<![\w`\"'./-])(?:{_NEAR_DAY}|{_COUNT} {_UNIT} ago"
+    rf"|(?<!the )(?:last|this|next) (?:weekend|week|month|quarter|year|{'|'.join(WEEKDAYS)}))(?![\w`\"(/-]|\.\w)",
+    re.IGNORECASE,
+)
+_ANY_CUE = re.compile(
+    rf"\d|day|week|fortnight|month|quarter|year|night|morning|noon|evening|morrow|{'|'.join(_SEASON_STARTS)}"
+    rf"|\b(?:{'|'.join(name[:3] for name in MONTHS)})",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +62,41 @@ class Period:
         return replace(self, first=_add_months(self.first, -12 * years), end=_add_months(self.end, -12 * years))
 
 
-Groups = dict[str, str]
+def mentions_time(text: str) -> bool:
+    """Whether a statement says when something happened."""
+    return _TIME_WORD.search(text) is not None
+
+
+def relative_dates(text: str, said_on: date) -> dict[str, str]:
+    """The words whose meaning moves with the day, each with its day, or with its days as in 2026-03-02/2026-03-08."""
+    found = {}
+    for words in dict.fromkeys(match[0].lower() for match in _RELATIVE.finditer(text[:2000])):
+        if period := find_period(words, said_on):
+            found[words] = "/".join(dict.fromkeys(map(str, (period.first, period.end - _ONE_DAY))))
+    return found
+
+
+def find_period(query: str, today: date) -> Period | None:
+    if not _ANY_CUE.search(query):
+        return None
+    for pattern, rule in _RULES:
+        if match := re.search(rf"(?<![\w./]){pattern}(?![\w/]|[.-]\d)", query, re.IGNORECASE | re.ASCII):
+            try:
+                period = rule({name: text.lower() for name, text in match.groupdict().items() if text}, today)
+            except (ValueError, OverflowError):  # such as 31 June
+                continue
+            return _opened(replace(period, span=match.span()), query, today)
+    return None
+
+
+def _opened(period: Period, query: str, today: date) -> Period:
+    """Extend the period to one side if "since" or "before" leads it."""
+    start, end = period.span
+    if not (side := _SIDE.search(query, max(0, start - 8), start)):
+        return period
+    if side[1].lower() in ("since", "after"):
+        return Period(period.first, today + _ONE_DAY, span=(side.start(), end))
+    return Period(date(1970, 1, 2), period.first, span=(side.start(), end))
 
 
 def _add_months(day: date, months: int) -> date:
@@ -50,8 +104,9 @@ def _add_months(day: date, months: int) -> date:
     return date(year, month + 1, 1) + timedelta(days=day.day - 1)
 
 
-def _month_number(word: str) -> int:
-    return int(word) if word.isdigit() else [name[:3] for name in _MONTHS].index(word[:3]) + 1
+def month_number(word: str) -> int:
+    """From digits, a name or a name's first letters."""
+    return int(word) if word.isdigit() else [name[:3] for name in MONTHS].index(word[:3].lower()) + 1
 
 
 def _number(word: str) -> int:
@@ -67,12 +122,12 @@ def _dated(found: Groups, today: date, month: int, day: int = 1) -> date:
 
 
 def _one_day(found: Groups, today: date) -> Period:
-    day = _dated(found, today, _month_number(found["month"]), int(found["day"]))
+    day = _dated(found, today, month_number(found["month"]), int(found["day"]))
     return Period(day, day + _ONE_DAY, "year" not in found)
 
 
 def _month(found: Groups, today: date) -> Period:
-    first = _dated(found, today, _month_number(found["month"]))
+    first = _dated(found, today, month_number(found["month"]))
     if found.get("lead") == "last" and (first.year, first.month) == (today.year, today.month):
         first = _add_months(first, -12)
     part, end = found.get("part", ""), _add_months(first, 1)
@@ -127,24 +182,11 @@ def _calendar(found: Groups, today: date) -> Period:
 
 
 def _weekday(found: Groups, today: date) -> Period:
-    ahead = (_WEEKDAYS.index(found["weekday"]) - today.weekday()) % 7
+    ahead = (WEEKDAYS.index(found["weekday"]) - today.weekday()) % 7
     day = today + timedelta(days={"this": ahead, "next": ahead or 7}.get(found.get("lead", ""), ahead - 7))
     return Period(day, day + _ONE_DAY)
 
 
-_PART = r"(?P<part>early|mid|late|(?:start|beginning|middle|end|first week|last week) of)[ -]"
-_LEAD = r"(?:(?P<lead>in|during|last|this|of) |(?<=since )|(?<=before )|(?<=after )|(?<=until ))"
-_SEASON = rf"(?P<season>{'|'.join(_SEASON_STARTS)})"
-_NEAR_DAY = (
-    "day before yesterday|day after tomorrow|yesterday|tomorrow|last night|today|tonight"
-    "|this (?:morning|afternoon|evening)"
-)
-# Not in code or a name, and not as in "the last week of the month".
-_RELATIVE = re.compile(
-    rf"(?<![\w`\"'./-])(?:{_NEAR_DAY}|{_COUNT} {_UNIT} ago"
-    rf"|(?<!the )(?:last|this|next) (?:weekend|week|month|quarter|year|{'|'.join(_WEEKDAYS)}))(?![\w`\"(/-]|\.\w)",
-    re.IGNORECASE,
-)
 # The most specific come first. A bare month or year needs a lead-in: "may" and "2048" are seldom dates.
 _RULES: list[tuple[str, Callable[[Groups, date], Period]]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _one_day),
@@ -160,48 +202,6 @@ _RULES: list[tuple[str, Callable[[Groups, date], Period]]] = [
     (rf"(?:last|past|previous) {_COUNT} {_UNIT}", _trailing),
     (rf"(?:past|(?:in|over|within|during) the last) {_UNIT}", _trailing),
     (r"(?P<lead>last|this|next|previous|past) (?P<unit>weekend|week|month|quarter|year)", _calendar),
-    (rf"(?:(?P<lead>last|on|past|this|next) |(?<=since ))(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
+    (rf"(?:(?P<lead>last|on|past|this|next) |(?<=since ))(?P<weekday>{'|'.join(WEEKDAYS)})", _weekday),
     (rf"{_LEAD}{_YEAR}", _year),
 ]
-_ANY_CUE = re.compile(
-    rf"\d|day|week|fortnight|month|quarter|year|night|morning|noon|evening|morrow|{'|'.join(_SEASON_STARTS)}"
-    rf"|\b(?:{'|'.join(name[:3] for name in _MONTHS)})",
-    re.IGNORECASE,
-)
-
-
-def mentions_time(text: str) -> bool:
-    """Whether a statement says when something happened."""
-    return _TIME_WORD.search(text) is not None
-
-
-def relative_dates(text: str, said_on: date) -> dict[str, str]:
-    """The words whose meaning moves with the day, each with its day, or with its days as in 2026-03-02/2026-03-08."""
-    found = {}
-    for words in dict.fromkeys(match[0].lower() for match in _RELATIVE.finditer(text[:2000])):
-        if period := find_period(words, said_on):
-            found[words] = "/".join(dict.fromkeys(map(str, (period.first, period.end - _ONE_DAY))))
-    return found
-
-
-def find_period(query: str, today: date) -> Period | None:
-    if not _ANY_CUE.search(query):
-        return None
-    for pattern, rule in _RULES:
-        if match := re.search(rf"(?<![\w./]){pattern}(?![\w/]|[.-]\d)", query, re.IGNORECASE | re.ASCII):
-            try:
-                period = rule({name: text.lower() for name, text in match.groupdict().items() if text}, today)
-            except (ValueError, OverflowError):  # such as 31 June
-                continue
-            return _opened(replace(period, span=match.span()), query, today)
-    return None
-
-
-def _opened(period: Period, query: str, today: date) -> Period:
-    """Extend the period to one side if "since" or "before" leads it."""
-    start, end = period.span
-    if not (side := _SIDE.search(query, max(0, start - 8), start)):
-        return period
-    if side[1].lower() in ("since", "after"):
-        return Period(period.first, today + _ONE_DAY, span=(side.start(), end))
-    return Period(date(1970, 1, 2), period.first, span=(side.start(), end))

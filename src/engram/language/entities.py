@@ -8,16 +8,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engram.core.kinds import Category
-from engram.language.words import STOP_WORDS, WEAK_WORDS, fold
+from engram.language import paths
+from engram.language.words import MONTHS, STOP_WORDS, WEAK_WORDS, WEEKDAYS, fold, word_set
 
-# The words by which `entities` knows a name. Names that are also ordinary words or products are left out.
-
-
-def _entity_names_words(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
-
-
-GIVEN_NAMES = _entity_names_words("""
+# Names that are also ordinary words or products are left out.
+GIVEN_NAMES = word_set("""
     aaron abdul abigail aditya adrian ahmad ahmed aisha akira alan albert alejandro alex alexander alexandra alexei
     ali alice alicia amanda amara amelia amir amit amy ana ananya anders andre andrea andreas andrew andy angela anil
     anita anja ann anna anne anthony antonio arjun arthur ashley astrid ayumi barbara beatriz ben benjamin beth bob
@@ -40,34 +35,34 @@ GIVEN_NAMES = _entity_names_words("""
     tanya tariq teresa theo thomas tim timothy tina tobias todd tom tomas tony tyler valentina vanessa victor vikram
     vincent vladimir walter wei wendy william xavier yasmin yuki yusuf zach zainab zara zoe
 """)
-TITLES = _entity_names_words("dr mr mrs ms prof")
+TITLES = word_set("dr mr mrs ms prof")
 # The word before a name, as in "my sister Noor".
-ROLES = _entity_names_words("""
+_ROLES = word_set("""
     aunt boss boyfriend brother colleague cousin coworker dad daughter dentist doctor father friend girlfriend husband
     mentor mom mother mum neighbor neighbour nephew niece sister son teammate uncle wife
 """)
 # The word after one. Programs "want", "say" and "think" too often for those to count.
-HUMAN_VERBS = _entity_names_words(
+_HUMAN_VERBS = word_set(
     "dislikes emailed enjoys hates likes loves married phoned prefers promised said told asked disagreed mentioned"
 )
-HUMAN_PHRASES = frozenset({"is allergic", "is married", "is vegetarian", "is vegan", "works at", "was born"})
+_HUMAN_PHRASES = frozenset({"is allergic", "is married", "is vegetarian", "is vegan", "works at", "was born"})
 NOT_NAMES = (
     STOP_WORDS
     | WEAK_WORDS
     | TITLES
-    | ROLES
-    | _entity_names_words("""
+    | _ROLES
+    | {*MONTHS, *WEEKDAYS}
+    | word_set("""
     admin agent agents ai also always api app assistant author bot call chatgpt ci claude client code codex compiler
     contact copilot cursor customer customers developer docs email error everybody finance gemini human last lead
     legal linter maintainer manager marketing meet met model never next nobody note operator ops owner people person
     ping product project repo reviewer sales security server somebody support team test tests today tomorrow tool user
-    users yesterday monday tuesday wednesday thursday friday saturday sunday january february march april may june
-    july august september october november december python rust java ruby linux windows git
+    users yesterday python rust java ruby linux windows git
     inc ltd corp labs group solutions systems consulting capital street budget plan report meeting review
     """)
 )
 
-SERVICES = {
+_SERVICES = {
     spelling.lower(): spellings[0]
     for spellings in (
         each.split("|")
@@ -77,41 +72,30 @@ SERVICES = {
         nginx AWS GCP Azure S3 Cloudflare Vercel Netlify Heroku GitHub GitLab Bitbucket Jenkins CircleCI Jira
         Confluence Figma Slack Discord Telegram Stripe Twilio SendGrid Auth0 Okta Keycloak Sentry Datadog Grafana
         Prometheus PagerDuty PostHog OpenAI Anthropic Ollama Tailscale Salesforce Shopify Zendesk
-        """.split()  # noqa: SIM905
+        """.split()
     )
     for spelling in spellings
 }
-ALSO_WORDS = _entity_names_words("slack discord stripe sentry telegram confluence azure")
+_ALSO_WORDS = word_set("slack discord stripe sentry telegram confluence azure")
 """Services only with a capital."""
-PACKAGES = _entity_names_words("""
+_PACKAGES = word_set("""
     aiohttp alembic axios boto3 django esbuild eslint fastapi httpx langchain matplotlib mypy next.js node.js npm numpy
     pandas playwright pnpm prisma pydantic pyright pytest pytorch ruff scipy serde sqlalchemy tailwind tensorflow
     terraform tokio uv uvicorn vite vitest vue.js webpack zod
 """)
-EXTENSIONS = _entity_names_words("""
-    bash c cfg conf cpp cs css csv db env erb ex exs go gradle graphql h hpp html ini ipynb java js json jsonc jsonl jsx
-    kt lock lua md mdx mjs nix pdf php proto ps1 py pyi rb rs rst scss sh sql svelte swift tf toml ts tsx txt vue xml
-    yaml yml zsh
-""")
-BARE_FILES = _entity_names_words(
-    "Dockerfile Makefile Gemfile Justfile Procfile Jenkinsfile go.mod .env .gitignore .bashrc .zshrc"
-)
+_EXTENSIONS = paths.EXTENSIONS | {"db", "pdf"}
+_BARE_FILES = paths.BARE_FILES | {"go.mod", ".env", ".gitignore", ".bashrc", ".zshrc"}
 # Words that stand before "service", "repo" or "package" without naming one.
-QUALIFIERS = (
+_QUALIFIERS = (
     STOP_WORDS
     | WEAK_WORDS
-    | _entity_names_words("""
+    | word_set("""
     background backend bare central cloud core correct current customer default empty entire existing external first
     frontend full git hosted internal latest local managed new official old original parent private public python real
     remote right root running second separate shared single source standard systemd target test third-party top-level
     upstream user web whole wrong node rust go js standalone published installed built-in
     """)
 )
-
-
-# Finds the people, repositories, packages, services and files that a text names, in one pass over its words.
-#
-# It would rather miss a name than invent one: a capital letter alone is never enough.
 
 _READ_CHARS = 20_000
 _MOST = 40
@@ -156,7 +140,7 @@ class Mention(NamedTuple):
 def key_of(name: str) -> str:
     """Equal for the spellings of one name."""
     key = " ".join(fold(name).split()).removeprefix("./")
-    return SERVICES.get(key, key).lower()
+    return _SERVICES.get(key, key).lower()
 
 
 def mentions(text: str, *, about_person: bool = False) -> list[Mention]:
@@ -197,11 +181,11 @@ def _scan(words: list[str], about_person: bool) -> Iterator[Mention]:
 
 def _by_shape(word: str) -> Mention | None:
     lower = word.lower()
-    if lower in SERVICES and not (word == lower and lower in ALSO_WORDS):
-        return Mention(SERVICES[lower], Category.SERVICE)
-    if lower in PACKAGES:
+    if lower in _SERVICES and not (word == lower and lower in _ALSO_WORDS):
+        return Mention(_SERVICES[lower], Category.SERVICE)
+    if lower in _PACKAGES:
         return Mention(lower, Category.PACKAGE)
-    if word in BARE_FILES:
+    if word in _BARE_FILES:
         return Mention(word, Category.FILE)
     if word.isalpha() or len(word) > _LONGEST * 2:
         return None
@@ -217,7 +201,7 @@ def _by_shape(word: str) -> Mention | None:
 def _file(path: str) -> Mention | None:
     base = path.rpartition("/")[2]
     stem, _, extension = base.rpartition(".")
-    is_file = base in BARE_FILES or (stem and extension in EXTENSIONS)
+    is_file = base in _BARE_FILES or (stem and extension in _EXTENSIONS)
     # Without a folder, "process.env" and "self.db" are code, and "Three.js" is a product.
     is_doubtful = base == path and (extension in ("env", "db") or (extension == "js" and base[0].isupper()))
     return Mention(path, Category.FILE) if is_file and not is_doubtful and _PATH.fullmatch(path) else None
@@ -233,7 +217,7 @@ def _by_neighbours(words: list[str], at: int) -> Mention | None:
     else:
         return None
     is_variable = word.isupper() and "_" in word
-    is_name = not is_variable and word.lower() not in QUALIFIERS and _SLUG.fullmatch(word)
+    is_name = not is_variable and word.lower() not in _QUALIFIERS and _SLUG.fullmatch(word)
     return Mention(word, category) if is_name else None
 
 
@@ -248,17 +232,17 @@ def _could_be_name(word: str) -> bool:
     if not (word[0].isupper() and word[-1].islower()):
         return False
     lower = word.lower()
-    is_taken = lower in NOT_NAMES or lower in SERVICES or lower in PACKAGES
+    is_taken = lower in NOT_NAMES or lower in _SERVICES or lower in _PACKAGES
     return not is_taken and all(part.isalpha() and not part.islower() for part in re.split("['’-]", word))
 
 
 def _is_person(words: list[str], at: int, length: int, about_person: bool) -> bool:
     before, after = words[at - 1].lower(), words[at + length : at + length + 2]
-    if fold(words[at]) in GIVEN_NAMES or before in TITLES or before in ROLES:
+    if fold(words[at]) in GIVEN_NAMES or before in TITLES or before in _ROLES:
         return True
     if length > 1 and before == "." and fold(words[at + 1]) in GIVEN_NAMES:
         return False  # the first word has its capital from opening the sentence
     # "Works from home" opens with a capital too, but is not followed by a verb.
     if about_person and at == 2 and (length > 1 or after[0] in ("is", "was", ",", "(") or after[0].endswith("s")):
         return not words[at].endswith(("s", "ed", "ing")) or length > 1 or after[0] in ("is", "'s")
-    return after[0] in HUMAN_VERBS or " ".join(after) in HUMAN_PHRASES or after == ["'s", "birthday"]
+    return after[0] in _HUMAN_VERBS or " ".join(after) in _HUMAN_PHRASES or after == ["'s", "birthday"]

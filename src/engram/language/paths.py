@@ -7,7 +7,7 @@ EXTENSIONS = frozenset(
     bash bat c cc cfg cjs conf cpp cs css csv dart env erb ex exs go gradle graphql h hpp html ini ipynb java js json
     jsonc jsonl jsx kt lock lua md mdx mjs mk nix php proto ps1 py pyi rb rs rst scala scss sh sql svelte swift tf toml
     ts tsx txt vue xml yaml yml zig zsh
-    """.split()  # noqa: SIM905
+    """.split()
 )
 BARE_FILES = frozenset({"Dockerfile", "Gemfile", "Jenkinsfile", "Justfile", "Makefile", "Procfile"})
 _FILE = re.compile(rf".*\w\.(?:{'|'.join(sorted(EXTENSIONS))})|\.[a-z][\w.-]{{2,}}")

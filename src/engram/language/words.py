@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 import Stemmer
 
+
+def word_set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
 # English words that say little about what a text is about.
-STOP_WORDS = frozenset(
-    """
+STOP_WORDS = word_set("""
     a an the this that these those some any each every all both either neither such other another own same
     i me my mine myself we us our ours ourselves you your yours yourself he him his himself she her hers herself
     it its itself they them their theirs themselves who whom whose which what when where why how whether
@@ -22,28 +26,24 @@ STOP_WORDS = frozenset(
     i'm i've i'd i'll we're we've we'd we'll you're you've you'd you'll he'd he'll she'd she'll they're they've
     they'd they'll isn't aren't wasn't weren't don't doesn't didn't haven't hasn't hadn't can't couldn't won't
     wouldn't shouldn't mustn't
-    """.split()  # noqa: SIM905
-)
+""")
 
 # Words that frame a question without naming its subject. They count, but for little.
-WEAK_WORDS = frozenset(
-    """
+WEAK_WORDS = word_set("""
     thing things stuff something anything everything someone anyone kind kinds sort type types way ways one ones
     know knew known remember recall remind tell told say said says mention mentioned talk talked discuss discussed
     think thought ask asked want wanted need needs needed get gets got make makes made use uses used using
     go goes going went happen happens happened happening situation status detail details info information
     please thanks hey hi ok okay actually really exactly currently current recently recent now still ever already
     likely main usually supposed regarding let like right
-    """.split()  # noqa: SIM905
-)
+""")
 
-# Words that frame a rule without naming its subject.
-RULE_WORDS = frozenset(
-    """
-    user always never avoid prefer preference love hate dislike enjoy keep add run write put give try start stop
-    instead rather except without rule sure ensure first last new good best important consider
-    """.split()  # noqa: SIM905
-)
+MONTHS = "january february march april may june july august september october november december".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+NUMBER_WORDS = """
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+    eighteen nineteen
+""".split()
 
 # Scripts written without spaces, or with particles joined on: Thai, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"

@@ -12,8 +12,9 @@ from engram.core.kinds import Category, Kind
 from engram.core.records import Memory
 from engram.language import entities
 from engram.language.entities import mentions
-from engram.language.kinds import classify, features, is_technical, opening
+from engram.language.grammar import features, is_technical, opening
 from engram.language.words import fold
+from engram.memories.classifier import classify
 
 GLOBAL_KINDS = (Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE)
 _READ_CHARS = 2000

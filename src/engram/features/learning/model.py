@@ -13,7 +13,7 @@ from zlib import crc32
 import numpy as np
 
 from engram.features.learning.sentences import gist
-from engram.language import kinds
+from engram.language import grammar
 from engram.language.encoder import Floats
 from engram.language.words import stem
 
@@ -53,7 +53,7 @@ def features(text: str, prompt_chars: int) -> dict[int, float]:
     words = [stem(word) for word in _WORD.findall(gist(text).lower())]
     cues = [name for name, pattern in _CUES.items() if pattern.search(text)]
     names = {
-        *kinds.features(text),
+        *grammar.features(text),
         *(f"stem:{word}" for word in words),
         *(f"stems:{left} {right}" for left, right in pairwise(["^", *words, "$"])),
         *(f"cue:{name}" for name in cues),

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from engram.language.kinds import CLASSES
+from engram.language.grammar import CLASSES
 from engram.language.shape import one_line, sentences
 from engram.language.typed import typed
 from engram.language.words import content_terms

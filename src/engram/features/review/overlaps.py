@@ -16,7 +16,7 @@ from engram.db import memories
 from engram.db.database import Connection, Corpus, chunks, marks
 from engram.db.view import View, Where
 from engram.language.encoder import Floats
-from engram.language.words import RULE_WORDS, WEAK_WORDS, content_terms, stem
+from engram.language.words import WEAK_WORDS, content_terms, stem
 from engram.memories.neighbours import Sighting, shared_part, telling_terms
 from engram.search import passages
 from engram.search import vectors as search_vectors
@@ -40,7 +40,14 @@ _LEADS = 8
 _ROUNDING = 1e-4
 # These frame a question, but in a rule they name its subject: type hints, the main branch.
 _SUBJECTS = {"type", "types", "main", "status"}
-_FRAMING = frozenset(map(stem, (WEAK_WORDS | RULE_WORDS) - _SUBJECTS))
+# Words that frame a rule without naming its subject.
+_RULE_WORDS = frozenset(
+    """
+    user always never avoid prefer preference love hate dislike enjoy keep add run write put give try start stop
+    instead rather except without rule sure ensure first last new good best important consider
+    """.split()
+)
+_FRAMING = frozenset(map(stem, (WEAK_WORDS | _RULE_WORDS) - _SUBJECTS))
 _LINES = re.compile(r":\d+(?:-\d+)?$")
 _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without)\b|n['’]t\b", re.IGNORECASE)
 _SAME_SUBJECT_COSINE = 0.6  # less for each word that two rules share

@@ -47,9 +47,9 @@ _NO_SUBJECT = WEAK_WORDS | frozenset(
     consider offer offers offering allow allows explore learn share enjoy visit check people year years week today
     http https
     doesn't isn't won't it's we're they're you've didn't across within whether rather unless since though even yet
-    """.split()  # noqa: SIM905
+    """.split()
 )
-_BEFORE_NOUNS = frozenset("a an the my your our their his her its of for in on with about from some any new".split())  # noqa: SIM905
+_BEFORE_NOUNS = frozenset("a an the my your our their his her its of for in on with about from some any new".split())
 Terms = tuple[str, ...]
 
 

@@ -47,7 +47,7 @@ IRREGULAR = dict(
     spoke:speak spoken:speak taught:teach drove:drive driven:drive ate:eat drank:drink began:begin won:win lost:lose
     told:tell said:say saw:see seen:see knew:know known:know grew:grow flew:fly came:come lent:lend left:leave
     spent:spend brought:bring shown:show children:child people:person
-    """.split()  # noqa: SIM905
+    """.split()
 )
 # What holds for one object commonly holds for others too.
 MANY_VALUED = _words(

@@ -1,4 +1,8 @@
-"""Removes secrets and private text. Hooks import this on every event, so the rules load on first use."""
+"""Removes secrets and private text.
+
+A secret is found by its shape (`formats`), by the name it is given (`names`), or by the words around it (`nearby`).
+All three ask `values` whether it looks like one. Hooks import this module on every event, so those load on first use.
+"""
 
 from __future__ import annotations
 
@@ -112,7 +116,7 @@ def secrets_in(text: str) -> set[str]:
 
 def without_suspects(text: str) -> str:
     """For what answers a prompt that had a secret, and may repeat it: whatever looks like one goes."""
-    from engram.language.secrets.names import find_nearby
+    from engram.language.secrets.nearby import find_nearby
 
     for start, end, _ in reversed(list(find_nearby(text, is_wary=True))):
         text = text[:start] + REDACTED + text[end:]
@@ -122,9 +126,10 @@ def without_suspects(text: str) -> str:
 def _finds(text: str) -> list[tuple[int, int, str]]:
     from engram.language.secrets.formats import find_formats
     from engram.language.secrets.names import find_named
+    from engram.language.secrets.nearby import find_nearby
 
     lowered = text.lower()
-    return [*find_formats(text, lowered), *find_named(text, lowered)]
+    return [*find_formats(text, lowered), *find_named(text, lowered), *find_nearby(text)]
 
 
 def _distinct(text: str, finds: list[tuple[int, int, str]]) -> set[str]:

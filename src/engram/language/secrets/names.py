@@ -1,4 +1,7 @@
-"""Finds secrets that have no shape of their own, by the name they are given in a setting, a flag or a sentence."""
+"""Finds secrets that have no shape of their own, by the name they are given in a setting, a sentence or a table.
+
+A name has a *sort*, such as "password" or "token". Where the sort is only "possible", the value has to look the part.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,20 +11,18 @@ from engram.language.secrets.values import (
     is_code,
     is_name,
     is_stand_in,
-    is_unmistakable,
-    is_wordless,
     looks_chosen,
     looks_made_up,
     looks_random,
 )
 
-_PASSWORD = (
+PASSWORD = (
     "password|passwd|passphrase|passcode|passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|mdp"
     "|hasło|haslo|heslo|lösenord|salasana|adgangskode|passord|jelszó|şifre|parola|пароль"
     "|密码|密碼|口令|mật khẩu|パスワード|비밀번호"
 )
 _HINT = re.compile(
-    f"pass|pw|secret|token|key|cred|auth|pin|pat|psk|salt|pepper|sess|clave|code|cookie|cv|hmac|api|{_PASSWORD}"
+    f"pass|pw|secret|token|key|cred|auth|pin|pat|psk|salt|pepper|sess|clave|code|cookie|cv|hmac|api|{PASSWORD}"
 )
 
 # The words may stand anywhere in a name. The first pattern that matches gives the sort.
@@ -29,7 +30,7 @@ _NAMES = (
     (r"(?:page|next|continuation|cancel\w*|eos|bos|pad|unk|sep|cls|mask|stop|design|max|per|csrf) token", ""),
     (r"(?:pub|public|publishable|primary|foreign|cache|sort|partition|idempotency|row|object|routing) ?key", ""),
     (
-        rf"\w*(?:{_PASSWORD})|(?:db|user|admin|root|smtp|mysql|redis|mail|ftp|ssh|pg|store|key|require|default|auth"
+        rf"\w*(?:{PASSWORD})|(?:db|user|admin|root|smtp|mysql|redis|mail|ftp|ssh|pg|store|key|require|default|auth"
         r"|bind|proxy|wifi|sudo|become) ?(?:pass|pwd?)|masterauth|psk|pre ?shared key",
         "password",
     ),
@@ -54,30 +55,36 @@ _WHICH = (
 )
 
 _QUOTE = r"""\\{0,3}["']"""
-_ASSIGNMENT = (
-    r"(?<![\w.-])(?P<name>[\w.-]{2,100}+)(?P<sign>"
-    # A name and its value as two fields, as in Kubernetes, ECS, Terraform and XML. Then calls and elements.
+# What may stand between a name and its value. The first that fits counts.
+_SIGNS = (
+    # name: DB_PASSWORD, value: …, as in Kubernetes, ECS and Terraform
     rf"(?:{_QUOTE})?[\s,{{]{{1,60}}+(?:(?:type|sensitive|description) *+=[^\n]{{1,120}}+\s++){{0,3}}"
-    rf"(?:{_QUOTE})?(?:Parameter)?(?:[Vv]alue|default)"
-    rf"(?:{_QUOTE})? *+[:=] *+"
-    rf"|{_QUOTE}, ?(?={_QUOTE}[^\s\"']{{1,200}}+{_QUOTE} ?\))|\((?={_QUOTE})|\"?>(?=[^<>\s]{{1,200}}+</)"
-    rf"|</key>\s{{0,40}}+<string>|{_QUOTE}\)\.(?:fill|type|send_keys)\((?={_QUOTE})"
-    rf"|(?:{_QUOTE}\]?|\*\*|`)?(?:: ?&?(?:str|string|String) ?(?==))?[ \t]{{0,40}}+"
+    rf"(?:{_QUOTE})?(?:Parameter)?(?:[Vv]alue|default)(?:{_QUOTE})? *+[:=] *+",
+    rf"{_QUOTE}, ?(?={_QUOTE}[^\s\"']{{1,200}}+{_QUOTE} ?\))",  # set("password", "…")
+    rf"\((?={_QUOTE})",  # password("…")
+    r"\"?>(?=[^<>\s]{1,200}+</)",  # <password>…</password>
+    r"</key>\s{0,40}+<string>",  # a property list
+    rf"{_QUOTE}\)\.(?:fill|type|send_keys)\((?={_QUOTE})",  # find("#password").fill("…")
+    # An operator, after any quote, emphasis or type, and before any start of a YAML block or prefix of a string
+    rf"(?:{_QUOTE}\]?|\*\*|`)?(?:: ?&?(?:str|string|String) ?(?==))?[ \t]{{0,40}}+"
     r"(?:(?:\|\||\?\?)(?= ?[\"'])|:=|=>|->|\?=|=(?!=)|:-(?=\w)|:(?!:)|：|\|(?!\|))"
-    r"(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][-+]?\r?\n[ \t]++"
-    r"|[bfr](?=[\"']))?"
-    r"|[ \t]{1,40}+(?!-))"
+    r"(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][-+]?\r?\n[ \t]++|[bfr](?=[\"']))?",
+    r"[ \t]{1,40}+(?!-)",  # --password …
 )
+_ASSIGNMENT = rf"(?<![\w.-])(?P<name>[\w.-]{{2,100}}+)(?P<sign>{'|'.join(_SIGNS)})"
 _VALUE = (
     r"""(?P<quote>\\{0,3}["'`]|[“‘„«「]|\*\*(?=\w))(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n”’“»」])){0,4096}+)"""
     r"""(?:(?P=quote)|[”’“»」])|["']?(?P<bare>(?:(?!\\[n"]|[&;,][\w -]{1,40}="""
     r"""|</)[^\s"'`，。、\u3040-\u9fff\uac00-\ud7af]){1,200}+)"""
 )
+_END_OF_SETTING = r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| {1,80}+#| \w++="
+_END_OF_CLAUSE = r"(?m)[.,;!)]?$|[.,;] | (?:and|but|if|so|btw|for now|und|[-–—(])(?!\w)"
 _REST_OF_VALUE = r"""[^\s"'`]*+"""
+# "my wifi" + "password" + " for the office is "
 _SENTENCE = (
     r"(?i)(?<![a-z])(?P<owner>(?:my|our|his|her|their|wi-?fi|root|admin|sudo|mein|unser|mon|mi|minha|mijn"
     r"|мой) (?:[\w-]{1,20} ){0,2}?)?"
-    rf"(?P<name>{_PASSWORD}|pwd?|pin(?: code| number)?|(?:door|alarm|gate|access|safe|unlock|security) code"
+    rf"(?P<name>{PASSWORD}|pwd?|pin(?: code| number)?|(?:door|alarm|gate|access|safe|unlock|security) code"
     r"|cvv|cvc|token|secret|(?:api|access|secret|licen[sc]e"
     r"|encryption)[ _-]key)"
     r"(?P<link>(?: (?:for|of|to|on|für|zum|pour|du|de|del|da|do|para|voor|van|от|для)(?: [\w.@'-]{1,40}){1,4}?)?"
@@ -94,41 +101,8 @@ _DESCRIPTION = (
     r"|reset|unique|random|simple|complex|stale|below|above|flag|option|argument|field|prompt|plaintext|mandatory"
     r"|necessary|enough|right|sent|kept|that|this|what|ready|temporary|important|falsch|abgelaufen|incorrecta?e?"
 )
-_SPEAKS_OF_PASSWORD = (
-    rf"(?i)(?<![a-z])(?:{_PASSWORD}|pwd?|(?-i:[Pp]ass)(?= ?[:=/])|creds|credentials|log ?in (?:is|as|with)"
-    r"|login:|sign in (?:as|with)"
-    r"|clave|user(?:name)?/pass|zugangsdaten|identifiants|credenciales)s?(?![a-z])"
-)
-_SPEAKS_OF_KEY = (
-    rf"(?i)(?:{_PASSWORD}|secret|token|(?<![a-z])(?:api(?!-)|auth|pat|pwd?|bearer)|key|credential|creds"
-    r"|密钥|秘钥|令牌|トークン|토큰|токен|ключ|schlüssel)s?(?![a-z])"
-)
-_SPEAKS_OF_ID = (
-    r"(?i)(?:commit|sha\d*|hash|digest|checksum|name|version|(?:\b|_|uu|(?-i:(?=I)))ids?|cid|event|rev|ref"
-    r"|branch|trace|request"
-    r"|session|fingerprint"
-    r"|(?:pub|public|publishable|cache|idempotency|object|host)[ _-]?key|ssh-\w+|nistp\d+|address"
-    r"|integrity|nonce|etag)"
-    r"""(?: is| was)?[\s"'`:=*(\\-]*+$"""
-)
 _SAMPLE = r"(?:^|[_-])(?:test|fake|mock|dummy|sample|mykey)(?![a-z])"
-_SPEAKS_OF_ACCESS = (
-    r"(?i)(?<![a-z])(?:user(?:name)?|admin|root|account|log(?:ged|ging)?[ -]?(?:in|on)|sign[ -]?in|auth\w{0,12}|secret"
-    r"|pass|identified|encrypted|protected|key(?:store|chain)|vault|unlock|wi-?fi|ssid|vpn|ssh|sudo"
-    r"|\w{0,12}connect(?:ion)?)(?![a-z])"
-    r"|\w@[\w-]{1,40}\.[a-z]{2}"
-)
-# It may follow a user's name and a slash.
-_WORD = (
-    r"""(?:(?<![^\s"'`(\[:=*>,\u2e80-\uffef])|(?<=%3D))(?:\w{2,12}+/(?=[^\s/]{8,24}+(?!\S)))?"""
-    r"""((?:(?!%3D|%26)[^\s"'`(),;:=<>\[\]{}\\\u2e80-\uffef]){7,}+(?:={1,2}(?![\w$]|["']\w))?)(?![(\[=]|<[^/]"""
-    r"""|:\S|%3D)"""
-)
-# What stands right before a value can say enough by itself: a variable of the environment, or a usual flag.
-_SETS_KEY = r"""\b(?!\w*(?:ID|SHA|HASH|COMMIT|REV|VERSION|TAG|REF|SUM|DIGEST|ADDR|PUB|KEY))[A-Z][A-Z\d_]{3,}+=["']?$"""
-_SETS_PASSWORD = r"""(?:\s(?:-p|-P|-pw|-w) |[\s;]/?[pP]:)["']?$"""
-_UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
-_NEW_THOUGHT = r"(?<![:\n])\n"
+# "use … as the password"
 _NAMED_AFTER = (
     r"""(?i)(?:(?<!\w)["'`]|\buse )([^\s"'`]{4,64}+)["'`]?"""
     r" (?:as|is|for) (?:the|my|our|your) (?:\w++ )?pass(?:word|phrase)"
@@ -139,7 +113,7 @@ _IN_A_CALL = (
     r"""(?i)(?:(?:mysqli|connect|connection|ftp|pdo)\((?:(?:["'][^"'\n]{1,200}+["']|\$?\w{1,40}+), ?){2}"""
     r"""|jwt\.(?:sign|verify|encode|decode)\((?:\{[^{}]{0,200}+\}|\w{1,40}+), ?)["']([^\s"']{4,64}+)["']"""
 )
-_REACH = 70
+REACH = 70  # how many characters around a value may speak of it
 
 
 def find_named(text: str, lowered: str) -> Iterator[Find]:
@@ -151,8 +125,6 @@ def find_named(text: str, lowered: str) -> Iterator[Find]:
             yield from _find_in_tables(text)
     for pattern in (_NAMED_AFTER, _IN_A_CALL):
         yield from ((*it.span(1), "password") for it in re.finditer(pattern, text) if _is_password(it[1]))
-    if not re.fullmatch(r"[\w:.|/@#+~-]*+=*+", text, re.ASCII):  # One word alone is an id, as of a session or an item.
-        yield from find_nearby(text)
 
 
 def label_for_field(name: str, value: str) -> str:
@@ -213,6 +185,7 @@ def _value_after(lead: re.Match[str]) -> _Value | None:
 
 
 def _find_assigned(text: str) -> Iterator[Find]:
+    """As in `DB_PASSWORD=…`."""
     resume = 0
     for lead in re.finditer(_ASSIGNMENT, text, re.ASCII):
         if lead.start() >= resume and (sort := _sort_of(lead["name"])):
@@ -237,8 +210,12 @@ def _is_assigned_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
         is_variable = name.isupper() and sign == "=" and not sort.startswith("possible") and not value.text.isdigit()
         is_other = _names_a_secret(value.text) or re.search(_SAMPLE, value.text)
         return _is_secret_literal(sort, value.text) or (is_variable and not is_other)
-    # A bare word may be code or prose, so it has to look the part.
-    stands_alone = value.is_followed_by(r"(?m);?(?<![ \t\r])[ \t\r]*+$|[;&]\w| -| {1,80}+#| \w++=")
+    return _is_bare_secret(sort, name, sign, value)
+
+
+def _is_bare_secret(sort: str, name: str, sign: str, value: _Value) -> bool:
+    """A bare word may be code or prose, so it has to look the part."""
+    stands_alone = value.is_followed_by(_END_OF_SETTING)
     is_phrase = stands_alone and bool(re.fullmatch(r"[a-z]++(?:-[a-z]++){2,}+", value.text))
     if name.lower() in ("pass", "pw") and stands_alone and _is_plain_password(value.text, 8):
         return True
@@ -284,6 +261,7 @@ def _is_plain_password(word: str, shortest: int = 4) -> bool:
 
 
 def _find_told(text: str) -> Iterator[Find]:
+    """As in "my password is …"."""
     resume = 0
     for lead in re.finditer(_SENTENCE, text):
         name = lead["name"].lower()
@@ -304,7 +282,7 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
         return looks_random(value.text) or (is_stated and len(value.text) >= 10 and looks_made_up(value.text))
     if looks_made_up(value.text):
         return True
-    if not link and re.search(_AFTER_A_USER, lead.string[max(lead.start() - _REACH, 0) : lead.start()]):
+    if not link and re.search(_AFTER_A_USER, lead.string[max(lead.start() - REACH, 0) : lead.start()]):
         return value.is_followed_by(r"(?m)[.,;]?$") and _is_password(value.text)
     if lead["name"].lower() == "pwd" or not (is_stated or (link and lead["owner"])):
         return False
@@ -312,51 +290,12 @@ def _is_told_secret(label: str, lead: re.Match[str], value: _Value) -> bool:
         return _is_secret_literal(label, value.text)
     if link.endswith((":", "=")) and " " not in link.strip() and not lead["owner"]:  # As likely a field in code.
         return value.is_followed_by(r"(?m)\.?$") and _is_plain_password(value.text)
-    ends = value.is_followed_by(r"(?m)[.,;!)]?$|[.,;] | (?:and|but|if|so|btw|for now|und|[-–—(])(?!\w)")
+    ends = value.is_followed_by(_END_OF_CLAUSE)
     if not ends:  # After "my password is", a long word that describes nothing is one, whatever follows.
         return (
             bool(lead["owner"]) and is_stated and not value.text.endswith("ing") and _is_plain_password(value.text, 9)
         )
     return _is_plain_password(value.text.removesuffix("!"), 4 if lead["owner"] else 7)
-
-
-def find_nearby(text: str, *, is_wary: bool = False) -> Iterator[Find]:
-    """A word that looks generated or chosen. The less it could be anything else, the less its line has to say."""
-    for word in re.finditer(_WORD, text):
-        value, start = word[1].rstrip(".?*"), word.start(1)
-        if not re.search(r"[\d!@#$%^&+]|[a-z][A-Z].{9}", value):
-            continue
-        is_random = bool(re.fullmatch(r"[\w+/.~-]++=*+", value)) and looks_random(value, strictly=True)
-        is_uuid = len(value) == 36 and bool(re.fullmatch(_UUID, value))
-        if not (is_random or is_uuid or looks_chosen(value)) or is_stand_in(value) or value.startswith("//"):
-            continue
-        before = text[max(start - _REACH, 0) : start]
-        if re.search(_SPEAKS_OF_ID, before[-30:]) or before.endswith("… "):
-            continue
-        # Its own line, and those that lead up to it with a colon or are all that it follows.
-        after = text[word.end() : word.end() + _REACH].partition("\n")[0]
-        has_own_line = not after.strip() and re.search(r"(?:\n|\n\w++[,;\t/ ]{1,3})$", before)
-        is_alone = has_own_line and (is_random or _is_password_like(value))
-        line = f"{before if is_alone else re.split(_NEW_THOUGHT, before)[-1]} {after}"
-        if is_uuid:
-            is_secret = bool(re.search(rf"{_SPEAKS_OF_KEY}(?: is| was|:)? ++$", before))
-        elif is_random:
-            is_mixed = not (value.islower() or value.isupper())
-            is_secret = bool(re.search(_SPEAKS_OF_KEY, line) or re.search(_SETS_KEY, before))
-            is_secret |= is_mixed and bool(re.search(_SPEAKS_OF_ACCESS, line))
-        else:
-            is_hinted = re.search(_SPEAKS_OF_ACCESS, line) or re.search(_SETS_PASSWORD, before)
-            is_secret = bool(re.search(_SPEAKS_OF_PASSWORD, line) or (is_hinted and _is_password_like(value)))
-        is_suspect = is_wary and not is_uuid and (len(value) not in (40, 64) if is_random else _is_password_like(value))
-        is_in_link = bool(re.search(r"[?&]\w++=$", before))  # Videos and documents have long ids.
-        if is_secret or is_suspect or (is_unmistakable(value) and not is_in_link):
-            yield start, start + len(value), "key" if is_random or is_uuid else "password"
-
-
-def _is_password_like(value: str) -> bool:
-    """Unlike the names that have a digit, such as `Web3Auth` or `sha256`."""
-    shapes = r"[a-z]{5,}+\d{4}|(?:[A-Z][a-z]{2,}+){1,3}\d{2,4}[a-z]?\W?|(?=.*[A-Z])(?:[A-Za-z]*+\d++){2,}+[A-Za-z]*+"
-    return bool(re.fullmatch(shapes, value)) or (len(value) >= 12 and is_wordless(value))
 
 
 def _find_in_tables(text: str) -> Iterator[Find]:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engram.core.kinds import Kind
-from engram.language.kinds import WEIGHTS_FILE, classify
+from engram.memories.classifier import WEIGHTS_FILE, classify
 from scripts import train_classifier
 
 

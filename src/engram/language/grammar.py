@@ -1,13 +1,13 @@
-"""English word classes that let the classifier carry what it learned over to words it never saw."""
+"""What the fitted models see of a sentence: its words, their classes and its grammatical shape.
 
-import math
+The classes carry what a model learned over to words that it never saw. Weights are fitted to these features, so run
+scripts/train_classifier.py and scripts/train_learning.py after any change here.
+"""
+
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache
 from itertools import islice, pairwise
-from pathlib import Path
 
-from engram.core.kinds import Kind, Type
+from engram.language.words import MONTHS, WEEKDAYS
 
 # A word in several classes takes the first as its main one.
 _MEMBERS = {
@@ -48,9 +48,8 @@ _MEMBERS = {
         outstanding""",
     "SOON": "tomorrow tonight next soon upcoming eod end",
     "AGO": "yesterday ago last earlier recently",
-    "DAY": """monday tuesday wednesday thursday friday saturday sunday today week weekend month quarter sprint morning
-        afternoon evening night noon january february march april june july august september october november december
-        jan feb apr jun jul aug sep sept oct nov dec q1 q2 q3 q4""",
+    "DAY": f"""{" ".join(WEEKDAYS)} {" ".join(month for month in MONTHS if month != "may")} today week weekend month
+        quarter sprint morning afternoon evening night noon jan feb apr jun jul aug sep sept oct nov dec q1 q2 q3 q4""",
     "AGENT": """assistant agent ai bot persona personality identity character purpose mission role principle principles
         values companion helper copilot""",
     "VIRTUE": """honest honesty truth truthful candid candour candor calm curious warm friendly patient loyal humble
@@ -96,24 +95,8 @@ _MEMBERS = {
         tell test treat trigger try turn unplug update upgrade upload use validate verify wait warn watch wrap write""",
 }
 
-
-def _classes_by_word() -> dict[str, tuple[str, ...]]:
-    classes: dict[str, tuple[str, ...]] = {}
-    for name, members in _MEMBERS.items():
-        for word in members.split():
-            classes[word] = (*classes.get(word, ()), name)
-    return classes
-
-
-CLASSES = _classes_by_word()
-
-
-# What the classifier sees of a text: its words, their classes and its grammatical shape.
-#
-# The weights are fitted to these features, so run scripts/train_classifier.py after any change here.
-
 # A note says what it is at its start; what follows is detail of every kind.
-OPENING_CHARS = 300
+_OPENING_CHARS = 300
 _OPENING_TOKENS = 26
 _SHORTEST_OPENING = 40
 
@@ -131,9 +114,20 @@ _NOUN_ENDINGS = ("tion", "sion", "ment", "ance", "ence", "ity", "ure", "age", "e
 _SUFFIXES = (("eed", "WORD"), ("ed", "PAST"), ("ing", "ING"), ("ly", "ADVERB"), ("ss", "WORD"), ("s", "S"))
 
 
+def _classes_by_word() -> dict[str, tuple[str, ...]]:
+    classes: dict[str, tuple[str, ...]] = {}
+    for name, members in _MEMBERS.items():
+        for word in members.split():
+            classes[word] = (*classes.get(word, ()), name)
+    return classes
+
+
+CLASSES = _classes_by_word()
+
+
 def opening(text: str) -> str:
     """The first sentence or so, without list markers and emphasis."""
-    head = _MARKUP.sub("", text.lstrip()[:OPENING_CHARS]).replace("’", "'")
+    head = _MARKUP.sub("", text.lstrip()[:_OPENING_CHARS]).replace("’", "'")
     end = _SENTENCE_END.search(head, _SHORTEST_OPENING)
     return head[: end.start()] if end else head
 
@@ -209,64 +203,3 @@ def _shape(words: tuple[str, ...], tags: tuple[str, ...]) -> set[str]:
         f"tense:{tense} {tags[0]}",
         *(f"then:{tags[0]} {tag}" for tag in tags[1:]),
     }
-
-
-# Infers the kind of a memory from its text, with a small linear model that needs no encoder and no network.
-
-Weights = Mapping[str, Sequence[float]]
-
-WEIGHTS_FILE = Path(__file__).with_name("kind_weights.tsv")
-# The file holds whole numbers: weights in hundredths.
-WEIGHT_SCALE = 100
-LEARNED_KINDS = tuple(kind for kind in Kind if kind is not Kind.HANDOFF)
-
-# A wrong guess at these shows up in every briefing, so they need more evidence than the rest.
-_COSTLY_KINDS = frozenset({Kind.IDENTITY, Kind.BLOCKER, Kind.TASK})
-_COSTLY_KIND_ODDS = 0.45
-_TYPE_ODDS = 0.4
-# These follow the user into every project, and technical text borrows their words: "agent", "user", "owns", "like".
-_ABOUT_SOMEONE = frozenset({Kind.IDENTITY, Kind.PERSON, Kind.PREFERENCE})
-_TECHNICAL_TEXT_ODDS = 0.7
-
-# Only a text that announces itself as a handoff is one: "Handoff: ...", "Session handoff from 2026-01-05".
-_HANDOFF = re.compile(
-    r"((next[- ])?session([- ]end)? )?hand-?(off|over)( notes?| (for|to) (the )?next session| from| after)?"
-    r" ?([:\n(—–]|- |\d{4}-)",
-    re.IGNORECASE,
-)
-
-
-def classify(text: str) -> Kind:
-    """The kind that English text reads as; `fact` when in doubt."""
-    if _HANDOFF.match(opening(text)):
-        return Kind.HANDOFF
-    return predict(features(text), _shipped_weights())
-
-
-def predict(present: set[str], weights: Weights) -> Kind:
-    """The likeliest kind of the likeliest type, if the evidence is enough."""
-    odds = _probabilities(present, weights)
-    if is_technical(present) and sum(odds[kind] for kind in _ABOUT_SOMEONE) < _TECHNICAL_TEXT_ODDS:
-        odds = {kind: p for kind, p in odds.items() if kind not in _ABOUT_SOMEONE}
-    type_odds = {type_: sum(p for kind, p in odds.items() if kind.type is type_) for type_ in Type}
-    best_type = max(Type, key=type_odds.__getitem__)
-    if type_odds[best_type] < _TYPE_ODDS:
-        return Kind.FACT
-    allowed = (kind for kind in odds if kind not in _COSTLY_KINDS or odds[kind] >= _COSTLY_KIND_ODDS)
-    return max((kind for kind in allowed if kind.type is best_type), key=odds.__getitem__)
-
-
-def _probabilities(present: set[str], weights: Weights) -> dict[Kind, float]:
-    rows = [weights[feature] for feature in present if feature in weights]
-    scores = [sum(column) / WEIGHT_SCALE for column in zip([0] * len(LEARNED_KINDS), *rows, strict=True)]
-    top = max(scores)
-    raised = [math.exp(score - top) for score in scores]
-    total = sum(raised)
-    return {kind: value / total for kind, value in zip(LEARNED_KINDS, raised, strict=True)}
-
-
-@cache
-def _shipped_weights() -> Weights:
-    _header, *lines = WEIGHTS_FILE.read_text(encoding="utf-8").splitlines()
-    rows = (line.split("\t") for line in lines)
-    return {feature: tuple(map(int, row)) for feature, *row in rows}
