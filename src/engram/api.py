@@ -67,7 +67,6 @@ if TYPE_CHECKING:
     import engram.features.importing.transcripts.log
     import engram.features.items.items
     import engram.features.items.values
-    import engram.features.jobs.table
     import engram.features.learning.habits
     import engram.features.learning.live
     import engram.features.learning.reflection
@@ -78,17 +77,18 @@ if TYPE_CHECKING:
     import engram.features.rules.calls
     import engram.features.rules.check
     import engram.features.rules.corrections
+    import engram.features.schedule
     import engram.features.skills.skills
     import engram.features.stats
     import engram.features.summaries.digests
     import engram.features.sync.folders
     import engram.features.tokens
     import engram.features.tree.branches
+    import engram.features.update
     import engram.features.verify.verify
     import engram.memories.log
     import engram.memories.quotes
     import engram.memories.remember
-    import engram.memories.update
     import engram.search.index
     import engram.search.log
     import engram.search.lookup
@@ -193,9 +193,9 @@ class Methods(Handle):
         self.folder = absolute(folder or ".")
         self._clock = clock
         self.backend = backend or _open_backend(self.store, self.settings, token, self.agent_id)
-        self._worker: engram.features.jobs.table.Worker | None = None
+        self._worker: engram.features.schedule.Worker | None = None
         if background and isinstance(self.backend, LocalBackend):  # a server runs its own jobs
-            self._worker = engram.features.jobs.table.Worker(
+            self._worker = engram.features.schedule.Worker(
                 self.backend.runtime, self.caller, all_agents=False, clock=clock
             )
             self._worker.start()
@@ -276,8 +276,8 @@ class Methods(Handle):
     item_folders = Method(lambda: engram.features.items.items.item_folders)
 
     # Upkeep
-    curate = Method(lambda: engram.features.jobs.table.curate)
-    jobs = Method(lambda: engram.features.jobs.table.job_states)
+    curate = Method(lambda: engram.features.schedule.curate)
+    jobs = Method(lambda: engram.features.schedule.job_states)
     verify = Method(lambda: engram.features.verify.verify.verify)
     stats = Method(lambda: engram.features.stats.stats)
     spend = Method(lambda: engram.features.stats.llm_spend)
@@ -351,7 +351,7 @@ class Methods(Handle):
         `concerns` names its commands and files. `guard` makes it stop the calls that go against it, or no longer.
         `branch` puts it at that path of the tree, for good; "" hands it back to the sorting.
         """
-        return self.run(engram.memories.update.update, name, fields)
+        return self.run(engram.features.update.update, name, fields)
 
     @method
     def resolve(self, name: str) -> Memory:
@@ -438,14 +438,14 @@ class Methods(Handle):
     def keep_habit(self, habit: Habit | str, text: str | None = None) -> Memory:
         """Make a habit or a candidate your own rule, in the words of `text` if you give them."""
         return self.run(
-            engram.features.learning.habits.settle_habit, habit.id if isinstance(habit, Habit) else habit, True, text
+            engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, True, text
         )
 
     @method
     def drop_habit(self, habit: Habit | str) -> Memory:
         """Archive a habit or a candidate. Saying it again does not bring it back."""
         return self.run(
-            engram.features.learning.habits.settle_habit, habit.id if isinstance(habit, Habit) else habit, False, None
+            engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, False, None
         )
 
     @method

@@ -1,4 +1,4 @@
-"""The operation `record_findings`: the store's half of `verify`."""
+"""`verify`: the caller checks memories against its checkout, and `record_findings` keeps what it found."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,26 +6,27 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from engram.core.anchors import AnchorSort, AnchorState, Checked, Finding, Mark, Verified
+from engram.core.anchors import Checked, Finding, Mark, Verified
 from engram.core.caller import ProjectRef
 from engram.core.checkouts import detect_project, top_of, worktree_of
 from engram.core.checks import optional_text, required_text
-from engram.core.errors import InvalidInput, NotAllowed
+from engram.core.errors import NotAllowed
 from engram.core.kinds import Action, Answer, Kind, Origin, Status, Topic
 from engram.core.records import Memory, Remembered
-from engram.core.requests import Filters, from_mapping
+from engram.core.requests import Filters
 from engram.core.settings import Settings
-from engram.db import inbox, journal, marks, memories
+from engram.db import inbox, jobs, journal, marks, memories
 from engram.db.database import Connection, chunks
 from engram.db.lapsed import RETIRED, lapsed
 from engram.db.view import View
-from engram.features.jobs import rows as jobs_rows
 from engram.features.verify.anchors import inspect
 from engram.features.verify.checkout import Checkout, root_of
 from engram.features.verify.repeats import Documents
 from engram.handle import Handle, absolute
 from engram.language.conditions import stored_condition
+from engram.language.shape import one_line
 from engram.memories.drafts import is_guarded
+from engram.memories.questions import STILL_TRUE, Case, Question
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
 from engram.search.index import Indexer
@@ -33,8 +34,15 @@ from engram.search.lookup import list_memories
 
 _LAST_CHECKED = "verify: "
 _KEPT_DAYS = 14
-
-# What `Engram` does with the checkout at hand, on the client's side whatever the store.
+# What happened stays true when the code moves on.
+_NEVER_STALE = (Kind.EVENT, Kind.HANDOFF)
+_LONGEST_PATH = 200
+_LONGEST_TARGET = 5000
+_DECISIONS = {
+    Status.RESOLVED: (RETIRED, "Its until has come."),
+    Status.STALE: ("stale", "Something it names is gone from the default branch."),
+    Status.OPEN: ("recovered", "What it names is back on the default branch."),
+}
 
 
 def checkout_of(folder: Path | None, project: ProjectRef | None, settings: Settings) -> Checkout | None:
@@ -87,26 +95,13 @@ def _warned(documents: Documents, result: Remembered) -> Remembered:
     return replace(result, warnings=[*result.warnings, warning])
 
 
-# The operation `record_findings`: the store's half of `verify`.
-
-# What happened stays true when the code moves on.
-_NEVER_STALE = (Kind.EVENT, Kind.HANDOFF)
-_LONGEST_PATH = 200
-_LONGEST_TARGET = 5000
-_DECISIONS = {
-    Status.RESOLVED: (RETIRED, "Its until has come."),
-    Status.STALE: ("stale", "Something it names is gone from the default branch."),
-    Status.OPEN: ("recovered", "What it names is back on the default branch."),
-}
-
-
 @operation()
 def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
     """Keep the marks for the caller's checkout, and return the memories whose status changed."""
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot verify memories. Use a token with more trust.")
     by_id = {required_text(finding.id, "id"): finding for finding in findings}
-    progress = max(map(_checked_progress, findings), default=0)
+    progress = max((each.progress for each in findings), default=0)
     with ctx.write() as (db, view):
         checked = list(_live(db, view, list(by_id)))
         if ctx.caller.worktree:
@@ -131,25 +126,14 @@ def _credible(memory: Memory, finding: Finding) -> list[Mark]:
     text = memory.text.replace("\\", "/")
     return [
         mark if _is_plain(mark.moved_to or "") else replace(mark, moved_to="another path")
-        for mark in _checked_marks(finding.marks)
+        for mark in map(_checked, finding.marks)
         if mark.name in text
     ]
 
 
-def _checked_marks(given: object) -> Iterator[Mark]:
-    """Through a server they arrive as mappings."""
-    if not isinstance(given, list):
-        raise InvalidInput(f"The marks must be a list, not {type(given).__name__}. Pass a list.")
-    for each in given:
-        mark = each if isinstance(each, Mark) else from_mapping(Mark, each)
-        name, target = required_text(mark.name, "anchor"), optional_text(mark.moved_to, "path", _LONGEST_TARGET)
-        yield Mark(AnchorSort.parse(mark.sort), name, AnchorState.parse(mark.state), target)
-
-
-def _checked_progress(finding: Finding) -> int:
-    if type(finding.progress) is not int:
-        raise InvalidInput(f"The progress cannot be {finding.progress!r}. Use a whole number.")
-    return finding.progress
+def _checked(mark: Mark) -> Mark:
+    target = optional_text(mark.moved_to, "path", _LONGEST_TARGET)
+    return replace(mark, name=required_text(mark.name, "anchor"), moved_to=target)
 
 
 def _is_plain(path: str) -> bool:
@@ -194,9 +178,9 @@ def _apply(
 def _drop_abandoned_marks(db: Connection, agent: str, checked: str, now: datetime) -> None:
     """Nobody reports a deleted worktree, so marks go once their checkout has not been checked for a while."""
     today = now.toordinal()
-    if jobs_rows.cursor(db, agent, _LAST_CHECKED + checked) == today:
+    if jobs.cursor(db, agent, _LAST_CHECKED + checked) == today:
         return
-    jobs_rows.set_cursor(db, agent, _LAST_CHECKED + checked, today)
+    jobs.set_cursor(db, agent, _LAST_CHECKED + checked, today)
     ours = "namespace = ? AND name LIKE ?"
     db.run(f"DELETE FROM cursors WHERE {ours} AND position < ?", [agent, f"{_LAST_CHECKED}%", today - _KEPT_DAYS])
     in_use = f"SELECT substr(name, {len(_LAST_CHECKED) + 1}) FROM cursors WHERE {ours}"
@@ -204,3 +188,14 @@ def _drop_abandoned_marks(db: Connection, agent: str, checked: str, now: datetim
         f"DELETE FROM anchor_marks WHERE namespace = ? AND checkout NOT IN ({in_use})",
         [agent, agent, f"{_LAST_CHECKED}%"],
     )
+
+
+def _about_stale(case: Case) -> list[str]:
+    found = marks.of(case.db, case.view.agent, case.ctx.caller.worktree or "", [case.memory.id])
+    return [
+        "Something that it names is gone from the default branch.",
+        *(f"{one_line(mark.name)}: {mark.state}" for mark in found.get(case.memory.id, [])),
+    ]
+
+
+STALE = Question("The code has moved on. Is this still true?", STILL_TRUE, _about_stale, Answer.ARCHIVE)
