@@ -229,6 +229,21 @@ def test_everywhere_reaches_what_was_derived_the_vault_and_the_backups(
     assert "heron" not in repr([memory.list(), memory.turns()]).lower()
 
 
+@pytest.mark.holds_store
+def test_an_export_does_not_bring_back_what_was_erased_everywhere(memory, tmp_path):
+    with package.Engram(memory.agent_id, store=tmp_path / "laptop.db", project=None) as laptop:
+        talk(laptop, f"Try {PASSWORD} on the box")
+        laptop.remember(f"{PASSWORD} opens the staging box on port 22")
+        laptop.put_items("notes", [{"path": ["a"], "data": {"text": f"use {PASSWORD} here"}}])
+        laptop.export(tmp_path / "laptop.jsonl")
+    memory.forget(PASSWORD, everywhere=True)
+    own = memory.remember(f"The band {PASSWORD} plays on Friday").memory
+    memory.import_archive(tmp_path / "laptop.jsonl")
+    assert {each.text for each in memory.list()} == {own.text, "[forgotten] opens the staging box on port 22"}
+    brought = [[each for each in memory.list() if each.id != own.id], memory.turns(), memory.item("notes", ["a"])]
+    assert "heron" not in repr(brought).lower()
+
+
 def test_what_is_forgotten_stays_so_in_any_dress(memory, tmp_path):
     said = "I prefer dark themes in every editor."
     memory.forget(memory.remember(said).memory.id)

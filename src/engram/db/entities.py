@@ -81,7 +81,8 @@ def only_full_name(db: Connection, view: View, among: Where, short: str) -> str 
 
 def _in_view(view: View, among: Where) -> Where:
     """Said again of the mentions, so that the index passes over other agents'."""
-    return among.also(f"e.namespace IN {marks(view.versions)}", *view.versions)
+    readable = view.readable("e")
+    return among.also(readable.sql, *readable.parameters)
 
 
 def aliases(db: Connection, view: View) -> dict[str, tuple[str, str]]:

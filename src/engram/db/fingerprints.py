@@ -3,7 +3,7 @@
 import hmac
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from engram.db import meta
@@ -26,8 +26,24 @@ def of_id(memory_id: str) -> str:
     return f"the erased memory {memory_id}"
 
 
-def add_keys(db: Connection, rows: Iterable[Sequence[str]]) -> None:
-    db.run_many("INSERT INTO fingerprint_keys (namespace, key) VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
+def by_namespace(db: Connection, *, beyond: Mapping[str, set[str]] | None = None) -> dict[str, set[str]]:
+    """The store's hashes, without those in `beyond`."""
+    found: dict[str, set[str]] = {}
+    for namespace, hash_ in db.rows("SELECT namespace, hash FROM fingerprints"):
+        if not (beyond and hash_ in beyond.get(namespace, ())):
+            found.setdefault(namespace, set()).add(hash_)
+    return found
+
+
+def count(db: Connection) -> int:
+    return int(db.value("SELECT count(*) FROM fingerprints"))
+
+
+def copy(source: Connection, db: Connection, hashes: Mapping[str, set[str]]) -> None:
+    """These hashes, with the keys that they were made with."""
+    for namespace, some in hashes.items():
+        Fingerprints(db, namespace).add_hashes(sorted(some))
+    _add_keys(db, source.rows("SELECT namespace, key FROM fingerprint_keys"))
 
 
 class Fingerprints:
@@ -52,12 +68,12 @@ class Fingerprints:
 
     def add(self, texts: Iterable[str]) -> None:
         key = self._own_key()
-        self._insert(_hash(key, _bare(text)) for text in texts)
+        self.add_hashes(_hash(key, _bare(text)) for text in texts)
 
     def add_literal(self, text: str) -> None:
         """For text that is to be recognised inside any other. Its hash starts with its number of words."""
         if 0 < len(words := _WORD.findall(text)) <= _MOST_WORDS:
-            self._insert([_literal_hash(self._own_key(), words)])
+            self.add_hashes([_literal_hash(self._own_key(), words)])
         else:
             self.add([text])
 
@@ -68,21 +84,21 @@ class Fingerprints:
 
     def without_literals(self, text: str, blank: str, among: Collection[str] | None = None) -> str:
         hashes = self.literals if among is None else among
-        for count in sorted({int(each[1:3]) for each in hashes}, reverse=True):
+        for size in sorted({int(each[1:3]) for each in hashes}, reverse=True):
             found = list(_WORD.finditer(text))
-            for last in range(len(found), count - 1, -1):
-                words = [each[0] for each in found[last - count : last]]
+            for last in range(len(found), size - 1, -1):
+                words = [each[0] for each in found[last - size : last]]
                 if any(_literal_hash(key, words) in hashes for key in self._keys):
-                    text = text[: found[last - count].start()] + blank + text[found[last - 1].end() :]
+                    text = text[: found[last - size].start()] + blank + text[found[last - 1].end() :]
         return text
 
     def _own_key(self) -> str:
         key = hmac.digest(bytes.fromhex(meta.secret(self._db)), self._namespace.encode(), "sha256").hex()
-        add_keys(self._db, [(self._namespace, key)])
+        _add_keys(self._db, [(self._namespace, key)])
         self._keys.add(key)
         return key
 
-    def _insert(self, hashes: Iterable[str]) -> None:
+    def add_hashes(self, hashes: Iterable[str]) -> None:
         sql = "INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING"
         self._db.run_many(sql, [(self._namespace, each) for each in hashes])
         self.any = True
@@ -98,6 +114,10 @@ class Fingerprints:
     def hashes(self, text: str) -> list[str]:
         """Format 1 hashed a text with its markup."""
         return [_hash(key, form) for key in self._keys for form in {_bare(text), _folded(text)}]
+
+
+def _add_keys(db: Connection, rows: Iterable[Sequence[str]]) -> None:
+    db.run_many("INSERT INTO fingerprint_keys (namespace, key) VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
 
 
 def _folded(text: str) -> str:

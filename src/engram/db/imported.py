@@ -5,7 +5,7 @@ from collections.abc import Collection
 from engram.core import limits
 from engram.core.checks import required_text
 from engram.core.memory_marks import REMOVED
-from engram.db.database import Connection, marks
+from engram.db.database import Connection
 from engram.db.view import View, Where
 
 FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
@@ -37,7 +37,7 @@ def from_files(db: Connection, view: View, files: Collection[str]) -> dict[int, 
     A memory that the user has since said or edited in person no longer counts, nor one that the file has dropped.
     """
     starts = [f"{required_text(file, 'a loaded file', limits.PATH_CHARS)}:" for file in files][:_MOST_FILES]
-    imported = Where(f"m.namespace IN {marks(view.versions)} AND m.origin = 'import'", tuple(view.versions))
+    imported = view.any_memory().also("m.origin = 'import'")
     found: dict[int, str] = {}
     for where in (starting_with(imported, each) for each in starts):
         said = where.also("m.source NOT LIKE ?", f"%{REMOVED}")

@@ -69,16 +69,14 @@ def set_memories(db: Connection, item: str, about: Sequence[Memory]) -> None:
 
 def open_items(db: Connection, view: View, *, held: bool = True) -> list[ReviewItem]:
     """Oldest first, and with `held`, those too that wait for a later week."""
-    where = Where(f"project IN {marks(view.projects)}", view.projects)
-    return list(select_open(db, view, where if held else where.also("brought_up_at IS NOT NULL")))
+    return list(select_open(db, view, view.here("inbox", Where("1 = 1" if held else "brought_up_at IS NOT NULL"))))
 
 
 def select_open(db: Connection, view: View, where: Where) -> Iterator[ReviewItem]:
     """A change to a memory that has since been superseded is no longer a question."""
+    which, parameters = view.readable("inbox").also(f"answer IS NULL AND {where.sql}", *where.parameters)
     rows = db.rows(
-        "SELECT id, topic, raised_at, details, brought_up_at FROM inbox WHERE answer IS NULL"
-        f" AND namespace IN {marks(view.versions)} AND {where.sql} ORDER BY seq",
-        [*view.versions, *where.parameters],
+        f"SELECT id, topic, raised_at, details, brought_up_at FROM inbox WHERE {which} ORDER BY seq", parameters
     )
     for id_, name, at, details, brought_up_at in rows:
         topic, raised_at, about = Topic(name), from_micros(at), _memories_of(db, view, id_)

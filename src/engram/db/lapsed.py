@@ -22,8 +22,7 @@ def lapsed(db: Connection, view: View, now: datetime, zone: tzinfo) -> dict[str,
     return {
         id_: number
         for id_, number, namespace, project, until in rows
-        if namespace in view.versions
-        and project in view.projects
+        if view.sees(namespace, project)
         and holds(db, view, until, now, zone)
         and not journal.was_undone(db, RETIRED, [id_])
     }

@@ -1,7 +1,7 @@
 """The statements with which the user repeated a correction. Each counts for the latest version that it leads to."""
 
 from engram.core.records import Memory
-from engram.db.database import Connection, marks
+from engram.db.database import Connection
 from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View
 
@@ -16,14 +16,15 @@ def drop(db: Connection, statement: str) -> None:
 
 def counts(db: Connection, view: View) -> dict[str, int]:
     """By the id of the current memory."""
+    readable = view.readable("r")
     sql = (
         "WITH RECURSIVE chain (statement, id, successor) AS ("
         " SELECT m.id, m.id, m.superseded_by FROM repeats r CROSS JOIN memories m"
-        f" WHERE m.id = r.memory AND r.namespace IN {marks(view.versions)}"
+        f" WHERE m.id = r.memory AND {readable.sql}"
         " UNION SELECT c.statement, m.id, m.superseded_by FROM chain c JOIN memories m ON m.id = c.successor"
         ") SELECT id, count(*) FROM chain WHERE successor IS NULL GROUP BY id"
     )
-    return {memory: int(times) for memory, times in db.rows(sql, list(view.versions))}
+    return {memory: int(times) for memory, times in db.rows(sql, readable.parameters)}
 
 
 declare(Holding("repeats", Kept.EXPORTED, goes_with={"memory": "memories"}))

@@ -1,4 +1,4 @@
-"""What one caller can see. Every query on memories and turns takes its conditions from here."""
+"""What one caller can see. Every query for a caller takes its conditions from here."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -46,12 +46,28 @@ class View:
     def projects(self) -> tuple[str, ...]:
         return (GLOBAL, self.project) if self.project else (GLOBAL,)
 
+    def readable(self, table: str) -> Where:
+        """The rows, of any table or alias, that are in a namespace which the caller may read."""
+        return Where(f"{table}.namespace IN {marks(self.versions)}", tuple(self.versions))
+
+    def here(self, table: str, among: Where) -> Where:
+        """Those that are global, or in the caller's project."""
+        return among.also(f"{table}.project IN {marks(self.projects)}", *self.projects)
+
+    def own(self, table: str) -> Where:
+        """For the log and what is made of it, which no other agent reads."""
+        return self.here(table, Where(f"{table}.namespace = ?", (self.agent,)))
+
+    def sees(self, namespace: str, project: str) -> bool:
+        """The rule of `memories`, for a row that is read already."""
+        return namespace in self.versions and project in self.projects
+
     def any_memory(self) -> Where:
         """Memories of every project, for look-ups by id."""
-        return Where(f"m.namespace IN {marks(self.versions)}", tuple(self.versions))
+        return self.readable("m")
 
     def memories(self) -> Where:
-        return self.any_memory().also(f"m.project IN {marks(self.projects)}", *self.projects)
+        return self.here("m", self.readable("m"))
 
     def unshadowed(self) -> Where:
         return self.without_shadowed(self.memories())
@@ -70,7 +86,7 @@ class View:
         )
 
     def turns(self) -> Where:
-        return Where(f"t.namespace = ? AND t.project IN {marks(self.projects)}", (self.agent, *self.projects))
+        return self.own("t")
 
 
 def view_of(db: Connection, caller: Caller) -> View:

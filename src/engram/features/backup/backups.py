@@ -12,12 +12,12 @@ from engram.core.errors import InvalidInput, NotAllowed, StoreError
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
 from engram.core.times import from_micros, system_clock, to_micros
-from engram.db import backup_files, jobs
+from engram.db import backup_files, fingerprints, jobs
 from engram.db.backup_files import Backup, BackupFolder
 from engram.db.database import Connection
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
-from engram.features.forgetting.copies import own_backups, purge_backups
+from engram.features.forgetting.copies import purge_backups
 from engram.handle import store_location
 from engram.jobs import DAILY, Job, Reach
 from engram.runtime import Context, Runtime
@@ -87,14 +87,14 @@ def keep_backups(ctx: Context) -> Work:
     database, counts = ctx.runtime.database, {}
     with database.read() as db:
         revisions = int(db.value(backup_files.REVISIONS))
-        is_due, forgotten = _is_due(ctx, db, revisions), _fingerprints(db)
+        is_due, forgotten = _is_due(ctx, db, revisions), fingerprints.count(db)
     if is_due:
         back_up(ctx)
         counts["made"] = 1
         with database.write() as db:
             jobs.set_cursor(db, "", _MADE_AT, to_micros(ctx.now))
             jobs.set_cursor(db, "", _REVISIONS, revisions)
-    counts["forgotten memories erased"] = purge_backups(ctx, own_backups(ctx))
+    counts["forgotten memories erased"] = purge_backups(ctx)
     with database.write() as db:
         jobs.set_cursor(db, "", _FORGOTTEN, forgotten)
     return Work(counts)
@@ -102,7 +102,7 @@ def keep_backups(ctx: Context) -> Work:
 
 def has_forgotten(ctx: Context) -> bool:
     with ctx.runtime.database.read() as db:
-        return _fingerprints(db) != jobs.cursor(db, "", _FORGOTTEN)
+        return fingerprints.count(db) != jobs.cursor(db, "", _FORGOTTEN)
 
 
 def _is_due(ctx: Context, db: Connection, revisions: int) -> bool:
@@ -112,10 +112,6 @@ def _is_due(ctx: Context, db: Connection, revisions: int) -> bool:
         return False
     age = abs(ctx.now - from_micros(jobs.cursor(db, "", _MADE_AT)))
     return age >= timedelta(days=settings.every_days) and revisions != jobs.cursor(db, "", _REVISIONS)
-
-
-def _fingerprints(db: Connection) -> int:
-    return int(db.value("SELECT count(*) FROM fingerprints"))
 
 
 JOB = Job("backup", keep_backups, DAILY, is_due=has_forgotten, reach=Reach.STORE)

@@ -34,10 +34,6 @@ def is_archive(path: str | os.PathLike[str]) -> bool:
     return bool(_TELLTALE.search(opening) if is_json else _TELLTALE.match(opening.lstrip("{ \t")))
 
 
-def damaged(path: Path, line: int, cause: object) -> InvalidInput:
-    return InvalidInput(f"{path}:{line}: {cause}. Nothing was imported. Copy the file again, or export it anew.")
-
-
 class ArchiveWriter:
     """The file holds no date of its own, so the same memory gives the same bytes."""
 
@@ -78,7 +74,7 @@ class Archive:
                 "Upgrade engram-agent to import it."
             )
         if type(version) is not int or version < 1 or not isinstance(agent, str | None) or agent == "":
-            raise damaged(path, 1, "the header is missing or not valid")
+            raise _damaged(path, 1, "the header is missing or not valid")
         self.version = version
         self.agent: str | None = agent
         """None if it holds every agent."""
@@ -91,26 +87,28 @@ class Archive:
                 record = self._parsed(number, line)
                 if "end" in record and "table" not in record:
                     if (record["end"], record.get("sha256")) != (rows, checksum.hexdigest()):
-                        raise damaged(self.path, number, "the checksum differs, so lines were changed or lost")
+                        raise _damaged(self.path, number, "the checksum differs, so lines were changed or lost")
                     if beyond := next(lines, None):
-                        raise damaged(self.path, beyond[0], "there is text after the export's last line")
+                        raise _damaged(self.path, beyond[0], "there is text after the export's last line")
                     return
                 checksum.update(f"{line}\n".encode())
                 if number > 1:
                     rows += 1
                     yield number, record
-        raise damaged(self.path, number, "the file is cut off after this line")
+        raise _damaged(self.path, number, "the file is cut off after this line")
 
     def _lines(self, file: TextIO) -> Iterator[tuple[int, str]]:
         number = 0
         try:
             for number, line in enumerate(iter(lambda: file.readline(limits.ANY_LINE_CHARS + 1), ""), 1):
                 if len(line) > limits.ANY_LINE_CHARS:
-                    raise damaged(self.path, number, f"the line is longer than {limits.ANY_LINE_CHARS // limits.MB} MB")
+                    raise _damaged(
+                        self.path, number, f"the line is longer than {limits.ANY_LINE_CHARS // limits.MB} MB"
+                    )
                 if text := line.strip():
                     yield number, text
         except UnicodeError:
-            raise damaged(self.path, number + 1, "from about here it is not valid Unicode") from None
+            raise _damaged(self.path, number + 1, "from about here it is not valid Unicode") from None
 
     def _parsed(self, number: int, line: str) -> dict[str, Any]:
         try:
@@ -118,21 +116,8 @@ class Archive:
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
-            raise damaged(self.path, number, "the line is cut off, or not a JSON object")
+            raise _damaged(self.path, number, "the line is cut off, or not a JSON object")
         return record
-
-
-@contextmanager
-def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
-    if not path.is_file():
-        raise InvalidInput(f"There is no file at {path}. Check the path.")
-    try:
-        with path.open("rb") as raw:
-            encoding = encoding_of(raw.peek())
-        with path.open(encoding=encoding, errors=errors) as file:
-            yield file
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
 
 
 def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
@@ -149,12 +134,12 @@ def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
                 raise ValueError(f"the rows of {table} are out of order")
             _check_namespace(row["namespace"], archive.agent)
         except ValueError as cause:
-            raise damaged(archive.path, number, str(cause).rstrip(".")) from None
+            raise _damaged(archive.path, number, str(cause).rstrip(".")) from None
         if table in _LEADS_TO and (onward := row[_LEADS_TO[table]]):
             leads[row["id"]] = onward, number
         yield table, row | {name: agent for name in ("namespace", "author") if row.get(name, "") == archive.agent}
     if circular := _on_a_circle({id_: onward for id_, (onward, _) in leads.items()}):
-        raise damaged(archive.path, leads[circular][1], "the row leads back to itself")
+        raise _damaged(archive.path, leads[circular][1], "the row leads back to itself")
 
 
 def _check_namespace(namespace: str, owner: str | None) -> None:
@@ -173,3 +158,20 @@ def _on_a_circle(onward: Mapping[str, str]) -> str | None:
         if first_reached_from.get(here) == start:
             return here
     return None
+
+
+def _damaged(path: Path, line: int, cause: object) -> InvalidInput:
+    return InvalidInput(f"{path}:{line}: {cause}. Nothing was imported. Copy the file again, or export it anew.")
+
+
+@contextmanager
+def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
+    if not path.is_file():
+        raise InvalidInput(f"There is no file at {path}. Check the path.")
+    try:
+        with path.open("rb") as raw:
+            encoding = encoding_of(raw.peek())
+        with path.open(encoding=encoding, errors=errors) as file:
+            yield file
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None

@@ -8,19 +8,20 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from engram.core.caller import Caller, is_shared
+from engram.core.caller import is_shared
 from engram.core.errors import InvalidInput
 from engram.core.fields import DETAILS
 from engram.core.kinds import Event, Link, Status, Topic
 from engram.core.records import Memory
-from engram.db import edges, entities, feed, inbox, memories, turns
+from engram.db import edges, entities, feed, fingerprints, inbox, memories, turns
 from engram.db.database import WHOLE_STORE, Connection, marks, new_id
 from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.holdings import drop_with
 from engram.db.view import Where, next_revision
 from engram.features.exporting.reports import ArchiveImported
 from engram.features.exporting.rows import Record, carried
-from engram.features.forgetting.copies import blank_again, erase_with_history
+from engram.features.forgetting.blanks import Edit, apply_edit, holders
+from engram.features.forgetting.copies import blank_again, erase_again
 from engram.features.items.values import as_json, with_strings
 from engram.features.tree import rows as tree_rows
 from engram.memories.echoes import blanked
@@ -54,8 +55,12 @@ class _Merge:
         self._revisions: dict[str, int] = {}
         self._notices: list[str] = []
         self._last_own = db.value("SELECT coalesce(max(seq), 0) FROM memories")
-        self._hashes = self._hashes_by_namespace()
-        self._forgot = {name: Fingerprints(db, name).among(hashes) for name, hashes in self._hashes.items()}
+        self._hashes = fingerprints.by_namespace(db)
+        prints = {name: Fingerprints(db, name) for name in self._hashes}
+        self._forgot = {name: each.among(self._hashes[name]) for name, each in prints.items()}
+        self._edits = {name: Edit.of_fingerprints(it, it.literals) for name, it in prints.items() if it.literals}
+        self._said_anew = {each for name, edit in self._edits.items() for each in holders(db, edit, [name])}
+        """The store's own rows with a text that was erased everywhere."""
         sessions = "SELECT namespace, project, session FROM"
         self._own_sessions = set(db.rows(f"{sessions} session_progress UNION {sessions} summary_points"))
         self._own_branches = set(db.column("SELECT id FROM branches"))
@@ -63,9 +68,13 @@ class _Merge:
         self._twins: dict[str, str] = {}
         """For a turn or a branch of the file, the store's own that is the same."""
         self._kept_out: set[str] = set()
+        """The file's memories that were erased here."""
         self._doomed: list[str] = []
+        """Those whose text was. They come in and are erased, which takes their words from the file's other rows."""
         self._outdated: list[Record] = []
+        """Those that the store has, and the file has a later version of."""
         self._rivals: list[Record] = []
+        """Those whose key was taken."""
 
     def run(self, rows: Iterable[tuple[str, Record]]) -> ArchiveImported:
         before, counted = self._counts(), Counter[str]()
@@ -200,9 +209,7 @@ class _Merge:
     def _spare_own_memories(self) -> None:
         """An import erases nothing, and a fingerprint of a stored memory would erase it from the backups."""
         spared = []
-        for namespace, hashes in self._hashes_by_namespace().items():
-            if not (new := hashes - self._hashes.get(namespace, set())):
-                continue
+        for namespace, new in fingerprints.by_namespace(self._db, beyond=self._hashes).items():
             prints, needless = Fingerprints(self._db, namespace), set[str]()
             sql = "SELECT id, text FROM memories WHERE namespace = ? AND seq <= ?"
             for batch in self._db.batches(sql, [namespace, self._last_own], 500):
@@ -217,19 +224,21 @@ class _Merge:
 
     def _forget_again(self) -> None:
         drop_with(self._db, every_holding().values(), "memories", self._kept_out)
-        for id_ in self._doomed:
-            erase_with_history(self._ctx, self._db, memories.select(self._db, memories.with_ids([id_])))
+        erase_again(self._ctx, self._db, self._doomed)
         logs = {namespace for namespace, _, _ in self._latest_turns if not is_shared(namespace)} & self._forgot.keys()
         for namespace in sorted(logs):
-            blank_again(replace(self._ctx, caller=Caller(agent=namespace)), self._db, self._forgot[namespace])
-        if self._kept_out or self._doomed or logs:
+            blank_again(self._ctx, self._db, namespace, self._forgot[namespace])
+        for namespace, edit in self._edits.items():
+            brought = [each for each in holders(self._db, edit, [namespace]) if each not in self._said_anew]
+            apply_edit(self._ctx, self._db, edit, brought)
+        if self._kept_out or self._doomed or logs or self._edits:
             note_scrub_due(self._db)
 
     def _is_stored(self, table: str, row: Record) -> bool:
-        found = self._db.rows(f"SELECT namespace FROM {table} WHERE id = ?", [row["id"]])
-        if found and found[0][0] != row["namespace"]:
+        found = self._db.column(f"SELECT namespace FROM {table} WHERE id = ?", [row["id"]])
+        if found and found[0] != row["namespace"]:
             raise InvalidInput(
-                f"This store already holds that export's rows as those of {found[0][0]!r}, so nothing was imported. "
+                f"This store already holds that export's rows as those of {found[0]!r}, so nothing was imported. "
                 "Import it as that agent, or into another store."
             )
         return bool(found)
@@ -259,12 +268,6 @@ class _Merge:
 
     def _counts(self) -> dict[str, int]:
         return {table: self._db.value(f"SELECT count(*) FROM {table}") for table in carried()}
-
-    def _hashes_by_namespace(self) -> dict[str, set[str]]:
-        found = defaultdict(set)
-        for namespace, hash_ in self._db.rows("SELECT namespace, hash FROM fingerprints"):
-            found[namespace].add(hash_)
-        return dict(found)
 
 
 def _session_of(row: Record) -> tuple[str, str, str]:

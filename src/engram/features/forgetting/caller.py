@@ -11,11 +11,14 @@ from engram.core.records import Activity, Erased, Memory, Remnant
 from engram.core.requests import Filters, from_mapping
 from engram.features.forgetting import forget as in_store
 from engram.features.forgetting import screening
-from engram.features.forgetting.everywhere import erase_text, remains, telling_words, texts_meant
+from engram.features.forgetting.everywhere import erase_text, remains
 from engram.features.sync.folders import erase_from_folders
 from engram.handle import Handle
+from engram.language.secrets.values import looks_chosen
 from engram.language.shape import one_line
 from engram.search.lookup import list_memories
+
+_SHORTEST, _MOST_WORDS, _MOST_SOUGHT = 8, 5, 20
 
 
 def forget(memory: Handle, what: str, *, everywhere: bool = False) -> Erased:
@@ -35,7 +38,7 @@ def forget(memory: Handle, what: str, *, everywhere: bool = False) -> Erased:
             held = map(_still_held, memory.run(remains, [what]))
             raise Ambiguous(" ".join([str(error), *held]), error.candidates) from None
         erased = Erased()
-    texts = texts_meant(what, erased)
+    texts = _texts_meant(what, erased)
     try:
         erased.blanked = memory.run(erase_text, texts) if everywhere else {}
     finally:
@@ -80,15 +83,22 @@ def forget_many(memory: Handle, memories: Iterable[Memory | str]) -> Erased:
     """Erase these memories or ids as `forget` does, all or none. Its `remains` is for the first 20."""
     erased = Erased(memory.run(in_store.forget_many, _ids(memories)))
     erase_from_folders(memory)
-    erased.blanked, erased.remains = (
-        {},
-        _remains(memory, [each.text.rstrip(".") or "." for each in erased[:20]], erased),
-    )
+    erased.blanked = {}
+    erased.remains = _remains(memory, [each.text.rstrip(".") or "." for each in erased[:_MOST_SOUGHT]], erased)
     return erased
 
 
+def _texts_meant(what: str, erased: list[Memory]) -> list[str]:
+    """What was typed, unless it only named a memory. Then it is that memory's text, in each version."""
+    is_name = any(what.strip() in (each.id, each.key) for each in erased)
+    said = [each.text.rstrip(".") for each in erased] if is_name else [what.strip().rstrip(".") if erased else what]
+    return [each for each in said if len(each) >= _SHORTEST or not is_name]
+
+
 def _remains(memory: Handle, texts: list[str], erased: Erased) -> list[Remnant]:
-    return memory.run(remains, [*texts, *telling_words(erased)])
+    """Words that may be a password are sought too, since turns can hold them in quite other sentences."""
+    words = (word.strip(".,;:()\"'`") for each in erased for word in each.text.split())
+    return memory.run(remains, [*texts, *list(dict.fromkeys(filter(looks_chosen, words)))[:_MOST_WORDS]])
 
 
 def _still_held(remnant: Remnant) -> str:

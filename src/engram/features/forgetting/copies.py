@@ -4,20 +4,18 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from engram.core.caller import Caller, is_shared
 from engram.core.errors import StoreError
-from engram.core.records import Memory
 from engram.core.settings import MeilisearchSettings, Settings
-from engram.db import backup_files, feed, memories, meta
+from engram.db import backup_files, feed, fingerprints, memories, meta
 from engram.db.backup_files import BackupFolder
-from engram.db.database import Connection, Row
-from engram.db.fingerprints import Fingerprints, add_keys, of_id
+from engram.db.database import Connection, chunks
+from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
-from engram.features.forgetting.blanks import Blot, blot_out, holders
+from engram.features.forgetting.blanks import Edit, apply_edit, holders
 from engram.memories.echoes import BLANK, blanked
 from engram.memories.erasure import SCRUB_DUE, after_erasing, erase, note_scrub_due, rewrite_turns, scrub_if_due
 from engram.runtime import Context, Runtime
@@ -44,65 +42,60 @@ def carry_over(live: Connection, copy: Context) -> int:
     erased = 0
     with copy.runtime.database.write() as db:
         new = _forgotten_since(live, db)
-        for namespace in sorted({namespace for namespace, _ in new}):
-            prints, hashes = Fingerprints(live, namespace), {hash_ for name, hash_ in new if name == namespace}
+        for namespace, hashes in sorted(new.items()):
+            prints = Fingerprints(live, namespace)
             forgotten = prints.among(hashes)
             doomed = [
-                memory
+                id_
                 for rows in db.batches("SELECT id, text FROM memories WHERE namespace = ?", [namespace], _BATCH)
                 for id_, text in rows
+                # The same words may have been forgotten in one project and kept in another.
                 if forgotten(of_id(id_)) or (forgotten(text) and not _is_stored(live, id_))
-                for memory in memories.select(db, memories.with_ids([id_]))
             ]
-            erased += erase_with_history(copy, db, doomed)
-            blank_again(replace(copy, caller=Caller(agent=namespace)), db, forgotten)
+            erased += erase_again(copy, db, doomed)
+            blank_again(copy, db, namespace, forgotten)
             if literals := hashes & prints.literals:
-                blot = Blot(partial(prints.without_literals, blank=BLANK, among=literals))
-                blot_out(copy, db, blot, holders(db, blot, [namespace]))
+                edit = Edit.of_fingerprints(prints, literals)
+                apply_edit(copy, db, edit, holders(db, edit, [namespace]))
         if backup_files.identity(live) == backup_files.identity(db):  # another store's hashes have another key
-            db.run_many("INSERT INTO fingerprints (namespace, hash) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(new))
-            add_keys(db, live.rows("SELECT namespace, key FROM fingerprint_keys"))
+            fingerprints.copy(live, db, new)
         if new:
             note_scrub_due(db)
         feed.sign(db, copy.caller.agent, copy.now)
     return erased
 
 
-def blank_again(ctx: Context, db: Connection, is_forgotten: Callable[[str], bool]) -> None:
-    """In a copy of the caller's log, blank the sentences that were blanked in the original."""
+def erase_again(ctx: Context, db: Connection, ids: list[str]) -> int:
+    """With their earlier versions, and from their authors' logs. Returns how many memories that was."""
+    doomed = [memory for some in chunks(ids) for memory in memories.select(db, memories.with_ids(some))]
+    whole = {each.id: each for memory in doomed for each in (memory, *memories.earlier_versions(db, memory))}
+    for memory in whole.values():
+        if _is_stored(db, memory.id):  # erasing one memory takes with it what was made of it
+            whose_log = memory.author if is_shared(memory.namespace) else memory.namespace
+            erase(replace(ctx, caller=Caller(agent=whose_log)), db, [memory])
+    return len(whole)
+
+
+def blank_again(ctx: Context, db: Connection, namespace: str, is_forgotten: Callable[[str], bool]) -> None:
+    """In a copy of a log, blank the sentences that were blanked in the original."""
     texts = {}
-    for rows in db.batches("SELECT seq, text FROM turns WHERE namespace = ?", [ctx.caller.agent], _BATCH):
+    for rows in db.batches("SELECT seq, text FROM turns WHERE namespace = ?", [namespace], _BATCH):
         for number, said in rows:
             text, removed = blanked(said, is_forgotten)
             if removed or is_forgotten(said):
                 texts[number] = text if removed else BLANK
-    rewrite_turns(ctx, db, ctx.caller.agent, texts)
+    rewrite_turns(ctx, db, namespace, texts)
 
 
-def _forgotten_since(live: Connection, copy: Connection) -> set[Row]:
-    prints = "SELECT namespace, hash FROM fingerprints"
-    return set(live.rows(prints)) - set(copy.rows(prints))
+def own_backups(ctx: Context) -> list[Path]:
+    with ctx.runtime.database.read() as db:
+        return BackupFolder.of(ctx.runtime.database, ctx.settings).files(backup_files.identity(db))
 
 
-def _is_stored(db: Connection, memory_id: str) -> bool:
-    """The same words may have been forgotten in one project and kept in another."""
-    return bool(memories.count(db, memories.with_ids([memory_id])))
-
-
-def erase_with_history(copy: Context, db: Connection, doomed: list[Memory]) -> int:
-    whole = {each.id: each for memory in doomed for each in (memory, *memories.earlier_versions(db, memory))}
-    for memory in whole.values():
-        # Erasing one memory takes with it what was derived from it.
-        if _is_stored(db, memory.id):
-            whose_log = memory.author if is_shared(memory.namespace) else memory.namespace
-            erase(replace(copy, caller=Caller(agent=whose_log)), db, [memory])
-    return len(whole)
-
-
-def purge_backups(ctx: Context, paths: list[Path], also: Change | None = None) -> int:
-    """Erase from these backups what was forgotten, bytes and all. One that fails does not stop the rest."""
+def purge_backups(ctx: Context, also: Change | None = None) -> int:
+    """Erase from the backups what was forgotten, bytes and all, and make the change `also`. A fault stops no other."""
     erased, faults = 0, []
-    for path in paths:
+    for path in own_backups(ctx):
         try:
             erased += _purge(ctx, path, also) if path.exists() and (also or _is_behind(ctx, path)) else 0
         except StoreError as fault:
@@ -110,6 +103,27 @@ def purge_backups(ctx: Context, paths: list[Path], also: Change | None = None) -
     if faults:
         raise StoreError(faults[0])
     return erased
+
+
+@after_erasing
+def _purge_small_backups(ctx: Context) -> None:
+    """For `forget`, which must stay quick. The backup job sees to large ones, and to any that fail here."""
+    try:
+        _sweep_copies(ctx)
+        if sum(path.stat().st_size for path in own_backups(ctx)) <= _ERASE_AT_ONCE_MB * 1e6:
+            purge_backups(ctx)
+        else:
+            logger.warning("Erased from the store. The backups follow in the background, or at `engram curate`.")
+    except (StoreError, OSError) as fault:
+        logger.warning("Erased from the store. %s", fault)
+
+
+def _forgotten_since(live: Connection, copy: Connection) -> dict[str, set[str]]:
+    return fingerprints.by_namespace(live, beyond=fingerprints.by_namespace(copy))
+
+
+def _is_stored(db: Connection, memory_id: str) -> bool:
+    return bool(memories.count(db, memories.with_ids([memory_id])))
 
 
 def _is_behind(ctx: Context, path: Path) -> bool:
@@ -135,27 +149,8 @@ def _purge(ctx: Context, path: Path, also: Change | None) -> int:
     return erased
 
 
-def own_backups(ctx: Context) -> list[Path]:
-    with ctx.runtime.database.read() as db:
-        return BackupFolder.of(ctx.runtime.database, ctx.settings).files(backup_files.identity(db))
-
-
 def _sweep_copies(ctx: Context) -> None:
     database = ctx.runtime.database
     backup_files.sweep(BackupFolder.of(database, ctx.settings).path)
     if isinstance(database, SqliteDatabase):  # a repair works beside the store
         backup_files.sweep(database.path.resolve().parent)
-
-
-@after_erasing
-def _purge_small_backups(ctx: Context) -> None:
-    """For `forget`, which must stay quick. The backup job sees to large ones, and to any that fail here."""
-    try:
-        _sweep_copies(ctx)
-        paths = own_backups(ctx)
-        if sum(path.stat().st_size for path in paths) <= _ERASE_AT_ONCE_MB * 1e6:
-            purge_backups(ctx, paths)
-        else:
-            logger.warning("Erased from the store. The backups follow in the background, or at `engram curate`.")
-    except (StoreError, OSError) as fault:
-        logger.warning("Erased from the store. %s", fault)

@@ -7,32 +7,16 @@ from engram.core import limits
 from engram.core.checks import checked_list, checked_literal, required_text
 from engram.core.errors import NotAllowed, StoreError
 from engram.core.kinds import Origin
-from engram.core.records import Memory, Remnant
+from engram.core.records import Remnant
 from engram.db.backup_files import damaged_holding
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.fingerprints import Fingerprints
 from engram.db.opening import open_database
-from engram.features.forgetting.blanks import Blot, blot_out, holders
+from engram.features.forgetting.blanks import Edit, apply_edit, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.language.secrets import REDACTED
-from engram.language.secrets.values import looks_chosen
 from engram.memories.erasure import finish_erasing, note_scrub_due
 from engram.runtime import Context, operation
-
-_SHORTEST, _MOST_WORDS = 8, 5
-
-
-def texts_meant(what: str, erased: list[Memory]) -> list[str]:
-    """What was typed, unless it only named a memory. Then it is that memory's text, in each version."""
-    is_name = any(what.strip() in (each.id, each.key) for each in erased)
-    said = [each.text.rstrip(".") for each in erased] if is_name else [what.strip().rstrip(".") if erased else what]
-    return [each for each in said if len(each) >= _SHORTEST or not is_name]
-
-
-def telling_words(erased: list[Memory]) -> list[str]:
-    """Those that may be a password, which turns can hold in quite other sentences."""
-    words = (word.strip(".,;:()\"'`") for each in erased for word in each.text.split())
-    return list(dict.fromkeys(filter(looks_chosen, words)))[:_MOST_WORDS]
 
 
 @operation(reads=True)
@@ -40,13 +24,13 @@ def remains(ctx: Context, texts: list[str]) -> list[Remnant]:
     """Those of these texts that are still held, and where."""
     found = []
     for text in _checked(ctx, texts):
-        blot = Blot.of(text)
+        edit = Edit.of(text)
         with ctx.read() as (db, view):
             namespaces = None if _reaches_all(ctx) else list(view.versions)
-            places = Counter(each.words.called for each in holders(db, blot, namespaces))
+            places = Counter(each.words.called for each in holders(db, edit, namespaces))
         for path in own_backups(ctx):
             with suppress(StoreError), closing(open_database(str(path), ctx.settings.store)) as copy, copy.read() as db:
-                places["backups"] += bool(holders(db, blot, namespaces, format_=copy.format))
+                places["backups"] += bool(holders(db, edit, namespaces, format_=copy.format))
         if _reaches_all(ctx):
             with suppress(OSError):
                 places.update(f"{it}, which you must delete" for it in damaged_holding(ctx.runtime.database, text))
@@ -61,23 +45,23 @@ def erase_text(ctx: Context, texts: list[str]) -> dict[str, int]:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can erase text everywhere. They can run `engram forget TEXT --everywhere`.")
     literals = [checked_literal(each) for each in _checked(ctx, texts)]
-    blots, places = [Blot.of(each) for each in literals], Counter[str]()
+    edits, places = [Edit.of(each) for each in literals], Counter[str]()
     with ctx.write(shared=[WHOLE_STORE] if _reaches_all(ctx) else None) as (db, view):
-        namespaces = None if _reaches_all(ctx) else [name for name in view.versions if _may_write(ctx, name)]
-        for literal, blot in zip(literals, blots, strict=True):
-            blot_out(ctx, db, blot, found := holders(db, blot, namespaces))
+        namespaces = None if _reaches_all(ctx) else list(filter(ctx.caller.may_write, view.versions))
+        for literal, edit in zip(literals, edits, strict=True):
+            apply_edit(ctx, db, edit, found := holders(db, edit, namespaces))
             places.update(each.words.called for each in found)
             for name in {view.agent, *(each.namespace for each in found)}:
                 Fingerprints(db, name).add_literal(literal)
         note_scrub_due(db)
         ctx.conclude(db, dict(places))
 
-    def blot_copy(copy: Context, db: Connection) -> None:
-        for blot in blots:
-            blot_out(copy, db, blot, holders(db, blot, namespaces))
+    def edit_copy(copy: Context, db: Connection) -> None:
+        for edit in edits:
+            apply_edit(copy, db, edit, holders(db, edit, namespaces))
 
     try:
-        purge_backups(ctx, own_backups(ctx), blot_copy)
+        purge_backups(ctx, edit_copy)
     finally:
         finish_erasing(ctx)
     return dict(places)
@@ -91,10 +75,3 @@ def _checked(ctx: Context, texts: list[str]) -> list[str]:
 
 def _reaches_all(ctx: Context) -> bool:
     return ctx.caller.holds_store and ctx.caller.trust is Origin.USER
-
-
-def _may_write(ctx: Context, namespace: str) -> bool:
-    try:
-        return bool(ctx.caller.writable(namespace))
-    except NotAllowed:
-        return False

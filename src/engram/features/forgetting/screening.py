@@ -16,7 +16,7 @@ from engram.core.times import system_clock
 from engram.db import meta, turns
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.view import Where
-from engram.features.forgetting.blanks import Blot, Holder, blot_out, holders
+from engram.features.forgetting.blanks import Edit, Holder, apply_edit, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.features.items.values import with_strings
 from engram.language.off_record import Reach, reach_of
@@ -37,10 +37,10 @@ def screen_store(runtime: Runtime) -> None:
 def _screen(ctx: Context) -> int:
     """Returns how many rows changed. The long search comes before the write, which others would wait for."""
     with ctx.runtime.database.read() as db:
-        blot, found = _secrets(db)
+        edit, found = _secrets(db)
         sessions = _sessions_with_asides(db)
     with ctx.write(shared=[WHOLE_STORE]) as (db, _):
-        if changed := _apply(ctx, db, blot, found, sessions):
+        if changed := _apply(ctx, db, edit, found, sessions):
             meta.put(db, LEFT_IN_COPIES, str(changed))
             note_scrub_due(db)
         meta.drop(db, SCREENING_DUE)
@@ -54,15 +54,14 @@ def erase_secrets(ctx: Context) -> int:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can erase stored secrets. They can run `engram doctor --erase-secrets`.")
     _screen(ctx)
-    paths = own_backups(ctx)
-    purge_backups(ctx, paths, lambda copy, db: _apply(copy, db, *_secrets(db), _sessions_with_asides(db)))
+    purge_backups(ctx, lambda copy, db: _apply(copy, db, *_secrets(db), _sessions_with_asides(db)))
     finish_erasing(ctx)
     with ctx.runtime.database.write() as db:
         meta.drop(db, LEFT_IN_COPIES)
-    return len(paths)
+    return len(own_backups(ctx))
 
 
-def _secrets(db: Connection) -> tuple[Blot, list[Holder]]:
+def _secrets(db: Connection) -> tuple[Edit, list[Holder]]:
     """A secret that one row gives away is removed from those too that repeat it without a telling word."""
     values: set[str] = set()
 
@@ -71,18 +70,18 @@ def _secrets(db: Connection) -> tuple[Blot, list[Holder]]:
             values.update(secrets_in(text))
         return left
 
-    found = holders(db, Blot(noting, data=lambda data: redact_data(data)[0]), None)
+    found = holders(db, Edit(noting, data=lambda data: redact_data(data)[0]), None)
     known = re.compile("|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)")
 
     def without_known(text: str) -> str:
         return known.sub(REDACTED, text)
 
-    found += holders(db, Blot(without_known), None) if values else []
-    blot = Blot(
+    found += holders(db, Edit(without_known), None) if values else []
+    edit = Edit(
         lambda text: without_known(redact(text)[0]) or REDACTED,
         data=lambda data: with_strings(redact_data(data)[0], without_known),
     )
-    return blot, list(dict.fromkeys(found))
+    return edit, list(dict.fromkeys(found))
 
 
 def _sessions_with_asides(db: Connection) -> set[tuple[str, str]]:
@@ -92,8 +91,8 @@ def _sessions_with_asides(db: Connection) -> set[tuple[str, str]]:
     return {(name, it) for rows in batches for name, it, text in rows if reach_of(text) not in (Reach.NONE, Reach.BACK)}
 
 
-def _apply(ctx: Context, db: Connection, blot: Blot, found: list[Holder], sessions: set[tuple[str, str]]) -> int:
-    blot_out(ctx, db, blot, found)
+def _apply(ctx: Context, db: Connection, edit: Edit, found: list[Holder], sessions: set[tuple[str, str]]) -> int:
+    apply_edit(ctx, db, edit, found)
     changed = len(found)
     for namespace, session in sorted(sessions):
         said = turns.numbered(db, Where("t.namespace = ? AND t.session = ?", (namespace, session)))

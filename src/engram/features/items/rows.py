@@ -111,7 +111,7 @@ def _item(row: Row) -> Item:
     )
 
 
-def _blot(db: Connection, number: int, revision: int, changes: Mapping[str, str]) -> None:
+def _rewrite_words(db: Connection, number: int, revision: int, changes: Mapping[str, str]) -> None:
     """Under another path, its program would never find the item."""
     this = Where("i.seq = ?", (number,))
     if "path" in changes:
@@ -126,7 +126,7 @@ declare(
     Holding(
         "items",
         Kept.EXPORTED,
-        Words("items", "seq", ("path", "data", "searched"), rewrite=_blot),
+        Words("items", "seq", ("path", "data", "searched"), rewrite=_rewrite_words),
         json={"path": str, "data": str, "searched": str},
         check_imported=check_imported,
     ),

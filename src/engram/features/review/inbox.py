@@ -9,7 +9,7 @@ from engram.core.errors import InvalidInput, NotAllowed, NotFound, StoreError
 from engram.core.kinds import Answer, Origin, Topic
 from engram.core.records import Consolidated, Memory, ReviewItem, Settled
 from engram.db import inbox, journal, memories
-from engram.db.database import Connection, marks
+from engram.db.database import Connection
 from engram.db.view import View, Where
 from engram.features.forgetting.forget import forget
 from engram.features.review import job as review_job
@@ -91,7 +91,7 @@ def _may_answer(ctx: Context, item: ReviewItem) -> bool:
 
 
 def _open_item(ctx: Context, db: Connection, view: View, name: str) -> ReviewItem | None:
-    found = inbox.select_open(db, view, Where(f"id = ? AND project IN {marks(view.projects)}", (name, *view.projects)))
+    found = inbox.select_open(db, view, view.here("inbox", Where("id = ?", (name,))))
     return next((presented(Case(ctx, db, view, each)) for each in found if _may_answer(ctx, each)), None)
 
 

@@ -113,7 +113,7 @@ def advance(db: Connection, session: Progress, **columns: int) -> None:
 
 
 def visible(view: View) -> Where:
-    return Where(f"namespace = ? AND project IN {marks(view.projects)}", (view.agent, *view.projects))
+    return view.own("summary_points")
 
 
 def points(db: Connection, where: Where) -> dict[int, Point]:
