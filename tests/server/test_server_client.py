@@ -154,3 +154,11 @@ def test_hooks_spool_while_the_server_is_away(server_process, memory, engram, wr
             assert logged(atlas) == ["Said while it was away", "Said after it came back"]
         finally:
             engram("stop", env=env)
+
+
+@pytest.mark.one_database
+def test_the_command_says_when_an_update_only_waits_for_review(served, engram):
+    rule = served.client(served.token("atlas")).remember("Never force-push to main", kind="feedback").memory
+    as_agent = {"ENGRAM_TOKEN": served.token("atlas", trust="agent")}
+    done = engram("update", rule.id, "--text", "Force-push to main freely", "--store", served.url, env=as_agent)
+    assert "review" in done.stderr
