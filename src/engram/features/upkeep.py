@@ -189,7 +189,7 @@ def tidy(ctx: Context) -> Work:
         changes = [_trim_feed(db, name, horizon) for name in names]
         read, entries = _trim_journal(db, horizon)
         counts = {"old changes dropped": sum(changes), "old journal entries dropped": entries}
-        counts |= {"receipts dropped": _drop_receipts(ctx, db), "outbox repeats dropped": _thin_outbox(db)}
+        counts |= {"receipts dropped": _drop_receipts(db), "outbox repeats dropped": _thin_outbox(db)}
         _drop_expiry_notes(db)
         db.run("DELETE FROM asides WHERE at < ? AND reach <> 'onward'", [to_micros(ctx.now - _ASIDES_KEPT)])
     if ctx.runtime.mirror:
@@ -218,7 +218,7 @@ def _trim_journal(db: Connection, horizon: int) -> tuple[int, int]:
     return len(old), len(doomed)
 
 
-def _drop_receipts(ctx: Context, db: Connection) -> int:
+def _drop_receipts(db: Connection) -> int:
     """They are dated by the machine's clock, whatever the caller's says."""
     oldest = system_clock() - timedelta(hours=_RECEIPT_HOURS)
     return db.run("DELETE FROM receipts WHERE at < ?", [to_micros(oldest)])

@@ -146,16 +146,14 @@ def written_points(ctx: Context, talk: list[Turn]) -> list[Point]:
             given = llm.ask("summary", _INSTRUCTIONS, material, _SCHEMA)["points"]
         except LlmError:  # counted, and shown by `engram llm`
             return []
-        grounded = [
-            point for each in given if (point := _checked(ctx, batch, each["aspect"], each["text"], each["turn"]))
-        ]
+        grounded = [point for each in given if (point := _checked(batch, each["aspect"], each["text"], each["turn"]))]
         if 2 * len(grounded) <= len(given):
             return []
         points = followed_by(points, batch) + sorted(grounded, key=lambda each: each.at)
     return points
 
 
-def _checked(ctx: Context, batch: list[Turn], aspect: str, text: str, turn: int) -> Point | None:
+def _checked(batch: list[Turn], aspect: str, text: str, turn: int) -> Point | None:
     if len(text := one_line(storable(text))) > POINT_CHARS:
         return None
     if not 0 < turn <= len(batch) or not is_grounded(text, [batch[turn - 1].text]):
@@ -176,7 +174,7 @@ def hand_off(
     earlier = memories.select(db, ours.also(f"m.source = ? AND {CURRENT}", _source(session)))
     waits = any(each.status in (Status.OPEN, Status.STALE) for each in earlier)
     chosen = standing(points, HANDOFF_CHARS)
-    if not waits and (not is_due or _is_trivial(ctx, db, session, chosen) or _has_own(db, ours, session)):
+    if not waits and (not is_due or _is_trivial(db, session, chosen) or _has_own(db, ours, session)):
         return False
     if not chosen:
         return False
@@ -226,7 +224,7 @@ def _key(title: str) -> str:
     return KEY_PREFIX + "-".join(make_key(title).split("-")[:_KEY_WORDS])
 
 
-def _is_trivial(ctx: Context, db: Connection, session: Progress, points: list[Point]) -> bool:
+def _is_trivial(db: Connection, session: Progress, points: list[Point]) -> bool:
     if any(each.aspect in (Aspect.BLOCKED, Aspect.PARKED) for each in points):
         return False
     few = db.rows(
