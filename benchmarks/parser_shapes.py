@@ -16,7 +16,7 @@ from engram.core.records import Turn
 from engram.core.settings import HookSettings
 from engram.features.briefing.wording import plain
 from engram.features.exporting.archive import Archive
-from engram.features.importing.claims import read_date
+from engram.features.importing.dates import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning import reader, sentences

@@ -12,7 +12,7 @@ from engram.clients.common.jsonc import Dialect, Source
 from engram.clients.common.textfile import Malformed
 from engram.core.checks import storable
 from engram.core.settings import HookSettings
-from engram.features.importing.claims import read_date
+from engram.features.importing.dates import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.sentences import sentences_in

@@ -52,8 +52,6 @@ if TYPE_CHECKING:
         Consolidated,
         Erased,
         Hit,
-        Imported,
-        ImportedFile,
         LoggedSession,
         Memory,
         Migrated,
@@ -79,6 +77,7 @@ if TYPE_CHECKING:
     from engram.features.briefing.working_memory import WorkingMemory
     from engram.features.exporting.reports import ArchiveImported, Exported
     from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
+    from engram.features.importing.reports import Imported, ImportedFile
     from engram.features.items.values import Item
     from engram.features.stats import Stats
     from engram.features.summaries.rows import Summary

@@ -32,7 +32,7 @@ from engram.cli.terminal import (
 )
 from engram.core.errors import InvalidInput, ModelError
 from engram.core.kinds import Action, Answer, Audience, Format, Topic
-from engram.core.records import Imported, combined
+from engram.features.importing.reports import Imported, combined
 from engram.language.shape import counted
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def import_files(paths: tuple[str, ...], dry_run: bool, **options: Any) -> None:
         except InvalidInput as error:
             if len(paths) == 1:
                 raise
-            parts.append(Imported(results=[], forgotten=0, problems=[str(error)], dry_run=dry_run))
+            parts.append(Imported(problems=[str(error)], dry_run=dry_run))
     imported = combined(parts)
     if not printed_json(imported):
         _show_imported(imported)

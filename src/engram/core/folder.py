@@ -14,68 +14,11 @@ from typing import BinaryIO
 from engram.core import limits
 from engram.core.errors import InvalidInput
 
-# Walks a folder that someone else filled, within the limits on its depth and its size.
-
-
-def walk(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """As `os.walk`, which follows no link to a folder. What the caller removes from `folders` is not entered."""
-    entries = 0
-    for parent, folders, files in os.walk(root, onerror=on_error):
-        here, entries = Path(parent), entries + len(folders) + len(files)
-        if len(here.parts) - len(root.parts) > limits.FOLDER_LEVELS:
-            raise InvalidInput(
-                f"{root} has folders more than {limits.FOLDER_LEVELS} deep, under {here.relative_to(root).parts[0]}."
-                " Move those away, or name a folder inside it."
-            )
-        if entries > limits.FOLDER_ENTRIES:
-            raise InvalidInput(
-                f"{root} holds more than {limits.FOLDER_ENTRIES:,} files and folders. Name a folder inside it."
-            )
-        yield here, folders, files
-
-
-# Reads and writes inside one chosen folder. No name and no symbolic link leads out of it.
-
 _PLAIN_NAME = re.compile(r"[^\W_]++(?:[-_][^\W_]++)*+")
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[\d¹²³]")
 _PARTIAL = re.compile(r"\.engram-[0-9a-f]{12}\.partial")
 _NAME_BYTES = 100
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
-
-
-def file_stem(name: str) -> str:
-    """A file's name without its ending, valid on every system. Names that differ, even in case, stay apart."""
-    is_folded = name == unicodedata.normalize("NFKC", name).casefold()
-    if is_folded and _PLAIN_NAME.fullmatch(name) and not _DEVICE.fullmatch(name) and len(name.encode()) <= _NAME_BYTES:
-        return name
-    words = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
-    start = words.encode()[: _NAME_BYTES - 9].decode(errors="ignore").strip("-") or "memory"
-    return f"{start}-{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:8]}"
-
-
-def located(path: str | os.PathLike[str]) -> Path:
-    """Where a path that the user gave leads."""
-    try:
-        return Path(os.path.realpath(Path(path).expanduser()))
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise InvalidInput(f"Cannot use the path {path!r} ({error}). Give the full path.") from None
-
-
-@contextmanager
-def replacing(path: Path, *, private: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the path's place, whole and on disk, when the block ends well. A link there is not followed."""
-    partial = path.with_name(f".engram-{secrets.token_hex(6)}.partial")
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise _failure("write", path, error) from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 class Folder:
@@ -164,6 +107,68 @@ class Folder:
             paths = (here / each for each in files if each.endswith(ending) and not each.startswith("."))
             found += [path.relative_to(self.root).as_posix() for path in paths if not _is_link(path) and path.is_file()]
         return sorted(found)
+
+
+def file_stem(name: str) -> str:
+    """A file's name without its ending, valid on every system. Names that differ, even in case, stay apart."""
+    is_folded = name == unicodedata.normalize("NFKC", name).casefold()
+    if is_folded and _PLAIN_NAME.fullmatch(name) and not _DEVICE.fullmatch(name) and len(name.encode()) <= _NAME_BYTES:
+        return name
+    words = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+    start = words.encode()[: _NAME_BYTES - 9].decode(errors="ignore").strip("-") or "memory"
+    return f"{start}-{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:8]}"
+
+
+def located(path: str | os.PathLike[str]) -> Path:
+    """Where a path that the user gave leads."""
+    if not isinstance(path, str | os.PathLike) or not str(path).strip() or "\0" in str(path):
+        raise InvalidInput(f"{path!r} is not a path. Name a file or a folder.")
+    try:
+        return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  (pathlib's fails on "~notes.md")
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"Cannot use the path {path!r} ({error}). Give the full path.") from None
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the path's place, whole and on disk, when the block ends well. A link there is not followed."""
+    partial = path.with_name(f".engram-{secrets.token_hex(6)}.partial")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise _failure("write", path, error) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def walk(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """As `os.walk`, which follows no link to a folder. What the caller removes from `folders` is not entered."""
+    entries = 0
+    for parent, folders, files in os.walk(root, onerror=on_error):
+        here, entries = Path(parent), entries + len(folders) + len(files)
+        if len(here.parts) - len(root.parts) > limits.FOLDER_LEVELS:
+            raise InvalidInput(
+                f"{root} has folders more than {limits.FOLDER_LEVELS} deep, under {here.relative_to(root).parts[0]}."
+                " Move those away, or name a folder inside it."
+            )
+        if entries > limits.FOLDER_ENTRIES:
+            raise InvalidInput(
+                f"{root} holds more than {limits.FOLDER_ENTRIES:,} files and folders. Name a folder inside it."
+            )
+        yield here, folders, files
+
+
+def listing(folder: Path) -> dict[str, Path]:
+    """What a folder holds, by names in lower case. Nothing if it cannot be read."""
+    try:
+        return {each.name.lower(): each for each in folder.iterdir()}
+    except OSError:
+        return {}
 
 
 def _is_unsafe(part: str) -> bool:

@@ -226,58 +226,6 @@ class Rehomed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImportedFile:
-    """One file of an import: what it was read as, its new and known memories, and its new turns of the log."""
-
-    path: str
-    format: str
-    new: int = 0
-    known: int = 0
-    turns: int = 0
-    agent: str | None = None
-    """Whose memory it went to, if its folder named an agent."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Imported:
-    """What an import did."""
-
-    results: list[Remembered]
-    forgotten: int
-    """How many claims were skipped because the user once erased them."""
-    problems: list[str]
-    """What could not be imported: the file, the line and the cause."""
-    redacted: list[str] = field(default_factory=list)
-    """The sorts of secret that were removed from the file."""
-    skipped: list[str] = field(default_factory=list)
-    """Boilerplate that was left out on purpose: the file, the line and the reason."""
-    warnings: list[str] = field(default_factory=list)
-    """What was stored, but not quite as it was written."""
-    retired: list[Memory] = field(default_factory=list)
-    """What was archived because its file no longer says it."""
-    files: list[ImportedFile] = field(default_factory=list)
-    captured: int = 0
-    doubtful: int = 0
-    """How many memories the gate made of the new turns, and how many it sent to the inbox."""
-    dry_run: bool = False
-    """Nothing was changed: this is what would happen."""
-
-
-def combined(parts: list[Imported]) -> Imported:
-    """Several imports as one."""
-    lists: dict[str, Any] = {
-        name: [each for part in parts for each in getattr(part, name)] for name in ("results", "retired", "files")
-    }
-    for name in ("problems", "skipped", "warnings"):
-        lists[name] = list(dict.fromkeys(each for part in parts for each in getattr(part, name)))
-    totals: dict[str, Any] = {
-        name: sum(getattr(part, name) for part in parts) for name in ("forgotten", "captured", "doubtful")
-    }
-    redacted = sorted({sort for part in parts for sort in part.redacted})
-    return Imported(**totals | lists, redacted=redacted, dry_run=any(part.dry_run for part in parts))
-
-
-@dataclass(frozen=True, kw_only=True)
 class Option:
     """One way to answer an item of the inbox."""
 

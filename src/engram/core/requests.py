@@ -1,7 +1,7 @@
 """What callers ask for, as they gave it. The operations validate these."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, fields
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -28,22 +28,6 @@ class Entry:
     origin: str | None = None
     event: str | None = None
     """A name for this delivery: a second entry with the same one is not logged again."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class FileImport:
-    """Where the drafts of an import come from, and how to store them."""
-
-    path: str
-    folder: str | None = None
-    """The other files of this folder are as recent as this one, so it replaces none of their claims by inference."""
-    namespace: str | None = None
-    is_whole: bool = True
-    """All of the file was read, so what it no longer says can be retired."""
-    keys_replace: bool = True
-    dry_run: bool = False
-    written: dict[str, str] = field(default_factory=dict)
-    """By a draft's text, the words as the file has them, where those differ. An earlier import may have stored them."""
 
 
 @dataclass(frozen=True, kw_only=True)

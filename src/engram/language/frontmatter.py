@@ -145,9 +145,10 @@ def _properties(lines: list[str], first_line: int = 1) -> list[Property]:
 
 def _best_reading(entry: Property) -> Any:
     written = entry.written
-    # YAML would take the end of "ask in #support" for a comment.
-    is_yaml = re.search(r"""[\n#"'\[{]""", written) and not re.search(r"\w #\w", written) and not _DEEP.search(written)
-    value = entry.parsed() if is_yaml else None
+    # Outside quotes, YAML would take the end of "ask in #support" for a comment.
+    is_cut = re.search(r"\w #\w", written) and not written.lstrip().startswith(('"', "'"))
+    is_plain = not re.search(r"""[\n#"'\[{]""", written)
+    value = None if is_plain or is_cut or _DEEP.search(written) else entry.parsed()
     if isinstance(value, str) or (value is not None and not _ALIAS.search(written)):  # aliases expand without bound
         return value
     flat = " ".join(re.sub(r"\A *+[|>][+-]?(?=\s*?\n|\Z)", "", written).split())

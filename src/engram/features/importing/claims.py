@@ -1,14 +1,10 @@
-"""Reads a date that a file states, however it is spelled, and refuses to guess between two readings."""
+"""What a reader makes of a file. Readers never touch the store."""
 
-import re
-import warnings
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-from engram.core.errors import InvalidInput
-
-# What a reader makes of a file. Readers never touch the store.
+from engram.language.shape import canonical
 
 SHARED_CHARS = 4000
 """What several claims share is stored with each, so its length multiplies. Past this, only the first claim has it."""
@@ -25,8 +21,18 @@ class Claim:
     """The words as the file has them, if the text has others. An earlier import may have stored those."""
 
     @property
+    def text(self) -> str:
+        return str(self.fields["text"])
+
+    @property
     def context(self) -> str:
         return str(self.fields.get("data", {}).get("context", ""))
+
+    def add_data(self, **data: Any) -> None:
+        self.fields.setdefault("data", {}).update(data)
+
+    def place(self, file: str) -> str:
+        return f"{file}:{self.first_line}" + (f"-{self.last_line}" if self.last_line > self.first_line else "")
 
 
 @dataclass
@@ -35,18 +41,6 @@ class Problem:
 
     line: int
     message: str
-
-
-class LineCounter:
-    """The line of each place in a text, for places that come in order."""
-
-    def __init__(self, text: str, first_line: int = 1) -> None:
-        self._text, self._line, self._counted = text, first_line, 0
-
-    def line_at(self, place: int) -> int:
-        self._line += self._text.count("\n", self._counted, place)
-        self._counted = place
-        return self._line
 
 
 @dataclass
@@ -67,62 +61,25 @@ class Reading:
     """What the file's name and place suggest for all of its claims."""
 
 
-# Reads a date that a file states, however it is spelled, and refuses to guess between two readings.
+class LineCounter:
+    """The line of each place in a text, for places that come in order."""
 
-_HOURS_BEHIND = {"PST": 8, "PDT": 7, "MST": 7, "MDT": 6, "CST": 6, "CDT": 5, "EST": 5, "EDT": 4, "CET": -1, "CEST": -2}
-_YEAR_FIRST = re.compile(r"(\d{4})[-_./年 ](\d{1,2})[-_./月 ](\d{1,2})(?!\d)日?")
-_IN_NAME = re.compile(
-    r"\d{4}[-_.]\d{1,2}[-_.]\d{1,2}(?!\d)|\d{8}(?!\d)|\d{1,2}[-_.]\d{1,2}[-_.]\d{4}"
-    r"|(?:\d{1,2}[-_ ][a-z]{3,9}|[a-z]{3,9}[-_ ]\d{1,2}(?:st|nd|rd|th)?,?)[-_ ]\d{4}",
-    re.IGNORECASE,
-)
-_LONGEST = 80
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text, self._line, self._counted = text, first_line, 0
 
-
-class AmbiguousDate(InvalidInput):
-    """Its day and month could be either way round."""
+    def line_at(self, place: int) -> int:
+        self._line += self._text.count("\n", self._counted, place)
+        self._counted = place
+        return self._line
 
 
-def read_date(written: str) -> str:
-    """In ISO 8601, with a zone only if it names one."""
-    text = _YEAR_FIRST.sub(lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2} ", written.strip("[] "), count=1)
-    for spelling in (written.strip(), text.strip()):
-        try:
-            return datetime.fromisoformat(spelling).isoformat()
-        except ValueError:
-            continue
-    readings = _readings(text, is_year_first=bool(_YEAR_FIRST.search(written))) if len(text) <= _LONGEST else set()
-    if len(readings) == 1:
-        return readings.pop()
-    if readings:
-        raise AmbiguousDate(f"The date {written!r} can be read in two ways. Write it as in 2026-03-14.")
-    raise InvalidInput(f"Cannot read {written[:_LONGEST]!r} as a date. Write it as in 2026-03-14T09:30.")
+def tell_twins_apart(claims: list[Claim]) -> None:
+    """The same words under two headings are two rules, and the store would take the second for a repeat."""
+    places = Counter(text for text, _ in {(canonical(claim.text), _place_of(claim)) for claim in claims})
+    for claim in claims:
+        if places[canonical(claim.text)] > 1 and "key" not in claim.fields and (place := _place_of(claim)):
+            claim.fields["text"] = f"{place}: {claim.text}"
 
 
-def date_in_name(stem: str) -> str | None:
-    """The day that a file's name starts with."""
-    try:
-        return read_date(found[0].replace("_", "-")) if (found := _IN_NAME.match(stem)) else None
-    except AmbiguousDate:
-        raise
-    except InvalidInput:
-        return None
-
-
-def _readings(text: str, *, is_year_first: bool) -> set[str]:
-    from dateutil import parser
-
-    zones = {name: -3600 * hours for name, hours in _HOURS_BEHIND.items()}
-
-    def parsed(day_first: bool, default: str) -> str:
-        return parser.parse(
-            text, dayfirst=day_first, default=datetime.fromisoformat(default), tzinfos=zones
-        ).isoformat()
-
-    try:
-        with warnings.catch_warnings(action="error"):  # an unknown zone is only a warning
-            if parsed(False, "2000-01-01") != parsed(False, "2004-03-03"):  # the year, month or day is missing
-                return set()
-            return {parsed(day_first, "2000-01-01") for day_first in (False, not is_year_first)}
-    except (ValueError, ArithmeticError, Warning):
-        return set()
+def _place_of(claim: Claim) -> str:
+    return " > ".join(filter(None, [claim.fields.get("trigger"), claim.context]))

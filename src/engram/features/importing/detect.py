@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from engram.clients import CLIENTS, instruction_names, usual_folder
 from engram.core import limits
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
-from engram.core.folder import walk
-from engram.features.importing.claims import LineCounter, date_in_name
+from engram.core.folder import listing, located, walk
+from engram.features.importing.claims import LineCounter
+from engram.features.importing.dates import date_in_name
+from engram.features.importing.dot_memory import layer_of
 from engram.features.importing.markdown import cleaned
 from engram.features.importing.markdown_blocks import Shape, parse_blocks
-from engram.features.importing.workspaces import layer_of
 
 MARKDOWN_SUFFIXES = {".md", ".mdc", ".mdx", ".markdown"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -71,15 +72,9 @@ class Found:
     folder: Path | None = None
 
 
-def resolved(path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
-        raise InvalidInput(f"{path!r} is not a path. Name a file or a folder.")
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  (pathlib's raises on an unknown user)
-
-
 def find_sources(given: str | os.PathLike[str], *, includes: bool = True) -> Found:
     """What to import for a file or a folder. Outside it, only what it includes from its project is read."""
-    path = resolved(given)
+    path = located(given)
     is_folder = includes and os.path.isdir(path)  # noqa: PTH112  (pathlib's raises without permission)
     finder = _Finder(path if is_folder else path.parent)
     if is_folder:
@@ -97,12 +92,12 @@ class _Finder:
         self._root, self.found = root, Found()
         self._instructions = {*instruction_names(), "agents.override.md"}
         self._seen: set[Path] = set()
-        self._listings: dict[Path, set[str]] = {}
+        self._listing = cache(listing)
         self._passed_over: dict[Path, str] = {}
 
     def walk(self) -> None:
         for path in self._files():
-            name, real = path.name.lower(), resolved(path)
+            name, real = path.name.lower(), located(path)
             if not real.is_relative_to(self._root):
                 self._passed_over[path] = "It is a link out of the folder. Import its target by name."
             elif not name.endswith(_READ_ENDINGS) and name not in _RULE_FILES:
@@ -135,7 +130,7 @@ class _Finder:
         self.found.skipped += [f"{path}: {why}" for path, why in self._passed_over.items() if path not in self._seen]
 
     def _include(self, source: Source, line: int, written: str) -> None:
-        target, place = resolved(source.path.parent / os.path.expanduser(written)), f"{source.path}:{line}"  # noqa: PTH111
+        target, place = located(source.path.parent / os.path.expanduser(written)), f"{source.path}:{line}"  # noqa: PTH111
         if not target.is_relative_to(self._project):
             self.found.skipped.append(f"{place}: @{written} is outside the folder and its project. Import it by name.")
         elif not os.path.isfile(target):  # noqa: PTH113
@@ -146,7 +141,7 @@ class _Finder:
     @cached_property
     def _project(self) -> Path:
         """The repository, or what holds a client's folder. A home folder under git counts as no repository."""
-        above, home = (self._root, *self._root.parents), resolved("~")
+        above, home = (self._root, *self._root.parents), located("~")
         repositories = (each for each in above if os.path.lexists(each / ".git") and not home.is_relative_to(each))
         holders = (each.parent for each in above[:2] if each.name.lower() in (*_AGENT_FOLDERS, ".github"))
         return next(repositories, None) or next(holders, self._root)
@@ -166,17 +161,9 @@ class _Finder:
             folders.sort()
             yield from (Path(parent, name) for name in sorted(files) if not name.startswith(("._", ".DS_Store")))
 
-    def _names_in(self, folder: Path) -> set[str]:
-        if folder not in self._listings:
-            try:
-                self._listings[folder] = {each.name.lower() for each in folder.iterdir()}
-            except OSError:
-                self._listings[folder] = set()
-        return self._listings[folder]
-
     @cached_property
     def _is_code(self) -> bool:
-        return bool(self._names_in(self._root) & _MANIFESTS) and not self._is_workspace(self._root)
+        return bool(self._listing(self._root).keys() & _MANIFESTS) and not self._is_workspace(self._root)
 
     def _is_for_agents(self, path: Path) -> bool:
         folders = {part.lower() for part in path.relative_to(self._root).parts[:-1]}
@@ -188,24 +175,21 @@ class _Finder:
         return format_ is not Format.MARKDOWN or bool(folders & _AGENT_FOLDERS)
 
     def _is_workspace(self, folder: Path) -> bool:
-        names = self._names_in(folder)
+        names = self._listing(folder).keys()
         is_agents = bool(_AGENT_FOLDER.fullmatch(folder.name)) and "memory.md" in names
         has_logs = {"memory.md", "memory"} <= names
         signs = len(names & _WORKSPACE_FILES) + 2 * ("identity.md" in names)
         return "soul.md" in names or is_agents or has_logs or signs > 2
 
-    def _is_team(self, folder: Path) -> bool:
-        members = (folder / name for name in self._real_names(folder) if _AGENT_FOLDER.fullmatch(name))
-        return any(map(self._is_workspace, members))
-
-    def _real_names(self, folder: Path) -> list[str]:
-        has_agents = any(map(_AGENT_FOLDER.fullmatch, self._names_in(folder)))
-        return [each.name for each in folder.iterdir()] if has_agents else []
+    def _is_shared(self, folder: Path) -> bool:
+        """Whether it is the `shared/` beside several agents' workspaces."""
+        beside = self._listing(folder.parent) if folder.name.lower() == "shared" else {}
+        return any(_AGENT_FOLDER.fullmatch(name) and self._is_workspace(each) for name, each in beside.items())
 
     def _workspace_of(self, path: Path) -> Path | None:
         """Also a little above the root, so that a part of a workspace reads the same when it is named alone."""
         for folder in path.parents[: len(path.parents) - len(self._root.parents) + 3]:
-            if self._is_workspace(folder) or (folder.name.lower() == "shared" and self._is_team(folder.parent)):
+            if self._is_workspace(folder) or self._is_shared(folder):
                 return folder
         return None
 
@@ -214,7 +198,7 @@ class _Finder:
         for folder in path.parents:
             if folder == self._root or not folder.is_relative_to(self._root):
                 break
-            if folder.name.lower() == "shared" and self._is_team(folder.parent):
+            if self._is_shared(folder):
                 return None, "shared"
             if (member := _AGENT_FOLDER.fullmatch(folder.name)) and self._is_workspace(folder):
                 return member[1], None
@@ -229,21 +213,17 @@ class _Finder:
             Format.INSTRUCTIONS: name in self._instructions,
             Format.RULES: name in _RULE_FILES
             or name.endswith(_RULE_ENDINGS)
-            or (folder == "rules" and _is_hidden(path)),
+            or (folder == "rules" and path.parent.parent.name.lower() in _AGENT_FOLDERS),
             Format.HANDOFF: name == "handoff.md",
             Format.DAILY_LOG: folder == "memory" and bool(re.search(r"\d{4}", name)) and _is_day(path),
             Format.OPENCLAW: workspace,
-            Format.AUTO_MEMORY: "memory.md" in self._names_in(path.parent),
+            Format.AUTO_MEMORY: "memory.md" in self._listing(path.parent),
         }
         return next((format_ for format_, holds in tests.items() if holds), Format.MARKDOWN)
 
     def _is_in_skill(self, path: Path) -> bool:
         """A stray SKILL.md among notes does not make a skill of its neighbours."""
-        return any(each.parent.name.lower() == "skills" and "skill.md" in self._names_in(each) for each in path.parents)
-
-
-def _is_hidden(path: Path) -> bool:
-    return path.parent.parent.name.lower() in _AGENT_FOLDERS
+        return any(each.parent.name.lower() == "skills" and "skill.md" in self._listing(each) for each in path.parents)
 
 
 def _is_day(path: Path) -> bool:

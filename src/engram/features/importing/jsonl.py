@@ -4,114 +4,19 @@ import ast
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from engram.core.decode import without_terminal_codes
 from engram.core.errors import InvalidInput
 from engram.core.fields import FIELDS, STORED
-from engram.core.limits import DATA_LEVELS, NAME_CHARS
-from engram.features.importing.claims import SHARED_CHARS, Claim, Problem, Reading, read_date
-from engram.features.importing.markdown import tell_twins_apart
-
-# Puts other tools' JSON entries into the argument names of `remember`. One entry may hold several claims.
-
-Entry = dict[str, Any]
-_PEOPLE = ("person", "people", "user", "human", "contact")
-
-
-def translated(entry: Entry) -> list[Entry]:
-    """An entry of no known shape is taken to use those names already."""
-    fields = {name.strip().lower(): value for name, value in entry.items()}
-    sort = str(fields.get("type", "")).strip().lower()
-    if sort == "entity" or {"name", "observations"} <= fields.keys():
-        return _entity(fields)
-    for ends in (("from", "relationtype", "to"), *(("source", "relationship", to) for to in ("target", "destination"))):
-        if fields.keys() >= set(ends):
-            return [{"text": " ".join(_text(fields, name).replace("_", " ") for name in ends), "kind": "fact"}]
-    if sort in _TYPED and not any(fields.get(name) for name in ("text", "content", "memory")):
-        return _TYPED[sort](fields)
-    if "memory" in fields and (owner := fields.get("user_id") or fields.get("agent_id")):
-        return [entry | {"context": str(owner)}]
-    return [entry]
-
-
-def _entity(fields: Entry) -> list[Entry]:
-    """The reference MCP server's. An observation means nothing without its entity's name."""
-    name, sort = _name(fields, "name"), _name(fields, "entitytype") if _flat(fields.get("entitytype") or "") else ""
-    common = {"context": f"{name} ({sort})" if sort else name} | ({"kind": "person"} if sort.lower() in _PEOPLE else {})
-    observations = _listed(fields.get("observations")) or [sort or "an entity"]
-    return [common | {"text": f"{name}: {each}"} for each in observations]
-
-
-def _episodic(fields: Entry) -> list[Entry]:
-    outcome = f"\nOutcome: {_flat(fields['outcome'])}" if fields.get("outcome") else ""
-    said = {"text": _text(fields, "event") + outcome, "why": _flat(fields.get("context") or "")}
-    kind = "decision" if said["text"].lower().startswith(("decided", "chose", "we decided", "we chose")) else "event"
-    return [{"kind": kind} | _without(fields, "event", "context") | said]
-
-
-def _semantic(fields: Entry) -> list[Entry]:
-    return [{"kind": "fact"} | _without(fields, "fact") | {"text": _text(fields, "fact")}]
-
-
-def _procedural(fields: Entry) -> list[Entry]:
-    task = _text(fields, "task")
-    said = {"text": task, "steps": _listed(fields.get("steps")), "why": _flat(fields.get("learned_from") or "")}
-    return [{"kind": "skill", "trigger": task} | _without(fields, "task", "learned_from") | said]
-
-
-def _relational(fields: Entry) -> list[Entry]:
-    name, rest = _name(fields, "person"), _without(fields, "person", "preferences", "history")
-    said = [("preference", each) for each in _listed(fields.get("preferences"))]
-    said += [("person", each) for each in _listed(fields.get("history"))]
-    first, *others = (
-        {"context": name, "text": f"{name}: {each}", "kind": kind} for kind, each in said or [("person", _flat(rest))]
-    )
-    shared = rest if len(_flat(rest)) <= SHARED_CHARS else {}
-    return [rest | first, *(shared | each for each in others)]
-
-
-_TYPED: dict[str, Callable[[Entry], list[Entry]]] = {
-    "episodic": _episodic,
-    "semantic": _semantic,
-    "procedural": _procedural,
-    "relational": _relational,
-}
-
-
-def _text(fields: Entry, name: str) -> str:
-    if not (text := _flat(fields.get(name) or "")):
-        raise InvalidInput(f'This entry has no "{name}". Add one, or remove the entry.')
-    return text
-
-
-def _name(fields: Entry, name: str) -> str:
-    """It opens every claim of its entry, so its length multiplies."""
-    if len(text := _text(fields, name)) > NAME_CHARS:
-        raise InvalidInput(f'The "{name}" of this entry is longer than {NAME_CHARS} characters. Shorten it.')
-    return text
-
-
-def _without(fields: Entry, *names: str) -> Entry:
-    return {name: value for name, value in fields.items() if name not in (*names, "type")}
-
-
-def _listed(value: object) -> list[str]:
-    if isinstance(value, dict):
-        return [f"{str(name).replace('_', ' ')}: {_flat(each)}" for name, each in value.items()]
-    return [
-        text for each in (value if isinstance(value, list) else [value]) if each is not None and (text := _flat(each))
-    ]
-
-
-def _flat(value: object) -> str:
-    return "; ".join(_listed(value)) if isinstance(value, dict | list) else str(value).strip()
-
-
-# Reads JSON Lines, or one JSON array, of objects that use the argument names of `remember`.
+from engram.core.limits import DATA_LEVELS
+from engram.features.importing.claims import Claim, LineCounter, Problem, Reading, tell_twins_apart
+from engram.features.importing.dates import read_date
+from engram.features.importing.json_entries import translated
 
 _JSON_TYPES: dict[type, tuple[tuple[type, ...], str]] = {
     float: ((int, float), "a number"),
@@ -133,7 +38,7 @@ _WRAPPERS = ("results", "memories", "entries", "items", "facts", "entities", "re
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*+(?:```\w*+[ \t]*+|(?:#|//) .*+)$")
 _OPENS_A_DOCUMENT = re.compile(r'\[|\[?\{|\{\s*+"\w++"\s*+:\s*+\[\s*+\{?')
 _LONGEST_PYTHON = 8_000_000
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*+")
+_VALUE_START = re.compile(r"[^\s,\ufeff]")
 _FIRST_EPOCH_IN_MILLISECONDS = 1e11  # As seconds, this is the year 5138.
 
 
@@ -150,13 +55,14 @@ def read_jsonl(text: str, subject: str = "") -> Reading:
     reading = Reading()
     text = _as_json(_COMMENT_LINE.sub("", text))
     first_line = text.lstrip().partition("\n")[0].rstrip()
-    if _OPENS_A_DOCUMENT.fullmatch(first_line) or (first_line.startswith("[") and _is_one_document(text, first_line)):
-        _read_document(text, reading)
+    is_array = first_line.startswith("[") and (not first_line.endswith("]") or first_line == text.strip())
+    if is_array or _OPENS_A_DOCUMENT.fullmatch(first_line):
+        _read_document(text.rstrip(), reading)
     else:
         _read_lines(text, reading)
     for claim in reading.claims:
         if subject and not claim.context:
-            claim.fields.setdefault("data", {})["context"] = subject
+            claim.add_data(context=subject)
     tell_twins_apart([claim for claim in reading.claims if claim.context])
     return reading
 
@@ -167,10 +73,6 @@ def _as_json(text: str) -> str:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return json.dumps(ast.literal_eval(text.strip()))
     return text
-
-
-def _is_one_document(text: str, first_line: str) -> bool:
-    return not first_line.endswith("]") or first_line == text.strip()
 
 
 def _read_lines(text: str, reading: Reading) -> None:
@@ -188,25 +90,26 @@ def _read_lines(text: str, reading: Reading) -> None:
 
 def _read_document(text: str, reading: Reading) -> None:
     """Read an array, or indented objects one after another, a value at a time so that each has its lines."""
-    text = text.rstrip()
-    in_array = text.lstrip().startswith("[")
-    position, line = (text.index("[") + 1, text.count("\n", 0, text.index("[")) + 1) if in_array else (0, 1)
-    while True:
-        gap = _BETWEEN_VALUES.match(text, position)
-        start = gap.end() if gap else position
-        line += text.count("\n", position, start)
-        if start == len(text) and in_array:
-            reading.problems.append(Problem(line, "The array is never closed. Check that the file is complete."))
-        if start == len(text) or (in_array and start == len(text) - 1 and text[start] == "]"):
-            return
-        try:
-            value, position = _DECODER.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            message = f"Not valid JSON: {_cause(error)}. Nothing from line {line} on was read; mend it and try again."
-            reading.problems.append(Problem(getattr(error, "lineno", line), message))
-            return
-        first, line = line, line + text.count("\n", start, position)
-        _add(value, text[start:position], first, reading)
+    is_array, line = text.lstrip().startswith("["), 1
+    inside = text.replace("[", " ", 1).removesuffix("]") if is_array else text
+    try:
+        for value, written, line in _values(inside, 0):
+            _add(value, written, line, reading)
+    except (ValueError, RecursionError) as error:
+        message = f"Not valid JSON: {_cause(error)}. The broken entry and all after it were not read; mend it."
+        reading.problems.append(Problem(getattr(error, "lineno", line), message))
+    else:
+        if is_array and not text.endswith("]"):
+            message = "The array is never closed. Check that the file is complete."
+            reading.problems.append(Problem(text.count("\n") + 1, message))
+
+
+def _values(text: str, position: int) -> Iterator[tuple[object, str, int]]:
+    """Each value from there on, with its text and its line."""
+    lines = LineCounter(text)
+    while found := _VALUE_START.search(text, position):
+        value, position = _DECODER.raw_decode(text, found.start())
+        yield value, text[found.start() : position], lines.line_at(found.start())
 
 
 def _cause(error: Exception) -> str:
@@ -223,7 +126,7 @@ def _add(value: object, written: str, first_line: int, reading: Reading, level: 
             for number, name in enumerate(lists):
                 # Each search goes through the whole text, and a name has any number of spellings.
                 for each, its_text, line in _items(written if number < len(_WRAPPERS) else "", name, value[name]):
-                    _add(each, its_text, first_line + line, reading, level + 1)
+                    _add(each, its_text, first_line + line - 1, reading, level + 1)
         elif str(value.get("status")).lower() == "superseded":
             reading.skipped.append(Problem(first_line, "It is marked as superseded."))
         else:
@@ -243,24 +146,15 @@ def _lists_in(value: dict[str, Any]) -> list[str]:
 
 
 def _items(written: str, name: str, values: list[Any]) -> Iterator[tuple[object, str, int]]:
-    """Each item of a wrapper's list, with its text and the number of lines above it."""
+    """Each item of a wrapper's list, with its text and its line."""
     passed = 0
     for opening in re.finditer(rf'"{re.escape(name)}"\s*+:\s*+\[', written):
         if opening.start() < passed:
             continue
         found, passed = _DECODER.raw_decode(written, opening.end() - 1)
         if found == values:
-            position = opening.end()
-            line = written.count("\n", 0, position)
-            for value in values:
-                gap = _BETWEEN_VALUES.match(written, position)
-                start = gap.end() if gap else position
-                line += written.count("\n", position, start)
-                position = _DECODER.raw_decode(written, start)[1]
-                yield value, written[start:position], line
-                line += written.count("\n", start, position)
-            return
-    yield from ((value, "", 0) for value in values)  # its name is written with escapes
+            return islice(_values(written, opening.end()), len(values))
+    return ((value, "", 1) for value in values)  # its name is written with escapes
 
 
 def _fields(value: dict[str, Any]) -> dict[str, Any]:

@@ -1,58 +1,31 @@
 """Reads Markdown as one memory per claim, each with the headings above it as its context."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from engram.core.errors import InvalidInput
 from engram.core.fields import DETAILS, FIELDS
 from engram.core.kinds import Kind
-from engram.features.importing import markdown_passages
-from engram.features.importing.claims import SHARED_CHARS, Claim, LineCounter, Problem, Reading, read_date
-from engram.features.importing.markdown_blocks import (
-    MAX_HEADING_CHARACTERS,
-    Block,
-    Shape,
-    comment_lines,
-    parse_blocks,
-    unclosed_fences,
-)
+from engram.features.importing import markdown_wording as wording
+from engram.features.importing.claims import SHARED_CHARS, Claim, LineCounter, Problem, Reading, tell_twins_apart
+from engram.features.importing.dates import read_date
+from engram.features.importing.markdown_blocks import MAX_HEADING_CHARACTERS, Block, Shape, parse_blocks
+from engram.features.importing.markdown_options import as_said_of_option, ending_of
 from engram.features.importing.markdown_passages import Passage, group_passages
 from engram.language.frame import without_instruction_block
 from engram.language.frontmatter import split_frontmatter
 from engram.language.secrets import PRIVATE_TEXT, redact
-from engram.language.shape import canonical, clip
+from engram.language.shape import clip
 from engram.language.wrapping import unwrapped
 
-# Recognises the parts of a Markdown file that are about the file itself and tell an agent nothing.
-
-_ITEM = r"[ \t]*+(?:(?:[-*+]|\d++\.) ++)?"
-_INCLUDE = r"@(?:[^\s/]*+/\S+\.\w+|\S+\.(?:md|mdc|txt|json))"
-_AGENT = r"(?:claude|codex|gemini|copilot|cursor|warp|ai|llms?|agents?|assistants?)"
-_REASONS = {
-    rf"(?:{_ITEM}{_INCLUDE}\s*+)++": "It only names another file.",
-    # One clause only: whatever follows a stop, a comma or a colon may be a rule.
-    r"this (?:file|document) (?:provides|contains|gives) (?:guidance|instructions|context) (?:to|for) "
-    rf"(?:\w+ )?{_AGENT}\b(?: code| cli| coding| agents?| assistants?| \([^()]*+\))*+"
-    r"(?:\s+(?:when |while )?working\s+(?:with|in|on)\s[\w\s-]{1,60})?\.?": "It only says what the file is for.",
-    rf"(?:[\w ]{{1,30}}:\n)?(?:{_ITEM}\[[^\[\]]++\]\(#[^()]*+\)\s*+)++": "It is a table of contents.",
-    r"(?:\[!\[[^\[\]]*+\]\([^()]*+\)\]\([^()]*+\)\s*+)++": "It is only badges.",
-    r"(?:!\[\](?:\([^()]*+\)|\[[^\[\]]*+\])\s*+|!\[\[[^\[\]]++\]\]\s*+)++": "It is only a picture or an embedded file.",
-    r"~~(?:[^~]|~(?!~))++~~\.?": "It is struck out.",
-}
-_LONGEST = 5000
-
-
-def why_boilerplate(text: str) -> str | None:
-    """Why the text is not worth a memory, or None if any part of it may be."""
-    if len(text) > _LONGEST:
-        return None
-    return next((why for pattern, why in _REASONS.items() if re.fullmatch(pattern, text, re.IGNORECASE)), None)
-
-
-# Takes out the pictures and other files that Markdown carries as `data:` URLs.
-
+_NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
+_FILE_NAME = re.compile(r"(?i)^[\w.-]++(?<=\.md)(?:$|\s++[-–—:]\s++)")
+_SECTION = re.compile(r"\n#{1,6} ")
+# The files that a rule is for, as Cursor, Claude Code, Copilot and Kiro name them.
+_GLOBS = ("globs", "paths", "applyto", "filematchpattern")
+# Pictures and other files that Markdown carries as `data:` URLs.
 _TYPE = r"data:[\w.+-]{1,40}+/[\w.+-]{1,80}+(?:;[\w=.-]{1,40}+){0,4}+,"
 _DATA = r"[\w+/=%-]"
 _BASE64 = rf"{_DATA}++(?:\n[ \t]*+(?:{_DATA}{{40,}}+|{_DATA}++(?=[)\"'>])))*+"
@@ -66,32 +39,6 @@ _EMBEDDED = re.compile(
 )
 
 
-def without_embedded(text: str) -> tuple[str, list[int]]:
-    """The text, whose other lines keep their numbers, and the line of each file that was in it."""
-    counter, lines = LineCounter(text), []
-
-    def removed(found: re.Match[str]) -> str:
-        lines.append(counter.line_at(found.start()))
-        return "data:…" * (found[0][0] in "dD") + "\n" * found[0].count("\n")
-
-    return _EMBEDDED.sub(removed, text) if "data:" in text else text, lines
-
-
-# Reads Markdown as one memory per claim, each with the headings above it as its context.
-
-_NOTE_KINDS = {"user": Kind.PERSON} | {kind.value: kind for kind in Kind if kind is not Kind.IDENTITY}
-_FILE_NAME = re.compile(r"(?i)^[\w.-]++(?<=\.md)(?:$|\s++[-–—:]\s++)")
-_SECTION = re.compile(r"\n#{1,6} ")
-_STATEMENT_WORDS = 4
-_OPEN_FENCE = "This code fence is never closed, so the code is taken to end at its first blank line."
-# The files that a rule is for, as Cursor, Claude Code, Copilot and Kiro name them.
-_GLOBS = ("globs", "paths", "applyto", "filematchpattern")
-_STATUS = re.compile(r"(?im)^(?:#++ |[-*] )?[*_]*+status[*_:]*+\s++[*_]*+(\w++)")
-_ENDED = ("rejected", "superseded", "deprecated", "withdrawn", "abandoned", "obsolete")
-_STATUS_WITHIN = 600
-_UNCHANGED_KINDS = (Kind.TASK, Kind.BLOCKER, Kind.EVENT)
-
-
 def read_markdown(text: str, subject: str = "") -> Reading:
     """Split a document into claims. A note with `name` and `description` or `type` in its frontmatter is one claim.
 
@@ -102,22 +49,21 @@ def read_markdown(text: str, subject: str = "") -> Reading:
     if "name" in entries and entries.keys() & {"description", "type", "metadata"} and "applyto" not in entries:
         reading.claims = [note := _note(entries, body)]
         if "key" not in note.fields:
-            note.written, note.fields["text"] = note.fields["text"], unwrapped(note.fields["text"]).replace("\xa0", " ")
+            note.written, note.fields["text"] = note.text, unwrapped(note.text).replace("\xa0", " ")
     else:
-        for claim in _document(entries, body, subject):
-            if why := why_boilerplate(claim.fields["text"]):
+        for claim in _document(entries, parse_blocks(body, reading), subject, ending_of(entries, body)):
+            if why := wording.why_boilerplate(claim.text):
                 reading.skipped.append(Problem(claim.first_line, why))
             else:
                 reading.claims.append(claim)
         tell_twins_apart(reading.claims)
         if entries and reading.claims:
-            reading.claims[0].fields.setdefault("data", {})["frontmatter"] = entries
-        reading.skipped += [Problem(line, "It is an HTML comment.") for line in comment_lines(body)]
-        reading.warnings += [Problem(line, _OPEN_FENCE) for line in unclosed_fences(body)]
+            reading.claims[0].add_data(frontmatter=entries)
+        reading.skipped.sort(key=lambda each: each.line)
     return _dated(reading, entries, clean)
 
 
-def read_note(text: str, subject: str = "") -> Reading:
+def read_whole(text: str, subject: str = "") -> Reading:
     """Read a file as one claim, however it is laid out."""
     clean, reading = cleaned(text)
     entries, body = split_frontmatter(clean)
@@ -136,6 +82,17 @@ def cleaned(text: str) -> tuple[str, Reading]:
         message = "<private> is never closed, so the rest of the file was left out. Close it with </private>."
         reading.problems.append(Problem(clean.count("\n") + 1, message))
     return clean, reading
+
+
+def without_embedded(text: str) -> tuple[str, list[int]]:
+    """The text, whose other lines keep their numbers, and the line of each file that was in it."""
+    counter, lines = LineCounter(text), []
+
+    def removed(found: re.Match[str]) -> str:
+        lines.append(counter.line_at(found.start()))
+        return "data:…" * (found[0][0] in "dD") + "\n" * found[0].count("\n")
+
+    return _EMBEDDED.sub(removed, text) if "data:" in text else text, lines
 
 
 def _dated(reading: Reading, entries: dict[str, Any], text: str) -> Reading:
@@ -180,77 +137,37 @@ def _as_exported(fields: dict[str, Any], entries: dict[str, Any]) -> dict[str, A
     return kept | own | title | context | {"personal": _line(entries.get("personal", "")).lower() == "true"}
 
 
-def _document(entries: dict[str, Any], body: str, subject: str) -> Iterator[Claim]:
-    parsed = parse_blocks(body)
+def _document(entries: dict[str, Any], parsed: list[Block], subject: str, ended: str) -> Iterator[Claim]:
     if any(subject.lower() in block.text.lower() for block in parsed[:1] if block.shape is Shape.HEADING):
         subject = ""
     subject = _line(entries.get("title") or entries.get("description") or subject)[:MAX_HEADING_CHARACTERS]
-    ended = _ending(entries, body)
     if len(str(entries)) > SHARED_CHARS:
         entries = {name: clip(_line(entries[name]), SHARED_CHARS) for name in _GLOBS if name in entries}
     lead_ins: dict[int, str] = {}  # By a heading's line: the sentence that introduces its subsections.
     for headings, blocks in _sections(parsed):
         names = [name for heading in headings if (name := _name_of(heading))]
-        kind = next(filter(None, map(markdown_passages.kind_of_heading, reversed(names))), None)
+        kind = next(filter(None, map(wording.kind_of_heading, reversed(names))), None)
         path = [part for above in headings for part in (_name_of(above), lead_ins.get(above.first_line))]
-        if headings and blocks[-1].shape is Shape.PROSE and markdown_passages.is_lead_in(blocks[-1].text):
-            lead_in = markdown_passages.plain(markdown_passages.last_sentence(blocks[-1].text))
+        if headings and blocks[-1].shape is Shape.PROSE and wording.is_lead_in(blocks[-1].text):
+            lead_in = wording.plain(wording.last_sentence(blocks[-1].text))
             lead_ins[headings[-1].first_line] = lead_in[-MAX_HEADING_CHARACTERS:]
         for passage in group_passages(blocks, names[-1] if names else "", kind):
             context = " > ".join(dict.fromkeys(filter(None, [subject, *path, passage.lead_in])))
-            above = [*filter(None, [subject, *names, passage.option, *passage.lead_in.split(" > ")])]
-            if ended:
-                above = above[bool(subject and names) :]
-                above[:1] = [": ".join([ended, *above[:1]])]
             heading = f"{names[-1]}:\n" if passage.is_bare and names else ""
-            text, told = _told(passage, heading + passage.text, list(dict.fromkeys(above)))
-            written = markdown_passages.split_why(heading + passage.written)[0]
+            told = passage.kind or (Kind.SKILL if passage.is_commands else None)
+            text, told = as_said_of_option(heading + passage.text, told, _labels(passage, subject, names, ended))
+            written = wording.split_why(heading + passage.written)[0]
             lines = passage.blocks[0].first_line, passage.blocks[-1].last_line
             yield Claim(_fields(text, told, context, entries), *lines, written)
 
 
-def _ending(entries: dict[str, Any], body: str) -> str:
-    """How a record of a decision ended, if its frontmatter or the lines under its title say that it has."""
-    opening = f"status: {entries['status']}" if "status" in entries else body.lstrip()[:_STATUS_WITHIN]
-    stated = _STATUS.search(opening)
-    if stated and stated[1].lower() in _ENDED and "\n#" not in opening[: stated.start()]:
-        return stated[1].capitalize()
-    return ""
-
-
-def _told(passage: Passage, text: str, above: list[str]) -> tuple[str, Kind | None]:
-    """What is said of an option is a fact about it. Its text names the option: headings are not always shown."""
-    kind = passage.kind or (Kind.SKILL if passage.is_commands else None)
-    own = markdown_passages.plain(text.partition("\n")[0].partition(":")[0][:MAX_HEADING_CHARACTERS])
-    labels = [*above, own] if markdown_passages.names_option(own) else above
-    marked = [
-        at
-        for at, label in enumerate(labels)
-        if markdown_passages.is_weighed(label) or markdown_passages.is_set_apart(label)
-    ]
-    if not marked:
-        return text, kind
-    chosen = [at for at, label in enumerate(labels) if at > marked[0] and markdown_passages.is_chosen(label)]
-    is_weighed = any(map(markdown_passages.is_weighed, labels[chosen[-1] if chosen else 0 :]))
-    # A warning under "Deprecated" still holds, and so do the commands under "Option 1: Docker".
-    if kind not in _UNCHANGED_KINDS and (is_weighed or not (chosen or kind or markdown_passages.negates(text))):
-        kind = Kind.FACT
-    start = max(marked[0] - markdown_passages.is_pros_or_cons(labels[marked[0]]), 0)
-    opening = markdown_passages.plain(text[:MAX_HEADING_CHARACTERS])
-    lead = " > ".join(label for label in above[start:] if not opening.startswith(label))
-    return f"{lead}{' > ' if len(labels) > len(above) else ': '}{text}" if lead else text, kind
-
-
-def tell_twins_apart(claims: list[Claim]) -> None:
-    """The same words under two headings are two rules, and the store would take the second for a repeat."""
-    places = Counter(text for text, _ in {(canonical(claim.fields["text"]), _place_of(claim)) for claim in claims})
-    for claim in claims:
-        if places[canonical(claim.fields["text"])] > 1 and "key" not in claim.fields and (place := _place_of(claim)):
-            claim.fields["text"] = f"{place}: {claim.fields['text']}"
-
-
-def _place_of(claim: Claim) -> str:
-    return " > ".join(filter(None, [claim.fields.get("trigger"), claim.context]))
+def _labels(passage: Passage, subject: str, headings: list[str], ended: str) -> list[str]:
+    """All that stands above a passage and may name an option. A decision that has ended says so before its title."""
+    above = [*filter(None, [subject, *headings, passage.option, *passage.lead_in.split(" > ")])]
+    if ended:
+        above = above[bool(subject and headings) :]
+        above[:1] = [": ".join([ended, *above[:1]])]
+    return list(dict.fromkeys(above))
 
 
 def _sections(blocks: list[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
@@ -259,33 +176,22 @@ def _sections(blocks: list[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
     body: list[Block] = []
     for block in [*blocks, Block(Shape.HEADING, "", 0, 0)]:
         if block.shape is not Shape.HEADING or len(block.text) > MAX_HEADING_CHARACTERS:
-            body.append(_as_prose(block) if block.shape is Shape.HEADING else block)
+            body.append(replace(block, shape=Shape.PROSE) if block.shape is Shape.HEADING else block)
             continue
         if any(part.shape is not Shape.BREAK for part in body):
             yield headings, body
-        elif headings and block.level <= headings[-1].level and _is_statement(headings[-1]):
-            yield headings[:-1], [_as_prose(headings[-1])]
+        elif headings and block.level <= headings[-1].level and wording.is_statement(headings[-1].text):
+            yield headings[:-1], [replace(headings[-1], shape=Shape.PROSE)]
         headings, body = [*(above for above in headings if above.level < block.level), block], []
 
 
-def _as_prose(heading: Block) -> Block:
-    return Block(Shape.PROSE, heading.text, heading.first_line, heading.last_line)
-
-
-def _is_statement(heading: Block) -> bool:
-    """With nothing under it, "Never push to main" is a rule and "Open questions" is an empty section."""
-    return markdown_passages.word_count(heading.text) >= _STATEMENT_WORDS or not markdown_passages.is_fragment(
-        heading.text
-    )
-
-
 def _name_of(heading: Block) -> str:
-    name = markdown_passages.plain(heading.text)
+    name = wording.plain(heading.text)
     return _FILE_NAME.sub("", name) if heading.level == 1 else name
 
 
 def _fields(text: str, kind: Kind | None, context: str, entries: dict[str, Any]) -> dict[str, Any]:
-    text, why = markdown_passages.split_why(text)
+    text, why = wording.split_why(text)
     data = {name: value for name, value in {"context": context, "frontmatter": entries}.items() if value}
     globs = _line(next(filter(None, map(entries.get, _GLOBS)), ""))
     trigger = f"working on {globs}" if globs.strip("*/") else ""

@@ -12,14 +12,14 @@ from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status
 from engram.core.memory_marks import edited_source, without_headings
-from engram.core.records import Draft, Imported, Memory, Remembered
-from engram.core.requests import FileImport
+from engram.core.records import Draft, Memory, Remembered
 from engram.db import memories
 from engram.db.database import Connection, chunks, marks, new_id
 from engram.db.fingerprints import Fingerprints
 from engram.db.imported import starting_with, was_updated
 from engram.db.view import View, view_of
-from engram.features.importing.sources import Earlier, agrees, file_of, is_removed
+from engram.features.importing.earlier import Earlier, agrees, file_of, is_removed
+from engram.features.importing.reports import FileImport, Imported
 from engram.language.secrets import redact
 from engram.language.shape import make_title
 from engram.memories.disputes import check_backdated

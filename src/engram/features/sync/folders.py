@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engram.core import credentials
 from engram.core.errors import EngramError, InvalidInput, NotAllowed
+from engram.core.folder import located
 from engram.core.kinds import Origin
 from engram.core.paths import store_name
 from engram.features.sync import register
@@ -125,10 +126,7 @@ def _mirrors(memory: Handle) -> list[Mirror]:
 def _mirror(memory: Handle, folder: Place, sort: str) -> Mirror:
     if memory.caller.trust is not Origin.USER or not memory.caller.holds_store:
         raise NotAllowed("Only the user can sync a folder. They can run `engram sync`.")
-    if not isinstance(folder, str | os.PathLike) or not str(folder).strip() or "\0" in str(folder):
-        raise InvalidInput(f"{folder!r} cannot name a folder. Give its path.")
-    path = os.path.realpath(os.path.expanduser(folder))  # noqa: PTH111
-    return Mirror(store_name(memory.store), memory.caller.agent, path, sort)
+    return Mirror(store_name(memory.store), memory.caller.agent, str(located(folder)), sort)
 
 
 def _stop(memory: Handle, mirror: Mirror, otherwise: str) -> None:

@@ -11,7 +11,8 @@ from engram.clients.common.transcripts import Step
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Role
-from engram.features.importing.claims import LineCounter, read_date
+from engram.features.importing.claims import LineCounter
+from engram.features.importing.dates import read_date
 from engram.features.importing.markdown import without_embedded
 from engram.language.frontmatter import split_frontmatter
 

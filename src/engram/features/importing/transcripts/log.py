@@ -51,17 +51,16 @@ def import_transcript(
         warnings=transcript.warnings,
         redacted=sorted(transcript.redacted),
     )
-    return _through_the_gate(memory, imported) if gate and imported.turns and not dry_run else imported
-
-
-def _through_the_gate(memory: Handle, imported: ImportedTranscript) -> ImportedTranscript:
-    if "capture" in memory.settings.jobs.off:
+    if not gate or dry_run or not imported.turns:
         return imported
+    kept, faults = open_gate(memory)
+    return replace(imported, kept=kept, warnings=imported.warnings + faults)
+
+
+def open_gate(memory: Handle) -> tuple[int, list[str]]:
+    """How many memories were made of the new turns, and what went wrong."""
+    if "capture" in memory.settings.jobs.off:
+        return 0, []
     curated = memory.run(curate, only=["capture"])
-    counts = curated.counts("capture")
     faults = [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
-    return replace(
-        imported,
-        kept=counts.get("memories kept", 0),
-        warnings=imported.warnings + faults,
-    )
+    return curated.counts("capture").get("memories kept", 0), faults

@@ -9,9 +9,10 @@ from typing import Any
 
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput
+from engram.core.folder import listing
 from engram.core.kinds import Layer
 from engram.features.importing.claims import Claim, Problem, Reading
-from engram.features.importing.markdown import cleaned, read_markdown, read_note
+from engram.features.importing.markdown import cleaned, read_markdown, read_whole
 from engram.features.importing.markdown_blocks import Shape, parse_blocks
 
 _FIELD = re.compile(r"(?i)[-* ]*+(title|description|trigger|until|key|kind|personal|context)\**+\s*+:\**+\s*+(.*)")
@@ -68,7 +69,7 @@ def _index(path: Path, text: str, layer: Layer) -> Reading:
 
 
 def _body(path: Path, text: str, layer: Layer) -> Reading:
-    reading, entry = read_note(text), None
+    reading, entry = read_whole(text), None
     if index := _beside(path.parent.parent, f"{layer}.md"):
         try:
             entry = _by_slug(read_text(index)).get(path.stem.lower())
@@ -94,7 +95,7 @@ def _by_slug(index: str) -> dict[str, _Entry]:
 def _claim(entry: _Entry, body: str) -> Claim:
     if "key" in entry.fields and all(line.startswith(">") for line in body.split("\n")):  # as an export quotes it
         body = re.sub(r"(?m)^> ?", "", body)
-    said = read_note(body).claims
+    said = read_whole(body).claims
     fields = said[0].fields if said else {"text": _told(entry).get("title") or entry.slug}
     return Claim(_told(entry) | fields, entry.first_line, entry.last_line)
 
@@ -137,13 +138,9 @@ def _entries(text: str) -> list[_Entry]:
 
 
 def _beside(folder: Path, *names: str) -> Path | None:
-    listing = _listing(folder)
-    return next((listing[name] for name in names if name in listing), None)
+    return next(filter(None, map(_listing(folder).get, names)), None)
 
 
 def _listing(folder: Path) -> dict[str, Path]:
     """Files are found by listing, so that no slug or link can name a path outside the folder."""
-    try:
-        return {each.name.lower(): each for each in folder.iterdir() if not each.is_symlink()}
-    except OSError:
-        return {}
+    return {name: each for name, each in listing(folder).items() if not each.is_symlink()}
