@@ -1,5 +1,7 @@
 """One import: a path gives sources, each source is read into claims, and those are stored, file by file."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Iterator, Mapping
