@@ -134,9 +134,8 @@ class Context:
         if shared is None:
             shared = [ALL_SHARED] if self.caller.writes is None else self.caller.writes
         with self.runtime.database.write({self.caller.agent, *shared}) as db:
-            if self.caller.project:
-                projects.register(db, self.caller, self.caller.project)
-            yield db, view_of(db, self.caller)
+            project = projects.register(db, self.caller, self.caller.project) if self.caller.project else None
+            yield db, view_of(db, self.caller, project)
             is_mirrored = self.runtime.mirror and self.runtime.mirror.enqueue(db)
             feed.sign(db, self.caller.agent, self.now)
         if self.runtime.mirror and is_mirrored:

@@ -37,7 +37,7 @@ class Fingerprints:
         self._db = db
         self._namespace = namespace
         self._keys = {key for (key,) in db.rows("SELECT key FROM fingerprint_keys WHERE namespace = ?", [namespace])}
-        self.any = bool(db.rows("SELECT 1 FROM fingerprints WHERE namespace = ? LIMIT 1", [namespace]))
+        self.any = bool(self._keys and db.rows("SELECT 1 FROM fingerprints WHERE namespace = ? LIMIT 1", [namespace]))
 
     def __contains__(self, text: str) -> bool:
         if not self.any:

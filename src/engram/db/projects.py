@@ -169,19 +169,23 @@ def stored(db: Connection, namespace: str, ref: ProjectRef, *, may_look: bool = 
     return found or next((it for it, aliases in known.items() if others & aliases), None) or next(by_hand, None)
 
 
-def register(db: Connection, caller: Caller, ref: ProjectRef) -> None:
-    """Store the project if it is new, and any alias that it has gained."""
-    project, name, ours = find(db, caller, ref), ref.name, Identity(ref.aliases)
+def register(db: Connection, caller: Caller, ref: ProjectRef) -> str:
+    """Store the project if it is new, and any alias that it has gained. Returns its id."""
+    project, ours = find(db, caller, ref), Identity(ref.aliases)
     for namespace in registers_of(caller):
         known = Identity(aliases_of(db, namespace, project))
         if not known.aliases:
-            add(db, namespace, project, name, (*_aliases(ref), *(f"first:{each}" for each in ours.births)))
+            gained = (*_aliases(ref), *(f"first:{each}" for each in ours.births))
         elif not known.aliases >= ours.aliases or (known.remotes and not ours.remotes):
             if ours.births and ours.births == known.births and len(known.paths) == 1 and not known.names:
                 # Its only checkout has left that remote, which may be a starter's that others will clone.
                 drop_aliases(db, namespace, project, [f"remote:{each}" for each in known.remotes - ours.remotes])
-            add(db, namespace, project, name, ref.aliases)
-        name = name_of(db, namespace, project) or name
+            gained = ref.aliases
+        else:
+            continue
+        common_name = name_of(db, COMMON, project) if caller.holds_store else None
+        add(db, namespace, project, common_name or ref.name, gained)
+    return project
 
 
 def drop_aliases(db: Connection, namespace: str, project: str, aliases: Iterable[str]) -> None:

@@ -73,13 +73,15 @@ class View:
         return Where(f"t.namespace = ? AND t.project IN {marks(self.projects)}", (self.agent, *self.projects))
 
 
-def view_of(db: Connection, caller: Caller) -> View:
+def view_of(db: Connection, caller: Caller, project: str | None = None) -> View:
+    """`project` is the id of the caller's, if that is known already."""
     rows = db.rows(
         "SELECT name, revision, epoch FROM namespaces WHERE name = ? OR name LIKE ? ORDER BY name",
         [caller.agent, f"{SHARED}%"],
     )
     versions = {name: Version(revision, epoch) for name, revision, epoch in rows if caller.may_read(name)}
-    project = projects.find(db, caller, caller.project) if caller.project else GLOBAL
+    if project is None:
+        project = projects.find(db, caller, caller.project) if caller.project else GLOBAL
     return View(caller.agent, project, {caller.agent: Version(0, ""), **versions})
 
 
