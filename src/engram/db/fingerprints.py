@@ -3,12 +3,18 @@
 import hmac
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable
+from collections.abc import Collection
+from collections.abc import Container
+from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
-
 from engram.db import meta
-from engram.db.database import Connection, marks
-from engram.db.holdings import Holding, Kept, declare
+from engram.db.database import Connection
+from engram.db.database import marks
+from engram.db.holdings import Holding
+from engram.db.holdings import Kept
+from engram.db.holdings import declare
 
 _LITERAL, _MOST_WORDS = "w", 12
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]++")
@@ -36,7 +42,7 @@ class Fingerprints:
     def __init__(self, db: Connection, namespace: str) -> None:
         self._db = db
         self._namespace = namespace
-        self._keys = {key for (key,) in db.rows("SELECT key FROM fingerprint_keys WHERE namespace = ?", [namespace])}
+        self._keys = set(db.column("SELECT key FROM fingerprint_keys WHERE namespace = ?", [namespace]))
         self.any = bool(self._keys and db.rows("SELECT 1 FROM fingerprints WHERE namespace = ? LIMIT 1", [namespace]))
 
     def __contains__(self, text: str) -> bool:
@@ -64,7 +70,7 @@ class Fingerprints:
     @cached_property
     def literals(self) -> set[str]:
         sql = "SELECT hash FROM fingerprints WHERE namespace = ? AND hash > ?"
-        return {each for (each,) in self._db.rows(sql, [self._namespace, _LITERAL])} if self.any else set()
+        return set(self._db.column(sql, [self._namespace, _LITERAL])) if self.any else set()
 
     def without_literals(self, text: str, blank: str, among: Collection[str] | None = None) -> str:
         hashes = self.literals if among is None else among
