@@ -81,6 +81,7 @@ if TYPE_CHECKING:
     import engram.features.skills.skills
     import engram.features.stats
     import engram.features.summaries.digests
+    import engram.features.summaries.marks
     import engram.features.sync.folders
     import engram.features.tokens
     import engram.features.tree.branches
@@ -223,8 +224,8 @@ class Methods(Handle):
     turns = Method(lambda: engram.search.lookup.latest_turns)
     turns_around = Method(lambda: engram.search.lookup.turns_around)
     sessions = Method(lambda: engram.search.lookup.logged_sessions)
-    mark_session = Method(lambda: engram.memories.log.mark_session)
-    marked_sessions = Method(lambda: engram.memories.log.marked_sessions)
+    mark_session = Method(lambda: engram.features.summaries.marks.mark_session)
+    marked_sessions = Method(lambda: engram.features.summaries.marks.marked_sessions)
     summary = Method(lambda: engram.features.summaries.digests.summary)
     digests = Method(lambda: engram.features.summaries.digests.digests)
 

@@ -96,6 +96,17 @@ memory.forget("kiln")
     assert files_holding(engram_home, [secret, "Zeppelin", "jubilant", "uneasy"]) == []
 
 
+def test_an_import_cannot_bring_forgotten_text_back_in_it_or_in_any_other_field(printed, tmp_path):
+    fields = dict.fromkeys(("mood", "title", "why", "trigger", "until", "place"), "Zeppelin Row")
+    (tmp_path / "glaze.json").write_text(json.dumps({"text": "The glaze is blue", **fields}))
+    script = f"""
+memory.forget("Zeppelin", everywhere=True)
+(glaze,) = memory.import_path({str(tmp_path / "glaze.json")!r}).results
+print(glaze.memory.mood, "zeppelin" in repr(glaze.memory).lower())
+"""
+    assert printed(script) == ["[forgotten] Row False"]
+
+
 def test_an_agent_cannot_use_it_for_what_the_user_did_not_say_or_put_off_the_record(printed):
     script = f"""
 from dataclasses import replace

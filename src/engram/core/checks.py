@@ -5,7 +5,7 @@ import os
 import re
 import select
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -107,6 +107,15 @@ def _parts(value: object, depth: int) -> Iterator[object]:
     if isinstance(value, dict | list | tuple):
         for inner in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _parts(inner, depth - 1)
+
+
+def with_strings(value: Any, change: Callable[[str], str], *, keys: bool = False) -> Any:
+    """A copy of some JSON in which every string is changed."""
+    if isinstance(value, dict):
+        return {change(key) if keys else key: with_strings(each, change, keys=keys) for key, each in value.items()}
+    if isinstance(value, list):
+        return [with_strings(each, change, keys=keys) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def checked_literal(text: str) -> str:

@@ -225,3 +225,4 @@ class Format(Choice):
 
 CORRECTIONS = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY)
 """The kinds in which the user tells an agent how to behave."""
+IN_USE = (Status.OPEN, Status.STALE)

@@ -3,18 +3,12 @@
 import hmac
 import re
 import unicodedata
-from collections.abc import Callable
-from collections.abc import Collection
-from collections.abc import Container
-from collections.abc import Iterable
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import cached_property
+
 from engram.db import meta
-from engram.db.database import Connection
-from engram.db.database import marks
-from engram.db.holdings import Holding
-from engram.db.holdings import Kept
-from engram.db.holdings import declare
+from engram.db.database import Connection, marks
+from engram.db.holdings import Holding, Kept, declare
 
 _LITERAL, _MOST_WORDS = "w", 12
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]++")

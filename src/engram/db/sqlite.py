@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -154,8 +154,8 @@ class SqliteDatabase(Database):
         """
         with suppress(OSError, sqlite3.Error, StoreError):  # the write is safe in the log, and the next one tries again
             if self._log.stat().st_size > _WAL_BYTES:
-                writer.execute("PRAGMA busy_timeout = 0")
-                writer.execute("BEGIN IMMEDIATE")
+                with self._without_waiting(writer):
+                    writer.execute("BEGIN IMMEDIATE")
                 with self._borrowed() as other:
                     other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
@@ -266,14 +266,18 @@ class SqliteDatabase(Database):
         if not self._writer.acquire(timeout=self._busy_seconds if wait else 0):
             raise self._busy()
         try:
-            with self._borrowed() as raw:
-                raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000) if wait else 0}")
-                try:
-                    yield raw
-                finally:
-                    raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000)}")
+            with self._borrowed() as raw, nullcontext() if wait else self._without_waiting(raw):
+                yield raw
         finally:
             self._writer.release()
+
+    @contextmanager
+    def _without_waiting(self, raw: sqlite3.Connection) -> Iterator[None]:
+        raw.execute("PRAGMA busy_timeout = 0")
+        try:
+            yield
+        finally:
+            raw.execute(f"PRAGMA busy_timeout = {int(self._busy_seconds * 1000)}")
 
     def _busy(self) -> StoreUnavailable:
         return StoreUnavailable(f"{self.label} is locked by another program. Try again when that has finished.")

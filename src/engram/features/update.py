@@ -32,6 +32,7 @@ _SETTABLE = (Status.OPEN, Status.RESOLVED, Status.ARCHIVED)
 
 @operation()
 def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
+    """Make a new version with these fields changed; "" clears one. `status` and `branch` make no version."""
     fields, status = checked(changes)
     path = checked_path(fields.pop("branch")) if "branch" in fields else None
     with ctx.read() as (db, view):

@@ -5,14 +5,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from engram.core.fields import DETAILS
-from engram.core.kinds import Action, Link, Origin, Status, Topic
+from engram.core.kinds import IN_USE, Action, Link, Origin, Status, Topic
 from engram.core.memory_marks import CAPTURED, is_captured
 from engram.core.records import Memory, Remembered
 from engram.db import disputes, edges, inbox, journal, memories, repeats
 from engram.db.database import Connection
 from engram.db.view import next_revision
 from engram.memories.inference import Tie
-from engram.memories.neighbours import IN_USE
 from engram.memories.plan import Plan, Step, had_to_repeat, no_invariant, raised_importance
 from engram.memories.versions import Versions
 from engram.runtime import Context

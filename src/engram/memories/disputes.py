@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from engram.core.kinds import Kind, Origin, Role
+from engram.core.kinds import IN_USE, Kind, Origin, Role
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory, Turn
 from engram.core.times import to_micros
@@ -15,7 +15,7 @@ from engram.language.judge.verdict import DISAGREEING, Relation, Statement, judg
 from engram.language.shape import sentences
 from engram.language.typed import typed
 from engram.memories.inference import STRONG
-from engram.memories.neighbours import IN_USE, MIN_SHARED, shared_part, sharing_words, stored_postings, telling_terms
+from engram.memories.lookalikes import MIN_SHARED, shared_part, sharing_words, stored_postings, telling_terms
 
 _MOST_CHECKED = 200
 _COMPARED = 4

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from engram.core.fields import DETAILS, TEXTS
+from engram.core.checks import with_strings
+from engram.core.fields import TEXTS
 from engram.db.fingerprints import Fingerprints
 from engram.language.shape import canonical, make_key, make_title, sentences
 from engram.language.words import content_terms
@@ -65,23 +66,19 @@ def _after_label(text: str) -> str:
 
 
 def less_forgotten(candidate: Candidate, forgotten: Fingerprints) -> Candidate | None:
-    """A claim from a file without the sentences that were forgotten, or None if it says nothing else."""
+    """A claim from a file without what was forgotten, or None if it says nothing else. Its source names the file."""
     memory = candidate.memory
     if not forgotten.any:
         return candidate
     if memory.text in forgotten or _after_label(memory.text) in forgotten:
         return None
-    text = without_forgotten(memory.text, forgotten).replace(f"{BLANK}. ", "").removesuffix(f"{BLANK}.").strip()
-    details = {
-        name: without_forgotten(said, forgotten)
-        for name in DETAILS
-        if name in TEXTS and (said := getattr(memory, name))
-    }
-    if text == memory.text:
-        return candidate.changed(**details)
-    if not content_terms(text.replace(BLANK, "")):
-        return None
-    title = make_title(text)
-    return candidate.changed(
-        **details, text=text, title=title, key=memory.key if "key" in candidate.stated else make_key(title)
-    )
+    texts = {name: said for name in TEXTS if name != "source" and (said := getattr(memory, name))}
+    left = {name: without_forgotten(said, forgotten) for name, said in texts.items()}
+    left["text"] = left["text"].replace(f"{BLANK}. ", "").removesuffix(f"{BLANK}.").strip()
+    if left["text"] != memory.text:
+        if not content_terms(left["text"].replace(BLANK, "")):
+            return None
+        left["title"] = make_title(left["text"])
+    if (left["text"], left["title"]) != (memory.text, memory.title) and "key" not in candidate.stated:
+        left["key"] = make_key(left["title"])
+    return candidate.changed(**left, data=with_strings(memory.data, lambda it: forgotten.without_literals(it, BLANK)))

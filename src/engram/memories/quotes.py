@@ -65,10 +65,7 @@ def quoted_claim(ctx: Context, quote: str, draft: Draft) -> Turn:
 
 @operation(reads=True)
 def quoted_erasure(ctx: Context, quote: str, name: str) -> Turn:
-    """The recent turn in which the user asked to erase this memory, or `NotAllowed`.
-
-    The turn in which the user asked to erase this memory, or `NotAllowed` with the reason.
-    """
+    """The recent turn in which the user asked to erase this memory, or `NotAllowed` with the reason."""
     with ctx.read() as (db, view):
         memory = named(db, view, name)
     if memory.guard:

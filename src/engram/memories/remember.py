@@ -11,7 +11,7 @@ from engram.core import limits
 from engram.core.checks import checked_list
 from engram.core.corrections import ASKS_WHY, given_concerns, lacks_why
 from engram.core.errors import InvalidInput, NotFound
-from engram.core.kinds import Action, Kind, Layer, Link, Origin, Scope, Status, Topic
+from engram.core.kinds import IN_USE, Action, Kind, Layer, Link, Origin, Scope, Status, Topic
 from engram.core.records import Draft, Memory, Remembered
 from engram.db import edges, inbox, journal, lapsed, memories
 from engram.db.database import Connection
@@ -24,7 +24,7 @@ from engram.memories.apply import apply, tie
 from engram.memories.disputes import check_backdated
 from engram.memories.drafts import USER_CONFIDENCE, Candidate, has_generated_key, prepare, with_dates
 from engram.memories.inference import Judged, Tie, compare, infer
-from engram.memories.neighbours import BULK, IN_USE, Lookalike, Lookalikes
+from engram.memories.lookalikes import BULK, Lookalike, Lookalikes
 from engram.memories.off_record import refuse_if_withheld
 from engram.memories.plan import Neighbours, creation, decide, said_last
 from engram.memories.scope import GLOBAL_KINDS

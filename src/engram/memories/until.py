@@ -1,4 +1,4 @@
-"""A statement's dates and its `until`: the wording that is kept, and how the caller is told it was understood."""
+"""A statement's `until`: the wording that is kept, and how the caller is told that it was understood."""
 
 from dataclasses import replace
 from datetime import date, datetime
@@ -14,6 +14,7 @@ from engram.search.notes import date_remarks, needs_judgement
 
 
 def as_text(ctx: Context, until: object) -> object:
+    """A date or a time as it is stored. Anything else is left to be checked as text."""
     if isinstance(until, datetime):
         return ctx.time(until, "until").isoformat()
     return until.isoformat() if isinstance(until, date) else until
@@ -36,6 +37,7 @@ def is_retired(view: View, memory: Memory) -> bool:
 
 
 def explained(ctx: Context, db: Connection, view: View, result: Remembered) -> Remembered:
+    """With notes on the days that its relative dates mean, and on when it retires."""
     memory = replace(result.memory, notes=(*result.memory.notes, *date_remarks(result.memory, ctx.zone)))
     result = replace(result, memory=memory)
     if not memory.until or memory.status not in (Status.OPEN, Status.STALE):

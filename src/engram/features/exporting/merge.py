@@ -9,6 +9,7 @@ from functools import partial
 from itertools import groupby
 
 from engram.core.caller import Caller, is_shared
+from engram.core.checks import with_strings
 from engram.core.errors import InvalidInput
 from engram.core.fields import DETAILS
 from engram.core.kinds import Event, Link, Status, Topic
@@ -21,7 +22,7 @@ from engram.db.view import Where, next_revision
 from engram.features.exporting.reports import ArchiveImported
 from engram.features.exporting.rows import Record, carried
 from engram.features.forgetting.copies import blank_again, erase_with_history
-from engram.features.items.values import as_json, with_strings
+from engram.features.items.values import as_json
 from engram.features.tree import rows as tree_rows
 from engram.memories.echoes import blanked
 from engram.memories.erasure import note_scrub_due, scrub_if_due

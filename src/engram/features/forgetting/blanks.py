@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from engram.core.checks import with_strings
 from engram.core.fields import TEXTS
 from engram.core.records import Memory
 from engram.db import inbox, memories
@@ -13,7 +14,6 @@ from engram.db.database import Connection, marks, new_id
 from engram.db.holdings import Holding, Words
 from engram.db.schema import FORMAT_VERSION, shared_tables
 from engram.db.view import Where, next_revision
-from engram.features.items.values import with_strings
 from engram.language.shape import make_key, make_title
 from engram.memories import erasure
 from engram.memories.drafts import has_generated_key

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from engram.core.caller import Caller
+from engram.core.checks import with_strings
 from engram.core.errors import NotAllowed
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
@@ -18,7 +19,6 @@ from engram.db.database import WHOLE_STORE, Connection
 from engram.db.view import Where
 from engram.features.forgetting.blanks import Blot, Holder, blot_out, holders
 from engram.features.forgetting.copies import own_backups, purge_backups
-from engram.features.items.values import with_strings
 from engram.language.off_record import Reach, reach_of
 from engram.language.secrets import REDACTED, redact, redact_data, secrets_in
 from engram.memories import erasure

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from engram.core.fields import DETAILS
-from engram.core.kinds import Origin, Status
+from engram.core.kinds import IN_USE, Origin, Status
 from engram.core.memory_marks import REMOVED
 from engram.core.records import Memory
 from engram.db import journal, memories
@@ -20,7 +20,6 @@ from engram.db.imported import starting_with, was_updated
 from engram.db.view import View, Where, next_revision
 from engram.language.judge.coverage import differ_in_case
 from engram.memories.drafts import Candidate
-from engram.memories.neighbours import IN_USE
 from engram.memories.versions import Versions
 from engram.runtime import Context
 

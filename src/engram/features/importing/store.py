@@ -10,7 +10,7 @@ from dataclasses import replace
 from engram.core import limits
 from engram.core.checks import checked_list, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
-from engram.core.kinds import Action, Kind, Layer, Origin, Scope, Status
+from engram.core.kinds import IN_USE, Action, Kind, Layer, Origin, Scope, Status
 from engram.core.memory_marks import edited_source, without_headings
 from engram.core.records import Draft, Imported, Memory, Remembered
 from engram.core.requests import FileImport
@@ -26,7 +26,6 @@ from engram.memories.apply import apply
 from engram.memories.disputes import check_backdated
 from engram.memories.drafts import Candidate, origin_of, prepare
 from engram.memories.echoes import less_forgotten
-from engram.memories.neighbours import IN_USE
 from engram.memories.plan import succession
 from engram.memories.remember import Batch, Writer, destinations
 from engram.runtime import Context, operation

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from engram.core import limits
-from engram.core.checks import checked_count, checked_data, checked_list, required_text, storable
+from engram.core.checks import checked_count, checked_data, checked_list, required_text, storable, with_strings
 from engram.core.errors import ItemChanged, NotAllowed, StoreError
 from engram.core.kinds import Origin
 from engram.core.limits import QUERY_CHARS
@@ -29,7 +29,6 @@ from engram.features.items.values import (
     checked_path,
     fields_matcher,
     texts_in,
-    with_strings,
 )
 from engram.language import shape
 from engram.language.encoder import Encoder, Floats

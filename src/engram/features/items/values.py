@@ -103,14 +103,6 @@ def texts_in(value: Any, name: str = "") -> Iterator[str]:
         yield f"{name}: {text}" if name and len(text.split(maxsplit=3)) <= 3 else text
 
 
-def with_strings(value: Any, change: Callable[[str], str], *, keys: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {change(key) if keys else key: with_strings(each, change, keys=keys) for key, each in value.items()}
-    if isinstance(value, list):
-        return [with_strings(each, change, keys=keys) for each in value]
-    return change(value) if isinstance(value, str) else value
-
-
 def matcher(wanted: Any) -> Callable[[Any], bool]:
     """A test for values, in the language of LangGraph's filters."""
     if isinstance(wanted, list):

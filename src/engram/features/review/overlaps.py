@@ -17,7 +17,7 @@ from engram.db.database import Connection, Corpus, chunks, marks
 from engram.db.view import View, Where
 from engram.language.encoder import Floats
 from engram.language.words import WEAK_WORDS, content_terms, stem
-from engram.memories.neighbours import Sighting, shared_part, telling_terms
+from engram.memories.lookalikes import Sighting, shared_part, telling_terms
 from engram.search import passages
 from engram.search import vectors as search_vectors
 

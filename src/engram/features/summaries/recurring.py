@@ -19,7 +19,7 @@ from engram.jobs import DAILY, Job, in_project
 from engram.language.words import content_terms
 from engram.llm.grounding import lowest
 from engram.memories.drafts import prepare
-from engram.memories.neighbours import sharing_words, stored_postings, telling_terms
+from engram.memories.lookalikes import sharing_words, stored_postings, telling_terms
 from engram.memories.questions import (
     NO,
     YES,

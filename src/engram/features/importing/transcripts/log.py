@@ -8,10 +8,10 @@ from pathlib import Path
 
 from engram.core.checkouts import UNPLACED, worktree_of
 from engram.core.transcripts import ImportedTranscript
+from engram.features.importing.transcripts.past import log_past
 from engram.features.importing.transcripts.reading import Projects, Transcript
 from engram.features.schedule import curate
 from engram.handle import Handle, Progress
-from engram.memories.log import log_past
 
 _BATCH = 200
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engram.core.kinds import Kind, Scope, Status
+from engram.core.kinds import IN_USE, Kind, Scope
 from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
 from engram.db import memories
@@ -23,31 +23,32 @@ from engram.language.judge.statements import read
 from engram.language.words import index_terms, tokens
 from engram.runtime import Context
 from engram.search import passages
-from engram.search import vectors as search_vectors
 from engram.search.candidates import best
 from engram.search.catalog import Catalog, Shelf
 from engram.search.index import Indexer
+from engram.search.vectors import hamming, unit_vectors
 
 Numbers = NDArray[np.int64]
 Postings = Callable[[str], Numbers]
 """The passages that hold a term, in ascending order."""
-IN_USE = (Status.OPEN, Status.STALE)
 _OPENING_CHARS = 400
-_MOST_HOLDERS = 1000
-_MOST_PASSAGES = 64
-_MOST_NEWCOMERS = 500
-_FEW = 32
-_RAREST = 4
-_ALWAYS_JUDGED = 2
-_ACROSS = 3
-_FAINTER = 2.5
 _MOST_LOOKALIKES = 8  # that a new memory is compared with
 BULK = 512  # a write of more items than this finds look-alikes by keyword only,
 _MOST_IN_BULK = 3  # and this many for each
+_ACROSS = 3  # how many are sought in the other scope
 _COLD_UP_TO = 5000  # in a larger store, a process's first write finds them by keyword only
+
 _MIN_COSINE = 0.25  # a look-alike has at least this cosine with the new memory,
+_FAINTER = 2.5  # divided by this if that announces a change,
 MIN_SHARED = 0.4  # or shares this much of the shorter one's words
-_CLOSE = 0.55  # past the best two, it needs this mean of cosine and shared words
+_ALWAYS_JUDGED = 2  # past the best of them,
+_CLOSE = 0.55  # it needs this mean of cosine and shared words
+
+_MOST_HOLDERS = 1000  # the latest passages with a term that count,
+_MOST_PASSAGES = 64  # and the best of those that are read
+_MOST_NEWCOMERS = 500  # memories that were stored since the search
+_FEW = 32  # among more newcomers than this,
+_RAREST = 4  # only those are compared that share one of the statement's rarest terms
 
 
 class Sighting(NamedTuple):
@@ -177,6 +178,8 @@ class Lookalikes:
 
 
 class _StoreSearch:
+    """Within one read."""
+
     def __init__(self, db: Connection, view: View, model: str, catalog: Catalog | None) -> None:
         self.view, self._db, self._model = view, db, model
         self._shelf = shelf = catalog.refreshed(db, view.versions) if catalog else None
@@ -199,7 +202,7 @@ class _StoreSearch:
             return []
         found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
         stored = passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, list(found)) if self._model else {}
-        vectors = dict(zip(stored, search_vectors.unit_vectors(list(stored.values())), strict=True)) if stored else {}
+        vectors = dict(zip(stored, unit_vectors(list(stored.values())), strict=True)) if stored else {}
         return [Sighting(each, telling_terms(each.text), vectors.get(number)) for number, each in found.items()]
 
     def _numbers(self, new: Sighting, project: str, *, by_meaning: int, most: int) -> set[int]:
@@ -240,8 +243,6 @@ def _nearest(shelf: Shelf, vector: Floats, namespace: str, project: str, most: i
     )
     if not eligible.any():
         return []
-    closeness = np.where(
-        eligible, -search_vectors.hamming(shelf.sketches, vector).astype(np.float32), np.float32("-inf")
-    )
+    closeness = np.where(eligible, -hamming(shelf.sketches, vector).astype(np.float32), np.float32("-inf"))
     near = best(closeness, most)
     return [int(each) for each in shelf.item[near[eligible[near]]]]
