@@ -16,6 +16,7 @@ from engram.core.errors import Forgotten, InvalidInput, NotAllowed, NotFound
 from engram.core.folder import Folder
 from engram.features.sync.store import Snapshot, report_deleted, withdraw_question
 from engram.handle import Handle
+from engram.language.frontmatter import Note, read_note
 
 Look = Callable[..., Snapshot]
 """The operation `snapshot`, run through a handle or on a job's context."""
@@ -121,7 +122,7 @@ class SyncedFolder(ABC, Generic[E]):
         """The id under which the inbox may be asking about what a file says."""
 
     @abstractmethod
-    def take(self, memory: Handle, name: str, text: str) -> None:
+    def take(self, memory: Handle, edited: Note) -> None:
         """Store what a changed file says, as far as it is trusted."""
 
     @abstractmethod
@@ -200,11 +201,12 @@ class SyncedFolder(ABC, Generic[E]):
         return self._asked_about(name) in self._waiting
 
     def _take_change(self, memory: Handle, name: str, text: str | None) -> None:
+        note = None if text is None else read_note(text, name)
         if (asked := self._asked_about(name)) and asked in self._waiting:
             memory.run(withdraw_question, asked)
             self.entries[name].digest = UNREAD  # so that it is asked again, if this text fails and the last comes back
-        if text is not None:
-            self.take(memory, name, text)
+        if note:
+            self.take(memory, note)
         elif (current := self.memory_of(name)) and current in self.in_use:
             memory.run(report_deleted, current)
         self.entries[name].digest = digest(text)

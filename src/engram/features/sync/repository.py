@@ -108,11 +108,11 @@ class Repository(SyncedFolder[Tie]):
                 self.report.problems.append(f"{' and '.join(files)} are one memory. Merge them into one file.")
         return sorted(name for name in self.entries if stem_of(name) not in self._doubled)
 
-    def take(self, memory: Handle, name: str, text: str) -> None:
-        stem, tie = stem_of(name), self.entries[name]
+    def take(self, memory: Handle, edited: Note) -> None:
+        name, stem, tie = edited.file, stem_of(edited.file), self.entries[edited.file]
         shared, own = self._shared.get(stem), self._own_note(stem)
-        theirs, mine = read_note(text, name), read_note(own or "", name)
-        draft, added, removed = self._draft(theirs), _links(theirs) - _links(mine), _links(mine) - _links(theirs)
+        mine = read_note(own or "", name)
+        draft, added, removed = self._draft(edited), _links(edited) - _links(mine), _links(mine) - _links(edited)
         if digest(own) != tie.ours:  # a link may then be new here, and not removed there
             removed = set()
         if shared and draft == self._draft(mine) and name.startswith(shared.layer):
