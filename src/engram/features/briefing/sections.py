@@ -80,7 +80,7 @@ class Past(NamedTuple):
 def from_log(ctx: Context, db: Connection, view: View, session: str | None) -> Past:
     so_far: list[Entry] = []
     if session is not None:
-        points = digests.session_points(ctx, db, view, required_text(session, "session"))
+        points = digests.session_points(db, view, required_text(session, "session"))
         if points := digests.running(points, HANDOFF_CHARS):
             forms = (points, digests.running(points, HANDOFF_CHARS // 3))
             so_far = [
@@ -106,7 +106,7 @@ def _recent(ctx: Context, db: Connection, view: View, told: set[str | None]) -> 
     latest = dict.fromkeys(each.session for each in reversed(active) if each.project in view.projects)
     is_latest = True
     for session in list(latest)[:_MOST_SESSIONS]:
-        points = [] if session in told else digests.headlines(digests.session_points(ctx, db, view, session))
+        points = [] if session in told else digests.headlines(digests.session_points(db, view, session))
         if best := _best((each for each in points if each.at >= from_micros(start)), is_latest=is_latest):
             at = best.at.astimezone(ctx.zone)
             yield _line(f"{'Today' if at.date() == today else 'Yesterday'} {at:%H:%M}", best)

@@ -130,7 +130,7 @@ def _shortened(text: str, room: int) -> str:
 
 def _summary(ctx: Context, db: Connection, view: View, session: str, told: set[str], room: int) -> list[Entry]:
     """Of the turns that are not given whole."""
-    points = [each for each in digests.session_points(ctx, db, view, session) if each.turn not in told]
+    points = [each for each in digests.session_points(db, view, session) if each.turn not in told]
     forms = (digests.running(points, share) for share in (room, room // 2))
     entry = [Form("\n".join(f"- {plain(str(each), room)}" for each in form)) for form in forms if form]
     return [entry] if entry else []

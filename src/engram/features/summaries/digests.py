@@ -39,7 +39,7 @@ def summary(ctx: Context, session: str, *, budget: int = 400) -> Summary:
     """
     session, room = required_text(session, "session"), checked_count(budget, "budget") * BYTES_PER_TOKEN
     with ctx.read() as (db, view):
-        return Summary(name=session, points=running(session_points(ctx, db, view, session), room))
+        return Summary(name=session, points=running(session_points(db, view, session), room))
 
 
 @operation(reads=True)
@@ -71,7 +71,7 @@ def _period(span: Period, day: date) -> tuple[str, date]:
     return (f"{day:%Y-%m}", day.replace(day=1)) if span is Period.MONTH else (day.isoformat(), day)
 
 
-def session_points(ctx: Context, db: Connection, view: View, session: str) -> list[Point]:
+def session_points(db: Connection, view: View, session: str) -> list[Point]:
     """Those that are stored, and those of the turns since."""
     points = list(rows.points(db, rows.visible(view).also("session = ?", session)).values())
     for each in rows.progress(db, Where("p.namespace = ? AND p.session = ?", (view.agent, session))):

@@ -72,7 +72,7 @@ def file_under(ctx: Context, db: Connection, memory: Memory, project: str, names
 
 
 @when_erased
-def _prune_all(db: Connection, erased: list[Memory]) -> None:
+def _prune_all(ctx: Context, db: Connection, erased: list[Memory]) -> None:
     for memory in erased:
         _prune(db, memory)
 
