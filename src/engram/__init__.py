@@ -52,8 +52,6 @@ if TYPE_CHECKING:
         Consolidated,
         Erased,
         Hit,
-        Imported,
-        ImportedFile,
         LoggedSession,
         Memory,
         NewToken,
@@ -78,6 +76,7 @@ if TYPE_CHECKING:
     from engram.features.briefing.working_memory import WorkingMemory
     from engram.features.exporting.reports import ArchiveImported, Exported
     from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
+    from engram.features.importing.reports import Imported, ImportedFile
     from engram.features.items.values import Item
     from engram.features.meilisearch import MirrorState
     from engram.features.projects.mend import Rehomed

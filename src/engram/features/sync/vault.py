@@ -168,8 +168,8 @@ class Vault(SyncedFolder[Page]):
             elif name.startswith(vault_notes.HOMES):
                 self.report.warnings.append(f"{name} is your own note, not a memory. `engram import` takes it in.")
 
-    def take(self, memory: Handle, name: str, text: str) -> None:
-        page, edited = self.entries[name], read_note(text, name)
+    def take(self, memory: Handle, edited: Note) -> None:
+        name, page = edited.file, self.entries[edited.file]
         base = _version_shown(memory, page, edited)
         written = read_note(vault_notes.note_text(base, [], self._zone), name)
         changes = vault_notes.changes_in(edited, written, base, page.status) | self._branch(name, base)
