@@ -33,6 +33,7 @@ from engram.language.rules import concerns, shell
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.memories.classifier import classify
+from engram.memories.markdown import links_in
 from engram.search import query
 from engram.setup import block
 
@@ -80,7 +81,7 @@ def _vault_note(text: str) -> None:
     vault_notes.without_traces(text, ["a"])
     note = read_note(text, "note.md")
     vault_notes.extra_in(note)
-    vault_notes.links_in(note)
+    links_in(note)
     for name in ("title", "why"):
         note.text(name)
 

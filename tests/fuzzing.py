@@ -17,7 +17,7 @@ from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.sentences import sentences_in
 from engram.features.rules.check import read_work
-from engram.features.sync.vault_notes import links_in, without_traces
+from engram.features.sync.vault_notes import without_traces
 from engram.features.verify.names import anchors_in
 from engram.hooks import events
 from engram.hooks.events import Sender
@@ -30,6 +30,7 @@ from engram.language.rules.concerns import Reach, concerns_of
 from engram.language.rules.demands import demands_of
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
+from engram.memories.markdown import links_in
 from engram.search.query import parse
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)

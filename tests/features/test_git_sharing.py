@@ -186,6 +186,41 @@ def test_forget_removes_the_file_and_git_does_not_bring_it_back(ann, git):
 
 
 @one_database
+def test_erasing_a_text_mends_the_notes_that_hold_it_and_shares_nothing_new(ann):
+    ann.remember("The vault opens with zanzibar on weekdays", key="door")
+    ann.link("door", "port", "depends_on")
+    sync(ann)
+    ann.update("door", text="The vault opens with zanzibar on any day")
+    ann.remember("Releases are cut on Fridays", key="releases")
+    ann.forget("zanzibar", everywhere=True)
+    files = shared(ann)
+    assert "zanzibar" not in str(files) and "[[port]]" in files["door.md"] and "releases.md" not in files
+
+
+@one_database
+def test_two_files_for_one_memory_are_named_left_alone_and_both_erased(ann):
+    note = ann.folder / ".memory/long.d/port.md"
+    (copy := note.parent / "old/port.md").parent.mkdir()
+    copy.write_text(before := note.read_text())
+    ann.update("port", text="Staging moved to 7000")
+    assert "are one memory" in sync(ann).problems[0]
+    assert (note.read_text(), copy.read_text(), ann.review()) == (before, before, [])
+    ann.forget("port")
+    assert not note.exists() and not copy.exists()
+
+
+@one_database
+def test_an_arrival_is_asked_about_again_after_a_change_that_could_not_be_taken(bob):
+    note = bob.folder / ".memory/long.d/port.md"
+    arrived = note.read_text()
+    sync(bob)
+    note.write_text(arrived.replace("kind: fact", "kind: rumour"))
+    assert sync(bob).problems[0].startswith("long.d/port.md: Unknown kind")
+    note.write_text(arrived)
+    assert (sync(bob).asked, len(bob.review())) == (["long.d/port.md"], 1)
+
+
+@one_database
 def test_links_in_a_repository_are_not_followed(open_memory, make_repo, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (outside / "secret.md").write_text("A zeppelin")

@@ -127,6 +127,11 @@ def test_a_frontmatter_note_is_one_memory_even_with_invalid_yaml(description):
     assert (note["title"], note["kind"], note["data"]["context"]) == ("Real database", "feedback", description)
 
 
+def test_one_invalid_property_spoils_no_other():
+    (note,) = fields_of("---\nname: db\ndescription: Mocks: they hide\nmetadata:\n  type: feedback\n---\nMock nothing.")
+    assert (note["kind"], note["data"]["context"]) == ("feedback", "Mocks: they hide")
+
+
 def test_other_frontmatter_applies_to_each_claim():
     (claim,) = read_markdown("---\nglobs: *.rs\ndate: 2026-03-01\n---\nAvoid unwrap.").claims
     assert (claim.fields["trigger"], claim.fields["at"]) == ("working on *.rs", "2026-03-01T00:00:00")

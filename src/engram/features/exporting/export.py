@@ -10,7 +10,8 @@ from engram.core.kinds import Audience, Format, Kind, Origin, Status
 from engram.core.requests import Filters
 from engram.db.schema import FORMAT_VERSION
 from engram.features.exporting.archive import Archive, ArchiveWriter, checked_rows
-from engram.features.exporting.layouts import files_of, write_layout
+from engram.features.exporting.checksums import write_layout
+from engram.features.exporting.layouts import files_of
 from engram.features.exporting.merge import merge_rows
 from engram.features.exporting.reports import ArchiveImported, Exported
 from engram.features.exporting.rows import export_records, stream_records

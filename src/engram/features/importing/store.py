@@ -53,31 +53,31 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], file: FileImpor
     prepared = [candidate for _, candidate in candidates]
     homes = {each.memory.namespace for each in prepared} or {ctx.caller.writable(None if drafts else file.namespace)}
     shared = None if destinations(prepared) is None else homes
-    placing = _Placing(ctx, candidates, file, homes, problems, embed=embed)
-    steps, is_first = placing.steps(), True
+    claims = _FileClaims(ctx, candidates, file, homes, problems, embed=embed)
+    steps, is_first = claims.steps(), True
     while True:
         with suppress(_DryRun), ctx.write(shared=shared) as (db, view):
-            placing.enter(db, view)
-            if is_done := _take_turn(steps):
-                check_backdated(db, view, [result.memory for result in placing.imported.results])
+            claims.enter(db, view)
+            if is_done := _run_for_a_while(steps):
+                check_backdated(db, view, [result.memory for result in claims.imported.results])
             if file.dry_run:
                 raise _DryRun
             if not is_done:
-                placing.batch.lookalikes.pass_over(view_of(db, ctx.caller))
+                claims.batch.lookalikes.pass_over(view_of(db, ctx.caller))
             elif is_first:  # a longer import is safe to repeat, and its report too large to keep
-                ctx.conclude(db, placing.imported)
+                ctx.conclude(db, claims.imported)
         if is_done:
             break
         is_first = False
         time.sleep(GAP_SECONDS)
         if report := PROGRESS.get():
-            report(len(placing.imported.results))
+            report(len(claims.imported.results))
     if not file.dry_run:
-        placing.batch.indexer.finish()
-    return placing.imported
+        claims.batch.indexer.finish()
+    return claims.imported
 
 
-def _take_turn(steps: Iterator[None]) -> bool:
+def _run_for_a_while(steps: Iterator[None]) -> bool:
     """Whether none is left. A short file is never split."""
     until = time.monotonic() + _TURN_SECONDS
     return all(done < _FEWEST_STEPS or time.monotonic() < until for done, _ in enumerate(steps))
@@ -101,7 +101,7 @@ def logged_events(ctx: Context, events: list[str]) -> list[str]:
         return [row[0] for some in chunks(events) for row in db.rows(sql + marks(some), [view.agent, *some])]
 
 
-class _Placing:
+class _FileClaims:
     """One file's claims. They are matched with what is stored before any transaction, and placed within one."""
 
     def __init__(
@@ -126,7 +126,7 @@ class _Placing:
             self._edits = self.earlier.predecessors(new)
         redacted = sorted({sort for _, each in candidates for sort in each.redacted})
         forgotten = len(candidates) - len(claims)
-        self.imported = Imported(results=[], forgotten=forgotten, problems=problems, redacted=redacted)
+        self.imported = Imported(forgotten=forgotten, problems=problems, redacted=redacted)
         said, folder = {memories.digest(each.memory.text) for each in claims}, file.folder and _path(file.folder)
 
         def is_still_said(old: Memory) -> bool:
@@ -193,9 +193,8 @@ class _Placing:
                 old = memories.reread(self._db, old)
                 if correction := self.earlier.correction_of(old):
                     return self._writer.contest(candidate, correction)
-                if old.status is not Status.SUPERSEDED and (
-                    "scope" not in candidate.stated or _is_beside(candidate, old)
-                ):
+                is_elsewhere = "scope" in candidate.stated and candidate.memory.scope is not old.scope
+                if old.status is not Status.SUPERSEDED and not is_elsewhere:
                     return self._succeed(candidate, old)
         outdated = self._outdated_twin(candidate)
         if outdated and not self.earlier.was_removed(candidate) and not self._was_only_edited(outdated):
@@ -214,10 +213,9 @@ class _Placing:
 
     def _succeed(self, candidate: Candidate, old: Memory) -> Remembered:
         new = candidate.memory
-        scope = new.scope if new.layer is Layer.INVARIANT else old.scope
-        if scope is not old.scope:
+        if new.layer is Layer.INVARIANT and new.scope is not old.scope:
             return self._writer.place(candidate)
-        successor = candidate.changed(key=old.key, scope=scope, observed_at=max(new.observed_at, old.observed_at))
+        successor = candidate.changed(key=old.key, scope=old.scope, observed_at=max(new.observed_at, old.observed_at))
         action = Action.MERGED if memories.digest(new.text) == memories.digest(old.text) else Action.SUPERSEDED
         updated, data = self.earlier.updates(old)
         if action is Action.SUPERSEDED:
@@ -229,10 +227,6 @@ class _Placing:
 
     def _is_erased(self, memory: Memory) -> bool:
         return any(text in self._erased[memory.namespace] for text in self.earlier.spellings(memory))
-
-
-def _is_beside(candidate: Candidate, old: Memory) -> bool:
-    return candidate.memory.scope is old.scope
 
 
 def _prepared(

@@ -18,11 +18,10 @@ from engram.core.records import Draft, Memory
 from engram.features.sync.engine import Entry, Look, Plan, Synced, SyncedFolder, Write, digest, stem_of
 from engram.features.sync.register import SHARING, Mirror
 from engram.features.sync.store import Snapshot, receive, take_link, travelling
-from engram.features.sync.vault_notes import as_body, links_in
 from engram.handle import Handle
 from engram.language.frontmatter import Note, read_note
 from engram.language.shape import one_line
-from engram.memories.markdown import note
+from engram.memories.markdown import as_body, links_in, note
 
 FOLDER = ".memory"
 _LAYERS = (Layer.LONG, Layer.SHORT)

@@ -19,6 +19,7 @@ from engram.features.sync.register import Mirror
 from engram.features.sync.store import Deed, Filed, Snapshot, take_edit, take_link
 from engram.handle import Handle
 from engram.language.frontmatter import Note, read_note
+from engram.memories.markdown import LINKS, links_in
 from engram.search import lookup
 
 _MANIFEST = ".engram/vault.json"
@@ -197,7 +198,7 @@ class Vault(SyncedFolder[Page]):
 
     def _links(self, page: Page, edited: Note) -> set[tuple[str, str]]:
         known = {stem_of(name): each.id for name, each in self.entries.items() if each.id} | page.mentions
-        ids, links = {stem.casefold(): id_ for stem, id_ in known.items()}, vault_notes.links_in(edited)
+        ids, links = {stem.casefold(): id_ for stem, id_ in known.items()}, links_in(edited)
         for link, target in links:
             if target.casefold() not in ids:
                 raise edited.error(link, f"[[{target}]] is not a memory's note. Fix the link, or move it to the text.")
@@ -257,7 +258,7 @@ class Vault(SyncedFolder[Page]):
 
     def _note(self, filed: Filed, old: str | None, path: str, names: dict[str, str]) -> Write[Page]:
         memory, before = filed.memory, self.entries[old] if old else Page()
-        links = [(link, id_) for link, id_ in filed.links if id_ in names and link in vault_notes.LINKS]
+        links = [(link, id_) for link, id_ in filed.links if id_ in names and link in LINKS]
         text = vault_notes.note_text(memory, [(link, names[id_]) for link, id_ in links], self._zone, before.extra)
         page = replace(before, digest=digest(text), id=memory.id, status=memory.status, is_held=False)
         page.links, page.mentions = [(str(link), id_) for link, id_ in links], {names[id_]: id_ for _, id_ in links}

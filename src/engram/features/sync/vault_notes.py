@@ -15,15 +15,11 @@ from engram.core.skills import steps_of
 from engram.features.sync.store import Deed
 from engram.language.frontmatter import Note, frontmatter
 from engram.language.shape import one_line
+from engram.memories.markdown import LINKS, WIKI_LINK, as_body
 
 HOMES = ("Global/", "Projects/", "Shared/")
-LINKS = [each for each in Link if each is not Link.SUPERSEDES]
-_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|#\n]*/)?([^\[\]|#/\n]+?)(?:\.md)?(?:[|#][^\[\]\n]*)?\]\]")
 _CHOICES = ("kind", "layer", "status")
 _OURS = {"id", "title", *_CHOICES, "importance", "personal", *DETAILS, "context", "steps", "observed", *LINKS}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
-# Text that quotes a merge conflict must not look like one.
-_CONFLICT_START = re.compile(r"^(?=<{7} )", re.MULTILINE)
 _RESERVED = re.compile(r'[<>:"/\\|?*#^\[\]\x00-\x1f]')
 _LONGEST_NAME = 120
 
@@ -56,10 +52,6 @@ def note_text(memory: Memory, links: Iterable[tuple[Link, str]], zone: tzinfo, e
         if names := [f'  - "[[{name}]]"' for sort, name in linked if sort is link]:
             lines += [f"{link}:", *names]
     return "\n".join([*lines, *filter(None, [extra]), "---", "", as_body(memory.text), ""])
-
-
-def as_body(text: str) -> str:
-    return _CONFLICT_START.sub(" ", _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n")))
 
 
 def journal_text(deeds: Iterable[Deed], names: Mapping[str, str], zone: tzinfo) -> str:
@@ -100,16 +92,6 @@ def _value(note: Note, name: str) -> object:
     return value
 
 
-def links_in(note: Note) -> list[tuple[Link, str]]:
-    found: list[tuple[Link, str]] = []
-    for link in LINKS:
-        if entry := note.properties.get(link):
-            if re.search(r"\w", _WIKI_LINK.sub("", entry.written).replace("null", "")):
-                raise note.error(link, f'{link} takes links to notes. Write each as "[[name]]".')
-            found += [(link, name.strip()) for name in _WIKI_LINK.findall(entry.written)]
-    return found
-
-
 def extra_in(note: Note) -> str:
     return "\n".join([*(each.source for name, each in note.properties.items() if name not in _OURS), *note.comments])
 
@@ -117,7 +99,7 @@ def extra_in(note: Note) -> str:
 def without_traces(text: str, traces: Iterable[str]) -> str:
     """Without the links to these notes and the mentions of these ids. A list's item that holds no other goes whole."""
     gone, kept = {each.casefold() for each in traces}, []
-    mention = re.compile(rf"{_WIKI_LINK.pattern}|`(\w+)`")
+    mention = re.compile(rf"{WIKI_LINK.pattern}|`(\w+)`")
     for line in text.split("\n"):
         left = mention.sub(lambda found: "" if (found[1] or found[2]).casefold() in gone else found[0], line)
         if left == line or not re.fullmatch(r"""\s*- (?:["' ]*|\d\d:\d\d [\w ]+:  \(.*\))""", left):
