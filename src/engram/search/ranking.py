@@ -231,31 +231,31 @@ def _cosines(contenders: list[Found]) -> Floats:
     return cosines
 
 
-def _copies_last(ranked: list[Found]) -> list[Found]:
+def _copies_last(hits: list[Found]) -> list[Found]:
     """Near-copies of a better hit go behind the rest, with a score to match."""
-    are_alike = _cosines(ranked) > _ALIKE
+    are_alike = _cosines(hits) > _ALIKE
     rows: list[int] = []
     copies = []
-    for row, found in enumerate(ranked):
+    for row, found in enumerate(hits):
         if are_alike[row, rows].any():
             copies.append(found)
         else:
             rows.append(row)
-    if copies and (excess := copies[0].score - ranked[rows[-1]].score) > 0:
+    if copies and (excess := copies[0].score - hits[rows[-1]].score) > 0:
         copies = [found.plus({"like a better hit": -excess}) for found in copies]
-    return [ranked[row] for row in rows] + copies
+    return [hits[row] for row in rows] + copies
 
 
-def paired(search: Search, ties: Ties, where: Where, ranked: list[Found]) -> list[Found]:
+def paired(search: Search, ties: Ties, where: Where, hits: list[Found]) -> list[Found]:
     """Each hit with the memories that it is tied to, at its own place."""
-    if not (tied := ties.of([found.memory for found in ranked], where)):
-        return ranked
+    if not (tied := ties.of([found.memory for found in hits], where)):
+        return hits
     # What changed a hit may have been changed in its turn.
     beyond = [tie.memory for others in tied.values() for tie in others if tie.is_source]
     tied |= ties.of([each for each in beyond if each.id not in tied], where)
-    matches = {found.memory.id: found for found in ranked}
+    matches = {found.memory.id: found for found in hits}
     placed: dict[str, Found] = {}
-    for lead in ranked:
+    for lead in hits:
         if lead.memory.id not in placed:
             for found in _group(search, lead, tied, matches):
                 placed.setdefault(found.memory.id, found)

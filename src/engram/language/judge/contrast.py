@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import combinations, pairwise
 
 from engram.language.judge import english
-from engram.language.judge.statements import CODE, DATE, NAME, NUMBER, PERIOD, VERSION, WORD, Reading, Term
+from engram.language.judge.pieces import CODE, DATE, NAME, NUMBER, PERIOD, VERSION, WORD
+from engram.language.judge.statements import Reading, Term
 from engram.language.words import stem
 
 _SHORT = 8

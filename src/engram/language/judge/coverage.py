@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from engram.language.judge import english
 from engram.language.judge.contrast import Contrast, is_quantity, rivals
-from engram.language.judge.statements import CODE, DATE, NAME, NUMBER, TIME, VERSION, Reading, Term
+from engram.language.judge.pieces import CODE, DATE, NAME, NUMBER, TIME, VERSION
+from engram.language.judge.statements import Reading, Term
 from engram.language.words import stem
 
 _CONDITIONS = english.stems(" ".join(english.CONDITIONS))

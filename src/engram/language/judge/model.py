@@ -13,7 +13,8 @@ import numpy as np
 from engram.language.encoder import Encoder, Floats
 from engram.language.judge import english
 from engram.language.judge.contrast import Contrast, is_quantity
-from engram.language.judge.statements import CODE, DATE, NAME, Term, read
+from engram.language.judge.pieces import CODE, DATE, NAME
+from engram.language.judge.statements import Term, read
 
 _WORD = re.compile(r"\w+(?:[.:/']\w+)*|[^\w\s]")
 _MATCHED = 0.55

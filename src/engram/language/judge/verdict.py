@@ -9,16 +9,16 @@ from engram.core.kinds import Kind
 from engram.language.judge import coverage, english
 from engram.language.judge.contrast import Contrast, is_quantity, rivals
 from engram.language.judge.model import Meanings, Odds, Sight, gather, shipped_networks
-from engram.language.judge.statements import CODE, Reading, read, sentences
+from engram.language.judge.pieces import CODE
+from engram.language.judge.statements import Reading, read, sentences
 from engram.language.words import content_terms
 
-_LONGEST_STATEMENT = 320
-_OPENING = 400
-_CLAIMS_COMPARED = 2
-_OUTRIGHT = 0.9
-_AKIN = 0.42
-_ON_TOPIC = 0.4
-_PLAIN_TERMS, _REPORT_TERMS = 6, 9
+_LONGEST_STATEMENT = 320  # in characters; a longer text is a note
+_OPENING = 400  # how far into a note it may say that it revises another
+_CLAIMS_COMPARED = 2  # of a note's new sentences
+_OUTRIGHT = 0.9  # the strength of what the wording alone shows
+_AKIN, _ON_TOPIC = 0.42, 0.4  # cosines
+_PLAIN_TERMS, _REPORT_TERMS = 6, 9  # the most terms in a plain statement, and in a report of news
 _STATES_THE_PRESENT = frozenset({"now", "nowadays", "since", "currently", "days"})
 _SAME_FROM = 0.6  # from this probability up, a rewording is folded into the stored memory
 _REWORDED_FROM = 0.65  # a looser rewording becomes the next version
