@@ -208,6 +208,26 @@ def test_a_log_that_is_damaged_after_a_crash_costs_only_the_writes_from_there_on
     assert before[0].items() <= contents(file)[0].items()
 
 
+def test_writes_in_the_log_survive_the_loss_of_the_first_page(file, python):
+    late = (
+        "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute(sys.argv[2]); db.commit(); os._exit(0)"
+    )
+    python("-c", late, str(file), "UPDATE turns SET text = replace(text, 'stoneware', 'porcelain') WHERE role = 'user'")
+    wipe_pages(file, 1)
+    assert "Nothing was lost" in doctor("--fix")[1]
+    assert "We decided to use porcelain for all mugs." in contents(file)[1].values()
+
+
+def test_a_decision_that_lost_one_memory_to_forget_outlasts_a_repair(file):
+    with Engram(project="pottery") as memory:
+        entry = memory.archive_many([memory.get(f"note-{number}") for number in range(3)])
+        memory.forget("note-1")
+    wipe_pages(file, root_of(file, "memories_digest"))
+    mended(file)
+    with Engram(project="pottery") as memory:
+        assert [each.status for each in memory.undo(entry.id).memories] == ["open", "open"]
+
+
 def test_a_store_that_is_being_written_is_not_mended(file, write_settings):
     write_settings(f"{KEYWORDS_ONLY}[store]\nbusy_seconds = 0.05")
     wipe_pages(file, root_of(file, "edges"))

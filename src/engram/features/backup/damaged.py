@@ -61,7 +61,7 @@ class DamagedFile:
     def strays(self, table: Table) -> Iterator[Row]:
         """Every page, read as if it were of this table. It finds the rows that a lost page led to.
 
-        Afterwards only `strays` can be read.
+        It replaces the copy's schema, so it comes after all other reading.
         """
         return self._read_as(self._leaves(), table.listed.replace('"seq"', "seq INTEGER PRIMARY KEY"))
 

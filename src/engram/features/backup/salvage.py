@@ -56,9 +56,10 @@ class Salvage:
                 db.run("INSERT INTO sqlite_sequence VALUES (?, ?)", [name, max([last, *known])])
         # SQLite passes over a page that only claims to be empty.
         self._file.incomplete.update(name for name in COUNTED if self.missing(db, name))
-        for table in (self._tables[corpus] for corpus in Corpus if corpus in self.incomplete):
-            stored = set(db.column(f"SELECT seq FROM {table.name}"))  # no other table's rows look like these
-            self._insert(db, table, (row for row in self._file.strays(table) if row[0] not in stored))
+        for name in Corpus:  # no other table's rows look like a memory or a turn
+            if self.missing(db, name) or not self.knows_all(name):
+                table, stored = self._tables[name], set(db.column(f"SELECT seq FROM {name}"))
+                self._insert(db, table, (row for row in self._file.strays(table) if row[0] not in stored))
 
     def take_erasures(self, db: Connection, backup: Connection | None) -> None:
         """Comes before `fill`, so that the backup can be cleared of what was forgotten since."""
