@@ -96,6 +96,7 @@ def assert_whole(store, samples, expected, tmp_path):
         assert memory.recall("Which port does staging use?")[0].text == "Staging listens on port 5433"
         assert "Redis" in memory.search_log("Why did we move the firing queue?")[0].text
         assert "British English" in memory.boot().text
+        assert not memory.health().damage
         (tmp_path / "notes.md").write_text(f"- {FORGOTTEN}\n")
         assert memory.import_file(tmp_path / "notes.md").forgotten == 1
         assert texts(memory.remember("Staging listens on port 5434", key="staging-port").replaced) == [

@@ -1,1 +1,1 @@
-"""Backups, restoring and repair."""
+"""What concerns a whole store: backup, restore, migrate, its health, and repair."""

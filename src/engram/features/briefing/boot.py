@@ -7,12 +7,13 @@ from engram.core.checks import checked_count, free_text
 from engram.core.kinds import Audience, Domain, Kind, Origin, Topic
 from engram.core.records import Briefing, Hit, Memory
 from engram.core.requests import Filters, Names
-from engram.db import imported, inbox
-from engram.db.imported import FROM_A_FILE
+from engram.db import inbox
 from engram.features.briefing.candidates import TASK_HITS, Candidates
 from engram.features.briefing.layout import Entry, Form, Section, lay_out, size
 from engram.features.briefing.sections import Lens, News, Past, from_log, gather_news, handoff_entries, mark_told
 from engram.features.briefing.wording import Wording
+from engram.features.importing import rows as imported
+from engram.features.importing.rows import FROM_A_FILE
 from engram.language.frame import framed
 from engram.language.shape import BYTES_PER_TOKEN, count_tokens
 from engram.runtime import Context, operation

@@ -11,9 +11,10 @@ from engram.core.memory_marks import is_from_file, is_own_word
 from engram.core.records import Briefing, Hit, Memory
 from engram.core.requests import Filters, Names
 from engram.core.skills import SHIPPED, script_of, steps_of, tools_of
-from engram.db import imported, memories
+from engram.db import memories
 from engram.features.briefing.layout import size
 from engram.features.briefing.wording import Wording, plain, plain_lines
+from engram.features.importing import rows as imported
 from engram.language.frame import ITEM_CHARS, framed, without_frames
 from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling

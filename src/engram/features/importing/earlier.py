@@ -16,8 +16,8 @@ from engram.core.memory_marks import REMOVED
 from engram.core.records import Memory
 from engram.db import journal, memories
 from engram.db.database import Connection
-from engram.db.imported import starting_with, was_updated
 from engram.db.view import View, Where, next_revision
+from engram.features.importing.rows import starting_with, was_updated
 from engram.language.judge.coverage import differ_in_case
 from engram.memories.drafts import Candidate
 from engram.memories.versions import Versions

@@ -16,10 +16,10 @@ from engram.core.records import Draft, Memory, Remembered
 from engram.db import memories
 from engram.db.database import Connection, chunks, marks, new_id
 from engram.db.fingerprints import Fingerprints
-from engram.db.imported import starting_with, was_updated
 from engram.db.view import View, view_of
 from engram.features.importing.earlier import Earlier, agrees, file_of, is_removed
 from engram.features.importing.reports import FileImport, Imported
+from engram.features.importing.rows import starting_with, was_updated
 from engram.language.secrets import redact
 from engram.language.shape import make_title
 from engram.memories.apply import apply

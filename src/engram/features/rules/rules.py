@@ -9,8 +9,8 @@ from engram.core.kinds import Kind
 from engram.core.records import CONCERNS, GUARDS, Memory
 from engram.db import memories, repeats
 from engram.db.database import Connection, Row, chunks, marks
-from engram.db.imported import FROM_A_FILE
 from engram.db.view import View, Where
+from engram.features.importing.rows import FROM_A_FILE
 from engram.language.rules.concerns import Concerns, concerns_of
 from engram.language.rules.demands import Demands, demands_of
 
