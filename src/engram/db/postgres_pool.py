@@ -26,6 +26,7 @@ _DEFAULTS = {"application_name": "engram", "keepalives_idle": "30", "tcp_user_ti
 _CONNECT_SECONDS = 5
 _POOL_SECONDS = 0.5
 """How long the pool may take to supply a connection before the server is asked why."""
+_SPARE_TRIES = 10
 _REFUSED = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied")
 _FAULTS: dict[type[psycopg.Error], str] = {
     errors.DiskFull: "cannot grow: its disk is full. Free some space and try again.",
@@ -112,8 +113,8 @@ class Pool:
     def _begun(self, begin: str, wait: bool) -> _Watched:
         """Beginning is also the test of a connection, and the only step that is safe to repeat."""
         patience = min(self._settings.reconnect_seconds, self._settings.busy_seconds) if wait else 0
-        deadline, lost = time.monotonic() + patience, 0
-        while True:
+        deadline = time.monotonic() + patience
+        for _ in range(self._pool.max_size + _SPARE_TRIES):  # a restart breaks every connection that it holds
             try:
                 raw = self._pool.getconn(_POOL_SECONDS)
             except PoolTimeout:
@@ -125,10 +126,11 @@ class Pool:
             except BaseException as error:
                 is_lost = raw.broken and isinstance(error, psycopg.Error)
                 self._give_back(raw)
-                if not is_lost or (lost := lost + 1) > self._pool.max_size:  # a restart breaks all that it holds
+                if not is_lost:
                     raise
             else:
                 return raw
+        raise StoreUnavailable(f"Cannot get a working connection to {self.label}, and nothing was changed. Try again.")
 
     def _give_back(self, raw: _Watched) -> None:
         with suppress(psycopg.Error):

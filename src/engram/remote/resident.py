@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -93,10 +94,7 @@ def silent_pid(store: str) -> int | None:
     link = Link(store)
     try:
         pid = int(json.loads(Path(link.card).read_bytes())["pid"])
-        with FileLock(link.lock, timeout=_LEAVING_SECONDS, mode=0o600):
-            return None
-    except Timeout:
-        return pid
+        return None if _is_gone(link, _LEAVING_SECONDS) else pid
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
@@ -110,10 +108,13 @@ def stop(store: str) -> bool:
         answered = True
     except OSError:
         answered = False
-    if Path(link.lock).exists():
-        try:
-            with FileLock(link.lock, timeout=_STOP_SECONDS, mode=0o600):
-                pass
-        except Timeout:
-            raise EngramError(f"The resident process does not stop. End the one whose pid is in {link.card}.") from None
+    if Path(link.lock).exists() and not _is_gone(link, _STOP_SECONDS):
+        raise EngramError(f"The resident process does not stop. End the one whose pid is in {link.card}.")
     return answered
+
+
+def _is_gone(link: Link, seconds: float) -> bool:
+    """A resident holds its lock until it ends."""
+    with suppress(Timeout), FileLock(link.lock, timeout=seconds, mode=0o600):
+        return True
+    return False

@@ -205,4 +205,4 @@ def _move_sessions(db: Connection, sessions: Iterable[tuple[str, str]], old: str
 
 
 def _project_of(db: Connection, memory: Memory) -> str:
-    return str(db.rows("SELECT project FROM memories WHERE id = ?", [memory.id])[0][0])
+    return str(db.value("SELECT project FROM memories WHERE id = ?", [memory.id]))

@@ -261,7 +261,7 @@ def _at_home(ctx: Context, name: str, *, writing: bool = True) -> tuple[Context,
     _require_user(ctx)
     with ctx.read() as (db, view):
         current = memories.latest_version(db, named(db, view, required_text(name, "id")))
-        ((project,),) = db.rows("SELECT project FROM memories WHERE id = ?", [current.id])
+        project = db.value("SELECT project FROM memories WHERE id = ?", [current.id])
     if writing:
         ctx.caller.writable(current.namespace)
     return replace(ctx, caller=replace(ctx.caller, project=ProjectRef(project) if project else None)), current
