@@ -63,8 +63,17 @@ def is_folder(settings: EncoderSettings) -> bool:
     return settings.model.startswith((".", "~")) or Path(settings.model).is_absolute()
 
 
-def _fetch(settings: EncoderSettings, name: str, *, with_token: bool = False) -> bool:
-    """Downloads one file into the cache, over any copy. False if the model has no such file."""
+def _fetch(settings: EncoderSettings, name: str) -> bool:
+    """Puts a sound copy of one file in the cache. False if the model has no such file."""
+    for _ in range(2):  # the first may leave the cache's link at an earlier, damaged copy
+        path = _download(settings, name)
+        if not (path and _is_damaged(path)):
+            return bool(path)
+        path.resolve().unlink()
+    raise _no_download(settings, "a file arrived damaged")
+
+
+def _download(settings: EncoderSettings, name: str, *, with_token: bool = False) -> Path | None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read at import
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import errors, hf_hub_download
@@ -80,7 +89,7 @@ def _fetch(settings: EncoderSettings, name: str, *, with_token: bool = False) ->
             force_download=True,
         )
     except errors.RemoteEntryNotFoundError:
-        return False
+        return None
     except Exception as error:  # the client lets through those of httpx2, Xet and the file system
         cause = error.__cause__ if type(error) is ValueError and error.__cause__ else error
         if isinstance(cause, errors.OfflineModeIsEnabled):
@@ -91,11 +100,8 @@ def _fetch(settings: EncoderSettings, name: str, *, with_token: bool = False) ->
             raise _no_download(settings, f"the hub answered {status}") from error
         if with_token:
             raise _no_download(settings, "there is no such model, or it needs a token in HF_TOKEN") from error
-        return _fetch(settings, name, with_token=True)  # the hub learns who asks only if it insists
-    if _is_damaged(Path(path)):
-        Path(path).resolve().unlink()
-        raise _no_download(settings, "a file arrived damaged")
-    return True
+        return _download(settings, name, with_token=True)  # the hub learns who asks only if it insists
+    return Path(path)
 
 
 def _no_download(settings: EncoderSettings, cause: str) -> ModelError:
