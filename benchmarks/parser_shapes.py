@@ -16,7 +16,7 @@ from engram.core.records import Turn
 from engram.core.settings import HookSettings
 from engram.features.briefing.wording import plain
 from engram.features.exporting.archive import Archive
-from engram.features.importing.claims import read_date
+from engram.features.importing.dates import read_date
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning import reader, sentences
@@ -33,6 +33,7 @@ from engram.language.rules import concerns, shell
 from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.memories.classifier import classify
+from engram.memories.markdown import links_in
 from engram.search import query
 from engram.setup import block
 
@@ -80,7 +81,7 @@ def _vault_note(text: str) -> None:
     vault_notes.without_traces(text, ["a"])
     note = read_note(text, "note.md")
     vault_notes.extra_in(note)
-    vault_notes.links_in(note)
+    links_in(note)
     for name in ("title", "why"):
         note.text(name)
 
