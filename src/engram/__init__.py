@@ -2,198 +2,120 @@
 
 __version__ = "0.1.0"
 
-# Hooks import this package many times a minute, so nothing loads until it is named.
+# The public names. Hooks import this package many times a minute, so each import is made when its name is first used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from engram.api import AsyncEngram, Engram
-    from engram.core.anchors import Checked, Verified
-    from engram.core.caller import Caller, ProjectRef
-    from engram.core.corrections import Bearing, Corrections, Repeated
-    from engram.core.curation import Curated, JobReport, JobState
-    from engram.core.errors import (
-        Ambiguous,
-        EngramError,
-        Forgotten,
-        InvalidInput,
-        ItemChanged,
-        LlmError,
-        MissingExtra,
-        ModelError,
-        NotAllowed,
-        NotFound,
-        SettingsError,
-        StoreDamaged,
-        StoreError,
-        StoreUnavailable,
-        WriteUnconfirmed,
-    )
-    from engram.core.handoffs import Handoff
-    from engram.core.kinds import (
-        Action,
-        Answer,
-        Domain,
-        Event,
-        Kind,
-        Layer,
-        Link,
-        Origin,
-        Role,
-        Scope,
-        Status,
-        Topic,
-        Type,
-    )
-    from engram.core.memory_marks import Habit, Heard
-    from engram.core.records import (
-        Activity,
-        Briefing,
-        Change,
-        Changes,
-        Consolidated,
-        Erased,
-        Hit,
-        LoggedSession,
-        Memory,
-        NewToken,
-        Remembered,
-        Remnant,
-        ReviewItem,
-        Session,
-        Settled,
-        Token,
-        Turn,
-        TurnHit,
-    )
-    from engram.core.settings import Settings
-    from engram.core.skills import Skill
-    from engram.core.spend import Spend
-    from engram.core.transcripts import ImportedTranscript
-    from engram.db.backup_files import Backup
-    from engram.features.backup.backups import backup, backups
-    from engram.features.backup.health import StoreHealth
-    from engram.features.backup.migrate import Migrated, migrate
-    from engram.features.backup.restore import Restored, restore
-    from engram.features.briefing.working_memory import WorkingMemory
-    from engram.features.exporting.reports import ArchiveImported, Exported
-    from engram.features.graph.neighbours import Entity, EntityPage, Linked, Neighbour
-    from engram.features.importing.reports import Imported, ImportedFile
-    from engram.features.items.values import Item
-    from engram.features.meilisearch import MirrorState
-    from engram.features.projects.mend import Rehomed
-    from engram.features.projects.projects import Project
-    from engram.features.stats import Stats
-    from engram.features.summaries.rows import Summary
-    from engram.features.sync.engine import Synced
-    from engram.features.tree.branches import Branch, Tree
+    from engram.api import AsyncEngram as AsyncEngram
+    from engram.api import Engram as Engram
+    from engram.core.anchors import Checked as Checked
+    from engram.core.anchors import Verified as Verified
+    from engram.core.caller import Caller as Caller
+    from engram.core.caller import ProjectRef as ProjectRef
+    from engram.core.corrections import Bearing as Bearing
+    from engram.core.corrections import Corrections as Corrections
+    from engram.core.corrections import Repeated as Repeated
+    from engram.core.curation import Curated as Curated
+    from engram.core.curation import JobReport as JobReport
+    from engram.core.curation import JobState as JobState
+    from engram.core.errors import Ambiguous as Ambiguous
+    from engram.core.errors import EngramError as EngramError
+    from engram.core.errors import Forgotten as Forgotten
+    from engram.core.errors import InvalidInput as InvalidInput
+    from engram.core.errors import ItemChanged as ItemChanged
+    from engram.core.errors import LlmError as LlmError
+    from engram.core.errors import MissingExtra as MissingExtra
+    from engram.core.errors import ModelError as ModelError
+    from engram.core.errors import NotAllowed as NotAllowed
+    from engram.core.errors import NotFound as NotFound
+    from engram.core.errors import SettingsError as SettingsError
+    from engram.core.errors import StoreDamaged as StoreDamaged
+    from engram.core.errors import StoreError as StoreError
+    from engram.core.errors import StoreUnavailable as StoreUnavailable
+    from engram.core.errors import WriteUnconfirmed as WriteUnconfirmed
+    from engram.core.handoffs import Handoff as Handoff
+    from engram.core.kinds import Action as Action
+    from engram.core.kinds import Answer as Answer
+    from engram.core.kinds import Domain as Domain
+    from engram.core.kinds import Event as Event
+    from engram.core.kinds import Kind as Kind
+    from engram.core.kinds import Layer as Layer
+    from engram.core.kinds import Link as Link
+    from engram.core.kinds import Origin as Origin
+    from engram.core.kinds import Role as Role
+    from engram.core.kinds import Scope as Scope
+    from engram.core.kinds import Status as Status
+    from engram.core.kinds import Topic as Topic
+    from engram.core.kinds import Type as Type
+    from engram.core.memory_marks import Habit as Habit
+    from engram.core.memory_marks import Heard as Heard
+    from engram.core.records import Activity as Activity
+    from engram.core.records import Briefing as Briefing
+    from engram.core.records import Change as Change
+    from engram.core.records import Changes as Changes
+    from engram.core.records import Consolidated as Consolidated
+    from engram.core.records import Erased as Erased
+    from engram.core.records import Hit as Hit
+    from engram.core.records import LoggedSession as LoggedSession
+    from engram.core.records import Memory as Memory
+    from engram.core.records import NewToken as NewToken
+    from engram.core.records import Remembered as Remembered
+    from engram.core.records import Remnant as Remnant
+    from engram.core.records import ReviewItem as ReviewItem
+    from engram.core.records import Session as Session
+    from engram.core.records import Settled as Settled
+    from engram.core.records import Token as Token
+    from engram.core.records import Turn as Turn
+    from engram.core.records import TurnHit as TurnHit
+    from engram.core.settings import Settings as Settings
+    from engram.core.skills import Skill as Skill
+    from engram.core.spend import Spend as Spend
+    from engram.core.transcripts import ImportedTranscript as ImportedTranscript
+    from engram.db.backup_files import Backup as Backup
+    from engram.features.backup.backups import backup as backup
+    from engram.features.backup.backups import backups as backups
+    from engram.features.backup.health import StoreHealth as StoreHealth
+    from engram.features.backup.migrate import Migrated as Migrated
+    from engram.features.backup.migrate import migrate as migrate
+    from engram.features.backup.restore import Restored as Restored
+    from engram.features.backup.restore import restore as restore
+    from engram.features.briefing.working_memory import WorkingMemory as WorkingMemory
+    from engram.features.exporting.reports import ArchiveImported as ArchiveImported
+    from engram.features.exporting.reports import Exported as Exported
+    from engram.features.graph.neighbours import Entity as Entity
+    from engram.features.graph.neighbours import EntityPage as EntityPage
+    from engram.features.graph.neighbours import Linked as Linked
+    from engram.features.graph.neighbours import Neighbour as Neighbour
+    from engram.features.importing.reports import Imported as Imported
+    from engram.features.importing.reports import ImportedFile as ImportedFile
+    from engram.features.items.values import Item as Item
+    from engram.features.meilisearch import MirrorState as MirrorState
+    from engram.features.projects.mend import Rehomed as Rehomed
+    from engram.features.projects.projects import Project as Project
+    from engram.features.stats import Stats as Stats
+    from engram.features.summaries.rows import Summary as Summary
+    from engram.features.sync.engine import Synced as Synced
+    from engram.features.tree.branches import Branch as Branch
+    from engram.features.tree.branches import Tree as Tree
+else:
 
-__all__ = [
-    "Action",
-    "Activity",
-    "Ambiguous",
-    "Answer",
-    "ArchiveImported",
-    "AsyncEngram",
-    "Backup",
-    "Bearing",
-    "Branch",
-    "Briefing",
-    "Caller",
-    "Change",
-    "Changes",
-    "Checked",
-    "Consolidated",
-    "Corrections",
-    "Curated",
-    "Domain",
-    "Engram",
-    "EngramError",
-    "Entity",
-    "EntityPage",
-    "Erased",
-    "Event",
-    "Exported",
-    "Forgotten",
-    "Habit",
-    "Handoff",
-    "Heard",
-    "Hit",
-    "Imported",
-    "ImportedFile",
-    "ImportedTranscript",
-    "InvalidInput",
-    "Item",
-    "ItemChanged",
-    "JobReport",
-    "JobState",
-    "Kind",
-    "Layer",
-    "Link",
-    "Linked",
-    "LlmError",
-    "LoggedSession",
-    "Memory",
-    "Migrated",
-    "MirrorState",
-    "MissingExtra",
-    "ModelError",
-    "Neighbour",
-    "NewToken",
-    "NotAllowed",
-    "NotFound",
-    "Origin",
-    "Project",
-    "ProjectRef",
-    "Rehomed",
-    "Remembered",
-    "Remnant",
-    "Repeated",
-    "Restored",
-    "ReviewItem",
-    "Role",
-    "Scope",
-    "Session",
-    "Settings",
-    "SettingsError",
-    "Settled",
-    "Skill",
-    "Spend",
-    "Stats",
-    "Status",
-    "StoreDamaged",
-    "StoreError",
-    "StoreHealth",
-    "StoreUnavailable",
-    "Summary",
-    "Synced",
-    "Token",
-    "Topic",
-    "Tree",
-    "Turn",
-    "TurnHit",
-    "Type",
-    "Verified",
-    "WorkingMemory",
-    "WriteUnconfirmed",
-    "backup",
-    "backups",
-    "migrate",
-    "restore",
-]
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
 
-
-def __getattr__(name: str) -> object:
-    """Makes the import above that gives this name."""
-    if name not in __all__:
-        raise AttributeError(f"module 'engram' has no attribute {name!r}")
-    import ast
-    from importlib import import_module
-    from pathlib import Path
-
-    imports = (each for each in ast.walk(ast.parse(Path(__file__).read_bytes())) if isinstance(each, ast.ImportFrom))
-    home = next(each.module for each in imports if name in [alias.name for alias in each.names])
-    globals()[name] = getattr(import_module(str(home)), name)
-    return globals()[name]
+        if name == "__all__":
+            return __dir__()
+        if not (home := _homes().get(name)):
+            raise AttributeError(f"module 'engram' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(home), name))
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_homes())
+
+
+def _homes() -> dict[str, str]:
+    """The module of each name, as the imports above give it."""
+    import re
+    from pathlib import Path
+
+    source = Path(__file__).read_text("utf-8")
+    return {name: home for home, name in re.findall(r"from (engram\S+) import (\w+) as", source)}

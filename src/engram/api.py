@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import builtins
-import hashlib
 import inspect
-import logging
 import os
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property, wraps
 from importlib import import_module
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from engram.core import credentials, switch
+from engram.core import credentials
 from engram.core.caller import SHARED, Caller, checked_agent
-from engram.core.checks import optional_text, required_text
-from engram.core.errors import InvalidInput, NotAllowed
-from engram.core.kinds import Status
+from engram.core.checks import required_text
+from engram.core.errors import InvalidInput
 from engram.core.records import (
     Activity,
     Consolidated,
@@ -31,11 +28,11 @@ from engram.core.records import (
     Settled,
     Turn,
 )
-from engram.core.requests import Entry, Filters, When, from_mapping, from_mappings, listed
+from engram.core.requests import Filters, When, from_mapping, from_mappings, listed
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
 from engram.core.times import Clock
-from engram.handle import DETECT, Handle, Progress, absolute, store_location
+from engram.handle import DETECT, Handle, absolute, store_location
 from engram.remote.local import open_local
 from engram.runtime import OPERATIONS, Backend, LocalBackend
 
@@ -95,7 +92,7 @@ if TYPE_CHECKING:
     import engram.search.log
     import engram.search.lookup
     import engram.search.recall
-    from engram import Corrections, Entity, Habit, Item
+    from engram import Corrections
 else:
     engram = _Package("engram")
 
@@ -212,7 +209,11 @@ class Methods(Handle):
     # Memories
     get = Method(lambda: engram.search.lookup.get)
     history = Method(lambda: engram.search.lookup.history)
+    resolve = Method(lambda: engram.features.update.resolve)
+    archive = Method(lambda: engram.features.update.archive)
+    reopen = Method(lambda: engram.features.update.reopen)
     changes = Method(lambda: engram.search.lookup.changes)
+    index = Method(lambda: engram.search.index.index)
     quoted_erasure = Method(lambda: engram.memories.quotes.quoted_erasure)
     forget = Method(lambda: engram.features.forgetting.caller.forget)
     erase_secrets = Method(lambda: engram.features.forgetting.caller.erase_secrets)
@@ -221,7 +222,10 @@ class Methods(Handle):
     forget_many = Method(lambda: engram.features.forgetting.caller.forget_many)
 
     # The log
+    log = Method(lambda: engram.memories.log.log_one)
     search_log = Method(lambda: engram.search.log.search_log)
+    log_many = Method(lambda: engram.memories.log.log_many)
+    record_exchange = Method(lambda: engram.memories.log.record_exchange)
     turns = Method(lambda: engram.search.lookup.latest_turns)
     turns_around = Method(lambda: engram.search.lookup.turns_around)
     sessions = Method(lambda: engram.search.lookup.logged_sessions)
@@ -244,6 +248,8 @@ class Methods(Handle):
 
     # Learning
     habits = Method(lambda: engram.features.learning.habits.habits)
+    keep_habit = Method(lambda: engram.features.learning.habits.keep_habit)
+    drop_habit = Method(lambda: engram.features.learning.habits.drop_habit)
     reflect = Method(lambda: engram.features.learning.reflection.reflect)
     heed = Method(lambda: engram.features.learning.live.heed)
     notices = Method(lambda: engram.features.learning.live.notices)
@@ -261,6 +267,7 @@ class Methods(Handle):
     neighbours = Method(lambda: engram.features.graph.neighbours.neighbours)
     entities = Method(lambda: engram.features.graph.entities.list_entities)
     entity = Method(lambda: engram.features.graph.entities.entity_page)
+    alias = Method(lambda: engram.features.graph.links.alias)
     unalias = Method(lambda: engram.features.graph.links.remove_alias)
 
     # In and out
@@ -275,6 +282,8 @@ class Methods(Handle):
     share = Method(lambda: engram.features.sync.folders.share)
     stop_sharing = Method(lambda: engram.features.sync.folders.stop_sharing)
     sync_folders = Method(lambda: engram.features.sync.folders.sync_folders)
+    item = Method(lambda: engram.features.items.items.item)
+    items = Method(lambda: engram.features.items.items.items)
     item_folders = Method(lambda: engram.features.items.items.item_folders)
 
     # Upkeep
@@ -357,21 +366,6 @@ class Methods(Handle):
         return self.run(engram.features.update.update, name, fields)
 
     @method
-    def resolve(self, name: str) -> Memory:
-        """Mark a task or blocker as done. It leaves the briefing, and recall still finds it."""
-        return self._set_status(name, Status.RESOLVED)
-
-    @method
-    def archive(self, name: str) -> Memory:
-        """Put a memory away: only `status="archived"` finds it."""
-        return self._set_status(name, Status.ARCHIVED)
-
-    @method
-    def reopen(self, name: str) -> Memory:
-        """Bring back a resolved or archived memory."""
-        return self._set_status(name, Status.OPEN)
-
-    @method
     def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[Memory]:
         """Current memories, oldest first; with `limit`, the newest that many.
 
@@ -383,27 +377,6 @@ class Methods(Handle):
     def quoted_claim(self, /, quote: str, **draft: Any) -> Turn:
         """The recent turn in which the user said what these arguments of `remember` say, or `NotAllowed`."""
         return self.run(engram.memories.quotes.quoted_claim, quote, from_mapping(Draft, draft))
-
-    @method
-    def log(
-        self,
-        text: str,
-        *,
-        session: str,
-        role: str = "user",
-        speaker: str | None = None,
-        at: When | None = None,
-        ref: str | None = None,
-        origin: str | None = None,
-    ) -> Turn:
-        """Add a turn to the log. `ref` is the caller's own id for it: returned, never indexed."""
-        entry = Entry(text=text, session=session, role=role, speaker=speaker, at=at, ref=ref, origin=origin)
-        return self.run(engram.memories.log.log, self._keepable([entry]), True)[0]
-
-    @method
-    def log_many(self, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> builtins.list[Turn]:
-        """Log all of these or none. `embed` is as in `remember_many`."""
-        return self.run(engram.memories.log.log, self._keepable(from_mappings(Entry, items)), embed)
 
     @method
     def corrections_for(
@@ -436,20 +409,6 @@ class Methods(Handle):
     def save_skill(self, /, name: str, behaviour: str | None = None, **parts: Any) -> Remembered:
         """Store a skill, or change the parts given: trigger, steps, tools, script, why, source, scope."""
         return self.run(engram.features.skills.skills.save_skill, name, {"text": behaviour, **parts})
-
-    @method
-    def keep_habit(self, habit: Habit | str, text: str | None = None) -> Memory:
-        """Make a habit or a candidate your own rule, in the words of `text` if you give them."""
-        return self.run(
-            engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, True, text
-        )
-
-    @method
-    def drop_habit(self, habit: Habit | str) -> Memory:
-        """Archive a habit or a candidate. Saying it again does not bring it back."""
-        return self.run(
-            engram.features.learning.habits.settle_habit, habit if isinstance(habit, str) else habit.id, False, None
-        )
 
     @method
     def settle(
@@ -504,41 +463,6 @@ class Methods(Handle):
         return self.run(engram.features.review.undo.undo, entry.id if isinstance(entry, Activity) else entry, dry_run)
 
     @method
-    def alias(self, alias: str, name: str) -> Entity:
-        """Make `alias` another name for an entity."""
-        self.run(engram.features.graph.links.add_alias, name, alias)
-        return self.entity(alias, limit=0).entity
-
-    @method
-    def record_exchange(
-        self,
-        prompt: str,
-        reply: str | None,
-        *,
-        session: str,
-        speaker: str | None = None,
-        at: When | None = None,
-        ref: str | None = None,
-    ) -> builtins.list[Turn]:
-        """Log a prompt and its reply, if any, together. An exchange with the same session and `ref` is logged once."""
-        is_silent = reply is None or (isinstance(reply, str) and not reply.strip())
-        said = {"user": prompt} if is_silent else {"user": prompt, "assistant": reply or ""}
-        ref = optional_text(ref, "ref")
-        entries = [
-            Entry(
-                text=text,
-                session=session,
-                role=role,
-                speaker=speaker if role == "user" else None,
-                at=at,
-                ref=ref,
-                event=ref and _event(session, ref, role),
-            )
-            for role, text in said.items()
-        ]
-        return self.run(engram.memories.log.log, self._keepable(entries), True)
-
-    @method
     def put_items(self, collection: str, changes: Iterable[Mapping[str, Any]]) -> None:
         """Make all of these changes or none. Each has a `path` and its `data`, which is None to delete the item."""
         checked = [
@@ -546,46 +470,6 @@ class Methods(Handle):
             for each in from_mappings(engram.features.items.values.ItemChange, changes)
         ]
         self.run(engram.features.items.items.put_items, collection, checked)
-
-    @method
-    def item(self, collection: str, path: Sequence[str]) -> Item | None:
-        """The item at this path, as it was stored but for secrets."""
-        return self.run(
-            engram.features.items.items.get_item, collection, engram.features.items.values.checked_path(path)
-        )
-
-    @method
-    def items(
-        self,
-        collection: str,
-        under: Sequence[str] = (),
-        *,
-        query: str | None = None,
-        having: dict[str, Any] | None = None,
-        limit: int | None = None,
-        offset: int = 0,
-    ) -> builtins.list[Item]:
-        """The items beneath a path whose fields match `having`: the oldest first, or the best for `query` first."""
-        path = engram.features.items.values.checked_path(under, may_be_empty=True)
-        return self.run(
-            engram.features.items.items.find_items,
-            collection,
-            path,
-            query,
-            engram.features.items.values.ItemFilter(data=having),
-            limit,
-            offset,
-        )
-
-    @method
-    def index(self, *, progress: Progress | None = None) -> int:
-        """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""
-        done = 0
-        while (step := self.run(engram.search.index.embed_some, max(done, 64))).done:
-            done += step.done
-            if progress:
-                progress(done, done + step.left)
-        return done
 
     @method
     def create_token(
@@ -598,24 +482,6 @@ class Methods(Handle):
         reads = listed(read)
         writes = [SHARED] if write is None and not reads else listed(write or ())
         return self.run(engram.features.tokens.create_token, agent, trust, reads, writes)
-
-    def _set_status(self, name: str, status: Status) -> Memory:
-        result = self.update(name, status=status)
-        if result.memory.status is not status:
-            raise NotAllowed(" ".join(result.warnings))
-        return result.memory
-
-    def _why_not_kept(self) -> str:
-        """A server's own pause and folder say nothing about its clients."""
-        return switch.why_not_kept(self.folder, self.settings.hooks.never_log) if self.caller.holds_store else ""
-
-    def _keepable(self, entries: builtins.list[Entry]) -> builtins.list[Entry]:
-        """The hooks act for their senders, and have judged each event where and when it happened."""
-        is_from_hooks = not self.owns_backend and all(each.event for each in entries)
-        if is_from_hooks or not (why := self._why_not_kept()):
-            return entries
-        logging.getLogger("engram").warning("The text was not logged: %s.", why)
-        return [replace(each, text="[not logged]") for each in entries]
 
 
 class Engram(Methods):
@@ -664,7 +530,3 @@ def _open_backend(store: str, settings: Settings, token: str | None, agent: str)
     from engram.remote.http import HttpBackend
 
     return HttpBackend(store, token, agent, settings.client)
-
-
-def _event(*parts: str) -> str:
-    return f"exchange:{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}"

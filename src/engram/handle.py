@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from engram.core import switch
 from engram.core.caller import Caller, ProjectRef, checked_agent
 from engram.core.checkouts import UNPLACED, detect_project, worktree_of
 from engram.core.errors import InvalidInput
@@ -57,6 +58,10 @@ class Handle:
     @property
     def detects_project(self) -> bool:
         return self._project is DETECT
+
+    def why_not_kept(self) -> str:
+        """A server's own pause and folder say nothing about its clients."""
+        return switch.why_not_kept(self.folder, self.settings.hooks.never_log) if self.caller.holds_store else ""
 
     def acting_as(self, caller: Caller) -> Self:
         """The same open store for another caller, such as `replace(memory.caller, trust=Origin.AGENT)`."""

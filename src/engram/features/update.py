@@ -13,6 +13,7 @@ from engram.db import inbox, memories
 from engram.db.database import Connection
 from engram.db.view import View
 from engram.features.tree.changes import checked_path, file_under
+from engram.handle import Handle
 from engram.language.shape import make_title
 from engram.memories.apply import apply
 from engram.memories.drafts import Candidate, is_guarded, prepare
@@ -164,3 +165,25 @@ def _with_status(ctx: Context, versions: Versions, result: Remembered, status: S
     changed = versions.change(memory, status=status)
     versions.record(ctx, "marked", f"asked to mark it {status}", [changed])
     return replace(result, memory=changed, action=action)
+
+
+def resolve(memory: Handle, name: str) -> Memory:
+    """Mark a task or blocker as done. It leaves the briefing, and recall still finds it."""
+    return _set_status(memory, name, Status.RESOLVED)
+
+
+def archive(memory: Handle, name: str) -> Memory:
+    """Put a memory away: only `status="archived"` finds it."""
+    return _set_status(memory, name, Status.ARCHIVED)
+
+
+def reopen(memory: Handle, name: str) -> Memory:
+    """Bring back a resolved or archived memory."""
+    return _set_status(memory, name, Status.OPEN)
+
+
+def _set_status(memory: Handle, name: str, status: Status) -> Memory:
+    result = memory.run(update, name, {"status": status})
+    if result.memory.status is not status:
+        raise NotAllowed(" ".join(result.warnings))
+    return result.memory

@@ -182,7 +182,7 @@ class Tools:
             )
 
     def _refuse_if_off(self) -> None:
-        if why := self._as_agent._why_not_kept():
+        if why := self._as_agent.why_not_kept():
             raise NotAllowed(f"Nothing was stored: {why}. The user can run `engram remember`.")
 
     def _consolidate(self, item: str, principle: str, quote: str | None) -> Reply:

@@ -1,17 +1,22 @@
 """The operation `log`: turns enter the log, less secrets and what is forgotten or off the record."""
 
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from engram.core import limits
 from engram.core.checks import checked_list, optional_text, required_text
 from engram.core.kinds import Origin, Role
 from engram.core.records import Turn
-from engram.core.requests import Entry
+from engram.core.requests import Entry, When, from_mappings
 from engram.core.times import to_micros
 from engram.db import memories, projects, turns
 from engram.db.database import Connection, marks, new_id
 from engram.db.fingerprints import Fingerprints
 from engram.db.view import Where, next_revision
+from engram.handle import Handle
 from engram.language.frame import without_frames
 from engram.language.secrets import REDACTED, without_suspects
 from engram.memories import erasure
@@ -108,3 +113,66 @@ def _turn(ctx: Context, entry: Entry) -> Turn:
         origin=origin_of(ctx, entry.origin, _ORIGINS[role]).capped_at(_ORIGINS[role]),
         redacted=tuple(clean.labels),
     )
+
+
+def log_many(memory: Handle, items: Iterable[Mapping[str, Any]], *, embed: bool = True) -> list[Turn]:
+    """Log all of these or none. `embed` is as in `remember_many`."""
+    return memory.run(log, _keepable(memory, from_mappings(Entry, items)), embed)
+
+
+def record_exchange(
+    memory: Handle,
+    prompt: str,
+    reply: str | None,
+    *,
+    session: str,
+    speaker: str | None = None,
+    at: When | None = None,
+    ref: str | None = None,
+) -> list[Turn]:
+    """Log a prompt and its reply, if any, together. An exchange with the same session and `ref` is logged once."""
+    is_silent = reply is None or (isinstance(reply, str) and not reply.strip())
+    said = {"user": prompt} if is_silent else {"user": prompt, "assistant": reply or ""}
+    ref = optional_text(ref, "ref")
+    entries = [
+        Entry(
+            text=text,
+            session=session,
+            role=role,
+            speaker=speaker if role == "user" else None,
+            at=at,
+            ref=ref,
+            event=ref and _event(session, ref, role),
+        )
+        for role, text in said.items()
+    ]
+    return memory.run(log, _keepable(memory, entries), True)
+
+
+def log_one(
+    memory: Handle,
+    text: str,
+    *,
+    session: str,
+    role: str = "user",
+    speaker: str | None = None,
+    at: When | None = None,
+    ref: str | None = None,
+    origin: str | None = None,
+) -> Turn:
+    """Add a turn to the log. `ref` is the caller's own id for it: returned, never indexed."""
+    entry = Entry(text=text, session=session, role=role, speaker=speaker, at=at, ref=ref, origin=origin)
+    return memory.run(log, _keepable(memory, [entry]), True)[0]
+
+
+def _keepable(memory: Handle, entries: list[Entry]) -> list[Entry]:
+    """The hooks act for their senders, and have judged each event where and when it happened."""
+    is_from_hooks = not memory.owns_backend and all(each.event for each in entries)
+    if is_from_hooks or not (why := memory.why_not_kept()):
+        return entries
+    logging.getLogger("engram").warning("The text was not logged: %s.", why)
+    return [replace(each, text="[not logged]") for each in entries]
+
+
+def _event(*parts: str) -> str:
+    return f"exchange:{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}"

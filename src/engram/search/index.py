@@ -15,6 +15,7 @@ from engram.core.records import Memory, Turn
 from engram.db import entities, memories, turns
 from engram.db.database import Connection, Corpus, chunks, marks, new_id
 from engram.db.view import Where, next_revision
+from engram.handle import Handle, Progress
 from engram.language import shape
 from engram.language.dates import mentions_time
 from engram.language.encoder import Encoder, Floats
@@ -226,3 +227,13 @@ def _reindex_some(db: Connection, corpus: Corpus, numbers: Sequence[int], revisi
                 passages.set_vectors(db, corpus, item.namespace, passage, *found)
         if isinstance(item, Memory):
             entities.add(db, item, number)
+
+
+def index(memory: Handle, *, progress: Progress | None = None) -> int:
+    """Embed whatever is waiting, and return how many passages that was. `progress` gets done and total."""
+    done = 0
+    while (step := memory.run(embed_some, max(done, 64))).done:
+        done += step.done
+        if progress:
+            progress(done, done + step.left)
+    return done

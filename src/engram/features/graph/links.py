@@ -8,9 +8,10 @@ from engram.core.records import Memory
 from engram.db import edges, entities, memories
 from engram.db.database import Connection
 from engram.db.view import View
-from engram.features.graph.entities import meant
+from engram.features.graph.entities import entity_page, meant
 from engram.features.graph.names import Naming
-from engram.features.graph.neighbours import Linked, readable
+from engram.features.graph.neighbours import Entity, Linked, readable
+from engram.handle import Handle
 from engram.language.entities import key_of
 from engram.language.secrets import redact
 from engram.language.shape import one_line
@@ -94,3 +95,9 @@ def _end(db: Connection, view: View, name: str) -> Memory:
 def _require_trust(ctx: Context) -> None:
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot change links or aliases. Use a token with more trust.")
+
+
+def alias(memory: Handle, alias: str, name: str) -> Entity:
+    """Make `alias` another name for an entity."""
+    memory.run(add_alias, name, alias)
+    return memory.run(entity_page, alias, limit=0).entity

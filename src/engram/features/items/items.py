@@ -30,6 +30,7 @@ from engram.features.items.values import (
     fields_matcher,
     texts_in,
 )
+from engram.handle import Handle
 from engram.language import shape
 from engram.language.encoder import Encoder, Floats
 from engram.language.secrets import redact, redact_data
@@ -222,3 +223,31 @@ def _blank_in_items(db: Connection, erasure: Erasure) -> list[Memory]:
 def _readings(sentence: str) -> set[str]:
     """As it stands, and without the mark of a list or a heading."""
     return {canonical(sentence), canonical(sentence.lstrip("-*+>#• "))}
+
+
+def item(memory: Handle, collection: str, path: Sequence[str]) -> Item | None:
+    """The item at this path, as it was stored but for secrets."""
+    return memory.run(get_item, collection, checked_path(path))
+
+
+def items(
+    memory: Handle,
+    collection: str,
+    under: Sequence[str] = (),
+    *,
+    query: str | None = None,
+    having: dict[str, Any] | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Item]:
+    """The items beneath a path whose fields match `having`: the oldest first, or the best for `query` first."""
+    path = checked_path(under, may_be_empty=True)
+    return memory.run(
+        find_items,
+        collection,
+        path,
+        query,
+        ItemFilter(data=having),
+        limit,
+        offset,
+    )

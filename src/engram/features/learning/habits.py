@@ -29,6 +29,7 @@ from engram.features.learning.groups import (
 from engram.features.learning.reader import Reader
 from engram.features.learning.upgrade import awaits_judging
 from engram.features.update import update
+from engram.handle import Handle
 from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
@@ -270,3 +271,13 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) 
         versions.record(ctx, "marked", f"asked to {'keep' if keep else 'drop'} the habit", [memory])
         ctx.conclude(db, memory)
     return update(replace(ctx, on_result=None), memory.id, {"text": text}).memory if text else memory
+
+
+def keep_habit(memory: Handle, habit: Habit | str, text: str | None = None) -> Memory:
+    """Make a habit or a candidate your own rule, in the words of `text` if you give them."""
+    return memory.run(settle_habit, habit if isinstance(habit, str) else habit.id, True, text)
+
+
+def drop_habit(memory: Handle, habit: Habit | str) -> Memory:
+    """Archive a habit or a candidate. Saying it again does not bring it back."""
+    return memory.run(settle_habit, habit if isinstance(habit, str) else habit.id, False, None)
