@@ -19,7 +19,6 @@ from engram.db.copy import copy_rows
 from engram.db.database import WHOLE_STORE, Connection, Database, new_id
 from engram.db.sqlite import APPLICATION_ID, SqliteDatabase
 
-
 BEFORE_RESTORE, BEFORE_UPGRADE = "-before-restore", "-before-upgrade"
 COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (SELECT count(*) FROM turns)"
 REVISIONS = "SELECT coalesce(sum(revision), 0) FROM namespaces"
