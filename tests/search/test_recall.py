@@ -244,6 +244,13 @@ def test_bulk_writes_are_found_by_keyword_before_they_are_embedded(monkeypatch, 
     assert texts(memory.recall("which car?")) == ["I drive a Subaru Outback."]
 
 
+def test_a_search_first_embeds_the_few_passages_that_wait(stocked, model):
+    stocked.recall("backups")
+    stocked.remember_many([{"text": "I drive a Subaru Outback."}], embed=False)
+    assert texts(stocked.recall("which car?")) == ["I drive a Subaru Outback."]
+    assert stocked.index() == 0
+
+
 def test_another_process_s_writes_and_erasures_show_in_the_next_query(stocked, engram):
     assert stocked.recall("kiosk firmware") == []
     assert engram("remember", "The kiosk firmware is signed offline.").returncode == 0

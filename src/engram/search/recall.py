@@ -87,6 +87,7 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
 
 
 def _found(search: Search, selection: Selection, allowed: Mask, limit: int) -> list[Found]:
+    """A query that names only a period, or a kind and a period, lists what was said then. Any other is ranked."""
     period, words = search.named_period(allowed), search.query.words
     kinds = {kind for word in words if (kind := _kind_named_by(word))}
     found = []

@@ -163,6 +163,7 @@ def _unit(vector: Floats) -> Floats:
 
 
 def _features(pair: Contrast, similarity: float | None) -> dict[str, float]:
+    """Few of them count alone. But without the 43 weakest, benchmarks.reconciling gets up to 3 in 100 more wrong."""
     found = _overlap(pair) | _values(pair) | _wording(pair) | _states(pair)
     if similarity is not None:
         # Closer in meaning than the shared words explain: the differing words are related.
