@@ -38,13 +38,15 @@ def test_an_older_exports_rows_are_todays(version):
         assert every_holding()[name].kept is not Kept.EXPORTED or table == shared_tables()[name]
 
 
+@pytest.mark.one_database
 def test_a_table_that_is_not_declared_stops_an_export(engram, tmp_path):
     newer = next_release(tmp_path, f"{MIGRATION}CREATE TABLE stray (namespace TEXT NOT NULL, text TEXT NOT NULL);\n")
     done = engram("export", tmp_path / "all.jsonl", env=newer)
     assert done.returncode and "Nothing says what the table stray holds" in done.stderr
 
 
-def test_a_plain_write_or_read_imports_no_feature(python, write_settings):
+@pytest.mark.one_database
+def test_a_plain_write_or_read_does_not_gather_the_declarations(python, write_settings):
     write_settings('[encoder]\nmodel = "none"\n')
     steps = "m.remember('Port 1', key='p'); m.remember('Port 2', key='p'); m.log('Hi', session='s'); m.recall('port')"
     done = python("-c", f"import sys, engram; m = engram.Engram(); {steps}; print(*sys.modules)")
