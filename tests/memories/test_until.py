@@ -22,6 +22,7 @@ def test_how_wordings_are_understood(memory):
     other = memory.remember("Finish the audit", key="audit", kind="task").memory.id
     wordings = {
         "2026-03-20": ["2026-03-20", date(2026, 3, 20), "Friday", "until March 20th", "in two days", "20 Mar 2026"],
+        "2026-03-25": ["in seven days"],
         "2026-03-31": ["the end of the month"],
         "2027-01-05": ["Jan 5"],
         "branch fix/login is merged": ["merged:fix/login", "when `fix/login` lands", "we merge fix/login into main"],
