@@ -26,7 +26,7 @@ from unittest import mock
 from benchmarks.kill_jobs import JOBS, LEASE_SECONDS, Stores, set_up, unsound
 from engram import jobs
 from scripts import test_servers
-from tests.next_release import next_release
+from tests.support.next_release import next_release
 
 KINDS = list(dict.fromkeys(job.kind for job in JOBS.values()))
 _SETTINGS = """

@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of one target of tests/fuzzing.py. It needs `pip install atheris`.
+"""Coverage-guided fuzzing of one target of tests/support/fuzz_targets.py. It needs `pip install atheris`.
 
 python scripts/fuzz.py markdown -max_total_time=60
 
@@ -12,12 +12,11 @@ from pathlib import Path
 
 import atheris
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 with atheris.instrument_imports(include=["engram"]):
-    from fuzzing import TARGETS
-
     # Redaction loads its rules on first use.
     import engram.language.secrets.nearby  # noqa: F401
+    from tests.support.fuzz_targets import TARGETS
 
 
 def main() -> None:

@@ -12,19 +12,18 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = (sys.executable, "-m", "uv")
-TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "huggingface-hub", "onnx", "rapidfuzz")
+TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "onnx")
 TESTS = [
-    str(path.relative_to(ROOT))
-    for name in (
-        *("cli", "cli_help", "encoders", "export_layouts", "hub", "langgraph", "llm", "mcp"),
-        *("memory_tool", "readers", "recall", "server_access", "setup", "tokenizer", "web"),
-    )
-    for path in (ROOT / "tests").rglob(f"test_{name}.py")
+    *("tests/adapters", "tests/cli/test_commands.py", "tests/cli/test_help.py", "tests/llm/test_llm.py"),
+    *("tests/features/exporting/test_layouts.py", "tests/features/importing/test_readers.py"),
+    *("tests/language/test_encoder.py", "tests/language/test_source.py", "tests/mcp/test_tools.py"),
+    *("tests/search/test_recall.py", "tests/server/test_access.py", "tests/setup/test_setup.py"),
+    "tests/web/test_web.py",
 ]
 # On SQLite alone, but for one file that tries the driver of PostgreSQL.
 SELECTION = [*TESTS, "-k", "not (postgres or http) or test_langgraph"]
 # The reference is written with the pinned click, and older ones word a usage line differently.
-SELECTION += ["--deselect", "tests/cli/test_cli_help.py::test_the_reference_is_current"]
+SELECTION += ["--deselect", "tests/cli/test_help.py::test_the_reference_is_current"]
 
 
 class Trial(NamedTuple):

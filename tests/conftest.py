@@ -11,9 +11,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import hypothesis
-import isolation
 import pytest
-from postgres_fixtures import (  # noqa: F401
+
+import engram as package
+from tests.support import isolation
+from tests.support.postgres import (  # noqa: F401
     own_postgres,
     postgres_emptied,
     postgres_reused,
@@ -21,9 +23,7 @@ from postgres_fixtures import (  # noqa: F401
     postgres_template,
     postgres_url,
 )
-from serving import served, server_process, start_server, switchboard  # noqa: F401
-
-import engram as package
+from tests.support.servers import served, server_process, start_server, switchboard  # noqa: F401
 
 # At import time, so that collecting a test module is as isolated as running it.
 BREACHES = isolation.isolate()

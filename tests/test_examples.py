@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from checks import texts
 
 from engram import Engram
+from tests.support.checks import texts
 
 pytestmark = pytest.mark.one_database
 

@@ -12,11 +12,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from checks import refused, texts
-from damaging import doctor, overwrite, sql
-from hooking import Client, eventually, logged
-from isolation import IS_FULL
-from mock_llm import MockLlm
 from server.test_network import hub  # noqa: F401
 
 from engram import Engram, StoreUnavailable
@@ -24,6 +19,11 @@ from engram.core.settings import EncoderSettings
 from engram.core.settings_file import load_settings
 from engram.language.source import find_model
 from engram.remote import resident
+from tests.support.checks import refused, texts
+from tests.support.damage import doctor, overwrite, sql
+from tests.support.hook_client import Client, eventually, logged
+from tests.support.isolation import IS_FULL
+from tests.support.mock_llm import MockLlm
 
 pytestmark = pytest.mark.one_database
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it stops a process by signal")
@@ -50,8 +50,9 @@ def test_a_full_disk_loses_nothing_and_each_command_works_once_there_is_room(tmp
     if not (unshare and mount) or subprocess.run([*mounted, tmp_path, shell, "-c", ":"]).returncode:
         pytest.skip("a small disk cannot be mounted here")
     rooms = FREE_KILOBYTES if IS_FULL else (0, 48, 4000)
-    trial = [sys.executable, Path(__file__).with_name("full_disk.py"), tmp_path, *map(str, rooms)]
-    done = subprocess.run([*mounted, tmp_path, *trial], capture_output=True, text=True)
+    trial = [sys.executable, "-m", "tests.support.full_disk", tmp_path, *map(str, rooms)]
+    variables = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{Path(__file__).parents[1]}"}
+    done = subprocess.run([*mounted, tmp_path, *trial], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     assert {(worked[0], worked[-1]) for worked in json.loads(done.stdout).values()} == {(False, True)}
 

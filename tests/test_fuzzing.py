@@ -8,12 +8,23 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from fuzzing import ENTRIES, MARKDOWN, NOISE, PAYLOADS, PROSE, QUERIES, SESSIONS, TARGETS, TOKEN, written
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from isolation import IS_FULL
 
 from engram import EngramError, InvalidInput
+from tests.support.fuzz_targets import (
+    ENTRIES,
+    MARKDOWN,
+    NOISE,
+    PAYLOADS,
+    PROSE,
+    QUERIES,
+    SESSIONS,
+    TARGETS,
+    TOKEN,
+    written,
+)
+from tests.support.isolation import IS_FULL
 
 pytestmark = pytest.mark.one_database
 SCALE = 10 if IS_FULL else 1

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from hooking import Client
-from isolation import IS_FULL
 
 import engram
+from tests.support.hook_client import Client
+from tests.support.isolation import IS_FULL
 
 pytestmark = pytest.mark.one_database
 

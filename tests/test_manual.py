@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 import click
 import pytest
-import transcript_files
-from isolation import IS_FULL
-from scripted_claude import claude  # noqa: F401
 
 from engram.cli.app import COMMANDS, app
 from engram.core.settings_file import load_settings
+from tests.support import transcript_files
+from tests.support.isolation import IS_FULL
+from tests.support.scripted_claude import claude  # noqa: F401
 
 pytestmark = pytest.mark.one_database
 

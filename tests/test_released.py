@@ -5,13 +5,13 @@ import lzma
 import shutil
 
 import pytest
-from checks import texts
-from postgres_fixtures import execute, new_database
 
 import engram
 from engram.db.schema import FORMAT_VERSION
 from scripts import make_samples, pin_interface
 from scripts.make_samples import FORGOTTEN, RELEASED, answers, opened
+from tests.support.checks import texts
+from tests.support.postgres import execute, new_database
 
 
 @pytest.fixture(scope="module")

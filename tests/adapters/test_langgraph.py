@@ -12,11 +12,11 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import GetOp, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
-from scripted_claude import MODEL, claude  # noqa: F401
 
 from engram import AsyncEngram, InvalidInput
 from engram.adapters.langgraph import EngramStore
 from engram.language.secrets import redact_data
+from tests.support.scripted_claude import MODEL, claude  # noqa: F401
 
 VALUES = {
     (("users", "mira"), "a"): {"n": 1, "tags": ["x", "y"], "who": {"city": "Oslo", "age": 40}},

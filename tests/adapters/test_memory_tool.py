@@ -9,9 +9,9 @@ from anthropic.lib.tools import ToolError
 from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from scripted_claude import MODEL, claude  # noqa: F401
 
 from engram.adapters.anthropic import AsyncEngramMemoryTool, EngramMemoryTool
+from tests.support.scripted_claude import MODEL, claude  # noqa: F401
 
 NOTE = "/memories/kiln/notes.md"
 

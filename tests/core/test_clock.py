@@ -4,11 +4,11 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from checks import texts
-from mock_llm import MockLlm
 
 from engram import backups
 from engram.llm import meter
+from tests.support.checks import texts
+from tests.support.mock_llm import MockLlm
 
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 LEAPS = [100, 20 * 365, -20 * 365]

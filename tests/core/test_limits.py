@@ -13,12 +13,12 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
-from checks import refused, texts
-from serving import bearer
 
 from engram import InvalidInput
 from engram.core import limits
 from engram.core.settings import Settings
+from tests.support.checks import refused, texts
+from tests.support.servers import bearer
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.one_database

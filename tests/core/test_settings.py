@@ -2,9 +2,9 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
-from checks import refused
 
 from engram import Engram, SettingsError
+from tests.support.checks import refused
 
 pytestmark = pytest.mark.one_database
 

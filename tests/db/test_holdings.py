@@ -1,13 +1,13 @@
 """Every table says what it holds, so that forgetting, export and repair cannot miss it."""
 
 import pytest
-from damaging import doctor
-from next_release import MIGRATION, next_release
 
 from engram import Engram
 from engram.db.holdings import DECLARED, Kept
 from engram.db.schema import FORMAT_VERSION, shared_tables
 from engram.runtime import every_holding
+from tests.support.damage import doctor
+from tests.support.next_release import MIGRATION, next_release
 
 HOLDINGS = pytest.mark.parametrize("holding", every_holding().values(), ids=every_holding())
 

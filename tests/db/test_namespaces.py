@@ -1,7 +1,7 @@
 import pytest
-from checks import refused, texts
 
 from engram import InvalidInput, NotAllowed, NotFound
+from tests.support.checks import refused, texts
 
 NOTE = "The payroll export runs on the first Monday"
 

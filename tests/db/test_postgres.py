@@ -9,13 +9,13 @@ from contextlib import closing, nullcontext, suppress
 
 import psycopg
 import pytest
-from postgres_fixtures import execute, new_database
 
 from engram import InvalidInput, StoreError, StoreUnavailable, WriteUnconfirmed
 from engram.core.settings import StoreSettings
 from engram.db.database import ALL_SHARED, WHOLE_STORE, Corpus
 from engram.db.opening import open_database
 from engram.search import candidates, passages
+from tests.support.postgres import execute, new_database
 
 IMPATIENT = "[store]\nbusy_seconds = 0.2"
 

@@ -9,12 +9,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from checks import files_holding, refused, texts
-from next_release import MIGRATION, NEXT_FORMAT, next_release
-from postgres_fixtures import execute, new_database
 
 from engram import StoreError, backup, backups
 from engram.db.schema import FORMAT_VERSION
+from tests.support.checks import files_holding, refused, texts
+from tests.support.next_release import MIGRATION, NEXT_FORMAT, next_release
+from tests.support.postgres import execute, new_database
 
 KILN, ADDRESS = "The kiln fires on Thursdays", "My home address is 14 Zeppelin Row"
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'

@@ -1,11 +1,11 @@
 from dataclasses import replace
 
 import pytest
-from checks import files_holding
-from mcp_client import connections
 
 from engram import Ambiguous, InvalidInput, NotAllowed, NotFound, Origin
 from engram.language.entities import mentions
+from tests.support.checks import files_holding
+from tests.support.mcp_client import connections
 
 FACTS = {
     "export": "The nightly export writes invoices to cold storage",

@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from hooking import Client
-from mcp_client import connections
 
 from engram import Ambiguous, InvalidInput, NotAllowed, NotFound, Origin
+from tests.support.hook_client import Client
+from tests.support.mcp_client import connections
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from checks import files_holding
 
 from engram import InvalidInput, ItemChanged, NotAllowed, Origin, backup, migrate
 from engram.adapters.langgraph import EngramStore
+from tests.support.checks import files_holding
 
 PASSWORD = "gl4ssOtter77"
 

@@ -5,9 +5,9 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from checks import files_holding, refused, texts
 
 from engram import InvalidInput, NotFound, ProjectRef
+from tests.support.checks import files_holding, refused, texts
 
 NOTE = "The web package is built with Vite"
 

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from checks import refused
 from click.testing import CliRunner
 
 import engram as package
 from engram import Origin
 from engram.cli.app import app
+from tests.support.checks import refused
 
 SHIPPED = ["consolidating", "what-to-remember", "handing-off", "first-conversation"]
 RELEASE = "Run `make test`, then `git commit -am TEXT`, then `git tag vVERSION`, then `make dist`."

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from checks import refused, texts
 from click.testing import CliRunner
 
 from engram.cli.app import app
+from tests.support.checks import refused, texts
 
 
 def test_size_use_and_the_briefing_leave_no_trace(memory, open_memory):

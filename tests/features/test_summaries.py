@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from hooking import Client
 
 from engram import InvalidInput
+from tests.support.hook_client import Client
 
 WORK = [
     ("user", "Can you move the invoice queue off Redis?"),

@@ -5,10 +5,10 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
-from mock_llm import MockLlm
 
 from engram import InvalidInput, NotAllowed, NotFound, Origin
 from engram.features.tree import shape
+from tests.support.mock_llm import MockLlm
 
 SUBJECTS = {
     "kiln": ["Kiln firing needs a slow {}", "cooling ramp", "candling hour", "vent check", "shelf wash", "cone pack"],

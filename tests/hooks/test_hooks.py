@@ -6,11 +6,11 @@ from contextlib import closing
 from functools import partial
 
 import pytest
-from hooking import Client, logged
 
 from benchmarks import coding
 from engram.hooks import faults
 from engram.hooks.events import Spool
+from tests.support.hook_client import Client, logged
 
 pytestmark = pytest.mark.long("postgres")
 PORT = "The staging database listens on port 5433"

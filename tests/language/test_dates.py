@@ -4,7 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from checks import texts
+
+from tests.support.checks import texts
 
 FREEZE = "The release freeze ends tomorrow"
 

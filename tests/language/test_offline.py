@@ -3,7 +3,8 @@
 import socket
 
 import pytest
-from checks import texts
+
+from tests.support.checks import texts
 
 pytestmark = pytest.mark.one_database
 

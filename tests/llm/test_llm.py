@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
-from mock_llm import MockLlm, Refusal, Stopped
 
 from engram import LlmError
 from engram.language import tool_calls
 from engram.language.judge import verdict
 from engram.llm import meter
+from tests.support.mock_llm import MockLlm, Refusal, Stopped
 
 pytestmark = pytest.mark.holds_store
 RULE = "Never force-push to the release branch, because the deploy bot tracks it."

@@ -1,9 +1,9 @@
 from datetime import UTC, datetime
 
 import pytest
-from checks import files_holding, refused, texts
 
 from engram import InvalidInput
+from tests.support.checks import files_holding, refused, texts
 
 
 def test_a_turn_keeps_what_it_was_given(memory):

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from checks import files_holding
-from next_release import next_release
+
+from tests.support.checks import files_holding
+from tests.support.next_release import next_release
 
 MIGRATION = "ALTER TABLE memories ADD COLUMN mood TEXT;\nALTER TABLE memories ADD COLUMN stars INTEGER;\n"
 IN_MEMORY = "    mood: str | None\n    stars: int | None\n"

@@ -1,9 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from checks import files_holding, refused, texts
 
 from engram import InvalidInput, NotFound
+from tests.support.checks import files_holding, refused, texts
 
 NOTE = "The staging database listens on port 5432"
 

@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from hooking import Client, eventually, logged
-from mcp_client import connections
 
 from engram import Engram, NotFound, StoreUnavailable
 from engram.core.errors import InvalidInput
@@ -23,6 +21,8 @@ from engram.db.opening import open_database
 from engram.hooks.events import Spool
 from engram.remote import resident
 from engram.remote.resident_link import Absent, Link
+from tests.support.hook_client import Client, eventually, logged
+from tests.support.mcp_client import connections
 
 pytestmark = pytest.mark.long("postgres")
 PATIENT = "hooks.deadline_seconds = 120\n"

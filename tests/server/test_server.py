@@ -9,13 +9,13 @@ import anyio
 import httpx2
 import mcp
 import pytest
-from hooking import eventually
 from mcp.client.streamable_http import streamable_http_client
-from serving import bearer
 
 from benchmarks import faults
 from engram import Engram
 from engram.runtime import every_operation
+from tests.support.hook_client import eventually
+from tests.support.servers import bearer
 
 NOTE = "The zeppelin staging database listens on port 5433"
 

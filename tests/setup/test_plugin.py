@@ -1,4 +1,4 @@
-"""The Claude Code plugin's files. tests/clients runs them in the real client."""
+"""The Claude Code plugin's files. tests/real_clients runs them in the real client."""
 
 import json
 import os

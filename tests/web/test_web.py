@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 import httpx2
 import pytest
-from serving import in_thread
 
 from engram import NotFound
 from engram.web.actions import ACTIONS
 from engram.web.logins import LinkLogin
 from engram.web.pages import PAGES
 from engram.web.site import Site, create_app
+from tests.support.servers import in_thread
 
 SECRET = "The zeppelin payroll export runs on Mondays"
 

@@ -1,0 +1,166 @@
+"""One driver for each real client: its settings for a run without a network, and how its model calls tools."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+from scripts import test_tools
+from tests.support.real_clients.mock_model import Step
+
+KEY = "not-a-real-key"
+
+
+class Client:
+    """Making one writes the settings that a user would have had before Engram."""
+
+    name: str
+
+    def __init__(self, sandbox, model):
+        self.sandbox, self.model = sandbox, model
+        self.program = test_tools.find(self.name)
+        self.folder = sandbox.home / f".{self.name}"
+        self.folder.mkdir()
+        self.configure()
+
+    def session(self, prompt, *steps, reply="Done.", options=()):
+        """Runs a session in which the model takes `steps`, then replies. Returns the request before each of those."""
+        script = [*steps, Step(reply)]
+        self.model.requests.clear()
+        self.model.script.extend(script)
+        output = self.sandbox.run(self.program, *self.arguments(prompt), *options, env=self.environment())
+        assert not self.model.script, f"{self.name} stopped before the end of the script:\n{output}"
+        return [request for request in self.model.requests if request.step]
+
+    def approve(self):
+        """Does what `engram setup --yes` leaves to the user. A headless client cannot ask whether a tool may run."""
+        self.sandbox.engram("setup", self.name, "--yes", "--allow-tools")
+
+
+class Claude(Client):
+    name = "claude"
+
+    def configure(self):
+        (self.folder / "settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash"]}}))
+
+    def environment(self):
+        off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
+        # On a busy machine it would start without the server.
+        patience = dict.fromkeys(("MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS", "MCP_TIMEOUT"), "60000")
+        return {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": KEY, **dict.fromkeys(off, "1"), **patience}
+
+    def arguments(self, prompt):
+        return ["-p", prompt]
+
+    def shell(self, command):
+        return Step(tool="Bash", arguments={"command": command})
+
+    def mcp(self, tool, **arguments):
+        return Step(tool=f"mcp__engram__{tool}", arguments=arguments)
+
+    def compacted_session(self, prompt):
+        """The first request of a session, and the first after its compaction."""
+        first = self.session(prompt)[0]
+        self.sandbox.run(self.program, "-p", "--continue", "/compact", env=self.environment())
+        return first, self.session("Go on.", options=["--continue"])[0]
+
+
+class Codex(Client):
+    name = "codex"
+    SETTINGS = """\
+model = "mock-model"  # an unknown model is given plain function tools
+model_provider = "mock"
+model_auto_compact_token_limit = 50000
+sandbox_mode = "danger-full-access"  # it is in ours already
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+
+[features]
+plugins = false
+apps = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_KEY"
+wire_api = "responses"
+"""
+
+    def configure(self):
+        (self.folder / "config.toml").write_text(self.SETTINGS.format(url=self.model.url))
+
+    def environment(self):
+        return {"MOCK_KEY": KEY}
+
+    def arguments(self, prompt):
+        return ["exec", prompt]
+
+    def shell(self, command):
+        return Step(tool="exec_command", arguments={"cmd": command, "login": False})
+
+    def mcp(self, tool, **arguments):
+        return Step(tool=tool, namespace="mcp__engram", arguments=arguments)
+
+    def resumed_session(self, prompt):
+        return self.session("resume", options=["--last", prompt])
+
+    def compacted_session(self, prompt):
+        return self.session(prompt, replace(self.shell("echo working"), tokens=90_000))
+
+    def approve(self):
+        """Records the approval that a user gives with /hooks. The tools need none, thanks to their annotations."""
+        with (self.folder / "config.toml").open("a") as settings:
+            for hook in self.hooks():
+                settings.write(f'\n[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    def hooks(self):
+        """The hooks as Codex sees them, each with its `trustStatus`."""
+        messages = [
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
+            {"method": "initialized"},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.sandbox.folder)]}},
+        ]
+        command, pipe = self.sandbox.command(self.program, "app-server"), subprocess.PIPE
+        with subprocess.Popen(command, env=self.sandbox.environment, stdin=pipe, stdout=pipe, text=True) as server:
+            print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
+            answer = next(answer for answer in map(json.loads, server.stdout) if answer.get("id") == 2)
+            server.communicate()
+        return answer["result"]["data"][0]["hooks"]
+
+
+class Gemini(Client):
+    name = "gemini"
+
+    def configure(self):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "model": {"name": "gemini-2.5-flash", "compressionThreshold": 0.05},
+            "tools": {"allowed": ["run_shell_command"]},
+        }
+        (self.folder / "settings.json").write_text(json.dumps(settings))
+        (self.folder / "trustedFolders.json").write_text(json.dumps({str(self.sandbox.folder): "TRUST_FOLDER"}))
+
+    def environment(self):
+        return {"GOOGLE_GEMINI_BASE_URL": self.model.url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_NO_RELAUNCH": "true"}
+
+    def arguments(self, prompt):
+        return ["-p", prompt]
+
+    def shell(self, command):
+        return Step(tool="run_shell_command", arguments={"command": command})
+
+    def mcp(self, tool, **arguments):
+        return Step(tool=f"mcp_engram_{tool}", arguments=arguments)
+
+    def resumed_session(self, prompt, *steps):
+        return self.session(prompt, *steps, options=["--resume", "latest"])
+
+    def compacted_session(self, prompt, *steps):
+        # Gemini discards a summary that saves nothing, so there must be something long to drop.
+        first = self.session(prompt, reply=" ".join(map(str, range(60_000))))[0]
+        return first, *self.resumed_session("Go on.", *steps)
+
+
+CLIENTS = {client.name: client for client in (Claude, Codex, Gemini)}
