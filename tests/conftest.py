@@ -15,15 +15,8 @@ import pytest
 
 import engram as package
 from tests.support import isolation
-from tests.support.postgres import (  # noqa: F401
-    own_postgres,
-    postgres_emptied,
-    postgres_reused,
-    postgres_server,
-    postgres_template,
-    postgres_url,
-)
-from tests.support.servers import served, server_process, start_server, switchboard  # noqa: F401
+
+pytest_plugins = [f"tests.support.{name}" for name in ("mock_hub", "postgres", "scripted_claude", "servers")]
 
 # At import time, so that collecting a test module is as isolated as running it.
 BREACHES = isolation.isolate()

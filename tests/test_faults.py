@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from server.test_network import hub  # noqa: F401
 
 from engram import Engram, StoreUnavailable
 from engram.core.settings import EncoderSettings
@@ -65,7 +64,7 @@ MODEL_DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", list(MODEL_DAMAGE)[: None if IS_FULL else 2])
-def test_a_damaged_model_stops_no_write_and_is_fetched_again(engram, hub, tmp_path, store, damage):  # noqa: F811
+def test_a_damaged_model_stops_no_write_and_is_fetched_again(engram, hub, tmp_path, store, damage):
     hub.needs_login, repository = False, find_model(EncoderSettings()).tokenizer.parents[2]
     copy = shutil.copytree(repository, tmp_path / repository.name, symlinks=True)
     files = {path.name: path for path in copy.glob("snapshots/**/*.*")}

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from guard.isolation_guard import BREACHES, REAL_HOME, is_agent_setting, is_local
+
+from tests.support.guard.isolation_guard import BREACHES, REAL_HOME, is_agent_setting, is_local
 
 pytestmark = pytest.mark.one_database
 

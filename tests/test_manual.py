@@ -24,7 +24,6 @@ from engram.cli.app import COMMANDS, app
 from engram.core.settings_file import load_settings
 from tests.support import transcript_files
 from tests.support.isolation import IS_FULL
-from tests.support.scripted_claude import claude  # noqa: F401
 
 pytestmark = pytest.mark.one_database
 
@@ -66,7 +65,7 @@ def pages_with(*languages):
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
-def test_python_prints_what_its_comments_say(page, model, claude):  # noqa: F811
+def test_python_prints_what_its_comments_say(page, model, claude):
     note = {"command": "create", "path": "/memories/kiln.md", "file_text": "The kiln fires on Mondays."}
     claude.script = ["Port 5433.", "You are welcome.", note, "Noted."]
     code = "".join(each.code for each in blocks_of(page, "python"))

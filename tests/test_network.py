@@ -1,18 +1,15 @@
 """When the network is used and what is sent, as docs/protect.md lists it."""
 
 import ast
-import hashlib
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 import engram
 from engram import Engram, LlmError, StoreError
-from engram.core.settings import DEFAULT_MODEL, EncoderSettings
-from engram.language.source import find_model
+from engram.core.settings import DEFAULT_MODEL
+from tests.support.mock_hub import TOKEN
 
 pytestmark = pytest.mark.one_database
 
@@ -37,7 +34,6 @@ WAYS_OUT = re.compile(
     r"_?socket|ssl|http\.(client|server)|urllib\.request\.(urlopen|Request)|urllib3|httpx2?|requests|aiohttp|smtplib"
     r"|psycopg|huggingface_hub|uvicorn|webbrowser|subprocess"
 )
-TOKEN = "hf_notarealtoken"
 FIRST_USE = """
 from engram import Engram
 for text in ("The physician prescribed antibiotics", "The kiln cracked"):
@@ -70,36 +66,6 @@ def test_only_the_known_modules_can_connect_listen_or_start_a_program():
         if any(re.match(rf"({WAYS_OUT.pattern})\b", name) for name in imports_of(path))
     }
     assert able == MODULES_WITH_A_WAY_OUT
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.requests.append((self.path, {name.lower(): value for name, value in self.headers.items()}))
-        named = re.fullmatch(rf"/{DEFAULT_MODEL}/resolve/([0-9a-f]{{40}})/(.+)", self.path)
-        is_refused = self.server.needs_login and self.headers["Authorization"] != f"Bearer {TOKEN}"
-        content = (self.server.folder / named[2]).read_bytes() if named and not is_refused else b""
-        self.send_response(401 if is_refused else 200 if named else 404)
-        self.send_header("Content-Length", str(len(content)))
-        if content:
-            self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
-            self.send_header("X-Repo-Commit", named[1])
-        self.end_headers()
-        return content
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(model):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests, server.folder = [], find_model(EncoderSettings()).tokenizer.parent
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize("needs_login", [False, True])

@@ -16,7 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from engram import AsyncEngram, InvalidInput
 from engram.adapters.langgraph import EngramStore
 from engram.language.secrets import redact_data
-from tests.support.scripted_claude import MODEL, claude  # noqa: F401
+from tests.support.scripted_claude import MODEL
 
 VALUES = {
     (("users", "mira"), "a"): {"n": 1, "tags": ["x", "y"], "who": {"city": "Oslo", "age": 40}},
@@ -134,7 +134,7 @@ def test_a_query_ranks_by_meaning_within_the_indexed_fields(memory, model):
 
 @pytest.mark.one_database
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_graph_carries_what_a_model_said_into_a_later_run(open_memory, claude, is_async):  # noqa: F811
+def test_a_graph_carries_what_a_model_said_into_a_later_run(open_memory, claude, is_async):
     def answer(state: MessagesState, runtime: Runtime):
         prompt = state["messages"][-1].content
         known = [each.value["text"] for each in runtime.store.search(("notes",), query=prompt, limit=1)]

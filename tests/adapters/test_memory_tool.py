@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from engram.adapters.anthropic import AsyncEngramMemoryTool, EngramMemoryTool
-from tests.support.scripted_claude import MODEL, claude  # noqa: F401
+from tests.support.scripted_claude import MODEL
 
 NOTE = "/memories/kiln/notes.md"
 
@@ -82,7 +82,7 @@ def test_each_command_does_what_the_sdks_own_back_end_does(memory, tmp_path):
 
 @pytest.mark.one_database
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_model_keeps_notes_through_the_sdks_runner(memory, claude, is_async):  # noqa: F811
+def test_a_model_keeps_notes_through_the_sdks_runner(memory, claude, is_async):
     moved = "/memories/kiln.md"
     claude.script = [
         *(

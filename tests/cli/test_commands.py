@@ -6,10 +6,9 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from engram import Hit, Memory
-from engram.cli.app import app
+from tests.support.commands import document, run
 
 PORT = "The staging database listens on port 5432"
 NEW_PORT = "The staging database listens on port 5433"
@@ -18,16 +17,6 @@ NEW_PORT = "The staging database listens on port 5433"
 @pytest.fixture(autouse=True)
 def on_each_database(store, monkeypatch):
     monkeypatch.setenv("ENGRAM_STORE", store)
-
-
-def run(*arguments, input=None, code=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False, color=True)
-    assert result.exit_code == code, result.output
-    return result
-
-
-def document(*arguments, **options):
-    return json.loads(run(*arguments, "--json", **options).stdout)
 
 
 def texts(*arguments):

@@ -4,7 +4,11 @@ import json
 from datetime import datetime, timedelta
 
 import pytest
-from cli.test_cli import NEW_PORT, PORT, document, run
+
+from tests.support.commands import document, run
+
+PORT = "The staging database listens on port 5432"
+NEW_PORT = "The staging database listens on port 5433"
 
 pytestmark = pytest.mark.one_database
 

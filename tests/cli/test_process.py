@@ -4,40 +4,20 @@ import json
 import os
 import signal
 import subprocess
-import sys
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+from tests.support.commands import COMMAND, on_a_terminal, read_until
+
 pytestmark = pytest.mark.long("postgres")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal")
-COMMAND = [sys.executable, "-m", "engram"]
 TEXT = "The café ships 结算 on Fridays 🚀"
 
 
 @pytest.fixture(autouse=True)
 def on_the_tests_store(store, monkeypatch):
     monkeypatch.setenv("ENGRAM_STORE", store)
-
-
-@contextmanager
-def on_a_terminal(*arguments):
-    """Yields the process, and the keyboard and screen as one file."""
-    ours, theirs = os.openpty()
-    streams = {"stdin": theirs, "stderr": theirs, "stdout": subprocess.PIPE}
-    process = subprocess.Popen([*COMMAND, *arguments], env={**os.environ, "TERM": "xterm"}, **streams)
-    os.close(theirs)
-    with process, os.fdopen(ours, "r+b", buffering=0) as terminal:
-        yield process, terminal
-
-
-def read_until(terminal, mark=None):
-    shown = b""
-    with suppress(OSError):  # how Linux says that the other end has closed
-        while not (mark and mark in shown) and (more := terminal.read(4096)):
-            shown += more
-    return shown.decode()
 
 
 def interrupt(process):

@@ -6,11 +6,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from setup.test_setup import put, run
 
 from engram import Engram
 from engram.clients import client_named
 from engram.search.index import CATCH_UP
+from tests.support.checks import put
+from tests.support.commands import run
 
 
 @pytest.fixture(autouse=True)

@@ -149,7 +149,7 @@ print(fields(memory))
 
 def test_it_is_served_over_http(printed):
     script = """
-from fastapi.testclient import TestClient
+from starlette.testclient import TestClient
 from engram.server.app import create_app
 headers = {"Authorization": f"Bearer {memory.create_token('ann').secret}"}
 client = TestClient(create_app(memory), "http://localhost", headers=headers)

@@ -4,10 +4,11 @@ import re
 
 import pytest
 from mcp import types
-from setup.test_setup import put, run
 
 from engram.clients import client_named
 from engram.setup.block import invariants_in, refresh_blocks
+from tests.support.checks import put
+from tests.support.commands import run
 from tests.support.mcp_client import connections
 
 pytestmark = pytest.mark.one_database

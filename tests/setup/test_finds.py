@@ -8,8 +8,9 @@ import subprocess
 import sys
 
 import pytest
-from setup.test_setup import put, run
 
+from tests.support.checks import put
+from tests.support.commands import run
 from tests.support.hook_client import Client, logged
 from tests.support.transcript_files import RULE, claude, codex, gemini, text_of
 

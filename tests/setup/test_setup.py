@@ -11,14 +11,14 @@ import sys
 import tomllib
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engram.cli.app import app
 from engram.clients import client_named
 from engram.clients.common.documents import JsonDocument
 from engram.clients.common.jsonc import Dialect
+from tests.support.checks import put
+from tests.support.commands import run
 
 pytestmark = pytest.mark.one_database
 
@@ -33,18 +33,6 @@ THEIRS = {
     ".copilot/mcp-config.json": "{ }",
     ".openclaw/openclaw.json": "{\n  agents: { name: 'a \"b\"', n: 0x1F, },  // mine\n}\n",
 }
-
-
-def run(*arguments, code=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result
-
-
-def put(home, files):
-    for name, text in files.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 def snapshot(home):

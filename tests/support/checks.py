@@ -1,4 +1,4 @@
-"""Small checks that several test files share."""
+"""Small checks and helpers that several test files share."""
 
 from contextlib import contextmanager
 
@@ -24,3 +24,9 @@ def refused(cause, error=EngramError):
     with pytest.raises(error, match=f"(?i){cause}") as raised:
         yield raised
     assert str(raised.value).isprintable()
+
+
+def put(home, files):
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(text if isinstance(text, bytes) else text.encode())

@@ -4,10 +4,9 @@ import json
 from dataclasses import replace
 
 import pytest
-from cli.test_cli import run
-from cli.test_cli_process import on_a_terminal, read_until
 
 from engram import InvalidInput, NotAllowed, NotFound, Origin
+from tests.support.commands import on_a_terminal, read_until, run
 
 HERON = ["Project Heron ships in June", "The budget of project heron is tight"]
 OTHER = "Invoices are rounded half to even"

@@ -4,9 +4,9 @@ import json
 import os
 
 import pytest
-from cli.test_cli_process import on_a_terminal, read_until
 
 from tests.support.checks import refused
+from tests.support.commands import on_a_terminal, read_until
 from tests.support.hook_client import Client
 from tests.support.mcp_client import connections
 
