@@ -11,19 +11,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import hypothesis
-import isolation
 import pytest
-from postgres_fixtures import (  # noqa: F401
-    own_postgres,
-    postgres_emptied,
-    postgres_reused,
-    postgres_server,
-    postgres_template,
-    postgres_url,
-)
-from serving import served, server_process, start_server, switchboard  # noqa: F401
 
 import engram as package
+from tests.support import isolation
+
+pytest_plugins = [f"tests.support.{name}" for name in ("mock_hub", "postgres", "scripted_claude", "servers")]
 
 # At import time, so that collecting a test module is as isolated as running it.
 BREACHES = isolation.isolate()

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from checks import files_holding
-from next_release import next_release
+
+from tests.support.checks import files_holding
+from tests.support.next_release import next_release
 
 MIGRATION = "ALTER TABLE memories ADD COLUMN mood TEXT;\nALTER TABLE memories ADD COLUMN stars INTEGER;\n"
 IN_MEMORY = "    mood: str | None\n    stars: int | None\n"
@@ -148,7 +149,7 @@ print(fields(memory))
 
 def test_it_is_served_over_http(printed):
     script = """
-from fastapi.testclient import TestClient
+from starlette.testclient import TestClient
 from engram.server.app import create_app
 headers = {"Authorization": f"Bearer {memory.create_token('ann').secret}"}
 client = TestClient(create_app(memory), "http://localhost", headers=headers)
