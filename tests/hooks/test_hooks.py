@@ -127,7 +127,8 @@ def test_gemini_is_briefed_with_the_first_prompt_and_after_a_compression(client,
 @pytest.mark.parametrize(("name", "folder"), [("claude", "claude-code"), ("codex", "codex"), ("gemini", "gemini-cli")])
 @pytest.mark.one_database
 @pytest.mark.long
-def test_a_real_session_is_logged_once_though_delivered_twice(client, memory, shared_dir, name, folder):
+def test_a_real_session_is_logged_once_though_delivered_twice(client, open_memory, shared_dir, name, folder):
+    memory = open_memory(project="project")  # the folder in which it was recorded
     lines = (shared_dir / "clients" / "samples" / folder / "hooks-session.jsonl").read_text("utf-8").splitlines()
     for line in lines * 2:
         client(name).deliver(json.loads(line))

@@ -91,7 +91,8 @@ def test_a_subagent_of_claude_is_briefed(set_up, memory):
 
 
 @pytest.mark.long
-def test_a_prompt_brings_in_its_memory(client, memory, model):
+def test_a_prompt_brings_in_its_memory(client, memory, model, write_settings):
+    write_settings("hooks.deadline_seconds = 9.5\nhooks.briefing_tokens = 0")  # a briefing would have it already
     memory.remember(QUIRK, title=TOPIC, kind="fact")
     [unrelated] = client.session("Write a limerick about a walrus.")
     [related] = client.session("Why does the glaze oven drop writes on its serial port?")
