@@ -1,4 +1,8 @@
-"""Does recall return nothing when it knows nothing, and only then? The queries in data/ are model-written."""
+"""Does recall return nothing when it knows nothing, and only then? The queries in data/ are model-written.
+
+Filler could answer an "unanswerable" query, so each lists the words of its subject, and is dropped if the filler has
+them. That check misses a synonym that is not listed. Choose thresholds on the `tune` half, and report `held-out`.
+"""
 
 import csv
 import re

@@ -32,6 +32,9 @@ class EngramStore(BaseStore):
     """`fields` are the paths within a value that a query searches, unless `put` names others; by default, all of it.
 
     Stores with different `collection`s see nothing of each other. Closing `memory` is left to its owner.
+
+    Unlike in `InMemoryStore`, `created_at` survives an update, and only a namespace that holds an item is listed.
+    With `$gt` and its kin, a missing field does not match, and a bound that is no number is compared as text.
     """
 
     def __init__(

@@ -106,7 +106,8 @@ def turns_around(ctx: Context, turn: str, *, each_side: int = 2) -> list[Turn]:
 def changes(ctx: Context, *, after: str | None = None, namespace: str | None = None, limit: int = 100) -> Changes:
     """Who changed which memories, oldest first. `after` is an earlier result's `.cursor`, or "now".
 
-    It covers the memories that the caller may read, in every project.
+    It covers the memories that the caller may read, in every project. A page holds at most 1,000 changes, and `.more`
+    says whether another waits. A cursor stays valid after `migrate`.
     """
     limit, only = min(checked_count(limit, "limit", 1), _MOST_CHANGES), optional_text(namespace, "namespace")
     with ctx.read() as (db, view):

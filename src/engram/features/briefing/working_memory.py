@@ -57,7 +57,8 @@ def working_memory(
 ) -> WorkingMemory:
     """The briefing, running summary, top matches and recent turns for answering `prompt`, in `budget` tokens.
 
-    The recent turns may take half of the budget, and then whatever the notes leave.
+    The recent turns may take half of the budget, and then whatever the notes leave. The prompt is not counted.
+    Untrusted text is never included, and a group `audience` gets no personal memories and no other sessions.
     """
     session, readers = redact(required_text(session, "session"))[0], Audience.parse(audience)
     total, query = checked_count(budget, "budget"), without_frames(free_text(prompt, "prompt")).strip()

@@ -43,7 +43,7 @@ from engram.search.index import PASSAGE_CHARS
 from engram.search.vectors import packed
 
 _MEANING = 0.7
-_MOST_PASSAGES = 64
+_MOST_PASSAGES = 64  # of a longer item, only these are searched by meaning
 _EMBEDDED_A_SEARCH = 256
 
 
@@ -240,7 +240,10 @@ def items(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Item]:
-    """The items beneath a path whose fields match `having`: the oldest first, or the best for `query` first."""
+    """The items beneath a path whose fields match `having`: the oldest first, or the best for `query` first.
+
+    A query ranks every item beneath the path, so its time grows with their number.
+    """
     path = checked_path(under, may_be_empty=True)
     return memory.run(
         find_items,

@@ -30,6 +30,7 @@ from engram.search.lookup import named
 # A guard is each user's own choice, and the others name what only one store has.
 _STAYS_HOME = (GUARDS, "captured", "consolidates", "of_session", "worktree")
 _SAID = ("text", "title", "kind", "layer", "importance", *DETAILS)
+# Untrusted text gets no note, since an editor would fetch its images.
 _IN_USE = f"m.status NOT IN ('{Status.SUPERSEDED}', '{Status.ARCHIVED}') AND m.origin <> '{Origin.UNTRUSTED}'"
 
 

@@ -145,7 +145,7 @@ class Merges:
         return {line.split()[0] for line in self._checkout.read("patch-id", "--stable", feed=f"{patch}\n").splitlines()}
 
     def _last_seen(self, branch: str) -> str | None:
-        """Where a deleted branch stood when this checkout last left it."""
+        """Where a deleted branch stood when this checkout last left it. One never checked out here cannot be told."""
         for (_, action), (before, _) in pairwise(self._visits):
             if (switch := _SWITCH.fullmatch(action)) and switch[1] == branch:
                 return before
