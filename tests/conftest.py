@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import hypothesis
@@ -15,6 +16,7 @@ import pytest
 
 import engram as package
 from tests.support import isolation
+from tests.support.forks import engram_command
 
 pytest_plugins = [f"tests.support.{name}" for name in ("mock_hub", "postgres", "scripted_claude", "servers")]
 
@@ -146,7 +148,7 @@ def pytest_generate_tests(metafunc):
     names = set(metafunc.fixturenames)
     is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
     if "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
-        is_library = "open_memory" in names and not names & {"python", "connect", "start_server"}
+        is_library = "open_memory" in names and not names & {"python", "engram", "connect", "start_server"}
         http = ["http"] if is_library and not metafunc.definition.get_closest_marker("holds_store") else []
         metafunc.parametrize("store", ["sqlite", "postgres", *http], indirect=True)
 
@@ -181,30 +183,32 @@ def memory(open_memory):
     return open_memory()
 
 
+def _run(program, store, *arguments, input=None, cwd=None, env=None):
+    """`program` gives the first words, from the variables. In `env`, None unsets a variable."""
+    given = {**os.environ, "ENGRAM_STORE": store, **(env or {})}
+    variables = {name: str(value) for name, value in given.items() if value is not None}
+    return subprocess.run(
+        [*program(variables), *map(str, arguments)],
+        input=input or "",
+        cwd=cwd,
+        env=variables,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=300,
+    )
+
+
 @pytest.fixture
 def python(store):
-    """Runs Python with these arguments on the test's store. In `env`, None unsets a variable."""
-
-    def run(*arguments, input=None, cwd=None, env=None):
-        variables = {**os.environ, "ENGRAM_STORE": store, **(env or {})}
-        return subprocess.run(
-            [sys.executable, *map(str, arguments)],
-            input=input or "",
-            cwd=cwd,
-            env={name: str(value) for name, value in variables.items() if value is not None},
-            capture_output=True,
-            encoding="utf-8",
-            errors="surrogateescape",
-            timeout=300,
-        )
-
-    return run
+    """Runs Python with these arguments on the test's store."""
+    return partial(_run, lambda _: [sys.executable], store)
 
 
 @pytest.fixture
-def engram(python):
-    """Runs the real command, and returns the finished process."""
-    return lambda *arguments, **options: python("-m", "engram", *arguments, **options)
+def engram(store):
+    """Runs the real command on the test's store, and returns the finished process."""
+    return partial(_run, engram_command, store)
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ from pathlib import Path
 from tests.support.guard import isolation_guard
 
 IS_FULL = bool(os.environ.get("ENGRAM_TEST_FULL"))
+USUAL = {}
+"""The environment before a test changes it."""
 _KEPT = (
     *("CI", "ENGRAM_TEST_", "PYTEST_", "COVERAGE_", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "COMSPEC", "PATHEXT"),
     *("LD_LIBRARY_PATH", "OPENBLAS_"),
@@ -57,6 +59,7 @@ def isolate():
         "HF_HOME": str(Path(os.environ.get("HF_HOME") or cache / "huggingface").expanduser()),
         "PATH": _minimal_path(scratch / "bin"),
         "ENGRAM_RESIDENT": "0",
+        "OPENBLAS_NUM_THREADS": "1",  # idle threads spin, in every process that imports numpy
         "LANGSMITH_TRACING": "false",
         "ANTHROPIC_OPEN_TELEMETRY": "false",
         "GIT_CONFIG_NOSYSTEM": "1",
@@ -77,6 +80,7 @@ def close_the_doors():
     """From here on the guard watches this process, and every Python that it starts."""
     os.environ.update(HF_HUB_OFFLINE="1", NO_PROXY="localhost,127.0.0.1,::1")
     os.environ["PYTHONPATH"] = str(Path(isolation_guard.__file__).parent)
+    USUAL.update(os.environ)
     isolation_guard.install()
 
 

@@ -9,6 +9,8 @@ from functools import partial
 import mcp
 from anyio.from_thread import start_blocking_portal
 
+from tests.support.forks import engram_command
+
 
 class Connection:
     def __init__(self, portal, client, meta):
@@ -36,12 +38,9 @@ def connections(store):
     with start_blocking_portal() as portal, ExitStack() as opened:
 
         def connect(arguments=(), cwd=None, env=None, meta=None, **options):
-            server = mcp.StdioServerParameters(
-                command=sys.executable,
-                args=["-m", "engram", "mcp", *arguments],
-                env={**os.environ, "ENGRAM_STORE": store, **(env or {})},
-                cwd=cwd,
-            )
+            variables = {**os.environ, "ENGRAM_STORE": store, **(env or {})}
+            program, *words = [*engram_command(variables), "mcp", *arguments]
+            server = mcp.StdioServerParameters(command=program, args=words, env=variables, cwd=cwd)
             client = mcp.Client(mcp.stdio_client(server, errlog=sys.__stderr__), **options)
             return Connection(portal, opened.enter_context(portal.wrap_async_context_manager(client)), meta)
 
