@@ -1,5 +1,6 @@
 """Loads Engram once, and runs each of relay.py's commands in a fork. It ends when its standard input closes."""
 
+import atexit
 import gc
 import marshal
 import os
@@ -8,6 +9,7 @@ import select
 import signal
 import socket
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -66,6 +68,19 @@ def take_over(link):
     time.tzset()
 
 
+def run_command():
+    """Ends as Python would, but without taking the modules apart, which would take longer than the command."""
+    try:
+        runpy.run_module("engram", run_name="__main__")
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            threading._shutdown()
+            atexit._run_exitfuncs()
+            sys.stderr.flush()
+            os._exit(ending.code)
+        raise
+
+
 warm_up()
 take_over(next_link(socket.socket(fileno=int(sys.argv[1]))))
-runpy.run_module("engram", run_name="__main__")
+run_command()
