@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -79,7 +79,7 @@ class _Import:
     def run(self, found: Found, progress: Progress | None) -> Imported:
         """In a folder, a file that fails is reported, and the others go on."""
         parts = [Imported(problems=found.problems, skipped=found.skipped, dry_run=self._dry_run)]
-        sources = [_sniffed(source) for source in found.sources]
+        sources = list(_within_limit(map(_sniffed, found.sources)))
         readings = _read_all([source for source in sources if source.format not in _STREAMED])
         ends = [0, *accumulate(_steps_in(readings.get(source)) for source in sources)]
         for source, (done, end) in zip(sources, pairwise(ends), strict=True):
@@ -209,13 +209,22 @@ def _sniffed(source: Source) -> Source:
     return replace(source, format=Format.TRANSCRIPT) if client and (may_be_chat or client != chats.NAME) else source
 
 
+def _within_limit(sources: Iterable[Source]) -> Iterator[Source]:
+    """Refuses as soon as the notes are too large, since telling a note from a chat reads the whole file."""
+    total = 0
+    for source in sources:
+        is_held_whole = source.format not in _STREAMED and os.path.isfile(source.path)  # noqa: PTH113 (never raises)
+        size = source.path.stat().st_size if is_held_whole else 0
+        total += size if size <= limits.FILE_BYTES else 0  # a larger one is refused unread
+        if total > limits.IMPORT_BYTES:
+            raise InvalidInput(
+                f"The notes come to more than {limits.IMPORT_BYTES // limits.MB} MB. Import them a part at a time."
+            )
+        yield source
+
+
 def _read_all(sources: list[Source]) -> dict[Source, Reading | InvalidInput]:
     """Before any is stored, since the same words may stand in two files and mean two things."""
-    sizes = (source.path.stat().st_size for source in sources if os.path.isfile(source.path))  # noqa: PTH113 (never raises)
-    if sum(size for size in sizes if size <= limits.FILE_BYTES) > limits.IMPORT_BYTES:  # a larger one is refused unread
-        raise InvalidInput(
-            f"The notes come to more than {limits.IMPORT_BYTES // limits.MB} MB. Import them a part at a time."
-        )
     readings: dict[Source, Reading | InvalidInput] = {}
     by_agent: dict[str | None, list[Claim]] = {}
     for source in sources:

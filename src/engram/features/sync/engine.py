@@ -86,7 +86,7 @@ class SyncedFolder(ABC, Generic[E]):
             self.erase()
             self.take_changes(memory)
             self._look_again()
-            self.report.asked.extend(sorted(filter(self._is_waiting, self.entries)))
+            self.report.asked[:] = sorted({*self.report.asked, *filter(self._is_waiting, self.entries)})
             self.apply(self.plan())
         finally:
             self.save()

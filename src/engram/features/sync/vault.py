@@ -186,6 +186,8 @@ class Vault(SyncedFolder[Page]):
         if self._relink(memory, page, links) or action not in (Action.DUPLICATE, Action.CREATED):
             self.report.taken.append(name)
         page.extra, page.is_held = vault_notes.extra_in(edited), action is Action.CREATED
+        if page.is_held:  # an edit of a guard waits as a replacement, which is no question about a file
+            self.report.asked.append(name)
 
     def _branch(self, name: str, base: Memory) -> dict[str, str]:
         place, home = name.rpartition("/")[0], vault_notes.home_of(base)
