@@ -59,6 +59,7 @@ def _quick(tests):
             yield test
 
 
+@pytest.hookimpl(tryfirst=True)  # before any shuffle, which must not change what is chosen
 def pytest_collection_modifyitems(config, items):
     if not isolation.IS_FULL:
         quick = dict.fromkeys(_quick(items))
