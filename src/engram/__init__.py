@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from engram.core.corrections import Bearing as Bearing
     from engram.core.corrections import Corrections as Corrections
     from engram.core.corrections import Repeated as Repeated
-    from engram.core.curation import Curated as Curated
-    from engram.core.curation import JobReport as JobReport
-    from engram.core.curation import JobState as JobState
     from engram.core.errors import Ambiguous as Ambiguous
     from engram.core.errors import EngramError as EngramError
     from engram.core.errors import Forgotten as Forgotten
@@ -46,30 +43,16 @@ if TYPE_CHECKING:
     from engram.core.kinds import Status as Status
     from engram.core.kinds import Topic as Topic
     from engram.core.kinds import Type as Type
-    from engram.core.memory_marks import Habit as Habit
-    from engram.core.memory_marks import Heard as Heard
     from engram.core.records import Activity as Activity
     from engram.core.records import Briefing as Briefing
-    from engram.core.records import Change as Change
-    from engram.core.records import Changes as Changes
-    from engram.core.records import Consolidated as Consolidated
-    from engram.core.records import Erased as Erased
     from engram.core.records import Hit as Hit
-    from engram.core.records import LoggedSession as LoggedSession
     from engram.core.records import Memory as Memory
-    from engram.core.records import NewToken as NewToken
     from engram.core.records import Remembered as Remembered
-    from engram.core.records import Remnant as Remnant
     from engram.core.records import ReviewItem as ReviewItem
-    from engram.core.records import Session as Session
-    from engram.core.records import Settled as Settled
-    from engram.core.records import Token as Token
     from engram.core.records import Turn as Turn
     from engram.core.records import TurnHit as TurnHit
     from engram.core.settings import Settings as Settings
     from engram.core.skills import Skill as Skill
-    from engram.core.spend import Spend as Spend
-    from engram.core.transcripts import ImportedTranscript as ImportedTranscript
     from engram.db.backup_files import Backup as Backup
     from engram.features.backup.backups import backup as backup
     from engram.features.backup.backups import backups as backups
@@ -81,21 +64,38 @@ if TYPE_CHECKING:
     from engram.features.briefing.working_memory import WorkingMemory as WorkingMemory
     from engram.features.exporting.reports import ArchiveImported as ArchiveImported
     from engram.features.exporting.reports import Exported as Exported
+    from engram.features.forgetting.everywhere import Erased as Erased
+    from engram.features.forgetting.everywhere import Remnant as Remnant
     from engram.features.graph.neighbours import Entity as Entity
     from engram.features.graph.neighbours import EntityPage as EntityPage
     from engram.features.graph.neighbours import Linked as Linked
     from engram.features.graph.neighbours import Neighbour as Neighbour
     from engram.features.importing.reports import Imported as Imported
     from engram.features.importing.reports import ImportedFile as ImportedFile
+    from engram.features.importing.transcripts.past import ImportedTranscript as ImportedTranscript
     from engram.features.items.values import Item as Item
+    from engram.features.learning.habits import Habit as Habit
+    from engram.features.learning.live import Heard as Heard
     from engram.features.meilisearch import MirrorState as MirrorState
     from engram.features.projects.mend import Rehomed as Rehomed
     from engram.features.projects.projects import Project as Project
+    from engram.features.review.inbox import Settled as Settled
+    from engram.features.review.principles import Consolidated as Consolidated
     from engram.features.stats import Stats as Stats
+    from engram.features.summaries.marks import Session as Session
     from engram.features.summaries.rows import Summary as Summary
     from engram.features.sync.engine import Synced as Synced
+    from engram.features.tokens import NewToken as NewToken
+    from engram.features.tokens import Token as Token
     from engram.features.tree.branches import Branch as Branch
     from engram.features.tree.branches import Tree as Tree
+    from engram.jobs import Curated as Curated
+    from engram.jobs import JobReport as JobReport
+    from engram.db.jobs import JobState as JobState
+    from engram.llm.meter import Spend as Spend
+    from engram.search.lookup import Change as Change
+    from engram.search.lookup import Changes as Changes
+    from engram.search.lookup import LoggedSession as LoggedSession
 else:
 
     def __getattr__(name: str) -> object:

@@ -16,18 +16,7 @@ from engram.core import credentials
 from engram.core.caller import SHARED, Caller, checked_agent
 from engram.core.checks import required_text
 from engram.core.errors import InvalidInput
-from engram.core.records import (
-    Activity,
-    Consolidated,
-    Draft,
-    Hit,
-    Memory,
-    NewToken,
-    Remembered,
-    ReviewItem,
-    Settled,
-    Turn,
-)
+from engram.core.records import Activity, Draft, Hit, Memory, Remembered, ReviewItem, Turn
 from engram.core.requests import Filters, When, from_mapping, from_mappings, listed
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
@@ -92,7 +81,7 @@ if TYPE_CHECKING:
     import engram.search.log
     import engram.search.lookup
     import engram.search.recall
-    from engram import Corrections
+    from engram import Consolidated, NewToken, Settled, Corrections
 else:
     engram = _Package("engram")
 

@@ -1,16 +1,16 @@
 """What a background job is, and running it for a namespace: when it is due, under a lease, and a piece at a time."""
 
+from engram.db.jobs import JobState
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from threading import Event
 
 from engram.core.caller import Caller, ProjectRef, is_shared
-from engram.core.curation import Curated, JobReport, JobState, Work
 from engram.core.errors import EngramError, StoreError
 from engram.core.times import from_micros, system_clock, to_micros
 from engram.db import jobs as db_jobs
@@ -31,6 +31,47 @@ LEASE_SECONDS = 60  # a dead worker's job is free after this long
 _RETRY_SECONDS = 60  # the pause after a job fails, which doubles with each failure in a row
 _LONGEST_RETRY_SECONDS = 21_600
 _WHOLE_STORE = ""
+
+
+@dataclass(frozen=True)
+class Work:
+    """One bounded piece of a job."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    """By labels that read well before a number, such as "turns read" or "dropped as filler"."""
+    notes: list[str] = field(default_factory=list)
+    """Lines for the user. They are shown, never stored."""
+    more: bool = False
+    """Whether work is left, so that the job should run again at once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobReport:
+    job: str
+    namespace: str
+    """Empty for a job that concerns the whole store."""
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Curated:
+    """What one call of `curate` did."""
+
+    jobs: list[JobReport]
+    """Those that ran."""
+
+    @property
+    def failed(self) -> list[JobReport]:
+        return [each for each in self.jobs if each.error]
+
+    def counts(self, job: str) -> dict[str, int]:
+        """A job's counts, summed over its namespaces."""
+        total: dict[str, int] = {}
+        for label, count in (pair for each in self.jobs if each.job == job for pair in each.counts.items()):
+            total[label] = total.get(label, 0) + count
+        return total
 
 
 class Reach(Enum):

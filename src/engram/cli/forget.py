@@ -23,7 +23,7 @@ from engram.cli.terminal import (
 )
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Status
-from engram.core.records import Memory, told_places
+from engram.core.records import Memory
 from engram.language.shape import clip, counted, one_line
 
 if TYPE_CHECKING:
@@ -88,7 +88,8 @@ def _forget_named(memory: Engram, name: str, *, everywhere: bool, yes: bool) -> 
         for each in erased:
             say(brief(each), lead=f"  {each.id}  ")
         if erased.blanked:
-            say(f"Erased the text from: {told_places(erased.blanked)}. No backup holds it now.", bold=True)
+            places = ", ".join(f"{place} ({count:,})" for place, count in erased.blanked.items())
+            say(f"Erased the text from: {places}. No backup holds it now.", bold=True)
     return erased
 
 

@@ -25,11 +25,11 @@ from engram.cli.terminal import (
 )
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Answer, Status, Topic
-from engram.core.records import Memory, Settled
+from engram.core.records import Memory
 from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import Activity, Consolidated, Engram, ReviewItem
+    from engram import Settled, Activity, Consolidated, Engram, ReviewItem
     from engram.core.records import Option
 
 _OUTCOMES = {

@@ -1,7 +1,6 @@
 """What a memory's source and data say of how it came: from a file, from the user's own words, or as a habit."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from engram.core.kinds import Origin
@@ -26,45 +25,6 @@ def is_captured(memory: Memory) -> bool:
 def is_habit(memory: Memory) -> bool:
     """Whether it is only quotations of what the user keeps asking for, which nobody has kept or worded yet."""
     return is_captured(memory) and memory.data[CAPTURED] == HABIT
-
-
-@dataclass(frozen=True, kw_only=True)
-class Habit:
-    """Something that the user keeps saying."""
-
-    id: str
-    text: str
-    sessions: int
-    """In how many they said it."""
-    quotes: list[str]
-    memory: Memory | None
-    """None while it is a candidate."""
-
-    @property
-    def is_settled(self) -> bool:
-        return self.memory is not None and not is_habit(self.memory)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Heard:
-    """What a prompt calls for at once."""
-
-    line: str = ""
-    """For the agent: the evidence, and a request to save a rule."""
-    offer: str = ""
-    """For the user, who had to repeat a rule that the agent was given: how to make it a guard."""
-    may_teach: bool = False
-    """Whether the prompt is worth reading before the gate is due."""
-    is_declared: bool = False
-    """Whether the user said that it is to last, and so expects a notice."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Week:
-    """The user's repeats of what was in memory already."""
-
-    monday: str
-    repeats: int
 
 
 def is_from_file(memory: Memory) -> bool:

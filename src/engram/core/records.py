@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from engram.core.kinds import Action, Answer, Domain, Event, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
+from engram.core.kinds import Action, Answer, Domain, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
 from engram.core.limits import NAME_CHARS
 
 DATES = "relative_dates"
@@ -165,28 +165,6 @@ class TurnHit(Turn, Match):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Session:
-    """A session that lost its context, and so is due a handoff."""
-
-    id: str
-    client: str | None
-    compacted_at: datetime | None
-    ended_at: datetime | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoggedSession:
-    """A session as the log has it."""
-
-    id: str
-    opening: Turn
-    """The user's first turn, or else the first of all."""
-    turns: int
-    started_at: datetime
-    latest_at: datetime
-
-
-@dataclass(frozen=True, kw_only=True)
 class Briefing:
     """The text that starts a session."""
 
@@ -239,35 +217,6 @@ class ReviewItem:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Consolidated:
-    """What `consolidate` did, or would do."""
-
-    memory: Memory
-    """The principle."""
-    replaced: list[Memory]
-    tokens_before: int
-    tokens_after: int
-    tokens_saved: int
-    entry: str | None = None
-    """What to give `undo`. None after a dry run, and while an agent's proposal waits in the inbox."""
-    redacted: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settled:
-    """What `settle` did."""
-
-    item: ReviewItem
-    answer: Answer
-    memory: Memory | None
-    """The memory that holds now; None if it was erased."""
-    entry: str | None = None
-    """What to give `undo`, if the answer can be undone."""
-    consolidated: Consolidated | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class Activity:
     """One entry of the journal: a decision that can be undone."""
 
@@ -280,75 +229,6 @@ class Activity:
     memories: list[Memory]
     """As they are now: the one decided on, then the others concerned."""
     undone_at: datetime | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Remnant:
-    """A text that is still held."""
-
-    text: str
-    places: dict[str, int]
-    """How many hold it, as in {"turns of the log": 3, "backups": 1}."""
-
-    @property
-    def where(self) -> str:
-        return told_places(self.places)
-
-
-def told_places(places: dict[str, int]) -> str:
-    return ", ".join(f"{place} ({count:,})" for place, count in places.items())
-
-
-class Erased(list[Memory]):
-    """The memories that `forget` erased."""
-
-    remains: list[Remnant]
-    """Where their text, or the text that was given, still stands."""
-    blanked: dict[str, int]
-    """With `everywhere`, how many rows it was taken out of, by place."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Change:
-    """One entry of the change feed."""
-
-    event: Event
-    id: str
-    """The memory's id."""
-    namespace: str
-    agent: str
-    """Who made the change."""
-    at: datetime
-    memory: Memory | None
-    """The memory as it is now; None once it is erased."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Changes:
-    """One page of the change feed."""
-
-    changes: list[Change]
-    cursor: str
-    """Give it as `after` to go on from here."""
-    more: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Token:
-    """What a token for the server allows. The token itself is shown once, and stored only as a hash."""
-
-    id: str
-    agent: str
-    trust: Origin
-    reads: tuple[str, ...]
-    writes: tuple[str, ...]
-    created_at: datetime
-    revoked_at: datetime | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class NewToken(Token):
-    secret: str = field(repr=False)
 
 
 def fields_of(record: Any) -> dict[str, Any]:

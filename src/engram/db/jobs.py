@@ -2,14 +2,28 @@
 
 from datetime import timedelta
 
-from engram.core.curation import JobState
 from engram.core.times import from_micros, system_clock, to_micros
 from engram.db.database import Connection
 from engram.db.holdings import Holding, Kept, declare
+from dataclasses import dataclass
+from datetime import datetime
 
 _ONE = "namespace = ? AND name = ?"
 # A lease that ends further off than any lease lasts was taken under a clock that has since been set back.
 _IS_FREE = "(leased_until IS NULL OR leased_until <= ? OR leased_until > ?)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobState:
+    job: str
+    namespace: str
+    ran_at: datetime | None = None
+    """When it last finished its work."""
+    failures: int = 0
+    """In a row."""
+    failed_at: datetime | None = None
+    error: str | None = None
+    is_running: bool = False
 
 
 def states(db: Connection, namespace: str, lease: timedelta) -> dict[str, JobState]:

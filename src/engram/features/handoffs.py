@@ -74,7 +74,7 @@ def pick_up(ctx: Context, name: str | None = None) -> Handoff:
     with ctx.write() as (db, view):
         view = _knowing_expiry(ctx, db, view)
         memory = _changeable(ctx, _only_one_here(ctx, db, view) if name is None else _named(db, view, name))
-        retired = Versions(db, view, Indexer(ctx, [], embed=False)).change(memory, status=Status.RESOLVED)
+        retired = Versions.of(ctx, db, view).change(memory, status=Status.RESOLVED)
         return ctx.conclude(db, _handoff(ctx, retired))
 
 

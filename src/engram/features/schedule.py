@@ -11,7 +11,6 @@ from datetime import timedelta
 from threading import Event
 
 from engram.core.caller import Caller
-from engram.core.curation import Curated, JobState
 from engram.core.errors import InvalidInput
 from engram.core.requests import Names
 from engram.core.times import Clock, system_clock
@@ -27,7 +26,8 @@ from engram.features.summaries import recurring, sessions
 from engram.features.sync.job import is_due as vault_is_due
 from engram.features.sync.job import keep_current
 from engram.features.tree import job as tree_job
-from engram.jobs import LEASE_SECONDS, Job, jobs_of, namespaces, run_round, switched_on
+from engram.db.jobs import JobState
+from engram.jobs import LEASE_SECONDS, Curated, Job, jobs_of, namespaces, run_round, switched_on
 from engram.runtime import Context, Runtime, operation
 
 # They run in this order: capture first, then what sorts and sums up, then what puts away.

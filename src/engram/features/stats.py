@@ -10,17 +10,16 @@ from engram.core.checks import checked_count
 from engram.core.corrections import Repeated
 from engram.core.errors import InvalidInput, LlmError
 from engram.core.kinds import Status
-from engram.core.memory_marks import Week
 from engram.core.records import Memory
-from engram.core.spend import Spend
 from engram.core.times import to_micros
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.view import Where
 from engram.features.briefing.boot import boot
-from engram.features.learning.live import repeats_by_week
+from engram.features.learning.live import Week, repeats_by_week
 from engram.features.rules.rules import repeated
 from engram.llm import meter
+from engram.llm.meter import Spend
 from engram.llm.model import choice, record
 from engram.runtime import Context, operation
 

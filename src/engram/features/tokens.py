@@ -4,19 +4,37 @@ import hashlib
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from engram.core.caller import checked_agent, is_shared
 from engram.core.checks import required_text
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Origin
-from engram.core.records import NewToken, Token
 from engram.core.times import from_micros, to_micros
 from engram.db.database import Connection, marks, new_id
 from engram.db.holdings import Holding, Kept, declare
 from engram.runtime import Context, operation
 
 _COLUMNS = "id, namespace, trust, reads, writes, created_at"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    """What a token for the server allows. The token itself is shown once, and stored only as a hash."""
+
+    id: str
+    agent: str
+    trust: Origin
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewToken(Token):
+    secret: str = field(repr=False)
 
 
 @operation()

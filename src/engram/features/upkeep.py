@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime, timedelta, timezone
 from itertools import takewhile
 
-from engram.core.curation import Work
 from engram.core.kinds import Answer, Kind, Layer, Role, Status, Topic
 from engram.core.memory_marks import is_captured
 from engram.core.records import Memory, Turn
@@ -14,12 +13,11 @@ from engram.db.database import WHOLE_STORE, Connection, Corpus, marks
 from engram.db.holdings import drop_with
 from engram.db.lapsed import RETIRED, holds
 from engram.db.view import View, Where, new_epoch, next_revision
-from engram.jobs import ACTOR, DAILY, HOURLY, Job, Reach
+from engram.jobs import ACTOR, DAILY, HOURLY, Job, Reach, Work
 from engram.language.words import spellings, stem, tokens
 from engram.memories.versions import Versions
 from engram.runtime import Context, every_holding
 from engram.search import passages
-from engram.search.index import Indexer
 
 ARCHIVED = "archived unused"
 UNANSWERED = "left unanswered"
@@ -56,7 +54,7 @@ def retire(ctx: Context) -> Work:
         if not db.rows(f"{_ENDING} LIMIT 1", [ctx.caller.agent]):
             return Work()
     with ctx.write(shared=()) as (db, view):
-        ended, versions = _ended(ctx, db, view), Versions(db, view, Indexer(ctx, [], embed=False))
+        ended, versions = _ended(ctx, db, view), Versions.of(ctx, db, view)
         for memory in memories.select(db, memories.with_ids(ended[:_PIECE])):
             versions.change(memory, status=Status.RESOLVED)
             versions.record(ctx, RETIRED, "Its until has come.", [memory], actor=ACTOR)
@@ -78,7 +76,7 @@ def lapse_questions(ctx: Context) -> Work:
     with ctx.write(shared=()) as (db, view):
         waiting = db.rows(_UNANSWERED, [view.agent, str(Topic.CAPTURE), to_micros(ctx.now - timedelta(days=days))])
         due = {id_: item for item, id_ in waiting if not journal.was_undone(db, UNANSWERED, [id_])}
-        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        versions = Versions.of(ctx, db, view)
         for memory in memories.select(db, memories.with_ids(due)):
             versions.answer(ctx, due[memory.id], Answer.DECLINE)
             versions.record(ctx, UNANSWERED, f"It waited in the inbox for {days:g} days.", [memory], actor=ACTOR)
@@ -92,7 +90,7 @@ def archive(ctx: Context) -> Work:
     ctx.runtime.uses.flush()
     horizon, archived = ctx.now - timedelta(days=days), 0
     with ctx.write(shared=()) as (db, view):
-        rows, versions = _next_idle(db, view.agent, horizon), Versions(db, view, Indexer(ctx, [], embed=False))
+        rows, versions = _next_idle(db, view.agent, horizon), Versions.of(ctx, db, view)
         for memory in memories.select(db, memories.with_ids(rows)):
             if _may_age(db, memory) and not _was_touched(ctx, db, memory, horizon):
                 versions.change(memory, status=Status.ARCHIVED)

@@ -13,9 +13,12 @@ from engram.core.corrections import Bearing
 from engram.core.errors import EngramError
 from engram.core.fields import FIELDS, details_of
 from engram.core.kinds import Action, Answer, Kind, Layer, Origin, Status, Topic
-from engram.core.records import Consolidated, Hit, Memory, Remembered, Remnant, ReviewItem, Settled, Turn, TurnHit
+from engram.core.records import Hit, Memory, Remembered, ReviewItem, Turn, TurnHit
 from engram.core.skills import script_of, steps_of, tools_of
+from engram.features.forgetting.everywhere import Remnant
 from engram.features.graph.neighbours import EntityPage, Linked, Neighbour
+from engram.features.review.inbox import Settled
+from engram.features.review.principles import Consolidated
 from engram.language.shape import clip, one_line, printable
 
 _LINE_CHARS = 160

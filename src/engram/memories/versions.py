@@ -32,6 +32,11 @@ class Versions:
         self._revisions: dict[str, int] = {}
         self._effects = Effects()
 
+    @classmethod
+    def of(cls, ctx: Context, db: Connection, view: View) -> "Versions":
+        """For changes that bring no text to embed at once. What needs a vector gets it later."""
+        return cls(db, view, Indexer(ctx, [], embed=False))
+
     def begin(self) -> None:
         """What was changed so far belongs to no entry of the journal."""
         self._effects = Effects()

@@ -8,8 +8,8 @@ from engram.core.caller import Caller, ProjectRef
 from engram.core.checks import optional_text, required_text
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Origin
-from engram.core.records import Token
 from engram.core.times import parse_time, zone_named
+from engram.features.tokens import Token
 
 PROJECT = "Engram-Project"
 ALIASES = "Engram-Project-Aliases"

@@ -4,13 +4,17 @@ import base64
 import heapq
 import json
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 
 from engram.core.checks import checked_count, optional_text, required_text
 from engram.core.errors import InvalidInput, NotFound
-from engram.core.kinds import Audience, Event
-from engram.core.records import Change, Changes, LoggedSession, Memory, Turn
+from engram.core.kinds import (
+    Audience,
+    Event,
+)
+from engram.core.records import Memory, Turn
 from engram.core.requests import Filters
 from engram.core.times import from_micros
 from engram.db import feed, journal, memories, turns
@@ -22,6 +26,43 @@ from engram.search.notes import Reading, with_notes
 
 NOW = "now"
 _MOST_CHANGES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One entry of the change feed."""
+
+    event: Event
+    id: str
+    """The memory's id."""
+    namespace: str
+    agent: str
+    """Who made the change."""
+    at: datetime
+    memory: Memory | None
+    """The memory as it is now; None once it is erased."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """One page of the change feed."""
+
+    changes: list[Change]
+    cursor: str
+    """Give it as `after` to go on from here."""
+    more: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedSession:
+    """A session as the log has it."""
+
+    id: str
+    opening: Turn
+    """The user's first turn, or else the first of all."""
+    turns: int
+    started_at: datetime
+    latest_at: datetime
 
 
 @operation(reads=True)

@@ -14,10 +14,10 @@ from starlette.responses import Response
 
 from engram.core import errors, wire
 from engram.core.errors import InvalidInput, NotAllowed, StoreUnavailable
-from engram.core.records import Token
 from engram.core.settings import ServerSettings
 from engram.db.database import Database
 from engram.features import tokens
+from engram.features.tokens import Token
 
 _STATUS: dict[type, int] = {
     errors.InvalidInput: 400,

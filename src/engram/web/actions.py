@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Status
-from engram.core.records import Consolidated, Memory, Remembered
+from engram.core.records import Memory, Remembered
+from engram.features.review.principles import Consolidated
 from engram.web.editor import changes_to
 from engram.web.logins import Notice
 from engram.web.pages import Visit, url

@@ -13,9 +13,10 @@ from starlette.datastructures import QueryParams
 from engram.api import Engram
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Status
-from engram.core.records import Activity, LoggedSession, Memory, Turn
+from engram.core.records import Activity, Memory, Turn
 from engram.features.tree.branches import Branch
 from engram.language.shape import count_tokens
+from engram.search.lookup import LoggedSession
 from engram.web.editor import fields_of
 from engram.web.logins import Login
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from engram.core.caller import Caller
 from engram.core.credentials import is_server
-from engram.core.curation import Work
 from engram.core.errors import InvalidInput, NotAllowed, StoreError
 from engram.core.settings import Settings
 from engram.core.settings_file import load_settings
@@ -19,7 +18,7 @@ from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
 from engram.features.forgetting.copies import purge_backups
 from engram.handle import store_location
-from engram.jobs import DAILY, Job, Reach
+from engram.jobs import DAILY, Job, Reach, Work
 from engram.runtime import Context, Runtime
 
 Place = str | os.PathLike[str]

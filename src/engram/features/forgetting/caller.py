@@ -7,11 +7,11 @@ from engram.core import limits
 from engram.core.checks import checked_list, checked_literal, required_text
 from engram.core.errors import Ambiguous, InvalidInput
 from engram.core.memory_marks import is_captured
-from engram.core.records import Activity, Erased, Memory, Remnant
+from engram.core.records import Activity, Memory
 from engram.core.requests import Filters, from_mapping
 from engram.features.forgetting import forget as in_store
 from engram.features.forgetting import screening
-from engram.features.forgetting.everywhere import erase_text, remains
+from engram.features.forgetting.everywhere import Erased, Remnant, erase_text, remains
 from engram.features.sync.folders import erase_from_folders
 from engram.handle import Handle
 from engram.language.secrets.values import looks_chosen

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from contextlib import closing, suppress
+from dataclasses import dataclass
 
 from engram.core import limits
 from engram.core.checks import checked_list, checked_literal, required_text
 from engram.core.errors import NotAllowed, StoreError
 from engram.core.kinds import Origin
-from engram.core.records import Remnant
+from engram.core.records import Memory
 from engram.db.backup_files import damaged_holding
 from engram.db.database import WHOLE_STORE, Connection
 from engram.db.fingerprints import Fingerprints
@@ -17,6 +18,28 @@ from engram.features.forgetting.copies import own_backups, purge_backups
 from engram.language.secrets import REDACTED
 from engram.memories.erasure import finish_erasing, note_scrub_due
 from engram.runtime import Context, operation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remnant:
+    """A text that is still held."""
+
+    text: str
+    places: dict[str, int]
+    """How many hold it, as in {"turns of the log": 3, "backups": 1}."""
+
+    @property
+    def where(self) -> str:
+        return ", ".join(f"{place} ({count:,})" for place, count in self.places.items())
+
+
+class Erased(list[Memory]):
+    """The memories that `forget` erased."""
+
+    remains: list[Remnant]
+    """Where their text, or the text that was given, still stands."""
+    blanked: dict[str, int]
+    """With `everywhere`, how many rows it was taken out of, by place."""
 
 
 @operation(reads=True)
@@ -75,3 +98,5 @@ def _checked(ctx: Context, texts: list[str]) -> list[str]:
 
 def _reaches_all(ctx: Context) -> bool:
     return ctx.caller.holds_store and ctx.caller.trust is Origin.USER
+
+

@@ -19,7 +19,6 @@ from engram.memories.drafts import is_guarded
 from engram.memories.erasure import erase, finish_erasing, note_scrub_due, scrub_if_due
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer
 from engram.search.recall import search
 
 _COMPARED_CHARS = 5000
@@ -133,7 +132,7 @@ def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
             raise InvalidInput(f"Nothing was archived: {replaced.id} has a later version. Select the memories again.")
         if len({each.namespace for each in named}) > 1:  # an entry shows its memories to whoever reads any of them
             raise InvalidInput("Nothing was archived: these are in several namespaces. Archive one at a time.")
-        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        versions = Versions.of(ctx, db, view)
         archived = [versions.change(each, status=Status.ARCHIVED) for each in named if each.status != Status.ARCHIVED]
         if not archived:
             return None

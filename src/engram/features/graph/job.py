@@ -2,17 +2,15 @@
 
 from collections import Counter
 
-from engram.core.curation import Work
 from engram.core.kinds import Event, Link, Origin, Status
 from engram.core.records import Memory
 from engram.db import edges, entities, feed, jobs, journal, memories
 from engram.db.database import Connection, marks
 from engram.db.view import GLOBAL, View, Where
 from engram.features.graph.names import EVERYWHERE
-from engram.jobs import ACTOR, HOURLY, Job, Reach
+from engram.jobs import ACTOR, HOURLY, Job, Reach, Work
 from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.search.index import Indexer
 
 LINKED = "linked by names"
 _CURSOR = "link"
@@ -27,7 +25,7 @@ def link(ctx: Context) -> Work:
     with ctx.write(shared=()) as (db, view):
         entries = feed.following(db, view.agent, jobs.cursor(db, view.agent, _CURSOR), _PIECE)
         new = memories.with_ids([each.memory for each in entries if each.event == Event.CREATED])
-        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        versions = Versions.of(ctx, db, view)
         for number, memory in memories.numbered(db, new).items():
             if _is_linkable(memory) and (others := _related(db, view, number, memory)):
                 for other in others:

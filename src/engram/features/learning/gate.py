@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from engram.core.checkouts import folder_in
-from engram.core.curation import Work
 from engram.core.kinds import Kind, Origin, Role
 from engram.core.records import Turn
 from engram.core.times import to_micros
@@ -21,7 +20,7 @@ from engram.features.learning.keeper import FORGOTTEN, KEPT, KNOWN, Keeper, draf
 from engram.features.learning.reader import Reader, Reading, is_at_work, is_users_word
 from engram.features.learning.sentences import sentences_in
 from engram.features.verify.repeats import Documents
-from engram.jobs import Job, in_project
+from engram.jobs import Job, Work, in_project
 from engram.language.off_record import is_off_the_record
 from engram.language.typed import typed
 from engram.memories.drafts import Candidate

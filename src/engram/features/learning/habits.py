@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from engram.core.checks import required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Kind, Origin, Scope, Status
-from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, Habit, is_captured, is_habit
+from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, is_captured, is_habit
 from engram.core.records import Draft, Memory
 from engram.core.times import DAY, from_micros, to_micros
 from engram.db import evidence, journal, memories
@@ -41,6 +41,23 @@ _FADED = "faded"
 _LATEST = 1500
 _OPPOSITE = 0.6
 _MOST_CANDIDATES = 10  # listed beside the habits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Habit:
+    """Something that the user keeps saying."""
+
+    id: str
+    text: str
+    sessions: int
+    """In how many they said it."""
+    quotes: list[str]
+    memory: Memory | None
+    """None while it is a candidate."""
+
+    @property
+    def is_settled(self) -> bool:
+        return self.memory is not None and not is_habit(self.memory)
 
 
 def requests_here(ctx: Context, reader: Reader, least_way: float = LEAST_WAY) -> list[Evidence]:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 from engram.core.checks import required_text, storable
 from engram.core.corrections import given_concerns
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Origin, Role, Status
-from engram.core.memory_marks import Heard, Week, is_habit
+from engram.core.memory_marks import is_habit
 from engram.core.records import Memory, Turn
 from engram.core.requests import Names
 from engram.core.times import from_micros, to_micros
@@ -31,6 +32,28 @@ _MAY_TEACH, _WORTH_A_LINE = 0.2, 0.4
 _SAME_REQUEST = 0.62
 _ANSWER_CHARS, _QUOTE_CHARS, _NOTICE_CHARS = 40, 140, 200
 _MOST_TOLD, _LATEST_ROWS = 3, 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heard:
+    """What a prompt calls for at once."""
+
+    line: str = ""
+    """For the agent: the evidence, and a request to save a rule."""
+    offer: str = ""
+    """For the user, who had to repeat a rule that the agent was given: how to make it a guard."""
+    may_teach: bool = False
+    """Whether the prompt is worth reading before the gate is due."""
+    is_declared: bool = False
+    """Whether the user said that it is to last, and so expects a notice."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Week:
+    """The user's repeats of what was in memory already."""
+
+    monday: str
+    repeats: int
 
 
 @operation(reads=True)

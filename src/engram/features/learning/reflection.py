@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from engram.core.checks import storable
-from engram.core.curation import Work
 from engram.core.errors import NotAllowed
 from engram.core.kinds import Kind, Origin, Role, Status
 from engram.core.memory_marks import is_habit
@@ -21,7 +20,7 @@ from engram.features.learning.groups import SESSIONS
 from engram.features.learning.habits import owners_of
 from engram.features.learning.keeper import KEPT, Keeper, drafted
 from engram.features.learning.reader import DOUBTFUL, Reader, answer_in
-from engram.jobs import Job, in_project
+from engram.jobs import Job, Work, in_project
 from engram.language.frame import framed
 from engram.language.shape import clip, one_line
 from engram.language.tool_calls import ASKED

@@ -1,6 +1,5 @@
 """The job `rejudge`: what format 1 captured a sentence at a time is judged again, as if it were said today."""
 
-from engram.core.curation import Work
 from engram.core.kinds import Answer, Origin, Scope, Status, Topic
 from engram.core.memory_marks import CAPTURED, is_captured
 from engram.core.records import Memory
@@ -9,11 +8,10 @@ from engram.db.database import Connection
 from engram.db.view import Where, next_revision
 from engram.features.learning.reader import Reader, is_at_work, is_users_word
 from engram.features.learning.sentences import sentences_in
-from engram.jobs import Job
+from engram.jobs import Job, Work
 from engram.language.words import content_terms
 from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.search.index import Indexer
 
 _MARKS = ("plain", "llm")
 # The first conditions are those of the index memories_idle, word for word.
@@ -46,7 +44,7 @@ def run(ctx: Context) -> Work:
     with ctx.runtime.database.read() as db:
         passed = {it.id for it in memories.select(db, unjudged) if _was_wanted(db, it) or _stands(db, reader, it)}
     with ctx.write(shared=()) as (db, view):
-        versions, revision = Versions(db, view, Indexer(ctx, [], embed=False)), next_revision(db, view.agent)
+        versions, revision = Versions.of(ctx, db, view), next_revision(db, view.agent)
         judged = memories.select(db, unjudged)
         for each in judged:  # outside the journal's entry, so that what `undo` brings back is not judged again
             memories.change(db, each, revision, data=each.data | {CAPTURED: "rejudged"})

@@ -3,14 +3,13 @@
 import json
 from dataclasses import replace
 
-from engram.core.curation import Work
 from engram.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Action, Answer, Link, Origin, Topic
 from engram.core.records import Memory, ReviewItem
 from engram.db import inbox, journal, memories
 from engram.db.database import Connection
 from engram.db.view import View
-from engram.jobs import Job, in_project
+from engram.jobs import Job, Work, in_project
 from engram.language.shape import clip, one_line
 from engram.llm.grounding import DATA_ONLY, TURN_CHARS, shortened
 from engram.llm.model import choice, record
@@ -18,7 +17,6 @@ from engram.memories.drafts import has_generated_key, is_guarded
 from engram.memories.versions import Versions
 from engram.runtime import Context
 from engram.search.disagreements import rivals_of
-from engram.search.index import Indexer
 from engram.search.lookup import named
 
 KEEPS = (Answer.NEW, Answer.OLD, Answer.BOTH)
@@ -156,7 +154,7 @@ def _apply(ctx: Context, item: ReviewItem, keep: str) -> bool:
             return False
         db.run("UPDATE inbox SET details = ? WHERE id = ?", [json.dumps({**item.details, _ASKED: keep}), item.id])
         if is_allowed:
-            versions = Versions(db, view, Indexer(ctx, [], embed=False))
+            versions = Versions.of(ctx, db, view)
             settle_conflicts(ctx, db, versions, [current], Answer(keep), by="the LLM")
     return is_allowed
 

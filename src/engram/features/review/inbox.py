@@ -1,13 +1,13 @@
 """The operations of the review inbox: listing its questions, and answering one."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 from engram.core.checks import required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound, StoreError
 from engram.core.kinds import Answer, Origin, Topic
-from engram.core.records import Consolidated, Memory, ReviewItem, Settled
+from engram.core.records import Memory, ReviewItem
 from engram.db import inbox, journal, memories
 from engram.db.database import Connection
 from engram.db.view import View, Where
@@ -15,6 +15,7 @@ from engram.features.forgetting.forget import forget
 from engram.features.review import job as review_job
 from engram.features.review import principles, undo
 from engram.features.review.conflicts import AS_KEEP, KEEPS, conflicts_of, settle_conflicts
+from engram.features.review.principles import Consolidated
 from engram.features.review.topics import TOPICS, is_principle, presented, rank
 from engram.jobs import run_round, switched_on
 from engram.memories.questions import Case
@@ -25,6 +26,19 @@ from engram.search.index import Indexer
 from engram.search.lookup import named
 
 _MOST_PIECES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settled:
+    """What `settle` did."""
+
+    item: ReviewItem
+    answer: Answer
+    memory: Memory | None
+    """The memory that holds now; None if it was erased."""
+    entry: str | None = None
+    """What to give `undo`, if the answer can be undone."""
+    consolidated: Consolidated | None = None
 
 
 @operation(reads=True)
@@ -73,7 +87,7 @@ def ask_to_undo(ctx: Context, name: str) -> ReviewItem:
             raise InvalidInput(f"{name} is no principle, or has changed since. The user can run `engram undo`.")
         waiting = inbox.select_open(db, view, Where("topic = ?", (str(Topic.UNDO),)))
         if not (item := next((each.id for each in waiting if each.memories[0].id == principle.id), None)):
-            project = Versions(db, view, Indexer(ctx, [], embed=False)).project_of(principle)
+            project = Versions.of(ctx, db, view).project_of(principle)
             item = inbox.add(db, Topic.UNDO, [principle], project, ctx.now, entry=entries[0].id)
         return ctx.conclude(db, _required_item(ctx, db, view, item))
 
@@ -120,7 +134,7 @@ def _settle_conflict(ctx: Context, name: str, keep: Answer, other: str | None) -
             items = [presented(Case(ctx, db, view, each)) for each in conflicts_of(ctx, db, view, memory, other)]
         if keep not in KEEPS:
             raise InvalidInput(f"{name} names a memory, not an item. Answer new, old or both.")
-        kept = settle_conflicts(ctx, db, Versions(db, view, Indexer(ctx, [], embed=False)), items, keep)
+        kept = settle_conflicts(ctx, db, Versions.of(ctx, db, view), items, keep)
         entry = journal.select(db, journal.concerning([each.id for each in items[0].memories]), 1)[0].id
         return ctx.conclude(db, Settled(item=items[0], answer=keep, memory=memories.reread(db, kept), entry=entry))
 

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-from engram.core.curation import Work
 from engram.core.kinds import Answer, Kind, Origin, Status, Topic
 from engram.core.records import Memory, ReviewItem
 from engram.core.times import to_micros
@@ -12,7 +11,7 @@ from engram.db.view import GLOBAL, View, Where
 from engram.features.review import wordings
 from engram.features.review.overlaps import RULE_KINDS, Rules, is_rule
 from engram.features.review.topics import rank
-from engram.jobs import HOURLY, WEEKLY, Job, Reach
+from engram.jobs import HOURLY, WEEKLY, Job, Reach, Work
 from engram.runtime import Context
 
 _CURSOR = "review"

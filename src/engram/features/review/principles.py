@@ -1,14 +1,14 @@
 """The operations `consolidate` and `add_exception`: one principle in place of several memories."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from statistics import mode
 from typing import Any
 
 from engram.core import limits
 from engram.core.errors import InvalidInput, NotAllowed, StoreUnavailable
 from engram.core.kinds import Answer, Layer, Origin, Scope, Status
-from engram.core.records import Consolidated, Draft, Memory, Remembered
+from engram.core.records import Draft, Memory, Remembered
 from engram.db import inbox, memories
 from engram.db.database import Connection
 from engram.db.view import View, Where
@@ -27,6 +27,22 @@ CONSOLIDATED = "consolidated"
 SOURCES = "consolidates"
 """In a principle's data: the ids of the memories that it replaced."""
 _BETWEEN_TRIGGERS = "; "
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consolidated:
+    """What `consolidate` did, or would do."""
+
+    memory: Memory
+    """The principle."""
+    replaced: list[Memory]
+    tokens_before: int
+    tokens_after: int
+    tokens_saved: int
+    entry: str | None = None
+    """What to give `undo`. None after a dry run, and while an agent's proposal waits in the inbox."""
+    redacted: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @operation()

@@ -14,7 +14,6 @@ from engram.features.tree import changes
 from engram.language.shape import make_key
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer
 from engram.search.lookup import named
 
 
@@ -94,7 +93,7 @@ def _comparable(state: State) -> State:
 def _restore_memories(ctx: Context, db: Connection, view: View, entry: Activity, effects: Effects) -> None:
     """The first memory gives its key back to those that return; any other whose key is taken gets a new one."""
     versions, revision = (
-        Versions(db, view, Indexer(ctx, [], embed=False)),
+        Versions.of(ctx, db, view),
         next_revision(db, entry.memories[0].namespace),
     )
     first, *others = entry.memories

@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from engram.core.curation import Work
 from engram.core.kinds import Answer, Kind, Origin, Role, Status, Topic
 from engram.core.memory_marks import CAPTURED
 from engram.core.records import Draft, Turn
@@ -19,7 +18,7 @@ from engram.db.fingerprints import Fingerprints
 from engram.db.view import View, Where
 from engram.features.learning.cures import command_of, is_unfit
 from engram.features.summaries import rows as summaries_rows
-from engram.jobs import DAILY, Job, in_project
+from engram.jobs import DAILY, Job, Work, in_project
 from engram.language.shape import one_line
 from engram.language.triggers import telling
 from engram.language.words import tokens
@@ -33,7 +32,6 @@ from engram.memories.questions import (
 )
 from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.search.index import Indexer
 
 _MOST_STEPS = 10
 _LONGEST = 160
@@ -179,7 +177,7 @@ def _ask(ctx: Context, db: Connection, view: View, runs: list[Run]) -> None:
         source=f"sessions {', '.join(run[0].turn.session for run in runs[-_SESSIONS_CITED:])}",
         data={CAPTURED: "sequence", "steps": lines, "tools": list(dict.fromkeys(map(_program, lines)))},
     )
-    memory, versions = prepare(ctx, draft).memory, Versions(db, view, Indexer(ctx, [], embed=False))
+    memory, versions = prepare(ctx, draft).memory, Versions.of(ctx, db, view)
     stored = versions.add(replace(memory, key=versions.free_key(memory.key), status=Status.ARCHIVED))
     summaries_rows.record_turns(db, stored.namespace, stored.id, _sources(runs))
     versions.ask(ctx, Topic.SKILL, [stored])

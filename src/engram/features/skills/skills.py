@@ -24,7 +24,6 @@ from engram.memories.drafts import prepare
 from engram.memories.remember import remember
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer
 from engram.search.lookup import get, list_memories
 
 _TAUGHT_BY = {
@@ -118,7 +117,7 @@ def install_skills(ctx: Context, *, restore: Names = ()) -> dict[str, Outcome]:
         raise NotFound(f"Engram ships no skill {unknown[0]!r}. Choose from: {', '.join(shipped)}.")
     with ctx.write(shared=()) as (db, view):
         # Not embedded here, so that setting up never waits for the model.
-        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        versions = Versions.of(ctx, db, view)
         outcomes = {name: _install(ctx, db, versions, skill, name in restore) for name, skill in shipped.items()}
         return ctx.conclude(db, outcomes)
 

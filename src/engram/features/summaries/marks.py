@@ -1,8 +1,10 @@
 """Marks on sessions that were compacted or have ended, which say that a handoff is due."""
 
+from dataclasses import dataclass
+from datetime import datetime
+
 from engram.core.checks import checked_count
 from engram.core.errors import InvalidInput
-from engram.core.records import Session
 from engram.core.requests import When
 from engram.core.times import from_micros, to_micros
 from engram.db.holdings import Holding, Kept, declare
@@ -10,6 +12,16 @@ from engram.memories.drafts import Redactor
 from engram.runtime import Context, operation
 
 _COLUMNS = {"compacted": "compacted_at", "ended": "ended_at"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """A session that lost its context, and so is due a handoff."""
+
+    id: str
+    client: str | None
+    compacted_at: datetime | None
+    ended_at: datetime | None
 
 
 @operation()

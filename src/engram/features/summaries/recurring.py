@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 
-from engram.core.curation import Work
 from engram.core.kinds import Answer, Kind, Status, Topic
 from engram.core.memory_marks import CAPTURED, SURE
 from engram.core.records import Draft
@@ -15,7 +14,7 @@ from engram.db.view import View, Where
 from engram.features.summaries import rows
 from engram.features.summaries.digests import overlap
 from engram.features.summaries.rows import Aspect, Point
-from engram.jobs import DAILY, Job, in_project
+from engram.jobs import DAILY, Job, Work, in_project
 from engram.language.words import content_terms
 from engram.llm.grounding import lowest
 from engram.memories.drafts import prepare
@@ -29,7 +28,6 @@ from engram.memories.questions import (
 )
 from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.search.index import Indexer
 
 _WINDOW = timedelta(days=31)
 _KINDS = {Aspect.DECIDED: Kind.DECISION, Aspect.OUTCOME: Kind.FACT, Aspect.BLOCKED: Kind.FACT}
@@ -106,7 +104,7 @@ def _ask(ctx: Context, db: Connection, view: View, group: list[Point], days: int
         at=latest.at,
         data={CAPTURED: "recurring"},
     )
-    memory, versions = prepare(ctx, draft).memory, Versions(db, view, Indexer(ctx, [], embed=False))
+    memory, versions = prepare(ctx, draft).memory, Versions.of(ctx, db, view)
     stored = versions.add(replace(memory, key=versions.free_key(memory.key), status=Status.ARCHIVED))
     rows.record_sources(db, stored.namespace, stored.id, group)
     versions.ask(ctx, Topic.CAPTURE, [stored])

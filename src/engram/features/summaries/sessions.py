@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 from engram.core.checks import storable
-from engram.core.curation import Work
 from engram.core.errors import LlmError
 from engram.core.handoffs import HANDOFF_CHARS, KEY_PREFIX, SESSION, is_automatic, worktree_of
 from engram.core.kinds import Kind, Role, Status
@@ -30,7 +29,7 @@ from engram.features.summaries.digests import (
 )
 from engram.features.summaries.points import POINT_CHARS, extract, first_shift, is_telling, point_of, subject_of
 from engram.features.summaries.rows import Aspect, Point, Progress, Summary
-from engram.jobs import DAILY, Job, in_project
+from engram.jobs import DAILY, Job, Work, in_project
 from engram.language.shape import make_key, make_title, one_line
 from engram.language.typed import typed
 from engram.llm.grounding import DATA_ONLY, batches, is_grounded, lowest, shown
@@ -38,7 +37,6 @@ from engram.llm.model import TEXT, WHOLE, choice, listing, record
 from engram.memories.drafts import prepare
 from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.search.index import Indexer
 
 _SESSIONS_AT_ONCE = 20
 _BYTES_A_DAY = 3000
@@ -193,7 +191,7 @@ def hand_off(
         until=until,
         data=data,
     )
-    memory, versions = prepare(ctx, draft).memory, Versions(db, view, Indexer(ctx, [], embed=False))
+    memory, versions = prepare(ctx, draft).memory, Versions.of(ctx, db, view)
     rows.advance(db, session, handed=through)
     if earlier and earlier[0].text == memory.text:
         return False

@@ -3,13 +3,13 @@
 import zlib
 from functools import partial
 
-from engram.core.curation import Work
 from engram.db import jobs
 from engram.db.database import marks
 from engram.features.sync import register
 from engram.features.sync.folders import refresh
 from engram.features.sync.register import VAULT, Mirror
 from engram.features.sync.store import snapshot
+from engram.jobs import Work
 from engram.runtime import Context
 
 _STAMP = "vault: stamp"

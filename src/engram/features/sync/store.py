@@ -196,7 +196,7 @@ def withdraw_question(ctx: Context, name: str) -> Memory:
             if item.memories[0].id == current.id:
                 inbox.close(db, item.id, Answer.DISMISS, ctx.now)
                 if item.topic is Topic.ARRIVED:
-                    Versions(db, view, Indexer(ctx, [], embed=False)).change(current, status=Status.ARCHIVED)
+                    Versions.of(ctx, db, view).change(current, status=Status.ARCHIVED)
         return ctx.conclude(db, current)
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from engram.core.checks import storable
-from engram.core.curation import Work
 from engram.core.errors import LlmError
 from engram.db import journal, memories
 from engram.db.database import Connection
@@ -12,7 +11,7 @@ from engram.db.view import Where
 from engram.features.tree import names, rows
 from engram.features.tree.names import SORTED, WORDS
 from engram.features.tree.shape import Shaper, epoch_of
-from engram.jobs import Job, Reach
+from engram.jobs import Job, Reach, Work
 from engram.language.shape import clip, one_line
 from engram.llm.grounding import DATA_ONLY, TURN_CHARS, is_grounded, shortened
 from engram.llm.model import TEXT, record

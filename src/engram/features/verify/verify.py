@@ -29,7 +29,6 @@ from engram.memories.drafts import is_guarded
 from engram.memories.questions import STILL_TRUE, Case, Question
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
-from engram.search.index import Indexer
 from engram.search.lookup import list_memories
 
 _LAST_CHECKED = "verify: "
@@ -108,7 +107,7 @@ def record_findings(ctx: Context, findings: list[Finding]) -> list[Memory]:
             kept = {memory.id: _credible(memory, by_id[memory.id]) for memory in checked}
             marks.keep(db, view.agent, ctx.caller.worktree, kept)
             _drop_abandoned_marks(db, view.agent, ctx.caller.worktree, ctx.now)
-        versions = Versions(db, view, Indexer(ctx, [], embed=False))
+        versions = Versions.of(ctx, db, view)
         due = [(memory, status) for memory in checked if (status := _verdict(ctx, db, memory, by_id[memory.id]))]
         changed = _apply(ctx, db, versions, due, progress)
         ended = _live(db, view, list(lapsed(db, view, ctx.now, ctx.zone)))

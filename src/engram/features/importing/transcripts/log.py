@@ -7,8 +7,7 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from engram.core.checkouts import UNPLACED, worktree_of
-from engram.core.transcripts import ImportedTranscript
-from engram.features.importing.transcripts.past import log_past
+from engram.features.importing.transcripts.past import ImportedTranscript, log_past
 from engram.features.importing.transcripts.reading import Projects, Transcript
 from engram.features.schedule import curate
 from engram.handle import Handle, Progress

@@ -1,21 +1,55 @@
 """The operation `log_past`: turns from a transcript, less those that the log has or once had."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Role
 from engram.core.requests import Entry
 from engram.core.times import DAY, to_micros
-from engram.core.transcripts import EVENT_PREFIX, LoggedPast
 from engram.db.database import Connection
 from engram.memories.log import log
 from engram.runtime import Context, operation
 
+EVENT_PREFIX = "transcript:"
+"""How the `event` of an imported turn starts, which tells it from one that was logged as it happened."""
 # A hook and its client do not stamp an event at quite the same moment.
 _SKEW = 30 * 1_000_000
 _LIVE, _IMPORTED = "coalesce(event, '') NOT LIKE ?", f"{EVENT_PREFIX}%"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedPast:
+    """What became of a batch of past turns."""
+
+    turns: int
+    known: int
+    hooked: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportedTranscript:
+    path: str
+    client: str
+    """A client's name, as `engram setup` takes it, or "markdown"."""
+    turns: int = 0
+    """How many turns are new in the log."""
+    known: int = 0
+    """Turns that an earlier import logged."""
+    hooked: int = 0
+    """Turns from a time when hooks were logging the session."""
+    kept: int = 0
+    """Memories that the gate made."""
+    doubtful: int = 0
+    """Claims that the gate sent to the review inbox."""
+    problems: list[str] = field(default_factory=list)
+    """What could not be imported: the file, the line and the cause."""
+    skipped: list[str] = field(default_factory=list)
+    """What was left out on purpose, and why."""
+    warnings: list[str] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+    """The sorts of secret that were removed."""
 
 
 @operation()

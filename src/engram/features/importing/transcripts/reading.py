@@ -25,8 +25,8 @@ from engram.core.plain_files import LONGEST_PATH, usable
 from engram.core.requests import Entry
 from engram.core.settings import HookSettings
 from engram.core.times import parse_time
-from engram.core.transcripts import EVENT_PREFIX
 from engram.features.importing.transcripts import chats
+from engram.features.importing.transcripts.past import EVENT_PREFIX
 from engram.features.importing.transcripts.records import records_in
 from engram.language import tool_calls
 from engram.language.frame import as_typed, without_frames
