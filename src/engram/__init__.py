@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from engram.core.settings import Settings as Settings
     from engram.core.skills import Skill as Skill
     from engram.db.backup_files import Backup as Backup
+    from engram.db.jobs import JobState as JobState
     from engram.features.backup.backups import backup as backup
     from engram.features.backup.backups import backups as backups
     from engram.features.backup.health import StoreHealth as StoreHealth
@@ -91,7 +92,6 @@ if TYPE_CHECKING:
     from engram.features.tree.branches import Tree as Tree
     from engram.jobs import Curated as Curated
     from engram.jobs import JobReport as JobReport
-    from engram.db.jobs import JobState as JobState
     from engram.llm.meter import Spend as Spend
     from engram.search.lookup import Change as Change
     from engram.search.lookup import Changes as Changes

@@ -81,7 +81,7 @@ if TYPE_CHECKING:
     import engram.search.log
     import engram.search.lookup
     import engram.search.recall
-    from engram import Consolidated, NewToken, Settled, Corrections
+    from engram import Consolidated, Corrections, NewToken, Settled
 else:
     engram = _Package("engram")
 

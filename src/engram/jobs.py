@@ -1,6 +1,5 @@
 """What a background job is, and running it for a namespace: when it is due, under a lease, and a piece at a time."""
 
-from engram.db.jobs import JobState
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -15,6 +14,7 @@ from engram.core.errors import EngramError, StoreError
 from engram.core.times import from_micros, system_clock, to_micros
 from engram.db import jobs as db_jobs
 from engram.db.database import new_id
+from engram.db.jobs import JobState
 from engram.runtime import Context
 
 ACTOR = "upkeep"

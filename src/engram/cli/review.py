@@ -29,7 +29,7 @@ from engram.core.records import Memory
 from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import Settled, Activity, Consolidated, Engram, ReviewItem
+    from engram import Activity, Consolidated, Engram, ReviewItem, Settled
     from engram.core.records import Option
 
 _OUTCOMES = {

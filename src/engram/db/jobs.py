@@ -1,12 +1,11 @@
 """The rows of background jobs: who holds each, how it last went, and how far it has read."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from engram.core.times import from_micros, system_clock, to_micros
 from engram.db.database import Connection
 from engram.db.holdings import Holding, Kept, declare
-from dataclasses import dataclass
-from datetime import datetime
 
 _ONE = "namespace = ? AND name = ?"
 # A lease that ends further off than any lease lasts was taken under a clock that has since been set back.

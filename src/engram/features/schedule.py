@@ -15,6 +15,7 @@ from engram.core.errors import InvalidInput
 from engram.core.requests import Names
 from engram.core.times import Clock, system_clock
 from engram.db import jobs as db_jobs
+from engram.db.jobs import JobState
 from engram.features import upkeep
 from engram.features.backup import backups
 from engram.features.graph import job as graph_job
@@ -26,7 +27,6 @@ from engram.features.summaries import recurring, sessions
 from engram.features.sync.job import is_due as vault_is_due
 from engram.features.sync.job import keep_current
 from engram.features.tree import job as tree_job
-from engram.db.jobs import JobState
 from engram.jobs import LEASE_SECONDS, Curated, Job, jobs_of, namespaces, run_round, switched_on
 from engram.runtime import Context, Runtime, operation
 

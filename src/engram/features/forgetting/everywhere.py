@@ -98,5 +98,3 @@ def _checked(ctx: Context, texts: list[str]) -> list[str]:
 
 def _reaches_all(ctx: Context) -> bool:
     return ctx.caller.holds_store and ctx.caller.trust is Origin.USER
-
-
