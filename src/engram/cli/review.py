@@ -133,6 +133,8 @@ def _ask(memory: Engram, item: ReviewItem) -> bool:
 
 
 def _answer(memory: Engram, item: ReviewItem, option: Option) -> Settled | None:
+    from engram import Settled
+
     if not option.needs_principle:
         return memory.settle(item, option.value)
     if principle := answer_to("The principle, on one line:"):
