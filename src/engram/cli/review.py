@@ -25,11 +25,11 @@ from engram.cli.terminal import (
 )
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Answer, Status, Topic
-from engram.core.records import Memory, Settled
+from engram.core.records import Memory
 from engram.language.shape import counted
 
 if TYPE_CHECKING:
-    from engram import Activity, Consolidated, Engram, ReviewItem
+    from engram import Activity, Consolidated, Engram, ReviewItem, Settled
     from engram.core.records import Option
 
 _OUTCOMES = {
@@ -133,6 +133,8 @@ def _ask(memory: Engram, item: ReviewItem) -> bool:
 
 
 def _answer(memory: Engram, item: ReviewItem, option: Option) -> Settled | None:
+    from engram import Settled
+
     if not option.needs_principle:
         return memory.settle(item, option.value)
     if principle := answer_to("The principle, on one line:"):
