@@ -45,6 +45,8 @@ def folder_of(name):
 def find(name):
     """The absolute path of the tool's program, or None unless the pinned version is completely installed."""
     folder = folder_of(name)
+    if os.name == "nt":  # under Wine, the folder holds Linux's programs
+        return None
     return min(folder.glob(TOOLS[name].program), default=None) if (folder / ".installed").exists() else None
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,7 +19,8 @@ import engram as package
 from tests.support import isolation
 from tests.support.forks import engram_command
 
-pytest_plugins = [f"tests.support.{name}" for name in ("mock_hub", "postgres", "scripted_claude", "servers")]
+_PLUGINS = ("mock_hub", "platforms", "postgres", "scripted_claude", "servers")
+pytest_plugins = [f"tests.support.{name}" for name in _PLUGINS]
 
 # At import time, so that collecting a test module is as isolated as running it.
 BREACHES = isolation.isolate()
@@ -227,11 +229,23 @@ def write_settings(engram_home):
 @pytest.fixture
 def git():
     def run(folder, *arguments):
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
         command = ["git", *identity, *map(str, arguments)]
         return subprocess.run(command, cwd=folder, check=True, capture_output=True, encoding="utf-8").stdout.strip()
 
     return run
+
+
+def _without_commits(folder, remote):
+    """What `git init` writes. It is enough to tell a project by, so most tests can run where there is no git."""
+    for name in ("objects", "refs"):
+        (folder / ".git" / name).mkdir(parents=True)
+    config = f'[remote "origin"]\n\turl = {Path(remote).as_posix() if isinstance(remote, Path) else remote}\n'
+    for name, text in {"HEAD": "ref: refs/heads/main\n", "description": "", "config": config * bool(remote)}.items():
+        (folder / ".git" / name).write_text(text, "utf-8")
+    return folder
 
 
 @pytest.fixture
@@ -241,10 +255,12 @@ def make_repo(tmp_path, git):
     def make(name="kiln", *, remote=None, files=None, commit=True):
         folder = tmp_path / name
         folder.mkdir(parents=True)
-        git(folder, "init", "--initial-branch=main")
         for path, text in (files or {}).items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(text, "utf-8")
+        if not shutil.which("git"):
+            return _without_commits(folder, remote)
+        git(folder, "init", "--initial-branch=main")
         if commit:
             git(folder, "add", ".")
             git(folder, "commit", "--allow-empty", "--message", f"Start {name}")

@@ -1,6 +1,7 @@
 """The hooks, as a client runs them. Without the resident, unless a test says otherwise."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -264,9 +265,10 @@ def test_some_folders_are_never_logged(client, memory, home, write_settings):
     memory.remember(PORT)
     (home / "clients" / "acme").mkdir(parents=True)
     (home / "clients-old").mkdir()
-    (home / "shortcut").symlink_to(home / "clients")
     assert PORT in client().prompt(ASK, cwd=str(home / "clients" / "acme"))
-    client().prompt("Through a link", cwd=str(home / "shortcut" / "acme"))
+    if os.name != "nt":
+        (home / "shortcut").symlink_to(home / "clients")
+        client().prompt("Through a link", cwd=str(home / "shortcut" / "acme"))
     client().send("PostToolUse", tool_name="Read", tool_input={"file_path": str(home / "clients" / "deal.txt")})
     client().prompt("Next door", cwd=str(home / "clients-old"))
     assert logged(memory) == ["Next door"]

@@ -3,8 +3,6 @@
 import json
 import os
 import signal
-import stat
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -21,6 +19,7 @@ from engram.db.opening import open_database
 from engram.hooks.events import Spool
 from engram.remote import resident
 from engram.remote.resident_link import Absent, Link
+from tests.support.damage import sql
 from tests.support.hook_client import Client, eventually, logged
 from tests.support.mcp_client import connections
 
@@ -144,8 +143,11 @@ def test_it_stores_the_spool_once_the_store_is_free(warm, engram, memory, store)
 def test_only_its_owner_gets_in(warm, store):
     link = Link(store)
     card = json.loads(original := Path(link.card).read_text())
-    for path in (link.folder, link.card, card["address"]):
-        assert stat.S_IMODE(Path(path).stat().st_mode) & 0o077 == 0
+    if os.name == "nt":
+        assert card["address"][0] == "127.0.0.1"
+        assert len(card["welcome"]) == len(card["key"])
+    else:
+        assert {Path(path).stat().st_mode & 0o077 for path in (link.folder, link.card, card["address"])} == {0}
     other = Link(f"{store}-other")
     Path(other.folder).mkdir()
     Path(other.card).write_text(original.replace(card["key"], "wrong"))
@@ -158,6 +160,13 @@ def test_a_long_accented_home_gets_a_socket_too(engram, tmp_path):
     env = {"ENGRAM_HOME": tmp_path / ("José Núñez " * 12).strip(), "ENGRAM_STORE": None}
     Client(engram, env=env).start()
     assert "Stopped" in engram("stop", env=env).stdout
+
+
+def test_a_store_that_it_has_open_can_be_repaired(remote, engram, store_file):
+    remote.remember("Deploys go out on Thursdays")
+    sql(store_file, "DROP TABLE memories_terms_data")
+    assert "damaged file is kept" in engram("doctor", "--fix").stdout
+    assert [each.text for each in remote.list()] == ["Deploys go out on Thursdays"]
 
 
 @pytest.mark.one_database
@@ -183,14 +192,13 @@ def test_a_newer_client_replaces_it(warm, python, store):
     eventually(lambda: (found := resident.status(store)) and found.pid != warm.pid)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.holds_store
 def test_a_write_in_doubt_is_not_run_again(warm, remote, memory, store):
     with locked(store), ThreadPoolExecutor(1) as pool:
         writing = pool.submit(remote.log, "Only once", session="s")
         with pytest.raises(TimeoutError):
             writing.result(timeout=3)
-        os.kill(warm.pid, signal.SIGKILL)
+        os.kill(warm.pid, getattr(signal, "SIGKILL", signal.SIGTERM))  # on Windows, any signal kills
         with pytest.raises(StoreUnavailable, match="may or may not"):
             writing.result()
     assert logged(remote) == []

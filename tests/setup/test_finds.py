@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import subprocess
 import sys
@@ -90,7 +89,7 @@ def test_a_bad_file_is_named_and_the_rest_is_imported(repo, home, open_memory):
 
 
 def test_a_terminal_is_asked(repo, open_memory):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     os.write(ours, b"y\ny\n")
     command = [sys.executable, "-m", "engram", "setup", "codex"]
     subprocess.run(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, timeout=120, check=True)

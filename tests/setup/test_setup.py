@@ -3,7 +3,6 @@
 import codecs
 import json
 import os
-import pty
 import shlex
 import stat
 import subprocess
@@ -238,7 +237,7 @@ def test_approvals_and_own_memory_need_the_users_word(home):
 
 @pytest.mark.parametrize("answers", [b"y\ny\n", b"y\nn\n"])
 def test_a_terminal_is_shown_the_changes_and_asked(home, answers):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     os.write(ours, answers)
     command = [sys.executable, "-m", "engram", "setup", "claude"]
     shown = subprocess.run(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, timeout=120).stdout

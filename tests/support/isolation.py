@@ -16,7 +16,7 @@ USUAL = {}
 """The environment before a test changes it."""
 _KEPT = (
     *("CI", "ENGRAM_TEST_", "PYTEST_", "COVERAGE_", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "COMSPEC", "PATHEXT"),
-    *("LD_LIBRARY_PATH", "OPENBLAS_"),
+    *("LD_LIBRARY_PATH", "OPENBLAS_", "WINE"),
     # What downloads need.
     *("HF_HUB_", "HF_ENDPOINT", "PIP_", "UV_DEFAULT_INDEX", "UV_INDEX", "NPM_CONFIG_"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
@@ -34,6 +34,8 @@ def home_variables(home):
     return {
         "HOME": str(home),
         "USERPROFILE": str(home),
+        "APPDATA": str(home / "AppData" / "Roaming"),
+        "LOCALAPPDATA": str(home / "AppData" / "Local"),
         "XDG_CONFIG_HOME": str(home / ".config"),
         "XDG_DATA_HOME": str(home / ".local" / "share"),
         "XDG_STATE_HOME": str(home / ".local" / "state"),

@@ -55,8 +55,12 @@ def restore(path: str, yes: bool) -> None:
 
     $ engram restore /mnt/drive/memory.db
     """
+    from engram.features.backup.backups import held_store
+    from engram.remote import resident
+
     if should_ask(yes):
         confirm(f"Replace every agent's memories and log with those in {path}? The present ones are kept as a backup.")
+    resident.free_file(held_store(chosen().get("store"))[0])
     if not printed_json(restored := engram.restore(path, store=chosen().get("store"))):
         say(f"Restored {restored.store}: {_contents(restored)}.")
         if restored.still_forgotten:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
+from engram.core import plain_files
 from engram.core.caller import ProjectRef
 from engram.core.checks import storable
 
@@ -113,6 +114,7 @@ def _remote(home: Path, steps: int = _MOST_CLONES_OF_CLONES) -> str | None:
     if match := _URL.match(url) or _SCP_STYLE.match(url):
         return f"remote:{match['host']}/{match['path'].rstrip('/').removesuffix('.git')}".lower()
     folder = unquote(url.removeprefix("file://")) if url.startswith("file://") else os.path.expanduser(url)  # noqa: PTH111
+    folder = re.sub(r"^/(?=[A-Za-z]:)", "", folder)  # file:///C:/...
     source = home_of(Path(os.path.realpath(home / folder)))
     return _remote(source, steps - 1) or ((birth := _birth(source)) and LOCAL + birth)
 
@@ -144,10 +146,12 @@ def git(
 
     `feed` is its standard input, and `fine` the exit codes that are no failure.
     """
+    if not (program := plain_files.program("git")):
+        return None
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _NO_FETCH
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *(part for each in _SETTINGS for part in ("-c", each)), *arguments],
+            [program, "--no-optional-locks", *(part for each in _SETTINGS for part in ("-c", each)), *arguments],
             cwd=folder,
             env=environment,
             input=feed.encode(errors="replace"),

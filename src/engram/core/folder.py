@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from engram.core import limits
 from engram.core.errors import InvalidInput
+from engram.core.plain_files import once_free
 
 _PLAIN_NAME = re.compile(r"[^\W_]++(?:[-_][^\W_]++)*+")
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[\d¹²³]")
@@ -82,7 +83,7 @@ class Folder:
         """Whether there was such a file. Folders that it leaves empty go too, but for the root."""
         path = self.path(name)
         try:
-            path.unlink()
+            once_free(path.unlink)
         except FileNotFoundError:
             return False
         except OSError as error:
@@ -138,7 +139,7 @@ def replacing(path: Path, *, private: bool = True) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        once_free(partial.replace, path)
     except OSError as error:
         raise _failure("write", path, error) from None
     finally:

@@ -2,16 +2,21 @@
 
 import os
 import sys
+import time
 from _thread import get_ident
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
+    from typing import TypeVar
+
+    _T = TypeVar("_T")
 
 LONGEST_PATH = 4096
 """No system opens a longer one."""
 # Following the links of a path takes time with the square of its depth.
 _FOLLOWED_LEVELS = 100
+_PAUSES = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32) if os.name == "nt" else ()
 
 
 def config_folder() -> str:
@@ -58,6 +63,16 @@ def make_private_folder(path: str) -> None:
         os.makedirs(path, 0o700, exist_ok=True)
 
 
+def once_free(change: "Callable[..., _T]", *arguments: object) -> "_T":
+    """Windows will not replace or delete a file while a reader, a virus scanner or an indexer has it open."""
+    for seconds in _PAUSES:
+        try:
+            return change(*arguments)
+        except PermissionError:
+            time.sleep(seconds)
+    return change(*arguments)
+
+
 def write_private(path: str, content: bytes) -> None:
     """Readers see the whole file or none of it, and only its owner may be one."""
     make_private_folder(os.path.dirname(path))
@@ -65,7 +80,7 @@ def write_private(path: str, content: bytes) -> None:
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)
-        os.replace(partial, path)
+        once_free(os.replace, partial, path)
     except OSError:
         remove(partial)
         raise
@@ -74,7 +89,7 @@ def write_private(path: str, content: bytes) -> None:
 def read(path: str) -> bytes:
     """Empty if it cannot be read."""
     try:
-        with open(path, "rb") as file:
+        with once_free(lambda: open(path, "rb")) as file:
             return file.read()
     except OSError:
         return b""
@@ -83,7 +98,7 @@ def read(path: str) -> bytes:
 def remove(path: str) -> bool:
     """Whether there was such a file."""
     try:
-        os.remove(path)
+        once_free(os.remove, path)
     except (FileNotFoundError, NotADirectoryError):
         return False
     return True
@@ -98,6 +113,22 @@ def stamp(path: str) -> str:
     return f"{found.st_ino}-{found.st_size}-{found.st_mtime_ns}"
 
 
+def program(name: str) -> str | None:
+    """Where PATH has it. Windows and `shutil.which` look in the working folder first, which may be anyone's checkout."""
+    endings = os.environ.get("PATHEXT", ".EXE").split(";") if os.name == "nt" else [""]
+    endings = [""] if name.upper().endswith(tuple(each.upper() for each in endings if each)) else endings
+    folders = [""] if os.path.dirname(name) else [each for each in os.get_exec_path() if os.path.isabs(each)]
+    paths = (os.path.abspath(os.path.join(folder, name + ending)) for folder in folders for ending in endings)
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+
+
+def from_folder(path: str, folder: str) -> str:
+    """A path as git and the rules write it: with `/`, and from the folder on if it is in there."""
+    start = os.path.join(folder, "")
+    is_inside = os.path.normcase(path[: len(start)]) == os.path.normcase(start)
+    return path[len(start) * is_inside :].replace(os.sep, "/")
+
+
 def repository_of(folder: str) -> str:
     """The nearest folder with a .git, from this one up. Empty if there is none."""
     while not os.path.lexists(os.path.join(folder, ".git")):
@@ -108,7 +139,7 @@ def repository_of(folder: str) -> str:
 
 def is_within(path: str, folders: "Sequence[str]") -> bool:
     """Whether the path is one of the folders or under one, as written or with its links followed."""
-    path, folders = usable(path), [usable(folder) for folder in folders]
+    path, folders = os.path.normcase(usable(path)), [usable(folder) for folder in folders]
     start = os.sep.join(path.split(os.sep, _FOLLOWED_LEVELS)[:_FOLLOWED_LEVELS])
     names = {_comparable(os.path.abspath(path)), _comparable(os.path.realpath(start))} if folders else set()
     homes = [os.path.join(os.path.expanduser("~"), each) for folder in folders for each in _expanded(folder)]

@@ -11,18 +11,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from engram.core import plain_files
 from engram.core.errors import MEND, InvalidInput, StoreDamaged, StoreError
 from engram.core.paths import data_folder
+from engram.core.plain_files import once_free
 from engram.core.settings import Settings
 from engram.db import meta
 from engram.db.copy import copy_rows
 from engram.db.database import WHOLE_STORE, Connection, Database, new_id
-from engram.db.sqlite import APPLICATION_ID, SqliteDatabase
+from engram.db.sqlite import APPLICATION_ID, SqliteDatabase, uri_of
 
 BEFORE_RESTORE, BEFORE_UPGRADE = "-before-restore", "-before-upgrade"
 COUNTS = "SELECT (SELECT count(*) FROM memories WHERE status <> 'superseded'), (SELECT count(*) FROM turns)"
 REVISIONS = "SELECT coalesce(sum(revision), 0) FROM namespaces"
 _PREFIX, _DIGITS = ".partial-", 16
+_IN_USE = 32  # Windows' ERROR_SHARING_VIOLATION
 _STAMP = "%Y%m%d-%H%M%S-%f"
 _NAME = r"-(?P<at>\d{8}-\d{6}-\d{6})-(?P<store>[0-9a-f]{6})(?P<sort>-before-restore|-before-upgrade)?\.db"
 
@@ -92,7 +95,7 @@ class BackupFolder:
             others.sort(key=_revisions)
         with file_errors(self.path):
             for path in others[: max(len(others) - self._settings.backup.keep + 1, 0)]:
-                path.unlink(missing_ok=True)
+                plain_files.remove(str(path))
             sweep(self.path)
 
 
@@ -117,7 +120,7 @@ def write(database: Database, target: Path, settings: Settings) -> Backup:
             raise StoreDamaged(f"The copy of {database.label} is damaged ({fault}), and was not kept. {MEND}")
         with partial.open("r+b") as written:
             os.fsync(written.fileno())
-        partial.replace(target)
+        once_free(partial.replace, target)
         _sync_folder(target.parent)
     return described(target)
 
@@ -167,7 +170,7 @@ def _owned(path: Path) -> Iterator[None]:
     finally:
         try:
             for suffix in ("-wal", "-shm", "-journal", ""):  # a sweep looks for the last
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
+                plain_files.remove(f"{path}{suffix}")
         finally:
             lock.release()
             with suppress(OSError):
@@ -189,14 +192,14 @@ def replace_damaged(file: Path, new: Path | None, now: datetime) -> Path | None:
     with file_errors(file):
         for suffix in ("-wal", "-shm"):
             with suppress(FileNotFoundError):
-                Path(f"{file}{suffix}").rename(f"{aside}{suffix}")
+                once_free(os.rename, f"{file}{suffix}", f"{aside}{suffix}")
         with suppress(OSError):
             if new:  # with a second name the path is never empty, which would start a new store
                 aside.hardlink_to(file)
         if file.exists() and not aside.exists():
-            file.rename(aside)
+            once_free(file.rename, aside)
         if new:
-            new.replace(file)
+            once_free(new.replace, file)
         _sync_folder(file.parent)
     return aside if aside.exists() else None
 
@@ -218,6 +221,8 @@ def file_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
+        if getattr(error, "winerror", None) == _IN_USE:
+            raise StoreError(f"Cannot use {path}: another program has it open. Close that, and try again.") from None
         cause = getattr(error, "strerror", None) or error
         raise StoreError(f"Cannot use {path}: {cause}. Check that it is yours, and that the disk has room.") from None
 
@@ -235,7 +240,7 @@ def _sync_folder(folder: Path) -> None:
 def _reading(path: Path) -> closing[sqlite3.Connection]:
     """Without a log beside it the file is whole, and reading it as immutable leaves no side files."""
     mode = "ro" if Path(f"{path}-wal").exists() else "ro&immutable=1"
-    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True))
+    return closing(sqlite3.connect(f"{uri_of(path)}?mode={mode}", uri=True))
 
 
 def _revisions(path: Path) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from engram.core.errors import MEND, StoreDamaged, StoreError, StoreUnavailable
 from engram.db import schema
@@ -34,6 +35,12 @@ _FAULTS = {
 }
 # Closing any descriptor of a file drops the process's locks on it, so no thread may connect during creation.
 _creating = threading.Lock()
+
+
+def uri_of(path: Path) -> str:
+    """`Path.as_uri` makes a host of a Windows share's server, which SQLite refuses."""
+    name = quote(os.fsencode(path.absolute().as_posix()), safe="/:")
+    return f"file://{name}" if name.startswith("/") else f"file:///{name}"
 
 
 class SqliteConnection(Connection):
@@ -220,7 +227,7 @@ class SqliteDatabase(Database):
         return 0
 
     def _connect(self) -> sqlite3.Connection:
-        address = f"{self.path.as_uri()}?mode={'ro&immutable=1' if self._frozen else 'rw'}"
+        address = f"{uri_of(self.path)}?mode={'ro&immutable=1' if self._frozen else 'rw'}"
         raw = sqlite3.connect(
             address, timeout=self._busy_seconds, uri=True, isolation_level=None, check_same_thread=False
         )

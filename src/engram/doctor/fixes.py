@@ -34,6 +34,7 @@ _ALSO_LOST = {
 
 
 def store(subject: Subject) -> Iterator[Finding]:
+    resident.free_file(subject.wiring.store)
     if repaired := repair.repair(store=subject.wiring.store):
         yield Finding("store", Level.MENDED, " ".join(_what_was_done(repaired)))
         yield from _losses(repaired)

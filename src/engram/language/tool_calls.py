@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from engram.core.limits import DATA_LEVELS
-from engram.core.plain_files import is_within, repository_of
+from engram.core.plain_files import from_folder, is_within, repository_of
 from engram.language.secrets import redact
 
 ASKED = "> Asked: "
@@ -21,6 +21,7 @@ _OWN_COMMAND = re.compile(
 EXIT_CODE = re.compile(r"^(?:Exit [Cc]ode:?|Process exited with code) -?[1-9]", re.MULTILINE)
 _WRAPPING = re.compile(r"</?untrusted_context>|^Process Group PGID: \d+$|^Output: ", re.MULTILINE)
 _EDITOR, _SHELL = re.compile(r"(?i)edit|write|patch|replace|delete|move"), re.compile(r"(?i)bash|shell|exec_command")
+_WORD, _QUOTED = re.compile(r"""[^\s"'=;|&<>()\0]++"""), re.compile(r"""(?:"[^"\0]*+"|'[^'\0]*+')""")
 READ_CHARS = 16_000
 _SUBJECT_CHARS, _FAILURE_CHARS = 400, 400
 _MOST_PATHS = 50
@@ -61,7 +62,7 @@ def usable_paths(named: Iterable[str]) -> list[str]:
 
 
 def summary(call: ToolCall, folder: str) -> str:
-    files = ", ".join(path.removeprefix(os.path.join(folder, "")) for path in call.paths)
+    files = ", ".join(from_folder(path, folder) for path in call.paths)
     subject = next(filter(None, (text_in(call.given.get(field)) for field in _SUBJECT_FIELDS)), "")
     is_ours = _OWN_TOOL.match(call.name) or _OWN_COMMAND.search(subject[:2000])
     if not call.name or is_ours or not (files or subject or call.failure):
@@ -74,18 +75,26 @@ def is_never_logged(call: ToolCall, folder: str, never_log: Sequence[str]) -> bo
     """Whether the call is made in one of these folders, or names a file there, also in a command or a patch."""
     if not never_log:
         return False
-    words = re.findall(r"""[^\s"'=;|&<>()\0]++""", (call.command or text_in(call.given.get("patch")))[:READ_CHARS])
-    named = [os.path.expanduser(os.path.expandvars(word)) for word in words if "/" in word][:_MOST_PATHS]
+    line = (call.command or text_in(call.given.get("patch")))[:READ_CHARS]
+    named = [path for pattern in (_WORD, _QUOTED) for path in _paths_among(pattern.findall(line))]
     touched = (os.path.join(folder, path) for path in ("", *call.paths, *named))
     return any(is_within(path, never_log) for path in touched if path)
+
+
+def _paths_among(words: list[str]) -> list[str]:
+    paths = [word.strip("\"'") for word in words if "/" in word or os.sep in word][:_MOST_PATHS]
+    if os.name == "nt":  # as Git Bash and PowerShell write them
+        paths = [re.sub(r"(?i)\$env:(\w++)", r"%\1%", re.sub(r"^/([A-Za-z])/", r"\1:/", path)) for path in paths]
+        paths = [re.sub(r"^\$HOME\b", "~", path) for path in paths]
+    return [os.path.expanduser(os.path.expandvars(path)) for path in paths]
 
 
 def reached(call: ToolCall, folder: str) -> tuple[str, list[str]]:
     """The shell command of a call, and its files from the top of the repository."""
     if _OWN_TOOL.match(call.name):
         return "", []
-    top = os.path.join(repository_of(folder) or folder, "")
-    return call.command, [os.path.normpath(os.path.join(folder, path)).removeprefix(top) for path in call.paths]
+    top = os.path.normpath(repository_of(folder) or folder)
+    return call.command, [from_folder(os.path.normpath(os.path.join(folder, path)), top) for path in call.paths]
 
 
 def error_of(call: ToolCall) -> str:

@@ -1,6 +1,7 @@
 """Running operations in the resident process, so that many clients share one copy of the model."""
 
 import json
+import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -111,6 +112,12 @@ def stop(store: str) -> bool:
     if Path(link.lock).exists() and not _is_gone(link, _STOP_SECONDS):
         raise EngramError(f"The resident process does not stop. End the one whose pid is in {link.card}.")
     return answered
+
+
+def free_file(store: str) -> None:
+    """Before a store's file may be replaced, which Windows refuses while the resident has it open."""
+    if os.name == "nt" and "://" not in store:
+        stop(store)
 
 
 def _is_gone(link: Link, seconds: float) -> bool:

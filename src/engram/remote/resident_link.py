@@ -14,7 +14,7 @@ import zlib
 from engram import __version__
 from engram.core import credentials, plain_files
 
-WELCOME = b"welcome"
+WELCOME = "welcome"
 GREETING_BYTES = 1 << 16
 _LENGTH_BYTES = 8
 _START_SECONDS = 10
@@ -91,7 +91,7 @@ class Link:
             connection.settimeout(seconds)
             connection.connect(address if isinstance(address, str) else tuple(address))
             send(connection, json.dumps({**greeting, "key": card["key"]}).encode())
-            if receive(connection, GREETING_BYTES) == WELCOME:
+            if receive(connection, GREETING_BYTES) == card.get("welcome", WELCOME).encode():
                 return connection
         except (OSError, ValueError, LookupError, TypeError):
             pass

@@ -34,6 +34,8 @@ from engram.resident.chores import Chores
 from engram.runtime import every_operation
 
 OPERATIONS = every_operation()
+# Any user may take the port on a dead resident's card, so there the resident too must show what the card says.
+_WELCOME = WELCOME if hasattr(socket, "AF_UNIX") else secrets.token_hex(16)
 _LONGEST_ADDRESS = 100  # macOS allows 104 bytes
 _TICK_SECONDS = 0.2
 _CLIENT_SECONDS = 10
@@ -87,7 +89,7 @@ class Resident:
             connection.settimeout(_CLIENT_SECONDS)
             greeting = json.loads(receive(connection, GREETING_BYTES))
             if hmac.compare_digest(greeting["key"], key) and self._welcomes(greeting):
-                send(connection, WELCOME)
+                send(connection, _WELCOME.encode())
                 send(connection, self._answer(greeting, receive(connection)))
 
     def _welcomes(self, greeting: dict[str, Any]) -> bool:
@@ -161,7 +163,7 @@ def _listening(link: Link) -> Iterator[tuple[socket.socket, str]]:
         else:
             listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         key = secrets.token_hex(16)
-        card = {"pid": os.getpid(), "address": listener.getsockname(), "key": key}
+        card = {"pid": os.getpid(), "address": listener.getsockname(), "key": key, "welcome": _WELCOME}
         plain_files.write_private(link.card, json.dumps(card).encode())
         cleanup.callback(_withdraw, link, key)
         plain_files.remove(link.starting)

@@ -12,6 +12,7 @@ from pathlib import Path
 from engram.core import limits, plain_files
 from engram.core.decode import read_text
 from engram.core.errors import InvalidInput, SettingsError
+from engram.core.plain_files import once_free
 from engram.language.frame import without_instruction_block
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -161,7 +162,7 @@ def _replace(target: Path, content: bytes) -> None:
             with suppress(PermissionError, AttributeError):  # not ours to give away, or Windows
                 os.chown(draft, old.st_uid, old.st_gid)
             draft.chmod(stat.S_IMODE(old.st_mode))
-        draft.replace(target)
+        once_free(draft.replace, target)
     finally:
         draft.unlink(missing_ok=True)
 

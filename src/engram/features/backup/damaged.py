@@ -12,6 +12,7 @@ from engram.core.errors import StoreUnavailable
 from engram.db.backup_files import scratch_file
 from engram.db.database import Row, chunks
 from engram.db.schema import FORMAT_VERSION, Table, shared_tables
+from engram.db.sqlite import uri_of
 
 _UNREADABLE = (sqlite3.Error, UnicodeError, MemoryError)
 _PAGE, _LEAF = 4096, b"\x0d"  # a page's size, and how one with rows starts: sqlite.org/fileformat2.html
@@ -125,7 +126,7 @@ def hold_still(file: Path | None, folder: Path, busy_seconds: float, stack: Exit
 def _lock(file: Path, busy_seconds: float, stack: ExitStack) -> None:
     """If it is too damaged to be locked, no program can write to it."""
     try:
-        raw = sqlite3.connect(f"{file.as_uri()}?mode=rw", busy_seconds, uri=True, isolation_level=None)
+        raw = sqlite3.connect(f"{uri_of(file)}?mode=rw", busy_seconds, uri=True, isolation_level=None)
         stack.callback(raw.close)
         raw.execute("PRAGMA writable_schema = ON")  # so that a garbled schema does not keep it from locking
         raw.execute("BEGIN IMMEDIATE")

@@ -1,6 +1,6 @@
 """A tool call, read for what it runs, names and changes, and where."""
 
-import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ def worktree_at(start: Path | None, folder: str) -> Worktree:
     """What git shows of a checkout. It runs where the agent works, which may not be where the store is."""
     if start is None:
         return Worktree()
-    place = Path(folder[1:]).expanduser() if folder.startswith("/~/") else start / folder
+    place = Path(folder[1:]).expanduser() if re.match(r"/(?:~/|\w:)", folder) else start / folder
 
     def lines(*arguments: str) -> list[str]:
         return (git(place, *arguments, seconds=_SECONDS) or "").splitlines()[:_MOST_FILES]
@@ -85,7 +85,9 @@ class Call:
         """Where a command runs, from where the call starts."""
         moves = [words[1] for words in self.commands[:at] if words[0] == "cd" and words[1:]]
         own = self._as_given[at][2:3] if self.words(at)[:1] == ("git",) and self._as_given[at][1:2] == ("-C",) else ()
-        return os.path.join(".", *("/" * each.startswith("~") + each for each in (*moves, *own)))  # noqa: PTH118
+        return posixpath.join(
+            ".", *("/" * (each.startswith("~") or each[1:2] == ":") + each for each in (*moves, *own))
+        )
 
     def branch(self, at: int) -> str | None:
         """The branch that a command acts on, if the line tells."""
