@@ -1,4 +1,4 @@
-"""Run the tests on Windows' own Python and wheels, under Wine. It needs Debian's wine, wine64 and binutils, and micromamba.
+"""Run the tests on Windows' own Python and wheels, under Wine. It needs wine, wine64, binutils and micromamba.
 
 .venv/bin/python scripts/try_windows.py [PYTEST ARGUMENTS]
 

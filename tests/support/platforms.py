@@ -22,8 +22,8 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=IS_WINDOWS)
-def _skip_at_what_is_absent(monkeypatch):
-    """So that a test which makes one of these needs no marker."""
+def _skip_at_what_is_absent(tmp_path, monkeypatch):
+    """So that a test which makes one of these needs no marker. `tmp_path` makes a link, so it comes first."""
     absent = {"openpty": "Windows lacks POSIX terminals", "mkfifo": "Windows lacks pipes in folders"}
     if IS_WINE:
         absent["symlink"] = "under Wine, CreateSymbolicLink reports success and makes nothing"

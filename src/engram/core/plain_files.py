@@ -114,7 +114,7 @@ def stamp(path: str) -> str:
 
 
 def program(name: str) -> str | None:
-    """Where PATH has it. Windows and `shutil.which` look in the working folder first, which may be anyone's checkout."""
+    """Where PATH has it. Windows and `shutil.which` look in the working folder first, which may be anyone's."""
     endings = os.environ.get("PATHEXT", ".EXE").split(";") if os.name == "nt" else [""]
     endings = [""] if name.upper().endswith(tuple(each.upper() for each in endings if each)) else endings
     folders = [""] if os.path.dirname(name) else [each for each in os.get_exec_path() if os.path.isabs(each)]
