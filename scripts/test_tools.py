@@ -29,6 +29,7 @@ TOOLS = {
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
+    "copilot": Tool("npm", "@github/copilot", "1.0.102", "node_modules/@github/copilot-*/copilot"),
     "conformance": Tool("npm", "@modelcontextprotocol/conformance", "0.1.16", "node_modules/.bin/conformance"),
 }
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
