@@ -1,6 +1,6 @@
 """Writes what users of this format will have on disk to tests/released/format-N/, for every later release to open.
 
-Run it once, when a format is released. It needs PostgreSQL: python3 scripts/test_tools.py postgres
+Run it once for each new format. It needs PostgreSQL: python3 scripts/test_tools.py postgres
 """
 
 import hashlib
@@ -158,11 +158,12 @@ def write(folder, scratch):
 def main():
     folder = RELEASED / f"format-{schema.FORMAT_VERSION}"
     if folder.exists():
-        sys.exit(f"Format {schema.FORMAT_VERSION} has its samples, and they never change. Add a migration first.")
+        sys.exit(f"Format {schema.FORMAT_VERSION} has its samples. Unless it is released, delete them first.")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         (made := Path(scratch, "samples")).mkdir()
         write(made, Path(scratch))
         shutil.copytree(made, folder)
+    print(f"Wrote {folder}. Until this format is released, you may delete that and run this again.")
 
 
 if __name__ == "__main__":

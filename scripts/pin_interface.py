@@ -214,6 +214,7 @@ def main():
     chosen = to_pin(interface, pinned(), manual())
     lines = (" ".join([f"{name}:", *parameters]) + "\n" for name, parameters in sorted(chosen.items()))
     PINNED.write_text("".join(lines), "utf-8", newline="\n")
+    print(f"Pinned {len(chosen)} names in {PINNED.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":

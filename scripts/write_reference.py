@@ -90,3 +90,4 @@ PAGES = {"commands.md": commands_page, "settings.md": settings_page}
 if __name__ == "__main__":
     for name, page in PAGES.items():
         (DOCS / name).write_text(page(), "utf-8", newline="\n")
+        print(f"Wrote docs/{name}")

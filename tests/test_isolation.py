@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.guard.isolation_guard import BREACHES, REAL_HOME, is_agent_setting, is_local
+from engram.clients import CLIENTS
+from tests.support.guard.isolation_guard import AGENT_SETTINGS, BREACHES, REAL_HOME, is_agent_setting, is_local
 
 pytestmark = pytest.mark.one_database
 
@@ -36,3 +37,8 @@ def test_a_subprocess_is_refused_and_the_breach_recorded(python, tmp_path):
     assert "isolation forbids" in done.stderr
     assert ".claude.json" in record.read_text()
     assert not settings.exists()
+
+
+def test_every_clients_folder_is_guarded():
+    usual = {places[-1].removeprefix("~/") for places in CLIENTS.values()}
+    assert usual <= set(AGENT_SETTINGS), "Add the new client's folder to tests/support/guard/isolation_guard.py"

@@ -136,6 +136,17 @@ def test_its_hooks_brief_log_and_bring_a_rule_after_the_call(engram, kite, memor
     assert logged(memory) == ["Shall I run npm install?", "shell: npm install"]
 
 
+def test_without_ids_a_prompt_said_again_is_logged_again_and_a_notice_keeps(engram, kite, memory):
+    said = ["Run the tests", "From now on, never run `git push --force`.", "Run the tests"]
+    engram("setup", "--yes")
+    for prompt in said:
+        send(kite, "asked", typed=prompt)
+    assert logged(memory) == said
+    memory.curate(only=["capture"])
+    send(kite, "opened", chat="c2")
+    assert "git push --force" in memory.notices()[0]
+
+
 def test_its_past_is_imported_except_for_a_session_that_was_off(engram, kite, memory, home, monkeypatch):
     engram("setup", "--yes")
     with monkeypatch.context() as changed:

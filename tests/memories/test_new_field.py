@@ -33,6 +33,10 @@ def with_fields(folder, in_memory):
         assert source.count(line) == 1
         source = source.replace(line, added + line)
     records.write_text(source, "utf-8")
+    requests = records.with_name("requests.py")
+    requests.write_text(
+        requests.read_text("utf-8").replace("    as_of: ", "    mood: str | None = None\n    as_of: "), "utf-8"
+    )
     return env
 
 
@@ -81,6 +85,17 @@ for wrong in ({{"mood": 5}}, {{"stars": "many"}}):
         "The mood must be a string, not int",
         "The stars cannot be 'many'",
     ]
+
+
+def test_it_filters(printed, python, newer):
+    script = """
+memory.remember("The kiln is cleaned on Fridays", mood="weary|glum", key="cleaning")
+for mood in ("jubilant", "weary|glum", "weary"):
+    print([[each.key for each in found] for found in (memory.list(mood=mood), memory.recall("kiln", mood=mood))])
+"""
+    assert printed(script) == ["[['kiln'], ['kiln']]", "[['cleaning'], ['cleaning']]", "[[], []]"]
+    (found,) = json.loads(python("-m", "engram", "list", "--mood", "jubilant", "--json", env=newer).stdout)
+    assert found["key"] == "kiln"
 
 
 def test_it_escapes_neither_redaction_nor_forget(printed, open_memory, engram_home):

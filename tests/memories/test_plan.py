@@ -359,6 +359,15 @@ def test_a_guess_that_has_nothing_to_do_with_the_question_comes_second(memory):
     assert texts(memory.recall("when is the kiln fired?")) == [old.text, new.text]
 
 
+def test_a_later_report_leads_only_if_it_answers_as_well(memory):
+    routine = " The team met on Monday, went through the board, and agreed on the owners of the open tickets." * 4
+    reports = ("The kiln's thermocouple failed and was replaced.", "Payroll moved to a new provider.")
+    old, new = (memory.remember(each + routine, reconcile=False).memory for each in reports)
+    memory.link(new.id, old.id, "follows")
+    assert texts(memory.recall("What happened to the kiln's thermocouple?")) == [old.text, new.text]
+    assert texts(memory.recall("When does the team go through the board?")) == [new.text, old.text]
+
+
 def test_a_chain_of_changes_leads_to_the_latest_and_a_late_arrival_does_not(memory):
     said = {"I live in Leeds": "2025-01-05", "We moved to Hull": "2025-09-05", "We moved to York": "2025-05-05"}
     for text, day in said.items():

@@ -25,7 +25,7 @@ import click
 from engram.cli.terminal import is_terminal, local, note, warn
 from engram.core import checks, limits
 from engram.core.errors import InvalidInput
-from engram.core.fields import FIELDS, Field
+from engram.core.fields import FIELDS, FILTERED, Field
 from engram.core.kinds import Audience, Choice, Domain, Kind, Layer, Origin, Scope, Status, Type
 
 if TYPE_CHECKING:
@@ -315,6 +315,7 @@ filters = together(
     choice("--origin", Origin, "Only this origin"),
     click.option("--namespace", metavar="NAME", help="Only this namespace."),
     click.option("--personal/--no-personal", default=None, help="Only what is personal, or only what is not."),
+    *(click.option(f"--{name.replace('_', '-')}", help=f"Only this {name}, exactly.") for name in FILTERED),
     _past_time("--since", "Only what was said from then on, as in 2026-03-14, yesterday or 'last week'."),
     _past_time("--before", "Only what was said before then."),
     _past_time("--as-of", "What held at that time, even if it has changed since. A day means its end."),

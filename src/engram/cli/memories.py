@@ -119,7 +119,7 @@ def _show_cautions(result: Remembered) -> None:
 def update(name: str, **options: Any) -> None:
     """Change a memory, and keep its history.
 
-    What you leave out stays as it is. An empty --why, --source, --trigger, --concerns or --until clears that field.
+    What you leave out stays as it is. An empty value, as in --why "", clears an optional field.
 
     $ engram update staging-port --text "The staging database listens on port 5434"
     $ engram update staging-port --scope global

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _OUTCOMES = {
     Outcome.INSTALLED: "installed",
     Outcome.UPGRADED: "upgraded",
-    Outcome.CURRENT: "up to date",
+    Outcome.LATEST: "up to date",
     Outcome.EDITED: "kept as you edited it",
     Outcome.REMOVED: "left out, as you removed it",
 }

@@ -21,6 +21,7 @@ import click
 
 from engram.core import limits
 from engram.core.corrections import given_concerns
+from engram.core.fields import FIELDS
 from engram.core.kinds import Origin, Status
 from engram.core.memory_marks import ASKED_FOR
 from engram.core.records import fields_of
@@ -140,8 +141,9 @@ def show_memory(memory: Memory, *, text: str | None = None, lead: str = "  ") ->
     """The claim, its reason, and a line that says what it is and how to name it."""
     margin = " " * len(lead)
     say(_labelled(text or memory.text, memory.origin), lead=lead)
-    if memory.why:
-        say(f"Why: {memory.why}", lead=margin)
+    for each in FIELDS.values():
+        if each.label and (value := getattr(memory, each.name)):
+            say(f"{each.label}: {value}", lead=margin)
     if concerns := given_concerns(memory.data):
         say(f"Concerns: {one_line(', '.join(concerns))}", lead=margin)
     if memory.guard:

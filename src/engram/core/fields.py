@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 from engram.core.kinds import Choice
 from engram.core.limits import NOTE_CHARS
 from engram.core.records import Draft, Memory
+from engram.core.requests import Filters
 
 # Worked out as a row is read.
 _DERIVED = ("type", "domain", "scope", "project", "notes")
@@ -31,16 +32,22 @@ class Field:
     metavar: str | None = None
     """What the command's help calls its value."""
     label: str | None = None
-    """With one, agents are shown the field beneath the memory's text."""
+    """With one, agents and people are shown the field beneath the memory's text."""
     limit: int = NOTE_CHARS
     """The most characters of a text."""
     updatable: bool = True
     searched: bool = True
     """Whether `recall` goes by the words of a text."""
-    is_wording: bool = True
-    """Whether a text is part of what the memory says. It must then be in a quote, and an edit lowers the origin."""
-    travels: bool = True
-    """Whether an optional field is written into notes, and is kept when a repeat leaves it out."""
+    is_claim: bool = True
+    """Whether a text is part of what the memory says, and not a mere label such as a URL or an id.
+
+    An agent that saves in the user's name must then quote it, and an agent's edit of it makes the memory the agent's.
+    """
+    is_detail: bool = True
+    """Whether an optional field belongs to the claim, and not to one telling of it, as its source does.
+
+    It is then written into notes, and survives a repeat of the claim. A new claim under the same key starts without.
+    """
 
     def read(self, text: str) -> Any:
         """A value as a note spells it. What cannot be read is returned as it is, for `remember` to refuse."""
@@ -67,12 +74,15 @@ FIELDS = {
 STORED = tuple(name for name in FIELDS if name in _HINTS)
 """The arguments that a memory holds under the same name."""
 OPTIONAL = tuple(name for name in STORED if NoneType in get_args(_HINTS[name]))
-DETAILS = tuple(name for name in OPTIONAL if FIELDS[name].travels)
+"""Those of them that may be None."""
+DETAILS = tuple(name for name in OPTIONAL if FIELDS[name].is_detail)
 """The why, the trigger and their like: what a statement may add to its text."""
 UPDATABLE = tuple(name for name, each in FIELDS.items() if each.updatable)
 TEXTS = tuple(name for name, sort in COLUMNS.items() if sort is str and name not in _NAMES)
 """All of these are redacted on the way in, and searched by `forget` and for secrets. No declaration can exempt one."""
-WORDING = tuple(name for name in STORED if name in TEXTS and FIELDS[name].is_wording)
+WORDING = tuple(name for name in STORED if name in TEXTS and FIELDS[name].is_claim)
+"""The texts that make up what a memory says."""
+FILTERED = tuple(each.name for each in fields(Filters) if each.name in TEXTS)
 SEARCHED = tuple(name for name in STORED if name in TEXTS and FIELDS[name].searched)
 
 for _name, _type in COLUMNS.items():

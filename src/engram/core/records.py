@@ -94,7 +94,7 @@ class Draft:
     confidence: float | None = argument("How sure it is.")
     origin: str | None = argument("Where the text came from.", updatable=False)
     at: datetime | str | None = argument("When it was said, as in 2026-03-14T09:30.", metavar="TIME", updatable=False)
-    source: str | None = argument("The URL or file that it came from.", searched=False, is_wording=False, travels=False)
+    source: str | None = argument("The URL or file that it came from.", searched=False, is_claim=False, is_detail=False)
     trigger: str | None = argument("When a skill or rule applies.", label="When")
     concerns: str | list[str] | None = argument(
         "A command, file, folder or pattern at which agents are shown this.", metavar="WHAT"
@@ -105,7 +105,7 @@ class Draft:
         label="Until",
         limit=NAME_CHARS,
         searched=False,
-        is_wording=False,
+        is_claim=False,
     )
     data: dict[str, Any] | None = argument("Extras, as a JSON object.")
 

@@ -32,7 +32,10 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """Which memories `recall` and `list` consider."""
+    """Which memories `recall`, `list` and `select` consider.
+
+    A line that names a text field of `Memory` filters by its exact value, and gives the commands their option.
+    """
 
     kind: str | None = None
     type: str | None = None

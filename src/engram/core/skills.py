@@ -33,7 +33,7 @@ class Outcome(StrEnum):
 
     INSTALLED = "installed"
     UPGRADED = "upgraded"
-    CURRENT = "current"
+    LATEST = "current"
     EDITED = "edited"
     REMOVED = "removed"
 

@@ -17,8 +17,10 @@ from engram.db.holdings import Holding, Kept, Words, declare
 from engram.db.view import View, Where, new_epoch
 from engram.language.shape import canonical
 
-CURRENT = "m.status <> 'superseded'"
+LATEST = "m.status <> 'superseded'"
+"""The latest version, even if it is resolved or archived. It is the one that holds its key."""
 LIVE = "m.status IN ('open', 'stale')"
+"""What agents are told unasked, and `stats` counts. `list` and `recall` give the resolved too."""
 _LISTED = ", ".join(f'"{name}"' for name in COLUMNS)
 # How the columns are read that do not come from the database as they are.
 _DECODERS: dict[type, Callable[[Any], Any]] = {datetime: from_micros, dict: json.loads}
@@ -68,7 +70,7 @@ def reread(db: Connection, memory: Memory) -> Memory:
 def find(db: Connection, view: View, name: str) -> Memory | None:
     """By id, else by key: project before global, own before shared."""
     found = select(db, view.any_memory().also("m.id = ?", name)) or select(
-        db, view.memories().also(f"m.key = ? AND {CURRENT}", name)
+        db, view.memories().also(f"m.key = ? AND {LATEST}", name)
     )
     return min(found, key=lambda m: (m.scope == Scope.GLOBAL, m.namespace != view.agent), default=None)
 
@@ -83,7 +85,7 @@ def numbers_among(db: Connection, where: Where, ids: Collection[str]) -> dict[st
 def shadowing(db: Connection, view: View, global_ones: Collection[Memory]) -> dict[str, Memory]:
     """For each global memory's id, the project's memory that hides it."""
     keys = {memory.key for memory in global_ones}
-    where = view.any_memory().also(f"m.key IN {marks(keys)} AND m.project = ? AND {CURRENT}", *keys, view.project)
+    where = view.any_memory().also(f"m.key IN {marks(keys)} AND m.project = ? AND {LATEST}", *keys, view.project)
     local = {(each.namespace, each.key): each for each in select(db, where) if each.status is not Status.ARCHIVED}
     pairs = ((m.id, local.get((view.agent, m.key)) or local.get((m.namespace, m.key))) for m in global_ones)
     rules = {

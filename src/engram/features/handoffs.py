@@ -13,7 +13,7 @@ from engram.core.requests import Names, When
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.lapsed import lapsed
-from engram.db.memories import CURRENT, LIVE
+from engram.db.memories import LATEST, LIVE
 from engram.db.view import View, Where
 from engram.language.secrets import redact
 from engram.language.shape import make_key, one_line
@@ -119,7 +119,7 @@ def _free_key(db: Connection, view: View, versions: Versions, memory: Memory) ->
     keys = (memory.key if number == 1 else f"{memory.key}-{number}" for number in count(1))
     while True:
         key = next(keys)
-        holders = memories.select(db, view.memories().also(f"m.key = ? AND {CURRENT}", key))
+        holders = memories.select(db, view.memories().also(f"m.key = ? AND {LATEST}", key))
         if all(each.kind is Kind.HANDOFF and _is_over(view, each) for each in holders):
             for each in holders:
                 if each.namespace == memory.namespace:

@@ -37,7 +37,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     fields, status = checked(changes)
     path = checked_path(fields.pop("branch")) if "branch" in fields else None
     with ctx.read() as (db, view):
-        seen = _current(ctx, db, view, name)
+        seen = changeable(ctx, db, view, name)
         if is_retired(view, seen) and status is None and fields.get("until") is not None:
             status = Status.OPEN
         elif is_retired(view, seen) and status is Status.OPEN:  # or it would retire again at once
@@ -46,7 +46,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
     refuse_if_withheld(ctx, [candidate.memory] if candidate and fields.keys() & {*WORDING} else [])
     indexer = Indexer(ctx, [candidate.memory] if candidate else [], embed=True)
     with ctx.write(shared=[seen.namespace]) as (db, view):
-        current = _current(ctx, db, view, name)
+        current = changeable(ctx, db, view, name)
         if (current.id, current.status) != (seen.id, seen.status):
             raise StoreUnavailable(f"Another writer has just changed {seen.key}. Read it, and try again.")
         versions, result = Versions(db, view, indexer), Remembered(memory=current, action=Action.DUPLICATE)
@@ -79,7 +79,8 @@ def checked(changes: dict[str, Any]) -> tuple[dict[str, Any], Status | None]:
     return fields, status
 
 
-def _current(ctx: Context, db: Connection, view: View, name: str) -> Memory:
+def changeable(ctx: Context, db: Connection, view: View, name: str) -> Memory:
+    """The latest version of the memory with this id or key, if the caller may change it. Mind `is_guarded` too."""
     memory = memories.latest_version(db, named(db, view, name))
     if not memories.count(db, view.memories().also("m.id = ?", memory.id)):
         raise InvalidInput(f"{name} belongs to the project {memory.project}. Update it from there.")
@@ -100,7 +101,10 @@ def _is_held(db: Connection, memory: Memory) -> bool:
 
 
 def revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate | None:
-    """The next version, or None if it would be the same."""
+    """The next version, or None if it would be the same.
+
+    It is drafted anew from the current values, then what the change implies, then `fields`; the last one wins.
+    """
     values = {name: getattr(current, name) for name in (*_FIELDS, "key", "namespace")}
     candidate = prepare(ctx, Draft(**values | _implied(ctx, current, fields) | fields))
     if "guard" not in fields:
@@ -121,7 +125,7 @@ def revised(ctx: Context, current: Memory, fields: dict[str, Any]) -> Candidate 
 
 
 def _implied(ctx: Context, current: Memory, fields: dict[str, Any]) -> dict[str, Any]:
-    """What follows from a change unless the caller says otherwise. None stands for the default."""
+    """What follows from a change unless the caller says otherwise. None has a field worked out afresh."""
     implied: dict[str, Any] = {}
     if fields.get("text", current.text) != current.text:
         implied.update(source=None, confidence=None)

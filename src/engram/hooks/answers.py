@@ -225,8 +225,9 @@ class Responder:
         return found.text
 
     def _notices(self) -> str:
+        """Each is given once, so they keep for a client that can show them."""
         try:
-            return "\n".join(self._memory.notices())
+            return "\n".join(self._memory.notices()) if self.event.shows_notices else ""
         except StoreError:  # a locked store must not cost the briefing, and the notices keep
             return ""
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from engram.clients import client_named
-from engram.clients.common.hooks import Hook, Moment
+from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.protocol import Client
 from engram.core import plain_files
 from engram.core.checks import storable
@@ -73,6 +73,11 @@ class Event(NamedTuple):
     @property
     def transcript(self) -> str:
         return usable(self.field("transcript_path"))
+
+    @property
+    def shows_notices(self) -> bool:
+        """Whether the client can show the user a line at this event."""
+        return self.client.output(self.payload, Answer(notice="?")) != self.client.output(self.payload, Answer())
 
     @property
     def prompt(self) -> str:
@@ -162,6 +167,6 @@ def _text(event: Event) -> str:
 def _identity(event: Event, text: str) -> str:
     """The same for two deliveries of one event, and different when the user says the same thing again."""
     names = [event.field(name) for name in _DELIVERY_FIELDS]
-    if not any(names) and os.path.isfile(event.transcript):
-        names = [str(os.path.getsize(event.transcript))]
+    if not any(names):
+        names = [str(os.path.getsize(event.transcript) if os.path.isfile(event.transcript) else event.at)]
     return hashlib.sha256(json.dumps([event.session, event.moment.name, *names, text]).encode()).hexdigest()[:24]

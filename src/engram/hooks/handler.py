@@ -114,7 +114,8 @@ def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> No
         usual = without_retries(load_settings())
     except SettingsError as error:
         if event.moment in (Moment.START, Moment.PROMPT):  # else the user would only notice that nothing is recalled
-            write(_printed(event, Answer(notice=f"Engram is off until its settings are mended. {error}")))
+            line = f"Engram is off until its settings are mended. {error}"
+            write(_printed(event, Answer(notice=line) if event.shows_notices else Answer(f"Tell the user: {line}")))
         raise
     hasty = replace(
         usual, encoder=replace(usual.encoder, model="none"), store=replace(usual.store, busy_seconds=_BUSY_SECONDS)

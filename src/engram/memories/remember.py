@@ -16,7 +16,7 @@ from engram.core.records import Draft, Memory, Remembered
 from engram.db import edges, inbox, journal, lapsed, memories
 from engram.db.database import Connection
 from engram.db.fingerprints import Fingerprints
-from engram.db.memories import CURRENT
+from engram.db.memories import LATEST
 from engram.db.view import View
 from engram.language.judge.model import meanings_by
 from engram.language.judge.verdict import AGREEING, Relation, Verdict
@@ -156,7 +156,7 @@ class Writer:
             asking = filter(None, [*named, twin]) if is_agents and memory.layer is Layer.INVARIANT else ()
             asked = [each for each in asking if None in inbox.answers_about(self._db, Topic.INVARIANT, each)]
             return new, Neighbours(named=named, twin=twin, asked=asked)
-        same_key = self._view.memories().also(f"m.key = ? AND {CURRENT}", memory.key)
+        same_key = self._view.memories().also(f"m.key = ? AND {LATEST}", memory.key)
         hidden = memories.select(self._db, same_key) if is_agents and "key" in new.stated else []
         return new, replace(self.lookalikes(new), hidden=hidden)
 
@@ -193,7 +193,7 @@ class Writer:
 
     def _twin(self, new: Candidate) -> Memory | None:
         """A current memory with the same words. Under another key that a caller chose, it is another memory."""
-        twin = next(iter(self.versions.with_words_of(new.memory, CURRENT)), None)
+        twin = next(iter(self.versions.with_words_of(new.memory, LATEST)), None)
         return None if twin and "key" in new.stated and not has_generated_key(twin) else twin
 
     def lookalikes(self, new: Candidate) -> Neighbours:

@@ -53,7 +53,7 @@ class Versions:
 
     def holder_of_key(self, memory: Memory) -> Memory | None:
         """The current memory that has this one's key, in its namespace and scope."""
-        found = memories.select(self.db, self._at_home(memory).also(f"m.key = ? AND {memories.CURRENT}", memory.key))
+        found = memories.select(self.db, self._at_home(memory).also(f"m.key = ? AND {memories.LATEST}", memory.key))
         return found[0] if found else None
 
     def with_words_of(self, memory: Memory, condition: str = "1 = 1") -> list[Memory]:
@@ -110,7 +110,7 @@ class Versions:
     def free_key(self, wanted: str) -> str:
         """Free in every project, because a project's key hides a global one."""
         key = wanted
-        while memories.count(self.db, self.view.any_memory().also(f"m.key = ? AND {memories.CURRENT}", key)):
+        while memories.count(self.db, self.view.any_memory().also(f"m.key = ? AND {memories.LATEST}", key)):
             key = f"{wanted}-{new_id(4)}"
         return key
 

@@ -57,7 +57,8 @@ _DATE_BOOST = 0.25  # for a memory from the period that the query names
 # Order.
 _ALIKE = 0.95  # hits more similar than this to a better one move behind the rest
 _BEARS_ON_THE_QUESTION = 0.2  # what only may be a change needs this cosine with the question to go before its answer
-_READ_CHARS = 320
+_NOTE_CHARS = 320  # a longer text makes many claims
+_NOTE_SHARE = 0.9  # of a note's score, which what may be its later version needs to go before it
 BESIDE_RIVAL = "beside what it disagrees with"
 
 
@@ -274,7 +275,7 @@ def _group(search: Search, lead: Found, tied: dict[str, list[Tie]], matches: dic
     members = [found.memory for found in group.values()]
     yielding = {_yielding(hit, tie.memory) for tie in near if tie.link is Link.CONTRADICTS}
     yielding |= {each.id for each in members if any(gives_way(each, other) for other in members)}
-    yielding |= {tie.memory.id for tie in (*near, *further) if _is_beside_the_point(search, tie, hit)}
+    yielding |= {tie.memory.id for tie in (*near, *further) if _is_beside_the_point(search, tie, lead, matches)}
     newest_first = sorted(group.values(), key=lambda found: (found.memory.observed_at, found.number), reverse=True)
     return sorted(newest_first, key=lambda found: found.memory.id in yielding)
 
@@ -299,10 +300,13 @@ def _yielding(one: Memory, other: Memory) -> str | None:
     return general.id if outranks(local, general) else local.id
 
 
-def _is_beside_the_point(search: Search, tie: Tie, hit: Memory) -> bool:
+def _is_beside_the_point(search: Search, tie: Tie, lead: Found, matches: dict[str, Found]) -> bool:
     """In a full store many guesses are wrong, and must not take the first place from the answer."""
+    hit, own = lead.memory, matches.get(tie.memory.id)
     if tie.link is not Link.FOLLOWS or not tie.is_later_than(hit):
         return False
+    if len(hit.text) > _NOTE_CHARS:  # the next report of a series looks like a new version, but answers other questions
+        return not own or own.score < _NOTE_SHARE * lead.score
     if (search.cosine_of(tie.number) or 1) >= _BEARS_ON_THE_QUESTION:
         return False
     # Late, since few searches get here, and the judge's patterns are slow to compile.
@@ -310,5 +314,5 @@ def _is_beside_the_point(search: Search, tie: Tie, hit: Memory) -> bool:
     from engram.language.judge.statements import read
 
     # The encoder does not know that "Kafka" answers "which queue?", or "swapped mypy for pyright" "which checker?".
-    pair = Contrast(read(hit.text[:_READ_CHARS]), read(tie.memory.text[:_READ_CHARS]))
+    pair = Contrast(read(hit.text), read(tie.memory.text[:_NOTE_CHARS]))
     return not (pair.of_a_sort or (pair.new.change and pair.shared))

@@ -75,7 +75,7 @@ def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
     """Like `recall`, but it does not count as a use."""
     selection, limit = selection_of(ctx, filters), min(limit, _MOST_HITS)
     with searching(ctx, Corpus.MEMORIES, query) as search:
-        if search is None or not limit or not (allowed := selection.mask(search.view, search.shelf)).any():
+        if search is None or not limit or not (allowed := selection.mask(search.db, search.view, search.shelf)).any():
             return []
         if ctx.runtime.mirror:
             ask_meilisearch(ctx, search.db, search.view, search.shelf, search.query, search.encoder)

@@ -17,6 +17,7 @@ AGENT_SETTINGS = (
     ".cursor",
     ".codeium",
     ".copilot",
+    ".openclaw",
     ".config/Claude",
     ".config/Code",
     ".config/opencode",

@@ -8,7 +8,8 @@ Engram reads these fields of a payload, which most clients share. `Client.read_p
     at a tool call   tool_name, tool_input; afterwards tool_response, or error
     at a reply       last_assistant_message
 
-Any of tool_use_id, prompt_id, turn_id and timestamp tells a second delivery from the same thing said again.
+Any of tool_use_id, prompt_id, turn_id and timestamp tells a second delivery from the same thing said again. Without
+them the transcript's size does, and without that too every delivery is logged.
 """
 
 from enum import Enum

@@ -50,7 +50,7 @@ def store_health(ctx: Context) -> StoreHealth:
         return StoreHealth(label=database.label, damage=damage, index_faults=index_faults)
     model = _model_identity(ctx)
     with ctx.read() as (db, view):
-        count = memories.count(db, view.memories().also(memories.CURRENT))
+        count = memories.count(db, view.memories().also(memories.LATEST))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
         screened = int(meta.get(db, LEFT_IN_COPIES) or 0)
     fault = _write_fault(ctx)

@@ -9,7 +9,7 @@ from engram.db import meta
 from engram.db.database import Connection, Corpus, marks, new_id
 from engram.db.fingerprints import Fingerprints
 from engram.db.holdings import Holding, Kept
-from engram.db.memories import CURRENT
+from engram.db.memories import LATEST
 from engram.db.schema import SECRET, Table, shared_tables
 from engram.features.backup.damaged import DamagedFile
 from engram.features.backup.health import altered_texts, is_sound
@@ -18,7 +18,7 @@ from engram.runtime import every_holding
 COUNTED = ("memories", "turns", "items")
 """The tables whose losses the user is told in numbers."""
 _ERASURES = ("fingerprints", "fingerprint_keys")
-_HOLDER = f"SELECT id, observed_at FROM memories m WHERE namespace = ? AND project = ? AND key = ? AND {CURRENT}"
+_HOLDER = f"SELECT id, observed_at FROM memories m WHERE namespace = ? AND project = ? AND key = ? AND {LATEST}"
 _BATCH = 100
 
 
@@ -32,7 +32,7 @@ class Salvage:
         """The store's identity, if that can be read."""
         self.from_backup: Counter[str] = Counter()
         self._listed = {name: file.from_index(name) for name in COUNTED}
-        keys, _ = file.select(f"SELECT seq, key FROM memories m INDEXED BY memories_current_key WHERE {CURRENT}")
+        keys, _ = file.select(f"SELECT seq, key FROM memories m INDEXED BY memories_current_key WHERE {LATEST}")
         self._keys: dict[int, object] = dict(keys)
 
     @property

@@ -97,7 +97,7 @@ class Candidates:
         found = memories.select(self.db, visible.also("m.kind = 'task' AND m.layer = 'long'"), _BY_IMPORTANCE, _PAGE)
         for key in _GOAL_KEYS:
             # "." follows "-", so this range holds the key itself and those that go on with a hyphen.
-            keyed = visible.also(f"{memories.CURRENT} AND m.key >= ? AND m.key < ?", key, f"{key}.")
+            keyed = visible.also(f"{memories.LATEST} AND m.key >= ? AND m.key < ?", key, f"{key}.")
             found += memories.select(self.db, keyed, "m.key", _PAGE)
         return self.take(sorted(found, key=lambda memory: (memory.importance, memory.observed_at), reverse=True))
 

@@ -254,7 +254,7 @@ class _Merge:
 
     def _holder(self, row: Record) -> Memory | None:
         home = Where("m.namespace = ? AND m.project = ? AND m.key = ?", (row["namespace"], row["project"], row["key"]))
-        return next(iter(memories.select(self._db, home.also(memories.CURRENT))), None)
+        return next(iter(memories.select(self._db, home.also(memories.LATEST))), None)
 
     def _memory(self, id_: str) -> Memory:
         return memories.select(self._db, memories.with_ids([id_]))[0]

@@ -31,7 +31,7 @@ def list_entities(
     """The people, repositories, packages, services and files that memories name, the most often named first."""
     only, limit = None if category is None else Category.parse(category), checked_count(limit, "limit")
     with ctx.read() as (db, view):
-        among = readable(view, audience).also(memories.CURRENT)
+        among = readable(view, audience).also(memories.LATEST)
         naming, groups = Naming(db, view, among), defaultdict(list)
         for mention in entities.visible(db, among):
             groups[naming.main_key(mention.key)].append(mention)
@@ -48,8 +48,8 @@ def entity_page(ctx: Context, name: str, *, limit: int = 20, audience: str = "pr
     limit = checked_count(limit, "limit")
     with ctx.read() as (db, view):
         among = readable(view, audience)
-        naming = Naming(db, view, among.also(memories.CURRENT))
-        key, named = meant(db, naming, among.also(memories.CURRENT), name)
+        naming = Naming(db, view, among.also(memories.LATEST))
+        key, named = meant(db, naming, among.also(memories.LATEST), name)
         known = _entity(naming, key, named, "private")
         spellings = [known.name, *known.aliases]
         about = _memories_about(db, view, among, named, spellings)

@@ -63,7 +63,7 @@ def add_alias(ctx: Context, name: str, alias: str) -> None:
     if redact(alias)[1] or not key_of(alias):
         raise InvalidInput("That alias looks like a secret or has no letters, so it was not stored. Give a plain name.")
     with ctx.write(shared=[]) as (db, view):
-        among = readable(view, "private").also(memories.CURRENT)
+        among = readable(view, "private").also(memories.LATEST)
         key, found = meant(db, Naming(db, view, among), among, name)
         if key_of(alias) == key:
             raise InvalidInput(f"{alias!r} is the name of {found[0].name} already. Give another name.")

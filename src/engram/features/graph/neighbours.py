@@ -99,7 +99,7 @@ def neighbours(
         if start.personal and Audience.parse(audience) is Audience.GROUP:
             raise NotFound(f"{name} is personal, so a group cannot start from it. Use the audience 'private'.")
         among = readable(view, audience)
-        current = among.also(memories.CURRENT)
+        current = among.also(memories.LATEST)
         most = most_holders(_size(db, current))
         return list(islice(_Walk(db, view, among, Naming(db, view, current), most, only).out(start, depth), limit))
 

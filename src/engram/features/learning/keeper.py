@@ -74,7 +74,7 @@ class Keeper:
 
     def _place(self, candidate: Candidate, is_asked_for: bool) -> tuple[str, Memory | None]:
         memory = candidate.memory
-        same = self._view.memories().also(f"m.digest = ? AND {memories.CURRENT}", memories.digest(memory.text))
+        same = self._view.memories().also(f"m.digest = ? AND {memories.LATEST}", memories.digest(memory.text))
         twins = [each for each in memories.select(self._db, same) if each.namespace == self._view.agent]
         if self.is_forgotten(memory.text) or any(
             None in inbox.answers_about(self._db, Topic.ERASE, it) for it in twins

@@ -177,7 +177,7 @@ def _move(ctx: Context, db: Connection, going: list[Memory], old: str, new: str)
             projects.add(db, memory.author, new, name, ())  # a memory shows the name that its author knows
             is_thing = old == GLOBAL and memory.kind is Kind.PERSON and kind_of(memory.text) is Kind.FACT
             fields = {"kind": Kind.FACT} if is_thing else {}
-            home = Where(f"m.namespace = ? AND m.project = ? AND {memories.CURRENT}", (namespace, new))
+            home = Where(f"m.namespace = ? AND m.project = ? AND {memories.LATEST}", (namespace, new))
             is_taken = memories.count(db, home.also("m.key = ?", memory.key))
             earlier = [each for each in memories.earlier_versions(db, memory) if _project_of(db, each) == old]
             for version in (memory, *earlier):

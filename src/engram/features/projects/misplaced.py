@@ -89,7 +89,7 @@ class Survey:
     def strays(self) -> Iterator[tuple[Memory, str | None]]:
         """Each global memory that is so by a guess or a fault, and its project if anything shows that."""
         untold = self.untold_sessions()
-        where = Where(f"m.project = '' AND {memories.CURRENT} AND m.status <> 'archived' AND m.layer <> 'invariant'")
+        where = Where(f"m.project = '' AND {memories.LATEST} AND m.status <> 'archived' AND m.layer <> 'invariant'")
         for memory in memories.select(self._db, where) if self.names else ():
             is_guess = is_wrongly_global(memory)
             if not (is_guess or is_captured(memory) or (untold and not memory.source)):
@@ -106,7 +106,7 @@ class Survey:
     def written_in(self, project: str, leaving: list[Clone]) -> Iterator[Memory]:
         """The project's memories that came from these checkouts, as far as anything shows it."""
         worktrees = {name for each in leaving for name in each.worktrees}
-        for memory in memories.select(self._db, Where(f"m.project = ? AND {memories.CURRENT}", (project,))):
+        for memory in memories.select(self._db, Where(f"m.project = ? AND {memories.LATEST}", (project,))):
             places = {saved_in(memory)} - {None} or {worktree for _, worktree, _ in self._sessions_of(memory)}
             is_named = any(_mentions(memory, each.ref.name) for each in leaving)
             if any(_was_read_in(memory, each) for each in leaving) or (

@@ -9,7 +9,7 @@ from engram.core.errors import Ambiguous, InvalidInput, NotFound
 from engram.core.kinds import Event
 from engram.db import feed, memories, projects
 from engram.db.database import WHOLE_STORE, Connection, new_id
-from engram.db.memories import CURRENT
+from engram.db.memories import LATEST
 from engram.db.schema import Table
 from engram.db.view import View, Where, new_epoch, next_revision
 from engram.runtime import Context, every_holding, operation
@@ -52,7 +52,7 @@ def merge(db: Connection, old: str, new: str, source: str) -> None:
     db.run(
         "UPDATE memories SET key = key || ? WHERE project = ? AND status <> 'superseded' AND EXISTS"
         f" (SELECT 1 FROM memories m WHERE m.namespace = memories.namespace AND m.key = memories.key"
-        f" AND m.project = ? AND {CURRENT})",
+        f" AND m.project = ? AND {LATEST})",
         [f"-{new_id(4)}", old, new],
     )
     moved = db.column("SELECT id FROM memories WHERE project = ? ORDER BY seq", [old])
@@ -99,6 +99,6 @@ def _project(db: Connection, view: View, id_: str, namespaces: list[str]) -> Pro
         id=id_,
         name=projects.name_of(db, namespaces[0], id_) or id_,
         aliases=tuple(sorted(each for each in aliases if not each.startswith(("birth:", "first:", LOCAL)))),
-        memories=memories.count(db, view.any_memory().also(f"m.project = ? AND {CURRENT}", id_)),
+        memories=memories.count(db, view.any_memory().also(f"m.project = ? AND {LATEST}", id_)),
         current=id_ == view.project,
     )

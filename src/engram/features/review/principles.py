@@ -199,7 +199,7 @@ def _keyed(db: Connection, view: View, versions: Versions, candidate: Candidate,
     memory = candidate.memory
     if "key" not in candidate.stated:
         return replace(memory, key=versions.free_key(memory.key))
-    holders = memories.select(db, view.memories().also(f"m.key = ? AND {memories.CURRENT}", memory.key))
+    holders = memories.select(db, view.memories().also(f"m.key = ? AND {memories.LATEST}", memory.key))
     replaced = {each.id for each in earlier}
     for holder in holders:
         if holder.id not in replaced and (holder.scope is memory.scope or holder.scope is Scope.GLOBAL):

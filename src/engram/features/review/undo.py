@@ -114,7 +114,7 @@ def _returns(memory: Memory, state: State) -> bool:
 
 
 def _is_key_taken(db: Connection, memory: Memory, project: str | None) -> bool:
-    holders = Where(f"m.namespace = ? AND m.key = ? AND {memories.CURRENT}", (memory.namespace, memory.key))
+    holders = Where(f"m.namespace = ? AND m.key = ? AND {memories.LATEST}", (memory.namespace, memory.key))
     there = "m.id <> ? AND m.project = coalesce(?, (SELECT project FROM memories WHERE id = ?))"
     return bool(memories.count(db, holders.also(there, memory.id, project, memory.id)))
 

@@ -126,10 +126,10 @@ def _install(ctx: Context, db: Connection, versions: Versions, skill: Memory, is
     mark = f"skill:{skill.key}"
     installed = jobs.cursor(db, skill.namespace, mark)
     home = Where("m.namespace = ? AND m.project = ? AND m.key = ?", (skill.namespace, GLOBAL, skill.key))
-    stored = next(iter(memories.select(db, home.also(memories.CURRENT))), None)
+    stored = next(iter(memories.select(db, home.also(memories.LATEST))), None)
     is_live = stored is not None and stored.status in (Status.OPEN, Status.STALE)
     if stored and is_live and _digest(stored) == _digest(skill):
-        return Outcome.CURRENT
+        return Outcome.LATEST
     if not is_restored:
         if installed and not is_live:
             return Outcome.REMOVED

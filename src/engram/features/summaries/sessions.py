@@ -14,7 +14,7 @@ from engram.core.records import Draft, Memory, Turn
 from engram.core.times import from_micros, to_micros
 from engram.db import memories, turns
 from engram.db.database import Connection
-from engram.db.memories import CURRENT, LIVE
+from engram.db.memories import LATEST, LIVE
 from engram.db.view import View, Where, next_revision
 from engram.features.summaries import rows
 from engram.features.summaries.digests import (
@@ -169,7 +169,7 @@ def hand_off(
     if not ctx.settings.summaries.handoffs or through <= session.handed or until <= ctx.now:
         return False
     ours = Where("m.namespace = ? AND m.kind = 'handoff' AND m.project = ?", (session.namespace, session.project))
-    earlier = memories.select(db, ours.also(f"m.source = ? AND {CURRENT}", _source(session)))
+    earlier = memories.select(db, ours.also(f"m.source = ? AND {LATEST}", _source(session)))
     waits = any(each.status in (Status.OPEN, Status.STALE) for each in earlier)
     chosen = standing(points, HANDOFF_CHARS)
     if not waits and (not is_due or _is_trivial(db, session, chosen) or _has_own(db, ours, session)):

@@ -29,7 +29,7 @@ def _about_deletion(case: Case) -> list[str]:
 def _about_arrival(case: Case) -> list[str]:
     """Every field that accepting would trust is shown."""
     offer, key = case.memory, case.item.details["key"]
-    everywhere = case.view.memories().also(f"m.key = ? AND m.project = '' AND {memories.CURRENT}", key)
+    everywhere = case.view.memories().also(f"m.key = ? AND m.project = '' AND {memories.LATEST}", key)
     return [
         f"It came with the repository, in {one_line(offer.source or '.memory')}. Anyone who commits can write there.",
         *(f"Its {name}: {one_line(str(value))}" for name in _WORDED if (value := getattr(offer, name))),
@@ -50,7 +50,7 @@ def _take_edit(case: Case, versions: Versions) -> Memory:
 
 def _accept_arrival(case: Case, versions: Versions) -> Memory:
     offer, key = case.memory, case.item.details["key"]
-    holders = case.view.memories().also(f"m.namespace = ? AND m.key = ? AND {memories.CURRENT}", offer.namespace, key)
+    holders = case.view.memories().also(f"m.namespace = ? AND m.key = ? AND {memories.LATEST}", offer.namespace, key)
     earlier = [each for each in memories.select(case.db, holders) if each.scope is Scope.PROJECT]
     memory = versions.promote(offer, earlier, key)
     return versions.change(memory, origin=Origin.IMPORT, confidence=USER_CONFIDENCE)

@@ -211,7 +211,7 @@ def receive(ctx: Context, draft: Draft) -> Remembered:
     offer, key = candidate.memory, candidate.memory.key
     indexer = Indexer(ctx, [offer], embed=True)
     with ctx.write() as (db, view):
-        holders = memories.select(db, _in_project(view).also(f"m.key = ? AND {memories.CURRENT}", key))
+        holders = memories.select(db, _in_project(view).also(f"m.key = ? AND {memories.LATEST}", key))
         mine = (each for each in holders if ctx.caller.may_write(each.namespace))
         held = sorted(mine, key=lambda each: each.namespace != view.agent)[:1]
         if held and draft.importance is None:  # written by hand or by an earlier version, which left these out
