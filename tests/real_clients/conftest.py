@@ -4,7 +4,7 @@ import pytest
 
 from scripts import test_tools
 from tests.support.real_clients import sandbox as sandboxes
-from tests.support.real_clients.drivers import CLIENTS
+from tests.support.real_clients.drivers import CLIENTS, FIRST
 from tests.support.real_clients.mock_model import MockModel
 
 
@@ -35,7 +35,7 @@ def set_up(sandbox, write_settings):
         yield set_up
 
 
-@pytest.fixture(params=CLIENTS)
+@pytest.fixture(params=[pytest.param(name, marks=() if name in FIRST else pytest.mark.long) for name in CLIENTS])
 def client(request, set_up):
     """Each client in turn, set up."""
     return set_up(request.param)[0]

@@ -11,7 +11,9 @@ ASKED = [
 ]
 
 
-@pytest.mark.parametrize("name", ["claude", *(pytest.param(it, marks=pytest.mark.long) for it in ("codex", "gemini"))])
+@pytest.mark.parametrize(
+    "name", ["claude", *(pytest.param(it, marks=pytest.mark.long) for it in ("codex", "gemini", "copilot"))]
+)
 def test_what_was_asked_for_in_three_sessions_is_told_in_the_fourth(set_up, name):
     [client] = set_up(name)
     requests = [client.session(prompt)[0].text for prompt in [*ASKED, "Good morning."]]

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from engram.clients import all_clients
 from tests.support.real_clients.mock_model import Request, Step
 
 pytestmark = pytest.mark.one_database
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("client", [each.name for each in all_clients() if each.headless()], indirect=True)
 def test_it_answers_without_hooks_tools_or_traces(client, sandbox, write_settings, memory):
     def answer(body):
         client.model.requests.append(Request(body))

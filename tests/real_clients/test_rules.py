@@ -17,7 +17,7 @@ def test_a_correction_arrives_at_its_command_once_and_the_command_still_runs(cli
 
 
 @pytest.mark.parametrize(
-    "name", ["claude", *(pytest.param(each, marks=pytest.mark.long) for each in ("codex", "gemini"))]
+    "name", ["claude", *(pytest.param(each, marks=pytest.mark.long) for each in ("codex", "gemini", "copilot"))]
 )
 def test_a_guard_stops_a_call_each_time_and_a_cure_comes_with_an_error(set_up, memory, name):
     why, cure = "A stray tag once shipped a draft", "`make glaze` worked where `glaze` failed."

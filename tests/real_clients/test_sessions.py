@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.hook_client import wait_until_stored
-from tests.support.real_clients.drivers import CLIENTS
+from tests.support.real_clients.drivers import FIRST
 from tests.support.real_clients.mock_model import Step
 
 pytestmark = pytest.mark.one_database
@@ -22,7 +22,7 @@ QUIRK = (
 
 
 def test_what_one_client_saves_reaches_a_new_session_of_each_other(set_up, open_memory):
-    clients = set_up(*CLIENTS)
+    clients = set_up(*FIRST)
     saved = {
         "claude": "Invoices are rounded half to even.",
         "codex": "The staging cluster is called Heron.",

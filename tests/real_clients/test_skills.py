@@ -4,7 +4,12 @@ import pytest
 
 pytestmark = pytest.mark.one_database
 
-FOLDERS = {"claude": ".claude/skills", "codex": ".agents/skills", "gemini": ".gemini/skills"}
+FOLDERS = {
+    "claude": ".claude/skills",
+    "codex": ".agents/skills",
+    "gemini": ".gemini/skills",
+    "copilot": ".copilot/skills",
+}
 
 
 @pytest.mark.long

@@ -9,11 +9,11 @@ SHELL = "!`touch ran` !{touch ran} $(touch ran)"
 
 
 def command(client, name):
-    return f"$engram-{name}" if client.name == "codex" else f"/engram:{name}"
+    return {"codex": "$engram-", "copilot": "/engram-"}.get(client.name, "/engram:") + name
 
 
 @pytest.mark.parametrize(
-    "name", ["claude", *(pytest.param(each, marks=pytest.mark.long) for each in ("codex", "gemini"))]
+    "name", ["claude", *(pytest.param(each, marks=pytest.mark.long) for each in ("codex", "gemini", "copilot"))]
 )
 def test_what_follows_remember_is_the_users_word_and_stays_text(name, set_up, open_memory):
     (client,) = set_up(name)

@@ -29,6 +29,8 @@ THEIRS = {
     ".codex/config.toml": '# top\nmodel = "x"\n\n[mcp_servers.a]\ncommand = "a"  # why\n\n# about b\n[b]\nc = 1\n',
     ".gemini/settings.json": '// top\n{\n  "url": "http://x/*y*/", /* a */\n  "ui": {} // last\n}\n',
     ".cursor/mcp.json": "",
+    ".cursor/hooks.json": '{"hooks": {"sessionEnd": [{"command": "say hi"}]}}',
+    ".config/Code/User/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
     ".config/opencode/opencode.jsonc": '{\n  "instructions": ["mine.md",],\n}\n',
     ".copilot/mcp-config.json": "{ }",
     ".openclaw/openclaw.json": "{\n  agents: { name: 'a \"b\"', n: 0x1F, },  // mine\n}\n",

@@ -22,6 +22,8 @@ CLIENTS = {
     "openclaw": ("$OPENCLAW_STATE_DIR", "~/.openclaw"),
 }
 """Every client, and where it keeps its settings: the first place whose variable is set, or else the last."""
+GUESTS = {"claude": {"cursor": "cursor_version", "copilot": "timestamp"}}
+"""The clients that also run another's hooks, each with a field of its payloads. Without that it is not loaded."""
 
 
 def client_named(name: str, folder: str = "") -> "Client":
@@ -35,6 +37,12 @@ def client_named(name: str, folder: str = "") -> "Client":
 
 def all_clients() -> "list[Client]":
     return [client_named(name) for name in CLIENTS]
+
+
+def guest_behind(host: str, payload: "dict[str, object]") -> "Client | None":
+    """The client that sent this payload through the hooks of `host`, if it is another."""
+    likely = (client_named(name) for name, field in GUESTS.get(host, {}).items() if field in payload)
+    return next((client for client in likely if client.has_sent(payload)), None)
 
 
 def folder_of(name: str) -> str:

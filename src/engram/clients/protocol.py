@@ -3,6 +3,7 @@
 Everything but the title has a default, so a client's module states what the client has and leaves out what it lacks.
 """
 
+import json
 import os
 import re
 import shutil
@@ -15,7 +16,7 @@ from typing import NamedTuple
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.common.json_values import Record
-from engram.clients.common.parts import Install, Part, Wiring
+from engram.clients.common.parts import MARK, Install, Part, Wiring
 from engram.clients.common.textfile import matching
 from engram.clients.common.transcripts import Transcripts
 from engram.language.tool_calls import ToolCall, read_call
@@ -30,6 +31,11 @@ class Command(NamedTuple):
     description: str
     hint: str
     prompt: str
+
+    def as_skill(self, folder: Path) -> dict[Path, str]:
+        """For a client that lets the user call a skill which the model does not see."""
+        header = f"{MARK}name: engram-{self.name}\ndescription: {self.description}\ndisable-model-invocation: true\n"
+        return {folder / "skills" / f"engram-{self.name}" / "SKILL.md": f"---\n{header}---\n{self.prompt}\n"}
 
 
 class OwnMemory(NamedTuple):
@@ -114,6 +120,10 @@ class Client:
     def instructions(self) -> Path:
         return self.folder / self.instructions_file
 
+    def loads_instructions(self, payload: Record) -> bool:
+        """Whether the context that this event is about has the instruction files. If not, it is briefed on all."""
+        return True
+
     def loaded_everywhere(self, instructions: Path) -> list[Path]:
         """The files that are in every context. Leave out a doubtful one: a rule twice beats a rule never."""
         return [instructions]
@@ -167,6 +177,16 @@ class Client:
     hooks: tuple[Hook, ...] = ()
     compaction_line: re.Pattern[bytes] | None = None
     """Where no event tells of a compaction: the line that it adds to the transcript."""
+    starts_after_compaction = True
+    """Whether the start's event comes again then. If not, the briefing comes with the next event that adds context."""
+
+    def has_sent(self, payload: Record) -> bool:
+        """Asked of one of `GUESTS`, about a payload that has its field and came through another client's hooks."""
+        return True
+
+    def has_own_hooks(self) -> bool:
+        """If so, such a payload is dropped, since it comes through those too."""
+        return True
 
     def hook_command(self, wiring: Wiring) -> str:
         return wiring.shell_line("hook", self.name, powershell=os.name == "nt")
@@ -186,6 +206,9 @@ class Client:
         specific = {"hookEventName": payload["hook_event_name"], **said}
         output: Record = {"hookSpecificOutput": specific} if answer.context or answer.refusal else {}
         return output | ({"systemMessage": answer.notice} if answer.notice else {})
+
+    def printed(self, payload: Record, answer: Answer) -> str:
+        return json.dumps(output) if (output := self.output(payload, answer)) else ""
 
     # What it has gathered, for import. Files are given as patterns.
 
@@ -209,6 +232,9 @@ class Client:
 
     def transcripts(self) -> Transcripts | None:
         return None
+
+    def transcript_files(self) -> list[Path]:
+        return matching(self.folder, *transcripts.files) if (transcripts := self.transcripts()) else []
 
     # As a language model
 

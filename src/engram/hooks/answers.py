@@ -34,6 +34,8 @@ class Given:
     """What a model's context has had since it was last compacted. It holds ids and paths, never text."""
 
     briefed: bool = False
+    is_cut: bool = False
+    """Whether it was compacted with no start to follow, so that a briefing is owed."""
     memories: list[str] = field(default_factory=list)
     corrections: list[str] = field(default_factory=list)
     """Shown at a tool call. One that the briefing had is shown there all the same."""
@@ -48,7 +50,7 @@ class Given:
     """How much of the transcript has been looked through for a compaction."""
 
     def clear(self) -> None:
-        self.briefed, self.memories, self.corrections = False, [], []
+        self.briefed, self.is_cut, self.memories, self.corrections = False, False, [], []
 
     def notice_compaction(self, transcript: str, line: re.Pattern[bytes]) -> bool:
         """Whether the transcript has gained such a line."""
@@ -124,6 +126,9 @@ class Responder:
                 return Answer(notice=self._notices())
             case Moment.COMPACT:  # the session may end, and be resumed, before it is briefed again
                 self.given.briefed = False
+                if not self.event.client.starts_after_compaction:
+                    self.given.clear()
+                    self.given.is_cut = True
         return Answer()
 
     def _opening(self) -> str:
@@ -147,6 +152,9 @@ class Responder:
         if client.compaction_line and given.notice_compaction(self.event.transcript, client.compaction_line):
             given.clear()
             self.was_compacted = True
+        if given.is_cut:
+            given.is_cut = False
+            return self._briefing(was_cut=True)
         is_due = self.was_compacted or not (given.briefed or client.adds_context_at(Moment.START))
         return self._briefing(was_cut=self.was_compacted) if is_due else ""
 
@@ -156,6 +164,8 @@ class Responder:
         files += client.loaded_in(Path(event.sender.folder)) if event.sender.folder else []
         files += client.loaded_memory(Path(event.transcript)) if event.transcript else []
         given.loaded, in_block = block.as_sources(client, files), sorted(block.invariants_in(client))
+        if not client.loads_instructions(event.payload):
+            given.loaded, in_block = [], []
         is_subagent = event.moment is Moment.SUBAGENT
         briefing = self._memory.boot(
             budget=self._memory.settings.hooks.briefing_tokens // (_SUBAGENTS_SHARE if is_subagent else 1),
@@ -191,7 +201,8 @@ class Responder:
         if found.refusal:
             return Answer(refusal=found.refusal)
         if self.event.hook.adds_context:
-            return Answer(self._shown(found))
+            briefing = self._late_briefing() if self.given.is_cut else ""
+            return Answer(_joined(briefing, self._shown(found)))
         self.given.obeyed = sorted({*self.given.obeyed, *found.obeyed} - {*found.shown})
         return Answer()
 

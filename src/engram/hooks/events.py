@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from engram.clients import client_named
+from engram.clients import client_named, guest_behind
 from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.protocol import Client
 from engram.core import plain_files
@@ -89,6 +89,10 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
     client = client_named(sender.client, sender.profile)
     try:
         given = json.loads(body.decode("utf-16" if body[:2] == b"\xff\xfe" else "utf-8-sig", "replace"))
+        if guest := guest_behind(client.name, {**given}):
+            if guest.has_own_hooks():
+                return None
+            client, sender = guest, sender._replace(client=guest.name, profile=str(guest.folder))
         payload = client.read_payload({**given})
         hook = (_USUAL_HOOKS | {each.event: each for each in client.hooks}).get(payload["hook_event_name"])
     except (ValueError, LookupError, TypeError, RecursionError):

@@ -1,6 +1,5 @@
 """Answers events and stores them, on any `Engram`: in the resident, or without it in the hook's own process."""
 
-import json
 import os
 import threading
 import time
@@ -128,8 +127,7 @@ def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> No
 
 
 def _printed(event: Event, answer: Answer) -> bytes:
-    output = event.client.output(event.payload, answer)
-    return json.dumps(output).encode() if output else b""
+    return event.client.printed(event.payload, answer).encode()
 
 
 def without_retries(settings: Settings) -> Settings:

@@ -21,6 +21,7 @@ _OWN_COMMAND = re.compile(
 EXIT_CODE = re.compile(r"^(?:Exit [Cc]ode:?|Process exited with code) -?[1-9]", re.MULTILINE)
 _WRAPPING = re.compile(r"</?untrusted_context>|^Process Group PGID: \d+$|^Output: ", re.MULTILINE)
 _EDITOR, _SHELL = re.compile(r"(?i)edit|write|patch|replace|delete|move"), re.compile(r"(?i)bash|shell|exec_command")
+_PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 READ_CHARS = 16_000
 _SUBJECT_CHARS, _FAILURE_CHARS = 400, 400
 _MOST_PATHS = 50
@@ -54,6 +55,11 @@ def read_call(payload: dict[str, Any]) -> ToolCall:
         failure = text_in(response.get("error") or response.get("content")) or "no reason was given"
     paths = usable_paths(text_in(given.get(field)) for field in _PATH_FIELDS)
     return ToolCall(text_in(payload.get("tool_name")), given, paths, failure, bool(payload.get("is_interrupt")))
+
+
+def as_patch(call: ToolCall, patch: str) -> ToolCall:
+    """For the `apply_patch` of OpenAI's models, which names its files inside the text."""
+    return call._replace(given={"patch": patch}, paths=usable_paths(_PATCHED.findall(patch)))
 
 
 def usable_paths(named: Iterable[str]) -> list[str]:

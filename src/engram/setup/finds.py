@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engram.clients.common.textfile import holds_notes, matching
+from engram.clients.common.textfile import holds_notes
 from engram.clients.protocol import Client, Notes
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Action
@@ -47,10 +47,9 @@ def finds_of(client: Client, here: Path | None) -> Finds:
     top = repository_of(str(here)) if here else ""
     ours = client.instructions if client.instructions.stem == "engram" else None
     notes = client.notes(Path(top) if top else None)
-    transcripts = client.transcripts()
     return Finds(
         [each for each in notes if each.path != ours and (os.path.isdir(each.path) or holds_notes(each.path))],
-        matching(client.folder, *transcripts.files) if transcripts else [],
+        client.transcript_files(),
     )
 
 

@@ -1,11 +1,14 @@
 """One driver for each real client: its settings for a run without a network, and how its model calls tools."""
 
 import json
+import os
+import select
 import subprocess
 from dataclasses import replace
 
 from scripts import test_tools
-from tests.support.real_clients.mock_model import Step
+from tests.support.hook_client import eventually
+from tests.support.real_clients.mock_model import SUMMARY, Step
 
 KEY = "not-a-real-key"
 
@@ -27,9 +30,12 @@ class Client:
         script = [*steps, Step(reply)]
         self.model.requests.clear()
         self.model.script.extend(script)
-        output = self.sandbox.run(self.program, *self.arguments(prompt), *options, env=self.environment())
+        output = self.run(prompt, options)
         assert not self.model.script, f"{self.name} stopped before the end of the script:\n{output}"
         return [request for request in self.model.requests if request.step]
+
+    def run(self, prompt, options):
+        return self.sandbox.run(self.program, *self.arguments(prompt), *options, env=self.environment())
 
     def approve(self):
         """Does what `engram setup --yes` leaves to the user. A headless client cannot ask whether a tool may run."""
@@ -163,4 +169,60 @@ class Gemini(Client):
         return first, *self.resumed_session("Go on.", *steps)
 
 
-CLIENTS = {client.name: client for client in (Claude, Codex, Gemini)}
+class Copilot(Client):
+    name = "copilot"
+
+    def configure(self):
+        (self.folder / "settings.json").write_text(json.dumps({"banner": "never"}))
+
+    def environment(self):
+        provider = {"BASE_URL": self.model.url, "TYPE": "anthropic", "API_KEY": KEY, "MAX_PROMPT_TOKENS": "60000"}
+        return {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()} | {
+            "COPILOT_MODEL": "claude-sonnet-4.5",
+            "COPILOT_OFFLINE": "true",  # also no telemetry
+            "COPILOT_AUTO_UPDATE": "false",
+            # It would unpack itself anew into every home.
+            "COPILOT_PKG_CACHE_HOME": str(test_tools.folder_of(self.name) / "unpacked"),
+        }
+
+    def arguments(self, prompt):
+        return ["-p", prompt, "--allow-tool=shell", "--allow-tool=engram"]
+
+    def shell(self, command):
+        return Step(tool="bash", arguments={"command": command, "description": "Run it"})
+
+    def mcp(self, tool, **arguments):
+        return Step(tool=f"engram-{tool}", arguments=arguments)
+
+    def run(self, prompt, options):
+        """Only a terminal takes a slash command."""
+        if not prompt.startswith("/engram-"):
+            return super().run(prompt, options)
+        ours, theirs = os.openpty()
+        variables = self.sandbox.environment | self.environment() | {"COPILOT_ALLOW_ALL": "true", "TERM": "xterm"}
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+
+        def has_replied():
+            while select.select([ours], [], [], 0)[0]:
+                os.read(ours, 65536)
+            return not self.model.script
+
+        with subprocess.Popen(self.sandbox.command(self.program, "-i", prompt), env=variables, **streams) as process:
+            try:
+                eventually(has_replied)
+            finally:
+                process.kill()
+                os.close(ours)
+                os.close(theirs)
+        return ""
+
+    def compacted_session(self, prompt):
+        first = self.session(prompt)[0]
+        self.model.script.append(Step(SUMMARY))
+        self.sandbox.run(self.program, "-p", "/compact", "--continue", env=self.environment())
+        return first, self.session("Go on.", options=["--continue"])[0]
+
+
+CLIENTS = {client.name: client for client in (Claude, Codex, Gemini, Copilot)}
+FIRST = ("claude", "codex", "gemini")
+"""Those whose shared tests are in the default run."""

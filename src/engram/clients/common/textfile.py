@@ -80,6 +80,11 @@ def up_to_repository(folder: Path) -> list[Path]:
     return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
 
 
+def from_uri_path(path: str) -> str:
+    """Editors spell a drive of Windows as in "/c:/work"."""
+    return path[1:] if path[:1] == "/" and path[2:4] == ":/" else path
+
+
 def peek(path: Path) -> bytes:
     """Empty for what cannot be read, or is no ordinary file."""
     return plain_files.read(str(path)) if os.path.isfile(path) else b""

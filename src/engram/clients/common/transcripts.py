@@ -23,6 +23,8 @@ class Step:
     line: int
     time: object = None
     """As the file has it."""
+    is_time_rough: bool = False
+    """If so, the time cannot tell whether hooks logged it."""
     session: str = ""
     folder: str = ""
     id: str = ""

@@ -14,6 +14,8 @@ from engram.runtime import Context, operation
 
 EVENT_PREFIX = "transcript:"
 """How the `event` of an imported turn starts, which tells it from one that was logged as it happened."""
+ROUGH_PREFIX = f"{EVENT_PREFIX}~"
+"""The same for a turn whose time is known only roughly. It is left out if hooks logged any of its session."""
 # A hook and its client do not stamp an event at quite the same moment.
 _SKEW = 30 * 1_000_000
 _LIVE, _IMPORTED = "coalesce(event, '') NOT LIKE ?", f"{EVENT_PREFIX}%"
@@ -98,7 +100,7 @@ class _Session:
         if self._first is None:
             return False
         at = self._moment(entry)
-        if self._first <= at <= self._last:
+        if self._first <= at <= self._last or (entry.event or "").startswith(ROUGH_PREFIX):
             return True
         # In any session, since a fork starts with copies of turns that were logged under its parent's name.
         sql = f"SELECT 1 FROM turns WHERE namespace = ? AND role = ? AND at BETWEEN ? AND ? AND text = ? AND {_LIVE}"

@@ -26,7 +26,7 @@ from engram.core.requests import Entry
 from engram.core.settings import HookSettings
 from engram.core.times import parse_time
 from engram.features.importing.transcripts import chats
-from engram.features.importing.transcripts.past import EVENT_PREFIX
+from engram.features.importing.transcripts.past import EVENT_PREFIX, ROUGH_PREFIX
 from engram.features.importing.transcripts.records import records_in
 from engram.language import tool_calls
 from engram.language.frame import as_typed, without_frames
@@ -127,7 +127,8 @@ class Transcript:
             return None
         session, at = storable(name_in(step.session)).strip() or storable(self.path.stem), self._time(step)
         names = [step.id] if step.id else [session, at.isoformat() if step.time else step.line, whole]
-        event = EVENT_PREFIX + hashlib.sha256(json.dumps([self.client, step.role, *names]).encode()).hexdigest()[:24]
+        prefix = ROUGH_PREFIX if step.is_time_rough else EVENT_PREFIX
+        event = prefix + hashlib.sha256(json.dumps([self.client, step.role, *names]).encode()).hexdigest()[:24]
         ref = f"{storable(self.path.name)[-150:]}:{step.line}"
         entry = Entry(text=text, session=session, role=step.role, at=at, ref=ref, origin=Origin.IMPORT, event=event)
         return PastTurn(entry, folder)
