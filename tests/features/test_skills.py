@@ -171,13 +171,13 @@ def test_shipped_skills_are_installed_on_request_and_respect_the_user(memory):
 
 
 @pytest.mark.one_database
-def test_an_upgrade_changes_only_what_is_unedited(memory, engram, tmp_path):
+def test_an_upgrade_changes_only_what_is_unedited(memory, python, tmp_path):
     memory.install_skills()
     memory.save_skill("handing-off", "Mine")
     memory.forget("consolidating")
     newer = shutil.copytree(Path(package.__file__).parent, tmp_path / "engram") / "features/skills/shipped_skills.toml"
     newer.write_text(newer.read_text("utf-8").replace('behaviour = "', 'behaviour = "Newer. '), "utf-8")
-    done = engram("skill", "install", "--json", cwd=tmp_path)
+    done = python("-m", "engram", "skill", "install", "--json", cwd=tmp_path)
     assert list(json.loads(done.stdout).values()) == ["removed", "upgraded", "edited", "upgraded"]
     assert sorted(each.behaviour[:5] for each in memory.skills()) == ["Mine", "Newer", "Newer"]
 
