@@ -1,6 +1,5 @@
 """Answers events and stores them, on any `Engram`: in the resident, or without it in the hook's own process."""
 
-import json
 import os
 import threading
 import time
@@ -114,7 +113,8 @@ def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> No
         usual = without_retries(load_settings())
     except SettingsError as error:
         if event.moment in (Moment.START, Moment.PROMPT):  # else the user would only notice that nothing is recalled
-            write(_printed(event, Answer(notice=f"Engram is off until its settings are mended. {error}")))
+            line = f"Engram is off until its settings are mended. {error}"
+            write(_printed(event, Answer(notice=line) if event.shows_notices else Answer(f"Tell the user: {line}")))
         raise
     hasty = replace(
         usual, encoder=replace(usual.encoder, model="none"), store=replace(usual.store, busy_seconds=_BUSY_SECONDS)
@@ -127,8 +127,7 @@ def handle_alone(event: Event, store: str, write: Callable[[bytes], None]) -> No
 
 
 def _printed(event: Event, answer: Answer) -> bytes:
-    output = event.client.output(event.payload, answer)
-    return json.dumps(output).encode() if output else b""
+    return event.client.printed(event.payload, answer).encode()
 
 
 def without_retries(settings: Settings) -> Settings:
