@@ -25,7 +25,7 @@ from tests.support.isolation import IS_FULL
 from tests.support.mock_llm import MockLlm
 
 pytestmark = pytest.mark.one_database
-posix_only = pytest.mark.skipif(os.name != "posix", reason="it stops a process by signal")
+posix_only = pytest.mark.posix("SIGSTOP")
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
 KILN, DECISION = "The kiln fires on Thursdays", "We decided to use stoneware for all mugs."
 FREE_KILOBYTES = (0, 4, 8, 16, 36, 48, 80, 128, 200, 300, 450, 600, 900, 1300, 4000)

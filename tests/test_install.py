@@ -146,7 +146,7 @@ def error_for_postgres(installed):
         return installed("--store", f"postgresql://127.0.0.1:{closed.getsockname()[1]}/x", "stats", status=1).stderr
 
 
-@pytest.mark.skipif(os.name == "nt", reason="it measures blocks and runs hooks with sh")
+@pytest.mark.posix("sh, and a count of blocks")
 @pytest.mark.parametrize(("installer", "origin"), WAYS)
 def test_an_installation_is_small_works_and_survives_an_upgrade(installer, origin, source, home, git, model):
     def publish():

@@ -113,6 +113,7 @@ def pattern_of(shown):
 
 
 @pytest.mark.parametrize("page", pages_with("sh", "console") if IS_FULL else FIRST_PAGES)
+@pytest.mark.posix("sh")
 def test_commands_succeed_and_print_what_is_shown(page, model, repository, request, monkeypatch):
     steps = [step for block in blocks_of(page, "sh", "console") for step in [(block.detail, ""), *block.steps]]
     script = "\nprintf '\\f'\n".join(command for command, _ in steps)

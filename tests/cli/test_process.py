@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from tests.support.commands import COMMAND, on_a_terminal, read_until
 
 pytestmark = pytest.mark.long("postgres")
-posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal")
+posix = pytest.mark.posix("POSIX terminals and signals")
 TEXT = "The café ships 结算 on Fridays 🚀"
 
 
@@ -80,7 +81,7 @@ def test_a_closed_pipe_is_quiet():
         assert subprocess.run([*COMMAND, "settings"], stdout=pipe, stderr=subprocess.PIPE).stderr == b""
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_output_to_a_full_disk_fails_in_one_line():
     with Path("/dev/full").open("wb") as full:
         result = subprocess.run([*COMMAND, "settings", "path"], stdout=full, stderr=subprocess.PIPE, text=True)

@@ -188,6 +188,7 @@ def test_a_notice_keeps_through_cursor_and_is_shown_in_vs_code(cursor, vscode, h
 
 
 @pytest.mark.usefixtures("taught")
+@pytest.mark.posix("sh")
 def test_the_commands_that_set_up_wrote_run_and_copilots_cannot_fail(home, repo):
     def printed(command, **payload):
         done = subprocess.run(

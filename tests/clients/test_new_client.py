@@ -125,6 +125,7 @@ def test_set_up_doctor_and_removal(engram, kite):
     assert {path.name: path.read_text() for path in kite.iterdir()} == {"settings.json": SETTINGS}
 
 
+@pytest.mark.posix("sh")
 def test_its_hooks_brief_log_and_bring_a_rule_after_the_call(engram, kite, memory):
     memory.remember(PORT)
     engram("setup", "--yes")
@@ -147,6 +148,7 @@ def test_without_ids_a_prompt_said_again_is_logged_again_and_a_notice_keeps(engr
     assert "git push --force" in memory.notices()[0]
 
 
+@pytest.mark.posix("sh")
 def test_its_past_is_imported_except_for_a_session_that_was_off(engram, kite, memory, home, monkeypatch):
     engram("setup", "--yes")
     with monkeypatch.context() as changed:
@@ -160,6 +162,7 @@ def test_its_past_is_imported_except_for_a_session_that_was_off(engram, kite, me
     assert logged(memory) == ["Which port does staging use?"]
 
 
+@pytest.mark.posix("sh")
 def test_it_answers_as_the_llm(engram, kite, write_settings):
     write_settings('llm.provider = "kyte"')
     assert "kite, claude" in engram("llm", "--test").stderr

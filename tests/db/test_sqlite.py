@@ -16,7 +16,7 @@ from tests.support.checks import refused, texts
 
 NOTE = "Backups run at night"
 KEYWORDS_ONLY = '[encoder]\nmodel = "none"\n'
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and limits")
+posix_only = pytest.mark.posix("POSIX permissions and limits")
 
 WRITER = """
 import sys

@@ -1,7 +1,6 @@
 """The optional LLM: what it is sent, what it may change, and what it may cost."""
 
 import json
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -289,7 +288,7 @@ def test_the_command_and_doctor_show_the_spend(with_llm, engram):
 
 
 @pytest.mark.one_database
-@pytest.mark.skipif(os.name != "posix", reason="the client is a shell script")
+@pytest.mark.posix("sh")
 def test_a_client_gets_only_the_variables_that_it_needs_or_that_are_named(with_llm, tmp_path, monkeypatch):
     program, seen = tmp_path / "client", tmp_path / "seen"
     answer = json.dumps({"result": '{"ready": "yes"}'})

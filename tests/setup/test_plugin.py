@@ -42,6 +42,7 @@ def test_it_registers_what_set_up_does(engram, home):
     assert read(PLUGIN / ".claude-plugin" / "plugin.json")["version"] == __version__
 
 
+@pytest.mark.posix("sh")
 def test_a_missing_command_is_told_of_once_a_session():
     assert "uv tool install" in json.loads(launch("hook").stdout)["systemMessage"]
     later = launch("hook", START.replace("SessionStart", "Stop"))
@@ -52,6 +53,7 @@ def test_a_missing_command_is_told_of_once_a_session():
 @pytest.mark.parametrize(
     "program", [["/opt/bin/engram"], ["/my tools/engram"], [r"C:\tools\engram.exe"], ["python", "-P", "-m", "engram"]]
 )
+@pytest.mark.posix("sh")
 def test_it_finds_the_command_off_the_path_and_stands_aside_for_set_up(home, program):
     (command := home / ".local" / "bin" / "engram").parent.mkdir(parents=True)
     command.write_text('#!/bin/sh\necho "$@"\n')

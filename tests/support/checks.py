@@ -1,5 +1,6 @@
 """Small checks and helpers that several test files share."""
 
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -24,6 +25,11 @@ def refused(cause, error=EngramError):
     with pytest.raises(error, match=f"(?i){cause}") as raised:
         yield raised
     assert str(raised.value).isprintable()
+
+
+def is_private(path):
+    """On Windows a file has its folder's permissions, which its mode does not show."""
+    return os.name == "nt" or not path.stat().st_mode & 0o077
 
 
 def put(home, files):

@@ -8,7 +8,7 @@ import pytest
 from engram import Engram, InvalidInput, NotAllowed, StoreError, backup, backups, restore
 from engram.db.backup_files import scratch_file
 from engram.features.forgetting import copies
-from tests.support.checks import files_holding
+from tests.support.checks import files_holding, is_private
 
 pytestmark = pytest.mark.holds_store
 ADDRESS = "My home address is 14 Zeppelin Row"
@@ -110,7 +110,7 @@ def test_the_job_backs_up_weekly_what_has_changed_and_keeps_four(store_file, mem
         clock.advance(days=7)
     assert made == [1, 1, 0, 1, 1, 1, 1]
     assert [each.turns for each in backups()] == [3, 4, 5, 6]
-    assert {path.stat().st_mode & 0o077 for path in (store_file.parent / "backups").iterdir()} == {0}
+    assert set(map(is_private, (store_file.parent / "backups").iterdir())) == {True}
 
 
 @pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: b"notes", lambda data: data[: len(data) // 2]])

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from engram import EngramError, InvalidInput, NotAllowed, Origin
+from tests.support.checks import is_private
 
 SECRET = "The vault's codeword is quixotic marmalade"
 
@@ -270,7 +271,7 @@ def test_the_command_replaces_no_file_unasked(store_file, memory, engram, tmp_pa
     assert json.loads(engram("export", path, "--overwrite", "--json").stdout)["memories"] == 1
     assert memory.export(path).memories == 1
     assert [each.name for each in tmp_path.iterdir()] == ["mine.jsonl"]
-    assert path.stat().st_mode & 0o077 == 0
+    assert is_private(path)
     with pytest.raises(InvalidInput, match="store itself"):
         memory.export(store_file, format="jsonl", overwrite=True)
 

@@ -1,7 +1,6 @@
 """Corrections that stick: the why, the moment they are shown, repeats, and `check`."""
 
 import json
-import os
 
 import pytest
 
@@ -48,7 +47,6 @@ def test_feedback_without_a_why_is_stored_and_asks_for_one(memory):
     assert not memory.remember(QUEUE, kind="decision").warnings
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal")
 @pytest.mark.one_database
 def test_a_terminal_is_asked_for_the_why(memory, store):
     with on_a_terminal("remember", FORCE, "--kind", "feedback", "--store", store) as (_, terminal):

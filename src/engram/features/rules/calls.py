@@ -85,9 +85,7 @@ class Call:
         """Where a command runs, from where the call starts."""
         moves = [words[1] for words in self.commands[:at] if words[0] == "cd" and words[1:]]
         own = self._as_given[at][2:3] if self.words(at)[:1] == ("git",) and self._as_given[at][1:2] == ("-C",) else ()
-        return posixpath.join(
-            ".", *("/" * bool(re.match(r"~|\w:", each)) + each for each in (*moves, *own))
-        )
+        return posixpath.join(".", *("/" * bool(re.match(r"~|\w:", each)) + each for each in (*moves, *own)))
 
     def branch(self, at: int) -> str | None:
         """The branch that a command acts on, if the line tells."""
