@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from engram.core import plain_files
+from engram.core.checkouts import aliases_at
 from engram.core.folder import Folder
 from engram.db.sqlite import uri_of
 from engram.language import tool_calls
@@ -39,6 +40,12 @@ def test_a_command_that_names_a_folder_with_a_space_is_not_logged(home):
     for each in named:
         assert tool_calls.is_never_logged(call_of("Bash", command=f'cat "{each}"'), str(Path.cwd()), ["~/My clients"])
     assert not tool_calls.is_never_logged(call_of("Bash", command=f'cat "{file}"'), str(Path.cwd()), ["~/My clients 2"])
+
+
+def test_a_remote_is_read_past_crlf_and_a_legacy_code_page(make_repo):
+    config = '[user]\r\n\tname = Zoë\r\n[remote "origin"]\r\n\turl = https://example.invalid/pots/kiln.git\r\n'
+    ((top := make_repo()) / ".git" / "config").write_bytes(config.encode("cp1252"))
+    assert "remote:example.invalid/pots/kiln" in aliases_at(top)
 
 
 def test_a_program_in_the_working_folder_is_not_taken_for_an_installed_one(monkeypatch):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,6 +17,7 @@ from engram.cli.command import (
     together,
 )
 from engram.cli.terminal import brief, note, printed_json, report, say, show_memory, show_rows, show_turn, width
+from engram.core.installation import quoted
 from engram.core.kinds import Category, Link, Status
 from engram.core.records import Memory
 from engram.language.shape import clip, counted, one_line
@@ -181,4 +181,4 @@ def tree(path: str, page: int, **options: Any) -> None:
     if page < opened.pages:
         note(f"Page {page} of {opened.pages}. Go on with --page {page + 1}")
     if opened.branches:
-        note(f"Zoom in with: engram tree {shlex.quote(opened.branches[0].path)}")
+        note(f"Zoom in with: engram tree {quoted(opened.branches[0].path)}")

@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -132,10 +133,11 @@ def _values(file: Path, name: str, section: str = "submodule") -> dict[str, str]
 
 
 def _text(file: Path) -> str:
+    """Not by `os.fsdecode`, which on Windows refuses the bytes of a legacy code page."""
     with suppress(OSError, ValueError):
         if file.is_file():
             with file.open("rb") as opened:
-                return os.fsdecode(opened.read(_MOST_BYTES)).replace("\0", "")
+                return opened.read(_MOST_BYTES).decode(sys.getfilesystemencoding(), "surrogateescape").replace("\0", "")
     return ""
 
 

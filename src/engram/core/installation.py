@@ -17,7 +17,7 @@ def how_to_add(extra: str) -> str:
     package = next(iter(metadata.distributions(name=_NAME)), None)
     extras = _extras(package.requires or []) if package else {}
     if not package or extra not in extras:  # run from a checkout, which may be newer than its installation
-        return f"In Engram's source folder, run: pip install {_quoted(f'.[{extra}]')}"
+        return f"In Engram's source folder, run: pip install {quoted(f'.[{extra}]')}"
     if Path(sys.prefix, "pipx_metadata.json").is_file():
         command = ["pipx", "inject", Path(sys.prefix).name, *extras[extra]]
     elif Path(sys.prefix, "uv-receipt.toml").is_file():
@@ -30,7 +30,7 @@ def how_to_add(extra: str) -> str:
         command = [sys.executable, "-m", "pip", "install", *extras[extra]]
     else:
         command = ["uv", "pip", "install", "--python", sys.executable, *extras[extra]]
-    return f"Run: {' '.join(map(_quoted, command))}"
+    return f"Run: {' '.join(map(quoted, command))}"
 
 
 def _extras(requirements: list[str]) -> dict[str, list[str]]:
@@ -52,5 +52,6 @@ def _origin(recorded: str | None) -> str:
     return f" @ {repository['vcs']}+{origin['url']}{f'@{revision}' if revision else ''}"
 
 
-def _quoted(word: str) -> str:
-    return shlex.quote(word) if os.name != "nt" else f'"{word}"' if re.search(r"[ <>\[]", word) else word
+def quoted(word: str) -> str:
+    """For a command that the user is told to run. Of Windows' shells, not all take single quotes."""
+    return shlex.quote(word) if os.name != "nt" else f'"{word}"' if re.search(r"[ <>\[&()';]", word) else word

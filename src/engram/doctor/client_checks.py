@@ -1,7 +1,6 @@
 """The checks of the resident, the hooks, and each client's files against what set-up would write. No client is run."""
 
 import os
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +13,7 @@ from engram.clients.common.parts import Install
 from engram.clients.protocol import OTHER, Client
 from engram.core import switch
 from engram.core.errors import EngramError, SettingsError
+from engram.core.installation import quoted
 from engram.doctor.findings import Finding, Level, Subject, from_error
 from engram.hooks import faults
 from engram.hooks.events import Spool
@@ -79,7 +79,7 @@ def clients(subject: Subject) -> Iterator[Finding]:
 
 def _troubles(subject: Subject, client: Client, installs: dict[str, Install]) -> Iterator[Finding]:
     name, title = client.name, _title(client)
-    named = f"--instructions {shlex.quote(str(client.instructions))}" if name == OTHER else name
+    named = f"--instructions {quoted(str(client.instructions))}" if name == OTHER else name
     again = f"Run `engram setup {named}`."
     if not (install := installs.get(client.key)):
         # This raises for a file that set-up could not change.

@@ -1,7 +1,6 @@
 """The settings file, the store and the model."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from engram.core.credentials import is_server
 from engram.core.errors import MEND, EngramError, NotAllowed
+from engram.core.installation import quoted
 from engram.core.paths import settings_file
 from engram.core.settings_file import load_settings
 from engram.doctor.findings import Finding, Level, Subject, from_error
@@ -62,7 +62,7 @@ def store(subject: Subject) -> Iterator[Finding]:
             "secrets", Level.WARNING, message, "Run `engram doctor --erase-secrets`, and change those secrets."
         )
     if os.name == "posix" and path.is_file() and path.stat().st_mode & 0o077:
-        fix = f"Run `chmod 600 {shlex.quote(str(path))}`."
+        fix = f"Run `chmod 600 {quoted(str(path))}`."
         yield Finding("store", Level.WARNING, "The file is open to other users.", fix)
 
 
@@ -96,7 +96,7 @@ def backups(subject: Subject) -> Iterator[Finding]:
     with suppress(EngramError):  # the check of the store has told of it
         if orphans := repair.orphaned_backups(path := Path(subject.wiring.store), chosen := load_settings()):
             message = f"{orphans[-1].parent} has backups of an earlier store at this path."
-            back = MEND if repair.is_lost(path, chosen) else f"Run `engram restore {shlex.quote(str(orphans[-1]))}`."
+            back = MEND if repair.is_lost(path, chosen) else f"Run `engram restore {quoted(str(orphans[-1]))}`."
             yield Finding("backups", Level.WARNING, message, f"{back} If you meant to start afresh, delete them.")
 
 

@@ -1,7 +1,6 @@
 """The user's coding client as a language model: headless, in an empty folder, with its tools and Engram's hooks off."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from engram.clients import all_clients, client_named, folder_variables
 from engram.clients.common.transcripts import OWN_RUNS
 from engram.clients.protocol import Headless
+from engram.core import plain_files
 from engram.core.settings import LLM_SERVICES, LlmSettings
 from engram.llm.model import Failure, Prompt, Reply
 
@@ -36,7 +36,7 @@ def headless_client(name: str) -> Headless:
 class ClientModel:
     def __init__(self, settings: LlmSettings) -> None:
         self._name, self._headless = settings.provider, headless_client(settings.provider)
-        if not (program := shutil.which(Path(settings.program or self._name).expanduser())):
+        if not (program := plain_files.program(os.path.expanduser(settings.program or self._name))):  # noqa: PTH111
             raise Failure(f"The program {self._name} was not found. Give its path in llm.program.")
         model = ["--model", settings.model] if settings.model else []
         self._command = [str(Path(program).absolute()), *self._headless.arguments, *model]
@@ -94,4 +94,9 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
     """With its children: a client's launcher starts the program that does the work."""
     if process.returncode is None:
         with suppress(OSError):
-            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+            if sys.platform == "win32":
+                if taskkill := plain_files.program("taskkill"):
+                    subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)

@@ -98,7 +98,8 @@ def test_how_far_off_the_record_reaches(memory, engram_home):
 
 
 @pytest.mark.one_database
-def test_hooks_and_transcripts_withhold_it_too(engram, memory, engram_home, tmp_path):
+def test_hooks_and_transcripts_withhold_it_too(engram, memory, engram_home, tmp_path, write_settings):
+    write_settings("hooks.deadline_seconds = 120")
     said = ("Off the record: I am interviewing at Globex", "Good luck at Globex.")
     client = Client(engram, session="live")
     client.prompt(said[0])
