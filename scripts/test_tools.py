@@ -26,10 +26,16 @@ TOOLS = {
     "postgres": Tool("micromamba", "postgresql", "18.6", "bin/postgres", ("pgvector=0.8.1",)),
     "meilisearch": Tool("micromamba", "meilisearch", "1.5.1", "bin/meilisearch"),
     "ollama": Tool("micromamba", "ollama", "0.24.0", "bin/ollama", ("ollama=*=cpu*", "huggingface_hub")),
+    "powershell": Tool("micromamba", "powershell", "7.6.6", "powershell/pwsh"),
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
     "conformance": Tool("npm", "@modelcontextprotocol/conformance", "0.1.16", "node_modules/.bin/conformance"),
+}
+POWERSHELL_VARIABLES = {
+    "POWERSHELL_TELEMETRY_OPTOUT": "1",
+    "POWERSHELL_UPDATECHECK": "Off",
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
 }
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INSTALLERS = {

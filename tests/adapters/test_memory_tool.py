@@ -149,3 +149,11 @@ def test_edits_made_at_once_are_all_kept(memory):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(tool.call, [insert(0, line) for line in lines]))
     assert sorted(files(memory)[NOTE].splitlines()) == lines
+
+
+@pytest.mark.one_database
+def test_a_replacement_without_new_text_deletes(memory):
+    tool = EngramMemoryTool(memory)
+    tool.call(create(NOTE, "kept, gone"))
+    tool.call({"command": "str_replace", "path": NOTE, "old_str": ", gone"})
+    assert files(memory) == {NOTE: "kept"}

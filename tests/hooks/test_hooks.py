@@ -109,7 +109,8 @@ def test_a_prompt_without_a_subject_brings_nothing(memory, prompt):
     assert memory.remind(prompt).text == ""
 
 
-def test_gemini_is_briefed_with_the_first_prompt_and_after_a_compression(client, memory, tmp_path):
+@pytest.mark.parametrize("line", ['{"$patch":{"removeIds":["a"]}}', '{"$set":{"messages":[]}}'])
+def test_gemini_is_briefed_with_the_first_prompt_and_after_a_compression(client, memory, tmp_path, line):
     memory.remember(PORT)
     (transcript := tmp_path / "chat.jsonl").write_text("{}\n")
     gemini = client("gemini")
@@ -118,7 +119,7 @@ def test_gemini_is_briefed_with_the_first_prompt_and_after_a_compression(client,
     assert PORT in prompt()
     assert gemini.send("PreCompress") == prompt() == ""
     assert memory.marked_sessions() == []
-    transcript.write_text('{}\n{"$patch":{"removeIds":["a"]}}\n')
+    transcript.write_text(f"{{}}\n{line}\n")
     assert PORT in gemini.run("ls", transcript_path=str(transcript))
     assert prompt() == ""
     assert memory.marked_sessions()[0].compacted_at
@@ -289,3 +290,22 @@ def test_most_real_queries_get_their_answer(model, shared_dir, tmp_path):
         answerable = [each for each in questions if each.gold]
         answered = [each for each in answerable if each.gold & {sources[n] for n in memory.remind(each.text).shown}]
         assert len(answered) >= 0.7 * len(answerable) > 0
+
+
+@pytest.mark.one_database
+def test_the_briefing_has_the_invariants_wherever_the_block_may_not_be_loaded(
+    client, engram, memory, home, monkeypatch
+):
+    rule = "Never run migrations against the production database."
+    memory.remember(rule, kind="feedback", layer="invariant")
+    assert engram("setup", "claude", "gemini", "--yes").returncode == 0
+    claude = client()
+    assert rule not in claude.start() + claude.send("SubagentStart", agent_id="a", agent_type="general-purpose")
+    assert rule in claude.send("SubagentStart", agent_id="b", agent_type="Plan")
+    (home / ".claude" / "settings.json").write_text('{"claudeMdExcludes": ["**/vendor/CLAUDE.md"]}')
+    assert rule not in claude.start()
+    (home / ".claude" / "settings.json").write_text('{"claudeMdExcludes": ["**/.claude/**/CLAUDE.md"]}')
+    assert rule in claude.start()
+    assert rule not in client("gemini", session="usual").prompt("hello there")
+    (home / ".gemini" / "settings.json").write_text('{"context": {"fileName": "AGENTS.md"}}')
+    assert rule in client("gemini", session="renamed").prompt("hello there")

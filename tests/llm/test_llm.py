@@ -12,7 +12,7 @@ from engram import LlmError
 from engram.language import tool_calls
 from engram.language.judge import verdict
 from engram.llm import meter
-from tests.support.mock_llm import MockLlm, Refusal, Stopped
+from tests.support.mock_llm import Body, MockLlm, Refusal, Stopped
 
 pytestmark = pytest.mark.holds_store
 RULE = "Never force-push to the release branch, because the deploy bot tracks it."
@@ -301,3 +301,61 @@ def test_a_client_gets_only_the_variables_that_it_needs_or_that_are_named(with_l
     names = {line.partition("=")[0] for line in seen.read_text().splitlines()}
     assert names >= {"HOME", "MY_KEY", "ENGRAM_OFF"}
     assert not names & {"ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"}
+
+
+@pytest.mark.one_database
+def test_an_answer_in_chunks_is_read_without_its_thinking(llm, with_llm):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "{"}]}
+    content = [thinking, {"type": "text", "text": '{"ready":'}, {"type": "text", "text": ' "yes"}'}]
+    llm.answers["ready"] = Body({"choices": [{"message": {"content": content}}]})
+    (memory := with_llm()).try_llm()
+    assert memory.spend().usage[0].failures == 0
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("body", "status", "tries"),
+    [
+        ({"error": {"code": 502, "message": KEY}}, 502, 2),
+        ({"choices": [{"message": {"content": ""}, "error": {"code": "server_error"}}]}, 502, 2),
+        ({"error": {"code": 402}}, 402, 1),
+    ],
+)
+def test_a_gateways_fault_inside_a_success_counts_as_that_fault(llm, with_llm, body, status, tries):
+    llm.answers["ready"] = Body(body)
+    with pytest.raises(LlmError, match=f"answered {status}") as failed:
+        with_llm().try_llm()
+    assert (len(llm.requests), KEY in str(failed.value)) == (tries, False)
+
+
+@pytest.mark.one_database
+def test_a_client_runs_a_cheap_model_and_the_user_is_told_the_terms(with_llm, engram, home):
+    def model_of(provider, model=""):
+        return with_llm(provider=provider, model=model).spend().model
+
+    assert (model_of("claude"), model_of("claude", "opus"), model_of("gemini")) == ("haiku", "opus", "flash-lite")
+    assert model_of("codex").endswith("-luna")
+    assert "spends your Codex quota. OpenAI recommends" in engram("llm").stderr
+    (home / ".codex").mkdir()
+    models = [{"slug": name, "visibility": "list"} for name in ("gpt-9-sol", "gpt-9-luna")]
+    (home / ".codex" / "models_cache.json").write_text(json.dumps({"models": models}))
+    assert model_of("codex") == "gpt-9-luna"
+    (home / ".codex" / "config.toml").write_text('model_provider = "local"')
+    assert model_of("codex") == ""
+
+
+@pytest.mark.one_database
+@pytest.mark.skipif(os.name != "posix", reason="the client is a script")
+def test_gemini_runs_only_on_a_key_in_a_home_of_its_own_and_its_thinking_counts(with_llm, tmp_path, monkeypatch):
+    program, seen = tmp_path / "client", tmp_path / "seen"
+    tokens = {"prompt": 100, "candidates": 20, "thoughts": 3}
+    answer = json.dumps({"response": '{"ready": "yes"}', "stats": {"models": {"m": {"tokens": tokens}}}})
+    script = f"cat \"$GEMINI_CLI_HOME/.gemini/settings.json\" > '{seen}'\ncat > /dev/null\nprintf %s '{answer}'"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o700)
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    with pytest.raises(LlmError, match=r"suspend.*GEMINI_API_KEY.*llm\.variables"):
+        with_llm(provider="gemini", program=str(program)).try_llm()
+    assert not seen.exists()
+    (memory := with_llm(provider="gemini", program=str(program), variables=["GEMINI_API_KEY"])).try_llm()
+    assert (memory.spend().tokens_today, "gemini-api-key" in seen.read_text()) == (123, True)

@@ -95,3 +95,23 @@ def test_half_an_emoji_does_not_cost_the_message(start, memory):
     save(server, "Cut \ud83d, whole \U0001f600, written \\ud83d")
     assert [each.text for each in memory.list()] == ["Cut \ufffd, whole \U0001f600, written \\ud83d"]
     server.stdin.close()
+
+
+@pytest.mark.holds_store
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("settings", "told"),
+    [("hooks.remindrs = 2", "remindrs"), ("store.location = 'http://127.0.0.1:9'", "token")],
+    ids=["typo", "no token"],
+)
+def test_a_fault_at_the_start_is_each_tools_answer_until_it_is_mended(write_settings, settings, told):
+    write_settings(settings)
+    environment = {name: value for name, value in os.environ.items() if name != "ENGRAM_STORE"}
+    with subprocess.Popen(SERVER, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        ask(server, "initialize", **HELLO)
+        send(server, method="notifications/initialized")
+        answer = ask(server, "tools/call", name="recall", arguments={"query": "kiln"})
+        assert answer["isError"]
+        assert told in answer["content"][0]["text"]
+        write_settings("encoder.model = 'none'")
+        save(server, "The kiln fires at cone six")

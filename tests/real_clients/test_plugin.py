@@ -1,6 +1,7 @@
 """The plugin, installed into the real Claude Code from this checkout's marketplace."""
 
 import json
+import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -28,6 +29,7 @@ def claude(sandbox, write_settings, tmp_path):
         shutil.copytree(ROOT / name, tmp_path / "a clone" / name)
     with closing(MockModel(sandbox.listener)) as mock_model:
         claude = Claude(sandbox, mock_model)
+        claude.clone = tmp_path / "a clone"
         for command in (
             ("validate", "--strict", tmp_path / "a clone"),
             ("validate", "--strict", tmp_path / "a clone" / "plugin"),
@@ -59,11 +61,31 @@ def test_the_plugin_works_alone_and_doubles_nothing_beside_set_up(claude, memory
         assert [turn.text for turn in log.search_log("pottery scheduler")].count(PROMPT) == times_asked
 
     check_session("mcp__plugin_engram_engram", times_asked=1)
+    assert all(session.ended_at for session in log.marked_sessions()), "it gives a plugin 1.5 s at the end"
+    assert log.marked_sessions()
     assert "has Engram's plugin" in claude.sandbox.engram("doctor")
     claude.approve()
     check_session("mcp__engram", times_asked=2)
     [servers] = [event["mcp_servers"] for event in events_of(claude) if event.get("subtype") == "init"]
     assert [server["status"] for server in servers] == ["connected"] * 2
+
+
+@pytest.mark.long
+def test_its_hooks_run_under_powershell(claude, memory):
+    """Claude Code chooses that shell only on Windows, so here the installed copy is made to ask for it."""
+    if not (powershell := test_tools.find("powershell")):
+        pytest.skip("PowerShell is not installed: run python3 scripts/test_tools.py")
+    for file in [*claude.folder.rglob("hooks/hooks.json"), *claude.clone.rglob("hooks/hooks.json")]:
+        file.write_text(file.read_text().replace('"timeout"', '"shell": "powershell", "timeout"'))
+        file.parents[1].joinpath("run.sh").unlink()
+    path = claude.sandbox.environment["PATH"] + f"{os.pathsep}{powershell.parent}"
+    claude.sandbox.environment |= test_tools.POWERSHELL_VARIABLES | {"PATH": path.partition(os.pathsep)[2]}
+    assert "cannot find the engram command" in str(events_of(claude))
+    claude.sandbox.environment["PATH"] = path
+    memory.remember(CORRECTION, kind="feedback")
+    assert claude.session(PROMPT)[0].text.count(CORRECTION) == 1
+    claude.approve()
+    assert claude.session(PROMPT)[0].text.count(CORRECTION) == 1
 
 
 def test_without_the_command_the_user_is_told_and_the_session_goes_on(claude):

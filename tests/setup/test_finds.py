@@ -59,7 +59,7 @@ def test_the_first_briefing_knows_the_user_but_repeats_no_clients_own_files(repo
         client = Client(engram, name, session=f"new-{name}", cwd=repo)
         text = client.start() + client.prompt("Should I use emoji in commit messages?")
         given[name] = {label for label, words in said.items() if words in text}
-    assert given == {"claude": {"note", "rule"}, "codex": set(said) - {"local"}, "gemini": set(said)}
+    assert given == {"claude": {"local", "note", "rule"}, "codex": set(said) - {"local"}, "gemini": set(said)}
     elsewhere = open_memory(project="other").boot().text
     assert GLOBAL in elsewhere
     assert LOCAL not in elsewhere

@@ -57,7 +57,7 @@ def test_it_sets_up_only_the_clients_that_it_finds_and_runs_none(home, tmp_path,
     assert list(read(home / ".claude/settings.json")) == ["hooks"]
     assert list(read(home / ".codex/hooks.json")["hooks"]) == [hook.event for hook in client_named("codex").hooks]
     assert read(home / ".claude.json")["mcpServers"]["engram"]["args"] == ["mcp"]
-    assert list(read(home / ".codex/config.toml")) == ["mcp_servers"]
+    assert list(read(home / ".codex/config.toml")) == ["mcp_optional_startup_grace_ms", "mcp_servers"]
     assert not (home / ".gemini").exists()
     assert not (tmp_path / "ran").exists()
 
@@ -96,7 +96,8 @@ def test_comments_order_and_line_ends_are_kept(home, engram_home):
     gemini = (home / ".gemini/settings.json").read_bytes()
     assert gemini.startswith(original.partition(b" // last")[0] + b', // last\r\n  "hooks"')
     assert gemini.count(b"\n") == gemini.count(b"\r\n")
-    assert (home / ".codex/config.toml").read_text("utf-8-sig").startswith(THEIRS[".codex/config.toml"])
+    config = (home / ".codex/config.toml").read_text("utf-8-sig")
+    assert config.replace("mcp_optional_startup_grace_ms = 7437\n", "").startswith(THEIRS[".codex/config.toml"])
     assert original in [path.read_bytes() for path in (engram_home / "backups/setup").iterdir()]
 
 

@@ -18,6 +18,12 @@ class Stopped(NamedTuple):
     reason: str
 
 
+class Body(NamedTuple):
+    """The whole of a successful response."""
+
+    json: dict
+
+
 class Received(NamedTuple):
     path: str
     headers: dict
@@ -42,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         answer = self.server.answers.get(request.subject, self.server.otherwise)
         answer = answer(request) if callable(answer) else answer
+        if isinstance(answer, Body):
+            return self._send(200, answer.json)
         if isinstance(answer, Refusal):
             # Real providers quote the key and the input in their errors.
             return self._send(answer.status, {"error": request}, answer.retry_after)

@@ -69,7 +69,9 @@ class EngramMemoryTool(BetaAbstractMemoryTool):
 
     @_as_tool_error()
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
-        name, old, new, line = command.path, _given(command.old_str, "old_str"), _given(command.new_str, "new_str"), 0
+        name, old, line = command.path, _given(command.old_str, "old_str"), 0
+        # The tool's documentation lets a model leave it out to delete, though the SDK's type does not.
+        new = _given(command.new_str, "new_str") if "new_str" in command.model_fields_set else ""
 
         def replaced(text: str, new: str) -> str:
             nonlocal line

@@ -6,8 +6,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import closing
-from functools import partial
+from contextlib import ExitStack, closing
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from engram.language.shape import one_line
 
 if TYPE_CHECKING:
     from engram import Token
+    from engram.runtime import Backend
 
 
 @command()
@@ -39,6 +40,7 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     """
     parent = os.getppid()  # before the slow imports, during which the client may end
     from engram.api import Engram
+    from engram.clients.common.parts import SECRET_VARIABLES
     from engram.core.credentials import is_server
     from engram.core.settings_file import load_settings
     from engram.handle import DETECT, store_location
@@ -48,19 +50,28 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     if no_tools:
         serve_nothing(parent)
         return
-    options, settings = chosen(), load_settings()
-    store, project = store_location(options.get("store"), settings), options.get("project", DETECT)
-    # A server keeps the model warm itself, so no resident is needed.
-    backend = (
-        Engram(options.get("agent"), store=store).backend if is_server(store) else ResidentBackend(store, settings)
-    )
-    with closing(backend):
+    for name in SECRET_VARIABLES:  # a client that is told to pass one on makes it empty if it is not set
+        if os.environ.get(name) == "":
+            del os.environ[name]
+    options = chosen()
+    agent, project = options.get("agent"), options.get("project", DETECT)
 
-        def open_in(named: Path | None) -> Engram:
-            memory = Engram(options.get("agent"), store=store, project=project, folder=named or folder, backend=backend)
-            return at_work(memory) if project is DETECT else memory
+    @cache
+    def connected() -> tuple[str, Backend]:
+        settings = load_settings()
+        store = store_location(options.get("store"), settings)
+        # A server keeps the model warm itself, so no resident is needed.
+        backend = Engram(agent, store=store).backend if is_server(store) else ResidentBackend(store, settings)
+        return store, opened.enter_context(closing(backend))
 
-        open_in(None)  # a wrong option is reported now, not at every call
+    def open_in(named: Path | None) -> Engram:
+        store, backend = connected()
+        memory = Engram(agent, store=store, project=project, folder=named or folder, backend=backend)
+        return at_work(memory) if project is DETECT else memory
+
+    with ExitStack() as opened:
+        if is_terminal(sys.stdin):
+            open_in(None)  # a person is told of a fault at once
         serve_stdio(open_in, parent, find_project=project is DETECT and folder is None)
 
 

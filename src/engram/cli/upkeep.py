@@ -190,6 +190,8 @@ def llm(days: int, test: bool) -> None:
     for each in spend.usage:
         tokens = f"{each.input_tokens:,} tokens in, {each.output_tokens:,} out"
         say(f"{each.day}  {each.purpose:<9} calls: {each.calls} ({each.failures} failed); {tokens}")
+    if spend.terms:
+        note(spend.terms)
     if spend.problem:
         note(spend.problem)
     if spend.paused_until:

@@ -22,6 +22,8 @@ CLIENTS = {
     "openclaw": ("$OPENCLAW_STATE_DIR", "~/.openclaw"),
 }
 """Every client, and where it keeps its settings: the first place whose variable is set, or else the last."""
+BARE_VARIABLES = {"claude": "CLAUDE_CODE_DISABLE_CLAUDE_MDS"}
+"""With this variable set, the client loads no instruction file."""
 
 
 def client_named(name: str, folder: str = "") -> "Client":

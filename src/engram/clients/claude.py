@@ -9,14 +9,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatch
 from itertools import chain
 from pathlib import Path
 
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
-from engram.clients.common.parts import MARK, Install, Part, Wiring, hook_groups, list_item, mcp_server
-from engram.clients.common.textfile import matching, path_in_variable, peek, peek_text, up_to_repository
+from engram.clients.common.parts import MARK, Install, Part, hook_groups, list_item, mcp_server
+from engram.clients.common.textfile import matching, path_in_variable, peek, peek_text, real, up_to_repository
 from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting
 from engram.clients.protocol import Client, Command, Headless, OwnMemory
 from engram.core import limits
@@ -27,6 +28,8 @@ from engram.language.tool_calls import ASKED, READ_CHARS, ToolCall, text_in
 
 _ALLOWED, _OUR_TOOLS = ("permissions", "allow"), "mcp__engram"
 _FOR_SOME_PATHS = re.compile(rb"^paths\s*:", re.MULTILINE)
+_PLAIN_SUBAGENT = "general-purpose"
+_FANCY_GLOB = re.compile(r"[{(!~]")
 _INDEX_LINES, _INDEX_BYTES = 200, 25_000
 _FIRST_FEW = 20
 _REFUSAL = re.compile(
@@ -85,9 +88,19 @@ class Claude(Client):
         inside = [each / ".claude" for each in up_to_repository(folder)]
         own = [each / name for each in (folder, *folder.parents) for name in ("CLAUDE.md", "CLAUDE.local.md")]
         own += [each / "CLAUDE.md" for each in inside]
-        return [rule for each in inside for rule in _rules(each)] + (
-            own if any(map(peek, own)) else [folder / "AGENTS.md"]
-        )
+        # Not AGENTS.md: whether it falls back on that depends on its version, a setting and a remote switch.
+        return [rule for each in inside for rule in _rules(each)] + own
+
+    def may_skip(self, file: Path, folder: Path, payload: Record) -> bool:
+        # Explore and Plan get no CLAUDE.md, and the definition of any other subagent may ask for the same.
+        if payload.get("agent_type", _PLAIN_SUBAGENT) != _PLAIN_SUBAGENT:
+            return True
+        if not peek(file):
+            return False
+        local = [path for each in up_to_repository(folder) for path in matching(each, ".claude/settings*.json")]
+        patterns = [each for path in (self.settings.path, *local) for each in _excluded_by(SettingsFile(path))]
+        names = (file.as_posix(), real(file).as_posix())
+        return any(_FANCY_GLOB.search(each) or fnmatch(name, each) for each in patterns for name in names)
 
     def loaded_memory(self, transcript: Path) -> list[Path]:
         """It loads the index of its own memory, but not the notes."""
@@ -98,8 +111,10 @@ class Claude(Client):
         return []
 
     def parts(self, install: Install) -> list[Part]:
+        # On Windows it would choose Git Bash if that is there, and no one line suits both shells.
+        shell = {"shell": "powershell"} if install.wiring.is_on_windows else {}
         return [
-            hook_groups(self.settings, self.hooks, self.hook_command(install.wiring)),
+            hook_groups(self.settings, self.hooks, self.hook_command(install.wiring), **shell),
             mcp_server(SettingsFile(self._state), install.wiring, defaults={"type": "stdio", "alwaysLoad": True}),
             *([list_item("tools allowed", self.settings, _ALLOWED, _OUR_TOOLS)] if install.allowed_tools else []),
         ]
@@ -119,9 +134,6 @@ class Claude(Client):
 
     def working_folders(self, meta: Record) -> list[str]:
         return [folder] if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) else []
-
-    def hook_command(self, wiring: Wiring) -> str:
-        return wiring.shell_line("hook", self.name)  # on Windows it uses Git Bash
 
     def read_call(self, payload: Record) -> ToolCall:
         return super().read_call(payload)._replace(answers=_answers(payload))
@@ -148,7 +160,9 @@ class Claude(Client):
             *("-p", "--safe-mode", "--tools", "", "--no-session-persistence", "--output-format", "json"),
             *("--system-prompt", "Follow the instructions that come before the material."),
         )
-        return Headless(arguments, _reply, variables=("CLAUDE_CODE_GIT_BASH_PATH", "CLAUDE_CODE_DISABLE_*"))
+        variables = ("CLAUDE_CODE_GIT_BASH_PATH", "CLAUDE_CODE_DISABLE_*")
+        terms = "Anthropic means its plans for ordinary personal use, and asks other products to use an API key."
+        return Headless(arguments, _reply, variables=variables, cheap_model="haiku", terms=terms)
 
 
 CLIENT = Claude
@@ -156,6 +170,12 @@ CLIENT = Claude
 
 def _rules(settings_folder: Path) -> list[Path]:
     return [each for each in matching(settings_folder, "rules/*.md") if not _FOR_SOME_PATHS.search(peek(each))]
+
+
+def _excluded_by(file: SettingsFile) -> list[str]:
+    """For `fnmatch`, whose one star matches across folders."""
+    with file.opened() as settings:
+        return [str(each).replace("**/", "*") for each in settings.items("claudeMdExcludes")]
 
 
 def _reply(output: str) -> tuple[str, int | None, int | None]:

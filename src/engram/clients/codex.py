@@ -13,12 +13,21 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from engram.clients.common.documents import SettingsFile
+from engram.clients.common.documents import Document, SettingsFile
 from engram.clients.common.hooks import Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
 from engram.clients.common.jsonc import Dialect
-from engram.clients.common.parts import MARK, Install, Part, hook_groups, mcp_server, our_hooks
-from engram.clients.common.textfile import in_use, peek, real, up_to_repository
+from engram.clients.common.parts import (
+    MARK,
+    SECRET_VARIABLES,
+    Install,
+    Part,
+    hook_groups,
+    in_settings,
+    mcp_server,
+    our_hooks,
+)
+from engram.clients.common.textfile import in_use, peek, peek_text, real, up_to_repository
 from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting
 from engram.clients.protocol import Client, Command, Headless, Obstacle, OwnMemory
 from engram.core.errors import SettingsError
@@ -26,15 +35,21 @@ from engram.core.kinds import Role
 from engram.language.tool_calls import EXIT_CODE, ToolCall, usable_paths
 
 _SERVER = ("mcp_servers", "engram")
-# Codex does not wait for a server unless it is required, and passes on only the variables that are named.
-_SERVER_DEFAULTS = {
-    "required": True,
-    "startup_timeout_sec": 30,
-    "env_vars": [
-        *("ENGRAM_TOKEN", "ENGRAM_OFF", "ENGRAM_RESIDENT", "ENGRAM_MEILISEARCH_KEY", "XDG_RUNTIME_DIR"),
-        *("CODEX_HOME", "HF_HUB_OFFLINE", "HF_ENDPOINT", "HTTPS_PROXY", "NO_PROXY"),
-    ],
-}
+# It passes on only the variables that are named. Version 0.1 named the first list.
+_FIRST_VARIABLES = [
+    *("ENGRAM_TOKEN", "ENGRAM_OFF", "ENGRAM_RESIDENT", "ENGRAM_MEILISEARCH_KEY", "XDG_RUNTIME_DIR"),
+    *("CODEX_HOME", "HF_HUB_OFFLINE", "HF_ENDPOINT", "HTTPS_PROXY", "NO_PROXY"),
+]
+_MORE_VARIABLES = (
+    *("XDG_CACHE_HOME", "HTTP_PROXY", "ALL_PROXY"),
+    *("PGHOST", "PGPORT", "PGUSER", "PGDATABASE", "PGPASSFILE", "PGSERVICE", "PGSSLMODE"),
+)
+_VARIABLES = list(dict.fromkeys([*_FIRST_VARIABLES, *SECRET_VARIABLES, *_MORE_VARIABLES]))
+_SERVER_DEFAULTS = {"startup_timeout_sec": 30, "env_vars": _VARIABLES}
+# It does not start without a server that is required, and gives any other one second to be in the first turn.
+# The odd figure tells this wait from one that the user chose.
+_GRACE, _GRACE_MILLISECONDS = "mcp_optional_startup_grace_ms", 7437
+_CHEAP_MODEL, _CHEAP_ENDINGS = "gpt-6-luna", ("-luna", "-mini")
 _APPROVAL = "default_tools_approval_mode"
 _LOADED_WHOLE_BYTES = 32 * 1024
 _OFF_WHEN_HEADLESS = (
@@ -87,13 +102,24 @@ class Codex(Client):
 
     def loaded_in(self, folder: Path) -> list[Path]:
         files = [_instructions_in(each) for each in up_to_repository(folder)]
-        return files if sum(len(peek(each)) for each in files) <= _LOADED_WHOLE_BYTES else []
+        most = _LOADED_WHOLE_BYTES
+        with suppress(SettingsError):
+            most = chosen if isinstance(chosen := self.settings.get("project_doc_max_bytes"), int) else most
+        return files if sum(len(peek(each)) for each in files) <= most else []
 
     def parts(self, install: Install) -> list[Part]:
-        grant = {_APPROVAL: "approve"} if install.allowed_tools else {}
+        fixed = {"required": False} | ({_APPROVAL: "approve"} if install.allowed_tools else {})
         return [
             hook_groups(self._hooks_file, self.hooks, self.hook_command(install.wiring)),
-            mcp_server(self.settings, install.wiring, keys=_SERVER, fixed=grant, defaults=_SERVER_DEFAULTS),
+            mcp_server(
+                self.settings,
+                install.wiring,
+                keys=_SERVER,
+                fixed=fixed,
+                defaults=_SERVER_DEFAULTS,
+                amend=_name_variables,
+            ),
+            in_settings("wait for MCP servers", self.settings, _wait_longer, _wait_as_usual),
         ]
 
     def command_files(self, command: Command) -> dict[Path, str]:
@@ -153,7 +179,17 @@ class Codex(Client):
             # Not --disable, which fails for a feature that this version does not have.
             *(word for feature in _OFF_WHEN_HEADLESS for word in ("-c", f"features.{feature}=false")),
         )
-        return Headless(arguments, _reply, self._without_servers)
+        terms = "OpenAI recommends an API key for automation, and documents the ChatGPT log-in for private use."
+        return Headless(arguments, _reply, self._without_servers, cheap_model=self._cheap_model(), terms=terms)
+
+    def _cheap_model(self) -> str:
+        """No alias follows the releases, so its list of the account's models is asked. Other providers have others."""
+        with suppress(SettingsError):
+            if self.settings.get("model_provider") not in (None, "openai") or self.settings.get("profile"):
+                return ""
+        models = objects_in(parsed(peek_text(self.folder / "models_cache.json")).get("models"))
+        listed = (string_in(each.get("slug")) for each in models if each.get("visibility") == "list")
+        return next((name for name in listed if name.endswith(_CHEAP_ENDINGS)), "" if models else _CHEAP_MODEL)
 
     @contextmanager
     def _without_servers(self, _: Path) -> Iterator[list[str]]:
@@ -166,6 +202,21 @@ class Codex(Client):
 
 
 CLIENT = Codex
+
+
+def _name_variables(settings: Document) -> None:
+    if settings.get(*_SERVER, "env_vars") == _FIRST_VARIABLES:
+        settings.set((*_SERVER, "env_vars"), _VARIABLES)
+
+
+def _wait_longer(settings: Document) -> None:
+    if settings.get(_GRACE) is None:
+        settings.set((_GRACE,), _GRACE_MILLISECONDS)
+
+
+def _wait_as_usual(settings: Document) -> None:
+    if settings.get(_GRACE) == _GRACE_MILLISECONDS:
+        settings.delete((_GRACE,))
 
 
 def _instructions_in(folder: Path) -> Path:

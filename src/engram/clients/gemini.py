@@ -2,17 +2,17 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from engram.clients.common.documents import Document, SettingsFile
 from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, string_in, texts_in
-from engram.clients.common.parts import MARK, Install, Part, hook_groups, mcp_server
-from engram.clients.common.textfile import matching, peek, peek_text, up_to_repository
-from engram.clients.common.transcripts import OWN_RUNS, Records, Step, Transcripts
+from engram.clients.common.parts import MARK, SECRET_VARIABLES, Install, Part, Wiring, hook_groups, mcp_server
+from engram.clients.common.textfile import peek_text, up_to_repository
+from engram.clients.common.transcripts import Records, Step, Transcripts
 from engram.clients.protocol import Client, Command, Headless, OwnMemory
 from engram.core.kinds import Role
 from engram.language.frame import framed
@@ -21,6 +21,12 @@ from engram.language.tool_calls import EXIT_CODE, ToolCall, text_in
 _MILLISECONDS = 10_000
 _GUARDED = "run_shell_command|read_file|write_file|replace"
 _POLICY = "no-tools.toml"
+_HEADLESS_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "hooksConfig": {"enabled": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "advanced": {"ignoreLocalEnv": True},
+}
 _MOST_HELD = 2000
 _FINISHED = ("success", "error", "cancelled")
 _FILE_CONTENTS = "--- Content from referenced files ---"
@@ -43,18 +49,32 @@ class Gemini(Client):
         Hook("SessionEnd", Moment.END, _MILLISECONDS),
     )
     # PreCompress fires before every request, whether or not anything is compressed, so this line has to tell.
-    # Inside a message the quotation marks would be escaped.
-    compaction_line = re.compile(rb'^(?=.*"\$patch")(?=.*"removeIds")', re.MULTILINE)
+    # Older versions set all messages anew instead. Inside a message the quotation marks would be escaped.
+    compaction_line = re.compile(rb'^(?:(?=.*"\$patch")(?=.*"removeIds")|\{"\$set":(?=.*"messages":))', re.MULTILINE)
     project_notes = ("GEMINI.md",)
     project_memory = "tmp/*/memory"
 
     def loaded_in(self, folder: Path) -> list[Path]:
         return [each / "GEMINI.md" for each in up_to_repository(folder)]
 
+    def may_skip(self, file: Path, folder: Path, payload: Record) -> bool:
+        """In older versions, other names for the instruction file take the place of the usual one."""
+        files = [
+            self.settings,
+            *(SettingsFile(each / ".gemini" / "settings.json") for each in up_to_repository(folder)),
+        ]
+        chosen = (each.get("context", "fileName") for each in files)
+        return any(names and file.name not in (names if isinstance(names, list) else [names]) for names in chosen)
+
+    def hook_command(self, wiring: Wiring) -> str:
+        """It takes a shell's code for a missing program as a refusal of the prompt or the tool call."""
+        return f"{super().hook_command(wiring)}; exit 0"
+
     def parts(self, install: Install) -> list[Part]:
+        grant = {"trust": True} if install.allowed_tools else {}
         return [
             hook_groups(self.settings, self.hooks, self.hook_command(install.wiring)),
-            mcp_server(self.settings, install.wiring, fixed={"trust": True} if install.allowed_tools else {}),
+            mcp_server(self.settings, install.wiring, fixed=grant, amend=_name_secrets),
         ]
 
     def command_files(self, command: Command) -> dict[Path, str]:
@@ -84,21 +104,33 @@ class Gemini(Client):
 
     def headless(self) -> Headless:
         arguments = ("-p", "Answer now.", "-o", "json", "-e", "none", "--allowed-mcp-server-names", "none")
-        return Headless((*arguments, "--skip-trust"), _reply, self._without_traces)
-
-    @contextmanager
-    def _without_traces(self, folder: Path) -> Iterator[list[str]]:
-        """It has no option to go without tools, nor without a transcript, which `forget` could not reach."""
-        (folder / _POLICY).write_text('[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n', "utf-8")
-        try:
-            yield ["--policy", _POLICY, "--admin-policy", _POLICY]  # a managed machine ignores the second
-        finally:
-            for mark in matching(self.folder, f"*/{OWN_RUNS}*/.project_root"):
-                if peek(mark).strip().endswith(folder.name.encode()):
-                    shutil.rmtree(mark.parent, ignore_errors=True)
+        return Headless(
+            (*arguments, "--skip-trust"),
+            _reply,
+            _confined,
+            cheap_model="flash-lite",
+            terms="Google may suspend an account whose Gemini CLI log-in other software uses, so only a key is used.",
+            key_variable="GEMINI_API_KEY",
+        )
 
 
 CLIENT = Gemini
+
+
+def _name_secrets(settings: Document) -> None:
+    """As references, which it fills in from its environment."""
+    for name in SECRET_VARIABLES:
+        if settings.get(*(keys := ("mcpServers", "engram", "env", name))) is None:
+            settings.set(keys, f"${{{name}:-}}")
+
+
+@contextmanager
+def _confined(home: Path) -> Iterator[list[str]]:
+    """It has no option to go without tools, hooks or the log-in. Its transcript goes with this folder."""
+    (home / ".gemini").mkdir()
+    (home / ".gemini" / "settings.json").write_text(json.dumps(_HEADLESS_SETTINGS), "utf-8")
+    (home / _POLICY).write_text('[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n', "utf-8")
+    yield ["--policy", _POLICY, "--admin-policy", _POLICY]  # a managed machine ignores the second
 
 
 def _project_root(project: Path) -> str:
@@ -108,8 +140,8 @@ def _project_root(project: Path) -> str:
 def _reply(output: str) -> tuple[str, int | None, int | None]:
     answer = json.loads(output)
     used = [each.get("tokens", {}) for each in answer.get("stats", {}).get("models", {}).values()]
-    read, written = (sum(each.get(name, 0) for each in used) or None for name in ("prompt", "candidates"))
-    return answer["response"], read, written
+    read, said, thought = (sum(each.get(name, 0) for each in used) for name in ("prompt", "candidates", "thoughts"))
+    return answer["response"], read or None, said + thought or None
 
 
 def _recognises(record: Record, _: Path) -> bool:

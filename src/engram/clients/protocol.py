@@ -66,6 +66,12 @@ class Headless(NamedTuple):
     """Lasts for one run in this empty folder, and gives more arguments."""
     variables: tuple[str, ...] = ()
     """What it needs of the environment, beyond what any program does. `*` stands for any text."""
+    cheap_model: str = ""
+    """For when the settings name none. Empty: the client's own choice."""
+    terms: str = ""
+    """What its vendor says about such use."""
+    key_variable: str = ""
+    """If it must not run on the user's log-in: the variable with its key. The empty folder is then its home too."""
 
 
 class Client:
@@ -122,6 +128,10 @@ class Client:
         """The further files that are in the context of a session in this working folder."""
         return []
 
+    def may_skip(self, file: Path, folder: Path, payload: Record) -> bool:
+        """Whether one of those files may be missing from this event's context after all, as by a setting."""
+        return False
+
     def loaded_memory(self, transcript: Path) -> list[Path]:
         """The files of its own memory that are in the context of the session with this transcript."""
         return []
@@ -169,7 +179,7 @@ class Client:
     """Where no event tells of a compaction: the line that it adds to the transcript."""
 
     def hook_command(self, wiring: Wiring) -> str:
-        return wiring.shell_line("hook", self.name, powershell=os.name == "nt")
+        return wiring.shell_line("hook", self.name, powershell=wiring.is_on_windows)
 
     def read_payload(self, payload: Record) -> Record:
         """The payload under the names that `common.hooks` lists. A `hook_event_name` of "" drops the event."""

@@ -151,7 +151,7 @@ LLM_SERVICES = ("openai", "ollama", "anthropic")
 @dataclass(frozen=True)
 class LlmSettings:
     provider: str = setting("", f"{', '.join(LLM_SERVICES)}, or a coding client's name. Empty: no LLM is called.")
-    model: str = setting("", "The model's name. Empty, for a coding client: its own default.")
+    model: str = setting("", "The model's name. Empty, for a coding client: a cheap one.")
     url: str = setting("", "The endpoint, ending in /v1. Empty: the provider's own.")
     key_variable: str = setting("", "The environment variable with the key. Empty: the vendor's, or none with a url.")
     program: str = setting("", "A coding client's path. Empty: it is looked for on PATH.")

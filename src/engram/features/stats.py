@@ -19,6 +19,7 @@ from engram.features.briefing.boot import boot
 from engram.features.learning.live import Week, repeats_by_week
 from engram.features.rules.rules import repeated
 from engram.llm import meter
+from engram.llm.headless import model_and_terms
 from engram.llm.meter import Spend
 from engram.llm.model import choice, record
 from engram.runtime import Context, operation
@@ -159,9 +160,11 @@ def llm_spend(ctx: Context, *, days: int = 7) -> Spend:
         calls, tokens = meter.total(db, meter.day_of(now))
         problem, paused_until = meter.trouble(db, now) if settings.provider else (None, None)
         usage = meter.since(db, meter.day_of(first), None if ctx.caller.holds_store else ctx.caller.agent)
+    model, terms = model_and_terms(settings)
     return Spend(
         provider=settings.provider,
-        model=settings.model,
+        model=model,
+        terms=terms,
         calls_today=calls,
         tokens_today=tokens,
         daily_calls=settings.daily_calls,

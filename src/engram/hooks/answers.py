@@ -15,12 +15,13 @@ from engram.api import Engram
 from engram.clients.common.hooks import Answer, Moment
 from engram.core import plain_files
 from engram.core.corrections import Corrections
-from engram.core.errors import EngramError, StoreError
+from engram.core.errors import EngramError, SettingsError, StoreError
 from engram.hooks import faults
 from engram.hooks.events import Event
 from engram.language import tool_calls
 from engram.language.frame import framed
 from engram.language.secrets import redact
+from engram.language.shape import BYTES_PER_TOKEN
 from engram.remote.resident_link import Link
 from engram.setup import block
 
@@ -152,13 +153,19 @@ class Responder:
 
     def _briefing(self, *, was_cut: bool) -> str:
         event, given, client = self.event, self.given, self.event.client
-        files = client.loaded_everywhere(client.instructions)
-        files += client.loaded_in(Path(event.sender.folder)) if event.sender.folder else []
-        files += client.loaded_memory(Path(event.transcript)) if event.transcript else []
-        given.loaded, in_block = block.as_sources(client, files), sorted(block.invariants_in(client))
-        is_subagent = event.moment is Moment.SUBAGENT
+        files = _loaded_files(event)
+        has_block, is_subagent = client.instructions in files, event.moment is Moment.SUBAGENT
+        given.loaded, in_block = (
+            block.as_sources(client, files),
+            sorted(block.invariants_in(client) if has_block else ()),
+        )
+        settings = self._memory.settings
+        budget = settings.hooks.briefing_tokens
+        if is_subagent:  # with the block's room too, if the invariants have to come this way
+            for_block = 0 if has_block else settings.setup.block_bytes // BYTES_PER_TOKEN
+            budget = min(budget, budget // _SUBAGENTS_SHARE + for_block)
         briefing = self._memory.boot(
-            budget=self._memory.settings.hooks.briefing_tokens // (_SUBAGENTS_SHARE if is_subagent else 1),
+            budget=budget,
             without=in_block,
             session=event.session if was_cut else None,
             loaded=given.loaded,
@@ -236,6 +243,20 @@ def may_answer(event: Event) -> bool:
     if event.moment is Moment.TOOL and event.client.adds_context_at(Moment.BEFORE_TOOL):
         return bool(tool_calls.error_of(event.call))
     return bool(event.client.hooks) and event.moment is not Moment.END
+
+
+def _loaded_files(event: Event) -> list[Path]:
+    """Those that the model is sure to have from its client."""
+    client, folder = event.client, Path(event.sender.folder)
+    files = client.loaded_everywhere(client.instructions)
+    files += client.loaded_in(folder) if event.sender.folder else []
+    files += client.loaded_memory(Path(event.transcript)) if event.transcript else []
+    try:
+        return (
+            [] if event.sender.is_bare else [each for each in files if not client.may_skip(each, folder, event.payload)]
+        )
+    except SettingsError:
+        return []
 
 
 def _joined(*parts: str) -> str:

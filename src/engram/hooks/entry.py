@@ -8,7 +8,7 @@ import sys
 import time
 
 import engram
-from engram.clients import CLIENTS, folder_of
+from engram.clients import BARE_VARIABLES, CLIENTS, folder_of
 from engram.core import limits, plain_files, switch
 from engram.core.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
@@ -59,7 +59,8 @@ def _run(client: str, store: str | None, agent: str | None) -> None:
         _note("hook", f"{client!r} is no client. Run `engram setup` to register the hooks anew.")
         client = "unknown"
     link, is_slow = Link(options.store), False
-    sender = (client, agent or usual_agent(link.token), _folder(), os.environ.get("TZ", ""), folder_of(client))
+    zone, is_bare = os.environ.get("TZ", ""), client in BARE_VARIABLES and bool(os.environ.get(BARE_VARIABLES[client]))
+    sender = (client, agent or usual_agent(link.token), _folder(), zone, folder_of(client), is_bare)
     try:
         if is_allowed():
             seconds, patience = options.deadline * _TO_BE_ANSWERED, options.deadline * _TO_BE_WELCOMED

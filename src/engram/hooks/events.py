@@ -35,6 +35,8 @@ class Sender(NamedTuple):
     """The client's TZ variable, if it has one."""
     profile: str = ""
     """The folder of the client's own settings."""
+    is_bare: bool = False
+    """Whether its environment tells it to load no instruction file."""
 
 
 class Record(NamedTuple):

@@ -33,12 +33,20 @@ def headless_client(name: str) -> Headless:
     raise Failure(f"llm.provider cannot be {name!r}. Use one of: {', '.join(names)}.")
 
 
+def model_and_terms(settings: LlmSettings) -> tuple[str, str]:
+    """The model that is called, and what the user of a coding client should know."""
+    if not (settings.is_client and (headless := (client := client_named(settings.provider)).headless())):
+        return settings.model, ""
+    spent = "key's" if headless.key_variable else client.title
+    return settings.model or headless.cheap_model, f"Each call spends your {spent} quota. {headless.terms}"
+
+
 class ClientModel:
     def __init__(self, settings: LlmSettings) -> None:
         self._name, self._headless = settings.provider, headless_client(settings.provider)
         if not (program := shutil.which(Path(settings.program or self._name).expanduser())):
             raise Failure(f"The program {self._name} was not found. Give its path in llm.program.")
-        model = ["--model", settings.model] if settings.model else []
+        model = ["--model", name] if (name := settings.model or self._headless.cheap_model) else []
         self._command = [str(Path(program).absolute()), *self._headless.arguments, *model]
         self._passed = (
             *_PASSED,
@@ -46,6 +54,9 @@ class ClientModel:
             *self._headless.variables,
             *map(str.upper, settings.variables),
         )
+        if (key := self._headless.key_variable) and not self._environment("").get(key):
+            remedy = f"Set {key} where Engram runs, name it in llm.variables, and run `engram stop`."
+            raise Failure(f"{self._name} has no key. {self._headless.terms} {remedy}")
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
         # A client attaches the file that an @ names. In JSON, which the material is, the escape reads the same.
@@ -59,9 +70,10 @@ class ClientModel:
             "If it takes its key from the environment, name the variable in llm.variables."
         )
 
-    def _environment(self) -> dict[str, str]:
+    def _environment(self, folder: str) -> dict[str, str]:
         names = [name for name in os.environ if any(fnmatchcase(name.upper(), each) for each in self._passed)]
-        return {name: os.environ[name] for name in names} | {"ENGRAM_OFF": "1"}
+        own_home = dict.fromkeys(folder_variables(self._name), folder) if self._headless.key_variable else {}
+        return {name: os.environ[name] for name in names} | own_home | {"ENGRAM_OFF": "1"}
 
     def _run(self, given: str, seconds: float) -> tuple[int, str]:
         with (
@@ -72,7 +84,7 @@ class ClientModel:
                 process = subprocess.Popen(
                     [*self._command, *arguments],
                     cwd=folder,
-                    env=self._environment(),
+                    env=self._environment(folder),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,

@@ -60,11 +60,13 @@ class _Endpoint:
         except httpx2.RequestError as error:
             cause = f"The LLM at {host} did not answer ({type(error).__name__})."
             raise Failure(f"{cause} Check llm.url, and that it is running.", may_pass=True) from None
-        if (status := response.status_code) != httpx2.codes.OK:
+        if (status := _status(response)) != httpx2.codes.OK:
             remedy = _REMEDIES.get(status, "Engram tries again later.")
-            may_pass = status in (408, 429) or response.is_server_error
+            may_pass = status in (408, 429) or httpx2.codes.is_server_error(status)
             raise Failure(
-                f"The LLM at {host} answered {status}. {remedy}", may_pass=may_pass, wait_seconds=_wait(response)
+                f"The LLM at {host} answered {status}. {remedy}",
+                may_pass=may_pass,
+                wait_seconds=_wait(response, status),
             )
         return response.json()
 
@@ -81,7 +83,7 @@ class OpenAi(_Endpoint):
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             answer = self._post("chat/completions", self._bearer(), body, seconds)
             usage, choice = answer.get("usage") or {}, answer["choices"][0]
-            text = str(choice["message"].get("content") or "")
+            text = _text_of(choice["message"].get("content") or "")
             stop = "refusal" if choice["message"].get("refusal") else choice.get("finish_reason")
             return Reply(text, usage.get("prompt_tokens"), usage.get("completion_tokens"), stop)
         raise Failure("The answer is not that of an OpenAI-compatible endpoint. Check llm.url and llm.provider.")
@@ -119,7 +121,7 @@ class Anthropic(_Endpoint):
         headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if (key := self._key()) else {})
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             answer = self._post("messages", headers, body, seconds)
-            usage, text = answer.get("usage") or {}, "".join(block.get("text", "") for block in answer["content"])
+            usage, text = answer.get("usage") or {}, _text_of(answer["content"])
             return Reply(text, usage.get("input_tokens"), usage.get("output_tokens"), answer.get("stop_reason"))
         raise Failure("The answer is not that of Anthropic's API. Check llm.url and llm.provider.")
 
@@ -131,6 +133,22 @@ def _messages(prompt: Prompt) -> list[dict[str, str]]:
     return [{"role": "system", "content": prompt.briefing}, {"role": "user", "content": prompt.material}]
 
 
+def _text_of(content: Any) -> str:
+    """A text, or a list of blocks, of which those with the model's thinking are left out."""
+    return content if isinstance(content, str) else "".join(each["text"] for each in content if each["type"] == "text")
+
+
+def _status(response: httpx2.Response) -> int:
+    """A gateway that has already sent 200 puts its upstream's fault in the body, or in the choice."""
+    if response.status_code == httpx2.codes.OK:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            answer = response.json()
+            if error := answer.get("error") or answer["choices"][0]["error"]:
+                code = error.get("code") if isinstance(error, dict) else None
+                return code if isinstance(code, int) and httpx2.codes.is_error(code) else int(httpx2.codes.BAD_GATEWAY)
+    return response.status_code
+
+
 def _checked_url(address: str) -> httpx2.URL:
     with suppress(httpx2.InvalidURL, UnicodeError):
         if (url := httpx2.URL(address)).scheme in ("http", "https") and url.host:
@@ -138,11 +156,11 @@ def _checked_url(address: str) -> httpx2.URL:
     raise Failure("llm.url is not an address. Give one such as http://127.0.0.1:11434/v1.")
 
 
-def _wait(response: httpx2.Response) -> float | None:
+def _wait(response: httpx2.Response, status: int) -> float | None:
     """Retry-After is a number of seconds or a date."""
     asked = response.headers.get("retry-after", "")
     if re.fullmatch(r"\d+(\.\d+)?", asked):
         return float(asked)
     with suppress(ValueError, TypeError):
         return max((parsedate_to_datetime(asked) - system_clock()).total_seconds(), 0)
-    return _RATE_LIMIT_SECONDS if response.status_code == httpx2.codes.TOO_MANY_REQUESTS else None
+    return _RATE_LIMIT_SECONDS if status == httpx2.codes.TOO_MANY_REQUESTS else None

@@ -58,6 +58,8 @@ class Spend:
     paused_until: datetime | None
     usage: list[Usage]
     """The latest day first."""
+    terms: str = ""
+    """For a coding client: whose quota it spends, and what its vendor says about that."""
 
     @property
     def headline(self) -> str:

@@ -22,6 +22,8 @@ from engram import __version__
 from engram.api import Engram
 from engram.clients import all_clients
 from engram.core import limits
+from engram.core.errors import EngramError
+from engram.core.settings import Settings
 from engram.hooks import faults
 from engram.mcp.server import Request, build_server
 from engram.resident.chores import Verifier
@@ -38,8 +40,16 @@ _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][\da-f]{2}))", r
 
 
 def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_project: bool) -> None:
-    """Serve until the input closes or `parent` ends. `open_in` gives the memory for a folder, by default this one."""
-    verifier = Verifier(open_in(None).settings.verify)
+    """Serve until the input closes or `parent` ends. `open_in` gives the memory for a folder, by default this one.
+
+    While that fails, each tool answers with the fault: a client may refuse to start without its server.
+    """
+    try:
+        settings = open_in(None).settings
+    except EngramError as error:
+        faults.note("mcp", error)
+        settings = Settings()
+    verifier = Verifier(settings.verify)
 
     def with_project(folder: Path | None) -> Engram | None:
         memory = open_in(folder)
@@ -61,7 +71,7 @@ def serve_stdio(open_in: Callable[[Path | None], Engram], parent: int, *, find_p
 
     async def run() -> None:
         server = build_server(memory_for, after_write=refresh_blocks, expects_project=find_project)
-        lines = _Lines(open_in(None).settings.server.request_bytes)
+        lines = _Lines(settings.server.request_bytes)
         async with stdio_server(lines) as (incoming, outgoing):  # type: ignore[arg-type]  # it only iterates
             lines.reply = outgoing.send
             await server.run(incoming, outgoing, server.create_initialization_options())

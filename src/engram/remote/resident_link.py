@@ -20,6 +20,8 @@ _LENGTH_BYTES = 8
 _START_SECONDS = 10
 # Each request brings its own; the resident must not take them from whichever client happened to start it.
 _PER_REQUEST = ("TZ", "ENGRAM_AGENT", "ENGRAM_STORE")
+# As an orphan it survives a client that ends its whole tree of processes. A bare fork would be unsafe on macOS.
+_ORPHANING = ("-I", "-S", "-c", "import os, sys; os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)")
 
 
 class Absent(OSError):
@@ -109,10 +111,11 @@ class Link:
         environment = {name: value for name, value in os.environ.items() if name not in _PER_REQUEST}
         if environment.get("ENGRAM_HOME"):
             environment["ENGRAM_HOME"] = plain_files.data_folder()
+        launcher = [sys.executable, *_ORPHANING] if hasattr(os, "posix_spawn") else []
         try:
             plain_files.write_private(self.starting, b"")
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "engram.resident.start"],
+                [*launcher, sys.executable, "-P", "-m", "engram.resident.start"],
                 env={**environment, "ENGRAM_STORE": self.store},  # a URL may hold a password, and `ps` shows arguments
                 cwd=os.path.abspath(os.sep),
                 stdin=subprocess.DEVNULL,

@@ -14,9 +14,6 @@ _SUCCESSION_SECONDS = 10
 
 
 def main() -> None:
-    # As an orphan it survives a client that ends its whole tree of processes.
-    if hasattr(os, "fork") and os.fork():
-        os._exit(0)
     link = Link(os.environ["ENGRAM_STORE"])
     lock = FileLock(link.lock, mode=0o600)
     try:

@@ -71,6 +71,7 @@ model = "mock-model"  # an unknown model is given plain function tools
 model_provider = "mock"
 model_auto_compact_token_limit = 50000
 sandbox_mode = "danger-full-access"  # it is in ours already
+mcp_optional_startup_grace_ms = 0  # no limit: on a busy machine it would start without the server
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false

@@ -19,7 +19,12 @@ MARK = "# Kept by `engram setup`. Delete this line to make the file your own.\n"
 FOLDER_VARIABLES = ("ENGRAM_HOME", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
 XDG_DEFAULTS = {"XDG_DATA_HOME": "~/.local/share", "XDG_CONFIG_HOME": "~/.config"}
 _CARRIED = (*FOLDER_VARIABLES, *XDG_DEFAULTS, "ENGRAM_STORE", "ENGRAM_AGENT")
-_OUR_HOOK = re.compile(r"""(?:^|[\s/\\'"])engram(?:\.exe)?['"]? hook \w+\s*$""")
+SECRET_VARIABLES = (
+    *("ENGRAM_TOKEN", "ENGRAM_MEILISEARCH_KEY", "PGPASSWORD", "PGSSLKEY", "PGSSLCERT", "PGSSLROOTCERT"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "HF_TOKEN"),
+)
+"""What the MCP server, or a resident that it starts, may need, and a client withholds unless its entry names them."""
+_OUR_HOOK = re.compile(r"""(?:^|[\s/\\'"])engram(?:\.exe)?['"]? hook \w+(?:; exit 0)?\s*$""")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class Wiring:
     def store_exists(self) -> bool:
         """Opening a file store creates it, which looking must not do."""
         return "://" in self.store or Path(self.store).exists()
+
+    @property
+    def is_on_windows(self) -> bool:
+        return self.program[0].lower().endswith(".exe")
 
     def shell_line(self, *arguments: str, powershell: bool = False) -> str:
         if powershell:
@@ -95,17 +104,19 @@ def list_item(name: str, file: SettingsFile, keys: Keys, value: str) -> Part:
     return in_settings(name, file, add, remove)
 
 
-def hook_groups(file: SettingsFile, hooks: tuple[Hook, ...], command: str) -> Part:
-    """In the shape `{"hooks": {EVENT: [{"matcher": ..., "hooks": [HANDLER]}]}}`."""
+def hook_groups(file: SettingsFile, hooks: tuple[Hook, ...], command: str, **fields: str) -> Part:
+    """In the shape `{"hooks": {EVENT: [{"matcher": ..., "hooks": [HANDLER]}]}}`. Each handler also gets `fields`."""
+    ours = {"command": command, **fields}
 
     def add(document: Document) -> None:
         _remove_hooks(document, keeping=[hook.event for hook in hooks])
         for hook in hooks:
             # One that is there is updated where it stands, because a client may keep its approvals by position.
             if present := our_hooks(document, hook.event):
-                document.set((*present[0], "command"), command)
+                for name, value in ours.items():
+                    document.set((*present[0], name), value)
             else:
-                handler = {"type": "command", "command": command, "timeout": hook.timeout}
+                handler = {"type": "command", **ours, "timeout": hook.timeout}
                 matcher = {"matcher": hook.matcher} if hook.matcher else {}
                 document.append(("hooks", hook.event), matcher | {"hooks": [handler]})
 
@@ -135,8 +146,12 @@ def mcp_server(
     defaults: dict[str, Any] | None = None,
     variables: str = "env",
     has_args: bool = True,
+    amend: Callable[[Document], None] = lambda _: None,
 ) -> Part:
-    """`fixed` fields are kept current. `defaults` are written once, and after that are the user's to change."""
+    """`fixed` fields are kept current. `defaults` are written once, and after that are the user's to change.
+
+    `amend` is called once the entry is there.
+    """
     words = [*wiring.program, "mcp"]
     ours = ({"command": words[0], "args": words[1:]} if has_args else {"command": words}) | (fixed or {})
 
@@ -145,8 +160,7 @@ def mcp_server(
             document.set(
                 keys, ours | (defaults or {}) | ({variables: wiring.environment} if wiring.environment else {})
             )
-            return
-        if not _is_our_server(present):
+        elif not _is_our_server(present):
             raise Malformed("another MCP server in it is called engram, and needs a different name")
         for name, value in ours.items():
             document.set((*keys, name), value)
@@ -155,6 +169,7 @@ def mcp_server(
                 document.set((*keys, variables, name), wiring.environment[name])
             else:
                 document.delete((*keys, variables, name))
+        amend(document)
 
     def remove(document: Document) -> None:
         if _is_our_server(document.table(*keys)):
