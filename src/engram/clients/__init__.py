@@ -24,6 +24,8 @@ CLIENTS = {
 """Every client, and where it keeps its settings: the first place whose variable is set, or else the last."""
 BARE_VARIABLES = {"claude": "CLAUDE_CODE_DISABLE_CLAUDE_MDS"}
 """With this variable set, the client loads no instruction file."""
+GUESTS = {"claude": {"cursor": "cursor_version", "copilot": "timestamp"}}
+"""The clients that also run another's hooks, each with a field of its payloads. Without that it is not loaded."""
 
 
 def client_named(name: str, folder: str = "") -> "Client":
@@ -37,6 +39,12 @@ def client_named(name: str, folder: str = "") -> "Client":
 
 def all_clients() -> "list[Client]":
     return [client_named(name) for name in CLIENTS]
+
+
+def guest_behind(host: str, payload: "dict[str, object]") -> "Client | None":
+    """The client that sent this payload through the hooks of `host`, if it is another."""
+    likely = (client_named(name) for name, field in GUESTS.get(host, {}).items() if field in payload)
+    return next((client for client in likely if client.has_sent(payload)), None)
 
 
 def folder_of(name: str) -> str:

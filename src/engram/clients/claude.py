@@ -28,7 +28,6 @@ from engram.language.tool_calls import ASKED, READ_CHARS, ToolCall, text_in
 
 _ALLOWED, _OUR_TOOLS = ("permissions", "allow"), "mcp__engram"
 _FOR_SOME_PATHS = re.compile(rb"^paths\s*:", re.MULTILINE)
-_PLAIN_SUBAGENT = "general-purpose"
 _FANCY_GLOB = re.compile(r"[{(!~]")
 _INDEX_LINES, _INDEX_BYTES = 200, 25_000
 _FIRST_FEW = 20
@@ -81,6 +80,10 @@ class Claude(Client):
         """Holds its MCP servers and its list of projects."""
         return (path_in_variable("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
 
+    def loads_instructions(self, payload: Record) -> bool:
+        """Explore and Plan get no CLAUDE.md, and the definition of any other subagent may ask for the same."""
+        return payload.get("agent_type") in (None, "", "general-purpose")
+
     def loaded_everywhere(self, instructions: Path) -> list[Path]:
         return [instructions, *_rules(instructions.parent)]
 
@@ -91,10 +94,7 @@ class Claude(Client):
         # Not AGENTS.md: whether it falls back on that depends on its version, a setting and a remote switch.
         return [rule for each in inside for rule in _rules(each)] + own
 
-    def may_skip(self, file: Path, folder: Path, payload: Record) -> bool:
-        # Explore and Plan get no CLAUDE.md, and the definition of any other subagent may ask for the same.
-        if payload.get("agent_type", _PLAIN_SUBAGENT) != _PLAIN_SUBAGENT:
-            return True
+    def may_skip(self, file: Path, folder: Path) -> bool:
         if not peek(file):
             return False
         local = [path for each in up_to_repository(folder) for path in matching(each, ".claude/settings*.json")]

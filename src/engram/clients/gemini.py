@@ -57,7 +57,7 @@ class Gemini(Client):
     def loaded_in(self, folder: Path) -> list[Path]:
         return [each / "GEMINI.md" for each in up_to_repository(folder)]
 
-    def may_skip(self, file: Path, folder: Path, payload: Record) -> bool:
+    def may_skip(self, file: Path, folder: Path) -> bool:
         """In older versions, other names for the instruction file take the place of the usual one."""
         files = [
             self.settings,
