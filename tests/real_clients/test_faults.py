@@ -28,8 +28,9 @@ def test_a_client_and_its_tools_work_after_engram_is_uninstalled(client):
         settings = client.folder / "config.toml"
         settings.write_text(settings.read_text().partition("[hooks.state")[0])
         client.approve()
-    _, after = client.session("Add these.", client.shell("echo $((4000 + 321))"))
-    assert "4321" in after.text
+    (client.sandbox.folder / "ledger.txt").write_text("Twelve tiles")
+    _, after = client.session("Count them.", client.shell("cat ledger.txt"))
+    assert "Twelve tiles" in after.text
 
 
 def test_codex_starts_despite_a_typo_in_the_settings_and_the_tools_name_it(set_up, write_settings):
@@ -81,21 +82,9 @@ def test_claude_gets_the_invariants_where_it_loads_no_instruction_file(set_up, m
 
 
 def test_a_fork_of_a_session_has_one_briefing(set_up, memory):
+    """A hook cannot tell what a fork has inherited, so this rests on Claude Code."""
     [claude] = set_up("claude")
     memory.remember(CORRECTION, kind="feedback")
-    file = claude.folder / "settings.json"
-    s = json.loads(file.read_text())
-    s["hooks"]["SessionStart"].append(
-        {
-            "hooks": [
-                {
-                    "type": "command",
-                    "command": "cat >> /tmp/mm-fork; /bin/ls -l $HOME/.claude/projects/* >> /tmp/mm-fork; env >> /tmp/mm-fork",
-                }
-            ]
-        }
-    )
-    file.write_text(json.dumps(s))
     claude.session("Good morning.")
     [forked] = claude.session("Go on.", options=["--continue", "--fork-session"])
     assert ("Good morning." in forked.text, forked.text.count(CORRECTION)) == (True, 1)
