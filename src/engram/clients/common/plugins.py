@@ -1,0 +1,35 @@
+"""For a client that runs no commands, but loads JavaScript: a plugin which starts `engram hook` at each event.
+
+It is `plugin.js` followed by the client's own `NAME.js`, and its payloads have the names that `hooks` lists.
+"""
+
+import json
+from pathlib import Path
+
+from engram.clients.common.documents import as_stored
+from engram.clients.common.json_values import Record, object_in, texts_in
+from engram.clients.common.parts import HOOKS, Part, Wiring, whole_file
+from engram.language.tool_calls import ToolCall, patched_files, read_call
+
+_HEADER = "// Written by `engram setup`, which also updates and removes it.\n"
+
+
+def plugin(client: str, path: Path, wiring: Wiring, **more: str) -> Part:
+    """The script knows `more` as fields of `ENGRAM`."""
+    values = {"command": [*wiring.program, "hook", client], "environment": wiring.environment, **more}
+    here = Path(__file__).parent
+    scripts = (each.read_text("utf-8") for each in (here / "plugin.js", here.parent / f"{client}.js"))
+    return whole_file(HOOKS, path, "\n".join([f"{_HEADER}const ENGRAM = {json.dumps(as_stored(values))};", *scripts]))
+
+
+def read_result(payload: Record, exit_code: object, patch: str) -> ToolCall:
+    """A call whose `tool_response` has `content`. `patch` names the argument that may hold one."""
+    call = read_call(payload)
+    if call.name.startswith("engram_"):
+        return call._replace(name=f"mcp__{call.name}")
+    if exit_code and not call.failure:
+        output = "\n".join(texts_in(object_in(payload.get("tool_response")).get("content")))
+        call = call._replace(failure=output or "no reason was given")
+    if isinstance(text := call.given.get(patch), str) and (paths := patched_files(text)):
+        return call._replace(given={"patch": text}, paths=paths)
+    return call
