@@ -1,6 +1,6 @@
 """Install the programs that some tests drive under .tools/, each at a pinned version. Those tests skip without them.
 
-python3 scripts/test_tools.py [NAME ...]     with no name, all of them
+python3 scripts/test_tools.py [NAME ...]     with no name, all but those of ENGRAM_TEST_FULL=1, unless that is set
 """
 
 import os
@@ -29,8 +29,13 @@ TOOLS = {
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
+    "opencode": Tool("npm", "opencode-ai", "1.19.5", "node_modules/opencode-*/bin/opencode"),
+    "opencode2": Tool("npm", "@opencode/cli", "2.2.5", "node_modules/@opencode/cli-*/bin/opencode"),
+    "node24": Tool("micromamba", "nodejs", "24.16.0", "bin/node"),
+    "openclaw": Tool("npm", "openclaw", "2026.9.6", "node_modules/.bin/openclaw"),
     "conformance": Tool("npm", "@modelcontextprotocol/conformance", "0.1.16", "node_modules/.bin/conformance"),
 }
+FOR_FULL_RUNS = {"opencode", "opencode2", "node24", "openclaw"}
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INSTALLERS = {
     "micromamba": "create --yes --quiet --channel conda-forge --prefix {folder} {package}={version}",
@@ -78,7 +83,9 @@ def fetch_chat_model(folder):
 def main(names):
     if not set(names) <= TOOLS.keys():
         sys.exit(f"{__doc__}\nNames: {', '.join(TOOLS)}")
-    wanted = set(names or TOOLS)
+    wanted = set(names or TOOLS.keys() - (set() if os.environ.get("ENGRAM_TEST_FULL") else FOR_FULL_RUNS))
+    if "openclaw" in wanted:
+        wanted.add("node24")
     if any(TOOLS[name].installer == "npm" for name in wanted):
         wanted.add("node")
     for name in TOOLS:

@@ -378,21 +378,23 @@ class Methods(Handle):
         session: str | None = None,
         reading: bool = False,
         folder: str | os.PathLike[str] | None = None,
+        audience: str = "private",
     ) -> Corrections:
         """The rules that concern a shell command or these files, but for the ids in `without`. Often empty.
 
         Those that the call obeys are left out, going by the log of `session` and the checkout at `folder`.
         With a `.refusal`, a guard forbids the call. `reading` says that the files are not changed.
         With the `error` of a call that failed, it gives the known cures instead.
+        A group `audience` is shown nothing personal, though such a guard still forbids the call.
         """
         call = (command, listed(files), listed(without), error, session, reading)
-        found = self.run(engram.features.rules.corrections.corrections_for, *call)
+        found = self.run(engram.features.rules.corrections.corrections_for, *call, audience=audience)
         if not found.awaits_worktree:
             return found
         worktree = engram.features.rules.calls.worktree_at(
             absolute(folder) if folder else self.folder, found.awaits_worktree
         )
-        return self.run(engram.features.rules.corrections.corrections_for, *call, worktree)
+        return self.run(engram.features.rules.corrections.corrections_for, *call, worktree, audience=audience)
 
     @method
     def save_skill(self, /, name: str, behaviour: str | None = None, **parts: Any) -> Remembered:

@@ -6,6 +6,7 @@ from scripts import test_tools
 from tests.support.real_clients import sandbox as sandboxes
 from tests.support.real_clients.drivers import CLIENTS
 from tests.support.real_clients.mock_model import MockModel
+from tests.support.real_clients.plugin_drivers import PLUGIN_CLIENTS
 
 
 @pytest.fixture
@@ -26,7 +27,9 @@ def set_up(sandbox, write_settings):
     with closing(MockModel(sandbox.listener)) as mock_model:
 
         def set_up(*names):
-            clients = [CLIENTS[name](sandbox, mock_model) for name in names]
+            if missing := [name for name in names if not test_tools.find(name)]:
+                pytest.skip(f"not installed: run python3 scripts/test_tools.py {' '.join(missing)}")
+            clients = [(CLIENTS | PLUGIN_CLIENTS)[name](sandbox, mock_model) for name in names]
             sandbox.engram("setup", "--yes")
             for client in clients:
                 client.approve()

@@ -19,9 +19,16 @@ CLIENTS = {
     "cursor": ("~/.cursor",),
     "opencode": ("$OPENCODE_CONFIG_DIR", "$XDG_CONFIG_HOME/opencode", "~/.config/opencode"),
     "copilot": ("$COPILOT_HOME", "~/.copilot"),
-    "openclaw": ("$OPENCLAW_STATE_DIR", "~/.openclaw"),
+    "openclaw": ("$OPENCLAW_STATE_DIR", "$OPENCLAW_HOME/.openclaw", "~/.openclaw"),
 }
 """Every client, and where it keeps its settings: the first place whose variable is set, or else the last."""
+_HOSTS = {"OPENCLAW_MCP_TOKEN": "openclaw"}
+"""The variables that a client sets when it runs another as its model."""
+
+
+def is_driven(name: str) -> bool:
+    """Whether another client runs this one. That one tells of the events, and alone knows who is speaking."""
+    return any(variable in os.environ and host != name for variable, host in _HOSTS.items())
 
 
 def client_named(name: str, folder: str = "") -> "Client":

@@ -23,7 +23,7 @@ from engram.clients.common.transcripts import Records, Step, Transcripts, Waitin
 from engram.clients.protocol import Client, Command, Headless, Obstacle, OwnMemory
 from engram.core.errors import SettingsError
 from engram.core.kinds import Role
-from engram.language.tool_calls import EXIT_CODE, ToolCall, usable_paths
+from engram.language.tool_calls import EXIT_CODE, ToolCall, patched_files
 
 _SERVER = ("mcp_servers", "engram")
 # Codex does not wait for a server unless it is required, and passes on only the variables that are named.
@@ -41,7 +41,6 @@ _OFF_WHEN_HEADLESS = (
     *("hooks", "shell_tool", "view_image", "multi_agent", "goals", "memories"),
     *("apps", "plugins", "browser_use", "computer_use", "image_generation"),
 )
-_PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 _SOUNDS_FAILED = re.compile(
     r"^(?:error|fatal|panic|npm err|\w+(?:error|exception))\b|\b[1-9]\d* (?:failed|errors?)\b"
     r"|: (?:command not found|no such file or directory|permission denied)$",
@@ -138,7 +137,7 @@ class Codex(Client):
             if EXIT_CODE.search(output[:200]) or _SOUNDS_FAILED.search(ending):
                 call = call._replace(failure=output)
         if call.name == "apply_patch":
-            return call._replace(given={"patch": call.command}, paths=usable_paths(_PATCHED.findall(call.command)))
+            return call._replace(given={"patch": call.command}, paths=patched_files(call.command))
         return call
 
     def transcripts(self) -> Transcripts:

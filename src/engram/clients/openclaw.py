@@ -16,7 +16,7 @@ from engram.clients.common.jsonc import Dialect
 from engram.clients.common.parts import HOOKS, MARK, Install, Part, in_settings, mcp_server, whole_file
 from engram.clients.common.plugins import plugin, read_result
 from engram.clients.common.textfile import absolute, holds_notes, matching, path_in_variable, size_of
-from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting
+from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting, zstandard
 from engram.clients.protocol import Client, Command, Notes, Obstacle
 from engram.core import limits
 from engram.core.errors import EngramError, InvalidInput
@@ -196,7 +196,7 @@ def _stored(path: Path) -> Iterator[Record]:
 
 
 def _unpacked(packed: bytes, path: Path) -> str:
-    zstd = databases.zstandard()
+    zstd = zstandard()
     try:
         return str(zstd.ZstdDecompressor().decompress(packed, limits.TRANSCRIPT_LINE_CHARS), "utf-8", "replace")
     except zstd.ZstdError:

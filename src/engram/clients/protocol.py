@@ -107,6 +107,8 @@ class Client:
     """What that file must start with."""
     follows_includes = False
     """Whether it loads the files that an instruction file names with @."""
+    writes_its_instructions = False
+    """Whether it fills that file on its first run unless there is one. The block then has to wait for that."""
     is_private = False
     """Whether the user alone talks to it, so that the block may hold what is personal."""
 
@@ -165,6 +167,8 @@ class Client:
     # Hooks
 
     hooks: tuple[Hook, ...] = ()
+    keeps_reminders = True
+    """Whether what was added to a prompt is still in the context at the next."""
     compaction_line: re.Pattern[bytes] | None = None
     """Where no event tells of a compaction: the line that it adds to the transcript."""
 

@@ -100,7 +100,7 @@ def _troubles(subject: Subject, client: Client, installs: dict[str, Install]) ->
     if any(commands.PART in change.parts for change in due):
         yield Finding(name, Level.WARNING, f"The slash commands of {title} are missing or out of date.", again)
     for change in (each for each in due if commands.PART not in each.parts):
-        is_stale = change.file.path == client.instructions and not change.is_first
+        is_stale = change.file.path == client.instructions and (client.writes_its_instructions or not change.is_first)
         message = f"Missing or out of date in {change.file.path}: {', '.join(change.parts)}."
         yield Finding(name, Level.WARNING if is_stale else Level.FAULT, message, again)
     for each in client.obstacles():

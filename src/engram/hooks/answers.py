@@ -88,7 +88,8 @@ class Contexts:
                     plain_files.remove(entry.path)
 
     def _path(self, event: Event) -> str:
-        name = json.dumps([event.sender.agent, event.session, event.field("agent_id")])
+        reader = event.field("agent_id") if event.audience == "private" else event.audience
+        name = json.dumps([event.sender.agent, event.session, reader])
         return os.path.join(self._folder, hashlib.sha256(name.encode()).hexdigest()[:24])
 
 
@@ -159,6 +160,7 @@ class Responder:
         is_subagent = event.moment is Moment.SUBAGENT
         briefing = self._memory.boot(
             budget=self._memory.settings.hooks.briefing_tokens // (_SUBAGENTS_SHARE if is_subagent else 1),
+            audience=event.audience,
             without=in_block,
             session=event.session if was_cut else None,
             loaded=given.loaded,
@@ -173,14 +175,19 @@ class Responder:
         event, given, adds_context = self.event, self.given, self.event.hook.adds_context
         prompt, parts = redact(event.prompt)[0], [self._late_briefing()] if adds_context else []
         if event.prompt and adds_context:
-            reminders = self._memory.remind(prompt, without=given.memories, loaded=given.loaded)
-            given.memories = [*given.memories, *reminders.shown]
+            reminders = self._memory.remind(
+                prompt, without=given.memories, loaded=given.loaded, audience=event.audience
+            )
+            given.memories = [*given.memories, *(reminders.shown if event.client.keeps_reminders else ())]
             parts.append(reminders.text)
-        if not event.prompt or plain_files.is_within(event.sender.folder, self._memory.settings.hooks.never_log):
+        may_teach = event.prompt and not event.is_untrusted
+        if not may_teach or plain_files.is_within(event.sender.folder, self._memory.settings.hooks.never_log):
             return Answer(_joined(*parts))
         heard = self._memory.heed(prompt, session=event.session, given=given.memories)
         if heard.may_teach:
             self.learn_soon(event.sender.agent, heard.is_declared)
+        if event.audience == "group":  # the line and the offer may quote what was said elsewhere
+            return Answer(_joined(*parts))
         line = heard.line if adds_context and given.lines < _MOST_LINES else ""
         offer = heard.offer if given.offers < _MOST_LINES else ""
         given.lines, given.offers = given.lines + bool(line), given.offers + bool(offer)
@@ -216,6 +223,7 @@ class Responder:
             session=event.session,
             reading=event.call.is_reading,
             folder=event.sender.folder,
+            audience=event.audience,
         )
 
     def _shown(self, found: Corrections) -> str:
@@ -225,6 +233,8 @@ class Responder:
         return found.text
 
     def _notices(self) -> str:
+        if self.event.audience == "group" or self.event.payload.get("no_notices"):
+            return ""  # each is given once, so it waits for a place where the user alone sees it
         try:
             return "\n".join(self._memory.notices())
         except StoreError:  # a locked store must not cost the briefing, and the notices keep

@@ -8,7 +8,7 @@ import sys
 import time
 
 import engram
-from engram.clients import CLIENTS, folder_of
+from engram.clients import CLIENTS, folder_of, is_driven
 from engram.core import limits, plain_files, switch
 from engram.core.credentials import usual_agent
 from engram.remote.resident_link import Absent, Link, is_allowed
@@ -44,7 +44,7 @@ def run(client: str, store: str | None = None, agent: str | None = None) -> None
 
 def _run(client: str, store: str | None, agent: str | None) -> None:
     options, at = Options(store), time.time()
-    is_off = switch.is_off_by_variable() or switch.is_paused()
+    is_off = switch.is_off_by_variable() or switch.is_paused() or is_driven(client)
     _thread.start_new_thread(_keep_deadline, (None if is_off else client, options.deadline))
     # Read even when off, or the client would write to a closed pipe.
     body = _input()

@@ -47,6 +47,8 @@ class Record(NamedTuple):
     role: str = ""
     text: str = ""
     mark: str = ""
+    origin: str | None = None
+    speaker: str | None = None
 
 
 class Event(NamedTuple):
@@ -69,6 +71,14 @@ class Event(NamedTuple):
     @property
     def session(self) -> str:
         return self.field("session_id").strip()[:200] or self.sender.client
+
+    @property
+    def is_untrusted(self) -> bool:
+        return bool(self.payload.get("untrusted"))
+
+    @property
+    def audience(self) -> str:
+        return "group" if self.is_untrusted or self.payload.get("group") else "private"
 
     @property
     def transcript(self) -> str:
@@ -142,8 +152,11 @@ def records_of(event: Event, never_log: Sequence[str], chars: int) -> list[Recor
     if event.moment is Moment.TOOL and not event.field("agent_id"):
         said += [("user", text) for text in event.call.answers]
     kept = ((role, tool_calls.shortened(redact(storable(text))[0].strip(), chars)) for role, text in said)
+    whose = {"origin": "untrusted"} if event.is_untrusted else {}
+    if event.moment is Moment.PROMPT and (speaker := redact(event.field("speaker"))[0].strip()[:200]):
+        whose["speaker"] = speaker
     return [
-        Record(event.sender, _identity(event, text), event.at + order / 1000, event.session, role, text)
+        Record(event.sender, _identity(event, text), event.at + order / 1000, event.session, role, text, **whose)
         for order, (role, text) in enumerate(kept)
         if text
     ]

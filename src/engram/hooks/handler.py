@@ -94,9 +94,8 @@ class Handler:
             if each.mark:
                 memory.mark_session(each.session, each.mark, client=sender.client, at=at)
             else:
-                turns.append(
-                    {"text": each.text, "session": each.session, "role": each.role, "at": at, "event": each.id}
-                )
+                said = {"text": each.text, "role": each.role, "origin": each.origin, "speaker": each.speaker}
+                turns.append(said | {"session": each.session, "at": at, "event": each.id})
         if turns:
             memory.log_many(turns, embed=False)
 

@@ -21,6 +21,7 @@ _OWN_COMMAND = re.compile(
 EXIT_CODE = re.compile(r"^(?:Exit [Cc]ode:?|Process exited with code) -?[1-9]", re.MULTILINE)
 _WRAPPING = re.compile(r"</?untrusted_context>|^Process Group PGID: \d+$|^Output: ", re.MULTILINE)
 _EDITOR, _SHELL = re.compile(r"(?i)edit|write|patch|replace|delete|move"), re.compile(r"(?i)bash|shell|exec_command")
+_PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 READ_CHARS = 16_000
 _SUBJECT_CHARS, _FAILURE_CHARS = 400, 400
 _MOST_PATHS = 50
@@ -58,6 +59,10 @@ def read_call(payload: dict[str, Any]) -> ToolCall:
 
 def usable_paths(named: Iterable[str]) -> list[str]:
     return [path.strip() for path in named if path and "\0" not in path]
+
+
+def patched_files(patch: str) -> list[str]:
+    return usable_paths(_PATCHED.findall(patch))
 
 
 def summary(call: ToolCall, folder: str) -> str:

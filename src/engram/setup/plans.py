@@ -99,6 +99,8 @@ def parts_of(client: Client, install: Install, block_text: str) -> list[Part]:
     parts = client.parts(install)
     if client.own_memory and install.own_memory_off:
         parts.append(_own_memory_off(client, client.own_memory, install.own_memory_was))
+    if client.writes_its_instructions and not Path(install.instructions).exists():
+        return [*parts, *commands.as_parts(client)]
     return [*parts, *commands.as_parts(client), block.as_part(client, install.instructions, block_text)]
 
 

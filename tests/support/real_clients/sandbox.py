@@ -17,7 +17,7 @@ _INHERITED += ("LANG", "TZ", "GIT_CONFIG_NOSYSTEM", "LD_LIBRARY_PATH")
 _UNSHARE, _NSENTER = (shutil.which(name, path=os.defpath) for name in ("unshare", "nsenter"))
 _NAMESPACES = ("--user", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
 _OWN_PROGRAMS = (test_tools.FOLDER, Path(sys.executable).parent)
-TIME_LIMIT = 150
+TIME_LIMIT = 400
 
 
 def why_unavailable():

@@ -4,9 +4,10 @@ Engram reads these fields of a payload, which most clients share. `Client.read_p
 
     always           hook_event_name, session_id, cwd, transcript_path; agent_id inside a subagent
     at the start     source, which may be "resume" or "compact"
-    at a prompt      prompt
+    at a prompt      prompt; speaker, if that is not the user
     at a tool call   tool_name, tool_input; afterwards tool_response, or error
     at a reply       last_assistant_message
+    where it is so   group: others read the answer; untrusted: the speaker is not the user; no_notices: none is shown
 
 Any of tool_use_id, prompt_id, turn_id and timestamp tells a second delivery from the same thing said again.
 """

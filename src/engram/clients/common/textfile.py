@@ -69,7 +69,8 @@ def in_use(path: Path) -> Path | None:
 def matching(folder: Path, *patterns: str) -> list[Path]:
     """The files that are not empty."""
     try:
-        return sorted(path for pattern in patterns for path in folder.glob(pattern) if size_of(path))
+        rooted = ((folder / (top := Path(each).anchor), each[len(top) :]) for each in patterns)
+        return sorted(path for root, pattern in rooted for path in root.glob(pattern) if size_of(path))
     except OSError:
         return []
 

@@ -1,8 +1,11 @@
 """What the reader of a client's transcripts is given and yields."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from engram.clients.common.json_values import Record
@@ -30,14 +33,20 @@ class Step:
     text: str = ""
     call: Record = field(default_factory=dict)
     """A finished tool call, in the shape of a hook's payload."""
+    is_untrusted: bool = False
+    """Whether someone else than the user may have said it, or asked for it."""
 
 
 class Transcripts(NamedTuple):
     files: tuple[str, ...]
-    """Patterns, from the client's folder."""
+    """Patterns, from the client's folder unless they are absolute."""
     recognises: Callable[[Record, Path], bool]
     """Asked with each of a file's first records, and before them with an empty one, since a database has none."""
     steps: Callable[[Records, Path], Iterator[Step]]
+
+
+def zstandard() -> ModuleType:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 class Waiting(dict[str, Record]):

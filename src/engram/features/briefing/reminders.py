@@ -5,7 +5,7 @@ Nobody asked for them, so a wrong one costs more than a missing one, and the bar
 
 from engram.core.checks import free_text
 from engram.core.handoffs import is_automatic, worktree_of
-from engram.core.kinds import Kind, Origin, Status
+from engram.core.kinds import Audience, Kind, Origin, Status
 from engram.core.limits import QUERY_CHARS
 from engram.core.memory_marks import is_from_file, is_own_word
 from engram.core.records import Briefing, Hit, Memory
@@ -37,7 +37,9 @@ _TRIGGER_SHARE = 0.66  # of a trigger's words, which a prompt must hold
 
 
 @operation(reads=True)
-def remind(ctx: Context, prompt: str, *, without: Names = (), loaded: Names = ()) -> Briefing:
+def remind(
+    ctx: Context, prompt: str, *, without: Names = (), loaded: Names = (), audience: str = "private"
+) -> Briefing:
     """The few memories and skills that clearly bear on a prompt, but for the ids in `without`. Often empty.
 
     Lesser matches do not take the place of those that are left out.
@@ -48,10 +50,10 @@ def remind(ctx: Context, prompt: str, *, without: Names = (), loaded: Names = ()
     if loaded:
         with ctx.read() as (db, view):
             without = [*without, *imported.from_files(db, view, loaded).values()]
-    most = ctx.settings.hooks.reminders
+    most, readers = ctx.settings.hooks.reminders, Audience.parse(audience)
     said = Prompt(prompt, ctx.now.astimezone(ctx.zone))
     # One place stays free for the best match.
-    found = [*_triggered(ctx, said, without)[: max(most - 1, 1)], *_relevant(ctx, prompt, said)]
+    found = [*_triggered(ctx, said, without, readers)[: max(most - 1, 1)], *_relevant(ctx, prompt, said, readers)]
     if any(map(is_own_word, found)):
         found.sort(key=lambda memory: is_from_file(memory) and memory.kind is not Kind.SKILL)
     best = list({memory.id: memory for memory in found}.values())[:most]
@@ -86,12 +88,12 @@ def _skill(word: Wording, skill: Memory) -> str:
     return "\n  ".join([head.text, *lines])
 
 
-def _relevant(ctx: Context, prompt: str, said: Prompt) -> list[Hit]:
+def _relevant(ctx: Context, prompt: str, said: Prompt, audience: Audience) -> list[Hit]:
     if not _names_a_subject(prompt):
         return []
     hits = [
         hit
-        for hit in search(ctx, prompt, Filters(), _SEARCHED)
+        for hit in search(ctx, prompt, Filters(audience=audience), _SEARCHED)
         if hit.origin != Origin.UNTRUSTED and hit.status != Status.RESOLVED
         if worktree_of(hit) in (None, ctx.caller.worktree) and not is_automatic(hit)
         if not _waits_for_its_trigger(hit, said)
@@ -118,11 +120,12 @@ def _is_about_the_same(hit: Hit) -> bool:
     return hit.explanation.get("meaning", 0) >= MIN_COSINE * MEANING_WEIGHT
 
 
-def _triggered(ctx: Context, said: Prompt, seen: Names) -> list[Memory]:
+def _triggered(ctx: Context, said: Prompt, seen: Names, audience: Audience) -> list[Memory]:
     """Skills and rules whose trigger the prompt spells out, the most specific first; then those that are due."""
     with ctx.read() as (db, view):
         where = view.unshadowed().also(f"m.\"trigger\" IS NOT NULL AND {memories.LIVE} AND m.origin <> 'untrusted'")
         where = where.also(f"NOT {view.is_lapsed}")
+        where = where.also("m.personal = 0") if audience is Audience.GROUP else where
         order = f"{imported.FROM_A_FILE}, m.seq DESC"
         sql = f'SELECT m.id, m."trigger" FROM memories m WHERE {where.sql} ORDER BY {order} LIMIT ?'
         matched = {
@@ -132,5 +135,5 @@ def _triggered(ctx: Context, said: Prompt, seen: Names) -> list[Memory]:
             if (words := said.strength(trigger, _TRIGGER_SHARE)) or (words == 0 and memory not in seen)
         }
         found = memories.select(db, memories.with_ids(list(matched)), "m.seq DESC") if matched else []
-        found = with_notes(Reading(ctx, db, view, is_briefing=True), found)
+        found = with_notes(Reading(ctx, db, view, audience, is_briefing=True), found)
     return sorted(found, key=lambda memory: (is_from_file(memory), -matched[memory.id], -memory.importance))

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from engram.core.checks import storable
 from engram.core.corrections import Corrections, Worktree
 from engram.core.errors import InvalidInput
-from engram.core.kinds import CORRECTIONS
+from engram.core.kinds import CORRECTIONS, Audience
 from engram.core.records import Memory, Turn
 from engram.db import memories, turns
 from engram.db.database import Connection
@@ -46,6 +46,7 @@ def corrections_for(
     session: str | None = None,
     reading: bool = False,
     worktree: Worktree | None = None,
+    audience: str = "private",
 ) -> Corrections:
     """It runs before every tool call, so it uses no model."""
     if not all(isinstance(each, str) for each in (command, error, session or "", *files)):
@@ -69,7 +70,8 @@ def corrections_for(
             due = [each for each in ranked if verdicts[each] >= Verdict.BEARS and each not in without]
         allowed = ctx.settings.corrections.at_a_tool
         most = min(_MOST_CURES, allowed) if error else allowed
-        lines, reasons = (_lines(ctx, db, view, ids) for ids in (due[:most], stopping[:_MOST_GUARDS]))
+        reader = Reading(ctx, db, view, Audience.parse(audience), is_briefing=True)
+        lines, reasons = (_lines(reader, ids) for ids in (due[:most], stopping[:_MOST_GUARDS]))
     if not conduct.awaited:
         ctx.runtime.uses.count(lines | reasons, ctx.now)
     text = _headed(_CURES if error else _NOTES, lines)
@@ -78,7 +80,7 @@ def corrections_for(
         tokens=count_tokens(text),
         omitted=len(due) - len(lines),
         shown=tuple(lines),
-        refusal=_headed(_STOPPED, reasons),
+        refusal=framed("\n".join([_STOPPED, *reasons.values()])) if stopping else "",
         obeyed=tuple(each for each, verdict in verdicts.items() if verdict is Verdict.OBEYS),
         awaits_worktree=conduct.awaited,
     )
@@ -127,9 +129,11 @@ def _log(db: Connection, view: View, session: str | None) -> list[Turn]:
     return turns.select(db, where, "t.seq DESC", _TURNS_READ) if session else []
 
 
-def _lines(ctx: Context, db: Connection, view: View, ids: list[str]) -> dict[str, str]:
-    found = sorted(memories.select(db, memories.with_ids(ids)), key=lambda each: ids.index(each.id)) if ids else []
-    lines = {each.id: _line(ctx, each) for each in with_notes(Reading(ctx, db, view, is_briefing=True), found)}
+def _lines(reader: Reading, ids: list[str]) -> dict[str, str]:
+    found = memories.select(reader.db, memories.with_ids(ids)) if ids else []
+    found = [each for each in found if reader.audience is Audience.PRIVATE or not each.personal]
+    found.sort(key=lambda each: ids.index(each.id))
+    lines = {each.id: _line(reader.ctx, each) for each in with_notes(reader, found)}
     while len("\n".join(lines.values()).encode()) > _ROOM and len(lines) > 1:
         lines.popitem()
     return lines

@@ -129,7 +129,8 @@ class Transcript:
         names = [step.id] if step.id else [session, at.isoformat() if step.time else step.line, whole]
         event = EVENT_PREFIX + hashlib.sha256(json.dumps([self.client, step.role, *names]).encode()).hexdigest()[:24]
         ref = f"{storable(self.path.name)[-150:]}:{step.line}"
-        entry = Entry(text=text, session=session, role=step.role, at=at, ref=ref, origin=Origin.IMPORT, event=event)
+        origin = Origin.UNTRUSTED if step.is_untrusted else Origin.IMPORT
+        entry = Entry(text=text, session=session, role=step.role, at=at, ref=ref, origin=origin, event=event)
         return PastTurn(entry, folder)
 
     def _reason_to_leave_out(self, step: Step, call: ToolCall, folder: str) -> str | None:

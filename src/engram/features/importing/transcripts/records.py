@@ -5,14 +5,13 @@ import json
 import os
 import re
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO
 
 from engram.clients.common.json_values import Record, objects_in
+from engram.clients.common.transcripts import zstandard
 from engram.core import limits
 from engram.core.decode import decode_text, encoding_of, read_text
 from engram.core.errors import InvalidInput
@@ -123,7 +122,7 @@ def _unpacked(raw: io.BufferedReader, path: Path) -> Iterator["io.BufferedReader
 
 class _Unpacker(io.RawIOBase):
     def __init__(self, raw: io.BufferedReader, path: Path) -> None:
-        self._zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+        self._zstd = zstandard()
         self._content, self._path = self._zstd.open(raw), path
         self._room = max(limits.FILE_BYTES, limits.UNPACKED_TIMES * os.fstat(raw.fileno()).st_size)
 
