@@ -81,8 +81,8 @@ function register(api) {
 
   on("agent_end", async ({ messages, success }, run) => {
     known.verdicts.delete(run.sessionKey);
-    const last = messages.at(-1);
-    if (success && last?.role === "assistant" && known.runs.get(run.runId)?.isPerson)
+    const last = messages.findLast((each) => each.role === "assistant");
+    if (success && last && known.runs.get(run.runId)?.isPerson)
       await tell(run, "Stop", { last_assistant_message: textOf(last.content), turn_id: run.runId });
   });
 

@@ -131,7 +131,8 @@ class OpenClaw(Client):
             payload = payload | {"tool_name": string_in(given.get("id")).rpartition(":")[2]}
             payload["tool_input"] = given.get("args")
         details = object_in(result.get("details"))
-        return read_result({"error": details.get("error")} | payload, details.get("exitCode"), patch="input")
+        error = details.get("reason" if details.get("status") == "blocked" else "error")
+        return read_result({"error": error} | payload, details.get("exitCode"), patch="input")
 
     def notes(self, repository: Path | None) -> list[Notes]:
         workspace = self.instructions.parent

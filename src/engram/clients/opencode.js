@@ -85,7 +85,7 @@ async function server({ client, directory }) {
       replies.delete(sessionID);
       await engram.reply(sessionID, ...reply);
     }
-    if (type === "message.part.updated" && part.state?.status === "error" && !part.state.error.includes(FRAME)) {
+    if (type === "message.part.updated" && part.state?.status === "error") {
       const call = { tool_name: part.tool, tool_input: part.state.input, tool_use_id: part.callID };
       await engram.tell(part.sessionID, "PostToolUseFailure", { ...call, error: part.state.error });
     }

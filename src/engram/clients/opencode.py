@@ -17,8 +17,7 @@ from engram.clients.common.textfile import in_use, path_in_variable
 from engram.clients.common.transcripts import Records, Step, Transcripts
 from engram.clients.protocol import Client, Command
 from engram.core.kinds import Role
-from engram.language.frame import OPENING
-from engram.language.tool_calls import ToolCall, text_in, usable_paths
+from engram.language.tool_calls import ToolCall, usable_paths
 
 _COMMANDS = "engram-commands"
 _PARTS = """
@@ -108,7 +107,7 @@ def _said(step: Step, about: object, data: Record) -> Iterator[Step]:
         each, state = replace(step, id=f"{step.id} {number}"), object_in(part.get("state"))
         if part.get("type") == "text" and not part.get("synthetic"):
             yield replace(each, role=Role(str(role)), text=string_in(part.get("text")))
-        elif state.get("status") in ("completed", "error") and OPENING not in text_in(state.get("error")):
+        elif state.get("status") in ("completed", "error"):
             output = state.get("output") or state.get("content")
             result = {"content": output, "exit": object_in(state.get("metadata")).get("exit")}
             call = {"tool_name": part.get("tool") or part.get("name"), "tool_input": state.get("input")}

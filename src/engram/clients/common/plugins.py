@@ -9,7 +9,7 @@ from pathlib import Path
 from engram.clients.common.documents import as_stored
 from engram.clients.common.json_values import Record, object_in, texts_in
 from engram.clients.common.parts import HOOKS, Part, Wiring, whole_file
-from engram.language.frame import without_frames
+from engram.language.frame import OPENING, without_frames
 from engram.language.tool_calls import ToolCall, patched_files, read_call
 
 _HEADER = "// Written by `engram setup`, which also updates and removes it.\n"
@@ -31,6 +31,9 @@ def read_result(payload: Record, exit_code: object, patch: str) -> ToolCall:
     if exit_code and not call.failure:
         output = "\n".join(texts_in(object_in(payload.get("tool_response")).get("content")))
         call = call._replace(failure=without_frames(output) or "no reason was given")
+    if call.failure.startswith(OPENING):  # a guard stopped it, so it was never made
+        return read_call({})
+    call = call._replace(failure=without_frames(call.failure))
     if isinstance(text := call.given.get(patch), str) and (paths := patched_files(text)):
         return call._replace(given={"patch": text}, paths=paths)
     return call
