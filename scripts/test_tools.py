@@ -29,6 +29,7 @@ TOOLS = {
     "claude": Tool("npm", "@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
     "codex": Tool("npm", "@openai/codex", "0.177.3", "node_modules/.bin/codex"),
     "gemini": Tool("npm", "@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
+    "copilot": Tool("npm", "@github/copilot", "1.0.102", "node_modules/@github/copilot-*/copilot"),
     "opencode": Tool("npm", "opencode-ai", "1.19.5", "node_modules/opencode-*/bin/opencode"),
     "opencode2": Tool("npm", "@opencode/cli", "2.2.5", "node_modules/@opencode/cli-*/bin/opencode"),
     "node24": Tool("micromamba", "nodejs", "24.16.0", "bin/node"),

@@ -13,6 +13,7 @@ from tests.support.real_clients.sandbox import TIME_LIMIT
 
 pytestmark = [pytest.mark.one_database, pytest.mark.long]
 
+TOO_SLOW = 78  # on a busy machine, it may give up on its own first start
 OWNER, STRANGER, GROUP = 1001, 2002, -3003
 PERSONAL, OPEN = "My kiln allergy medicine is Zyrtec", "The kiln is fired on Tuesdays"
 
@@ -40,18 +41,24 @@ def chat(set_up, tmp_path):
         telegram.say(sender, place, text)
         limit = time.monotonic() + TIME_LIMIT
         while not telegram.sent:
-            assert (gateway.poll(), time.monotonic() < limit) == (None, True), log.read_text("utf-8")
+            if gateways[-1].poll() == TOO_SLOW:
+                start()
+            assert (gateways[-1].poll(), time.monotonic() < limit) == (None, True), log.read_text("utf-8")[-3000:]
             time.sleep(0.1)
         return [each.text for each in client.model.requests if each.step], telegram.sent[0]
 
-    chat.client, log = client, tmp_path / "gateway.log"
+    chat.client, log, gateways = client, tmp_path / "gateway.log", []
     command, variables = client.sandbox.command(client.program, "gateway"), client.sandbox.environment
-    with log.open("w") as out:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out}
-        gateway = subprocess.Popen(command, env=variables | client.environment(), **streams)
+
+    def start():
+        with log.open("w") as out:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out}
+            gateways.append(subprocess.Popen(command, env=variables | client.environment(), **streams))
+
+    start()
     yield chat
-    gateway.kill()
-    gateway.wait()
+    gateways[-1].kill()
+    gateways[-1].wait()
 
 
 def test_only_the_owner_teaches_and_only_alone_is_told_what_is_personal(chat, memory, open_memory, tmp_path):

@@ -23,7 +23,7 @@ from engram.clients.common.transcripts import Records, Step, Transcripts, Waitin
 from engram.clients.protocol import Client, Command, Headless, Obstacle, OwnMemory
 from engram.core.errors import SettingsError
 from engram.core.kinds import Role
-from engram.language.tool_calls import EXIT_CODE, ToolCall, patched_files
+from engram.language.tool_calls import EXIT_CODE, ToolCall, as_patch
 
 _SERVER = ("mcp_servers", "engram")
 # Codex does not wait for a server unless it is required, and passes on only the variables that are named.
@@ -137,7 +137,7 @@ class Codex(Client):
             if EXIT_CODE.search(output[:200]) or _SOUNDS_FAILED.search(ending):
                 call = call._replace(failure=output)
         if call.name == "apply_patch":
-            return call._replace(given={"patch": call.command}, paths=patched_files(call.command))
+            return as_patch(call, call.command)
         return call
 
     def transcripts(self) -> Transcripts:

@@ -13,7 +13,7 @@ from engram.clients.common.documents import Document, SettingsFile
 from engram.clients.common.hooks import Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
 from engram.clients.common.jsonc import Dialect
-from engram.clients.common.parts import HOOKS, MARK, Install, Part, in_settings, mcp_server, whole_file
+from engram.clients.common.parts import HOOKS, Install, Part, in_settings, mcp_server, whole_file
 from engram.clients.common.plugins import plugin, read_result
 from engram.clients.common.textfile import absolute, holds_notes, matching, path_in_variable, size_of
 from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting, zstandard
@@ -104,9 +104,7 @@ class OpenClaw(Client):
         ]
 
     def command_files(self, command: Command) -> dict[Path, str]:
-        name = f"engram-{command.name}"
-        header = f"{MARK}name: {name}\ndescription: {command.description}\ndisable-model-invocation: true\n"
-        return {self.folder / "skills" / name / "SKILL.md": f"---\n{header}---\n{command.prompt}\n"}
+        return command.as_skill(self.folder)
 
     def obstacles(self, *, hooks_changed: bool = False) -> Iterator[Obstacle]:
         yield from super().obstacles()

@@ -1,6 +1,5 @@
 """OpenCode. One plugin, `opencode.js`, serves 1.x and 2.x. Each has its own tables in the database of sessions."""
 
-import glob
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +12,7 @@ from engram.clients.common.json_values import Record, name_in, object_in, object
 from engram.clients.common.jsonc import Dialect
 from engram.clients.common.parts import MARK, Install, Part, list_item, mcp_server
 from engram.clients.common.plugins import plugin, read_result
-from engram.clients.common.textfile import in_use, path_in_variable
+from engram.clients.common.textfile import in_use, matching, path_in_variable
 from engram.clients.common.transcripts import Records, Step, Transcripts
 from engram.clients.protocol import Client, Command
 from engram.core.kinds import Role
@@ -71,8 +70,11 @@ class OpenCode(Client):
         return call._replace(paths=call.paths or usable_paths([string_in(call.given.get("filePath"))]))
 
     def transcripts(self) -> Transcripts:
+        return Transcripts((), _recognises, _steps)
+
+    def transcript_files(self) -> list[Path]:
         data = path_in_variable("XDG_DATA_HOME") or Path(os.path.expanduser("~/.local/share"))
-        return Transcripts((os.path.join(glob.escape(str(data)), "opencode", "opencode*.db"),), _recognises, _steps)
+        return matching(data / "opencode", "opencode*.db")
 
 
 CLIENT = OpenCode

@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from engram.clients import client_named
-from engram.clients.common.hooks import Hook, Moment
+from engram.clients import client_named, guest_behind
+from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.protocol import Client
 from engram.core import plain_files
 from engram.core.checks import storable
@@ -85,6 +85,13 @@ class Event(NamedTuple):
         return usable(self.field("transcript_path"))
 
     @property
+    def shows_notices(self) -> bool:
+        """Whether the client can show the user a line at this event, which no one else sees."""
+        if self.audience == "group" or self.payload.get("no_notices"):
+            return False
+        return self.client.output(self.payload, Answer(notice="?")) != self.client.output(self.payload, Answer())
+
+    @property
     def prompt(self) -> str:
         return as_typed(self.field("prompt"))
 
@@ -94,6 +101,10 @@ def parse(body: bytes, sender: Sender, at: float) -> Event | None:
     client = client_named(sender.client, sender.profile)
     try:
         given = json.loads(body.decode("utf-16" if body[:2] == b"\xff\xfe" else "utf-8-sig", "replace"))
+        if guest := guest_behind(client.name, {**given}):
+            if guest.has_own_hooks():
+                return None
+            client, sender = guest, sender._replace(client=guest.name, profile=str(guest.folder))
         payload = client.read_payload({**given})
         hook = (_USUAL_HOOKS | {each.event: each for each in client.hooks}).get(payload["hook_event_name"])
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -175,6 +186,6 @@ def _text(event: Event) -> str:
 def _identity(event: Event, text: str) -> str:
     """The same for two deliveries of one event, and different when the user says the same thing again."""
     names = [event.field(name) for name in _DELIVERY_FIELDS]
-    if not any(names) and os.path.isfile(event.transcript):
-        names = [str(os.path.getsize(event.transcript))]
+    if not any(names):
+        names = [str(os.path.getsize(event.transcript) if os.path.isfile(event.transcript) else event.at)]
     return hashlib.sha256(json.dumps([event.session, event.moment.name, *names, text]).encode()).hexdigest()[:24]

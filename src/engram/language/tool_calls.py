@@ -57,12 +57,13 @@ def read_call(payload: dict[str, Any]) -> ToolCall:
     return ToolCall(text_in(payload.get("tool_name")), given, paths, failure, bool(payload.get("is_interrupt")))
 
 
+def as_patch(call: ToolCall, patch: str) -> ToolCall:
+    """For the `apply_patch` of OpenAI's models, which names its files inside the text."""
+    return call._replace(given={"patch": patch}, paths=usable_paths(_PATCHED.findall(patch)))
+
+
 def usable_paths(named: Iterable[str]) -> list[str]:
     return [path.strip() for path in named if path and "\0" not in path]
-
-
-def patched_files(patch: str) -> list[str]:
-    return usable_paths(_PATCHED.findall(patch))
 
 
 def summary(call: ToolCall, folder: str) -> str:

@@ -9,7 +9,8 @@ Engram reads these fields of a payload, which most clients share. `Client.read_p
     at a reply       last_assistant_message
     where it is so   group: others read the answer; untrusted: the speaker is not the user; no_notices: none is shown
 
-Any of tool_use_id, prompt_id, turn_id and timestamp tells a second delivery from the same thing said again.
+Any of tool_use_id, prompt_id, turn_id and timestamp tells a second delivery from the same thing said again. Without
+them the transcript's size does, and without that too every delivery is logged.
 """
 
 from enum import Enum

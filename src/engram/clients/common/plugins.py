@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 from engram.clients.common.documents import as_stored
-from engram.clients.common.json_values import Record, object_in, texts_in
+from engram.clients.common.json_values import Record, object_in, string_in, texts_in
 from engram.clients.common.parts import HOOKS, Part, Wiring, whole_file
 from engram.language.frame import OPENING, without_frames
-from engram.language.tool_calls import ToolCall, patched_files, read_call
+from engram.language.tool_calls import ToolCall, as_patch, read_call
 
 _HEADER = "// Written by `engram setup`, which also updates and removes it.\n"
 
@@ -24,7 +24,7 @@ def plugin(client: str, path: Path, wiring: Wiring, **more: str) -> Part:
 
 
 def read_result(payload: Record, exit_code: object, patch: str) -> ToolCall:
-    """A call whose `tool_response` has `content`. `patch` names the argument that may hold one."""
+    """A call whose `tool_response` has `content`. `patch` names the argument of `apply_patch`."""
     call = read_call(payload)
     if call.name.startswith("engram_"):
         return call._replace(name=f"mcp__{call.name}")
@@ -34,6 +34,4 @@ def read_result(payload: Record, exit_code: object, patch: str) -> ToolCall:
     if call.failure.startswith(OPENING):  # a guard stopped it, so it was never made
         return read_call({})
     call = call._replace(failure=without_frames(call.failure))
-    if isinstance(text := call.given.get(patch), str) and (paths := patched_files(text)):
-        return call._replace(given={"patch": text}, paths=paths)
-    return call
+    return as_patch(call, string_in(call.given.get(patch))) if call.name == "apply_patch" else call

@@ -69,8 +69,7 @@ def in_use(path: Path) -> Path | None:
 def matching(folder: Path, *patterns: str) -> list[Path]:
     """The files that are not empty."""
     try:
-        rooted = ((folder / (top := Path(each).anchor), each[len(top) :]) for each in patterns)
-        return sorted(path for root, pattern in rooted for path in root.glob(pattern) if size_of(path))
+        return sorted(path for pattern in patterns for path in folder.glob(pattern) if size_of(path))
     except OSError:
         return []
 
@@ -79,6 +78,11 @@ def up_to_repository(folder: Path) -> list[Path]:
     """The folder and those above it, as far as its repository's top. Outside a repository, the folder alone."""
     top = plain_files.repository_of(str(folder)) or folder
     return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
+
+
+def from_uri_path(path: str) -> str:
+    """Editors spell a drive of Windows as in "/c:/work"."""
+    return path[1:] if path[:1] == "/" and path[2:4] == ":/" else path
 
 
 def peek(path: Path) -> bytes:

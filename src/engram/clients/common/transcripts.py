@@ -26,6 +26,8 @@ class Step:
     line: int
     time: object = None
     """As the file has it."""
+    is_time_rough: bool = False
+    """If so, the time cannot tell whether hooks logged it."""
     session: str = ""
     folder: str = ""
     id: str = ""
@@ -39,7 +41,7 @@ class Step:
 
 class Transcripts(NamedTuple):
     files: tuple[str, ...]
-    """Patterns, from the client's folder unless they are absolute."""
+    """Patterns, from the client's folder."""
     recognises: Callable[[Record, Path], bool]
     """Asked with each of a file's first records, and before them with an empty one, since a database has none."""
     steps: Callable[[Records, Path], Iterator[Step]]
