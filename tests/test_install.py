@@ -13,6 +13,7 @@ import sys
 import tarfile
 import zipfile
 from contextlib import contextmanager
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import httpx2
@@ -27,6 +28,7 @@ pytestmark = pytest.mark.one_database
 ROOT = Path(__file__).parents[1]
 WAYS = [("uv", "wheel"), ("uv", "git"), ("pipx", "wheel"), ("pipx", "git")][: None if IS_FULL else 1]
 MOST_BYTES = 350_000_000
+BYTECODE_TO_SOURCE = 1.2  # 1.09 over the 6,400 modules that were measured
 NOTE = "The physician prescribed antibiotics"
 MCP_GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
@@ -42,8 +44,8 @@ def run_installer(*command, **options):
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     variables |= {"UV_PYTHON": sys.executable, "PIPX_DEFAULT_BACKEND": "pip"}
     variables["PATH"] += os.pathsep + os.defpath  # git's scripts need the usual tools
-    if not IS_FULL:  # with all the bytecode, as pip writes it, the one way that is tried is as large as any
-        variables |= {"UV_CONSTRAINT": (ROOT / "constraints.txt").as_uri(), "UV_COMPILE_BYTECODE": "1"}
+    if not IS_FULL:
+        variables["UV_CONSTRAINT"] = (ROOT / "constraints.txt").as_uri()
     return run(*command, env=variables, **options)
 
 
@@ -88,6 +90,11 @@ class Installed:
     def size(self):
         """In whole blocks, as `du` counts."""
         return sum(path.lstat().st_blocks * 512 for path in self.folder.rglob("*"))
+
+    def bytecode_to_come(self):
+        """pip compiles every module and uv none. Counting those, the one way that is tried is as large as any."""
+        sources = (path for path in self.folder.rglob("*.py") if not Path(cache_from_source(path)).exists())
+        return sum(path.lstat().st_blocks * 512 for path in sources) * BYTECODE_TO_SOURCE
 
 
 def check_the_wheel(wheel):
@@ -181,7 +188,7 @@ def test_an_installation_is_small_works_and_survives_an_upgrade(installer, origi
         check_the_web_page(installed)
         check_the_server(installed)
         print(f"{installer}, {origin}: {fresh / 1e6:.0f} MB, and {installed.size() / 1e6:.0f} MB after use")
-        assert installed.size() < MOST_BYTES
+        assert installed.size() + installed.bytecode_to_come() < MOST_BYTES
 
         remedy = shlex.split(error_for_postgres(installed).partition("Run: ")[2])
         assert remedy[: len(tool)] == tool
