@@ -92,7 +92,7 @@ def test_a_fork_of_a_session_has_one_briefing(set_up, memory):
 
 def test_claude_runs_the_hooks_that_are_written_on_windows(set_up, memory, tmp_path):
     if not (powershell := test_tools.find("powershell")):
-        pytest.skip("PowerShell is not installed: run python3 scripts/test_tools.py")
+        pytest.skip("PowerShell is not installed: run python3 scripts/test_tools.py powershell")
     [claude] = set_up("claude")
     memory.remember(CORRECTION, kind="feedback")
     (program := tmp_path / "Zoë's $tools" / "engram.exe").parent.mkdir()

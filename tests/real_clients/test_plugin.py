@@ -74,7 +74,7 @@ def test_the_plugin_works_alone_and_doubles_nothing_beside_set_up(claude, memory
 def test_its_hooks_run_under_powershell(claude, memory):
     """Claude Code chooses that shell only on Windows, so here the installed copy is made to ask for it."""
     if not (powershell := test_tools.find("powershell")):
-        pytest.skip("PowerShell is not installed: run python3 scripts/test_tools.py")
+        pytest.skip("PowerShell is not installed: run python3 scripts/test_tools.py powershell")
     for file in [*claude.folder.rglob("hooks/hooks.json"), *claude.clone.rglob("hooks/hooks.json")]:
         file.write_text(file.read_text().replace('"timeout"', '"shell": "powershell", "timeout"'))
         file.parents[1].joinpath("run.sh").unlink()

@@ -7,15 +7,19 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
+from dataclasses import dataclass
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
-
 from engram.api import Engram
-from engram.clients.common.hooks import Answer, Moment
+from engram.clients.common.hooks import Answer
+from engram.clients.common.hooks import Moment
 from engram.core import plain_files
 from engram.core.corrections import Corrections
-from engram.core.errors import EngramError, SettingsError, StoreError
+from engram.core.errors import EngramError
+from engram.core.errors import SettingsError
+from engram.core.errors import StoreError
 from engram.hooks import faults
 from engram.hooks.events import Event
 from engram.language import tool_calls
@@ -91,7 +95,8 @@ class Contexts:
                     plain_files.remove(entry.path)
 
     def _path(self, event: Event) -> str:
-        name = json.dumps([event.sender.agent, event.session, event.field("agent_id")])
+        reader = event.field("agent_id") if event.audience == "private" else event.audience
+        name = json.dumps([event.sender.agent, event.session, reader])
         return os.path.join(self._folder, hashlib.sha256(name.encode()).hexdigest()[:24])
 
 
@@ -172,6 +177,7 @@ class Responder:
             budget = min(budget, budget // _SUBAGENTS_SHARE + for_block)
         briefing = self._memory.boot(
             budget=budget,
+            audience=event.audience,
             without=in_block,
             session=event.session if was_cut else None,
             loaded=given.loaded,
@@ -186,14 +192,19 @@ class Responder:
         event, given, adds_context = self.event, self.given, self.event.hook.adds_context
         prompt, parts = redact(event.prompt)[0], [self._late_briefing()] if adds_context else []
         if event.prompt and adds_context:
-            reminders = self._memory.remind(prompt, without=given.memories, loaded=given.loaded)
-            given.memories = [*given.memories, *reminders.shown]
+            reminders = self._memory.remind(
+                prompt, without=given.memories, loaded=given.loaded, audience=event.audience
+            )
+            given.memories = [*given.memories, *(reminders.shown if event.client.keeps_reminders else ())]
             parts.append(reminders.text)
-        if not event.prompt or plain_files.is_within(event.sender.folder, self._memory.settings.hooks.never_log):
+        may_teach = event.prompt and not event.is_untrusted
+        if not may_teach or plain_files.is_within(event.sender.folder, self._memory.settings.hooks.never_log):
             return Answer(_joined(*parts))
         heard = self._memory.heed(prompt, session=event.session, given=given.memories)
         if heard.may_teach:
             self.learn_soon(event.sender.agent, heard.is_declared)
+        if event.audience == "group":  # the line and the offer may quote what was said elsewhere
+            return Answer(_joined(*parts))
         line = heard.line if adds_context and given.lines < _MOST_LINES else ""
         offer = heard.offer if given.offers < _MOST_LINES else ""
         given.lines, given.offers = given.lines + bool(line), given.offers + bool(offer)
@@ -230,6 +241,7 @@ class Responder:
             session=event.session,
             reading=event.call.is_reading,
             folder=event.sender.folder,
+            audience=event.audience,
         )
 
     def _shown(self, found: Corrections) -> str:
