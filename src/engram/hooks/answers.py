@@ -7,19 +7,15 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
-from dataclasses import dataclass
-from dataclasses import field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+
 from engram.api import Engram
-from engram.clients.common.hooks import Answer
-from engram.clients.common.hooks import Moment
+from engram.clients.common.hooks import Answer, Moment
 from engram.core import plain_files
 from engram.core.corrections import Corrections
-from engram.core.errors import EngramError
-from engram.core.errors import SettingsError
-from engram.core.errors import StoreError
+from engram.core.errors import EngramError, SettingsError, StoreError
 from engram.hooks import faults
 from engram.hooks.events import Event
 from engram.language import tool_calls
