@@ -15,12 +15,13 @@ from engram.api import Engram
 from engram.clients.common.hooks import Answer, Moment
 from engram.core import plain_files
 from engram.core.corrections import Corrections
-from engram.core.errors import EngramError, StoreError
+from engram.core.errors import EngramError, SettingsError, StoreError
 from engram.hooks import faults
 from engram.hooks.events import Event
 from engram.language import tool_calls
 from engram.language.frame import framed
 from engram.language.secrets import redact
+from engram.language.shape import BYTES_PER_TOKEN
 from engram.remote.resident_link import Link
 from engram.setup import block
 
@@ -90,7 +91,8 @@ class Contexts:
                     plain_files.remove(entry.path)
 
     def _path(self, event: Event) -> str:
-        name = json.dumps([event.sender.agent, event.session, event.field("agent_id")])
+        reader = event.field("agent_id") if event.audience == "private" else event.audience
+        name = json.dumps([event.sender.agent, event.session, reader])
         return os.path.join(self._folder, hashlib.sha256(name.encode()).hexdigest()[:24])
 
 
@@ -160,15 +162,18 @@ class Responder:
 
     def _briefing(self, *, was_cut: bool) -> str:
         event, given, client = self.event, self.given, self.event.client
-        files = client.loaded_everywhere(client.instructions)
-        files += client.loaded_in(Path(event.sender.folder)) if event.sender.folder else []
-        files += client.loaded_memory(Path(event.transcript)) if event.transcript else []
-        given.loaded, in_block = block.as_sources(client, files), sorted(block.invariants_in(client))
-        if not client.loads_instructions(event.payload):
-            given.loaded, in_block = [], []
-        is_subagent = event.moment is Moment.SUBAGENT
+        files = _loaded_files(event)
+        has_block, is_subagent = client.instructions in files, event.moment is Moment.SUBAGENT
+        given.loaded = block.as_sources(client, files)
+        in_block = sorted(block.invariants_in(client)) if has_block else []
+        settings = self._memory.settings
+        budget = settings.hooks.briefing_tokens
+        if is_subagent:  # with the block's room too, if the invariants have to come this way
+            for_block = 0 if has_block else settings.setup.block_bytes // BYTES_PER_TOKEN
+            budget = min(budget, budget // _SUBAGENTS_SHARE + for_block)
         briefing = self._memory.boot(
-            budget=self._memory.settings.hooks.briefing_tokens // (_SUBAGENTS_SHARE if is_subagent else 1),
+            budget=budget,
+            audience=event.audience,
             without=in_block,
             session=event.session if was_cut else None,
             loaded=given.loaded,
@@ -183,14 +188,19 @@ class Responder:
         event, given, adds_context = self.event, self.given, self.event.hook.adds_context
         prompt, parts = redact(event.prompt)[0], [self._late_briefing()] if adds_context else []
         if event.prompt and adds_context:
-            reminders = self._memory.remind(prompt, without=given.memories, loaded=given.loaded)
-            given.memories = [*given.memories, *reminders.shown]
+            reminders = self._memory.remind(
+                prompt, without=given.memories, loaded=given.loaded, audience=event.audience
+            )
+            given.memories = [*given.memories, *(reminders.shown if event.client.keeps_reminders else ())]
             parts.append(reminders.text)
-        if not event.prompt or plain_files.is_within(event.sender.folder, self._memory.settings.hooks.never_log):
+        may_teach = event.prompt and not event.is_untrusted
+        if not may_teach or plain_files.is_within(event.sender.folder, self._memory.settings.hooks.never_log):
             return Answer(_joined(*parts))
         heard = self._memory.heed(prompt, session=event.session, given=given.memories)
         if heard.may_teach:
             self.learn_soon(event.sender.agent, heard.is_declared)
+        if event.audience == "group":  # the line and the offer may quote what was said elsewhere
+            return Answer(_joined(*parts))
         line = heard.line if adds_context and given.lines < _MOST_LINES else ""
         offer = heard.offer if given.offers < _MOST_LINES else ""
         given.lines, given.offers = given.lines + bool(line), given.offers + bool(offer)
@@ -227,6 +237,7 @@ class Responder:
             session=event.session,
             reading=event.call.is_reading,
             folder=event.sender.folder,
+            audience=event.audience,
         )
 
     def _shown(self, found: Corrections) -> str:
@@ -248,6 +259,20 @@ def may_answer(event: Event) -> bool:
     if event.moment is Moment.TOOL and event.client.adds_context_at(Moment.BEFORE_TOOL):
         return bool(tool_calls.error_of(event.call))
     return bool(event.client.hooks) and event.moment is not Moment.END
+
+
+def _loaded_files(event: Event) -> list[Path]:
+    """Those that the model is sure to have from its client."""
+    client, folder = event.client, Path(event.sender.folder)
+    if event.sender.is_bare or not client.loads_instructions(event.payload):
+        return []
+    files = client.loaded_everywhere(client.instructions)
+    files += client.loaded_in(folder) if event.sender.folder else []
+    files += client.loaded_memory(Path(event.transcript)) if event.transcript else []
+    try:
+        return [each for each in files if not client.may_skip(each, folder)]
+    except SettingsError:
+        return []
 
 
 def _joined(*parts: str) -> str:

@@ -35,6 +35,8 @@ class Sender(NamedTuple):
     """The client's TZ variable, if it has one."""
     profile: str = ""
     """The folder of the client's own settings."""
+    is_bare: bool = False
+    """Whether its environment tells it to load no instruction file."""
 
 
 class Record(NamedTuple):
@@ -47,6 +49,8 @@ class Record(NamedTuple):
     role: str = ""
     text: str = ""
     mark: str = ""
+    origin: str | None = None
+    speaker: str | None = None
 
 
 class Event(NamedTuple):
@@ -71,12 +75,22 @@ class Event(NamedTuple):
         return self.field("session_id").strip()[:200] or self.sender.client
 
     @property
+    def is_untrusted(self) -> bool:
+        return bool(self.payload.get("untrusted"))
+
+    @property
+    def audience(self) -> str:
+        return "group" if self.is_untrusted or self.payload.get("group") else "private"
+
+    @property
     def transcript(self) -> str:
         return usable(self.field("transcript_path"))
 
     @property
     def shows_notices(self) -> bool:
-        """Whether the client can show the user a line at this event."""
+        """Whether the client can show the user a line at this event, which no one else sees."""
+        if self.audience == "group" or self.payload.get("no_notices"):
+            return False
         return self.client.output(self.payload, Answer(notice="?")) != self.client.output(self.payload, Answer())
 
     @property
@@ -151,8 +165,11 @@ def records_of(event: Event, never_log: Sequence[str], chars: int) -> list[Recor
     if event.moment is Moment.TOOL and not event.field("agent_id"):
         said += [("user", text) for text in event.call.answers]
     kept = ((role, tool_calls.shortened(redact(storable(text))[0].strip(), chars)) for role, text in said)
+    whose = {"origin": "untrusted"} if event.is_untrusted else {}
+    if event.moment is Moment.PROMPT and (speaker := redact(event.field("speaker"))[0].strip()[:200]):
+        whose["speaker"] = speaker
     return [
-        Record(event.sender, _identity(event, text), event.at + order / 1000, event.session, role, text)
+        Record(event.sender, _identity(event, text), event.at + order / 1000, event.session, role, text, **whose)
         for order, (role, text) in enumerate(kept)
         if text
     ]
