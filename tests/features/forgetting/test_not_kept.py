@@ -134,7 +134,7 @@ def test_what_is_said_while_paused_or_off_is_stored_by_no_route(engram, memory, 
 def test_never_log_is_read_as_a_shell_would(engram, open_memory, home, engram_home, tmp_path):
     engram_home.mkdir(parents=True, exist_ok=True)
     patterns = ["~/clients/p*", "$HOME/journal", "${HOME}/{tax,law}", "**/vault", "$UNSET/diary"]
-    (engram_home / "settings.toml").write_text(f"[hooks]\nnever_log = {json.dumps(patterns)}\n")
+    (engram_home / "settings.toml").write_text(f"[hooks]\ndeadline_seconds = 120\nnever_log = {json.dumps(patterns)}\n")
     memory, client = open_memory(), Client(engram)
     for name in ("clients/pine/src", "journal", "law", "vault", "a/b/vault", "my/diary"):
         path = transcript(tmp_path / "t.jsonl", "Always ask Globex first", folder=home / name)
