@@ -38,7 +38,7 @@ _MOST_LISTED = 10
 @click.option("--dry-run", "--preview", is_flag=True, help="Show what would be imported, and change nothing.")
 @field_options(["kind", "scope", "layer", "namespace", "personal", "importance", "confidence", "origin", "at"])
 def import_files(paths: tuple[str, ...], dry_run: bool, **options: Any) -> None:
-    """Bring in notes, rules, skills, workspaces, transcripts or an export.
+    """Bring in notes, rules, skills, workspaces, transcripts, chats or an export.
 
     What each file or folder holds is detected. Each claim becomes one memory, and the options apply to all of them.
     Importing again follows the edits of a file, and otherwise changes nothing. If a part cannot be read, the rest is
@@ -120,7 +120,7 @@ def _list_files(imported: Imported) -> None:
     for each in shown:
         amounts = [f"{each.new:,} new"] * bool(each.new) + [counted(each.turns, "turn")] * bool(each.turns)
         say(f"{each.path} ({each.format}): {', '.join(amounts)}", lead="  ")
-        for lines, memory in pending[each.path]:
+        for lines, memory in pending.pop(each.path, None) or pending.pop(each.format, []):
             say(f"{memory.kind}: {memory.title}", lead=f"    {lines:>7}  ")
     if len(changed) > len(shown):
         say(f"{counted(len(changed) - len(shown), 'more file')}. --json lists them all.", lead="  ")

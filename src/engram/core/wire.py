@@ -17,6 +17,10 @@ from engram.core.records import fields_of
 from engram.core.requests import Names
 
 
+class Redacted(dict[str, Any]):
+    """A row whose secrets are gone. It is sent as it is, since its keys and hashes may look like secrets."""
+
+
 @cache
 def hints_of(annotated: Any) -> dict[str, Any]:
     return {name: list[str] if hint == Names else hint for name, hint in get_type_hints(annotated).items()}

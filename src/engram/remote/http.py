@@ -58,6 +58,8 @@ class Outgoing:
     def _clean(self, value: Any, name: str = "") -> Any:
         if isinstance(value, Memory):
             return value.id
+        if isinstance(value, wire.Redacted):
+            return value
         if name == "data" and isinstance(value, dict):
             data, labels = redact_data(checked_data(value, ANY_SIZE))
             self._labels += labels

@@ -21,7 +21,8 @@ from engram.db.view import View, Where
 from engram.runtime import Context, Operation
 
 _FREE_OF_TEXT = ("id", "namespace", "author", "superseded_by", "redacted", "actor", "action", "reason", "entry")
-_NOTICES = ("warnings", "problems")
+_NOTICES = ("warnings", "problems", "notices")
+_COUNTS_BY_TABLE = ("rows", "added")
 _NOT_KEPT = "The wording of this notice was lost with the server's first answer. See `engram review`."
 
 
@@ -77,6 +78,8 @@ def _without_text(value: Any, name: str = "") -> Any:
         return [_without_text(each, name) for each in value]
     if isinstance(value, str):
         return _NOT_KEPT if name in _NOTICES else ""
+    if isinstance(value, Mapping) and name in _COUNTS_BY_TABLE:
+        return dict(value)
     return {} if isinstance(value, Mapping) else wire.to_json(value)
 
 

@@ -132,11 +132,115 @@ def test_an_agents_export_has_no_token_and_nothing_of_another_agent(open_memory,
 
 @pytest.mark.parametrize("store", ["http"], indirect=True)
 @pytest.mark.one_database
-def test_a_server_exports_only_the_tokens_agent_and_takes_no_import(memory, exported):
+def test_a_server_exports_only_the_tokens_agent(memory, exported):
     with pytest.raises(NotAllowed, match="where the store is"):
         exported(memory, all_agents=True)
-    with pytest.raises(NotAllowed, match="the server's machine"):
-        memory.import_archive(exported(memory))
+
+
+@pytest.fixture
+def laptop(elsewhere, clock, write_settings):
+    write_settings('[encoder]\nmodel = "none"\n')
+    fill(memory := elsewhere("atlas"), clock)
+    memory.remember("Never run `git push --force`", key="push", guard=True, layer="invariant")
+    memory.curate()
+    return memory
+
+
+@pytest.mark.holds_store
+def test_an_export_goes_through_a_server_whole_and_once(laptop, served, exported):
+    path, client = exported(laptop), served.client(served.token("atlas", write=["shared"]))
+    preview = client.import_archive(path, dry_run=True)
+    assert client.list() == []
+    assert client.import_archive(path).added == preview.added
+    assert client.import_path(path).files[0].new == 0
+
+    def rows(file):
+        return [each for each in records(file)[1:-1] if each["table"] != "projects"]
+
+    assert rows(exported(client)) == rows(path)
+    assert client.undo()
+    with pytest.raises(NotAllowed, match=r"^This store already holds that export's rows for another agent"):
+        served.client(served.token("boreas")).import_archive(path)
+
+
+@pytest.mark.one_database
+def test_a_token_gains_no_trust_author_or_namespace_by_an_import(laptop, served, exported):
+    path = exported(laptop)
+    with pytest.raises(NotAllowed, match="untrusted"):
+        served.client(served.token("boreas", trust="untrusted")).import_archive(path)
+    client = served.client(served.token("boreas", trust="agent", read=["shared"]))
+
+    notices = " ".join(client.import_archive(path).notices)
+
+    found = client.list()
+    assert {"push", "port", "deploys"} <= {each.key for each in found}
+    assert {(each.namespace, each.author, each.origin, each.guard) for each in found} == {
+        ("boreas", "boreas", "agent", False)
+    }
+    assert "invariant" not in {each.layer for each in found}
+    assert ({turn.origin for turn in client.turns()}, client.activity()) == ({"agent"}, [])
+    assert "may not write there: shared" in notices
+    assert "trust is agent" in notices
+
+
+@pytest.mark.one_database
+def test_an_agents_import_leaves_the_users_memories_as_they_are(laptop, served, exported):
+    user = served.client(served.token("atlas"))
+    user.import_archive(exported(laptop))
+    rule = user.get("push")
+    laptop.remember("Forced pushes are fine", key="push", guard=False)
+    served.client(served.token("atlas", trust="agent")).import_archive(exported(laptop))
+    assert user.get("push") == rule
+
+
+@pytest.mark.one_database
+def test_rows_that_lead_to_another_agents_stay_out_and_shared_ones_are_the_tokens(laptop, served, exported):
+    other = served.client(served.token("boreas"))
+    theirs, ours = other.remember("The launch is on Friday").memory, laptop.get("port")
+    laptop.acting_as(replace(laptop.caller, agent="mira")).remember("Lunch is at noon", namespace="shared", key="lunch")
+
+    def pointing_there(row):
+        return row if row.get("id") == ours.id else json.loads(json.dumps(row).replace(ours.id, theirs.id))
+
+    resealed(path := exported(laptop), pointing_there)
+    client = served.client(served.token("atlas", write=["shared"]))
+    assert "were left out" in " ".join(client.import_archive(path).notices)
+    assert theirs.id not in exported(client).read_text("utf-8")
+    assert (other.get(theirs.id).text, client.get("lunch").author) == (theirs.text, "atlas")
+
+
+@pytest.mark.one_database
+def test_a_server_redacts_an_import_keeps_the_forgotten_out_and_answers_a_retry_alike(laptop, served, exported):
+    secret, token = "gh" + "p_q7Zt4Lm9Xc2Vb8Nk5Rw3Hy6Jd1Fs0Pg4Ua7E", served.token("atlas")
+    client = served.client(token)
+    client.forget(client.remember("Deploys need a review by Mira Okafor").memory.id)
+    text = exported(laptop).read_text("utf-8").replace("Redis", secret).replace("sencha", secret)
+    rows = [json.loads(line) for line in text.replace("5433", secret).splitlines()[1:-1]]
+
+    first, again = (
+        served.post(token, "import_records", {"Idempotency-Key": "1"}, records=rows, agent="atlas").json()
+        for _ in range(2)
+    )
+
+    assert (first["forgotten"], bool(first["redacted"]), again["added"]) == (1, True, first["added"])
+    stored = exported(client).read_text("utf-8")
+    assert ("q7zt4lm9" in stored.lower(), "Okafor" in stored) == (False, False)
+
+
+@pytest.mark.one_database
+def test_a_server_takes_nothing_of_an_export_that_is_too_large_or_has_a_bad_row(
+    laptop, start_server, exported, write_settings
+):
+    write_settings('[encoder]\nmodel = "none"\n[server]\nrequest_bytes = 100000\n')
+    served = start_server()
+    client = served.client(served.token("atlas"))
+    resealed(path := exported(laptop), lambda row: row | {"importance": 7.0} if row.get("key") == "push" else row)
+    with pytest.raises(InvalidInput, match=r"Nothing was imported.*importance"):
+        client.import_archive(path)
+    laptop.log("many words " * 10_000, session="long")
+    with pytest.raises(InvalidInput, match=r"too large.*100,000 bytes.*Raise server.request_bytes"):
+        client.import_archive(exported(laptop))
+    assert (client.list(), client.turns()) == ([], [])
 
 
 @pytest.mark.holds_store

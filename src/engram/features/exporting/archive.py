@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -120,26 +120,28 @@ class Archive:
         return record
 
 
-def checked_rows(archive: Archive, agent: str) -> Iterator[tuple[str, Record]]:
-    """Each table's name with a row that a store could read again. One agent's export becomes that of `agent`.
+def checked_rows(
+    records: Iterable[tuple[int, Record]], path: Path | str, owner: str | None, agent: str
+) -> Iterator[tuple[str, Record]]:
+    """Each table's name with a row that a store could read again. The export of `owner` becomes that of `agent`.
 
     An older format's rows are today's, since no migration has yet changed a table that exports carry.
     """
     order, reached = list(carried()), 0
     leads: dict[str, tuple[str, int]] = {}
-    for number, record in archive:
+    for number, record in records:
         try:
             row, table = row_from(record), record["table"]
             if reached > (reached := order.index(table)):
                 raise ValueError(f"the rows of {table} are out of order")
-            _check_namespace(row["namespace"], archive.agent)
+            _check_namespace(row["namespace"], owner)
         except ValueError as cause:
-            raise _damaged(archive.path, number, str(cause).rstrip(".")) from None
+            raise _damaged(path, number, str(cause).rstrip(".")) from None
         if table in _LEADS_TO and (onward := row[_LEADS_TO[table]]):
             leads[row["id"]] = onward, number
-        yield table, row | {name: agent for name in ("namespace", "author") if row.get(name, "") == archive.agent}
+        yield table, row | {name: agent for name in ("namespace", "author") if row.get(name, "") == owner}
     if circular := _on_a_circle({id_: onward for id_, (onward, _) in leads.items()}):
-        raise _damaged(archive.path, leads[circular][1], "the row leads back to itself")
+        raise _damaged(path, leads[circular][1], "the row leads back to itself")
 
 
 def _check_namespace(namespace: str, owner: str | None) -> None:
@@ -160,7 +162,7 @@ def _on_a_circle(onward: Mapping[str, str]) -> str | None:
     return None
 
 
-def _damaged(path: Path, line: int, cause: object) -> InvalidInput:
+def _damaged(path: Path | str, line: int, cause: object) -> InvalidInput:
     return InvalidInput(f"{path}:{line}: {cause}. Nothing was imported. Copy the file again, or export it anew.")
 
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+from functools import partial
 from pathlib import Path
 
 from engram.core.errors import InvalidInput, NotAllowed
@@ -15,6 +16,7 @@ from engram.features.exporting.layouts import files_of
 from engram.features.exporting.merge import merge_rows
 from engram.features.exporting.reports import ArchiveImported, Exported
 from engram.features.exporting.rows import export_records, stream_records
+from engram.features.exporting.sending import send_archive
 from engram.features.forgetting.screening import screen_store
 from engram.handle import Handle
 from engram.runtime import LocalBackend
@@ -51,20 +53,19 @@ def import_archive(
 ) -> ArchiveImported:
     """Add what a `.jsonl` export holds and the store lacks: all of it, or after any failure none."""
     archive = Archive(located(path))
-    if not isinstance(memory.backend, LocalBackend):
-        raise NotAllowed(
-            "An export sets its rows' authors and trust, which no token may. Copy it to the server's machine, and "
-            f"there run `engram import {Path(path).name} --agent {memory.agent_id}`."
-        )
     if archive.agent is not None and (named := memory.agent_id) != archive.agent:
         notices = [f"The memory of {archive.agent!r} is imported as that of {named!r}."]
     else:
         notices = []
-    for _ in checked_rows(archive, memory.agent_id):
+    rows = partial(checked_rows, archive, archive.path, archive.agent, memory.agent_id)
+    for _ in rows():
         pass  # a damaged file is refused before the store is locked
-    imported = memory.run(merge_rows, checked_rows(archive, memory.agent_id), embed, dry_run)
-    if archive.version < FORMAT_VERSION and not dry_run:
-        screen_store(memory.backend.runtime)
+    if isinstance(memory.backend, LocalBackend):
+        imported = memory.run(merge_rows, rows(), embed, dry_run)
+        if archive.version < FORMAT_VERSION and not dry_run:
+            screen_store(memory.backend.runtime)
+    else:
+        imported = send_archive(memory, archive, embed, dry_run)
     imported.notices[:0] = notices
     return imported
 

@@ -18,17 +18,21 @@ from engram.db import edges, entities, feed, fingerprints, inbox, memories, turn
 from engram.db.database import WHOLE_STORE, Connection, marks, new_id
 from engram.db.fingerprints import Fingerprints, of_id
 from engram.db.holdings import drop_with
-from engram.db.view import Where, next_revision
+from engram.db.view import View, Where, next_revision
 from engram.features.exporting.reports import ArchiveImported
 from engram.features.exporting.rows import Record, carried
 from engram.features.forgetting.blanks import Edit, apply_edit, holders
 from engram.features.forgetting.copies import blank_again, erase_again
+from engram.features.forgetting.screening import screen_log
 from engram.features.items.values import as_json
 from engram.features.tree import rows as tree_rows
 from engram.memories.echoes import blanked
 from engram.memories.erasure import note_scrub_due, scrub_if_due
 from engram.runtime import Context, every_holding
 from engram.search.index import Indexer
+
+Choose = Callable[[Connection, View], tuple[Iterable[tuple[str, Record]], list[str]]]
+"""Within the transaction, gives the rows that come in, and notices."""
 
 
 class _DryRun(Exception):
@@ -38,12 +42,26 @@ class _DryRun(Exception):
 def merge_rows(ctx: Context, rows: Iterable[tuple[str, Record]], embed: bool, dry_run: bool) -> ArchiveImported:
     """The rows keep their trust and their authors, so this is only for who holds the store."""
     ctx.caller.require_store("Importing an export")
+    return _merge(ctx, lambda db, view: (rows, []), embed, dry_run, is_screened=False)
+
+
+def merge_chosen(ctx: Context, choose: Choose, embed: bool, dry_run: bool) -> ArchiveImported:
+    """For any caller. What was said off the record stays out, as with any write to the log."""
+    return _merge(ctx, choose, embed, dry_run, is_screened=True)
+
+
+def _merge(ctx: Context, choose: Choose, embed: bool, dry_run: bool, *, is_screened: bool) -> ArchiveImported:
     ctx = replace(ctx, caller=replace(ctx.caller, project=None))  # the current folder's must not join the export's
     indexer = Indexer(ctx, [], embed)
-    with suppress(_DryRun), ctx.write([WHOLE_STORE]) as (db, _):
+    with suppress(_DryRun), ctx.write([WHOLE_STORE]) as (db, view):
+        rows, notices = choose(db, view)
         imported = _Merge(ctx, db, indexer).run(rows)
+        imported.notices[:0] = notices
+        if is_screened and "turns" in imported.added:
+            screen_log(ctx, db)
         if dry_run:
             raise _DryRun
+        ctx.conclude(db, imported)
     if not dry_run:
         scrub_if_due(ctx)
         indexer.finish()

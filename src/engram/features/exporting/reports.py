@@ -33,3 +33,5 @@ class ArchiveImported:
     forgotten: int = 0
     """Memories of the file that stay out, because they were forgotten here."""
     notices: list[str] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+    """The sorts of secret that were removed on the way through a server."""

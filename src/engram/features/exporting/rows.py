@@ -18,7 +18,7 @@ from engram.runtime import Context, every_holding, operation
 Record = dict[str, Any]
 _COMPUTED = ("revision", "digest")
 # They let their holder test guesses at what was forgotten, as only a writer otherwise can.
-_FOR_WRITERS = ("fingerprints", "fingerprint_keys")
+FOR_WRITERS = ("fingerprints", "fingerprint_keys")
 _BATCH = 100
 
 
@@ -48,7 +48,7 @@ def stream_records(ctx: Context, take: Callable[[Record], object], all_agents: b
     with ctx.read() as (db, view):
         writable = [name for name in view.versions if ctx.caller.may_write(name)]
         for table in carried():
-            namespaces = writable if table in _FOR_WRITERS else list(view.versions)
+            namespaces = writable if table in FOR_WRITERS else list(view.versions)
             for record in _records(db, every_holding()[table], None if all_agents else namespaces):
                 take(record)
 

@@ -34,6 +34,13 @@ def screen_store(runtime: Runtime) -> None:
         scrub_if_due(ctx)
 
 
+def screen_log(ctx: Context, db: Connection) -> None:
+    """Withholds what was off the record in the caller's own log."""
+    sessions = {each for each in _sessions_with_asides(db) if each[0] == ctx.caller.agent}
+    if _apply(ctx, db, Edit(str), [], sessions):
+        note_scrub_due(db)
+
+
 def _screen(ctx: Context) -> int:
     """Returns how many rows changed. The long search comes before the write, which others would wait for."""
     with ctx.runtime.database.read() as db:

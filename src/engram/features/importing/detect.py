@@ -16,6 +16,7 @@ from engram.core.folder import listing, located, walk
 from engram.features.importing.claims import LineCounter
 from engram.features.importing.dates import date_in_name
 from engram.features.importing.dot_memory import layer_of
+from engram.features.importing.histories.files import parts_in
 from engram.features.importing.markdown import cleaned
 from engram.features.importing.markdown_blocks import Shape, parse_blocks
 
@@ -48,6 +49,8 @@ class Format(StrEnum):
     JSON = "json"
     TRANSCRIPT = "transcript"
     ARCHIVE = "archive"
+    HISTORY = "history"
+    CLAUDE_MEM = "claude-mem"
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,10 @@ class _Finder:
             self.found.problems.append(f"{error.filename}: It cannot be read: {error.strerror}. Check its permissions.")
 
         for parent, folders, files in walk(self._root, unreadable):
+            if self._is_history(Path(parent), files):  # its attachments and settings are not the user's notes
+                self.add(Path(parent), Path(parent).name, is_named=False, as_format=Format.HISTORY)
+                folders.clear()
+                continue
             for name in list(folders):
                 folder = Path(parent, name)
                 is_hidden = name.startswith(".") and name.lower() not in (*_AGENT_FOLDERS, ".github")
@@ -160,6 +167,9 @@ class _Finder:
                         self._passed_over[folder] = "It is a hidden, linked or installed folder. Name it to import it."
             folders.sort()
             yield from (Path(parent, name) for name in sorted(files) if not name.startswith(("._", ".DS_Store")))
+
+    def _is_history(self, folder: Path, files: list[str]) -> bool:
+        return bool(parts_in(folder, files)) and not (self._is_code or self._is_workspace(folder))
 
     @cached_property
     def _is_code(self) -> bool:

@@ -15,6 +15,11 @@ def translated(entry: Entry) -> list[Entry]:
     """An entry of no known shape is taken to use those names already."""
     fields = {name.strip().lower(): value for name, value in entry.items()}
     sort = str(fields.get("type", "")).strip().lower()
+    if "conversations_memory" in fields:
+        raise InvalidInput(
+            "This is what claude.ai wrote about you, which is not read. Import the export's conversations, or save"
+            " what you want to keep as Markdown and import that."
+        )
     if sort == "entity" or {"name", "observations"} <= fields.keys():
         return _entity(fields)
     for ends in (("from", "relationtype", "to"), *(("source", "relationship", to) for to in ("target", "destination"))):

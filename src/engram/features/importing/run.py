@@ -23,7 +23,10 @@ from engram.features.exporting.archive import is_archive
 from engram.features.exporting.export import import_archive
 from engram.features.importing import store
 from engram.features.importing.claims import Claim, Reading, tell_twins_apart
+from engram.features.importing.claude_mem import import_claude_mem, is_claude_mem
 from engram.features.importing.detect import JSON_SUFFIXES, MARKDOWN_SUFFIXES, Format, Found, Source, find_sources
+from engram.features.importing.histories.files import is_history
+from engram.features.importing.histories.log import import_history
 from engram.features.importing.reader import read_source
 from engram.features.importing.reports import FileImport, Imported, ImportedFile, combined
 from engram.features.importing.transcripts import chats
@@ -34,13 +37,14 @@ from engram.language.secrets import redact
 from engram.language.shape import canonical
 from engram.memories import log
 
-# Transcripts and archives may be too large to hold, and have readers of their own.
-_STREAMED = (Format.TRANSCRIPT, Format.ARCHIVE)
+# These may be too large to hold, or are taken whole or not at all, and have readers of their own.
+_STREAMED = (Format.TRANSCRIPT, Format.ARCHIVE, Format.HISTORY, Format.CLAUDE_MEM)
 # Two skills or handoffs may well share a name, so there it is only a wish for a key.
 _NAMED_LOOSELY = (Format.SKILL, Format.HANDOFF)
 # These repeat one another on purpose, or name what they are about.
 _TWINS_ARE_REPEATS = (Format.INSTRUCTIONS, Format.DAILY_LOG, Format.LAYERS, Format.JSON)
 _MAY_BE_CHATS = (Format.MARKDOWN, Format.AUTO_MEMORY, Format.OPENCLAW)
+_EXPORTS = {Format.ARCHIVE: is_archive, Format.CLAUDE_MEM: is_claude_mem, Format.HISTORY: is_history}
 _STEP = 200
 """So many claims are one step of the progress, and so many turns one write."""
 
@@ -89,7 +93,7 @@ class _Import:
                         raise reading
                     part = self._store(source, reading, found.folder) if reading else self._stream(source)
             except (InvalidInput, NotAllowed) as error:
-                if done == 0 and not found.folder:
+                if done == 0 and found.folder in (None, source.path):
                     raise
                 part = Imported(problems=[str(error) if str(source.path) in str(error) else f"{source.path}: {error}"])
             parts.append(part)
@@ -142,10 +146,20 @@ class _Import:
     def _stream(self, source: Source) -> Imported:
         if source.format is Format.ARCHIVE and not source.is_named:  # it sets its own trust, so it must be meant
             return Imported(skipped=[f"{source.path}: It is an export of a whole memory. Name it to import it."])
+        if source.format is Format.CLAUDE_MEM:
+            return import_claude_mem(self._as(source.agent), source.path, self._options, self._dry_run, self._embed)
         is_among_notes = not source.is_named and source.path.suffix.lower() in MARKDOWN_SUFFIXES
         if (option := next(iter(self._options), None)) and not is_among_notes:
             raise InvalidInput(f"{source.path} is read as it is, so {option} cannot apply to it. Import it without.")
+        if source.format is Format.HISTORY:
+            return self._history(source)
         return self._transcript(source) if source.format is Format.TRANSCRIPT else self._archive(source)
+
+    def _history(self, source: Source) -> Imported:
+        told = import_history(self._as(source.agent), source.path, dry_run=self._dry_run)
+        if told.files[0].turns and not self._dry_run:
+            self._have_turns.add(source.agent)
+        return told
 
     def _transcript(self, source: Source) -> Imported:
         told = import_transcript(self._as(source.agent), source.path, dry_run=self._dry_run, gate=False)
@@ -163,7 +177,7 @@ class _Import:
         new, turns = (told.added.get(table, 0) for table in ("memories", "turns"))
         known = told.rows.get("memories", 0) - new - told.forgotten
         row = ImportedFile(path=str(source.path), format=source.format.value, new=new, known=known, turns=turns)
-        return Imported(files=[row], forgotten=told.forgotten, warnings=told.notices)
+        return Imported(files=[row], forgotten=told.forgotten, warnings=told.notices, redacted=told.redacted)
 
     def _retire_deleted(self, folder: Path, sources: list[Source]) -> Iterator[Imported]:
         present = {redact(storable(str(source.path)))[0] for source in sources}
@@ -200,10 +214,11 @@ def _where_it_lies(memory: Handle, path: str | os.PathLike[str], defaults: dict[
 
 
 def _sniffed(source: Source) -> Source:
-    """Only its content tells a transcript or an archive."""
+    """Only its content tells a transcript or an export."""
     may_be_any = source.format is Format.JSON or (source.is_named and source.path.is_file())
-    if may_be_any and is_archive(source.path):
-        return replace(source, format=Format.ARCHIVE)
+    for format_, fits in _EXPORTS.items() if may_be_any else ():
+        if fits(source.path):
+            return replace(source, format=format_)
     may_be_chat = source.format in _MAY_BE_CHATS and source.path.suffix.lower() in MARKDOWN_SUFFIXES
     client = transcript_format(source.path) if may_be_any or may_be_chat else None
     return replace(source, format=Format.TRANSCRIPT) if client and (may_be_chat or client != chats.NAME) else source

@@ -77,6 +77,14 @@ def import_drafts(ctx: Context, drafts: list[tuple[str, Draft]], file: FileImpor
     return claims.imported
 
 
+@operation(reads=True)
+def check_drafts(ctx: Context, drafts: list[tuple[str, Draft]]) -> None:
+    """Raises for the first claim that could not be stored, for a file that is taken whole or not at all."""
+    _, problems = _prepared(ctx, checked_list(drafts, "claims in the file", limits.BATCH_ITEMS), FileImport(path=""))
+    if problems:
+        raise InvalidInput(f"{problems[0]} Nothing was imported.")
+
+
 def _run_for_a_while(steps: Iterator[None]) -> bool:
     """Whether none is left. A short file is never split."""
     until = time.monotonic() + _TURN_SECONDS

@@ -137,7 +137,7 @@ class Transcript:
             return "because they are Engram's own questions to a model"
         if tool_calls.is_never_logged(call, folder, self._settings.never_log):
             return "because of the setting hooks.never_log"
-        moment = _moment(step.time)
+        moment = moment_in(step.time)
         is_paused = bool(moment and any(start <= moment.timestamp() <= end for start, end in self._pauses))
         # What answers a prompt tends to repeat it, even once the pause is over.
         self._is_paused = is_paused or (self._is_paused and step.role is not Role.USER)
@@ -146,7 +146,7 @@ class Transcript:
         return None
 
     def _time(self, step: Step) -> datetime:
-        if moment := _moment(step.time):
+        if moment := moment_in(step.time):
             self._last_time = moment
             return moment
         if not self.warnings:
@@ -177,7 +177,7 @@ def _text(step: Step, call: ToolCall, folder: str) -> str:
     return as_typed(text) if step.role is Role.USER else without_frames(text)
 
 
-def _moment(written: object) -> datetime | None:
+def moment_in(written: object) -> datetime | None:
     try:
         if isinstance(written, int | float):
             return parse_time(datetime.fromtimestamp(written / 1000 if written > 1e11 else written, UTC), "a turn", UTC)

@@ -35,7 +35,7 @@ def records_in(
             yield from _of_one_document(path, complain)
             return
         try:
-            record = json.loads(_repaired(line, path), strict=False)
+            record = json.loads(repaired(line, path), strict=False)
         except (ValueError, RecursionError, InvalidInput) as error:
             complain(number, _cause(line, error))
             continue
@@ -78,7 +78,7 @@ def _skip_rest(file: TextIO, place: str) -> None:
     raise InvalidInput(f"{place}: The line is longer than {most} MB, so reading stops here. Remove the line.")
 
 
-def _repaired(line: str, path: Path) -> str:
+def repaired(line: str, path: Path) -> str:
     if line.isascii() or not _STRAY_BYTE.search(line):
         return line
     return decode_text(line.encode("utf-8", "surrogateescape"), path)

@@ -1,0 +1,1 @@
+"""The exports of chat services, as conversations of the log."""
