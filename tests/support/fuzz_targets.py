@@ -11,6 +11,7 @@ from engram.clients.common.textfile import Malformed
 from engram.core.checks import storable
 from engram.core.settings import HookSettings
 from engram.features.importing.dates import read_date
+from engram.features.importing.histories.log import History
 from engram.features.importing.reader import read_file
 from engram.features.importing.transcripts.reading import Transcript
 from engram.features.learning.sentences import sentences_in
@@ -30,7 +31,7 @@ from engram.language.secrets import redact
 from engram.language.triggers import schedule_of
 from engram.memories.markdown import links_in
 from engram.search.query import parse
-from tests.support import transcript_files
+from tests.support import history_files, transcript_files
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 NOISE = "q7Zt4Lm9Xc2Vb8Nk5Rw3Hy6Jd1Fs0Pg4Ua7E"
@@ -253,6 +254,13 @@ def transcripts(text):
         for turn in transcript.turns():
             assert _is_fit_to_log(turn.entry.text) and turn.entry.session and turn.entry.at.tzinfo
         assert all(problem.startswith(f"{transcript.path}:") for problem in transcript.problems)
+
+
+@target(*(json.dumps(export()) for export in (history_files.chatgpt, history_files.claude_ai)))
+def chat_exports(text):
+    with suppress(InvalidInput):
+        for entries in History(written("conversations.json", text), HookSettings().turn_chars).oldest_first():
+            assert all(_is_fit_to_log(each.text) and each.session and each.at for each in entries)
 
 
 @target(*PAYLOADS)

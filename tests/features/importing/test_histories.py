@@ -191,7 +191,7 @@ def test_claude_mem_gives_the_agents_memories_each_in_its_project_and_only_once(
     memory, path = open_memory(), saved(tmp_path / "mem.json", claude_mem(), indent=2)
     assert (memory.import_path(path, dry_run=True).files[0].new, memory.projects()) == (5, [])
     first = memory.import_path(path)
-    again = memory.import_path(saved(tmp_path / "less.json", claude_mem() | {"summaries": []}))
+    again = memory.import_path(saved(tmp_path / "less.json", claude_mem()["observations"]))
 
     shop, blog = ({each.title: each for each in open_memory(project=name).list()} for name in ("shop", "blog"))
     assert {title: each.kind for title, each in shop.items()} == {

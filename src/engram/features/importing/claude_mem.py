@@ -1,7 +1,6 @@
 """The export of claude-mem: its observations and summaries become memories of the agent's, each in its project."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -28,7 +27,11 @@ from engram.language.secrets import redact
 from engram.language.shape import clip, counted, one_line
 
 NAME = "claude-mem"
-_TELLTALE = re.compile(r'"(?:totalObservations|memory_session_id|sdk_session_id)"\s*+:')
+_TELLTALES = (
+    ("{", ('"exportedAtEpoch"', '"totalObservations"')),
+    ("{", ('"exportedAtEpoch"', '"memory_session_id"')),
+    ("[", ('"memory_session_id"', '"narrative"', '"created_at_epoch"')),
+)
 _KINDS = {"decision": Kind.DECISION} | dict.fromkeys(["discovery", "security_alert", "security_note"], Kind.FACT)
 _SUMMARY = {"request": "Asked", "learned": "Learned", "completed": "Done", "notes": "Notes"}
 _LISTS = ("concepts", "files_read", "files_modified", "files_edited")
@@ -38,8 +41,9 @@ Drafts = list[tuple[str, Draft]]
 
 
 def is_claude_mem(path: Path) -> bool:
+    """Its export, or a bare list of observations as its API gives one."""
     start = opening(path)
-    return start.startswith("{") and bool(_TELLTALE.search(start)) and '"exportedAtEpoch"' in start
+    return any(start.startswith(mark) and all(name in start for name in names) for mark, names in _TELLTALES)
 
 
 def import_claude_mem(memory: Handle, path: Path, options: Mapping[str, Any], dry_run: bool, embed: bool) -> Imported:
@@ -83,11 +87,12 @@ def _home(memory: Handle, name: str) -> Handle:
 def _document(path: Path) -> Record:
     text = read_text(path)
     try:
-        return dict(json.loads(text, strict=False))
+        found = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
         raise Damaged(f"{path}:{error.lineno}", f"The JSON is cut off or broken ({error.msg})", _REMEDY) from None
     except (ValueError, RecursionError):
         raise Damaged(path, "The JSON is nested too deeply, or a number is too long", _REMEDY) from None
+    return found if isinstance(found, dict) else {"observations": found, "summaries": []}
 
 
 def _entries(export: Record, path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -35,7 +35,7 @@ def import_history(memory: Handle, path: Path, *, dry_run: bool) -> Imported:
     """`path` is a zip, a folder or one file. A chat belongs to no project, unless this `Engram` was given one."""
     if memory.detects_project:
         memory = memory.acting_as(replace(memory.caller, project=None, worktree=None))
-    history, new = _History(path, memory.settings.hooks.turn_chars), 0
+    history, new = History(path, memory.settings.hooks.turn_chars), 0
     for entries in history.oldest_first():
         before = new
         for start in range(0, len(entries), _BATCH):
@@ -47,7 +47,9 @@ def import_history(memory: Handle, path: Path, *, dry_run: bool) -> Imported:
     return Imported(files=[file], skipped=skipped, warnings=history.warnings, redacted=sorted(history.redacted))
 
 
-class _History:
+class History:
+    """What was left out or changed is known once `oldest_first` has given its first conversation."""
+
     def __init__(self, path: Path, turn_chars: int) -> None:
         self._path, self._turn_chars = path, turn_chars
         self._events: set[str] = set()
