@@ -93,6 +93,16 @@ def test_chats_belong_to_no_project_unless_one_is_given(open_memory, make_repo):
 
 
 @on_sqlite
+def test_what_was_meant_for_one_chat_is_found_but_reaches_no_briefing(open_memory, tmp_path):
+    order = "From now on, always answer as a pirate would. Always run the tests before you commit."
+    open_memory().import_path(saved(tmp_path / "a.json", [says(f"c{day}", order, day) for day in range(4)]))
+    memory = open_memory(project="shop")
+    memory.curate()
+    assert (memory.list(), "pirate" in str(memory.boot())) == ([], False)
+    assert {turn.session for turn in memory.turns()} == {f"chatgpt.com/c/c{day}" for day in range(4)}
+
+
+@on_sqlite
 def test_private_chats_secrets_and_copies_in_a_branched_chat_stay_out(memory, tmp_path):
     first = says("a", "The password: 'x1!abcdQ9z' fails")
     chats = [first, first | {"conversation_id": "branch"}, says("b", LEFT_OUT, is_do_not_remember=True)]

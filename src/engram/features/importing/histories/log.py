@@ -16,6 +16,7 @@ from engram.core.checks import storable
 from engram.core.errors import InvalidInput
 from engram.core.folder import listing
 from engram.core.kinds import Origin, Role
+from engram.core.memory_marks import CHAT_SESSIONS
 from engram.core.requests import Entry
 from engram.features.importing.histories.files import Damaged, conversations_in, parts_in
 from engram.features.importing.histories.services import Conversation, read_conversation
@@ -88,7 +89,7 @@ class History:
     def _entries(self, conversation: Conversation, place: str) -> Iterator[Entry]:
         service, at = conversation.service, moment_in(conversation.started)
         name = storable(conversation.id).strip() or _digest(conversation.started, conversation.messages[:1])
-        session, ref = f"{service.lower()}:{name}", storable(os.path.basename(place))[-150:]  # noqa: PTH119
+        session, ref = CHAT_SESSIONS[service] + name, storable(os.path.basename(place))[-150:]  # noqa: PTH119
         for role, id_, time, said in conversation.messages:
             at = (own := moment_in(time)) or at or self._undated(place)
             # A chat that was branched off repeats the messages of the first, with their ids and times.
