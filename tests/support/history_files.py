@@ -73,7 +73,7 @@ def claude_mem():
     lists = {"facts": json.dumps(["The pool holds 20 connections"]), "files_modified": json.dumps(["src/db.py"])}
     observations = [
         mem_row(1, "shop", type="decision", title="Orders go to PostgreSQL", narrative="SQLite locked up.", **lists),
-        mem_row(2, "shop/hotfix", type="bugfix", title="Cart total fixed", narrative="Rounding now comes last."),
+        mem_row(2, "shop/hotfix", type="bugfix", title="\x1b[1mCart total fixed", narrative="Rounding now comes last."),
         mem_row(3, "blog", type="discovery", title="Feeds are cached", text=None, narrative="The CDN keeps feeds."),
         mem_row(4, "blog", type="bugfix", title="Slugs", narrative="Slugs ignore accents.", concepts='["gotcha"]'),
     ]

@@ -214,7 +214,9 @@ def test_a_server_redacts_an_import_keeps_the_forgotten_out_and_answers_a_retry_
     secret, token = "gh" + "p_q7Zt4Lm9Xc2Vb8Nk5Rw3Hy6Jd1Fs0Pg4Ua7E", served.token("atlas")
     client = served.client(token)
     client.forget(client.remember("Deploys need a review by Mira Okafor").memory.id)
-    text = exported(laptop).read_text("utf-8").replace("Redis", secret).replace("sencha", secret)
+    laptop.log("ASIDE", session="tuesday")
+    text = exported(laptop).read_text("utf-8").replace("ASIDE", "Off the record: I may resign.")
+    text = text.replace("Redis", secret).replace("sencha", secret)
     rows = [json.loads(line) for line in text.replace("5433", secret).splitlines()[1:-1]]
 
     first, again = (
@@ -224,7 +226,7 @@ def test_a_server_redacts_an_import_keeps_the_forgotten_out_and_answers_a_retry_
 
     assert (first["forgotten"], bool(first["redacted"]), again["added"]) == (1, True, first["added"])
     stored = exported(client).read_text("utf-8")
-    assert ("q7zt4lm9" in stored.lower(), "Okafor" in stored) == (False, False)
+    assert ("q7zt4lm9" in stored.lower(), "Okafor" in stored, "resign" in stored) == (False, False, False)
 
 
 @pytest.mark.one_database

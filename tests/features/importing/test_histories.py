@@ -118,7 +118,10 @@ def test_older_exports_name_no_branch_and_have_no_blocks(memory, tmp_path):
     spoken = {"content_type": "audio_transcription", "text": "Spoken"}
     chat = gpt_chat("a", gpt_message("user", spoken, content_type="multimodal_text", create_time=None))
     del chat["current_node"]
-    said = [{"uuid": "1", "sender": "human", "text": "Typed"}, {"uuid": "2", "sender": "assistant", "text": "Seen"}]
+    said = [
+        {"uuid": "1", "sender": "human", "text": "\x1b[1mTyped"},
+        {"uuid": "2", "sender": "assistant", "text": "Seen"},
+    ]
     memory.import_path(saved(tmp_path / "a.json", [chat]))
     memory.import_path(saved(tmp_path / "b.json", [claude_ai()[0] | {"chat_messages": said}]))
     assert [(turn.text, turn.at) for turn in memory.turns()] == [("Spoken", START), ("Typed", START), ("Seen", START)]

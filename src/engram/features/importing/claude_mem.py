@@ -13,7 +13,7 @@ from engram.core import limits
 from engram.core.caller import ProjectRef
 from engram.core.checkouts import UNPLACED
 from engram.core.checks import storable
-from engram.core.decode import read_text
+from engram.core.decode import read_text, without_terminal_codes
 from engram.core.kinds import Action, Kind, Origin, Scope
 from engram.core.records import Draft
 from engram.core.requests import from_mapping
@@ -106,7 +106,9 @@ def _entries(export: Record, path: Path) -> Iterator[tuple[str, str, dict[str, A
                 raise Damaged(place, "It is not a JSON object", _REMEDY)
             if not (at := moment_in(row.get("created_at_epoch")) or moment_in(row.get("created_at"))):
                 raise Damaged(place, "It has no date that can be read", _REMEDY)
-            if redact((fields := read(row))["text"])[0].strip():
+            fields = read(row)
+            fields |= {each: without_terminal_codes(fields[each]) for each in ("text", "title")}
+            if redact(fields["text"])[0].strip():
                 title = clip(one_line(redact(fields.pop("title"))[0]), limits.NAME_CHARS) or None
                 data = {each: listed for each in _LISTS if (listed := _listed(row.get(each)))}
                 source = f"{NAME}:{row['id'] if type(row.get('id')) is int else number}"

@@ -13,6 +13,7 @@ from typing import IO
 
 from engram.core import wire
 from engram.core.checks import storable
+from engram.core.decode import without_terminal_codes
 from engram.core.errors import InvalidInput
 from engram.core.folder import listing
 from engram.core.kinds import Origin, Role
@@ -94,7 +95,8 @@ class History:
             at = (own := moment_in(time)) or at or self._undated(place)
             # A chat that was branched off repeats the messages of the first, with their ids and times.
             event = EVENT_PREFIX + _digest(service, role, id_, int(own.timestamp()) if own else session)
-            whole, labels = redact(storable(as_typed(said) if role is Role.USER else without_frames(said)))
+            plain = storable(without_terminal_codes(said))
+            whole, labels = redact(as_typed(plain) if role is Role.USER else without_frames(plain))
             self.redacted.update(labels)
             if (text := shortened(whole.strip(), self._turn_chars)) and event not in self._events:
                 self._events.add(event)
