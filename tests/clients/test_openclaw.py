@@ -69,6 +69,19 @@ def test_set_up_leaves_a_new_workspace_to_openclaw_and_doctor_sees_a_plugin_that
     assert "index.js" in told
 
 
+def test_another_plugin_of_the_same_name_is_left_alone(folder):
+    theirs = {
+        folder / "openclaw.json": "{plugins: {entries: {engram: {enabled: true}}}}",
+        folder / "extensions/engram/openclaw.plugin.json": '{"id": "engram"}',
+    }
+    (folder / "extensions/engram").mkdir(parents=True)
+    for path, text in theirs.items():
+        path.write_text(text)
+    assert "another plugin" in run("setup", "openclaw", code=1).output
+    run("setup", "openclaw", "--remove")
+    assert {path: path.read_text() for path in folder.rglob("*.js*")} == theirs
+
+
 @pytest.mark.parametrize("company", [{"group": True}, {"untrusted": True}])
 def test_others_are_told_nothing_personal_even_in_the_owners_session(memory, send, company):
     memory.remember("Never run `git tag`, it upsets Zelda", kind="feedback", personal=True, guard=True)

@@ -19,7 +19,7 @@ TWO_COPIES = """
 const plugin = (await import(process.argv[1])).default;
 const client = { session: { get: async () => ({ data: {} }) } };
 const session = { sessionID: "s" }, said = { message: { id: "m" }, parts: [{ id: "p", type: "text", text: "Hi" }] };
-const system = ["You help."];
+const system = ["Look for <engram-briefing>."];
 let hooks, refusal = "";
 for (const _ of [1, 2]) {
   hooks = await plugin.server({ client, directory: process.cwd() });
@@ -62,7 +62,7 @@ def test_a_plugin_that_is_loaded_twice_briefs_and_logs_once_and_guards(plugin, m
 def test_a_missing_or_broken_engram_stops_nothing(plugin, command):
     command = [str(test_tools.find("node")) if word == "node" else word for word in command]
     plugin.write_text(f"{plugin.read_text('utf-8')}\nENGRAM.command = {json.dumps(command)};", "utf-8")
-    assert replay(plugin) == [["You help."], ""]
+    assert replay(plugin) == [["Look for <engram-briefing>."], ""]
 
 
 def test_set_up_imports_the_sessions_of_both_lines_each_once(home, memory, monkeypatch):

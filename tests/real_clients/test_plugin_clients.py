@@ -89,6 +89,6 @@ def test_it_and_its_tools_work_when_engram_is_gone(name, set_up):
     [client] = set_up(name)
     for file in [*client.folder.rglob("*.js"), client.folder / f"{client.known_as}.json"]:
         file.write_text(file.read_text("utf-8").replace(str(Path(sys.executable).parent), "/uninstalled"), "utf-8")
-    _, after = client.session("Good morning.", client.shell("expr 6000 + 789"))
+    _, after = client.session("Good morning.", client.shell("echo $((6000 + 789))"))
     assert "6789" in after.text
-    assert "engram-briefing" not in after.text
+    assert "</engram-briefing>" not in after.text

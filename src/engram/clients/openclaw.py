@@ -13,9 +13,9 @@ from engram.clients.common.documents import Document, SettingsFile
 from engram.clients.common.hooks import Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
 from engram.clients.common.jsonc import Dialect
-from engram.clients.common.parts import HOOKS, Install, Part, in_settings, mcp_server, whole_file
-from engram.clients.common.plugins import plugin, read_result
-from engram.clients.common.textfile import absolute, holds_notes, matching, path_in_variable, size_of
+from engram.clients.common.parts import HOOKS, Install, Part, in_settings, mcp_server
+from engram.clients.common.plugins import SIGN, plugin, read_result, signed_file
+from engram.clients.common.textfile import absolute, holds_notes, matching, path_in_variable, peek_text, size_of
 from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting, zstandard
 from engram.clients.protocol import Client, Command, Notes, Obstacle
 from engram.core import limits
@@ -94,12 +94,17 @@ class OpenClaw(Client):
                 document.set((*_ENTRY, "enabled"), True)
             document.set((*_ENTRY, "hooks", "allowConversationAccess"), True)
 
+        def take_back(document: Document) -> None:
+            if SIGN in (peek_text(manifest) or SIGN):
+                document.delete(_ENTRY)
+
         folder = self.folder / "extensions" / "engram"
+        manifest = folder / "openclaw.plugin.json"
         return [
             plugin(self.name, folder / "index.js", install.wiring),
-            whole_file(HOOKS, folder / "package.json", f"{json.dumps(_PACKAGE)}\n"),
-            whole_file(HOOKS, folder / "openclaw.plugin.json", f"{json.dumps(_MANIFEST)}\n"),
-            in_settings(HOOKS, self.settings, allow, lambda document: document.delete(_ENTRY)),
+            signed_file(folder / "package.json", json.dumps(_PACKAGE | {"description": SIGN})),
+            signed_file(manifest, json.dumps(_MANIFEST | {"description": SIGN})),
+            in_settings(HOOKS, self.settings, allow, take_back),
             mcp_server(self.settings, install.wiring, keys=("mcp", "servers", "engram")),
         ]
 

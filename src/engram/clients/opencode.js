@@ -3,6 +3,10 @@ import { join } from "node:path";
 
 const MCP_WAIT_MS = 10_000;
 
+// With two folders of settings, there may be two copies of this plugin.
+const briefed = (globalThis[Symbol.for("engram.briefed")] ??= new WeakSet());
+const isFirstAt = (system) => !briefed.has(system) && briefed.add(system);
+
 /** By name. A file has a description, an empty line and a prompt, after any lines that begin with #. */
 const commands = safely(() => {
   const files = readdirSync(ENGRAM.commands).filter((name) => name.endsWith(".md"));
@@ -113,7 +117,7 @@ async function server({ client, directory }) {
       const isAside = /^You are a (?:title generator|context summarization)/.test(system[0]);
       const text = sessionID && !isAside && (await engram.briefing(sessionID));
       // Some models take only one system message.
-      if (text && !system.some((each) => each.includes(FRAME))) system.push(joined(system.pop(), text));
+      if (text && isFirstAt(system)) system.push(joined(system.pop(), text));
     }),
     "experimental.session.compacting": safely(({ sessionID }) => engram.compact(sessionID)),
     "experimental.text.complete": safely(({ sessionID, partID }, { text }) => void replies.set(sessionID, [text, partID])),
@@ -147,7 +151,7 @@ async function setup({ location, session, tool, mcp, command }) {
   });
   await on("context", async ({ sessionID, system, messages }) => {
     const text = await engram.briefing(sessionID);
-    if (text && !system.some((each) => each.text.includes(FRAME))) system.push({ type: "text", text });
+    if (text && isFirstAt(system)) system.push({ type: "text", text });
     for (const { metadata, content } of messages)
       if (metadata?.engram && content.at(-1)?.text !== metadata.engram) content.push({ type: "text", text: metadata.engram });
   });

@@ -2,7 +2,6 @@ import { execFile } from "node:child_process";
 
 // Longer than a hook's own deadline, and shorter than what makes a client give up on its plugin.
 const PATIENCE_MS = 12_000;
-const FRAME = "<engram-briefing>";
 
 /** Runs `engram hook`. Whatever goes wrong, the answer is an empty one. */
 function ask(event, payload) {

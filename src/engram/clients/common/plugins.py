@@ -8,11 +8,12 @@ from pathlib import Path
 
 from engram.clients.common.documents import as_stored
 from engram.clients.common.json_values import Record, object_in, string_in, texts_in
-from engram.clients.common.parts import HOOKS, Part, Wiring, whole_file
+from engram.clients.common.parts import HOOKS, Part, Wiring
+from engram.clients.common.textfile import Malformed
 from engram.language.frame import OPENING, without_frames
 from engram.language.tool_calls import ToolCall, as_patch, read_call
 
-_HEADER = "// Written by `engram setup`, which also updates and removes it.\n"
+SIGN = "Written by `engram setup`, which also updates and removes it."
 
 
 def plugin(client: str, path: Path, wiring: Wiring, **more: str) -> Part:
@@ -20,7 +21,18 @@ def plugin(client: str, path: Path, wiring: Wiring, **more: str) -> Part:
     values = {"command": [*wiring.program, "hook", client], "environment": wiring.environment, **more}
     here = Path(__file__).parent
     scripts = (each.read_text("utf-8") for each in (here / "plugin.js", here.parent / f"{client}.js"))
-    return whole_file(HOOKS, path, "\n".join([f"{_HEADER}const ENGRAM = {json.dumps(as_stored(values))};", *scripts]))
+    return signed_file(path, "\n".join([f"// {SIGN}\nconst ENGRAM = {json.dumps(as_stored(values))};", *scripts]))
+
+
+def signed_file(path: Path, text: str) -> Part:
+    """One with `SIGN` in it. Other projects are called engram too, and their plugins are left alone."""
+
+    def add(present: str) -> str:
+        if present and SIGN not in present:
+            raise Malformed("it belongs to another plugin called engram, which needs a different name")
+        return text
+
+    return Part(HOOKS, path, add, lambda present: "" if SIGN in present else present, is_whole_file=True)
 
 
 def read_result(payload: Record, exit_code: object, patch: str) -> ToolCall:
