@@ -22,6 +22,8 @@ CLIENTS = {
     "openclaw": ("$OPENCLAW_STATE_DIR", "$OPENCLAW_HOME/.openclaw", "~/.openclaw"),
 }
 """Every client, and where it keeps its settings: the first place whose variable is set, or else the last."""
+BARE_VARIABLES = {"claude": "CLAUDE_CODE_DISABLE_CLAUDE_MDS"}
+"""With this variable set, the client loads no instruction file."""
 GUESTS = {"claude": {"cursor": "cursor_version", "copilot": "timestamp"}}
 """The clients that also run another's hooks, each with a field of its payloads. Without that it is not loaded."""
 _HOSTS = {"OPENCLAW_MCP_TOKEN": "openclaw"}
