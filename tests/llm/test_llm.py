@@ -344,7 +344,7 @@ def test_a_client_runs_a_cheap_model_and_the_user_is_told_the_terms(with_llm, en
 
 
 @pytest.mark.one_database
-@pytest.mark.skipif(os.name != "posix", reason="the client is a script")
+@pytest.mark.posix("sh")
 def test_gemini_runs_only_on_a_key_in_a_home_of_its_own_and_its_thinking_counts(with_llm, tmp_path, monkeypatch):
     program, seen = tmp_path / "client", tmp_path / "seen"
     tokens = {"prompt": 100, "candidates": 20, "thoughts": 3}
