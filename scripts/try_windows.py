@@ -19,6 +19,12 @@ PYTHON_VERSION = "3.11"  # the one that constraints.txt pins
 FOLDER = ROOT / ".tools" / f"windows-{PYTHON_VERSION}"
 USER = "Zoë Müller"
 PYTHON = rf"C:\{USER}\Python\python.exe"
+REGISTRY = [
+    (r"HKCU\Environment", "TEMP", rf"C:\{USER}"),
+    # ONNX Runtime looks for graphics cards, and complains where there is no screen.
+    (r"HKCU\Software\Wine\Direct3D", "renderer", "no3d"),
+    (r"HKCU\Software\Wine\Drivers", "Graphics", "null"),
+]
 EXTRAS = ("anthropic", "langgraph", "postgres")
 TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "onnx", "pip", "hatchling", "editables")
 
@@ -56,7 +62,8 @@ def new_windows():
         try:
             quietly = {"env": variables, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             run("wine", "winecfg", "-v", "win10", **quietly)
-            run("wine", "reg", "add", r"HKCU\Environment", "/v", "TEMP", "/d", rf"C:\{USER}", "/f", **quietly)
+            for key, name, value in REGISTRY:
+                run("wine", "reg", "add", key, "/v", name, "/d", value, "/f", **quietly)
             user = Path(scratch, "prefix", "drive_c", USER)
             user.mkdir()
             (user / "Python").symlink_to(FOLDER)

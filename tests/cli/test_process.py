@@ -73,7 +73,6 @@ def test_a_legacy_locale_loses_nothing(engram, memory, locale):
     assert [each.text for each in memory.list()] == [TEXT]
 
 
-@posix
 def test_a_closed_pipe_is_quiet():
     reader, writer = os.pipe()
     os.close(reader)

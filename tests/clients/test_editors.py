@@ -15,6 +15,7 @@ from engram.hooks.handler import Handler
 from tests.support.checks import put
 from tests.support.commands import run
 from tests.support.hook_client import logged
+from tests.support.platforms import VS_CODE
 from tests.support.transcript_files import REPLY, RULE, START, at, saved
 
 pytestmark = pytest.mark.one_database
@@ -205,10 +206,10 @@ def test_the_commands_that_set_up_wrote_run_and_copilots_cannot_fail(home, repo)
 
 
 def test_vs_code_alone_is_found_and_doctor_tells_what_keeps_the_hooks_from_running(home):
-    (home / ".config/Code/User/globalStorage/github.copilot-chat").mkdir(parents=True)
+    (home / f"{VS_CODE}/User/globalStorage/github.copilot-chat").mkdir(parents=True)
     (home / ".cursor").mkdir()
     run("setup")
-    assert json.loads((home / ".config/Code/User/mcp.json").read_text())["servers"]["engram"]["args"][-1] == "mcp"
+    assert json.loads((home / f"{VS_CODE}/User/mcp.json").read_text())["servers"]["engram"]["args"][-1] == "mcp"
     assert "Copilot is set up" in run("doctor").stdout
     put(home, {".copilot/settings.json": '{"disableAllHooks": true}', ".cursor/hooks.json": '{"version": 1}'})
     report = " ".join(run("doctor", code=1).stdout.split())
@@ -250,7 +251,7 @@ def vscode_history(home, repo):
         {"kind": 2, "k": ["requests", 0, "response"], "i": 1, "v": [ran, {"kind": "thinking", "value": "Hm."}]},
         {"kind": 2, "k": ["requests", 0, "response"], "v": [{"value": REPLY}]},
     ]
-    workspace = home / ".config/Code/User/workspaceStorage/1f"
+    workspace = home / f"{VS_CODE}/User/workspaceStorage/1f"
     saved(workspace / "workspace.json", [{"folder": repo.as_uri()}])
     return saved(workspace / "chatSessions/v1.jsonl", lines)
 

@@ -72,7 +72,7 @@ def test_codex_until_its_hooks_are_approved(home):
     with (home / ".codex/config.toml").open("a") as config:
         for hook in client_named("codex").hooks:
             event = re.sub("(?<=.)([A-Z])", r"_\1", hook.event).lower()
-            config.write(f'[hooks.state."{home}/.codex/hooks.json:{event}:0:0"]\ntrusted_hash = "sha256:0"\n')
+            config.write(f"[hooks.state.'{home / '.codex/hooks.json'}:{event}:0:0']\ntrusted_hash = 'sha256:0'\n")
     assert troubles() == {}
 
 

@@ -78,13 +78,13 @@ def test_many_servers_leave_one_resident_which_exits_when_idle(start, store, mem
 
 @pytest.mark.one_database
 def test_the_server_leaves_the_model_to_the_resident(start, store, model):
-    report = "import atexit, sys; atexit.register(lambda: print('onnxruntime' in sys.modules, file=sys.stderr))"
+    report = "import atexit, sys; atexit.register(lambda: print('onnxruntime' in sys.modules, end='', file=sys.stderr))"
     process = start([sys.executable, "-c", f"{report}; from engram.__main__ import main; main()", "mcp"])
     ask(process, "initialize", **HELLO)
     save(process, "The kiln fires at cone six")
 
     assert resident.status(store).model
-    assert process.communicate(timeout=60) == (b"", b"False\n")
+    assert process.communicate(timeout=60) == (b"", b"False")
 
 
 @pytest.mark.holds_store

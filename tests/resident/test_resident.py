@@ -162,11 +162,13 @@ def test_a_long_accented_home_gets_a_socket_too(engram, tmp_path):
     assert "Stopped" in engram("stop", env=env).stdout
 
 
-def test_a_store_that_it_has_open_can_be_repaired(remote, engram, store_file):
-    remote.remember("Deploys go out on Thursdays")
+def test_a_store_that_it_has_open_can_be_repaired(engram, store, store_file):
+    engram("remember", "Deploys go out on Thursdays")
+    Link(store).start()
+    eventually(lambda: resident.status(store))
     sql(store_file, "DROP TABLE memories_terms_data")
     assert "damaged file is kept" in engram("doctor", "--fix").stdout
-    assert [each.text for each in remote.list()] == ["Deploys go out on Thursdays"]
+    assert "Deploys go out on Thursdays" in engram("list").stdout
 
 
 @pytest.mark.one_database

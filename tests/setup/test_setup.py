@@ -18,6 +18,7 @@ from engram.clients.common.documents import JsonDocument
 from engram.clients.common.jsonc import Dialect
 from tests.support.checks import put
 from tests.support.commands import run
+from tests.support.platforms import VS_CODE
 
 pytestmark = pytest.mark.one_database
 
@@ -29,7 +30,7 @@ THEIRS = {
     ".gemini/settings.json": '// top\n{\n  "url": "http://x/*y*/", /* a */\n  "ui": {} // last\n}\n',
     ".cursor/mcp.json": "",
     ".cursor/hooks.json": '{"hooks": {"sessionEnd": [{"command": "say hi"}]}}',
-    ".config/Code/User/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
+    f"{VS_CODE}/User/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
     ".config/opencode/opencode.jsonc": '{\n  "instructions": ["mine.md",],\n}\n',
     ".copilot/mcp-config.json": "{ }",
     ".openclaw/openclaw.json": "{\n  agents: { name: 'a \"b\"', n: 0x1F, },  // mine\n}\n",
@@ -51,7 +52,7 @@ def start_hook(path):
 
 def test_it_sets_up_only_the_clients_that_it_finds_and_runs_none(home, tmp_path, monkeypatch):
     (home / ".claude").mkdir()
-    put(tmp_path, {"codex": f"#!/bin/sh\n: > {tmp_path}/ran"})
+    put(tmp_path, {"codex": f"#!/bin/sh\n: > {tmp_path}/ran", "codex.cmd": f'@cd > "{tmp_path}/ran"'})
     (tmp_path / "codex").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "/hooks" in run("setup").stdout
@@ -199,7 +200,7 @@ def test_store_and_agent_are_carried_but_no_secret(home, monkeypatch):
     run("setup", "codex", "--store", "team.db", "--agent", "atlas")
     carried = read(home / ".codex/config.toml")["mcp_servers"]["engram"]["env"]
     assert (carried["ENGRAM_STORE"], carried["ENGRAM_AGENT"]) == (os.path.realpath("team.db"), "atlas")
-    assert "ENGRAM_AGENT=atlas" in shlex.split(start_hook(home / ".codex/hooks.json"))
+    assert {"ENGRAM_AGENT=atlas", "$env:ENGRAM_AGENT=atlas;"} & {*shlex.split(start_hook(home / ".codex/hooks.json"))}
     assert "password" in run("setup", "codex", "--store", "postgresql://me:s3cret-value@localhost/db", code=1).stderr
     assert not any(b"s3cret" in path.read_bytes() for path in home.rglob("*") if path.is_file())
     run("setup", "codex")
@@ -210,8 +211,8 @@ def test_store_and_agent_are_carried_but_no_secret(home, monkeypatch):
 def test_case_28_an_awkward_home_and_a_legacy_code_page(engram, tmp_path):
     home = tmp_path / "Zoë O'Neil $HOME 🦉"
     put(home, {".claude/CLAUDE.md": "Café\n".encode("cp1252")})
-    legacy = {"HOME": home, "ENGRAM_HOME": home / "my memory", "ENGRAM_STORE": None, "PYTHONIOENCODING": "cp1252"}
-    legacy |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    legacy = {"ENGRAM_HOME": home / "my memory", "ENGRAM_STORE": None, "PYTHONIOENCODING": "cp1252"}
+    legacy |= {"HOME": home, "USERPROFILE": home, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert engram("remember", "Sign as Zoë 🦉", "--kind", "identity", env=legacy).returncode == 0
     assert engram("remember", "The mascot is a 🐙", env=legacy).returncode == 0
     assert engram("setup", env=legacy).returncode == 0
@@ -221,8 +222,11 @@ def test_case_28_an_awkward_home_and_a_legacy_code_page(engram, tmp_path):
     assert instructions.startswith(b"Caf\xe9\n") and "Sign as Zoë 🦉".encode() in instructions
     assert read(home / ".claude.json")["mcpServers"]["engram"]["env"]["ENGRAM_HOME"] == str(home / "my memory")
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(home), "source": "startup"})
-    command = ["sh", "-c", start_hook(home / ".claude/settings.json")]
-    answer = subprocess.run(command, input=event.encode(), capture_output=True, check=True)
+    if os.name == "nt":  # the line is PowerShell's, which Wine lacks
+        answer = engram("hook", "claude", input=event, env=legacy)
+    else:
+        command = ["sh", "-c", start_hook(home / ".claude/settings.json")]
+        answer = subprocess.run(command, input=event.encode(), capture_output=True, check=True)
     assert "The mascot is a 🐙" in json.loads(answer.stdout)["hookSpecificOutput"]["additionalContext"]
 
 

@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import sys
 
 import pytest
 
 IS_WINDOWS = os.name == "nt"
 IS_WINE = IS_WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
+VS_CODE = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(sys.platform, ".config") + "/Code"
 
 
 def pytest_configure(config):
@@ -21,11 +23,15 @@ def pytest_runtest_setup(item):
         pytest.skip(f"under Wine, {marker.args[0]}")
 
 
+def _no_link(target, link, *_):
+    if not str(link).endswith("current"):  # pytest's own, to its latest folder
+        pytest.skip("under Wine, CreateSymbolicLink reports success and makes nothing")
+
+
 @pytest.fixture(autouse=IS_WINDOWS)
-def _skip_at_what_is_absent(tmp_path, monkeypatch):
-    """So that a test which makes one of these needs no marker. `tmp_path` makes a link, so it comes first."""
-    absent = {"openpty": "Windows lacks POSIX terminals", "mkfifo": "Windows lacks pipes in folders"}
+def _skip_at_what_is_absent(monkeypatch):
+    """So that a test which makes one of these needs no marker."""
+    monkeypatch.setattr(os, "openpty", lambda: pytest.skip("Windows lacks POSIX terminals"), raising=False)
+    monkeypatch.setattr(os, "mkfifo", lambda _: pytest.skip("Windows lacks pipes in folders"), raising=False)
     if IS_WINE:
-        absent["symlink"] = "under Wine, CreateSymbolicLink reports success and makes nothing"
-    for name, reason in absent.items():
-        monkeypatch.setattr(os, name, lambda *_, reason=reason, **__: pytest.skip(reason), raising=False)
+        monkeypatch.setattr(os, "symlink", _no_link)

@@ -241,4 +241,4 @@ def _as_json(job: _Job) -> dict[str, Any]:
 
 
 def _short(path: Path) -> str:
-    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+    return ("~" / path.relative_to(Path.home())).as_posix() if path.is_relative_to(Path.home()) else str(path)

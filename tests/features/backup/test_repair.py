@@ -201,9 +201,13 @@ def test_writes_in_the_log_survive_and_whoever_had_the_store_open_stops_writing(
     with Engram(project="pottery") as memory:
         memory.remember("Only in the log so far", key="fresh")
         wipe_pages(file, root_of(file, "entity_aliases"))
-        assert doctor("--fix")[0] == 0
-        with refused("replaced", StoreError):
-            memory.remember("This would go to the damaged file")
+        if os.name == "nt":
+            assert "another program has it open" in doctor("--fix")[1]
+        else:
+            assert doctor("--fix")[0] == 0
+            with refused("replaced", StoreError):
+                memory.remember("This would go to the damaged file")
+    assert doctor("--fix")[0] == 0
     assert "Only in the log so far" in contents(file)[0].values()
     assert doctor() == (0, "")
 

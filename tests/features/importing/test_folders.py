@@ -55,7 +55,7 @@ def test_an_edited_source_updates_moves_and_retires(memory, folder):
         assert [each.action for each in report.results] == ["duplicate", "superseded"]
         assert [each.id for each in report.retired] == [lint.id]
     assert texts(memory.history(port.key)) == [PORT, PORT.replace("5432", "6543")]
-    assert memory.get(kiln.id).source == f"{root}/CLAUDE.md:1"
+    assert memory.get(kiln.id).source == str(root / "CLAUDE.md:1")
     assert memory.get(lint.id).status == "archived"
 
 
@@ -218,7 +218,7 @@ def test_an_openclaw_workspace_imports_whole_and_once(memory, folder):
     assert held["Using stoneware for the mugs, not porcelain"].source.endswith("2026-02-19.md:5")
     assert "Cobalt delivery" in memory.handoffs()[0].text
     turn = memory.search_log("glaze calculator")[0]
-    assert (turn.session, turn.ref) == ("daily/2026-02-19", f"{root}/memory/2026-02-19.md:3")
+    assert (turn.session, turn.ref) == ("daily/2026-02-19", str(root / "memory/2026-02-19.md:3"))
     group = memory.boot(audience="group").text
     assert "Be direct" in group and LINT not in group and "annoyed" not in group
     again = memory.import_path(root)
