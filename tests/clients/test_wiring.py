@@ -2,6 +2,8 @@
 
 import ast
 import json
+import os
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 import engram as package
 from engram.clients import client_named
 from engram.clients.common.parts import Install, Wiring
+from scripts import test_tools
 
 pytestmark = pytest.mark.one_database
 
@@ -47,6 +50,25 @@ def test_an_earlier_hook_on_windows_becomes_a_line_for_powershell_and_is_removed
     assert group["hooks"][0]["command"].startswith(f"& {old['command']}")
     assert fields.items() <= group["hooks"][0].items()
     assert (part.add(text), json.loads(part.remove(text))) == (text, {})
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not test_tools.find("powershell"), reason="run python3 scripts/test_tools.py powershell")
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "cursor", "copilot"])
+def test_powershell_runs_the_line_for_windows_and_a_missing_program_refuses_nothing(name, tmp_path):
+    (program := tmp_path / "Zoë’s $tools" / "engram.exe").parent.mkdir()
+    program.write_text('#!/bin/sh\necho "$ENGRAM_AGENT" "$@"\ncat\n')
+    program.chmod(0o700)
+    line = client_named(name).hook_command(Wiring([str(program)], {"ENGRAM_AGENT": "it's $me"}, "store", "default"))
+
+    def run():
+        command = [test_tools.find("powershell"), "-NoProfile", "-NonInteractive", "-Command", line]
+        variables = os.environ | test_tools.POWERSHELL_VARIABLES
+        return subprocess.run(command, input="Zoë\n", env=variables, capture_output=True, encoding="utf-8")
+
+    assert run().stdout == f"it's $me hook {name}\nZoë\n"
+    program.unlink()
+    assert run().returncode in ((0,) if name in ("gemini", "copilot") else (0, 1))
 
 
 def test_nothing_forks_without_exec_which_macos_does_not_allow():

@@ -21,7 +21,7 @@ CORRECTION = "Never force-push to the release branch."
 
 
 def test_a_client_and_its_tools_work_after_engram_is_uninstalled(client):
-    files = [client.sandbox.home / ".claude.json", *client.folder.glob("*.json"), *client.folder.glob("*.toml")]
+    files = [client.sandbox.home / ".claude.json", *client.folder.rglob("*.json"), *client.folder.glob("*.toml")]
     for file in filter(Path.exists, files):
         file.write_text(file.read_text().replace(str(ENGRAM), "/gone/engram"))
     if client.name == "codex":

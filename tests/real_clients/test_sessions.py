@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from engram.clients import client_named
 from tests.support.hook_client import wait_until_stored
 from tests.support.real_clients.drivers import FIRST
 from tests.support.real_clients.mock_model import Step
@@ -133,3 +134,17 @@ def test_after_removal_the_client_still_works_and_receives_nothing(client, memor
     assert CORRECTION not in request.text
     assert "Engram" not in request.text
     assert "engram" not in request.tools
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_the_transcript_that_a_client_writes_imports(set_up, open_memory, name):
+    [client] = set_up(name)
+    client.sandbox.engram("setup", "--remove", "--yes")
+    prompt, reply = "Which kernel runs the pottery scheduler?", "The pottery scheduler is on Linux."
+    client.session(prompt, client.shell("cat absent-ledger.txt"), reply=reply)
+    [file] = [each for files in client_named(name).transcripts().files for each in client.folder.glob(files)]
+    client.sandbox.engram("import", file)
+    asked, used, replied = open_memory(folder=client.sandbox.folder).turns()
+    assert (asked.text, used.role, replied.text) == (prompt, "tool", reply)
+    assert "No such file" in used.text

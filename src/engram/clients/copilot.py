@@ -74,7 +74,7 @@ class Copilot(Client):
         return [up_to_repository(folder)[-1] / ".github" / "copilot-instructions.md"]
 
     def parts(self, install: Install) -> list[Part]:
-        wiring, shell = install.wiring, "powershell" if os.name == "nt" else "bash"
+        wiring, shell = install.wiring, "powershell" if install.wiring.is_on_windows else "bash"
         handler = {"type": "command", shell: self.hook_command(wiring)}
         hooks = {hook.event: [handler | {"timeoutSec": hook.timeout}] for hook in self.hooks}
         servers = SettingsFile(self.folder / "mcp-config.json")
@@ -93,7 +93,7 @@ class Copilot(Client):
     def hook_command(self, wiring: Wiring) -> str:
         """It denies a tool call whose hook fails, so this succeeds even when Engram is gone."""
         line = super().hook_command(wiring)
-        return f"try {{ {line} }} catch {{}}; exit 0" if os.name == "nt" else f"{line} || true"
+        return f"try {{ {line} }} catch {{}}; exit 0" if wiring.is_on_windows else f"{line} || true"
 
     def has_sent(self, payload: Record) -> bool:
         file = PureWindowsPath(string_in(payload.get("transcript_path")))  # which reads either sort of separator
