@@ -8,11 +8,13 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
+from engram.core import plain_files
 from engram.core.caller import ProjectRef
 from engram.core.checks import storable
 
@@ -113,6 +115,7 @@ def _remote(home: Path, steps: int = _MOST_CLONES_OF_CLONES) -> str | None:
     if match := _URL.match(url) or _SCP_STYLE.match(url):
         return f"remote:{match['host']}/{match['path'].rstrip('/').removesuffix('.git')}".lower()
     folder = unquote(url.removeprefix("file://")) if url.startswith("file://") else os.path.expanduser(url)  # noqa: PTH111
+    folder = re.sub(r"^/(?=[A-Za-z]:)", "", folder)  # file:///C:/...
     source = home_of(Path(os.path.realpath(home / folder)))
     return _remote(source, steps - 1) or ((birth := _birth(source)) and LOCAL + birth)
 
@@ -130,10 +133,11 @@ def _values(file: Path, name: str, section: str = "submodule") -> dict[str, str]
 
 
 def _text(file: Path) -> str:
+    """Not by `os.fsdecode`, which on Windows refuses the bytes of a legacy code page."""
     with suppress(OSError, ValueError):
         if file.is_file():
             with file.open("rb") as opened:
-                return os.fsdecode(opened.read(_MOST_BYTES)).replace("\0", "")
+                return opened.read(_MOST_BYTES).decode(sys.getfilesystemencoding(), "surrogateescape").replace("\0", "")
     return ""
 
 
@@ -144,10 +148,12 @@ def git(
 
     `feed` is its standard input, and `fine` the exit codes that are no failure.
     """
+    if not (program := plain_files.program("git")):
+        return None
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _NO_FETCH
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *(part for each in _SETTINGS for part in ("-c", each)), *arguments],
+            [program, "--no-optional-locks", *(part for each in _SETTINGS for part in ("-c", each)), *arguments],
             cwd=folder,
             env=environment,
             input=feed.encode(errors="replace"),
