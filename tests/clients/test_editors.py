@@ -107,6 +107,7 @@ def test_a_session_of_cursor(cursor, here, repo, open_memory):
     assert CORRECTION in cursor("postToolUse", **shell("git tag v1"), tool_output="{}")["additional_context"]
     refusal = cursor("preToolUse", **shell("git reset --hard"))
     assert (refusal["permission"], WHY in refusal["agent_message"]) == ("deny", True)
+    cursor("postToolUseFailure", **shell("git reset --hard"), failure_type="permission_denied", error_message=WHY)
     failed = json.dumps({"exitCode": 127, "stderr": "glaze: command not found"})
     assert CURE in cursor("postToolUse", **shell("glaze"), tool_output=failed)["additional_context"]
     cursor("postToolUseFailure", tool_name="Read", tool_input={"file_path": f"{repo}/a.py"}, error_message="Gone")
@@ -221,6 +222,13 @@ def test_removal_leaves_a_hook_that_the_user_has_added_to_cursor_since(home):
     file.write_text(json.dumps(written))
     run("setup", "--remove")
     assert json.loads(file.read_text()) == {"version": 1, "hooks": {"preToolUse": [{"command": "./mine.sh"}]}}
+
+
+def test_another_programs_file_of_hooks_is_left_alone(home):
+    put(home, {".copilot/hooks/engram.json": (theirs := '{"hooks": {"Stop": [{"bash": "engram sync"}]}}')})
+    assert "another program's hooks" in " ".join(run("setup", "copilot", code=1).output.split())
+    run("setup", "copilot", "--remove")
+    assert (home / ".copilot/hooks/engram.json").read_text() == theirs
 
 
 def cursor_transcript(home, repo):

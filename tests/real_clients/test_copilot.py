@@ -34,7 +34,7 @@ def test_a_session_is_briefed_guarded_and_logged_and_its_transcript_reads_the_sa
     [transcript] = copilot.folder.glob("session-state/*/events.jsonl")
     other = open_memory(store=home / "other.db", folder=copilot.sandbox.folder)
     other.import_transcript(transcript, gate=False)
-    assert [text for text in logged(other) if "git tag" not in text] == said
+    assert logged(other) == said
 
 
 @pytest.mark.long

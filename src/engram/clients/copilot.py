@@ -17,8 +17,15 @@ from typing import Any
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
-from engram.clients.common.parts import HOOKS, Install, Part, Wiring, mcp_server, whole_file
-from engram.clients.common.textfile import from_uri_path, matching, path_in_variable, peek_text, up_to_repository
+from engram.clients.common.parts import HOOKS, Install, Part, Wiring, mcp_server
+from engram.clients.common.textfile import (
+    Malformed,
+    from_uri_path,
+    matching,
+    path_in_variable,
+    peek_text,
+    up_to_repository,
+)
 from engram.clients.common.transcripts import Records, Step, Transcripts, Waiting
 from engram.clients.protocol import Client, Command, OwnMemory
 from engram.core import limits
@@ -30,6 +37,7 @@ _EVENTS = "events.jsonl"
 _TOOLS = {"view": "Read", "read_file": "Read", "create": "Write", "create_file": "Write", "task": "Agent"}
 _TOOLS |= dict.fromkeys(("bash", "powershell", "run_in_terminal"), "Bash")
 _TOOLS |= dict.fromkeys(("edit", "apply_patch", "str_replace_editor"), "Edit")
+_OURS = re.compile(r" hook copilot (?:\|\| true|\} catch)")
 _FAILED = re.compile(r"(?:completed with exit code|exited with (?:exit )?code) -?[1-9]\d*>?\s*\Z")
 _GUIDANCE = "Additional guidance from postToolUse hooks:"
 _SKILL = re.compile(r'The user explicitly invoked the "(/[^"\n]+)" skill\.')
@@ -74,12 +82,18 @@ class Copilot(Client):
         return [up_to_repository(folder)[-1] / ".github" / "copilot-instructions.md"]
 
     def parts(self, install: Install) -> list[Part]:
-        wiring, shell = install.wiring, "powershell" if os.name == "nt" else "bash"
-        handler = {"type": "command", shell: self.hook_command(wiring)}
+        wiring = install.wiring
+        handler = {"type": "command", "powershell" if wiring.is_on_windows else "bash": self.hook_command(wiring)}
         hooks = {hook.event: [handler | {"timeoutSec": hook.timeout}] for hook in self.hooks}
         servers = SettingsFile(self.folder / "mcp-config.json")
+
+        def add(text: str) -> str:
+            if text.strip() and not _OURS.search(text):
+                raise Malformed("it holds another program's hooks, and needs a different name")
+            return json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
+
         return [
-            whole_file(HOOKS, self._hooks_file, json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"),
+            Part(HOOKS, self._hooks_file, add, lambda text: "" if _OURS.search(text) else text, is_whole_file=True),
             mcp_server(servers, wiring, defaults={"type": "local", "tools": ["*"]}),
             *(
                 mcp_server(SettingsFile(each / "mcp.json"), wiring, keys=("servers", "engram"), fixed={"type": "stdio"})
@@ -93,14 +107,14 @@ class Copilot(Client):
     def hook_command(self, wiring: Wiring) -> str:
         """It denies a tool call whose hook fails, so this succeeds even when Engram is gone."""
         line = super().hook_command(wiring)
-        return f"try {{ {line} }} catch {{}}; exit 0" if os.name == "nt" else f"{line} || true"
+        return f"try {{ {line} }} catch {{}}; exit 0" if wiring.is_on_windows else f"{line} || true"
 
     def has_sent(self, payload: Record) -> bool:
         file = PureWindowsPath(string_in(payload.get("transcript_path")))  # which reads either sort of separator
         return file.name in ("", _EVENTS) or file.parent.name == "transcripts"
 
     def has_own_hooks(self) -> bool:
-        return os.path.isfile(self._hooks_file)
+        return bool(_OURS.search(peek_text(self._hooks_file)))
 
     def read_payload(self, payload: Record) -> Record:
         unnamed = "SubagentStart" if "agentName" in payload else None
@@ -221,7 +235,8 @@ def _steps(records: Records, path: Path) -> Iterator[Step]:
         elif sort == "tool.execution_complete":
             output, guided, _ = string_in(object_in(data.get("result")).get("content")).partition(_GUIDANCE)
             result = {"tool_response": output.rpartition("\n\n")[0] if guided else output, "error": data.get("error")}
-            yield replace(step, call=waiting.take(data.get("toolCallId")) | result)
+            call = waiting.take(data.get("toolCallId")) | result
+            yield replace(step, call={} if object_in(data.get("error")).get("code") == "denied" else call)
 
 
 def _chat_in(record: Record) -> Record:

@@ -78,6 +78,8 @@ class Cursor(Client):
         is_subagent = bool(payload.get("parent_agent_id"))
         if is_subagent and payload["hook_event_name"] in ("beforeSubmitPrompt", "afterAgentResponse"):
             return {"hook_event_name": ""}  # an agent speaks to an agent
+        if payload.get("failure_type") == "permission_denied":
+            return {"hook_event_name": ""}  # it did not run, and the error may quote a rule
         # A hook starts in the folder of its settings, which is no project.
         folders = texts_in([payload.get("cwd"), payload.get("workspace_roots"), str(self.folder.parent)])
         return payload | {
