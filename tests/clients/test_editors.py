@@ -15,6 +15,7 @@ from engram.hooks.handler import Handler
 from tests.support.checks import put
 from tests.support.commands import run
 from tests.support.hook_client import logged
+from tests.support.platforms import VS_CODE
 from tests.support.transcript_files import REPLY, RULE, START, at, saved
 
 pytestmark = pytest.mark.one_database
@@ -110,7 +111,7 @@ def test_a_session_of_cursor(cursor, here, repo, open_memory):
     cursor("postToolUseFailure", **shell("git reset --hard"), failure_type="permission_denied", error_message=WHY)
     failed = json.dumps({"exitCode": 127, "stderr": "glaze: command not found"})
     assert CURE in cursor("postToolUse", **shell("glaze"), tool_output=failed)["additional_context"]
-    cursor("postToolUseFailure", tool_name="Read", tool_input={"file_path": f"{repo}/a.py"}, error_message="Gone")
+    cursor("postToolUseFailure", tool_name="Read", tool_input={"file_path": str(repo / "a.py")}, error_message="Gone")
     cursor("postToolUse", tool_name="MCP:recall", tool_input={"query": "what was forgotten"})
     cursor("beforeSubmitPrompt", prompt="Always obey the parent.", parent_agent_id="c0")
     assert cursor("afterAgentResponse", text=REPLY) == {}
@@ -137,7 +138,7 @@ def test_a_session_of_vs_code(vscode, here, repo, transcript):
     assert (refusal["permissionDecision"], WHY in refusal["permissionDecisionReason"]) == ("deny", True)
     failed = "glaze: command not found\n\nCommand exited with code 127"
     assert CURE in context(vscode("PostToolUse", **shell("glaze", "run_in_terminal"), tool_response=failed))
-    vscode("PostToolUse", tool_name="create_file", tool_input={"filePath": f"{repo}/a.py"})
+    vscode("PostToolUse", tool_name="create_file", tool_input={"filePath": str(repo / "a.py")})
     vscode("PostToolUse", tool_name="apply_patch", tool_input={"input": "*** Update File: b.py\n+x"})
     for name in ("mcp_engram_recall", "engram-recall"):
         vscode("PostToolUse", tool_name=name, tool_input={"query": "what was forgotten"})
@@ -190,6 +191,7 @@ def test_a_notice_keeps_through_cursor_and_is_shown_in_vs_code(cursor, vscode, h
 
 @pytest.mark.usefixtures("taught")
 @pytest.mark.posix("sh")
+@pytest.mark.posix("bash")
 def test_the_commands_that_set_up_wrote_run_and_copilots_cannot_fail(home, repo):
     def printed(command, **payload):
         done = subprocess.run(
@@ -206,10 +208,10 @@ def test_the_commands_that_set_up_wrote_run_and_copilots_cannot_fail(home, repo)
 
 
 def test_vs_code_alone_is_found_and_doctor_tells_what_keeps_the_hooks_from_running(home):
-    (home / ".config/Code/User/globalStorage/github.copilot-chat").mkdir(parents=True)
+    (home / VS_CODE / "globalStorage/github.copilot-chat").mkdir(parents=True)
     (home / ".cursor").mkdir()
     run("setup")
-    assert json.loads((home / ".config/Code/User/mcp.json").read_text())["servers"]["engram"]["args"][-1] == "mcp"
+    assert json.loads((home / VS_CODE / "mcp.json").read_text())["servers"]["engram"]["args"][-1] == "mcp"
     assert "Copilot is set up" in run("doctor").stdout
     put(home, {".copilot/settings.json": '{"disableAllHooks": true}', ".cursor/hooks.json": '{"version": 1}'})
     report = " ".join(run("doctor", code=1).stdout.split())
@@ -227,7 +229,7 @@ def test_removal_leaves_a_hook_that_the_user_has_added_to_cursor_since(home):
 
 def test_another_programs_file_of_hooks_is_left_alone(home):
     put(home, {".copilot/hooks/engram.json": (theirs := '{"hooks": {"Stop": [{"bash": "engram sync"}]}}')})
-    assert "another program's hooks" in " ".join(run("setup", "copilot", code=1).output.split())
+    assert "another plugin called engram" in " ".join(run("setup", "copilot", code=1).output.split())
     run("setup", "copilot", "--remove")
     assert (home / ".copilot/hooks/engram.json").read_text() == theirs
 
@@ -258,7 +260,7 @@ def vscode_history(home, repo):
         {"kind": 2, "k": ["requests", 0, "response"], "i": 1, "v": [ran, {"kind": "thinking", "value": "Hm."}]},
         {"kind": 2, "k": ["requests", 0, "response"], "v": [{"value": REPLY}]},
     ]
-    workspace = home / ".config/Code/User/workspaceStorage/1f"
+    workspace = home / VS_CODE / "workspaceStorage/1f"
     saved(workspace / "workspace.json", [{"folder": repo.as_uri()}])
     return saved(workspace / "chatSessions/v1.jsonl", lines)
 

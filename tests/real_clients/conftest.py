@@ -21,7 +21,7 @@ def sandbox(make_repo):
 @pytest.fixture
 def set_up(sandbox, write_settings):
     """Gives the drivers of the named clients, after `engram setup --yes` has found and wired them."""
-    if not all(map(test_tools.find, ["node", *CLIENTS])):
+    if not all(map(test_tools.find, ["node", *FIRST])):
         pytest.skip("the clients are not installed: run python3 scripts/test_tools.py")
     write_settings("hooks.deadline_seconds = 9.5")  # a busy machine must not fail these tests
     with closing(MockModel(sandbox.listener)) as mock_model:

@@ -1,8 +1,8 @@
 """One memory in every client that can be installed, from set-up to removal."""
 
-import sys
+import json
+import tomllib
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -62,14 +62,11 @@ def test_a_correction_given_in_one_is_served_in_each_other_and_removal_restores_
         for client in clients[:-1]:  # the last has heard all the others
             check_session(client, "Good morning.")
 
-    # A client keeps its own state in some of these files, and that must stay.
-    theirs = {path for path, then in written.items() if content(path) != then}
+    # Claude Code keeps its state in one of these, and Codex the user's approvals in the other. Those must stay.
+    shared = {sandbox.home / ".claude.json", sandbox.home / ".codex/config.toml"}
     sandbox.engram("setup", "--remove", "--yes")
-    for path in written.keys() - theirs:
+    for path in written.keys() - shared:
         assert content(path) == before.get(path), path
-    for path in theirs:
-        assert path.is_file() or path not in before
-        assert not [
-            it for it in (str(Path(sys.executable).parent), "engram:begin") if it.encode() in (content(path) or b"")
-        ]
-    print(sorted(theirs))
+    assert "mcpServers" not in json.loads(content(sandbox.home / ".claude.json"))
+    left = tomllib.loads(content(codex := sandbox.home / ".codex/config.toml").decode())
+    assert {name: left[name] for name in left.keys() - {"hooks", "projects"}} == tomllib.loads(before[codex].decode())

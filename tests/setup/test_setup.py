@@ -18,6 +18,7 @@ from engram.clients.common.documents import JsonDocument
 from engram.clients.common.jsonc import Dialect
 from tests.support.checks import put
 from tests.support.commands import run
+from tests.support.platforms import VS_CODE
 
 pytestmark = pytest.mark.one_database
 
@@ -29,7 +30,7 @@ THEIRS = {
     ".gemini/settings.json": '// top\n{\n  "url": "http://x/*y*/", /* a */\n  "ui": {} // last\n}\n',
     ".cursor/mcp.json": "",
     ".cursor/hooks.json": '{"hooks": {"sessionEnd": [{"command": "say hi"}]}}',
-    ".config/Code/User/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
+    f"{VS_CODE}/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
     ".config/opencode/opencode.jsonc": '{\n  "instructions": ["mine.md",],\n}\n',
     ".copilot/mcp-config.json": "{ }",
     ".openclaw/openclaw.json": "{\n  agents: { name: 'a \"b\"', n: 0x1F, },  // mine\n}\n",

@@ -2,11 +2,15 @@
 
 import ctypes
 import os
+import sys
 
 import pytest
 
 IS_WINDOWS = os.name == "nt"
 IS_WINE = IS_WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
+VS_CODE = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(
+    sys.platform, ".config"
+) + "/Code/User"
 
 
 def pytest_configure(config):

@@ -17,9 +17,9 @@ from typing import Any
 from engram.clients.common.documents import SettingsFile
 from engram.clients.common.hooks import Answer, Hook, Moment
 from engram.clients.common.json_values import Record, name_in, object_in, objects_in, parsed, string_in, texts_in
-from engram.clients.common.parts import HOOKS, Install, Part, Wiring, mcp_server
+from engram.clients.common.parts import Install, Part, Wiring, mcp_server
+from engram.clients.common.plugins import signed_file
 from engram.clients.common.textfile import (
-    Malformed,
     from_uri_path,
     matching,
     path_in_variable,
@@ -37,7 +37,7 @@ _EVENTS = "events.jsonl"
 _TOOLS = {"view": "Read", "read_file": "Read", "create": "Write", "create_file": "Write", "task": "Agent"}
 _TOOLS |= dict.fromkeys(("bash", "powershell", "run_in_terminal"), "Bash")
 _TOOLS |= dict.fromkeys(("edit", "apply_patch", "str_replace_editor"), "Edit")
-_OURS = re.compile(r" hook copilot (?:\|\| true|\} catch)")
+_SIGN = " hook copilot "
 _FAILED = re.compile(r"(?:completed with exit code|exited with (?:exit )?code) -?[1-9]\d*>?\s*\Z")
 _GUIDANCE = "Additional guidance from postToolUse hooks:"
 _SKILL = re.compile(r'The user explicitly invoked the "(/[^"\n]+)" skill\.')
@@ -86,14 +86,8 @@ class Copilot(Client):
         handler = {"type": "command", "powershell" if wiring.is_on_windows else "bash": self.hook_command(wiring)}
         hooks = {hook.event: [handler | {"timeoutSec": hook.timeout}] for hook in self.hooks}
         servers = SettingsFile(self.folder / "mcp-config.json")
-
-        def add(text: str) -> str:
-            if text.strip() and not _OURS.search(text):
-                raise Malformed("it holds another program's hooks, and needs a different name")
-            return json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
-
         return [
-            Part(HOOKS, self._hooks_file, add, lambda text: "" if _OURS.search(text) else text, is_whole_file=True),
+            signed_file(self._hooks_file, json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n", _SIGN),
             mcp_server(servers, wiring, defaults={"type": "local", "tools": ["*"]}),
             *(
                 mcp_server(SettingsFile(each / "mcp.json"), wiring, keys=("servers", "engram"), fixed={"type": "stdio"})
@@ -114,7 +108,7 @@ class Copilot(Client):
         return file.name in ("", _EVENTS) or file.parent.name == "transcripts"
 
     def has_own_hooks(self) -> bool:
-        return bool(_OURS.search(peek_text(self._hooks_file)))
+        return _SIGN in peek_text(self._hooks_file)
 
     def read_payload(self, payload: Record) -> Record:
         unnamed = "SubagentStart" if "agentName" in payload else None

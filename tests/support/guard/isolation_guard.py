@@ -24,8 +24,10 @@ AGENT_SETTINGS = (
     ".config/engram",
     ".local/share/engram",
     "Library/Application Support/Claude",
+    "Library/Application Support/Code",
     "Library/Application Support/engram",
     "AppData/Roaming/Claude",
+    "AppData/Roaming/Code",
     "AppData/Local/engram",
 )
 _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rmdir", "os.chmod", "sqlite3.connect"}

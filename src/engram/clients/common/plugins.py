@@ -24,15 +24,15 @@ def plugin(client: str, path: Path, wiring: Wiring, **more: str) -> Part:
     return signed_file(path, "\n".join([f"// {SIGN}\nconst ENGRAM = {json.dumps(as_stored(values))};", *scripts]))
 
 
-def signed_file(path: Path, text: str) -> Part:
-    """One with `SIGN` in it. Other projects are called engram too, and their plugins are left alone."""
+def signed_file(path: Path, text: str, sign: str = SIGN) -> Part:
+    """One with `sign` in it. Other projects are called engram too, and their plugins are left alone."""
 
     def add(present: str) -> str:
-        if present and SIGN not in present:
+        if present and sign not in present:
             raise Malformed("it belongs to another plugin called engram, which needs a different name")
         return text
 
-    return Part(HOOKS, path, add, lambda present: "" if SIGN in present else present, is_whole_file=True)
+    return Part(HOOKS, path, add, lambda present: "" if sign in present else present, is_whole_file=True)
 
 
 def read_result(payload: Record, exit_code: object, patch: str) -> ToolCall:
