@@ -2,6 +2,11 @@
 
 Each agent has its own register of them, so that a token can neither learn nor change how another agent knows its
 projects. Agents still meet in one project, because its id is a hash of its strongest alias.
+
+Which stored project a checkout is. Its first commit never decides alone, since every copy of a template has it.
+
+An alias is a `remote:`, a checkout's `birth:`, a `root:` commit or a `path:`. The store adds `first:`, the birth of
+the checkout that the project began in, and `name:`, for a project that was named or merged by hand.
 """
 
 import hashlib
@@ -16,11 +21,6 @@ from engram.core.caller import Caller, ProjectRef
 from engram.core.checkouts import LOCAL, aliases_at, folder_in
 from engram.db.database import Connection, marks
 from engram.db.holdings import Holding, Kept, declare
-
-# Which stored project a checkout is. Its first commit never decides alone, since every copy of a template has it.
-#
-# An alias is a `remote:`, a checkout's `birth:`, a `root:` commit or a `path:`. The store adds `first:`, the birth of
-# the checkout that the project began in, and `name:`, for a project that was named or merged by hand.
 
 
 class Identity:
@@ -111,11 +111,6 @@ def _is_alias(remote: str) -> bool:
     _, dot, ending = remote.partition("/")[0].rpartition(".")
     return not dot or not ending.isalnum() or ending in ("work", "personal", "private")
 
-
-# Projects, and the aliases by which they are recognised.
-#
-# Each agent has its own register of them, so that a token can neither learn nor change how another agent knows its
-# projects. Agents still meet in one project, because its id is a hash of its strongest alias.
 
 COMMON = ""
 """The register of those who hold the store itself, whichever agent they act as."""
