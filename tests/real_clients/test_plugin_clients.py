@@ -37,6 +37,7 @@ def test_a_session_gets_reminders_rules_guards_and_cures_and_is_logged_and_impor
 
     counts = {text: [each.count(text) for each in requests] for text in ("340 ms", why, CORRECTION, cure)}
     assert list(counts.values()) == [[1, 1, 1, 1, 1], [0, 1, 1, 1, 1], [0, 0, 1, 1, 1], [0, 0, 0, 1, 1]]
+    assert "No memory matches" in requests[-1]
     assert not (client.sandbox.folder / ".git/refs/heads/draft").exists()
     wait_until_stored(memory)
     log = open_memory(folder=client.sandbox.folder).turns()

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-const MCP_WAIT_MS = 10_000;
+const MCP_START_MS = 30_000; // as long as 1.x waits by itself
+const MCP_TOOLS_MS = 3_000;
 
 // With two folders of settings, there may be two copies of this plugin.
 const briefed = (globalThis[Symbol.for("engram.briefed")] ??= new WeakSet());
@@ -132,6 +133,11 @@ async function server({ client, directory }) {
   };
 }
 
+async function until(condition, milliseconds) {
+  for (const end = Date.now() + milliseconds; Date.now() < end && !(await condition()); )
+    await new Promise((resolve) => setTimeout(resolve, 100));
+}
+
 /** OpenCode 2.x. Late versions of 1.x call this too, without sessions. */
 async function setup({ location, session, tool, mcp, command }) {
   if (!session) return;
@@ -141,12 +147,15 @@ async function setup({ location, session, tool, mcp, command }) {
   // It would send the first request without the tools.
   const toolsAreReady = safely(async () => {
     const isPending = (each) => each.name === "engram" && each.status.status === "pending";
-    for (const end = Date.now() + MCP_WAIT_MS; Date.now() < end && (await mcp.list()).data.some(isPending); )
-      await new Promise((resolve) => setTimeout(resolve, 100));
+    await until(async () => !(await mcp.list()).data.some(isPending), MCP_START_MS);
+    await until(async () => (await tool.list()).some((each) => each.id.startsWith("engram")), MCP_TOOLS_MS);
   });
 
+  let ready;
   await on("prompt", async (said) => {
-    const [text] = await Promise.all([engram.prompt(said.sessionID, said.prompt.text, said.messageID), toolsAreReady()]);
+    ready ??= toolsAreReady();
+    const text = await engram.prompt(said.sessionID, said.prompt.text, said.messageID);
+    await ready;
     if (text) said.metadata = { ...said.metadata, engram: text };
   });
   await on("context", async ({ sessionID, system, messages }) => {

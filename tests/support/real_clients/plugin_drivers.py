@@ -89,7 +89,7 @@ class OpenClaw(WithPlugin):
         mock["models"] = [{"id": "mock", "name": "mock", "contextWindow": 200_000, "maxTokens": 4000}]
         return {
             "agents": {"defaults": {"model": {"primary": "mock/mock"}, "cwd": str(self.sandbox.folder)}},
-            "models": {"providers": {"mock": mock}},
+            "models": {"providers": {"mock": mock}, "catalogRefresh": {"enabled": False}},
             "update": {"checkOnStart": False},
             "plugins": {"allow": ["engram", "telegram"], "slots": {"memory": "none"}},  # the others take long to load
         }
