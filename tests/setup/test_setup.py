@@ -3,7 +3,6 @@
 import codecs
 import json
 import os
-import pty
 import shlex
 import stat
 import subprocess
@@ -19,6 +18,7 @@ from engram.clients.common.documents import JsonDocument
 from engram.clients.common.jsonc import Dialect
 from tests.support.checks import put
 from tests.support.commands import run
+from tests.support.platforms import VS_CODE
 
 pytestmark = pytest.mark.one_database
 
@@ -30,7 +30,7 @@ THEIRS = {
     ".gemini/settings.json": '// top\n{\n  "url": "http://x/*y*/", /* a */\n  "ui": {} // last\n}\n',
     ".cursor/mcp.json": "",
     ".cursor/hooks.json": '{"hooks": {"sessionEnd": [{"command": "say hi"}]}}',
-    ".config/Code/User/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
+    f"{VS_CODE}/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
     ".config/opencode/opencode.jsonc": '{\n  "instructions": ["mine.md",],\n}\n',
     ".copilot/mcp-config.json": "{ }",
     ".openclaw/openclaw.json": "{\n  agents: { name: 'a \"b\"', n: 0x1F, },  // mine\n}\n",
@@ -241,7 +241,7 @@ def test_approvals_and_own_memory_need_the_users_word(home):
 
 @pytest.mark.parametrize("answers", [b"y\ny\n", b"y\nn\n"])
 def test_a_terminal_is_shown_the_changes_and_asked(home, answers):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     os.write(ours, answers)
     command = [sys.executable, "-m", "engram", "setup", "claude"]
     shown = subprocess.run(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, timeout=120).stdout

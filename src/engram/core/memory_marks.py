@@ -14,6 +14,8 @@ HABIT_LEAD = "Often asks: "
 SURE = 0.25  # the confidence that keeps a statement which is not declared to be lasting
 REMOVED = " (since removed)"
 """Ends the source of a memory that its file no longer says."""
+CHAT_SESSIONS = {"ChatGPT": "chatgpt.com/c/", "claude.ai": "claude.ai/chat/"}
+"""For each chat service, how the names of the sessions start that came from its export."""
 _BY_USER, _BY_OTHER = "edited by you, first from ", "edited by an agent, first from "
 
 

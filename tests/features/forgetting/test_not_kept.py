@@ -98,7 +98,8 @@ def test_how_far_off_the_record_reaches(memory, engram_home):
 
 
 @pytest.mark.one_database
-def test_hooks_and_transcripts_withhold_it_too(engram, memory, engram_home, tmp_path):
+def test_hooks_and_transcripts_withhold_it_too(engram, memory, engram_home, tmp_path, write_settings):
+    write_settings("hooks.deadline_seconds = 120")
     said = ("Off the record: I am interviewing at Globex", "Good luck at Globex.")
     client = Client(engram, session="live")
     client.prompt(said[0])
@@ -133,7 +134,7 @@ def test_what_is_said_while_paused_or_off_is_stored_by_no_route(engram, memory, 
 def test_never_log_is_read_as_a_shell_would(engram, open_memory, home, engram_home, tmp_path):
     engram_home.mkdir(parents=True, exist_ok=True)
     patterns = ["~/clients/p*", "$HOME/journal", "${HOME}/{tax,law}", "**/vault", "$UNSET/diary"]
-    (engram_home / "settings.toml").write_text(f"[hooks]\nnever_log = {json.dumps(patterns)}\n")
+    (engram_home / "settings.toml").write_text(f"[hooks]\ndeadline_seconds = 120\nnever_log = {json.dumps(patterns)}\n")
     memory, client = open_memory(), Client(engram)
     for name in ("clients/pine/src", "journal", "law", "vault", "a/b/vault", "my/diary"):
         path = transcript(tmp_path / "t.jsonl", "Always ask Globex first", folder=home / name)

@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from engram.core.kinds import Origin, Role
-from engram.core.memory_marks import SURE
+from engram.core.memory_marks import CHAT_SESSIONS, SURE
 from engram.core.records import Turn
 from engram.core.times import DAY, to_micros
 from engram.db.database import Connection
@@ -29,6 +29,7 @@ from engram.language.encoder import Encoder, Floats
 from engram.language.off_record import is_off_the_record
 from engram.language.shape import one_line, sentences
 from engram.language.tool_calls import ASKED
+from engram.memories.scope import is_of_the_user_alone, says_everywhere
 from engram.runtime import Context
 
 # Its words name a memory to erase or to show, or the agent is saving them already.
@@ -93,6 +94,10 @@ class Reader:
         """`earlier` is the session just before the turn."""
         if not is_users_word(turn):
             return Reading([], [])
+        if turn.origin is Origin.IMPORT and turn.session.startswith(tuple(CHAT_SESSIONS.values())):
+            # What is kept of these stands in every briefing, and most orders and remarks there are for one chat.
+            found_in_chat = self.statements(sentences_in(turn.text), len(turn.text), is_at_work=False)
+            return Reading([each for each in found_in_chat if _outlasts_a_chat(each)], [])
         if answer := answer_in(turn, earlier):
             # The words are the agent's, so only a yes to something lasting is kept. A choice is left to reflection.
             is_lasting = answer.is_declared_lasting and not permits(answer.text)
@@ -133,6 +138,10 @@ def is_users_word(turn: Turn) -> bool:
     """A transcript's prompts have the origin of an import, and are the user's all the same."""
     is_trusted = turn.role is Role.USER and turn.origin.trust > Origin.AGENT.trust
     return is_trusted and not is_off_the_record(turn.text) and not _OWN_COMMAND.match(turn.text)
+
+
+def _outlasts_a_chat(statement: Statement) -> bool:
+    return statement.is_to_remember or says_everywhere(statement.text) or is_of_the_user_alone(statement.text)
 
 
 def is_at_work(db: Connection, turn: Turn) -> bool:
