@@ -30,7 +30,7 @@ THEIRS = {
     ".gemini/settings.json": '// top\n{\n  "url": "http://x/*y*/", /* a */\n  "ui": {} // last\n}\n',
     ".cursor/mcp.json": "",
     ".cursor/hooks.json": '{"hooks": {"sessionEnd": [{"command": "say hi"}]}}',
-    f"{VS_CODE}/User/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
+    f"{VS_CODE}/mcp.json": '{\n\t"servers": {}, // mine\n\t"inputs": []\n}',
     ".config/opencode/opencode.jsonc": '{\n  "instructions": ["mine.md",],\n}\n',
     ".copilot/mcp-config.json": "{ }",
     ".openclaw/openclaw.json": "{\n  agents: { name: 'a \"b\"', n: 0x1F, },  // mine\n}\n",

@@ -1,6 +1,8 @@
 """The root command: the table of commands, and the one place where failures become messages and exit codes."""
 
+import errno
 import logging
+import os
 import sys
 from difflib import get_close_matches
 from importlib import import_module
@@ -145,6 +147,8 @@ class App(Group):
         except (EngramError, click.ClickException) as error:
             _fail(str(error))
         except OSError as error:
+            if os.name == "nt" and error.errno == errno.EINVAL and not error.filename:  # its word for a closed pipe
+                sys.exit(1)
             _fail(f"Cannot use {error.filename or 'the input or output'}: {error.strerror or error}.")
         except click.Abort:
             sys.exit(_INTERRUPTED)
