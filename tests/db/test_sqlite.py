@@ -275,6 +275,7 @@ def test_a_locked_store_can_be_read_and_says_that_it_is_locked(open_memory, writ
     assert memory.remember("The lock is gone").action == "created"
 
 
+@pytest.mark.posix("a way to delete an open file")
 def test_a_write_to_a_store_that_was_deleted_meanwhile_is_not_called_a_success(memory, store_file):
     memory.remember(NOTE)
     for path in store_file.parent.glob("engram.db*"):

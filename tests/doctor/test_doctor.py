@@ -4,6 +4,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -44,8 +45,8 @@ def test_broken_wiring_and_its_fix(home, name, old, new):
     (home / ".claude").mkdir()
     assert "engram setup claude" in troubles()["claude"]
     run("setup")
-    put(home, {name: (home / name).read_text().replace(old, new)})
-    assert re.search(f"{name}.*engram setup claude", troubles(1)["claude"])
+    put(home, {name: (home / name).read_text("utf-8").replace(old, new)})
+    assert re.search(f"{Path(name).name}.*engram setup claude", troubles(1)["claude"])
     run("setup", "claude")
     assert troubles() == {}
 
@@ -53,14 +54,14 @@ def test_broken_wiring_and_its_fix(home, name, old, new):
 @pytest.mark.parametrize(("start", "told"), [('{"disableAllHooks": true,', "disableAllHooks"), ("{,", "line 1")])
 def test_settings_that_stop_the_hooks(home, start, told):
     run("setup", "claude")
-    put(home, {".claude/settings.json": start + (home / ".claude/settings.json").read_text()[1:]})
+    put(home, {".claude/settings.json": start + (home / ".claude/settings.json").read_text("utf-8")[1:]})
     assert told in troubles(1)["claude"]
 
 
 def test_an_installation_that_has_moved(home):
     run("setup", "claude")
     for name in (".claude/settings.json", ".claude.json", "engram/setup.json"):
-        put(home, {name: (home / name).read_text().replace("/bin/", "/gone/")})
+        put(home, {name: (home / name).read_text("utf-8").replace("/bin/", "/gone/").replace("Scripts", "Gone")})
     assert "is gone" in troubles(1)["claude"]
     run("setup")
     assert troubles() == {}
@@ -69,7 +70,7 @@ def test_an_installation_that_has_moved(home):
 def test_codex_until_its_hooks_are_approved(home):
     run("setup", "codex")
     assert "/hooks" in troubles()["codex"]
-    with (home / ".codex/config.toml").open("a") as config:
+    with (home / ".codex/config.toml").open("a", encoding="utf-8") as config:
         for hook in client_named("codex").hooks:
             event = re.sub("(?<=.)([A-Z])", r"_\1", hook.event).lower()
             config.write(f"[hooks.state.'{home / '.codex/hooks.json'}:{event}:0:0']\ntrusted_hash = 'sha256:0'\n")

@@ -31,7 +31,7 @@ def launch(role, event=START):
 
 def test_it_registers_what_set_up_does(engram, home):
     assert engram("setup", "claude", "--yes").returncode == 0
-    how_started = ("command", "args", "env")
+    how_started = ("command", "args", "env", "shell")
     for ours, theirs, key in [
         ("hooks/hooks.json", ".claude/settings.json", "hooks"),
         (".mcp.json", ".claude.json", "mcpServers"),

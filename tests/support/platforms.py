@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import sys
 
 import pytest
@@ -15,12 +16,15 @@ VS_CODE = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "posix(need): skipped on Windows, which lacks that")
+    config.addinivalue_line("markers", "runs_git: Engram itself runs git, which need not be installed")
     config.addinivalue_line("markers", "wine_fault(evidence): skipped under Wine, which differs from Windows there")
 
 
 def pytest_runtest_setup(item):
     if IS_WINDOWS and (marker := item.get_closest_marker("posix")):
         pytest.skip(f"Windows lacks {marker.args[0]}")
+    if item.get_closest_marker("runs_git") and not shutil.which("git"):
+        pytest.skip("git is not installed")
     if IS_WINE and (marker := item.get_closest_marker("wine_fault")):
         pytest.skip(f"under Wine, {marker.args[0]}")
 

@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.support.platforms import IS_WINE
+
 MODEL = "claude-sonnet-4-6"
 
 
@@ -48,6 +50,8 @@ class ScriptedClaude(HTTPServer):
 @pytest.fixture
 def claude(monkeypatch):
     """Every client made during the test, in any process, talks to it."""
+    if IS_WINE:
+        pytest.skip("under Wine, the SDK's keep-alive options fail with WSAENOPROTOOPT")
     with ScriptedClaude() as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{server.server_port}")

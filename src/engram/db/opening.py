@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from pathlib import Path
 
 from engram.core.errors import InvalidInput, StoreDamaged, StoreError, StoreUnavailable
@@ -22,7 +23,8 @@ def open_database(location: str, settings: StoreSettings) -> Database:
     if "://" in location or location == ":memory:" or "\0" in location:
         raise InvalidInput("The store must be a file or a database. Give a SQLite path or a postgresql:// URL.")
     try:
-        path = Path(os.fsdecode(os.fsencode(location))).expanduser().absolute()
+        name = location.encode(sys.getfilesystemencoding(), "surrogateescape")  # on Windows, fsencode takes anything
+        path = Path(os.fsdecode(name)).expanduser().absolute()
     except (OSError, RuntimeError, UnicodeError):  # a deleted working folder, an unknown ~user, a lone surrogate
         raise InvalidInput(f"Cannot find the store {location!r}. Give its full path.") from None
     return SqliteDatabase(path, settings.busy_seconds)

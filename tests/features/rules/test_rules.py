@@ -110,6 +110,7 @@ def test_work_since_the_last_commit_counts(memory):
     assert shown(memory, "git commit")
 
 
+@pytest.mark.runs_git
 def test_the_checkout_counts(memory, make_repo, git):
     repo = make_repo(files={"CHANGELOG.md": "a"})
     changelog, branch = rule(memory, "Update the changelog").id, rule(memory, "Work on a feature branch").id
