@@ -27,6 +27,13 @@ REGISTRY = [
 ]
 EXTRAS = ("anthropic", "langgraph", "postgres")
 TEST_TOOLS = ("pytest", "pytest-xdist", "hypothesis", "onnx", "pip", "hatchling", "editables")
+# What touches files, processes and paths. Give `tests` to run everything.
+TESTS = [
+    *("tests/test_windows.py", "tests/hooks", "tests/resident", "tests/mcp/test_process.py", "tests/setup"),
+    *("tests/clients", "tests/cli", "tests/doctor", "tests/db", "tests/features/test_projects.py"),
+    *(f"tests/features/{name}" for name in ("backup", "exporting", "forgetting", "importing", "rules", "sync")),
+    "tests/features/test_skills.py",
+]
 
 
 def run(*command, **options):
@@ -107,7 +114,7 @@ def main(arguments):
         install(wine)
         # Caches of its own, since pytest's hold paths.
         caches = ("-X", f"pycache_prefix=Z:{FOLDER}/compiled", "-m", "pytest", "-o", f"cache_dir=Z:{FOLDER}/pytest")
-        return wine(PYTHON, *caches, *arguments)
+        return wine(PYTHON, *caches, *(arguments or [*TESTS, "-k", "not postgres"]))
 
 
 if __name__ == "__main__":

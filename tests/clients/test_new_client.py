@@ -137,6 +137,7 @@ def test_its_hooks_brief_log_and_bring_a_rule_after_the_call(engram, kite, memor
     assert logged(memory) == ["Shall I run npm install?", "shell: npm install"]
 
 
+@pytest.mark.posix("sh")
 def test_without_ids_a_prompt_said_again_is_logged_again_and_a_notice_keeps(engram, kite, memory):
     said = ["Run the tests", "From now on, never run `git push --force`.", "Run the tests"]
     engram("setup", "--yes")

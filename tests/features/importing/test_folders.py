@@ -86,6 +86,7 @@ def test_a_deleted_file_retires_its_memories_but_not_what_the_user_confirmed(mem
     assert set(texts(memory.list())) == {LINT, KILN}
 
 
+@pytest.mark.wine_fault("GetFinalPathNameByHandle fails with error 234 on a long path")
 def test_files_whose_long_paths_differ_only_at_the_end_are_told_apart(memory, folder):
     deep = "/".join(["é" * 100] * 5)
     memory.import_path(folder({f"{deep}/a.md": listed(PORT, LINT), f"{deep}/b.md": KILN}), embed=False)
