@@ -108,6 +108,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(start_s
 
 
 @pytest.mark.one_database
+@pytest.mark.posix("a SIGTERM that can be caught")
 def test_the_log_and_the_metrics_hold_no_text_and_no_token(server_process, memory, engram):
     token = memory.create_token("atlas").secret
     with httpx2.Client(base_url=server_process.url, headers=bearer(token), trust_env=False) as http:
@@ -127,6 +128,7 @@ def test_the_log_and_the_metrics_hold_no_text_and_no_token(server_process, memor
 
 
 @pytest.mark.one_database
+@pytest.mark.posix("a SIGTERM that can be caught")
 def test_a_server_that_is_told_to_stop_answers_the_request_under_way(server_process, memory):
     token, body = memory.create_token("default").secret, json.dumps({"drafts": [{"text": NOTE}]}).encode()
     address = ("127.0.0.1", int(server_process.url.rpartition(":")[2]))
