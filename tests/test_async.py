@@ -8,11 +8,12 @@ from dataclasses import replace
 import pytest
 
 from engram import AsyncEngram, Engram, NotFound
+from engram.handle import Handle
 
 METHODS = [name for name, _ in inspect.getmembers(Engram, inspect.isfunction) if not name.startswith("_")]
 
 
-@pytest.mark.parametrize("name", sorted({*METHODS} - {"acting_as", "run"}))
+@pytest.mark.parametrize("name", sorted({*METHODS} - {*vars(Handle)}))
 def test_every_method_has_its_twin(name):
     twin = getattr(AsyncEngram, name, None)
     assert inspect.iscoroutinefunction(twin)

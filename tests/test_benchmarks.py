@@ -128,7 +128,7 @@ def test_a_successor_counts_and_a_forbidden_memory_is_noticed(coding_dir, capsys
 def test_settings_are_overridden_and_ablated(coding_dir, capsys):
     arguments = "--coding", coding_dir, "--only", "coding"
     assert list(report(quality, capsys, *arguments, "--ablation")["quality"]) == ["Engram", *quality.ABLATIONS]
-    with pytest.raises(EngramError, match=r"unknown setting recall\.nonsense"):
+    with pytest.raises(EngramError, match=r"unknown settings.*recall\.nonsense"):
         report(quality, capsys, *arguments, "--set", "recall.nonsense=1")
 
 

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -37,6 +38,7 @@ _EVENTS = "events.jsonl"
 _TOOLS = {"view": "Read", "read_file": "Read", "create": "Write", "create_file": "Write", "task": "Agent"}
 _TOOLS |= dict.fromkeys(("bash", "powershell", "run_in_terminal"), "Bash")
 _TOOLS |= dict.fromkeys(("edit", "apply_patch", "str_replace_editor"), "Edit")
+_WRITTEN_SECONDS = 1.5
 _SIGN = " hook copilot "
 _FAILED = re.compile(r"(?:completed with exit code|exited with (?:exit )?code) -?[1-9]\d*>?\s*\Z")
 _GUIDANCE = "Additional guidance from postToolUse hooks:"
@@ -183,7 +185,13 @@ def _as_typed(prompt: str) -> str:
 
 
 def _last_reply(transcript: str) -> str:
-    return string_in(_last_message(transcript).get("content"))
+    """The transcript is written a moment later, so it may still end with the last tool call."""
+    latest = time.monotonic() + _WRITTEN_SECONDS
+    while not (message := _last_message(transcript)) or message.get("toolRequests"):
+        if not transcript or time.monotonic() > latest:
+            return ""
+        time.sleep(_WRITTEN_SECONDS / 50)
+    return string_in(message.get("content"))
 
 
 def _last_message(transcript: str) -> Record:
