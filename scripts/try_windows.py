@@ -7,6 +7,7 @@ Python and every test's home are in a folder with a space and accents, and the c
 
 import hashlib
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -62,8 +63,13 @@ def new_windows():
             streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
             with subprocess.Popen(["wine", *command], cwd=ROOT, env=variables, **streams) as process:
                 process.stdin.close()
-                while shown := process.stdout.read1():
-                    os.write(sys.stdout.fileno(), shown)
+                # Not to the pipe's end, which a process that a failed test left behind would put off for ever.
+                while True:
+                    has_ended = process.poll() is not None
+                    if select.select([process.stdout], [], [], 1)[0] and (shown := process.stdout.read1()):
+                        os.write(sys.stdout.fileno(), shown)
+                    elif has_ended:
+                        break
             return process.returncode
 
         try:
