@@ -179,21 +179,20 @@ def test_quotes_and_forms_work_through_the_resident(connect, memory, store, requ
 
 
 @pytest.mark.parametrize(
-    ("mode", "action", "content", "status"),
+    ("mode", "action", "content", "waiting"),
     [
-        ("auto", "accept", {"answer": "no"}, "open"),
-        ("auto", "decline", {}, "archived"),
-        ("legacy", "cancel", {}, "archived"),
-        ("legacy", "accept", {}, "archived"),
+        ("auto", "accept", {"answer": "no"}, 0),
+        ("auto", "decline", {}, 1),
+        ("legacy", "cancel", {}, 1),
+        ("legacy", "accept", {}, 1),
     ],
 )
 @pytest.mark.long
-def test_only_a_yes_erases_and_only_a_no_closes_the_question(connect, memory, mode, action, content, status):
+def test_only_a_yes_erases_and_only_a_no_closes_the_question(connect, memory, mode, action, content, waiting):
     memory.remember(RULE, key="push")
     connect(mode=mode, elicitation_callback=answering([], action, **content)).call("forget", id="push")
 
-    assert memory.get("push").status == status
-    assert len(memory.review()) == (status == "archived")
+    assert (memory.get("push").status, len(memory.review())) == ("open", waiting)
 
 
 @pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning")

@@ -72,7 +72,7 @@ def less_forgotten(candidate: Candidate, forgotten: Fingerprints) -> Candidate |
         return candidate
     if memory.text in forgotten or _after_label(memory.text) in forgotten:
         return None
-    texts = {name: said for name in TEXTS if name != "source" and (said := getattr(memory, name))}
+    texts = {name: said for name in TEXTS if name != "source" and (said := getattr(memory, name)) is not None}
     left = {name: without_forgotten(said, forgotten) for name, said in texts.items()}
     left["text"] = left["text"].replace(f"{BLANK}. ", "").removesuffix(f"{BLANK}.").strip()
     if left["text"] != memory.text:

@@ -155,3 +155,11 @@ def test_it_stays_forgotten_until_it_is_said_anew(memory, tmp_path):
 
     assert memory.remember(PREFERENCE).action == "created"
     assert texts(memory.recall("oat milk"))[0] == PREFERENCE
+
+
+@pytest.mark.one_database
+def test_a_claim_without_a_title_is_imported_after_a_forget(memory, tmp_path):
+    memory.forget(memory.remember("The glaze is made of Zeppelin ash").memory.id)
+    (tmp_path / "odd.jsonl").write_text('{"text": "\\u0001"}\n{"text": "The kiln fires on Mondays"}\n')
+    memory.import_path(tmp_path / "odd.jsonl")
+    assert "The kiln fires on Mondays" in [each.text for each in memory.list()]
