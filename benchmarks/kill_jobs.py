@@ -222,7 +222,9 @@ class Sync(Job):
         (report,) = self.memory.sync_folders()
         shown = [self._note(at).read_text("utf-8").strip().rpartition("\n")[2] for at in range(_BATCH)]
         held = [self.memory.get(f"n{at}").text for at in range(_BATCH)]
-        left = [path.name for path in self.folder.rglob("*.partial")]
+        if left := set(self.folder.rglob("*.partial")):  # the forgetter may be writing here, or have died since
+            self.memory.sync_folders()
+            left &= set(self.folder.rglob("*.partial"))
         if report.problems or report.asked or report.warnings or left or not shown == held == self.texts(step):
             raise RuntimeError(f"The vault and the store disagree: {report}, {left}, {shown}, {held}")
 

@@ -53,7 +53,7 @@ def demo(arguments):
 
 def test(arguments):
     install(".[dev]")
-    module("pytest", *(arguments or ["--numprocesses", min((os.cpu_count() or 1) + 1, 4)]))  # tests often wait
+    module("pytest", *(arguments or ["--numprocesses", min(os.cpu_count() or 1, 4)]))
 
 
 def lint(_):
