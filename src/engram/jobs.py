@@ -31,6 +31,8 @@ LEASE_SECONDS = 60  # a dead worker's job is free after this long
 _RETRY_SECONDS = 60  # the pause after a job fails, which doubles with each failure in a row
 _LONGEST_RETRY_SECONDS = 21_600
 _WHOLE_STORE = ""
+GAP_SECONDS = 0.11
+"""Between two transactions of long work. A writer that waits for SQLite looks again every 0.1 s."""
 
 
 @dataclass(frozen=True)

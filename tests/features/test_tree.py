@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from engram import InvalidInput, NotAllowed, NotFound, Origin
-from engram.features.tree import shape
+from engram.features.tree import job, shape
 from tests.support.mock_llm import MockLlm
 
 SUBJECTS = {
@@ -99,15 +99,15 @@ def test_a_large_branch_splits_and_the_split_can_be_undone(grown):
 
 
 def test_a_tiny_branch_merges_and_stays_once_that_is_undone(grown):
-    for n in range(3):
+    for n in range(4):
         grown.archive(f"kiln-{n}")
     sort(grown)
     assert "Kiln firing" not in outline(grown)
-    assert grown.tree().size == 12
+    assert grown.tree().size == 11
 
     grown.undo(next(entry for entry in grown.activity() if entry.action == "merged branches"))
     sort(grown)
-    assert outline(grown)["Kiln firing"] == 2
+    assert outline(grown)["Kiln firing"] == 1
 
 
 def test_a_placement_by_hand_stands_and_follows_the_memory(grown):
@@ -189,7 +189,7 @@ def test_names_carry_no_untrusted_text_and_reach_no_group(unsorted):
 
 def test_forgetting_takes_the_words_out_of_names_summaries_and_the_file(store_file, grown):
     grown.update("invoice-0", branch="Tax number")
-    grown.remember("Invoice payments require a tax", key="joins", reconcile=False)
+    grown.remember("Tax falls due in April, also the tax on salaries", key="joins", reconcile=False)
     sort(grown)
     assert path_of(grown, "joins").startswith("Tax")
     grown.forget("invoice-0")
@@ -242,3 +242,117 @@ def test_an_aside_in_a_heading_names_no_branch(small_branches, write_settings, o
     memory.remember_many([each for group in notes for each in group], reconcile=False)
     sort(memory)
     assert sorted(path.split()[0] for path in outline(memory)) == ["Invoice", "Kiln", "Postgres"]
+
+
+RULES = """# Acme Shop
+
+## Overview
+- Every entry in CHANGELOG.md must name its ticket.
+- The changelog is written for customers, never for developers.
+
+## 🧪 1. **Testing** guidelines
+- Never mock the payment gateway in a smoke run.
+- Always freeze the clock before comparing dates.
+
+## 2) `CI/CD` (since March) — MUST READ
+- The nightly job is cancelled after forty minutes.
+- Caches are keyed by the lock's hash.
+
+## Notes
+### [Zorblat queue](docs/queue.md) :rocket:
+- Workers must acknowledge within ten seconds.
+- Poisoned letters are parked for a week.
+
+## Mascot
+The mascot is a heron.
+"""
+OUTLINE = {"Testing": 2, "CI-CD": 2, "Zorblat queue": 2, "Releases and changelog": 2}
+
+
+@pytest.fixture
+def rules(tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    (folder / "CLAUDE.md").write_text(RULES, "utf-8")
+    return folder / "CLAUDE.md"
+
+
+@pytest.fixture
+def imported(write_settings, open_memory, rules):
+    write_settings('[encoder]\nmodel = "none"\n')
+    memory = open_memory(project="shop")
+    memory.import_path(rules)
+    return memory
+
+
+def test_an_import_ends_with_a_tree_of_its_headings_that_curation_leaves(imported):
+    assert outline(imported) == OUTLINE
+    assert [each.text for each in imported.tree().memories] == ["The mascot is a heron."]
+    assert imported.activity()[0].action != "sorted"  # or a plain `undo` would take back only that
+    imported.curate()
+    assert outline(imported) == OUTLINE
+
+
+@pytest.mark.one_database
+def test_the_command_shows_the_tree_right_after_an_import(write_settings, engram, rules):
+    write_settings('[encoder]\nmodel = "none"\n')
+    assert engram("import", str(rules)).returncode == 0
+    assert "Zorblat queue (2)" in engram("tree").stdout
+
+
+def test_other_files_and_memories_without_headings_join_the_branches(imported, rules):
+    other = rules.with_name("AGENTS.md")
+    other.write_text("## Development\n### Tests\nSeeds are fixed at seven.\n", "utf-8")
+    imported.import_path(other)
+    imported.remember("Run pytest with two workers", scope="project")
+    imported.remember("The zorblat queue is drained on Fridays", scope="project")
+    sort(imported)
+    assert outline(imported) == OUTLINE | {"Testing": 4, "Zorblat queue": 3}
+
+
+def test_importing_again_follows_a_changed_heading_but_not_for_what_the_user_placed(imported, rules):
+    placed = imported.tree("Testing").memories[0]
+    imported.update(placed.key, branch="Mine")
+    rules.write_text(RULES.replace("Zorblat queue", "Message broker").replace("**Testing**", "Quality"), "utf-8")
+    imported.import_path(rules)
+
+    assert outline(imported) == {"Message broker": 2, "CI-CD": 2, "Releases and changelog": 2, "Mine": 1}
+    assert path_of(imported, placed.key) == "Mine"
+
+
+def test_a_heading_is_forgotten_with_its_last_memory(store_file, imported):
+    for each in imported.tree("Zorblat queue").memories:
+        imported.forget(each.id)
+    assert b"zorblat" not in b"".join(file.read_bytes() for file in store_file.parent.glob("engram.db*")).lower()
+
+
+@pytest.mark.holds_store
+def test_a_tree_of_an_earlier_edition_is_sorted_anew_around_what_the_user_placed(imported):
+    imported.update(imported.tree().memories[0].key, branch="Mine")
+    sort(imported)
+    with imported.backend.runtime.database.write() as db:
+        db.run("UPDATE branches SET name = 'Core' WHERE name = 'Testing'")
+        db.run("UPDATE branches SET named_at = 0")
+    imported.curate(due_only=True)
+    assert outline(imported) == OUTLINE | {"Mine": 1}
+
+
+@pytest.mark.holds_store
+def test_many_places_are_written_in_several_transactions(monkeypatch, write_settings, open_memory, rules):
+    monkeypatch.setattr(job, "_PLACED_AT_ONCE", 4)
+    write_settings('[encoder]\nmodel = "none"\n')
+    memory = open_memory(project="shop")
+    memory.import_path(rules)
+    assert outline(memory) == OUTLINE
+    assert "tree" not in [each.job for each in memory.curate(due_only=True).jobs]
+
+
+@pytest.mark.one_database
+def test_more_notes_than_fit_side_by_side_are_grouped_by_subject(monkeypatch, write_settings, open_memory, tmp_path):
+    monkeypatch.setattr(shape, "_FAN_OUT", 3)
+    write_settings('[encoder]\nmodel = "none"\n')
+    (folder := tmp_path / "notes").mkdir()
+    for name in ("Lisbon hotel", "Oslo airport", "Thai dinner", "Rye baking"):
+        (folder / f"{name}.md").write_text(f"Ask Ana about {name[:4]}.\n\nThe {name[:4]} folder is blue.\n", "utf-8")
+    memory = open_memory(project="home")
+    memory.import_path(folder)
+    assert outline(memory) == {"Travel": 4, "Food and cooking": 4}

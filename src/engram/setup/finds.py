@@ -64,6 +64,8 @@ def bring_in(memory: Engram, finds: Finds, progress: Callable[[int, int], None],
 
     Where set-up is run says nothing of a session that names no folder, unless the user chose the project.
     """
+    from engram.features.tree.job import sort_imported
+
     brought, found = Brought(), list[Notes | Path]([*finds.notes, *finds.transcripts])
     for_sessions = memory if into_project else memory.acting_as(replace(memory.caller, project=None))
     for done, each in enumerate(found):
@@ -80,6 +82,7 @@ def bring_in(memory: Engram, finds: Finds, progress: Callable[[int, int], None],
         curated = memory.curate(only=["capture"])
         brought.kept = curated.counts("capture").get("memories kept", 0)
         brought.warnings += [f"The turns are logged, but still wait at the gate. {job.error}" for job in curated.failed]
+        brought.warnings += memory.run(sort_imported)
     return replace(brought, redacted=sorted(set(brought.redacted)), warnings=list(dict.fromkeys(brought.warnings)))
 
 

@@ -32,7 +32,9 @@ from engram.features.importing.reports import FileImport, Imported, ImportedFile
 from engram.features.importing.transcripts import chats
 from engram.features.importing.transcripts.log import import_transcript, open_gate
 from engram.features.importing.transcripts.reading import transcript_format
+from engram.features.tree.job import sort_imported
 from engram.handle import Handle, Progress
+from engram.jobs import GAP_SECONDS
 from engram.language.secrets import redact
 from engram.language.shape import canonical
 from engram.memories import log
@@ -102,7 +104,9 @@ class _Import:
         if progress:
             progress(ends[-1], ends[-1])
         gates = (open_gate(self._as(agent)) for agent in self._have_turns)
-        return combined([*parts, *(Imported(captured=kept, warnings=faults) for kept, faults in gates)])
+        parts += [Imported(captured=kept, warnings=faults) for kept, faults in gates]
+        agents = () if self._dry_run else {None, *(source.agent for source in sources)}
+        return combined([*parts, *(Imported(warnings=self._as(agent).run(sort_imported)) for agent in agents)])
 
     def _store(self, source: Source, reading: Reading, folder: Path | None) -> Imported:
         """What a claim says of itself outranks the caller's options, and those outrank what its file suggests."""
@@ -138,7 +142,7 @@ class _Import:
         known = set(memory.run(store.logged_events, [each.event or "" for each in entries]) if entries else ())
         if (new := [each for each in entries if each.event not in known]) and not self._dry_run:
             for start in range(0, len(new), _STEP):
-                time.sleep(store.GAP_SECONDS if start else 0)
+                time.sleep(GAP_SECONDS if start else 0)
                 memory.run(log.log, new[start : start + _STEP], self._embed)
             self._have_turns.add(agent)
         return len(new)

@@ -20,6 +20,7 @@ from engram.db.view import View, view_of
 from engram.features.importing.earlier import Earlier, agrees, file_of, is_removed
 from engram.features.importing.reports import FileImport, Imported
 from engram.features.importing.rows import starting_with, was_updated
+from engram.jobs import GAP_SECONDS
 from engram.language.secrets import redact
 from engram.language.shape import make_title
 from engram.memories.apply import apply
@@ -33,8 +34,6 @@ from engram.runtime import Context, operation
 _TO_DO = re.compile(r"\b(?:to[ -]?do|fixme|next|still|pending|remaining|needs? to|follow[ -]up)\b", re.IGNORECASE)
 _EDITED = "its file was edited"
 _TURN_SECONDS, _FEWEST_STEPS = 0.3, 40
-GAP_SECONDS = 0.11
-"""Between two transactions of a long import. A writer that waits for SQLite looks again every 0.1 s."""
 PROGRESS: ContextVar[Callable[[int], None] | None] = ContextVar("progress", default=None)
 """Hears how many claims are done, where the operation runs in its caller's thread."""
 

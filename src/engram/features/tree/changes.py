@@ -88,7 +88,7 @@ def _prune(db: Connection, gone: Memory) -> None:
     for node in nodes:
         is_own = node.by_hand and not node.retired and _is_used(db, forest, node)
         if not is_own and (shared := content_terms(node.name) & terms) and not _still_said(db, forest, node, shared):
-            node.name, node.named_at, node.by_hand, node.changed = f"{UNNAMED} {node.id[:4]}", 0, 0, 1
+            node.name, node.by_hand, node.changed = f"{UNNAMED} {node.id[:4]}", 0, 1
             rows.save(db, [node])
     rows.invalidate(db, [each.id for each in homes])
 

@@ -1,6 +1,5 @@
-"""Names and summaries without an LLM: the phrases that a group of memories has and its neighbours lack."""
+"""The words, phrases and vector by which a memory is sorted, and a branch's summary without an LLM."""
 
-import math
 import re
 import zlib
 from collections import Counter, defaultdict
@@ -22,13 +21,11 @@ from engram.language.words import WEAK_WORDS, Token, fold, tokens
 from engram.search import passages
 from engram.search.vectors import unit_vectors
 
-AND = " and "
 _OPENING_CHARS = 400
 _BODY_WEIGHT = 0.4
+_IN_TITLE, _IN_HEADING, _IN_TEXT = 0.55, 0.6, 0.25  # how surely one mention tells the subject
 _PAIR_BONUS = 2.0
-_RARE = 0.005
 _NO_NOUN = 0.4
-_SECOND_SHARE = 0.15
 _SUMMARY_PHRASES = 6
 _BREAK = re.compile(r"[^\w\s.'’/+#-]|[.'’/-](?!\w)|\n|\s-")
 _MODIFIER = re.compile(r"[a-z]{2}(?:[^ip]ly|[^e]ed)$")
@@ -45,17 +42,17 @@ _NO_SUBJECT = WEAK_WORDS | frozenset(
     change changes changed section sections key point points critical running modifying occur correct available multiple
     general overview guidelines various several based providing creating making getting having looking trying going
     consider offer offers offering allow allows explore learn share enjoy visit check people year years week today
-    http https
+    http https often asks
     doesn't isn't won't it's we're they're you've didn't across within whether rather unless since though even yet
     """.split()
 )
 _BEFORE_NOUNS = frozenset("a an the my your our their his her its of for in on with about from some any new".split())
 Terms = tuple[str, ...]
 WORDS = ""
+SPELT = " "
+_WORD = re.compile(r"[a-z0-9]++")
 SORTED = "m.status IN ('open', 'stale', 'resolved')"
 _WORD_DIMENSIONS = 1024
-_ROUNDS = 15
-_STARTS = 4
 
 
 class Phrase(NamedTuple):
@@ -107,58 +104,31 @@ def _could_name(word: Token) -> bool:
     return not word.stop and bool(_NAMEABLE.fullmatch(word.surface)) and fold(word.surface) not in _NO_SUBJECT
 
 
-def shares(group: Sequence[Phrases]) -> dict[Terms, float]:
-    """How much of the group has each phrase."""
-    found: dict[Terms, float] = defaultdict(float)
+def summary_for(group: Sequence[Phrases], without: Collection[str]) -> str:
+    return ", ".join(written(group, terms) for terms in islice(_telling(group, without), _SUMMARY_PHRASES))
+
+
+def _telling(group: Sequence[Phrases], without: Collection[str]) -> Iterator[Terms]:
+    """The group's phrases, best first, with no word twice."""
+    holders = Counter(terms for phrases in group for terms in phrases)
+    least = 2 if max(holders.values(), default=0) > 1 else 1
+    scores: dict[Terms, float] = defaultdict(float)
     for phrases in group:
         for terms, phrase in phrases.items():
-            found[terms] += phrase.weight / len(group)
-    return found
-
-
-def telling(group: Sequence[Phrases], around: dict[Terms, float], without: Collection[str]) -> Iterator[Terms]:
-    """The group's phrases, best first, with no word twice. `around` is the `shares` of a wider set of memories."""
-    holders = Counter(terms for phrases in group for terms in phrases)
-    nouns = Counter(terms for phrases in group for terms, phrase in phrases.items() if phrase.is_noun)
-    chance = max(_RARE, 0.5 / max(len(group), 1))
-    least = 2 if max(holders.values(), default=0) > 1 else 1
-    scores = {
-        terms: share
-        * math.log(1 + share / (around.get(terms, 0) + chance))
-        * _PAIR_BONUS ** (len(terms) - 1)
-        * (_NO_NOUN + nouns[terms] / holders[terms])
-        for terms, share in shares(group).items()
-        if holders[terms] >= least
-    }
+            if holders[terms] >= least:
+                scores[terms] += phrase.weight * _PAIR_BONUS ** (len(terms) - 1) * (_NO_NOUN + phrase.is_noun)
     used = set(without)
     for terms in sorted(scores, key=lambda terms: (-scores[terms], terms)):
-        if used.isdisjoint(terms) and not _is_modifier(_written(group, terms)):
+        if used.isdisjoint(terms) and not is_modifier(written(group, terms)):
             used.update(terms)
             yield terms
 
 
-def name_for(group: Sequence[Phrases], around: dict[Terms, float], without: Collection[str]) -> str:
-    """One phrase, and a second if that is the subject of much that the first misses. Empty if there is none."""
-    if not (best := next(telling(group, around, without), None)):
-        return ""
-    name, rest = _written(group, best), [phrases for phrases in group if best not in phrases]
-    if len(rest) > 0.4 * len(group):
-        second = next(telling(rest, around, {*without, *best}), ())
-        if sum(second in phrases and phrases[second].is_noun for phrases in rest) >= max(2, _SECOND_SHARE * len(group)):
-            name += f"{AND}{_written(group, second)}"
-    first = name.split()[0]
-    return name[0].upper() + name[1:] if first.isalpha() and first.islower() else name
+def is_modifier(phrase: str) -> bool:
+    return bool(_MODIFIER.search(phrase))
 
 
-def summary_for(group: Sequence[Phrases], without: Collection[str]) -> str:
-    return ", ".join(_written(group, terms) for terms in islice(telling(group, {}, without), _SUMMARY_PHRASES))
-
-
-def _is_modifier(written: str) -> bool:
-    return bool(_MODIFIER.search(written))
-
-
-def _written(group: Sequence[Phrases], terms: Terms) -> str:
+def written(group: Sequence[Phrases], terms: Terms) -> str:
     """The commonest spelling, in lower case if it is ever written so."""
     spellings = Counter(phrases[terms].written for phrases in group if terms in phrases)
     commonest = spellings.most_common(1)[0][0]
@@ -179,6 +149,17 @@ class Leaf:
     def phrases(self) -> Phrases:
         return phrases_of(self.memory)
 
+    @cached_property
+    def words(self) -> dict[str, float]:
+        """From 0 to 1: how much it is about each stem, and about each word as it is spelt, after `SPELT`."""
+        memory, found = self.memory, dict[str, float]()
+        heading, opening = (memory.context or "").rpartition(" > ")[2], memory.text[:_OPENING_CHARS]
+        for text, weight in ((memory.title, _IN_TITLE), (heading, _IN_HEADING), (opening, _IN_TEXT)):
+            stems = [term for word in tokens(text) if not word.stop for term in (word.term, *word.parts)]
+            for term in (*stems, *(SPELT + word for word in _WORD.findall(text.lower()))):
+                found[term] = weight + (1 - weight) * found.get(term, 0)
+        return found
+
 
 def space_of(db: Connection, namespace: str) -> str:
     """The model that embedded the namespace's latest memories, if any did."""
@@ -198,45 +179,10 @@ def load(db: Connection, where: Where, space: str) -> list[Leaf]:
     return list(found.values())
 
 
-def unit(vectors: Floats) -> Floats:
-    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return units
-
-
-def cluster(leaves: Sequence[Leaf], count: int) -> list[list[Leaf]]:
-    """Spherical k-means on what sets them apart, the best of a few starts. The largest group comes first."""
-    vectors = np.stack([leaf.vector for leaf in leaves if leaf.vector is not None])
-    vectors = unit(vectors - vectors.mean(axis=0))
-    random = np.random.default_rng(0)
-    _, labels = max((_k_means(vectors, count, random) for _ in range(_STARTS)), key=lambda tried: tried[0])
-    groups = [[leaves[int(row)] for row in np.flatnonzero(labels == label)] for label in range(count)]
-    return sorted(groups, key=len, reverse=True)
-
-
-def _k_means(vectors: Floats, count: int, random: np.random.Generator) -> tuple[float, Floats]:
-    centres = vectors[[random.integers(len(vectors))]]
-    while len(centres) < count:
-        distance = np.maximum(1 - _likeness(vectors, centres).max(axis=1), 1e-6).astype(float) ** 2
-        centres = np.vstack([centres, vectors[random.choice(len(vectors), p=distance / distance.sum())]])
-    labels = np.full(len(vectors), -1)
-    for _ in range(_ROUNDS):
-        likeness = _likeness(vectors, centres)
-        if (labels == (labels := likeness.argmax(axis=1))).all():
-            break
-        centres = unit(np.stack([vectors[labels == label].sum(axis=0) for label in range(count)]))
-    return float(likeness.max(axis=1).sum()), labels.astype(np.float32)
-
-
-def _likeness(vectors: Floats, centres: Floats) -> Floats:
-    # Not the @ operator, whose threads would take the cores from recall.
-    products: Floats = np.einsum("rd,cd->rc", vectors, centres)
-    return products
-
-
 def _word_vector(phrases: Phrases) -> Floats:
     vector = np.zeros(_WORD_DIMENSIONS, np.float32)
     for terms, phrase in phrases.items():
         if len(terms) == 1:
             hashed = zlib.crc32(terms[0].encode())
             vector[hashed % _WORD_DIMENSIONS] += phrase.weight if hashed >> 31 else -phrase.weight
-    return unit(vector)
+    return vector / max(float(np.linalg.norm(vector)), 1e-9)

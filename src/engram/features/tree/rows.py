@@ -10,6 +10,8 @@ from engram.db.view import View, Where
 
 TOP = ""
 """The parent of a root. Each scope of each namespace has one root, which has no name."""
+EDITION = 1
+"""Raise it to have every tree sorted anew, but for what was placed by hand."""
 
 
 @dataclass
@@ -25,9 +27,9 @@ class Node:
     total: int = 0
     """The same with them."""
     named_at: int = 0
-    """How many memories it had, with those below, when its name was last judged."""
+    """For a root: the `EDITION` of the sorting that shaped its tree."""
     held_at: int = 0
-    """Its size when reshaping it failed or was undone. It is left alone until that has doubled."""
+    """Its size when reshaping it was undone. It is left alone until that has doubled."""
     by_hand: int = 0
     retired: int = 0
     """Kept only so that its removal can be undone."""

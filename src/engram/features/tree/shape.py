@@ -1,30 +1,31 @@
 """One scope's tree while it is being sorted. It reads from the store, and changes only its own copy."""
 
-import math
+from collections import defaultdict
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from engram.core import limits
+from engram.core.memory_marks import is_from_file
 from engram.db.database import Connection
 from engram.db.journal import Effects
 from engram.features.tree import names as tree_names
-from engram.features.tree import rows
+from engram.features.tree import rows, subjects
 from engram.features.tree.changes import UNNAMED, grow
-from engram.features.tree.names import SORTED, WORDS, Leaf, unit
-from engram.features.tree.rows import TOP, Forest, Node, Place
+from engram.features.tree.headings import Heading, Titles, terms_of
+from engram.features.tree.names import SORTED, Leaf
+from engram.features.tree.rows import EDITION, TOP, Forest, Node, Place
+from engram.features.tree.subjects import SMALLEST, Subject
 from engram.language.encoder import Floats
 from engram.language.words import content_terms
 
-_NAMING_SAMPLE = 600
-_OUTGROWN = 3
-_OF_TYPICAL = 0.5
-"""A broad branch takes whatever is at least this share as like it as its typical member."""
-_LARGEST = 24  # a branch with more memories of its own is split
-_SMALLEST = 3  # a branch with fewer is merged into its neighbours
-_FAN_OUT = 15  # the most branches that the sorting makes under one
-_MIN_COSINE = 0.35  # a memory that is less like every branch stays above them
-_MIN_SHARED = 0.12  # the same when memories are sorted by their words
+_FEW = 8  # so many memories need no tree
+_FLAT = 12  # nor do so many in a branch need its further headings
+_LARGEST = 40  # a branch with more memories of its own is split by subject
+_FURTHER_DOWN = 3  # the fewest memories that a heading below the top gets a branch for
+_FAN_OUT = 40  # the most branches that the sorting makes under one
 
 
 class Step(NamedTuple):
@@ -51,12 +52,14 @@ class Shaper:
         self.places: dict[str, Place] = {}
         self._effects = Effects()
         self._members: dict[str, dict[str, Leaf]] = {}
+        self._fresh: set[str] = set()
+        """The memories that are being sorted for the first time, or anew."""
         self.sums: dict[str, Floats] = {}
         """For each branch, the sum of its own members' vectors."""
         if self.root.space == space:
             found = rows.centres(db, namespace, project)
             self.sums = {id_: np.frombuffer(stored, np.float32) for id_, stored in found.items()}
-        else:
+        if self.root.space != space or self.root.named_at != EDITION:
             self.root.space, self.root.revision = space, 0
             for node in self.forest.nodes.values():
                 node.changed = 1
@@ -67,17 +70,20 @@ class Shaper:
         for place in self.places.values():
             if node := self.forest.nodes.get(place.branch):
                 node.changed = 1
+        self._take_in([leaf for leaf in touched if leaf.memory.id in current], _under_new_headings(touched))
+        is_outdated, self.root.named_at = self.root.named_at != EDITION, EDITION
+        for node in list(self.forest.below(self.root))[1:]:
+            if node.id in self.forest.nodes and not node.by_hand and (is_outdated or node.name.startswith(UNNAMED)):
+                self._dissolve(node)
         self._measure()
-        sorted_ = self._sort([leaf for leaf in touched if leaf.memory.id in current])
-        split = sum(self._split(node) for node in self._changed())
-        self._record("sorted", f"{_count(sorted_, 'memory', 'memories')} placed, {_count(split, 'branch')} made")
+        made = self._arrange(self.root, self._centres())
+        placed = len(self._fresh)
+        self._record("sorted", f"{_count(placed, 'memory', 'memories')} placed, {_count(made, 'branch')} made")
         self._measure()
         merged = sum(self._merge(node) for node in self._changed()[::-1])
         self._record("merged branches", f"{_count(merged, 'branch')} had become too small")
         self._measure()
-        renamed = sum(self._rename(node) for node in list(self.forest.below(self.root))[1:])
-        self._record("renamed branches", f"{_count(renamed, 'name')} no longer fitted")
-        self.counts = {"memories sorted": sorted_, "branches made": split, "branches merged": merged}
+        self.counts = {"memories sorted": placed, "branches made": made, "branches merged": merged}
         for node in self._changed():
             self._describe(node)
         for node in self.forest.nodes.values():
@@ -118,123 +124,142 @@ class Shaper:
                 sums[node.parent] = sums.get(node.parent, 0) + sums[node.id]
         return {id_: total / max(self.forest.total(self.forest.nodes[id_]), 1) for id_, total in sums.items()}
 
-    def _sort(self, touched: list[Leaf]) -> int:
-        centres, count = self._centres(), 0
+    def _take_in(self, touched: list[Leaf], moved_in_file: set[str]) -> None:
+        """What needs a place starts at the top."""
         for leaf in touched:
             place = self.places.get(leaf.memory.id, Place(TOP))
-            if place.branch in self.forest.nodes:
+            if place.branch in self.forest.nodes and (place.by_hand or leaf.memory.id not in moved_in_file):
                 continue
             if place.by_hand and (elsewhere := rows.lineage(self._db, place.branch)[1:]):
-                names = [each.name for each in elsewhere]
-                self._move(leaf, grow(self.forest, self.root, names), place.by_hand)
-            elif leaf.vector is not None:
-                self._move(leaf, self._nearest(leaf.vector, self.root, centres))
+                self._move(leaf, grow(self.forest, self.root, [each.name for each in elsewhere]), place.by_hand)
             else:
-                continue
-            count += 1
-        return count
+                self._move(leaf, self.root)
+            self._fresh.add(leaf.memory.id)
 
-    def _nearest(self, vector: Floats, node: Node, centres: dict[str, Floats]) -> Node:
-        """What is like no branch stays above them, where more of its sort can become a new one."""
-        children = [each for each in self.forest.children(node.id) if each.id in centres]
-        if not children:
-            return node
-        best = max(children, key=lambda each: float(unit(centres[each.id]) @ vector))
-        least = _MIN_SHARED if self._space == WORDS else _MIN_COSINE
-        least = min(least, _OF_TYPICAL * float(np.linalg.norm(centres[best.id])))
-        if unit(centres[best.id]) @ vector < least and self._room(node) > 0:
-            return node
-        return self._nearest(vector, best, centres)
+    def _dissolve(self, node: Node) -> None:
+        """Its memories go up to be sorted anew. What someone placed stays, with the branches above it."""
+        parent = self.forest.nodes[node.parent]
+        for child in self.forest.children(node.id):
+            if not child.by_hand:
+                self._dissolve(child)
+        for leaf in self._free(node):
+            self._move(leaf, parent)
+            self._fresh.add(leaf.memory.id)
+        if not self.members(node) and not self.forest.children(node.id):
+            self._retire(node)
 
-    def _room(self, node: Node) -> int:
-        return _FAN_OUT - sum(not each.by_hand for each in self.forest.children(node.id))
+    def _free(self, node: Node) -> list[Leaf]:
+        return [leaf for id_, leaf in self.members(node).items() if not self.places[id_].by_hand]
 
-    def _split(self, node: Node) -> int:
-        """Returns how many branches it made."""
-        members = self.members(node).values()
-        free = [leaf for leaf in members if leaf.vector is not None and not self.places[leaf.memory.id].by_hand]
-        trusted = [leaf for leaf in free if leaf.is_trusted]
-        if len(trusted) <= max(_LARGEST, 2 * node.held_at):
-            return 0
-        # A part of the fan-out is kept for subjects that come later.
-        count = min(math.ceil(len(trusted) / (_LARGEST * 0.4)), _FAN_OUT * 2 // 3, self._room(node))
-        groups = [each for each in tree_names.cluster(trusted, max(count, 2))[:count] if len(each) >= _SMALLEST]
-        around = tree_names.shares([leaf.phrases for leaf in _sample(trusted)])
-        made = []
-        for group in groups:
-            if len(group) < len(trusted) and (name := self._name(node, _sample(group), around)):
-                child = self._add(node, name, len(group))
-                made.append(child)
+    def _loose(self, node: Node) -> list[Leaf]:
+        """Those of its own memories that may move down."""
+        return [leaf for leaf in self._free(node) if leaf.memory.id in self._fresh or not self._is_held(node)]
+
+    def _is_held(self, node: Node) -> bool:
+        return len(self.members(node)) <= 2 * node.held_at
+
+    def _arrange(self, node: Node, centres: dict[str, Floats]) -> int:
+        """Moves memories down, by their headings and then by their subjects. Returns how many branches it made."""
+        before = len(self.forest.children(node.id))
+        if node.changed and len(self.forest.above(node.id)) <= limits.BRANCH_LEVELS:
+            self._by_headings(node, all_or_large=True)
+            self._by_subjects(node, centres)
+            self._by_headings(node, all_or_large=False)
+        children = self.forest.children(node.id)
+        return len(children) - before + sum(self._arrange(child, centres) for child in children)
+
+    @cached_property
+    def _titles(self) -> Titles:
+        return Titles(self._db, self.root.namespace, self.root.project)
+
+    def _headings(self, leaf: Leaf) -> list[Heading]:
+        return self._titles.headings(leaf.memory.context) if leaf.memory.context else []
+
+    def _sections(self, node: Node, leaves: list[Leaf]) -> dict[Heading, list[int]]:
+        """The trusted ones' rows by their next heading below this branch, the largest section first."""
+        above = [terms_of(name) for name in self.forest.names(node.id)]
+        said, first, found = frozenset[str]().union(*above), {}, defaultdict(list)
+        for row, leaf in enumerate(leaves):
+            chain = self._headings(leaf) if leaf.is_trusted else []
+            passed = max((at + 1 for at, each in enumerate(chain) if each.terms in above), default=0)
+            if heading := next((each for each in chain[passed:] if not each.terms <= said), None):
+                found[first.setdefault(heading.terms, heading)].append(row)
+        return dict(sorted(found.items(), key=lambda each: -len(each[1])))
+
+    def _by_headings(self, node: Node, *, all_or_large: bool) -> None:
+        """Where there are more headings than fit side by side, the small ones first wait to be grouped by subject."""
+        self._follow_headings(node)
+        loose, is_top = self._loose(node), node is self.root
+        if not is_top and len(loose) <= _FLAT and not self.forest.children(node.id):
+            return
+        least = SMALLEST if is_top else _FURTHER_DOWN
+        sections = {each: len(some) for each, some in self._sections(node, loose).items() if len(some) >= least}
+        if all_or_large and len(sections) > self._room(node):
+            sections = {each: size for each, size in sections.items() if size * _FAN_OUT > 2 * len(loose)}
+        for heading in list(sections)[: self._room(node)]:
+            self._add(node, heading.name)
+        self._follow_headings(node)
+
+    def _follow_headings(self, node: Node) -> None:
+        """The innermost heading that has a branch here decides, so that a subject has one place."""
+        children = {terms_of(each.name): each for each in self.forest.children(node.id)}
+        for leaf in self._loose(node) if children else ():
+            if fitting := [children[each.terms] for each in self._headings(leaf) if each.terms in children]:
+                self._move(leaf, fitting[-1])
+
+    def _by_subjects(self, node: Node, centres: dict[str, Floats]) -> None:
+        loose, near = self._loose(node), self.forest.children(node.id)
+        further = [each for child in near for each in self.forest.children(child.id)]
+        children = {each.name: each for each in [*(further if len(further) <= _FAN_OUT else ()), *near]}
+        trusted = [leaf for leaf in loose if leaf.is_trusted]
+        present = [Subject(name, centres.get(each.id, self._mean(each))) for name, each in children.items()]
+        usual, new = centres.get(node.id, self._mean(node)), []
+        if self._needs_subjects(node, trusted):
+            around = [each.name for above in self.forest.above(node.id) for each in self.forest.children(above.id)]
+            # A part of the fan-out is kept for subjects that come later.
+            new = subjects.choose(trusted, present, usual, around, (self._room(node) * 2 + 2) // 3)
+        if loose and (present or new):
+            together = [some for some in self._sections(node, loose).values() if len(some) > 1]
+            for name, group in subjects.assign(loose, present, new, usual, together).items():
+                child = children.get(name) or self._add(node, name)
                 for leaf in group:
                     self._move(leaf, child)
-        if made:
-            self._sink(node, free, made)
-        else:
-            node.held_at = len(trusted)
-        return len(made) + sum(self._split(child) for child in made)
 
-    def _sink(self, node: Node, free: list[Leaf], made: list[Node]) -> None:
-        """What a split left over follows the new branch that it is like, if any."""
-        vectors = {each.id: [leaf.vector for leaf in self.members(each).values()] for each in made}
-        centres = {id_: np.array(some).mean(axis=0) for id_, some in vectors.items()}
-        for leaf in free:
-            if leaf.vector is not None and leaf.memory.id in self.members(node):
-                self._move(leaf, self._nearest(leaf.vector, node, centres))
+    def _needs_subjects(self, node: Node, loose: list[Leaf]) -> bool:
+        if len(loose) < SMALLEST or self._is_held(node):
+            return False
+        if node is not self.root:
+            return len(loose) > _LARGEST
+        return self.forest.total(node) > _FEW or any(is_from_file(leaf.memory) for leaf in loose)
 
-    def _name(self, parent: Node, group: list[Leaf], around: dict[tree_names.Terms, float], own: str = "") -> str:
-        siblings = [each.name for each in self.forest.children(parent.id) if each.id != own]
-        phrases, above = [leaf.phrases for leaf in group], self.forest.names(parent.id)
-        leading = [name.partition(tree_names.AND)[0] for name in siblings]
-        name = tree_names.name_for(phrases, around, content_terms(" ".join([*above, *leading])))
-        return "" if name.casefold() in {each.casefold() for each in siblings} else name
+    def _mean(self, node: Node) -> Floats | None:
+        """Of a branch that was only just made."""
+        members = self._members.get(node.id, {}).values()
+        vectors = [leaf.vector for leaf in members if leaf.is_trusted and leaf.vector is not None]
+        return np.mean(vectors, axis=0) if vectors else None
+
+    def _room(self, node: Node) -> int:
+        return max(_FAN_OUT - sum(not each.by_hand for each in self.forest.children(node.id)), 0)
 
     def _merge(self, node: Node) -> bool:
+        """A branch goes when few are left in it, or none that its name leads to."""
         if node is self.root or self.forest.children(node.id):
             return False
-        members = list(self.members(node).values())
-        if members and (node.by_hand or node.held_at or node.size >= _SMALLEST):
+        members, terms = list(self.members(node).values()), terms_of(node.name)
+        trusted = [leaf for leaf in members if leaf.is_trusted]
+        if members and (node.by_hand or node.held_at):
             return False
-        parent, centres = self.forest.nodes[node.parent], self._centres()
-        self._retire(node)
+        is_heading = any(each.terms == terms for leaf in trusted for each in self._headings(leaf))
+        if len(trusted) >= SMALLEST and (is_heading or subjects.saying(trusted, [node.name]).any()):
+            return False
         for leaf in members:
-            self._move(leaf, parent if leaf.vector is None else self._nearest(leaf.vector, parent, centres))
-        return True
-
-    def _rename(self, node: Node) -> bool:
-        """A name stays unless the memories have stopped using its words, or have far outgrown it."""
-        total, parent = self.forest.total(node), self.forest.nodes[node.parent]
-        is_outgrown = total > _OUTGROWN * node.named_at
-        if node.by_hand or not (is_outgrown or (node.changed and not self.forest.children(node.id))):
-            return False
-        group, terms = self._sample_below(node), content_terms(node.name)
-        if not is_outgrown and _coverage(group, terms):
-            return False
-        node.named_at = total
-        around = tree_names.shares([leaf.phrases for leaf in self._sample_below(parent)])
-        name = self._name(parent, group, around, node.id)
-        fit = 0 if node.name.startswith(UNNAMED) else _coverage(group, terms)
-        if not name or _coverage(group, content_terms(name)) <= 2 * fit:
-            return False
-        successor = self._add(parent, name, total)
-        for leaf in list(self.members(node).values()):
-            self._move(leaf, successor, self.places[leaf.memory.id].by_hand)
-        for child in self.forest.children(node.id):
-            self.forest.remove(child)
-            self._note(child, successor.id)
-            child.parent = successor.id
-            self.forest.add(child)
+            self._move(leaf, self.forest.nodes[node.parent])
         self._retire(node)
-        self._measure()
         return True
 
-    def _sample_below(self, node: Node) -> list[Leaf]:
-        below = list(self.forest.below(node))
-        some = below[:: math.ceil(len(below) * _LARGEST / 2 / _NAMING_SAMPLE)]
-        return [leaf for each in some for leaf in self.members(each).values() if leaf.is_trusted]
-
-    def _add(self, parent: Node, name: str, size: int) -> Node:
+    def _add(self, parent: Node, name: str) -> Node:
         node = self.forest.add(rows.new_node(parent.namespace, parent.project, parent.id, name))
-        node.named_at, self._members[node.id] = size, {}
+        self._members[node.id] = {}
         self._effects.grafted[node.id] = (None, parent.id)
         return node
 
@@ -268,12 +293,14 @@ def epoch_of(db: Connection, namespace: str) -> str:
     return str(db.value("SELECT epoch FROM namespaces WHERE name = ?", [namespace]))
 
 
-def _sample(group: list[Leaf]) -> list[Leaf]:
-    return group[:: math.ceil(len(group) / _NAMING_SAMPLE)]
-
-
-def _coverage(group: list[Leaf], terms: set[str]) -> int:
-    return sum(any((term,) in leaf.phrases for term in terms) for leaf in group)
+def _under_new_headings(touched: list[Leaf]) -> set[str]:
+    """The versions that have taken over a place which was chosen for other headings."""
+    by_id, found = {leaf.memory.id: leaf.memory for leaf in touched}, set[str]()
+    for old in by_id.values():  # the older ones come first
+        new = by_id.get(old.superseded_by or "")
+        if new and (old.id in found or (new.context != old.context and is_from_file(new))):
+            found.add(new.id)
+    return found
 
 
 def _count(number: int, one: str, many: str = "") -> str:
