@@ -115,7 +115,7 @@ def main() -> None:
     with scratch_home({"encoder.model": options.model} if options.model else None) as home:
         fills = fillers(options.memory_files, options.sessions, home)
         for name, memory, questions in stores(fills, [options.split], options.keep or home):
-            found = [(each, [label_of(hit.text) for hit in memory.look(each.text, limit=5)]) for each in questions]
+            found = [(each, [label_of(hit.text) for hit in memory.recall(each.text)]) for each in questions]
             answered.setdefault(name.split("/")[0], []).extend(found)
     answered["all"] = [each for found in answered.values() for each in found]
     print(table({source: scores_of(found) for source, found in answered.items()}, 3))
