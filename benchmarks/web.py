@@ -52,13 +52,13 @@ def addresses(store: Path) -> dict[str, list[str]]:
     ids = [each.id for each in rules[:REPEATS]]
     plain = {name: [name.lower()] for name in ("Tree", "Inbox", "Timeline", "Briefing", "Stats", "Projects")}
     return {
-        "Latest memories": [""],
+        "Latest memories": ["search"],
         "Search results": [f"results?q={query}" for query in QUERIES],
         "Search in conversations": [f"results?in=log&q={query}" for query in QUERIES],
         "A memory": [f"memory?id={each}" for each in ids],
         "Consolidation editor": [f"consolidate?id={each}" for each in ids],
         "A session": ["session?id=s0"],
-        "The inbox's badge": ["inbox/count"],
+        "The inbox's badge": ["inbox-count"],
         "Inbox after an answer": ["inbox?at=0"],
         **plain,
     }
@@ -72,7 +72,7 @@ def logged_in(store: Path) -> Iterator[httpx2.Client]:
     ) as process:
         try:
             link = process.stdout.readline().strip()
-            with httpx2.Client(base_url=link.partition("enter")[0], trust_env=False, timeout=300) as http:
+            with httpx2.Client(base_url=link.partition("enter")[0] + "global/", trust_env=False, timeout=300) as http:
                 http.get(link)
                 yield http
         finally:

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import hypothesis
@@ -52,10 +53,15 @@ def _is_long(test):
 
 
 def _quick(tests):
-    """SQLite gets every case. PostgreSQL gets the first of each test, and the server the first of each file."""
+    """SQLite gets every case. PostgreSQL gets the first of each test, and the server the first of each file.
+
+    Of the browser's tests, PostgreSQL gets the first of each file.
+    """
     begun = set()
     for test in tests:
         group = {"postgres": test.function, "http": test.module}.get(_store_of(test), test)
+        if "way" in test.fixturenames and _store_of(test) == "postgres":
+            group = test.module, "browser"
         if not _is_long(test) and group not in begun:
             begun.add(group)
             yield test
@@ -143,6 +149,16 @@ def store_file(engram_home):
     return engram_home / "engram.db"
 
 
+def _ways_to_the_page(test):
+    """The quick run has each browser test through `engram ui` on SQLite, and through `engram serve` on PostgreSQL."""
+    ways = [
+        way for way, marker in (("ui", "by_token"), ("serve", "holds_store")) if not test.get_closest_marker(marker)
+    ]
+    stores = ["sqlite"] if test.get_closest_marker("one_database") else ["sqlite", "postgres"]
+    quick = {(ways[0], "sqlite"), (ways[-1], "postgres")}
+    return [pytest.param(*each, marks=() if each in quick else pytest.mark.long) for each in product(ways, stores)]
+
+
 def pytest_generate_tests(metafunc):
     """A test of the store runs on each database, unless it takes one by name or is marked `one_database`.
 
@@ -150,7 +166,9 @@ def pytest_generate_tests(metafunc):
     """
     names = set(metafunc.fixturenames)
     is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
-    if "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
+    if "way" in names:
+        metafunc.parametrize(("way", "store"), _ways_to_the_page(metafunc.definition), indirect=True)
+    elif "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
         is_library = "open_memory" in names and not names & {"python", "engram", "connect", "start_server"}
         http = ["http"] if is_library and not metafunc.definition.get_closest_marker("holds_store") else []
         metafunc.parametrize("store", ["sqlite", "postgres", *http], indirect=True)

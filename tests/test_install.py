@@ -133,7 +133,7 @@ def check_the_web_page(installed):
     with installed.started(installed.program, "ui", "--no-open") as process, httpx2.Client(timeout=120) as browser:
         link = httpx2.URL(process.stdout.readline().strip())
         browser.get(link)
-        page = browser.get(link.join("/ui/"))
+        page = browser.get(link.join("/ui/"), follow_redirects=True)
         assert NOTE in page.text
         assets = re.findall(r'"(/ui/static/[^"]+)"', page.text)
         assert {browser.get(link.join(each)).status_code for each in assets} == {200}

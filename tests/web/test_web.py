@@ -8,9 +8,8 @@ import httpx2
 import pytest
 
 from engram import NotFound
-from engram.web.actions import ACTIONS
 from engram.web.logins import LinkLogin
-from engram.web.pages import PAGES
+from engram.web.pages import ACTIONS, PAGES
 from engram.web.site import Site, create_app
 from tests.support.servers import in_thread
 
@@ -20,7 +19,7 @@ SECRET = "The zeppelin payroll export runs on Mondays"
 def log_in(served, token):
     """Returns the value that forms must carry."""
     assert served.http.post("/ui/enter", data={"token": token}).status_code == 303
-    return re.search(r'name="csrf" value="(.+?)"', served.http.get("/ui/").text)[1]
+    return re.search(r'name="csrf" value="(.+?)"', served.http.get("/ui/global/").text)[1]
 
 
 @contextmanager
@@ -36,13 +35,13 @@ def local_ui(memory):
 @pytest.mark.one_database
 def test_a_link_logs_in_once_and_only_under_this_machines_name(memory):
     with local_ui(memory) as (http, link):
-        assert {http.get(f"/ui/{page}").status_code for page in (*PAGES, "enter", "enter?code=x")} == {401}
+        assert {http.get(f"/ui/{page}").status_code for page in (*PAGES, "global/", "enter", "enter?code=x")} == {401}
         assert http.get(link, headers={"Host": "rebound.example"}).status_code == 403
         assert "HttpOnly" in http.get(link).headers["set-cookie"]
-        page = http.get("/ui/")
+        page = http.get("/ui/search", follow_redirects=True)
         assert "Nothing remembered yet" in page.text
         assert "default-src 'none'" in page.headers["content-security-policy"]
-        assert {http.get(f"/ui/{name}").status_code for name in ("tree", "inbox", "timeline", "stats")} == {200}
+        assert {http.get(f"/ui/global/{name}").status_code for name in ("tree", "inbox", "timeline", "stats")} == {200}
         http.cookies.clear()
         assert http.get(link).status_code == 401
 
@@ -58,24 +57,26 @@ def test_an_old_link_is_refused(open_memory, write_settings):
 def test_a_change_needs_a_login_its_forms_value_and_the_same_origin(served):
     token = served.token("atlas")
     saved = served.client(token).remember(SECRET).memory
-    assert {served.http.post(f"/ui/{name}").status_code for name in (*ACTIONS, "enter")} == {401}
+    assert {served.http.post(f"/ui/global/{name}").status_code for name in ACTIONS} == {401}
     assert served.http.get("/ui/enter", params={"token": token}).status_code == 401
     csrf = log_in(served, token)
     assert token not in str(dict(served.http.cookies))
     assert served.http.post("/v1/list_projects", json={}).status_code == 401
-    assert {served.http.post(f"/ui/{name}", data={"id": saved.id, "csrf": "é"}).status_code for name in ACTIONS} == {
-        403
-    }
+    assert {
+        served.http.post(f"/ui/global/{name}", data={"id": saved.id, "csrf": "é"}).status_code for name in ACTIONS
+    } == {403}
     form = {"id": saved.id, "csrf": csrf}
-    assert served.http.post("/ui/forget", data=form, headers={"Origin": "http://other.example"}).status_code == 403
-    assert served.http.get("/ui/forget", params=form).status_code == 404
-    assert served.http.post("/ui/edit", data=form | {"text": "Exports stopped"}).status_code == 303
-    assert "changed since" in served.http.post("/ui/edit", data=form | {"text": "From an old tab"}).text
-    assert "changed since" in served.http.post("/ui/forget", data=form).text
-    assert served.http.post("/ui/forget", data=form | {"id": saved.key}).status_code == 303
+    assert (
+        served.http.post("/ui/global/forget", data=form, headers={"Origin": "http://other.example"}).status_code == 403
+    )
+    assert served.http.get("/ui/global/forget", params=form).status_code == 404
+    assert served.http.post("/ui/global/edit", data=form | {"text": "Exports stopped"}).status_code == 303
+    assert "changed since" in served.http.post("/ui/global/edit", data=form | {"text": "From an old tab"}).text
+    assert "changed since" in served.http.post("/ui/global/forget", data=form).text
+    assert served.http.post("/ui/global/forget", data=form | {"id": saved.key}).status_code == 303
     assert served.client(token).list() == []
-    served.http.post("/ui/leave", data=form)
-    assert served.http.get("/ui/").status_code == 401
+    served.http.post("/ui/global/leave", data=form)
+    assert served.http.get("/ui/global/").status_code == 401
 
 
 @pytest.mark.long("postgres")
@@ -85,23 +86,23 @@ def test_a_login_is_confined_to_its_tokens_agent_and_ends_with_the_token(served)
     csrf = log_in(served, token := served.token("birch"))
     for name in (saved.id, "s1"):
         fields = {"id": name, "turn": turn.id, "q": "payroll", "csrf": csrf, "text": "Spoiled", "status": "archived"}
-        answers = [served.http.get(f"/ui/{page}", params=fields) for page in PAGES]
-        answers += [served.http.post(f"/ui/{action}", data=fields) for action in ACTIONS]
+        answers = [served.http.get(f"/ui/global/{page}", params=fields) for page in PAGES]
+        answers += [served.http.post(f"/ui/global/{action}", data=fields) for action in ACTIONS]
         assert not [each.url for each in answers if each.status_code >= 500 or "zeppelin" in each.text]
     assert atlas.list() == [saved]
     served.held.revoke_token(token)
-    assert served.http.get("/ui/").status_code == 401
+    assert served.http.get("/ui/global/").status_code == 401
 
 
 def test_the_briefing_is_exact_in_the_chosen_project_and_looking_is_no_use(served):
     atlas = served.client(token := served.token("atlas"), project="kiln")
     saved = atlas.remember(SECRET, kind="feedback", scope="project").memory
-    csrf = log_in(served, token)
-    assert "zeppelin" not in served.http.get("/ui/").text
-    served.http.post("/ui/project", data={"name": "kiln", "csrf": csrf})
-    assert "zeppelin" in served.http.get("/ui/results?q=payroll export").text
-    shown = re.search(r"<pre.*?>(.*)</pre>", served.http.get("/ui/briefing").text, re.DOTALL)[1]
-    assert served.http.get("/ui/stats").status_code == 200
+    log_in(served, token)
+    assert "zeppelin" not in served.http.get("/ui/global/").text
+    kiln = f"/ui/{atlas.projects()[0].id}"
+    assert "zeppelin" in served.http.get(f"{kiln}/results?q=payroll export").text
+    shown = re.search(r"<pre.*?>(.*)</pre>", served.http.get(f"{kiln}/briefing").text, re.DOTALL)[1]
+    assert served.http.get(f"{kiln}/stats").status_code == 200
     served.held.backend.runtime.uses.flush()
     assert (atlas.get(saved.id).uses, atlas.get(saved.id).used_at) == (0, None)
     assert html.unescape(re.sub("</?b>", "", shown)) == atlas.boot().text
@@ -114,12 +115,14 @@ def test_a_skills_parts_and_a_corrections_concerns_are_edited_one_a_line(served)
     rule = atlas.remember("Never force a push", kind="feedback", concerns=["git push"]).memory
     csrf = log_in(served, token)
     form = {"steps": "Test, twice\r\n\r\n Tag ", "tools": "", "script": "make dist\r\n"}
-    served.http.post("/ui/edit", data=form | {"id": skill.id, "csrf": csrf})
+    served.http.post("/ui/global/edit", data=form | {"id": skill.id, "csrf": csrf})
     edited = atlas.skill("release")
     assert (edited.steps, edited.tools, edited.script) == (["Test, twice", "Tag"], [], "make dist\n")
-    served.http.post("/ui/edit", data=form | {"id": edited.memory.id, "csrf": csrf, "steps": "Test, twice\r\nTag"})
+    served.http.post(
+        "/ui/global/edit", data=form | {"id": edited.memory.id, "csrf": csrf, "steps": "Test, twice\r\nTag"}
+    )
     assert len(atlas.history("release")) == 2
-    served.http.post("/ui/edit", data={"id": rule.id, "csrf": csrf, "concerns": "git push\r\njj git push"})
+    served.http.post("/ui/global/edit", data={"id": rule.id, "csrf": csrf, "concerns": "git push\r\njj git push"})
     assert atlas.get(rule.key).data["concerns"] == ["git push", "jj git push"]
 
 
@@ -130,9 +133,9 @@ def test_opening_the_inbox_looks_for_new_questions_and_its_badge_does_not(memory
         memory.remember(rule := rule + more, kind="feedback", key="titles")
     with local_ui(memory) as (http, link):
         http.get(link)
-        assert "1" not in http.get("/ui/inbox/count").text
-        assert "keeps growing" in http.get("/ui/inbox").text
-        assert http.get("/ui/inbox/count").text.strip() == "1"
+        assert "1" not in http.get("/ui/global/inbox-count").text
+        assert "keeps growing" in http.get("/ui/global/inbox").text
+        assert http.get("/ui/global/inbox-count").text.strip() == "1"
 
 
 @pytest.mark.one_database
@@ -141,18 +144,27 @@ def test_a_long_list_goes_on_and_the_briefing_has_the_budget_of_the_hooks(open_m
     memory = open_memory()
     memory.remember_many([{"text": f"Shelf {number} is full"} for number in range(35)], embed=False, reconcile=False)
     with local_ui(memory) as (http, link):
-        first = http.get(link, follow_redirects=True).text
-        whole = http.get(html.unescape(re.search(r'href="([^"]+)">Show more', first)[1])).text
+        http.get(link)
+        first = http.get("/ui/global/search").text
+        whole = http.get("/ui/global/" + html.unescape(re.search(r'href="([^"]+)">Show more', first)[1])).text
         assert [(each.count("is full"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (35, True)]
         assert "Show more" not in whole
-        older = html.unescape(re.search(r'href="([^"]+)">Older', http.get("/ui/tree").text)[1])
-        assert http.get(older).text.count("is full</a>") == 5
-        assert "of 700 tokens" in http.get("/ui/briefing").text
-        for path in ("?limit=-5", "?limit=x", "timeline?limit=-1", "stats?days=0", "tree?page=9", "?kind=odd"):
-            assert http.get(f"/ui/{path}").status_code == 400, path
+        older = html.unescape(re.search(r'href="([^"]+)">Older', http.get("/ui/global/tree").text)[1])
+        assert http.get(f"/ui/global/{older}").text.count("is full</a>") == 5
+        assert "of 700 tokens" in http.get("/ui/global/briefing").text
+        for path in (
+            "search?limit=-5",
+            "search?limit=x",
+            "timeline?limit=-1",
+            "stats?days=0",
+            "tree?page=9",
+            "search?kind=odd",
+        ):
+            assert http.get(f"/ui/global/{path}").status_code == 400, path
 
 
-def test_the_logs_sessions_and_a_turn_among_its_neighbours(memory, clock):
+def test_the_logs_sessions_and_a_turn_among_its_neighbours(open_memory, clock):
+    memory = open_memory()
     assert memory.sessions() == []
     memory.log("Ready", session="early", role="assistant")
     turns = [memory.log(f"Step {number}", session="early") for number in range(3)]

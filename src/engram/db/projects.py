@@ -11,6 +11,7 @@ the checkout that the project began in, and `name:`, for a project that was name
 
 import hashlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -114,6 +115,16 @@ def _is_alias(remote: str) -> bool:
 
 COMMON = ""
 """The register of those who hold the store itself, whichever agent they act as."""
+_BY_ID = re.compile("id:([0-9a-f]{12})")
+
+
+def by_id(id_: str, name: str) -> ProjectRef:
+    """For someone who chose a stored project from a list, and has no checkout of it."""
+    return ProjectRef(name, (f"id:{id_}",))
+
+
+def _id_in(ref: ProjectRef) -> str | None:
+    return found[1] if ref.aliases and (found := _BY_ID.fullmatch(ref.aliases[0])) else None
 
 
 def registers_of(caller: Caller) -> tuple[str, ...]:
@@ -122,6 +133,8 @@ def registers_of(caller: Caller) -> tuple[str, ...]:
 
 def find(db: Connection, caller: Caller, ref: ProjectRef) -> str:
     """The project's id. One that is not stored yet gets the id it would be stored under, so reading never writes."""
+    if chosen := _id_in(ref):
+        return chosen
     registers, births = registers_of(caller), {each for each in ref.aliases if each.startswith("birth:")}
     for namespace in registers:
         found = stored(db, namespace, ref, may_look=caller.holds_store)
@@ -169,7 +182,9 @@ def register(db: Connection, caller: Caller, ref: ProjectRef) -> str:
     project, ours = find(db, caller, ref), Identity(ref.aliases)
     for namespace in registers_of(caller):
         known = Identity(aliases_of(db, namespace, project))
-        if not known.aliases:
+        if _id_in(ref):  # an alias would keep the agent's own checkout from meeting the project later
+            gained: tuple[str, ...] = ()
+        elif not known.aliases:
             gained = (*_aliases(ref), *(f"first:{each}" for each in ours.births))
         elif not known.aliases >= ours.aliases or (known.remotes and not ours.remotes):
             if ours.births and ours.births == known.births and len(known.paths) == 1 and not known.names:

@@ -12,16 +12,9 @@ from engram.core.settings import WebSettings
 from engram.db.database import Database
 from engram.remote import headers
 from engram.web.access import Admission, Refusal
+from engram.web.visit import Notice
 
 _MOST_LOGINS_EACH = 20
-
-
-@dataclass(frozen=True)
-class Notice:
-    """Shown once, on the next page."""
-
-    text: str
-    undo: str | None = None
 
 
 @dataclass
@@ -29,8 +22,6 @@ class Login:
     credential: Mapping[str, str] = field(repr=False)
     ends: float
     csrf: str = field(default_factory=secrets.token_urlsafe, repr=False)
-    project: str | None = None
-    """None until one is chosen; empty for global memories only."""
     notice: Notice | None = None
 
 

@@ -16,14 +16,14 @@ from starlette.routing import Route
 
 from engram.api import Engram
 from engram.core import limits
-from engram.core.caller import ProjectRef
 from engram.core.errors import EngramError, InvalidInput, NotAllowed, NotFound
+from engram.features.projects import projects
 from engram.web.access import Hosts, Refusal, as_json, body_of, response_to, status_of
-from engram.web.actions import ACTIONS, Done
 from engram.web.logins import LinkLogin, Login, LoginMethod, Logins
-from engram.web.pages import PAGES, Visit, url
+from engram.web.pages import ACTIONS, PAGES
 from engram.web.process import run
 from engram.web.render import render
+from engram.web.visit import NO_PROJECT, Done, Visit, url_in
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self';"
@@ -65,49 +65,59 @@ class Site:
         response.headers.update(_HEADERS)
         return response
 
-    async def _routed(self, request: Request, name: str) -> Response:
+    async def _routed(self, request: Request, path: str) -> Response:
         is_post = request.method == "POST"
-        if name in self._static and not is_post:
-            return Response(self._static[name].read_bytes(), media_type=_TYPES[name[name.rindex(".") :]])
+        if path in self._static and not is_post:
+            return Response(self._static[path].read_bytes(), media_type=_TYPES[path[path.rindex(".") :]])
         fields = await self._form(request) if is_post else request.query_params
         # A token never travels in an address.
-        if name == "enter" and request.method == ("POST" if self._method.takes_tokens else "GET"):
+        if path == "enter" and request.method == ("POST" if self._method.takes_tokens else "GET"):
             return await self._enter(request, fields)
-        visit = request.state.visit = await self._visit(request, fields)
-        if is_post and not secrets.compare_digest(visit.text("csrf").encode(), visit.login.csrf.encode()):
+        login, memory = await self._logged_in(request)
+        if is_post and not secrets.compare_digest(fields.get("csrf", "").encode(), login.csrf.encode()):
             raise NotAllowed("This form belongs to another login. Reload the page, and try again.")
+        project, slash, name = path.partition("/")
         if is_post and name == "leave":
             self._logins.end(request.cookies[_cookie_name(request)])
-            return _onward(request, url())
-        if name not in (ACTIONS if is_post else PAGES):
-            raise NotFound("There is no such page. Start again from the search.")
+            return _onward(request, "/ui/")
+        if not slash and not is_post and path in PAGES:
+            start = await to_thread.run_sync(_first_project, memory)
+            return RedirectResponse(f"{url_in(start, path)}?{request.url.query}".removesuffix("?"), 303)
+        if not slash or name not in (ACTIONS if is_post else PAGES):
+            raise NotFound("There is no such page. Start again from the first one.")
+        project = "" if project == NO_PROJECT else project
+        there = await to_thread.run_sync(_in_project, memory, project)
+        visit = request.state.visit = Visit(there, project, fields, login.csrf)
         if is_post:
             done = await to_thread.run_sync(self._act, name, visit)
-            visit.login.notice = done.notice
+            login.notice = done.notice
             return _onward(request, done.to)
         template, values = PAGES[name]
-        return HTMLResponse(await to_thread.run_sync(lambda: render(template, values(visit), visit)))
+        notice = None
+        if not template.startswith("_"):  # a part of a page has no place for it
+            notice, login.notice = login.notice, None
+        return HTMLResponse(await to_thread.run_sync(lambda: render(template, values(visit), visit, notice)))
 
     async def _enter(self, request: Request, fields: QueryParams) -> Response:
         try:
             cookie = self._logins.begin(await self._method.admit(fields))
         except NotAllowed as error:
             if not self._method.takes_tokens and self._login_of(request):
-                return _onward(request, url())
+                return _onward(request, "/ui/")
             raise Refusal(401, error) from None
-        response = _onward(request, url())
+        response = _onward(request, "/ui/")
         is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
         response.set_cookie(_cookie_name(request), cookie, path="/ui", httponly=True, secure=is_secure, samesite="lax")
         return response
 
-    async def _visit(self, request: Request, fields: QueryParams) -> Visit:
+    async def _logged_in(self, request: Request) -> tuple[Login, Engram]:
         if not (login := self._login_of(request)):
             raise Refusal(401, NotAllowed("You are not logged in. Open the page in a new tab." * _is_script(request)))
         try:
             memory = await self._method.memory_for(login.credential)
         except NotAllowed as error:
             raise Refusal(401, error) from None
-        return Visit(_in_project(memory, login.project), login, fields)
+        return login, memory
 
     def _login_of(self, request: Request) -> Login | None:
         return self._logins.find(request.cookies.get(_cookie_name(request), ""))
@@ -132,10 +142,18 @@ class Site:
         return HTMLResponse(render(template, values, getattr(request.state, "visit", None)), status)
 
 
-def _in_project(memory: Engram, chosen: str | None) -> Engram:
-    if chosen is None:
-        return memory
-    return memory.acting_as(replace(memory.caller, project=ProjectRef(chosen) if chosen else None, worktree=None))
+def _first_project(memory: Engram) -> str:
+    """For an address that names none."""
+    return memory.run(projects.place).id
+
+
+def _in_project(memory: Engram, project: str) -> Engram:
+    if not project:
+        return (
+            memory.acting_as(replace(memory.caller, project=None, worktree=None)) if memory.caller.project else memory
+        )
+    place = memory.run(projects.place, project)
+    return memory.acting_as(replace(memory.caller, project=place.ref, worktree=place.worktree))
 
 
 def _cookie_name(request: Request) -> str:

@@ -24,12 +24,32 @@ class Project:
     current: bool
 
 
+@dataclass(frozen=True)
+class Place:
+    """A project, and what a caller needs to work in it."""
+
+    id: str
+    ref: ProjectRef | None
+    worktree: str | None
+
+
 @operation(reads=True)
 def list_projects(ctx: Context) -> list[Project]:
-    """A token learns only of the projects that its own agent has written in."""
+    """A token learns only of the projects that its own agent has written in, or whose shared memories it reads."""
     with ctx.read() as (db, view):
-        found = [_project(db, view, id_, namespaces) for id_, namespaces in _registered(ctx, db).items()]
+        found = [_project(ctx, db, view, *each) for each in _registered(ctx, db, view).items()]
     return sorted(found, key=lambda each: each.name)
+
+
+@operation(reads=True)
+def place(ctx: Context, id: str | None = None) -> Place:
+    """The project of `list_projects` with this id, by default the caller's own, which need not be stored yet."""
+    with ctx.read() as (db, view):
+        if id is None or id == view.project:
+            return Place(view.project, ctx.caller.project, ctx.caller.worktree)
+        if not (registers := _registered(ctx, db, view, required_text(id, "project")).get(id)):
+            raise NotFound("There is no such project. It may have been merged into another. Choose one from the list.")
+        return Place(id, projects.by_id(id, projects.name_of(db, registers[0], id) or id), None)
 
 
 @operation()
@@ -73,11 +93,17 @@ def move_rows(db: Connection, table: Table, which: Where, new: str) -> None:
     db.run(f"UPDATE {table.name} SET project = ? WHERE {which.sql}", [new, *which.parameters])
 
 
-def _registered(ctx: Context, db: Connection) -> dict[str, list[str]]:
-    """For each project that the caller may know of, the registers that have it, the common one first."""
+def _registered(ctx: Context, db: Connection, view: View, only: str | None = None) -> dict[str, list[str]]:
+    """For each project that the caller may know of, the registers that have it, the common or its own one first."""
+    where = Where("TRUE") if only is None else Where("p.id = ?", (only,))
+    if not ctx.caller.holds_store:
+        # A shared memory bears the name that its author has for the project.
+        shared = view.any_memory().also("m.project = p.id AND m.author = p.namespace")
+        known = f"(p.namespace = ? OR p.namespace <> '' AND EXISTS (SELECT 1 FROM memories m WHERE {shared.sql}))"
+        where = where.also(known, view.agent, *shared.parameters)
+    rows = db.rows(f"SELECT id, namespace FROM projects p WHERE {where.sql} ORDER BY 2", where.parameters)
     found: dict[str, list[str]] = {}
-    condition, parameters = ("TRUE", []) if ctx.caller.holds_store else ("namespace = ?", [ctx.caller.agent])
-    for id_, namespace in db.rows(f"SELECT id, namespace FROM projects WHERE {condition} ORDER BY 2", parameters):
+    for id_, namespace in sorted(rows, key=lambda row: row[1] not in (projects.COMMON, view.agent)):
         found.setdefault(id_, []).append(namespace)
     return found
 
@@ -93,8 +119,9 @@ def _id_of(db: Connection, name: str) -> str:
     return str(found[0])
 
 
-def _project(db: Connection, view: View, id_: str, namespaces: list[str]) -> Project:
-    aliases = {alias for each in namespaces for alias in projects.aliases_of(db, each, id_)}
+def _project(ctx: Context, db: Connection, view: View, id_: str, namespaces: list[str]) -> Project:
+    own = [each for each in namespaces if ctx.caller.holds_store or each == view.agent]
+    aliases = {alias for each in own for alias in projects.aliases_of(db, each, id_)}
     return Project(
         id=id_,
         name=projects.name_of(db, namespaces[0], id_) or id_,

@@ -1,0 +1,50 @@
+"""The inbox, and making one principle of several rules."""
+
+from engram.core.errors import InvalidInput
+from engram.language.shape import count_tokens
+from engram.web.visit import SCREENFUL, Done, Notice, Values, Visit, action, page, told, url
+
+
+@page("inbox", "inbox.html")
+def inbox(visit: Visit) -> Values:
+    # Looking for new questions can take a second after a large import, which is too long between two answers.
+    everything = visit.memory.review(held=True, catch_up="at" not in visit.fields)
+    with_held = visit.text("held")
+    items = [each for each in everything if with_held or not each.is_held]
+    shown, held = items[:SCREENFUL], len(everything) - len(items)
+    at = min(visit.number("at", 0), len(shown) - 1)
+    return {"items": shown, "total": len(items), "held": held, "at": at, "with_held": with_held}
+
+
+@page("inbox-count", "_count.html")
+def inbox_count(visit: Visit) -> Values:
+    return {"count": len(visit.memory.review(catch_up=False))}
+
+
+@action("settle")
+def settle(visit: Visit) -> Done:
+    settled = visit.memory.settle(visit.text("item"), visit.text("answer"))
+    label = next((each.label for each in settled.item.answers if each.value is settled.answer), settled.answer)
+    back = url("inbox", at=visit.text("at"), held=visit.text("held"))
+    return Done(back, Notice(f"Answered: {label}.", settled.entry))
+
+
+@page("consolidate", "consolidate.html")
+@page("consolidate-others", "_others.html")
+def consolidate(visit: Visit) -> Values:
+    named = [visit.memory.get(name) for name in visit.fields.getlist("id") or [""]]
+    chosen = {each.id: each for each in named}
+    query = visit.optional("q")
+    found = visit.memory.search(query or named[0].text[:500], limit=8 + len(chosen))
+    others = [hit for hit in found if hit.id not in chosen]
+    tokens = {each.id: count_tokens(each.text + (each.why or "")) for each in (*named, *others)}
+    return {"chosen": list(chosen.values()), "others": others, "tokens": tokens, "query": query or ""}
+
+
+@action("consolidate")
+def replace_by_principle(visit: Visit) -> Done:
+    if not (names := visit.fields.getlist("id")):
+        raise InvalidInput("No memory is ticked. Tick those that the principle replaces.")
+    done = visit.memory.consolidate(names, visit.text("text"), why=visit.optional("why"), scope=visit.optional("scope"))
+    outcome = f"One principle replaced {len(done.replaced)}: {done.tokens_before} tokens became {done.tokens_after}."
+    return Done(url("memory", id=done.memory.id), Notice(told(outcome, done), done.entry))
