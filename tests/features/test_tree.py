@@ -287,7 +287,7 @@ def imported(write_settings, open_memory, rules):
 def test_an_import_ends_with_a_tree_of_its_headings_that_curation_leaves(imported):
     assert outline(imported) == OUTLINE
     assert [each.text for each in imported.tree().memories] == ["The mascot is a heron."]
-    assert imported.activity()[0].action != "sorted"  # or a plain `undo` would take back only that
+    assert "sorted" not in [each.action for each in imported.activity()]  # or a plain `undo` would take that back
     imported.curate()
     assert outline(imported) == OUTLINE
 

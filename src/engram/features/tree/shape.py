@@ -25,6 +25,7 @@ _FEW = 8  # so many memories need no tree
 _FLAT = 12  # nor do so many in a branch need its further headings
 _LARGEST = 40  # a branch with more memories of its own is split by subject
 _FURTHER_DOWN = 3  # the fewest memories that a heading below the top gets a branch for
+_TRIED_AGAIN = 500  # of the memories that fitted no branch before, the newest
 _FAN_OUT = 40  # the most branches that the sorting makes under one
 
 
@@ -153,7 +154,9 @@ class Shaper:
 
     def _loose(self, node: Node) -> list[Leaf]:
         """Those of its own memories that may move down."""
-        return [leaf for leaf in self._free(node) if leaf.memory.id in self._fresh or not self._is_held(node)]
+        free = self._free(node)
+        waiting = [] if self._is_held(node) else [leaf for leaf in free if leaf.memory.id not in self._fresh]
+        return [*waiting[-_TRIED_AGAIN:], *(leaf for leaf in free if leaf.memory.id in self._fresh)]
 
     def _is_held(self, node: Node) -> bool:
         return len(self.members(node)) <= 2 * node.held_at
@@ -217,7 +220,7 @@ class Shaper:
         if self._needs_subjects(node, trusted):
             around = [each.name for above in self.forest.above(node.id) for each in self.forest.children(above.id)]
             # A part of the fan-out is kept for subjects that come later.
-            new = subjects.choose(trusted, present, usual, around, (self._room(node) * 2 + 2) // 3)
+            new = subjects.choose(trusted, present, usual, around, (self._room(node) * 3 + 3) // 4)
         if loose and (present or new):
             together = [some for some in self._sections(node, loose).values() if len(some) > 1]
             for name, group in subjects.assign(loose, present, new, usual, together).items():

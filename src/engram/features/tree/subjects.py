@@ -24,9 +24,13 @@ _SAMPLE = 1500
 _MOST_PHRASES = 80
 _FITS, _AT_HOME = 0.45, 0.65  # a memory may join a branch; it wants no other
 _LIKENESS = 2.0  # the weight of being like a branch's memories, beside saying its name
+_MOST_UNLIKE = 0.05  # being unlike them costs no more than this
+_COHESIVE = 0.25  # how alike, by that weight, the memories that a single word names must be
+_CROWD, _FITS_IN_CROWD = 1000, 0.25  # among so many, a likely branch serves a memory better than none
 _RELATED = 0.8  # "Test commands" also stands for testing, though less
 _TOO_COMMON = 0.6  # a phrase that more of the memories say sets nothing apart
-_LEAST_GAIN = 1.0
+_AS_A_NOUN = 0.3  # the share of its uses in which a single word must look like a noun
+_LEAST_GAIN, _LEAST_SHARE = 1.0, 0.007  # what a new branch must add to the fit, in all and for each memory
 # How well a name leads to its subject, beside a common subject's 1.
 _PAIR, _PROPER, _PLAIN = 1.1, 0.75, 0.45
 # Alone, these could be about anything.
@@ -94,12 +98,13 @@ def saying(leaves: Sequence[Leaf], wanted: Sequence[str]) -> Floats:
     return said
 
 
-def _fit(leaves: Sequence[Leaf], subjects: Sequence[Subject], usual: Floats | None) -> Floats:
+def _fit(leaves: Sequence[Leaf], subjects: Sequence[Subject], usual: Floats | None) -> tuple[Floats, Floats]:
     """What `saying` gives, and how much more a memory is like those of the subject than like the `usual` one."""
     said = saying(leaves, [each.name for each in subjects])
     rows = [row for row, leaf in enumerate(leaves) if leaf.vector is not None]
+    found = np.zeros_like(said)
     if usual is None or not rows:
-        return said
+        return said, found
     vectors = np.stack([leaf.vector for leaf in leaves if leaf.vector is not None])
     votes = said[rows] ** 2 * np.array([leaves[row].is_trusted for row in rows])[:, None]
     # Not the @ operator, whose threads would take the cores from recall.
@@ -109,8 +114,8 @@ def _fit(leaves: Sequence[Leaf], subjects: Sequence[Subject], usual: Floats | No
     for at, subject in enumerate(subjects):
         if subject.centre is not None:
             likeness[:, at] = np.einsum("rd,d->r", vectors, subject.centre)
-    said[rows] += _LIKENESS * (likeness - typical)
-    return said
+    found[rows] = _LIKENESS * np.maximum(likeness - typical, -_MOST_UNLIKE)
+    return said, found
 
 
 def choose(
@@ -120,17 +125,25 @@ def choose(
     leaves = leaves[:: math.ceil(len(leaves) / _SAMPLE)]
     used = {term for name in taken for term in terms_of(name)}
     worth = dict.fromkeys(_common(), 1.0) | _own_phrases(leaves)
-    offered = [Subject(name) for name in worth if not _repeats(name, used)]
-    fit = _fit(leaves, [*present, *offered], usual)
-    fit[fit < _FITS] = 0
+    covered = {cue for name, cues in _common().items() if not _repeats(name, used) for cue in cues}
+    offered = [
+        Subject(name)
+        for name in worth
+        if not _repeats(name, used) and (name in _common() or SPELT + name.lower() not in covered)
+    ]
+    said, like = _fit(leaves, [*present, *offered], usual)
+    fit = np.where(said + like < _FITS, 0, said + like)
+    # A word is no subject if the memories that say it have little else in common.
+    cohesion = ((like * said).sum(axis=0) / np.maximum(said.sum(axis=0), 1e-6))[len(present) :]
     best, fit = fit[:, : len(present)].max(axis=1, initial=0), fit[:, len(present) :]
     fit[best >= _AT_HOME] = 0
     weights, chosen = np.array([worth[each.name] for each in offered]), list[Subject]()
+    weights[(weights < 1) & (cohesion < _COHESIVE)] = 0
     while offered and len(chosen) < most:
         # What has a branch already counts for little: a second place to look for it helps nobody.
         gains = np.where(best[:, None] > 0, np.maximum(fit - best[:, None], 0) / 2, fit).sum(axis=0) * weights
         gains[(fit > best[:, None]).sum(axis=0) < SMALLEST] = 0
-        if gains[at := int(gains.argmax())] < _LEAST_GAIN:
+        if gains[at := int(gains.argmax())] < max(_LEAST_GAIN, _LEAST_SHARE * len(leaves)):
             break
         chosen.append(offered[at])
         best, used = np.maximum(best, fit[:, at]), used | terms_of(offered[at].name)
@@ -146,11 +159,11 @@ def _own_phrases(leaves: Sequence[Leaf]) -> dict[str, float]:
     """Those that several memories lead with, and how well each would name a branch."""
     group = [leaf.phrases for leaf in leaves]
     leading = Counter(terms for phrases in group for terms, phrase in phrases.items() if phrase.weight >= 1)
-    nouns = {terms for phrases in group for terms, phrase in phrases.items() if phrase.is_noun}
-    nouns -= {(term,) for term in _VAGUE}
+    nouns = Counter(terms for phrases in group for terms, phrase in phrases.items() if phrase.is_noun)
     found = {}
     for terms, count in leading.most_common(_MOST_PHRASES):
-        is_usual = count >= _LEADING_PAIR if len(terms) > 1 else count >= _LEADING_WORD and terms in nouns
+        is_noun = nouns[terms] >= _AS_A_NOUN * count and terms[0] not in _VAGUE
+        is_usual = count >= _LEADING_PAIR if len(terms) > 1 else count >= _LEADING_WORD and is_noun
         if is_usual and count <= _TOO_COMMON * len(group):
             written = names.written(group, terms)
             is_plain = written.isalpha() and written.islower()
@@ -168,11 +181,11 @@ def assign(
 ) -> Mapping[str, list[Leaf]]:
     """By a subject's name, the memories that fit it best. The rows of each of `together` go to one place."""
     subjects, trusted = [*present, *new], np.array([leaf.is_trusted for leaf in leaves])
-    fit = _fit(leaves, subjects, usual)
+    fit, least = np.add(*_fit(leaves, subjects, usual)), _FITS if len(leaves) <= _CROWD else _FITS_IN_CROWD
     for rows in together:
         fit[rows] = fit[rows].mean(axis=0)
     while True:
-        best = np.where(fit.max(axis=1) >= _FITS, fit.argmax(axis=1), -1)
+        best = np.where(fit.max(axis=1) >= least, fit.argmax(axis=1), -1)
         sizes = Counter(best[trusted].tolist())
         if not (small := [at for at in range(len(present), len(subjects)) if 0 < sizes[at] < SMALLEST]):
             break
