@@ -36,6 +36,7 @@ _ABOUT_EVERYTHING = word_set("claude agents gemini copilot-instructions memory r
 _MOST_WORDS = 6
 _MOST_UNSPACED = 24
 _TITLE_SHARE = 0.9
+_LONG_FILE, _SHARE_OF_LONG = 40, 0.75  # a long file may have a second title further down
 _LINK = re.compile(r"!?\[([^\[\]]*+)\](?:\([^()]*+\))?")
 _ASIDE = re.compile(r"\([^()]*+\)|（[^（）]*+）|</?\w[^<>]*+>|\{#[^{}]*+\}|(?<!\S):[a-z_]++(?::|$)")
 _MARKUP = re.compile(r"[`*~\"“”]|(?<!\w)_++|(?<!_)_++(?!\w)")
@@ -112,7 +113,7 @@ class Titles:
             is_broad = 2 * len(chains) > total or fold(PureWindowsPath(file).stem) in _ABOUT_EVERYTHING
             while is_broad and (title := _title(chains)):  # its name may stand before its first heading
                 self._titles.add(title)
-                chains = [chain[1:] for chain in chains if chain[1:]]
+                chains = [chain[1:] for chain in chains if chain[0] == title and chain[1:]]
 
     def headings(self, context: str) -> list[Heading]:
         """From the outermost in."""
@@ -124,6 +125,7 @@ def _title(chains: list[list[str]]) -> str:
     """What stands above nearly all of a file, and above several sections."""
     for first, count in Counter(chain[0] for chain in chains).most_common(1):
         sections = {cleaned(part) for chain in chains if chain[0] == first for part in chain[1:]} - {None}
-        if count >= _TITLE_SHARE * len(chains) and len(sections) > 1 and not _FOLDER.fullmatch(first):
+        share = _SHARE_OF_LONG if len(chains) > _LONG_FILE else _TITLE_SHARE
+        if count >= share * len(chains) and len(sections) > 1 and not _FOLDER.fullmatch(first):
             return first
     return ""

@@ -26,7 +26,8 @@ _FLAT = 12  # nor do so many in a branch need its further headings
 _LARGEST = 40  # a branch with more memories of its own is split by subject
 _FURTHER_DOWN = 3  # the fewest memories that a heading below the top gets a branch for
 _TRIED_AGAIN = 500  # of the memories that fitted no branch before, the newest
-_FAN_OUT = 40  # the most branches that the sorting makes under one
+_FAN_OUT = 40  # the most branches that the sorting makes under one,
+_MOST_HEADINGS = 200  # unless memories with headings would be left in none
 
 
 class Step(NamedTuple):
@@ -197,9 +198,9 @@ class Shaper:
             return
         least = SMALLEST if is_top else _FURTHER_DOWN
         sections = {each: len(some) for each, some in self._sections(node, loose).items() if len(some) >= least}
-        if all_or_large and len(sections) > self._room(node):
+        if all_or_large and len(sections) > self._room(node, _FAN_OUT):
             sections = {each: size for each, size in sections.items() if size * _FAN_OUT > 2 * len(loose)}
-        for heading in list(sections)[: self._room(node)]:
+        for heading in list(sections)[: self._room(node, _MOST_HEADINGS)]:
             self._add(node, heading.name)
         self._follow_headings(node)
 
@@ -220,7 +221,7 @@ class Shaper:
         if self._needs_subjects(node, trusted):
             around = [each.name for above in self.forest.above(node.id) for each in self.forest.children(above.id)]
             # A part of the fan-out is kept for subjects that come later.
-            new = subjects.choose(trusted, present, usual, around, (self._room(node) * 3 + 3) // 4)
+            new = subjects.choose(trusted, present, usual, around, (self._room(node, _FAN_OUT) * 3 + 3) // 4)
         if loose and (present or new):
             together = [some for some in self._sections(node, loose).values() if len(some) > 1]
             for name, group in subjects.assign(loose, present, new, usual, together).items():
@@ -241,8 +242,8 @@ class Shaper:
         vectors = [leaf.vector for leaf in members if leaf.is_trusted and leaf.vector is not None]
         return np.mean(vectors, axis=0) if vectors else None
 
-    def _room(self, node: Node) -> int:
-        return max(_FAN_OUT - sum(not each.by_hand for each in self.forest.children(node.id)), 0)
+    def _room(self, node: Node, most: int) -> int:
+        return max(most - sum(not each.by_hand for each in self.forest.children(node.id)), 0)
 
     def _merge(self, node: Node) -> bool:
         """A branch goes when few are left in it, or none that its name leads to."""
