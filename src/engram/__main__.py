@@ -9,6 +9,7 @@ import sys
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:
         _hook(sys.argv[2:])
+    gc.set_threshold(20_000)  # importing makes many objects and no garbage
     _prepare_output()
     try:
         from engram.cli.app import app

@@ -19,9 +19,9 @@ from engram.core.errors import InvalidInput
 from engram.core.records import Activity, Draft, Hit, Memory, Remembered, ReviewItem, Turn
 from engram.core.requests import Filters, When, from_mapping, from_mappings, listed
 from engram.core.settings import Settings
-from engram.core.settings_file import load_settings
+from engram.core.settings_file import load_settings, store_location
 from engram.core.times import Clock
-from engram.handle import DETECT, Handle, absolute, store_location
+from engram.handle import DETECT, Handle, absolute
 from engram.remote.local import open_local
 from engram.runtime import OPERATIONS, Backend, LocalBackend
 

@@ -17,7 +17,6 @@ from engram.core.caller import Caller, ProjectRef, checked_agent
 from engram.core.checkouts import UNPLACED, detect_project, worktree_of
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Origin
-from engram.core.paths import default_store
 from engram.core.requests import Names, listed
 from engram.core.settings import Settings
 from engram.core.times import Clock, local_zone_name
@@ -79,10 +78,6 @@ class Handle:
         arguments = {name: listed(value) if hints[name] in (Names, "Names") else value for name, value in given}
         result: T = self.backend.run(operation, self.caller, now, arguments)
         return result
-
-
-def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> str:
-    return str(given or os.environ.get("ENGRAM_STORE") or settings.store.location or default_store())
 
 
 def absolute(folder: str | os.PathLike[str]) -> Path | None:

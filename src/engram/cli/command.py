@@ -192,6 +192,17 @@ def chosen_memory() -> tuple[str | None, str | None]:
     return chosen().get("store"), chosen().get("agent")
 
 
+def load_model_meanwhile() -> None:
+    """For a command that will need the encoder. Call it first, so that the rest is imported while the model loads."""
+    from engram.core.credentials import is_server
+    from engram.core.settings_file import load_settings, store_location
+
+    if not is_server(store_location(chosen().get("store"), settings := load_settings())):
+        from engram.language.provider import load_meanwhile
+
+        load_meanwhile(settings.encoder)
+
+
 def open_memory() -> Engram:
     """The memory that the global options name. It is closed when the command ends."""
     return _opened(chosen().get("store"))

@@ -15,6 +15,7 @@ from engram.cli.command import (
     field_options,
     filters,
     limit_option,
+    load_model_meanwhile,
     name_argument,
     open_for_change,
     open_to_read,
@@ -68,6 +69,7 @@ def remember(text: tuple[str, ...], **options: Any) -> None:
     $ engram remember "Never force-push to main" --kind feedback --why "It erased a release"
     $ git log -1 --format=%B | engram remember - --kind decision
     """
+    load_model_meanwhile()
     memory = open_for_change()
     result = memory.remember(text_of(text), **options)
     if should_ask(yes=wants_json()) and any(each.startswith(ASKS_WHY) for each in result.warnings):

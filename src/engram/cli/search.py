@@ -15,6 +15,7 @@ from engram.cli.command import (
     command,
     filters,
     limit_option,
+    load_model_meanwhile,
     open_memory,
     open_to_read,
     text_of,
@@ -69,6 +70,7 @@ def recall(query: tuple[str, ...], explain: bool, log: bool, **options: Any) -> 
         raise click.UsageError("--by is for the log. Add --log.")
     if "budget" in options:
         options.setdefault("limit", _LIMIT_WITH_BUDGET)
+    load_model_meanwhile()
     memory = open_to_read()
     hits = memory.search_log(text_of(query), **options) if log else memory.recall(text_of(query), **options)
     if not printed_json(hits):

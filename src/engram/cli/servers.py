@@ -42,8 +42,8 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     from engram.api import Engram
     from engram.clients.common.parts import SECRET_VARIABLES
     from engram.core.credentials import is_server
-    from engram.core.settings_file import load_settings
-    from engram.handle import DETECT, store_location
+    from engram.core.settings_file import load_settings, store_location
+    from engram.handle import DETECT
     from engram.mcp.stdio import serve_nothing, serve_stdio
     from engram.remote.resident import ResidentBackend
 
@@ -210,8 +210,7 @@ def save() -> None:
     """
     from engram.api import Engram
     from engram.core import credentials
-    from engram.core.settings_file import load_settings
-    from engram.handle import store_location
+    from engram.core.settings_file import load_settings, store_location
 
     store = store_location(chosen().get("store"), load_settings())
     if not credentials.is_server(store):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import Field, fields, replace
@@ -11,7 +12,7 @@ from typing import Any
 from engram.core import checks, limits
 from engram.core.decode import encoding_of
 from engram.core.errors import InvalidInput, SettingsError
-from engram.core.paths import settings_file
+from engram.core.paths import default_store, settings_file
 from engram.core.settings import Settings
 
 _REMEDY = "Mend the file, or delete it to use the defaults."
@@ -40,6 +41,10 @@ def load_settings() -> Settings:
         for name, defaults in vars(Settings()).items()
     }
     return Settings(**chosen)
+
+
+def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> str:
+    return str(given or os.environ.get("ENGRAM_STORE") or settings.store.location or default_store())
 
 
 def _unknown(tables: dict[str, Any]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from engram.core import plain_files
 from engram.core.errors import MEND, StoreDamaged, StoreError, StoreUnavailable
 from engram.db import schema
 from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Row
@@ -100,6 +101,8 @@ class SqliteDatabase(Database):
             raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with SQLite 3.35 or later.")
         self._create_file()
         self._log = Path(f"{path.resolve()}-wal")
+        self.snapshots = Path(f"{path.resolve()}-search")
+        """A folder for what searches derive from the rows."""
         try:
             self._open(new_format)
         except StoreError:
@@ -129,6 +132,7 @@ class SqliteDatabase(Database):
     def scrub(self) -> None:
         # FTS5 keeps deleted terms until its segments merge, and pages keep stale copies of rows that once moved.
         with self.write() as db:
+            self._drop_snapshots()
             for corpus in Corpus:
                 db.run(f"INSERT INTO {corpus}_terms ({corpus}_terms) VALUES ('optimize')")
         with self._sole_writer(wait=True) as raw:
@@ -153,6 +157,13 @@ class SqliteDatabase(Database):
             yield SqliteConnection(raw)
             raw.commit()
             self._checkpoint(raw)
+
+    def _drop_snapshots(self) -> None:
+        try:
+            for file in self.snapshots.iterdir() if self.snapshots.is_dir() else ():
+                plain_files.remove(str(file))
+        except OSError as error:
+            raise StoreError(f"Cannot empty the folder {self.snapshots}: {error.strerror}. Delete it.") from None
 
     def _checkpoint(self, writer: sqlite3.Connection) -> None:
         """Holds the write lock, as SQLite's automatic checkpoints do not.

@@ -40,6 +40,7 @@ _RELATIVE = re.compile(
     rf"|(?<!the )(?:last|this|next) (?:weekend|week|month|quarter|year|{'|'.join(WEEKDAYS)}))(?![\w`\"(/-]|\.\w)",
     re.IGNORECASE,
 )
+_RELATIVE_CUE = re.compile("day|night|morrow| ago|last |this |next ")  # far quicker to rule out
 _ANY_CUE = re.compile(
     rf"\d|day|week|fortnight|month|quarter|year|night|morning|noon|evening|morrow|{'|'.join(_SEASON_STARTS)}"
     rf"|\b(?:{'|'.join(name[:3] for name in MONTHS)})",
@@ -69,7 +70,9 @@ def mentions_time(text: str) -> bool:
 
 def relative_dates(text: str, said_on: date) -> dict[str, str]:
     """The words whose meaning moves with the day, each with its day, or with its days as in 2026-03-02/2026-03-08."""
-    found = {}
+    found: dict[str, str] = {}
+    if not _RELATIVE_CUE.search(text[:2000].lower()):
+        return found
     for words in dict.fromkeys(match[0].lower() for match in _RELATIVE.finditer(text[:2000])):
         if period := find_period(words, said_on):
             found[words] = "/".join(dict.fromkeys(map(str, (period.first, period.end - _ONE_DAY))))

@@ -1,7 +1,9 @@
 """The sentence encoder: ONNX Runtime on this machine's CPU."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from engram.language.words import STOP_WORDS
 
 Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
+_WORDS_KEPT = 4096
 _MULTILINGUAL_VOCABULARY = 100_000
 _PUNCTUATION = ".,;:!?'\"`()[]{}-_/*|=<>#—’"
 # Unrelated texts, whose average is the direction that a model gives to all text alike.
@@ -47,7 +50,8 @@ class Encoded(NamedTuple):
 class Encoder:
     """Safe to share between threads. Each call runs on one core; `encode_many` spreads calls over several."""
 
-    def __init__(self, files: ModelFiles, threads: int) -> None:
+    def __init__(self, files: ModelFiles, threads: int, tokenizer: Callable[[], Any] | None = None) -> None:
+        """`tokenizer` gives one that is being read already."""
         self.identity = files.identity
         self.is_default = files.is_default
         self._files = files
@@ -57,7 +61,7 @@ class Encoder:
         self._last_passage: tuple[list[int], list[Floats]] = ([], [])
         try:
             self._load_model()
-            self._load_tokenizer()
+            self._load_tokenizer(tokenizer() if tokenizer else files.read_tokenizer())
             if not files.is_default:
                 # Many models put all texts in one narrow cone, where signs would tell them apart badly.
                 self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
@@ -68,11 +72,7 @@ class Encoder:
             ) from error
 
     def _load_model(self) -> None:
-        # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # for Windows' own tracing, which ignores the variable
+        onnxruntime = onnx_runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
@@ -81,23 +81,21 @@ class Encoder:
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
 
-    def _load_tokenizer(self) -> None:
-        from tokenizers import Tokenizer
-
-        recipe = Tokenizer.from_file(str(self._files.tokenizer))
-        recipe.padding = recipe.truncation = None
-        self._tokenizer = recipe.compile()
+    def _load_tokenizer(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
         self.is_multilingual = self._tokenizer.get_vocab_size() > _MULTILINGUAL_VOCABULARY
         # The ids that the model expects before and after a text.
         framed, bare = list(self._tokenizer.encode("a").ids), self._pieces("a")
         start = framed.index(bare[0])
         self._opening, self._closing = framed[:start], framed[start + len(bare) :]
+        self._query_opening = self._opening + self._pieces(self._files.query_prefix.rstrip())
+        self._word_pieces = lru_cache(_WORDS_KEPT)(lambda word: self._pieces(f" {word}"))
         silent = [self._pieces(f" {word}") for word in (*STOP_WORDS, *_PUNCTUATION, "\U000e0f00\u2bd1")]
         self._silent = {*self._opening, *self._closing, *(pieces[0] for pieces in silent if len(pieces) == 1)}
 
     def knows(self, word: str) -> bool:
         """Whether the model's vocabulary has this very word, which makes it unlikely to be a typo."""
-        return len(self._pieces(f" {word}")) == 1
+        return len(self._word_pieces(word)) == 1
 
     def encode(self, text: str) -> Encoded:
         ids = self._passage_ids(text)
@@ -122,17 +120,17 @@ class Encoder:
 
     def encode_query(self, words: Sequence[str]) -> tuple[Floats, list[Floats]]:
         """The query's vector, and the unit vectors of each word's tokens."""
-        ids = self._opening + self._pieces(self._files.query_prefix.rstrip())
+        ids = self._query_opening.copy()
         spans = []
         for word in words:
-            pieces = self._pieces(f" {word}")[: max(0, self._files.window - len(ids) - len(self._closing))]
+            pieces = self._word_pieces(word)[: max(0, self._files.window - len(ids) - len(self._closing))]
             spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
             ids += pieces
         ids += self._closing
         known, known_states = self._last_passage
         (states,) = known_states if ids == known else self._run([ids])
-        units = _unit(states)
-        return self._pooled(states), [units[span] for span in spans]
+        units = unit(states.take([*chain(*spans)], axis=0))
+        return self._pooled(states), [units[start:stop] for start, stop in pairwise([0, *accumulate(map(len, spans))])]
 
     def _pieces(self, text: str) -> list[int]:
         """The ids of the text alone. The name of a special token in it is text like any other."""
@@ -151,11 +149,10 @@ class Encoder:
         return Encoded(self._pooled(states), states[telling])
 
     def _run(self, batch: list[list[int]]) -> list[Floats]:
-        ids = np.zeros((len(batch), max(map(len, batch))), dtype=np.int64)
-        mask = np.zeros_like(ids)
+        ids, mask, types = np.zeros((3, len(batch), max(map(len, batch))), dtype=np.int64)
         for row, each in enumerate(batch):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
-        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
         states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
         if self._centre is not None:
             states -= self._centre
@@ -163,9 +160,18 @@ class Encoder:
 
     def _pooled(self, states: Floats) -> Floats:
         pooling = self._files.pooling
-        return _unit(states.mean(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
+        return unit(states.sum(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
 
 
-def _unit(vectors: Floats) -> Floats:
-    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+def onnx_runtime() -> Any:
+    # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for Windows' own tracing, which ignores the variable
+    return onnxruntime
+
+
+def unit(vectors: Floats) -> Floats:
+    units: Floats = vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[..., None], 1e-9)
     return units

@@ -1,21 +1,54 @@
 """Loads the encoder when it is first needed, and copes with its absence."""
 
+from __future__ import annotations
+
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from engram.core.errors import ModelError
 from engram.core.settings import EncoderSettings
-from engram.language.encoder import Encoder
 from engram.language.source import ModelFiles, download_model, find_model
+
+if TYPE_CHECKING:
+    from engram.language.encoder import Encoder
 
 logger = logging.getLogger("engram")
 # One copy of a model serves every Engram in the process.
 _loaded: dict[ModelFiles, Encoder] = {}
 _loading = threading.Lock()
 _RETRY_SECONDS = 300  # after a failed download; `engram index` always tries
+
+
+def load_meanwhile(settings: EncoderSettings) -> None:
+    """If the model is on this machine. A fault is left for `get` to meet again, and to report.
+
+    Reading a model or a tokenizer leaves the interpreter free, while two threads that import only hold each other up.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    with suppress(ModelError, OSError, ImportError):
+        if settings.model != "none" and (files := find_model(settings)) and files not in _loaded:
+            pool = ThreadPoolExecutor(2)
+            tokenizer = pool.submit(files.read_tokenizer)
+            from engram.language.encoder import onnx_runtime
+
+            onnx_runtime()
+            pool.submit(_encoder_of, lambda: files, settings.threads, tokenizer.result)
+            pool.shutdown(wait=False)
+
+
+def _encoder_of(find: Callable[[], ModelFiles], threads: int, tokenizer: Callable[[], Any] | None = None) -> Encoder:
+    from engram.language.encoder import Encoder  # late, since it brings numpy
+
+    with _loading:
+        if (files := find()) not in _loaded:
+            _loaded[files] = Encoder(files, threads, tokenizer)
+        return _loaded[files]
 
 
 class EncoderProvider:
@@ -40,15 +73,12 @@ class EncoderProvider:
         return None
 
     def require(self) -> Encoder:
-        with _loading:
-            if self._encoder is None:
-                files = find_model(self._settings) or download_model(self._settings)
-                if files not in _loaded:
-                    _loaded[files] = Encoder(files, self._settings.threads)
-                self._encoder = _loaded[files]
-                with suppress(OSError):
-                    self._failure_note.unlink()
-            return self._encoder
+        if self._encoder is None:
+            settings = self._settings
+            self._encoder = _encoder_of(lambda: find_model(settings) or download_model(settings), settings.threads)
+            with suppress(OSError):
+                self._failure_note.unlink()
+        return self._encoder
 
     def _failed_lately(self) -> bool:
         try:

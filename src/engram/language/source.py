@@ -29,6 +29,13 @@ class ModelFiles:
     window: int
     is_default: bool
 
+    def read_tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        recipe = Tokenizer.from_file(str(self.tokenizer))
+        recipe.padding = recipe.truncation = None
+        return recipe.compile()
+
 
 def find_model(settings: EncoderSettings) -> ModelFiles | None:
     """The model if it is on this machine. The hub's client is not asked: importing it takes 0.4 s."""

@@ -24,7 +24,7 @@ from engram.language.words import index_terms, tokens
 from engram.runtime import Context
 from engram.search import passages
 from engram.search.candidates import best
-from engram.search.catalog import Catalog, Shelf
+from engram.search.catalog import Catalog, Shelf, catalog_of
 from engram.search.index import Indexer
 from engram.search.vectors import hamming, unit_vectors
 
@@ -219,10 +219,10 @@ class _StoreSearch:
 @contextmanager
 def _store_search(ctx: Context, model: str) -> Iterator[_StoreSearch]:
     """Recall's catalog serves the search by meaning. Without vectors it is not worth loading."""
-    catalog, key = None, (Corpus.MEMORIES, ctx.caller.agent, ctx.caller.reads, model)
+    catalog = None
     with ExitStack() as held:
         if model and not _is_lone_write_to_large_store(ctx):
-            catalog = ctx.runtime.cached(key, lambda: Catalog(Corpus.MEMORIES, model))
+            catalog = catalog_of(ctx, Corpus.MEMORIES, model)
             held.enter_context(catalog.lock)
         db = held.enter_context(ctx.runtime.database.read())
         yield _StoreSearch(db, view_of(db, ctx.caller), model, catalog)

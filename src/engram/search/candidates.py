@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,9 @@ from engram.language.dates import Period
 from engram.language.encoder import Encoder, Floats
 from engram.runtime import Context
 from engram.search import index, passages
-from engram.search.catalog import Catalog, Mask, Positions, Shelf
+from engram.search.catalog import Mask, Positions, Shelf, catalog_of
 from engram.search.query import Query, Speller, parse
-from engram.search.vectors import hamming, signs, similarity, unit_vectors
+from engram.search.vectors import hamming, signs, similarity, unit_vectors, width_of
 
 # BM25's length normalisation, for a term that occurs once.
 _K1, _B = 1.2, 0.5
@@ -60,14 +61,14 @@ class Search:
     @property
     def weights(self) -> Floats:
         """Each word's share of the query."""
-        weights = np.array([word.weight for word in self.query.words], np.float32)
-        shares: Floats = weights / max(float(weights.sum()), 1e-9)
-        return shares
+        weights = [word.weight for word in self.query.words]
+        total = max(sum(weights), 1e-9)
+        return np.array([each / total for each in weights], np.float32)
 
     def weighted(self, by_word: Floats) -> Floats:
         """From words by passages, each passage's score for the whole query."""
         # Not the @ operator: with AVX-512, OpenBLAS computes on stale memory for five words, and numpy may warn of it.
-        scores: Floats = np.einsum("w,wp->p", self.weights, by_word)
+        scores: Floats = np.vecdot(by_word.T, self.weights)
         return scores
 
     def cosine_of(self, item: int) -> float | None:
@@ -90,27 +91,30 @@ class Search:
     def pool(self, allowed: Mask, limit: int, period: Interval | None) -> Positions:
         """The candidates: the best of all, and the best of the period."""
         pool = self._proposed(allowed, limit)
-        return np.union1d(pool, self._proposed(allowed & self.shelf.during(*period), limit)) if period else pool
+        return (pool | self._proposed(allowed & self.shelf.during(*period), limit) if period else pool).nonzero()[0]
 
-    def _proposed(self, allowed: Mask, limit: int) -> Positions:
+    def _proposed(self, allowed: Mask, limit: int) -> Mask:
         """Nearest in meaning, or best by keywords as typed or as corrected."""
         size = max(_NEAREST, 2 * limit)
-        if allowed.sum() <= 2 * size:
-            return np.flatnonzero(allowed)
+        if np.count_nonzero(allowed) <= 2 * size:
+            return allowed
         scores = np.zeros(len(self.shelf), np.float32)
         for word in self.query.words:
             scores[word.positions] += word.weight * word.credits
-        matching = np.flatnonzero((scores > 0) & allowed)
-        found = matching[best(scores[matching] * self.brevity(matching), size)]
-        if self._encoded is None:
-            return np.sort(found)
-        vector, eligible = self._encoded[0], allowed & self.shelf.embedded
-        near = self._from_index(vector, eligible, size)
-        return np.union1d(found, near if len(near) == size else self._from_scan(vector, eligible, size))
+        matching = ((scores > 0) & allowed).nonzero()[0]
+        if len(matching) > size:
+            matching = matching[best(scores[matching] * self.brevity(matching), size)]
+        proposed = np.zeros(len(self.shelf), bool)
+        proposed[matching] = True
+        if self._encoded is not None:
+            vector, eligible = self._encoded[0], allowed & self.shelf.embedded
+            near = self._from_index(vector, eligible, size)
+            proposed[near if len(near) == size else self._from_scan(vector, eligible, size)] = True
+        return proposed
 
     def _from_index(self, vector: Floats, eligible: Mask, size: int) -> Positions:
         """Fewer than `size` if a scan is better: the filter is selective, or it rejects what the index finds."""
-        count, numbers = int(eligible.sum()), self.shelf.passage
+        count, numbers = int(np.count_nonzero(eligible)), self.shelf.passage
         is_selective = count <= self.ctx.settings.search.exact_up_to or count * _MOST_OVERFETCH < len(numbers)
         if is_selective or self.encoder is None:
             return np.zeros(0, np.intp)
@@ -123,9 +127,8 @@ class Search:
 
     def _from_scan(self, vector: Floats, eligible: Mask, size: int) -> Positions:
         distances = np.where(eligible, hamming(self.shelf.sketches, vector), _FAR)
-        # Distances are small whole numbers, so counting finds the cut sooner than sorting.
-        cut = min(int(np.bincount(np.minimum(distances, 2048)).cumsum().searchsorted(size)), 2047)
-        near = np.flatnonzero(distances <= cut)
+        # Finding the cut among small numbers is quicker than finding their places.
+        near = (distances <= min(np.partition(distances, size - 1)[size - 1], _FAR - 1)).nonzero()[0]
         return near[best(-distances[near].astype(np.float32), size)]
 
     def credits(self, positions: Positions) -> Floats:
@@ -133,58 +136,61 @@ class Search:
         return np.array([word.credit_at(positions) for word in self.query.words], np.float32)
 
     def brevity(self, positions: Positions) -> Floats:
-        relative = self.shelf.length[positions] / self.shelf.mean_length
-        factor: Floats = ((_K1 + 1) / (1 + _K1 * (1 - _B + _B * relative))).astype(np.float32)
+        slope = _K1 * _B / self.shelf.mean_length
+        factor: Floats = (_K1 + 1) / (1 + _K1 * (1 - _B) + slope * self.shelf.length[positions])
         return factor
 
     def rough_meaning(self, positions: Positions, coverage: Floats) -> Floats:
         """The cosine with the query, from the sketches alone."""
         if self._encoded is None:
             return _FULL_MATCH * coverage
-        rows = np.ascontiguousarray(self.shelf.sketches[:, positions].T).view(np.uint8)
-        estimate = similarity(rows, self._encoded[0][None])[:, 0]
+        rows = np.ascontiguousarray(self.shelf.sketches.T[positions]).view(np.uint8)
+        estimate = similarity(rows, self._encoded[0][None])[0]
         return self._judged(estimate, self.shelf.embedded[positions], coverage)
 
     def compare(self, positions: Positions, credits: Floats) -> Comparison:
         """Late interaction: reads the passages' token vectors, so it is for a shortlist."""
-        words, coverage = self.query.words, self.weighted(credits)
-        by_word = np.where(coverage > 0, _CHANCE + (1 - _CHANCE) * credits, 0).astype(np.float32)
-        numbers = self.shelf.passage[positions].tolist()
-        stored = passages.vectors_of(self.db, self.corpus, self.encoder.identity, numbers) if self.encoder else {}
-        if self._encoded is None or not stored:
+        words, coverage, encoded = self.query.words, self.weighted(credits), self._encoded
+        numbers = self.shelf.passage[positions]
+        wanted = numbers[self.shelf.embedded[positions]].tolist()
+        if not (encoded and (stored := passages.vectors_of(self.db, self.corpus, wanted, len(encoded[0])))):
+            by_word = _by_keywords(credits, coverage)
             return Comparison(by_word, by_word, _FULL_MATCH * coverage, np.zeros((len(numbers), 1), np.float32))
-        vector, units = self._encoded
-        embedded = np.array([number in stored for number in numbers])
-        sentence_blobs, token_blobs = zip(*(stored[number] for number in numbers if number in stored), strict=True)
+        vector, units = encoded
+        found = [stored.get(number) for number in numbers.tolist()]
+        embedded = np.array([each is not None for each in found])
+        sentence_blobs, token_blobs = zip(*filter(None, found), strict=True)
         vectors = np.zeros((len(numbers), len(vector)), np.float32)
         vectors[embedded] = unit_vectors(list(sentence_blobs))
         judged = [row for row, word in enumerate(words) if not word.literal and len(units[id(word)])]
-        for row in set(range(len(words))).difference(judged):
-            by_word[row] = credits[row]
-        both = np.array([by_word, by_word])
-        if judged:
-            nearest = _nearest_tokens([units[id(words[row])] for row in judged], token_blobs)
-            both[np.ix_(np.arange(2), np.array(judged), embedded)] = nearest
+        both = _nearest_tokens([units[id(words[row])] for row in judged], token_blobs) if judged else credits[:0]
+        if both.shape != (2, *credits.shape):
+            nearest, both = both, np.array([credits, credits])
+            if judged:
+                both[:, judged] = _by_keywords(credits, coverage)[judged]
+                both[np.ix_(np.arange(2), np.array(judged), embedded)] = nearest
         for row in judged:
             if words[row].floored:
                 both[:, row] = np.maximum(both[:, row], credits[row])
             # The encoder sees little difference between C and C++, or pre-push and push.
             if not words[row].token.surface.isalnum() and credits[row].max() == 1:
                 both[:, row] *= np.where(credits[row] == 1, 1, _NOT_THE_IDENTIFIER)
-        meaning = self._judged(np.einsum("pd,d->p", vectors, vector), embedded, coverage)
+        meaning = self._judged(np.vecdot(vectors, vector), embedded, coverage)
         return Comparison(both[0], both[1], meaning, vectors)
 
     def _judged(self, cosines: Floats, embedded: Mask, coverage: Floats) -> Floats:
         """Keywords stand in for the encoder as far as it cannot judge."""
         is_fluent = self.encoder is not None and self.encoder.is_multilingual
         blind = self.weights @ [word.literal and not (is_fluent and word.token.unspaced) for word in self.query.words]
+        if not blind and np.count_nonzero(embedded) == len(embedded):
+            return cosines
         trusted = embedded * (1 - blind)
         blended: Floats = (trusted * cosines + (1 - trusted) * _FULL_MATCH * coverage).astype(np.float32)
         return blended
 
     @cached_property
     def _encoded(self) -> tuple[Floats, dict[int, Floats]] | None:
-        if self.encoder is None or not self.shelf.embedded.any():
+        if self.encoder is None or self.shelf.unembedded == len(self.shelf):
             return None
         sequence = self.query.sequence
         vector, units = self.encoder.encode_query([word.reading for word in sequence])
@@ -198,7 +204,7 @@ def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None
     """None if the store or the query is empty. If passages wait for their vectors, it embeds a few of them first."""
     with _begun(ctx, corpus, text) as search:
         encoder, waiting = search.encoder, []
-        if encoder and not search.shelf.embedded.all():
+        if encoder and search.shelf.unembedded:
             waiting = passages.waiting(search.db, corpus, search.view.versions, encoder.identity, index.CATCH_UP)
         if not (encoder and waiting):
             yield _unless_empty(search)
@@ -212,8 +218,7 @@ def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None
 def _begun(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search]:
     query = parse(text, ctx.now.astimezone(ctx.zone).date())
     encoder = ctx.runtime.encoders.get()
-    model = encoder.identity if encoder else "none"
-    catalog = ctx.runtime.cached((corpus, ctx.caller.agent, ctx.caller.reads, model), lambda: Catalog(corpus, model))
+    catalog = catalog_of(ctx, corpus, encoder.identity if encoder else "none")
     with ExitStack() as transaction:
         with catalog.lock:
             db, view = transaction.enter_context(ctx.read())
@@ -221,6 +226,7 @@ def _begun(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search]:
             if shelf := catalog.refreshed(db, versions):
                 Speller(db, corpus, versions, catalog).look_up(query, shelf, encoder)
         yield Search(ctx, db, view, corpus, shelf, query, encoder)
+    catalog.save_if_due(ctx)
 
 
 def _unless_empty(search: Search) -> Search | None:
@@ -229,7 +235,7 @@ def _unless_empty(search: Search) -> Search | None:
 
 def best(scores: Floats, count: int) -> Positions:
     """Where the highest scores are, in no order."""
-    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
+    return np.arange(len(scores)) if len(scores) <= count else (-scores).argpartition(count)[:count]
 
 
 def _interval(period: Period, zone: tzinfo) -> Interval:
@@ -237,15 +243,24 @@ def _interval(period: Period, zone: tzinfo) -> Interval:
     return since, before
 
 
+def _by_keywords(credits: Floats, coverage: Floats) -> Floats:
+    """What passages without vectors are taken to score, word by word."""
+    return np.where(coverage > 0, _CHANCE + (1 - _CHANCE) * credits, 0).astype(np.float32)
+
+
 def _nearest_tokens(units: list[Floats], token_blobs: tuple[bytes, ...]) -> Floats:
     """The mean, over a word's tokens, of each one's best match: in each passage, and in its opening."""
     queries = np.concatenate(units)
-    width = -(-queries.shape[1] // 64) * 8
+    width = width_of(queries.shape[1])
     cosines = similarity(np.frombuffer(b"".join(token_blobs), np.uint8).reshape(-1, width), queries)
-    lengths = np.array([len(blob) // width for blob in token_blobs])
-    starts = lengths.cumsum() - lengths
-    opening = starts[:, None] + np.minimum(np.arange(_OPENING_TOKENS), lengths[:, None] - 1)
-    by_token = np.array([np.maximum.reduceat(cosines, starts).T, cosines[opening].max(axis=1).T])
-    sizes = np.array([len(each) for each in units])
-    means: Floats = np.add.reduceat(by_token, sizes.cumsum() - sizes, axis=1) / sizes[:, None]
+    lengths = [len(blob) // width for blob in token_blobs]
+    *starts, end = accumulate(lengths, initial=0)
+    edges = [
+        edge for at, length in zip(starts, lengths, strict=True) for edge in (at, at + min(length, _OPENING_TOKENS))
+    ]
+    in_opening = np.maximum.reduceat(cosines, edges[:-1] if edges[-1] == end else edges, axis=1)[:, ::2]
+    by_token = np.array([np.maximum.reduceat(cosines, starts, axis=1), in_opening])
+    sizes = [len(each) for each in units]
+    sums = np.add.reduceat(by_token, [0, *accumulate(sizes[:-1])], axis=1)
+    means: Floats = sums / np.array(sizes, np.float32)[:, None]
     return means

@@ -2,16 +2,21 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engram.core.errors import StoreError
 from engram.db.database import Connection, Corpus, Row
-from engram.db.view import Version
-from engram.search import passages
+from engram.db.sqlite import SqliteDatabase
+from engram.db.view import Version, view_of
+from engram.runtime import Context
+from engram.search import passages, snapshots
 
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -26,7 +31,10 @@ _COLUMNS = {
     "session": np.int64,
     "embedded": np.bool_,
 }
-_MOST_POSTINGS = 4096
+_MOST_TERMS, _MOST_POSTINGS = 4096, 4_000_000  # that are kept at hand
+# A snapshot is due once this many rows were read since the last, and this share of all.
+_ROWS_FOR_SNAPSHOT, _SHARE_FOR_SNAPSHOT = 2000, 0.02
+_NOWHERE = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -51,11 +59,24 @@ class Shelf:
         return len(self.passage)
 
     def having(self, test: Callable[[dict[str, str]], bool]) -> Mask:
-        verdicts = np.array([test(each) for each in self.facets], bool)
-        return np.ones(len(self), bool) if verdicts.all() else verdicts.take(self.facet, mode="clip")
+        verdicts = [test(each) for each in self.facets]
+        return np.ones(len(self), bool) if all(verdicts) else np.array(verdicts).take(self.facet, mode="clip")
+
+    def positions_of(self, items: Sequence[int]) -> Positions:
+        """Of all their passages."""
+        starts, stops = (self.item.searchsorted(items, side, self._by_item).tolist() for side in ("left", "right"))
+        return self._by_item.take([each for span in zip(starts, stops, strict=True) for each in range(*span)])
 
     def during(self, since: int, before: int) -> Mask:
         return (self.at >= since) & (self.at < before)
+
+    @cached_property
+    def unembedded(self) -> int:
+        return len(self) - int(np.count_nonzero(self.embedded))
+
+    @cached_property
+    def _by_item(self) -> Positions:
+        return self.item.argsort(kind="stable")
 
     @cached_property
     def mean_length(self) -> float:
@@ -74,14 +95,15 @@ class Shelf:
 class Catalog:
     """One corpus, as some namespaces and one model see it. Hold `lock` while using it; a shelf needs no lock."""
 
-    def __init__(self, corpus: Corpus, model: str) -> None:
+    def __init__(self, corpus: Corpus, model: str, snapshot: Path | None) -> None:
         self.lock = threading.Lock()
-        self._corpus, self._model = corpus, model
+        self._corpus, self._model, self._snapshot = corpus, model, snapshot
+        self._layout = f"{model} {_COLUMNS} {passages.FACETS[corpus]}"
         self._clear()
 
     def _clear(self) -> None:
         self._versions: dict[str, Version] = {}
-        self._size = 0
+        self._size = self._unsaved = self._postings_held = 0
         self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, sort) for name, sort in _COLUMNS.items()}
         self._sketches = np.zeros((0, 0), np.uint64)
         self._facets: dict[str, int] = {}
@@ -95,9 +117,9 @@ class Catalog:
         """Call with the first reads of a transaction that began under the lock, so that time never runs backwards."""
         if self._shelf is not None and versions == self._versions:
             return self._shelf
-        if any(name not in versions or versions[name].epoch != known.epoch for name, known in self._versions.items()):
-            self._clear()
         try:
+            if self._shelf is None or not _leads_to(self._versions, versions):
+                self._start_over(db, versions)
             self._load(db, versions)
         except BaseException:
             self._clear()
@@ -111,16 +133,22 @@ class Catalog:
 
     def postings(self, db: Connection, term: str) -> Positions:
         """Where the term occurs, in ascending order."""
-        covered, known = self._postings.pop(term, (0, np.zeros(0, np.intp)))
+        covered, known = self._postings.get(term, (0, _NOWHERE))
         if covered < self._size:
             ours = self._columns["passage"][: self._size]
-            listed = db.postings(self._corpus, list(self._versions), term, int(ours[covered - 1]) if covered else 0)
-            numbers = np.sort(np.fromstring(listed, np.int64, sep=","))
-            found = ours.searchsorted(numbers).clip(max=self._size - 1)
-            known = np.concatenate([known, found[ours[found] == numbers]])
+            if listed := db.postings(
+                self._corpus, list(self._versions), term, int(ours[covered - 1]) if covered else 0
+            ):
+                numbers = np.fromstring(listed, np.int64, sep=",")
+                numbers.sort()
+                found = ours.searchsorted(numbers)
+                found = found[ours.take(found, mode="clip") == numbers]
+                known = np.concatenate([known, found]) if covered else found
+                self._postings_held += len(found)
+        self._postings.pop(term, None)
         self._postings[term] = (self._size, known)
-        if len(self._postings) > _MOST_POSTINGS:
-            del self._postings[next(iter(self._postings))]
+        while len(self._postings) > _MOST_TERMS or self._postings_held > _MOST_POSTINGS:
+            self._postings_held -= len(self._postings.pop(next(iter(self._postings)))[1])
         return known
 
     def words(self, db: Connection, lengths: range) -> list[list[str]]:
@@ -131,6 +159,40 @@ class Catalog:
                     self._words.setdefault(len(word), []).append(word)
                 self._words_as_of[name] = version.revision
         return [self._words[length] for length in lengths if length in self._words]
+
+    def save_if_due(self, ctx: Context) -> None:
+        """Call outside any transaction, and without the lock. Like every reader, it never waits for a writer."""
+        if not self._snapshot or self._unsaved < max(_ROWS_FOR_SNAPSHOT, _SHARE_FOR_SNAPSHOT * self._size):
+            return
+        with self.lock, suppress(StoreError, OSError):
+            is_still_due, self._unsaved = self._unsaved > 0, 0
+            with ctx.runtime.database.write(wait=False) as db:
+                if is_still_due and _leads_to(self._versions, view_of(db, ctx.caller).versions):
+                    about = {
+                        "layout": self._layout,
+                        "versions": self._versions,
+                        "size": self._size,
+                        "words": len(self._sketches),
+                        "facets": self._facets,
+                        "sessions": self._sessions,
+                    }
+                    snapshots.save(db, self._snapshot, about, self._arrays())
+
+    def _start_over(self, db: Connection, versions: dict[str, Version]) -> None:
+        def room_for(about: dict[str, Any]) -> snapshots.Arrays | None:
+            self._versions = {name: Version(*each) for name, each in about["versions"].items()}
+            if about["layout"] != self._layout or not _leads_to(self._versions, versions):
+                return None
+            self._reserve(about["size"], about["words"])
+            self._size, self._facets, self._sessions = about["size"], about["facets"], about["sessions"]
+            return self._arrays()
+
+        self._clear()
+        if self._snapshot and not snapshots.load(db, self._snapshot, room_for):
+            self._clear()
+
+    def _arrays(self) -> snapshots.Arrays:
+        return [each[: self._size] for each in (*self._columns.values(), *self._sketches)]
 
     def _load(self, db: Connection, versions: dict[str, Version]) -> None:
         sorted_size = self._size
@@ -146,7 +208,7 @@ class Catalog:
             # Copies, because shelves in use still point at the old arrays.
             self._columns = {name: column[order] for name, column in self._columns.items()}
             self._sketches = self._sketches[:, order].copy()
-            self._postings.clear()
+            self._postings, self._postings_held = {}, 0
 
     def _hide(self, items: list[int]) -> None:
         if items:
@@ -164,6 +226,9 @@ class Catalog:
         bits = np.frombuffer(b"".join(filter(None, sketch)), np.uint64)
         self._reserve(self._size + added, len(bits) // max(int(embedded.sum()), 1))
         self._size += added
+        self._unsaved += len(rows)
+        if added < len(rows):  # a shelf in use must know which vectors its own transaction has
+            self._columns["embedded"] = self._columns["embedded"].copy()
         if len(bits):
             self._sketches[:, where[embedded]] = bits.reshape(-1, len(self._sketches)).T
         coded = _coded(facet, self._facets), _coded(session, self._sessions)
@@ -176,12 +241,36 @@ class Catalog:
         room = len(self._columns["passage"])
         if size > room:
             room = size + size // 4
-            self._columns = {name: np.pad(column, (0, room - len(column))) for name, column in self._columns.items()}
-        shape = (max(words, len(self._sketches)), room)
-        if shape != self._sketches.shape:
-            self._sketches = np.pad(
-                self._sketches, [(0, new - old) for new, old in zip(shape, self._sketches.shape, strict=True)]
-            )
+            self._columns = {name: _grown(column, room) for name, column in self._columns.items()}
+        if (shape := (max(words, len(self._sketches)), room)) != self._sketches.shape:
+            self._sketches = _grown(self._sketches, *shape)
+
+
+def catalog_of(ctx: Context, corpus: Corpus, model: str) -> Catalog:
+    def make() -> Catalog:
+        # Tokens are for servers, which seldom start. The log's rows expire, and a snapshot would outlast them.
+        database, caller, snapshot = ctx.runtime.database, ctx.caller, None
+        is_kept = corpus is Corpus.MEMORIES and caller.holds_store and not ctx.runtime.is_copy
+        if is_kept and isinstance(database, SqliteDatabase):
+            snapshot = snapshots.named(database.snapshots, caller.agent)
+        return Catalog(corpus, model, snapshot)
+
+    return ctx.runtime.cached((corpus, ctx.caller.agent, ctx.caller.reads, model), make)
+
+
+def _leads_to(known: dict[str, Version], now: dict[str, Version]) -> bool:
+    """Whether nothing was deleted in between, so that reading what changed is enough."""
+    return all(
+        name in now and now[name].epoch == then.epoch and now[name].revision >= then.revision
+        for name, then in known.items()
+    )
+
+
+def _grown(array: NDArray[Any], *shape: int) -> NDArray[Any]:
+    """The new part takes no memory until it is written."""
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
 
 
 def _coded(values: Sequence[str], codes: dict[str, int]) -> list[int]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from engram.language.shape import sentences
 from engram.language.words import index_terms, tokens
 from engram.search import passages
@@ -35,6 +33,6 @@ def excerpt(search: Search, item: Item, position: int | None) -> str:
 
 
 def unmentioned(search: Search, item_numbers: Sequence[int]) -> tuple[str, ...]:
-    positions = np.flatnonzero(np.isin(search.shelf.item, item_numbers, kind="sort"))
+    positions = search.shelf.positions_of(item_numbers)
     telling = [word for word in search.query.words if not word.weak]
     return tuple(word.token.surface for word in telling if word.credit_at(positions).max(initial=0) < _MENTIONED)

@@ -10,7 +10,7 @@ from engram.db.view import new_epoch
 from engram.search.vectors import Vectors, are_sound_vectors, fit_together
 
 # The columns that searches filter by. Only the last may hold the separator.
-_FACETS = {
+FACETS = {
     Corpus.MEMORIES: ("project", "kind", "layer", "status", "origin", "personal", "namespace"),
     Corpus.TURNS: ("project", "role", "origin", "speaker"),
 }
@@ -106,15 +106,12 @@ def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, mo
         )
 
 
-def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[int]) -> dict[int, tuple[bytes, bytes]]:
-    rows = db.rows(
-        f"SELECT v.passage, v.vector, v.tokens, p.model, p.sketch FROM {corpus}_vectors v"
-        f" JOIN {corpus}_passages p ON p.seq = v.passage WHERE v.passage IN {marks(passages)}",
-        passages,
-    )
-    if not all(fit_together(sketch, vector, tokens) for _, vector, tokens, _, sketch in rows):
+def vectors_of(db: Connection, corpus: Corpus, passages: Sequence[int], size: int) -> dict[int, tuple[bytes, bytes]]:
+    """Of passages that are known to be embedded by the model in use."""
+    rows = db.rows(f"SELECT passage, vector, tokens FROM {corpus}_vectors WHERE passage IN {marks(passages)}", passages)
+    if not all(fit_together(vector, tokens, size) for _, vector, tokens in rows):
         raise StoreDamaged(f"The store is damaged: a vector is garbled. {MEND}")
-    return {passage: (vector, tokens) for passage, vector, tokens, made_by, _ in rows if made_by == model}
+    return {passage: (vector, tokens) for passage, vector, tokens in rows}
 
 
 def sound_vectors(db: Connection, corpus: Corpus, items: Sequence[int]) -> dict[Row, tuple[str, Vectors]]:
@@ -166,7 +163,7 @@ def holding(db: Connection, corpus: Corpus, namespaces: Sequence[str], term: str
 
 def changed(db: Connection, corpus: Corpus, namespace: str, revision: int, model: str) -> Iterator[list[Row]]:
     """What a catalog holds of each passage whose item changed after this revision."""
-    facet = " || '|' || ".join(f"coalesce(CAST(i.{column} AS TEXT), '')" for column in _FACETS[corpus])
+    facet = " || '|' || ".join(f"coalesce(CAST(i.{column} AS TEXT), '')" for column in FACETS[corpus])
     times, session = (f"i.observed_at, coalesce(i.superseded_at, {2**62})", "''")
     if corpus is Corpus.TURNS:
         times, session = "i.at, 0", "i.session"
@@ -179,7 +176,7 @@ def changed(db: Connection, corpus: Corpus, namespace: str, revision: int, model
 
 
 def facet_named(corpus: Corpus, facet: str) -> dict[str, str]:
-    columns = _FACETS[corpus]
+    columns = FACETS[corpus]
     return dict(zip(columns, facet.split("|", len(columns) - 1), strict=True))
 
 

@@ -60,12 +60,13 @@ class Word:
         """From 0 to 1: how well each of these passages spells the word."""
         if not len(self.positions):
             return np.zeros(len(positions), np.float32)
-        found = self.positions.searchsorted(positions).clip(max=len(self.positions) - 1)
+        found = self.positions[:-1].searchsorted(positions)
         credits: Floats = self.credits[found] * (self.positions[found] == positions)
         return credits
 
     def also_in(self, positions: Positions, credit: float | Floats) -> None:
-        credits = np.broadcast_to(np.float32(credit), len(positions))
+        credits = np.empty(len(positions), np.float32)
+        credits[:] = credit
         if not len(self.positions):
             self.positions, self.credits = positions, credits
         elif len(positions):

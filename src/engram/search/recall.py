@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from engram.core.checks import checked_count, storable
 from engram.core.errors import LlmError, StoreUnavailable
 from engram.core.kinds import Audience, Origin
@@ -153,7 +151,7 @@ def _means_another_day(search: Search, found: Found, period: Interval) -> bool:
         return False
     if _speaks_of_the_period(search, found.memory) is not False:
         return False
-    positions = np.flatnonzero(search.shelf.item == found.number)
+    positions = search.shelf.positions_of([found.number])
     return not any(word.credit_at(positions).any() for word in search.query.words if not word.weak)
 
 

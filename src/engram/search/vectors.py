@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engram.language.encoder import Encoded, Floats
+from engram.language.encoder import Encoded, Floats, unit
 
 Bytes = NDArray[np.uint8]
 # A unit vector's dot product with its own signs, per root of its size, if its entries are normal.
 _SELF_SIMILARITY = float(np.sqrt(2 / np.pi))
+_BLOCK = 4096  # this many sketches are compared at once, so that the steps between stay in the processor's cache
 
 
 class Vectors(NamedTuple):
@@ -38,39 +39,44 @@ def signs(vectors: Floats) -> Bytes:
 
 
 def similarity(rows: Bytes, queries: Floats) -> Floats:
-    """Estimates the cosine of each row of bits with each unit vector, as rows by queries."""
+    """Estimates the cosine of each row of bits with each unit vector, as queries by rows."""
     size = queries.shape[-1]
     ones = np.unpackbits(rows, axis=-1, count=size).astype(np.float32)
     # Not the @ operator: for matrices this small, BLAS spends longer waking its threads than multiplying.
-    products: Floats = np.einsum("rd,qd->rq", ones, queries)
-    estimates: Floats = (2 * products - queries.sum(axis=-1)) / np.float32(_SELF_SIMILARITY * np.sqrt(size))
+    products: Floats = np.vecdot(ones[:, None], queries).T
+    estimates: Floats = (products - queries.sum(axis=-1, keepdims=True) / 2) * (2 / (_SELF_SIMILARITY * size**0.5))
     return estimates
 
 
 def unit_vectors(stored: list[bytes]) -> Floats:
-    vectors = np.frombuffer(b"".join(stored), np.int8).reshape(len(stored), -1).astype(np.float32)
-    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return units
+    return unit(np.frombuffer(b"".join(stored), np.int8).reshape(len(stored), -1).astype(np.float32))
 
 
 def hamming(sketches: NDArray[np.uint64], vector: Floats) -> NDArray[np.uint16]:
     """The distance of each column of `sketches` from the vector's signs."""
-    distances = np.zeros(sketches.shape[1], np.uint16)
-    for row, word in zip(sketches, signs(vector).view(np.uint64), strict=True):
-        distances += np.bitwise_count(row ^ word)
+    distances, words = np.empty(sketches.shape[1], np.uint16), signs(vector).view(np.uint64)[:, None]
+    for start in range(0, len(distances), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        np.add.reduce(np.bitwise_count(sketches[:, block] ^ words), 0, np.uint16, out=distances[block])
     return distances
 
 
-def fit_together(sketch: object, vector: object, tokens: object) -> bool:
-    """Whether a passage's `Vectors` have the lengths that they should."""
-    if not (isinstance(sketch, bytes) and isinstance(vector, bytes) and isinstance(tokens, bytes)):
+def fit_together(vector: object, tokens: object, size: int) -> bool:
+    """Whether a passage's `Vectors` have the lengths that they should, with a model of this size."""
+    if not (isinstance(vector, bytes) and isinstance(tokens, bytes)):
         return False
-    return bool(vector and tokens) and len(sketch) == -(-len(vector) // 64) * 8 and not len(tokens) % len(sketch)
+    return bool(vector and tokens) and len(vector) == size and not len(tokens) % width_of(size)
+
+
+def width_of(size: int) -> int:
+    """How many bytes the signs of a vector take."""
+    return -(-size // 64) * 8
 
 
 def are_sound_vectors(sketch: bytes, vector: bytes, tokens: bytes) -> bool:
     """A sketch holds the vector's signs, so each checks the other."""
-    if not fit_together(sketch, vector, tokens):
+    size = len(vector) if isinstance(vector, bytes) else 0
+    if not (fit_together(vector, tokens, size) and isinstance(sketch, bytes) and len(sketch) == width_of(size)):
         return False
     numbers = np.frombuffer(vector, np.int8)
     is_positive = np.unpackbits(np.frombuffer(sketch, np.uint8), count=len(vector)).view(bool)

@@ -9,7 +9,7 @@ from engram.core.caller import Caller
 from engram.core.credentials import is_server
 from engram.core.errors import InvalidInput, NotAllowed, StoreError
 from engram.core.settings import Settings
-from engram.core.settings_file import load_settings
+from engram.core.settings_file import load_settings, store_location
 from engram.core.times import from_micros, system_clock, to_micros
 from engram.db import backup_files, fingerprints, jobs
 from engram.db.backup_files import Backup, BackupFolder
@@ -17,7 +17,6 @@ from engram.db.database import Connection
 from engram.db.opening import open_database
 from engram.db.sqlite import SqliteDatabase
 from engram.features.forgetting.copies import purge_backups
-from engram.handle import store_location
 from engram.jobs import DAILY, Job, Reach, Work
 from engram.runtime import Context, Runtime
 

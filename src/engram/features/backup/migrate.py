@@ -7,13 +7,13 @@ from pathlib import Path
 
 from engram.core.errors import InvalidInput, StoreError
 from engram.core.settings import Settings
-from engram.core.settings_file import load_settings
+from engram.core.settings_file import load_settings, store_location
 from engram.db.copy import copy_rows, is_empty
 from engram.db.database import WHOLE_STORE, Database
 from engram.db.opening import open_store
 from engram.db.sqlite import SqliteDatabase
 from engram.features.backup.backups import Place
-from engram.handle import Progress, store_location
+from engram.handle import Progress
 
 _REVISIONS = "SELECT name, revision FROM namespaces ORDER BY name"
 
