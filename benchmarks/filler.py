@@ -11,7 +11,7 @@ from benchmarks import locomo, longmemeval
 from benchmarks.common import records
 from engram import Engram
 
-SHORTEST, LONGEST = 40, 200
+SHORTEST, _USUAL, LONGEST = 40, 90, 200
 
 
 def texts(
@@ -25,6 +25,20 @@ def texts(
     ]
     drawn = chain.from_iterable(zip_longest(*map(_shuffled, pools)))
     return list(dict.fromkeys(filter(None, drawn)))[:count]
+
+
+def runs(count: int, locomo_file: Path | None = None, longmemeval_file: Path | None = None) -> list[str]:
+    """Up to `count` distinct runs of consecutive words, for a store that is larger than there are sentences.
+
+    They are cut from all turns, the assistants' too, and are as long as a sentence if the data suffices.
+    """
+    sources = ((locomo.turns, locomo_file), (longmemeval.turns, longmemeval_file))
+    said = {turn["text"] for turns, file in sources if file for sample in records(file) for turn in turns(sample)}
+    # Whole words overshoot the length, each turn leaves a rest, and some runs recur.
+    length = min(max(sum(map(len, said)) * 2 // (3 * count), SHORTEST), _USUAL)
+    run = re.compile(rf"\S.{{{length - 1}}}\S{{0,{LONGEST - length}}}")
+    found = (each.strip() for text in said for each in run.findall(" ".join(text.split())))
+    return _shuffled(found)[:count]
 
 
 def _shuffled(pool: Iterable[str]) -> list[str]:

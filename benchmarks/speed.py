@@ -9,6 +9,7 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -27,7 +28,8 @@ TURN = 10
 
 @dataclass(frozen=True)
 class Workload:
-    texts: list[str]
+    texts: dict[int, list[str]]
+    """What each store holds, by its size. No text is there twice."""
     queries: list[str]
     writes: dict[int, list[str]]
     """New texts, by their length."""
@@ -37,13 +39,21 @@ class Workload:
 def workload(options: argparse.Namespace) -> Workload:
     calls = options.writes + WARM_UP
     reserved = calls * sum(math.ceil(length / filler.SHORTEST) for length in WRITE_LENGTHS)
-    wanted = reserved + min(max(options.sizes), options.distinct or math.inf)
+    wanted = reserved + max(options.sizes)
     texts = filler.texts(wanted, options.memory_files, options.locomo, options.longmemeval)
     if len(texts) <= reserved:
         raise SystemExit(f"The data has only {len(texts)} usable sentences. Give more, or lower --writes.")
     unseen = iter(reversed(texts))
     writes = {length: [_of_length(unseen, length) for _ in range(calls)] for length in WRITE_LENGTHS}
-    return Workload(texts[:-reserved], _queries(options)[: options.queries + WARM_UP], writes, options.cold_runs)
+    stored = {size: _filling(options, texts[:-reserved], size) for size in options.sizes}
+    return Workload(stored, _queries(options)[: options.queries + WARM_UP], writes, options.cold_runs)
+
+
+def _filling(options: argparse.Namespace, sentences: list[str], size: int) -> list[str]:
+    texts = sentences[:size] if size <= len(sentences) else filler.runs(size, options.locomo, options.longmemeval)
+    if len(texts) < size:
+        raise SystemExit(f"The data has too few distinct texts for a store of {size:,}. Give more, or lower --sizes.")
+    return texts
 
 
 def _of_length(sentences: Iterator[str], length: int) -> str:
@@ -69,7 +79,7 @@ def filled_store(system: Launcher, texts: list[str], size: int, keep: Path, url:
         note(f"{system.name}: filling a store of {size:,}")
         with system.worker() as ask:
             ask("open", str(location))
-            ask("fill", texts, size)
+            ask("fill", texts)
             ask("close")
 
     if url and system.name == "Engram":
@@ -81,12 +91,12 @@ def filled_store(system: Launcher, texts: list[str], size: int, keep: Path, url:
             yield str(copy)
 
 
-def in_turns(workers: dict[str, Ask], method: str, inputs: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
-    """Each system's answers to the same calls, without the first few."""
-    answers: dict[str, list[dict[str, Any]]] = {name: [] for name in workers}
+def in_turns(calls: dict[str, Ask], inputs: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    """Each call's answers to the same inputs, without the first few."""
+    answers: dict[str, list[dict[str, Any]]] = {name: [] for name in calls}
     for start in range(0, len(inputs), TURN):
-        for name, ask in workers.items():
-            answers[name] += [ask(method, each) for each in inputs[start : start + TURN]]
+        for name, call in calls.items():
+            answers[name] += map(call, inputs[start : start + TURN])
     return {name: each[WARM_UP:] for name, each in answers.items()}
 
 
@@ -96,15 +106,20 @@ def measure_warm(systems: Sequence[Launcher], locations: dict[str, str], work: W
         workers = {system.name: stack.enter_context(system.worker()) for system in systems}
         for name, ask in workers.items():
             ask("open", locations[name])
-        for name, answers in in_turns(workers, "search", work.queries).items():
+        searches, writes = ({name: partial(ask, it) for name, ask in workers.items()} for it in ("search", "write"))
+        searched = in_turns(searches | {"encoder": partial(workers["Engram"], "encode")}, work.queries)
+        one_pass = median(answer["seconds"] * 1000 for answer in searched.pop("encoder"))
+        for name, answers in searched.items():
             times = sorted(answer["seconds"] * 1000 for answer in answers)
             scores[name] = {
                 "recall median, ms": median(times),
                 "recall p95, ms": times[math.ceil(0.95 * len(times)) - 1],
                 "queries with a hit, %": mean(100 * bool(answer["result"]) for answer in answers),
             }
+        scores["Engram"]["one pass of the encoder, median ms"] = one_pass
+        scores["Engram"]["recall, in passes of the encoder"] = scores["Engram"]["recall median, ms"] / one_pass
         for length, texts in work.writes.items():
-            for name, answers in in_turns(workers, "write", texts).items():
+            for name, answers in in_turns(writes, texts).items():
                 scores[name][f"remember {length} characters, ms"] = median(each["seconds"] * 1000 for each in answers)
         for name, ask in workers.items():
             scores[name]["peak resident memory, MB"] = ask("peak")["result"]
@@ -119,14 +134,14 @@ def measure_cold(system: Launcher, location: str, queries: Sequence[str]) -> Sco
 
 
 def measure(systems: Sequence[Launcher], size: int, work: Workload, keep: Path, url: str | None) -> dict[str, Scores]:
-    texts = work.texts[:size]
+    texts = work.texts[size]
     with ExitStack() as stack:
         locations = {each.name: stack.enter_context(filled_store(each, texts, size, keep, url)) for each in systems}
         note(f"measuring at {size:,}")
         scores = measure_warm(systems, locations, work)
         for system in systems:
             scores[system.name] |= measure_cold(system, locations[system.name], work.queries[: work.cold_runs])
-            scores[system.name]["distinct texts"] = len(texts)
+            scores[system.name]["mean characters of a memory"] = mean(map(len, texts))
     return scores
 
 
@@ -157,7 +172,6 @@ def _parser() -> argparse.ArgumentParser:
     add_shared_options(parser)
     add = parser.add_argument
     add("--sizes", nargs="+", type=_positive, default=[10_000], metavar="N", help="how many memories the stores hold")
-    add("--distinct", type=_positive, metavar="N", help="repeat N texts, to fill a large store sooner")
     add("--mem0", type=existing, metavar="PYTHON", help="an interpreter that has mem0ai and fastembed")
     add("--mempalace", type=existing, metavar="PYTHON", help="an interpreter that has mempalace")
     add("--rivals-up-to", type=int, default=10_000, metavar="N", help="the largest size at which the rivals run")
@@ -182,7 +196,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return
     print(report["machine"], *(f"{name} {version}" for name, version in report["versions"].items()), sep="; ")
     for size, scores in report["speed"].items():
-        print(f"\nAt {size:,} memories\n\n{table(scores, digits=1)}")
+        print(f"\nAt {size:,} memories\n\n{table(scores, digits=2)}")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,17 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import datetime
+from itertools import cycle
 from pathlib import Path
 
 from engram import Engram
-from engram.search.index import PASSAGE_CHARS
+from engram.db import memories
+from engram.db.database import chunks, new_id
+from engram.db.view import next_revision
+from engram.runtime import Context
+from engram.search.index import PASSAGE_CHARS, Indexer
 
 Overrides = Mapping[str, object]
 """Settings by `table.name`."""
@@ -83,6 +89,21 @@ def kept_store(
             build_once(folder, lambda partial: build(partial / "engram.db"))
             store = stack.enter_context(copy_of(folder)) / "engram.db"
         yield stack.enter_context(opened(store))
+
+
+def add_in_bulk(ctx: Context, texts: list[str]) -> None:
+    """Stored, indexed and embedded as by `remember`, but unchecked: the other fields are those of earlier memories."""
+    with ctx.read() as (db, view):
+        models = cycle(memories.select(db, view.memories(), limit=1000))
+    for some in chunks(texts, 10_000):
+        batch = [replace(next(models), id=(id_ := new_id()), key=id_, title=text[:60], text=text) for text in some]
+        indexer = Indexer(ctx, batch, embed=True, ahead=2 * len(batch))
+        with ctx.write() as (db, _):
+            if "://" not in ctx.runtime.database.label:
+                db.run("PRAGMA cache_size = -1000000")
+            revision = next_revision(db, ctx.caller.agent)
+            for memory in batch:
+                indexer.add(db, memory, memories.insert(db, memory, "", revision), revision)
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 BATCH = 1000
+REMEMBERED = 20_000
+"""Engram gets this many texts through `remember`, and the rest in bulk."""
 LIMIT = 5
 STOP_WORDS = (
     "i me my myself we our ours you your yours he him his she her hers it its they them their what which who whom this "
@@ -39,8 +41,8 @@ class System:
         """One search in a new process."""
         raise NotImplementedError
 
-    def fill(self, texts: list[str], size: int) -> None:
-        for text in repeated(texts, size):
+    def fill(self, texts: list[str]) -> None:
+        for text in texts:
             self.write(text)
 
     def write(self, text: str) -> None:
@@ -52,11 +54,6 @@ class System:
 
     def close(self) -> None:
         pass
-
-
-def repeated(texts: list[str], size: int) -> list[str]:
-    """`size` texts. Copies stand together, so that a batch holds few distinct ones."""
-    return [texts[n * len(texts) // size] for n in range(size)]
 
 
 class EngramSystem(System):
@@ -75,22 +72,34 @@ class EngramSystem(System):
     def cold_command(cls, location: str, query: str) -> list[str]:
         return [sys.executable, "-m", "engram", "recall", query, "--store", cls._store(location)]
 
-    def fill(self, texts: list[str], size: int) -> None:
+    def fill(self, texts: list[str]) -> None:
+        from benchmarks.stores import add_in_bulk
+
         if self.memory.list(limit=1):
             raise RuntimeError("The store already holds memories. Give an empty one.")
-        every, actions = repeated(texts, size), Counter()
-        for start in range(0, size, BATCH):
-            items = [{"text": text, "key": f"note-{n}"} for n, text in enumerate(every[start : start + BATCH], start)]
+        first, actions = texts[:REMEMBERED], Counter()
+        for start in range(0, len(first), BATCH):
+            items = [{"text": text, "key": f"note-{n}"} for n, text in enumerate(first[start : start + BATCH], start)]
             actions.update(str(result.action) for result in self.memory.remember_many(items, reconcile=False))
         self.memory.index()
-        if actions["created"] < 0.99 * size:
-            raise RuntimeError(f"The store is smaller than {size:,}: {dict(actions)}. Give more distinct texts.")
+        if actions["created"] < 0.99 * len(first):
+            raise RuntimeError(f"The store is smaller than {len(first):,}: {dict(actions)}. Give more distinct texts.")
+        self.memory.run(add_in_bulk, texts[REMEMBERED:])
 
     def write(self, text: str) -> None:
         self.memory.remember(text)
 
     def search(self, query: str) -> int:
         return len(self.memory.recall(query, limit=LIMIT))
+
+    def encode(self, query: str) -> None:
+        """The tokenizer and the model alone, with none of Engram's code around them."""
+        import numpy as np
+
+        encoder = self.memory.backend.runtime.encoders.get()
+        ids = np.array([encoder._tokenizer.encode(query).ids], np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        encoder._session.run(None, feed)
 
     def close(self) -> None:
         self.memory.close()
@@ -165,12 +174,12 @@ class MemPalace(System):
     def cold_command(location: str, query: str) -> list[str]:
         return [sys.executable, "-m", "mempalace", "--palace", location, "search", query]
 
-    def fill(self, texts: list[str], size: int) -> None:
+    def fill(self, texts: list[str]) -> None:
         """Its own write pads each text to 256 tokens. Without padding, the same vectors take a tenth of the time."""
         from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2
         from mempalace.palace import get_collection
 
-        first, *rest = repeated(texts, size)
+        first, *rest = texts
         self.write(first)
         drawers, encode = get_collection(self.location), ONNXMiniLM_L6_V2(["CPUExecutionProvider"])
         encode.tokenizer.no_padding()

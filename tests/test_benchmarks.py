@@ -183,9 +183,9 @@ def test_abstention_is_measured_at_both_sizes(coding_dir, notes_dir, capsys):
 
 
 def test_speed_reports_every_row_and_the_chart_draws_them(notes_dir, tmp_path, capsys):
-    counts = "--sizes", 30, "--distinct", 10, "--queries", 2, "--writes", 1, "--cold-runs", 1, "--rivals-up-to", 0
+    counts = "--sizes", 10, "--queries", 2, "--writes", 1, "--cold-runs", 1, "--rivals-up-to", 0
     measured = report(speed, capsys, "--memory-files", notes_dir, *counts)
-    assert measured["speed"]["30"]["Engram"].keys() >= set(chart.SPEED)
+    assert measured["speed"]["10"]["Engram"].keys() >= set(chart.SPEED)
     retrieval = written(tmp_path / "quality.json", {"quality": {"Engram": {"Coding hit@1": 0.5}}})
     chart.main([str(retrieval), str(written(tmp_path / "speed.json", measured)), "--output", str(tmp_path / "c.svg")])
     widths = [bar.get("width") for bar in ElementTree.parse(tmp_path / "c.svg").findall("{*}rect[@class='ours']")]
