@@ -1,5 +1,6 @@
 """What `recall` finds, in which order, and when it finds nothing."""
 
+import os
 import sqlite3
 from datetime import UTC, datetime, timedelta
 
@@ -285,3 +286,24 @@ def test_real_memories_are_found(shared_dir, memory, model):
     coding.fill(memory, coding.memories(folder), ())
     asked = [(each, coding.ranked(memory, each)) for each in coding.questions(folder) if each.group == "retrieval"]
     assert coding.hit_rate(asked, 5) >= 0.95
+
+
+@pytest.mark.one_database
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_and_one_that_exits_can_still_search(stocked, python):
+    done = python("""
+import atexit, os, signal, warnings
+from engram import Engram
+def search():
+    with Engram(project=None) as memory:
+        print(memory.recall("payments timeout")[0].text, flush=True)
+search()
+warnings.simplefilter("ignore", DeprecationWarning)
+if not os.fork():
+    signal.alarm(60)
+    search()
+    os._exit(0)
+os.wait()
+atexit.register(search)
+""")
+    assert done.stdout.splitlines() == [BACKGROUND[2]] * 3

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from engram.core.kinds import Action, Answer, Domain, Kind, Layer, Origin, Role, Scope, Status, Topic, Type
 from engram.core.limits import NAME_CHARS
 
+R = TypeVar("R")
 DATES = "relative_dates"
 """The key in `data` for the days that words such as "tomorrow" meant."""
 CONCERNS = "concerns"
@@ -229,6 +230,13 @@ class Activity:
     memories: list[Memory]
     """As they are now: the one decided on, then the others concerned."""
     undone_at: datetime | None
+
+
+def made(record: type[R], values: dict[str, Any], **more: Any) -> R:
+    """From all of its fields. A frozen record's own constructor sets them one by one, which is slow."""
+    new = object.__new__(record)
+    vars(new).update(values, **more)
+    return new
 
 
 def fields_of(record: Any) -> dict[str, Any]:

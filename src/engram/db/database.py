@@ -118,7 +118,7 @@ def decoded(rows: Iterable[Row], decode: Callable[[Row], T]) -> dict[int, T]:
     """By the number that each row starts with."""
     try:
         return {row[0]: decode(row) for row in rows}
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, KeyError) as error:
         raise StoreDamaged(f"The store is damaged: a row is garbled. {MEND}") from error
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from engram.core.errors import NotFound
 from engram.core.fields import COLUMNS, TEXTS
 from engram.core.kinds import Event, Kind, Layer, Origin, Scope, Status
-from engram.core.records import Memory
+from engram.core.records import Memory, made
 from engram.core.times import from_micros, to_micros
 from engram.db import entities, feed, placements
 from engram.db.database import Connection, Row, decoded, marks
@@ -24,6 +24,7 @@ LIVE = "m.status IN ('open', 'stale')"
 _LISTED = ", ".join(f'"{name}"' for name in COLUMNS)
 # How the columns are read that do not come from the database as they are.
 _DECODERS: dict[type, Callable[[Any], Any]] = {datetime: from_micros, dict: json.loads}
+_DECODERS |= {sort: {each.value: each for each in sort}.__getitem__ for sort in (Kind, Layer, Origin, Status)}
 _READERS = {name: _DECODERS.get(sort, sort) for name, sort in COLUMNS.items() if sort not in (str, int, float)}
 _SELECT = (
     "SELECT m.seq,"
@@ -153,8 +154,8 @@ def _memory(row: Row) -> Memory:
     for name, read in _READERS.items():
         if values[name] is not None:
             values[name] = read(values[name])
-    kind, scope = Kind(values["kind"]), Scope.GLOBAL if project is None else Scope.PROJECT
-    return Memory(**values, type=kind.type, domain=kind.domain, project=project, scope=scope)
+    kind, scope = values["kind"], Scope.GLOBAL if project is None else Scope.PROJECT
+    return made(Memory, values, type=kind.type, domain=kind.domain, project=project, scope=scope, notes=())
 
 
 declare(

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
@@ -105,8 +106,6 @@ class Encoder:
 
     def encode_many(self, texts: Sequence[str]) -> Iterator[tuple[int, Encoded]]:
         """Each text's position and encoding, shortest first, since batches of one length waste no padding."""
-        from concurrent.futures import ThreadPoolExecutor
-
         ids = [self._passage_ids(text) for text in texts]
         batches: list[list[int]] = []
         for position in sorted(range(len(ids)), key=lambda each: len(ids[each])):
@@ -120,15 +119,31 @@ class Encoder:
 
     def encode_query(self, words: Sequence[str]) -> tuple[Floats, list[Floats]]:
         """The query's vector, and the unit vectors of each word's tokens."""
+        ids, spans = self._query_ids(words)
+        known, known_states = self._last_passage
+        return self._by_word(known_states if ids == known else self._run([ids]), spans)
+
+    def begin_query(self, words: Sequence[str]) -> Callable[[], tuple[Floats, list[Floats]]]:
+        """Like `encode_query`, but the model runs on another core until the result is asked for."""
+        ids, spans = self._query_ids(words)
+        try:
+            running = _helpers(os.getpid()).submit(self._run, [ids])
+        except RuntimeError:  # no thread can be started, as when Python exits
+            return lambda: self.encode_query(words)
+        return lambda: self._by_word(running.result(), spans)
+
+    def _query_ids(self, words: Sequence[str]) -> tuple[list[int], list[list[int]]]:
+        """With the places of each word's telling tokens."""
         ids = self._query_opening.copy()
         spans = []
         for word in words:
             pieces = self._word_pieces(word)[: max(0, self._files.window - len(ids) - len(self._closing))]
             spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
             ids += pieces
-        ids += self._closing
-        known, known_states = self._last_passage
-        (states,) = known_states if ids == known else self._run([ids])
+        return ids + self._closing, spans
+
+    def _by_word(self, batch: list[Floats], spans: list[list[int]]) -> tuple[Floats, list[Floats]]:
+        (states,) = batch
         units = unit(states.take([*chain(*spans)], axis=0))
         return self._pooled(states), [units[start:stop] for start, stop in pairwise([0, *accumulate(map(len, spans))])]
 
@@ -161,6 +176,12 @@ class Encoder:
     def _pooled(self, states: Floats) -> Floats:
         pooling = self._files.pooling
         return unit(states.sum(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """For each process, since a forked one has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count(), "engram-encoder")
 
 
 def onnx_runtime() -> Any:

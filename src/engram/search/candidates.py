@@ -1,6 +1,7 @@
 """The second step of a search: proposes passages and measures them. `ranking` and `log` weigh the measures."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
@@ -32,8 +33,12 @@ _SPARE, _MOST_OVERFETCH = 1.25, 4
 _FAR = np.iinfo(np.uint16).max
 _NEAREST = 400  # how many passages are proposed by meaning, and how many by keywords
 _YEARS_BACK = 10
+_WORDS_AHEAD = 32
+_CORES = os.cpu_count() or 1
 Interval = tuple[int, int]
 """In microseconds, without its end."""
+Ahead = dict[tuple[str, ...], Callable[[], tuple[Floats, list[Floats]]]]
+"""The encoding that is under way, by the words that it is of."""
 
 
 class Comparison(NamedTuple):
@@ -57,6 +62,7 @@ class Search:
     shelf: Shelf
     query: Query
     encoder: Encoder | None
+    ahead: Ahead
 
     @property
     def weights(self) -> Floats:
@@ -193,7 +199,8 @@ class Search:
         if self.encoder is None or self.shelf.unembedded == len(self.shelf):
             return None
         sequence = self.query.sequence
-        vector, units = self.encoder.encode_query([word.reading for word in sequence])
+        readings = tuple(word.reading for word in sequence)
+        vector, units = begun() if (begun := self.ahead.get(readings)) else self.encoder.encode_query(readings)
         if any(word.token.unspaced for word in sequence):
             vector, _ = self.encoder.encode_query([self.query.text])
         return vector, {id(word): each for word, each in zip(sequence, units, strict=True)}
@@ -218,6 +225,7 @@ def searching(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search | None
 def _begun(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search]:
     query = parse(text, ctx.now.astimezone(ctx.zone).date())
     encoder = ctx.runtime.encoders.get()
+    ahead = _encoded_ahead(ctx, encoder, query)
     catalog = catalog_of(ctx, corpus, encoder.identity if encoder else "none")
     with ExitStack() as transaction:
         with catalog.lock:
@@ -225,8 +233,15 @@ def _begun(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search]:
             versions = view.versions if corpus is Corpus.MEMORIES else {view.agent: view.versions[view.agent]}
             if shelf := catalog.refreshed(db, versions):
                 Speller(db, corpus, versions, catalog).look_up(query, shelf, encoder)
-        yield Search(ctx, db, view, corpus, shelf, query, encoder)
+        yield Search(ctx, db, view, corpus, shelf, query, encoder, ahead)
     catalog.save_if_due(ctx)
+
+
+def _encoded_ahead(ctx: Context, encoder: Encoder | None, query: Query) -> Ahead:
+    """The words as typed, while they are looked up. That is in vain if one is corrected, as in most long queries."""
+    typed = tuple(word.reading for word in query.sequence)
+    has_spare_core = ctx.caller.holds_store and _CORES > 1  # a server has other requests for its cores
+    return {typed: encoder.begin_query(typed)} if encoder and has_spare_core and 0 < len(typed) <= _WORDS_AHEAD else {}
 
 
 def _unless_empty(search: Search) -> Search | None:

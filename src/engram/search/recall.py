@@ -5,7 +5,7 @@ from dataclasses import replace
 from engram.core.checks import checked_count, storable
 from engram.core.errors import LlmError, StoreUnavailable
 from engram.core.kinds import Audience, Origin
-from engram.core.records import DATES, Hit, Memory, fields_of
+from engram.core.records import DATES, Hit, Memory, made
 from engram.core.requests import Filters
 from engram.core.times import DAY, to_micros
 from engram.db import memories
@@ -103,8 +103,9 @@ def _found(search: Search, selection: Selection, allowed: Mask, limit: int) -> l
 def _hits(search: Search, found: list[Found]) -> list[Hit]:
     missing = unmentioned(search, [each.number for each in found])
     return [
-        Hit(
-            **fields_of(each.memory),
+        made(
+            Hit,
+            vars(each.memory),
             score=round(each.score, 4),
             excerpt=excerpt(search, each.memory, each.position),
             missing=missing,
