@@ -291,7 +291,7 @@ def test_real_memories_are_found(shared_dir, memory, model):
 @pytest.mark.one_database
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_process_and_one_that_exits_can_still_search(stocked, python):
-    done = python("""
+    program = """
 import atexit, os, signal, warnings
 from engram import Engram
 def search():
@@ -305,5 +305,5 @@ if not os.fork():
     os._exit(0)
 os.wait()
 atexit.register(search)
-""")
-    assert done.stdout.splitlines() == [BACKGROUND[2]] * 3
+"""
+    assert python("-c", program).stdout.splitlines() == [BACKGROUND[2]] * 3

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,9 @@ from engram.core.checks import storable
 from engram.core.errors import ModelError
 from engram.language.source import ModelFiles
 from engram.language.words import STOP_WORDS
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
@@ -106,6 +108,8 @@ class Encoder:
 
     def encode_many(self, texts: Sequence[str]) -> Iterator[tuple[int, Encoded]]:
         """Each text's position and encoding, shortest first, since batches of one length waste no padding."""
+        from concurrent.futures import ThreadPoolExecutor
+
         ids = [self._passage_ids(text) for text in texts]
         batches: list[list[int]] = []
         for position in sorted(range(len(ids)), key=lambda each: len(ids[each])):
@@ -179,8 +183,10 @@ class Encoder:
 
 
 @cache
-def _helpers(process: int) -> ThreadPoolExecutor:
+def _helpers(process: int) -> "Executor":
     """For each process, since a forked one has none of its parent's threads."""
+    from concurrent.futures import ThreadPoolExecutor  # late, since importing it fails once Python exits
+
     return ThreadPoolExecutor(os.cpu_count(), "engram-encoder")
 
 
