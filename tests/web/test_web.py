@@ -8,6 +8,10 @@ import httpx2
 import pytest
 
 from engram import NotFound
+from engram.core import switch
+from engram.core.settings import Settings
+from engram.core.settings_file import as_toml, load_settings
+from engram.handle import DETECT
 from engram.web.logins import LinkLogin
 from engram.web.pages import ACTIONS, PAGES
 from engram.web.site import Site, create_app
@@ -19,7 +23,11 @@ SECRET = "The zeppelin payroll export runs on Mondays"
 def log_in(served, token):
     """Returns the value that forms must carry."""
     assert served.http.post("/ui/enter", data={"token": token}).status_code == 303
-    return re.search(r'name="csrf" value="(.+?)"', served.http.get("/ui/global/").text)[1]
+    return csrf_in(served.http.get("/ui/global/"))
+
+
+def csrf_in(page):
+    return re.search(r'name="csrf" value="(.+?)"', page.text)[1]
 
 
 @contextmanager
@@ -92,6 +100,94 @@ def test_a_login_is_confined_to_its_tokens_agent_and_ends_with_the_token(served)
     assert atlas.list() == [saved]
     served.held.revoke_token(token)
     assert served.http.get("/ui/global/").status_code == 401
+
+
+def test_a_login_its_forms_its_notices_and_its_end_hold_on_every_server(start_server):
+    one, other = start_server(), start_server()
+    saved = one.client(token := one.token("atlas")).remember(SECRET).memory
+    for each in (one, other):
+        each.http.headers["Host"] = "localhost"  # as behind one proxy
+    other.http.cookies.jar._cookies = one.http.cookies.jar._cookies
+    form = {"id": saved.id, "csrf": log_in(one, token), "text": "Exports stopped"}
+    assert other.http.post("/ui/global/edit", data=form).status_code == 303
+    assert ["Saved." in each.http.get("/ui/global/").text for each in (one, other)] == [True, False]
+    kept = dict(one.http.cookies)
+    other.http.post("/ui/global/leave", data=form)
+    assert dict(one.http.cookies) == kept and one.http.get("/ui/global/").status_code == 401
+
+
+@pytest.mark.one_database
+def test_a_login_leads_on_only_within_the_site_and_another_tokens_forms_end_with_it(served):
+    token, csrf = served.token("atlas"), log_in(served, served.token("birch"))
+    for to, there in [("/ui/global/stats?days=9",) * 2, ("//other.example/ui/", "/ui/"), ("/ui/enter", "/ui/")]:
+        assert served.http.post("/ui/enter", data={"token": token, "to": to}).headers["location"] == there
+    assert served.http.post("/ui/global/leave", data={"csrf": csrf}).status_code == 403
+    for old, new in [
+        ("/ui", "/ui/global/"),
+        ("/ui/stats?days=9", "/ui/global/stats?days=9"),
+        ("/ui/enter", "/ui/global/"),
+    ]:
+        assert served.http.get(old).headers["location"] == new
+
+
+@pytest.mark.one_database
+def test_writing_in_a_shared_project_from_the_page_does_not_part_it_from_the_readers_own_checkout(served, make_repo):
+    clones = [make_repo(name, remote="git@example.org:works/kiln.git") for name in ("ours", "theirs")]
+    atlas = served.client(served.token("atlas"), project=DETECT, folder=clones[0])
+    saved = atlas.remember(SECRET, namespace="shared").memory
+    csrf = log_in(served, token := served.token("birch"))
+    birch = served.client(token, project=DETECT, folder=clones[1])
+    [kiln] = birch.projects()
+    assert (kiln.name, kiln.aliases) == ("kiln", ())
+    served.http.post(f"/ui/{kiln.id}/edit", data={"id": saved.id, "csrf": csrf, "text": "Exports stopped"})
+    birch.remember("The kiln is cold")
+    assert [each.text for each in birch.list()] == ["Exports stopped", "The kiln is cold"]
+
+
+@pytest.mark.one_database
+def test_a_token_neither_sees_nor_changes_the_servers_settings(start_server, write_settings):
+    file = write_settings(before := 'hooks.never_log = ["~/zeppelin"]')
+    served = start_server()
+    form = {"csrf": log_in(served, served.token("default")), "to": "paused", "was.hooks.never_log": "~/zeppelin"}
+    shown = served.http.get("/ui/global/settings").text
+    assert "engram pause" in shown and "zeppelin" not in shown and str(file) not in shown
+    assert {served.http.post(f"/ui/global/{name}", data=form).status_code for name in ("pause", "settings")} == {403}
+    assert file.read_text() == before and not switch.is_paused()
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    "before",
+    [
+        None,
+        as_toml(Settings()),
+        "hooks.reminders = 1\nuser.timezone = ''",
+        "hooks = {reminders = 1}",
+        "[user.projects]",
+    ],
+    ids=["none", "init", "dotted", "inline", "subtable"],
+)
+def test_a_settings_file_of_any_layout_takes_what_the_page_offers_and_nothing_else(memory, write_settings, before):
+    if before:
+        write_settings(before)
+    typed = {"hooks.never_log": "C:\\work\r\n~/é", "user.timezone": "Asia/Tokyo", "upkeep.archive_days": "1.5"}
+    typed |= {"review.per_week": "3", "llm.program": "/bin/true", "upkeep.said_days": "1"}
+    with local_ui(memory) as (http, link):
+        form = {"csrf": csrf_in(http.get(link, follow_redirects=True))} | {f"was.{name}": "7" for name in typed} | typed
+        for name, bad in [
+            ("user.timezone", "Mars/Base"),
+            *(("review.per_week", it) for it in ("", "-1", "1.5", "nan")),
+        ]:
+            assert http.post("/ui/global/settings", data=form | {name: bad}).status_code == 400
+        assert http.post("/ui/global/settings", data=form).status_code == 303
+    saved = load_settings()
+    assert (saved.hooks.never_log, saved.user.timezone) == (("C:\\work", "~/é"), "Asia/Tokyo")
+    assert (saved.upkeep.archive_days, saved.review.per_week, saved.upkeep.said_days, saved.llm.program) == (
+        1.5,
+        3,
+        0,
+        "",
+    )
 
 
 def test_the_briefing_is_exact_in_the_chosen_project_and_looking_is_no_use(served):

@@ -28,16 +28,18 @@ _CHECKED_CHARS = 400
 @command()
 @click.option("--task", help="What the session is for. Memories that bear on it are pulled in.")
 @choice("--domain", Domain, "Load one domain only")
-@click.option("--budget", type=int, metavar="TOKENS", help="The longest it may be. Default: 2000.")
+@click.option("--budget", type=int, metavar="TOKENS", help="The longest it may be. Default: hooks.briefing_tokens.")
 @audience
-def boot(**options: Any) -> None:
+def boot(budget: int | None, **options: Any) -> None:
     """Print the briefing that starts an agent's session.
 
     $ engram boot
     $ engram boot --task "move the uploads to object storage" --budget 800
     $ engram boot --audience group
     """
-    if printed_json(briefing := open_to_read().boot(**options)):
+    memory = open_to_read()
+    budget = memory.settings.hooks.briefing_tokens if budget is None else budget
+    if printed_json(briefing := memory.boot(budget=budget, **options)):
         return
     if briefing.text:
         verbatim(briefing.text)

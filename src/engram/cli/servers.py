@@ -89,7 +89,7 @@ def ui(port: int, no_open: bool) -> None:
     from engram.setup.block import refresh_blocks
     from engram.web import site
 
-    site.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)
+    site.serve(open_memory(), port, partial(_invite, no_open), partial(_invite_again, no_open), refresh_blocks)
 
 
 def _invite(no_open: bool, new_link: Callable[[], str]) -> None:
@@ -104,6 +104,15 @@ def _invite(no_open: bool, new_link: Callable[[], str]) -> None:
         threading.Thread(target=_hand_out, args=[new_link], daemon=True).start()
     if not no_open:
         threading.Thread(target=webbrowser.open, args=[new_link()], daemon=True).start()
+
+
+def _invite_again(no_open: bool, link: str, was_logged_in: bool) -> None:
+    """A stranger must not be able to start the browser, whose arguments other users can see."""
+    import webbrowser
+
+    click.echo(link)
+    if was_logged_in and not no_open:
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
 
 def _hand_out(new_link: Callable[[], str]) -> None:

@@ -172,8 +172,18 @@ def worktree_of(folder: str | os.PathLike[str]) -> str | None:
     except (OSError, ValueError):
         return None
     top = next((each for each in (start, *start.parents) if os.path.lexists(each / ".git")), start)
-    place = hashlib.blake2b(os.fsencode(f"{platform.node()}:{top}"), digest_size=5).hexdigest()
-    return f"{os.fsencode(top.name).decode(errors='replace')[:60]}@{place}"
+    return _worktree(top.name, f"{platform.node()}:{top}")
+
+
+def worktree_at(alias: str) -> str:
+    """The same for the folder of a `path:` alias, on whichever machine that is."""
+    place = alias.removeprefix("path:")
+    return _worktree(PureWindowsPath(place.partition(":")[2]).name, place)
+
+
+def _worktree(name: str, place: str) -> str:
+    digest = hashlib.blake2b(os.fsencode(place), digest_size=5).hexdigest()
+    return f"{os.fsencode(name).decode(errors='replace')[:60]}@{digest}"
 
 
 def detect_project(folder: Path, named_folders: Mapping[str, str]) -> ProjectRef | None:

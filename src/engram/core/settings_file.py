@@ -31,6 +31,12 @@ def load_settings() -> Settings:
     except (OSError, ValueError, RecursionError) as error:
         cause = "its values are nested too deeply" if isinstance(error, RecursionError) else error
         raise SettingsError(f"Cannot read {path}: {cause}. {_REMEDY}") from None
+    return settings_in(tables)
+
+
+def settings_in(tables: dict[str, Any]) -> Settings:
+    """From the settings file's content."""
+    path = settings_file()
     if unknown := list(_unknown(tables)):
         raise SettingsError(
             f"{path} has unknown settings. Delete their lines, or mend the names: {', '.join(unknown)}."
@@ -66,6 +72,13 @@ def _overlaid(defaults: Any, given: Any, label: str) -> Any:
                 raise SettingsError(f"{label}.{each.name} cannot be {value!r}. Use {wanted}.")
             changes[each.name] = type(default)(value)
     return replace(defaults, **changes)
+
+
+def fault_in(name: str, value: Any) -> str | None:
+    """What the value of the setting `table.name` should be instead, or None if it is fine."""
+    table, _, key = name.partition(".")
+    defaults = getattr(Settings(), table)
+    return _fault(next(each for each in fields(defaults) if each.name == key), getattr(defaults, key), value)
 
 
 def _fault(setting: "Field[Any]", default: Any, value: Any) -> str | None:

@@ -52,6 +52,22 @@ def count(db: Connection, where: Where) -> int:
     return int(db.value(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters))
 
 
+def unshadowed(db: Connection, view: View) -> Where:
+    """As `view.unshadowed`, for reading every row: only the keys that both scopes use are tested, and only once."""
+    if not view.project:
+        return view.memories()
+    names = tuple(view.versions)
+    # The condition on p.key is always true; it makes the planner read the index of keys instead of the table.
+    contested = Where(
+        "m.seq IN (SELECT g.seq FROM memories p CROSS JOIN memories g"
+        f" WHERE p.namespace IN {marks(names)} AND p.key > '' AND p.project = ? AND p.status <> 'superseded'"
+        f" AND g.namespace IN {marks(names)} AND g.key = p.key AND g.project = '' AND g.status <> 'superseded')",
+        (*names, view.project, *names),
+    ).tested(view.unshadowed(), holds=False)
+    hidden = db.column(f"SELECT m.seq FROM memories m WHERE {contested.sql}", contested.parameters)
+    return view.memories().also(f"m.seq NOT IN ({', '.join(map(str, hidden))})") if hidden else view.memories()
+
+
 def with_ids(ids: Collection[str]) -> Where:
     return Where(f"m.id IN {marks(ids)}", tuple(ids))
 

@@ -1,5 +1,6 @@
-"""The operations `stats`, `llm_spend` and `try_llm`. Looking counts as no use of any memory."""
+"""The operations `stats`, `overview`, `llm_spend` and `try_llm`. Looking counts as no use of any memory."""
 
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
@@ -9,15 +10,16 @@ from typing import NamedTuple
 from engram.core.checks import checked_count
 from engram.core.corrections import Repeated
 from engram.core.errors import InvalidInput, LlmError
-from engram.core.kinds import Status
-from engram.core.records import Memory
-from engram.core.times import to_micros
+from engram.core.kinds import Kind, Layer, Status
+from engram.core.records import Briefing, Memory
+from engram.core.skills import SHIPPED
+from engram.core.times import from_micros, to_micros
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.view import Where
 from engram.features.briefing.boot import boot
 from engram.features.learning.live import Week, repeats_by_week
-from engram.features.rules.rules import repeated
+from engram.features.rules.rules import holding, repeated
 from engram.llm import meter
 from engram.llm.headless import model_and_terms
 from engram.llm.meter import Spend
@@ -26,6 +28,8 @@ from engram.runtime import Context, operation
 
 _MOST_DAYS = 3660
 _LISTED = 5
+_WEEKS = 8
+_RULES = (Kind.FEEDBACK, Kind.PREFERENCE, Kind.IDENTITY, Kind.PERSON)
 _SLOT = 15 * 60 * 1_000_000  # a quarter of an hour: every time zone's days begin on one
 
 
@@ -48,7 +52,7 @@ class Stats:
     """About this project's memories and the global ones. Live ones are open or stale."""
 
     memories: int
-    """The live ones, which every count but `by_status` is about."""
+    """The live ones, which every count but `by_status` is about. A global one that the project overrides is not."""
     by_kind: dict[str, int]
     """The largest first."""
     by_layer: dict[str, int]
@@ -73,6 +77,24 @@ class Stats:
     spend: Spend
 
 
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    """What agents know here, and whether that works."""
+
+    briefing: Briefing
+    rules: list[Memory]
+    """Those of the briefing's memories that say how to work, or who the user is."""
+    lately: list[Memory]
+    """The newest first."""
+    weeks: list[Week]
+    sessions: list[int]
+    """How many were logged in each of those weeks."""
+    heard_at: datetime | None
+    """When the latest turn was logged."""
+    told_at: datetime | None
+    """When an agent was last given one of the rules."""
+
+
 class _Group(NamedTuple):
     kind: str
     layer: str
@@ -91,7 +113,7 @@ def stats(ctx: Context, *, days: int = 30) -> Stats:
     spend = llm_spend(ctx, days=days)
     ctx.runtime.uses.flush()
     with ctx.read() as (db, view):
-        seen, status = view.memories(), f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
+        seen, status = memories.unshadowed(db, view), f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
         sql = f"SELECT m.kind, m.layer, {status}, count(*), count(m.used_at) FROM memories m WHERE {seen.sql}"
         every = [_Group(*row) for row in db.rows(f"{sql} GROUP BY 1, 2, 3", seen.parameters)]
         in_use = [each for each in every if each.status in (Status.OPEN, Status.STALE)]
@@ -116,6 +138,32 @@ def stats(ctx: Context, *, days: int = 30) -> Stats:
             weeks=repeats_by_week(ctx, db, view, (ctx.now - timedelta(days=days - 1)).astimezone(ctx.zone).date()),
             days=_series(ctx, db, live, log, days, total),
             spend=spend,
+        )
+
+
+@operation(reads=True)
+def overview(ctx: Context) -> Overview:
+    """The briefing's rules, what was learned lately, and the repeats of the last weeks."""
+    briefing = boot(ctx, budget=ctx.settings.hooks.briefing_tokens, preview=True)
+    ctx.runtime.uses.flush()
+    with ctx.read() as (db, view):
+        shown = memories.select(db, memories.with_ids(briefing.shown)) if briefing.shown else []
+        rules = [each for each in shown if each.kind in _RULES or each.layer is Layer.INVARIANT]
+        learned = holding(view).also("m.kind <> 'handoff' AND coalesce(m.source, '') <> ?", SHIPPED)
+        weeks = repeats_by_week(ctx, db, view, (ctx.now - timedelta(weeks=_WEEKS - 1)).astimezone(ctx.zone).date())
+        mondays = [to_micros(datetime.fromisoformat(each.monday).replace(tzinfo=ctx.zone)) for each in weeks]
+        here = "FROM session_progress WHERE namespace = ? AND project = ?"
+        ends = db.column(f"SELECT last_at {here} AND last_at >= ?", [view.agent, view.project, mondays[0]])
+        sessions = Counter(bisect_right(mondays, each) - 1 for each in ends)
+        heard = db.value(f"SELECT max(last_at) {here}", [view.agent, view.project])
+        return Overview(
+            briefing=briefing,
+            rules=sorted(rules, key=lambda each: briefing.shown.index(each.id)),
+            lately=memories.select(db, learned, "m.observed_at DESC, m.seq DESC", _LISTED),
+            weeks=weeks,
+            sessions=[sessions[week] for week in range(len(weeks))],
+            heard_at=None if heard is None else from_micros(heard),
+            told_at=max((each.used_at for each in rules if each.used_at), default=None),
         )
 
 

@@ -82,6 +82,10 @@ def with_secret(db: Connection, secret: str) -> Token | None:
     return next(iter(_select(db, "hash = ?", hashed(secret))), None)
 
 
+def with_id(db: Connection, id_: str) -> Token | None:
+    return next(iter(_select(db, "id = ?", id_)), None)
+
+
 def live_hashes(db: Connection) -> set[str]:
     return set(db.column("SELECT hash FROM tokens WHERE revoked_at IS NULL"))
 

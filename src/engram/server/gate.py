@@ -107,7 +107,10 @@ class Gate:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+                sent = MutableHeaders(scope=message)
+                sent.update(
+                    {"Cache-Control": sent.get("Cache-Control", "no-store"), "X-Content-Type-Options": "nosniff"}
+                )
             await send(message)
 
         with self._metrics.under_way.track_inprogress():

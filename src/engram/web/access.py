@@ -109,12 +109,16 @@ class Admission:
         if not token or token.revoked_at:
             self._strangers.take()
             raise Refusal(401, NotAllowed(_BAD_TOKEN if secret else _NO_TOKEN), {"WWW-Authenticate": "Bearer"})
+        self.count(token)
+        return token
+
+    def count(self, token: Token) -> None:
+        """One request against its rate."""
         rate = self._settings.requests_per_second
         bucket = self._buckets.setdefault(token.id, _Bucket(rate, self._settings.burst))
         if wait := bucket.wait():
             raise _too_many(f"This token may send {rate:g} requests a second. Slow down, or batch them.", wait)
         bucket.take()
-        return token
 
     async def _may_be_valid(self, secret: str) -> bool:
         async with self._reading:

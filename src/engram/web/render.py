@@ -3,10 +3,13 @@
 Everything is escaped, and nothing is ever marked as safe.
 """
 
+import hashlib
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
@@ -17,6 +20,7 @@ from engram.language.shape import clip, counted
 from engram.web import graph
 from engram.web.visit import Notice, Values, Visit, url, url_in
 
+_STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MENTION = re.compile(r"\b([0-9a-z]{10})(?= \(\d{4}-)")  # how a note names another memory: its id, then its date
 
 
@@ -25,13 +29,34 @@ def render(template: str, values: Values, visit: Visit | None, notice: Notice | 
     return _templates().get_template(template).render(values, visit=visit, notice=notice, zone=zone)
 
 
+class Static(NamedTuple):
+    content: bytes
+    type: str
+    version: str
+
+
+@cache
+def static_files() -> dict[str, Static]:
+    """By name. The styles are served as one file, and so are the scripts: base first, then by name."""
+    parts = sorted((files(__package__) / "static").iterdir(), key=lambda it: (not it.name.startswith("base."), it.name))
+    served = {}
+    for name, type_ in _STATIC.items():
+        content = b"\n".join(each.read_bytes() for each in parts if each.name.endswith(name[name.index(".") :]))
+        served[name] = Static(content, type_, hashlib.sha256(content).hexdigest()[:12])
+    return served
+
+
+def _static(name: str) -> str:
+    return f"/ui/static/{name}?{static_files()[name].version}"
+
+
 @cache
 def _templates() -> Environment:
     loader = PackageLoader(__package__)
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    templates.globals.update(url=url, url_in=url_in, kinds=list(Kind), layers=list(Layer))
+    templates.globals.update(static=_static, url=url, url_in=url_in, kinds=list(Kind), layers=list(Layer))
     templates.globals.update(draw={"graph": graph.laid_out, "share": _share, "line": _line})
-    templates.filters.update(day=_day, clock=_clock, n="{:,}".format, counted=counted, clip=clip)
+    templates.filters.update(day=_day, date=_date, clock=_clock, n="{:,}".format, counted=counted, clip=clip)
     templates.filters.update(split_at_ids=_MENTION.split)
     return templates
 
@@ -39,6 +64,13 @@ def _templates() -> Environment:
 @pass_context
 def _day(context: Context, moment: datetime) -> str:
     return f"{moment.astimezone(context['zone']):%d %b %Y}".removeprefix("0")
+
+
+@pass_context
+def _date(context: Context, day: datetime | str) -> str:
+    """Without the year, of a moment or of a day such as "2026-03-01"."""
+    local = date.fromisoformat(day) if isinstance(day, str) else day.astimezone(context["zone"])
+    return f"{local:%d %b}".removeprefix("0")
 
 
 @pass_context

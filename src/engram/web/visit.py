@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from starlette.datastructures import QueryParams
 
 from engram.api import Engram
+from engram.core import switch
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Origin, Status
 from engram.core.records import Memory, Remembered
@@ -42,6 +43,11 @@ class Visit:
     def may_write(self) -> bool:
         """Whether the visitor can change its own agent's memories."""
         return self.memory.caller.trust is not Origin.UNTRUSTED
+
+    @property
+    def is_paused(self) -> bool:
+        """A server's own pause says nothing about its clients."""
+        return self.memory.caller.holds_store and switch.is_paused()
 
     def may_change(self, *memories: Memory) -> bool:
         return self.may_write and all(self.memory.caller.may_write(each.namespace) for each in memories)

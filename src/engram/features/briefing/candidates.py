@@ -12,7 +12,7 @@ from engram.core.skills import SHIPPED
 from engram.core.times import DAY, to_micros
 from engram.db import evidence, memories
 from engram.db.database import Connection, marks
-from engram.db.view import GLOBAL, View, Where
+from engram.db.view import View, Where
 from engram.runtime import Context
 from engram.search.notes import Reading, with_notes
 
@@ -57,8 +57,7 @@ class Candidates:
         self._sessions = evidence.sessions_by_row(self.db, self.ctx.caller.agent)
 
     def count(self) -> int:
-        visible = self._of_domain(self._showable(self.view.memories()))
-        return memories.count(self.db, visible) - self._count_shadowed(visible)
+        return memories.count(self.db, self._of_domain(self._showable(memories.unshadowed(self.db, self.view))))
 
     def showable(self) -> Where:
         return self._of_domain(self._showable(self.view.unshadowed()))
@@ -121,20 +120,6 @@ class Candidates:
             page = order[start : start + _PAGE]
             loaded = self._load(Where(f"m.seq IN {marks(page)}", tuple(page)))
             yield from (loaded[seq] for seq in page if seq in loaded and loaded[seq].id not in self._taken)
-
-    def _count_shadowed(self, visible: Where) -> int:
-        """Only keys that both scopes use are tested: asking `unshadowed` about every row is slow in a large store."""
-        if not self.view.project:
-            return 0
-        names = tuple(self.view.versions)
-        # The condition on p.key is always true; it makes the planner read the index of keys instead of the table.
-        contested = Where(
-            "m.seq IN (SELECT g.seq FROM memories p CROSS JOIN memories g"
-            f" WHERE p.namespace IN {marks(names)} AND p.key > '' AND p.project = ? AND p.status <> 'superseded'"
-            f" AND g.namespace IN {marks(names)} AND g.key = p.key AND g.project = ? AND g.status <> 'superseded')",
-            (*names, self.view.project, *names, GLOBAL),
-        )
-        return memories.count(self.db, contested.tested(visible).tested(self.view.unshadowed(), holds=False))
 
     def _best_rows(self, kind: Kind, namespace: str, project: str, only: str) -> list[_Row]:
         """The most important, and the newest of those that recency could lift above them."""

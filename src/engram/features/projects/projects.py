@@ -1,18 +1,24 @@
 """Listing projects, and merging two into one."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from engram.core.caller import ProjectRef
-from engram.core.checkouts import LOCAL
-from engram.core.checks import required_text
+from engram.core.checkouts import LOCAL, worktree_at
+from engram.core.checks import free_text, required_text
 from engram.core.errors import Ambiguous, InvalidInput, NotFound
+from engram.core.handoffs import worktree_of
 from engram.core.kinds import Event
+from engram.core.times import to_micros
 from engram.db import feed, memories, projects
 from engram.db.database import WHOLE_STORE, Connection, new_id
-from engram.db.memories import LATEST
+from engram.db.lapsed import lapsed
+from engram.db.memories import LATEST, LIVE
 from engram.db.schema import Table
-from engram.db.view import View, Where, new_epoch, next_revision
+from engram.db.view import GLOBAL, View, Where, new_epoch, next_revision
 from engram.runtime import Context, every_holding, operation
+
+_LATEST = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,26 +36,46 @@ class Place:
 
     id: str
     ref: ProjectRef | None
-    worktree: str | None
+    worktrees: list[str]
+    """Its checkouts that are known: the caller's own, else the one that was worked in last, and then the others."""
 
 
 @operation(reads=True)
 def list_projects(ctx: Context) -> list[Project]:
     """A token learns only of the projects that its own agent has written in, or whose shared memories it reads."""
     with ctx.read() as (db, view):
-        found = [_project(ctx, db, view, *each) for each in _registered(ctx, db, view).items()]
+        known = _registered(ctx, db, view)
+        sizes = _sizes(ctx, db, view, known)
+        found = [_project(ctx, db, view, id_, registers, sizes.get(id_, 0)) for id_, registers in known.items()]
     return sorted(found, key=lambda each: each.name)
 
 
 @operation(reads=True)
 def place(ctx: Context, id: str | None = None) -> Place:
-    """The project of `list_projects` with this id, by default the caller's own, which need not be stored yet."""
+    """The project of `list_projects` with this id, or with "" none. By default the caller's, which may be unstored."""
     with ctx.read() as (db, view):
-        if id is None or id == view.project:
-            return Place(view.project, ctx.caller.project, ctx.caller.worktree)
-        if not (registers := _registered(ctx, db, view, required_text(id, "project")).get(id)):
-            raise NotFound("There is no such project. It may have been merged into another. Choose one from the list.")
-        return Place(id, projects.by_id(id, projects.name_of(db, registers[0], id) or id), None)
+        id_, ref = view.project if id is None else free_text(id, "project"), ctx.caller.project
+        if id_ != view.project:
+            registers = _registered(ctx, db, view, id_).get(id_)
+            if id_ and not registers:
+                raise NotFound("There is no such project. It may have been merged into another. Choose one again.")
+            ref = projects.by_id(id_, projects.name_of(db, registers[0], id_) or id_) if registers else None
+        own = [ctx.caller.worktree] if id_ in (view.project, GLOBAL) else []
+        return Place(id_, ref, [each for each in dict.fromkeys([*own, *_worktrees(ctx, db, view, id_)]) if each])
+
+
+def _worktrees(ctx: Context, db: Connection, view: View, project: str) -> list[str | None]:
+    """Those of the agent's latest sessions and of the handoffs that wait, the latest first; then the main checkouts."""
+    sessions = (
+        "SELECT last_at, worktree FROM session_progress WHERE namespace = ? AND project = ? ORDER BY 1 DESC LIMIT ?"
+    )
+    used = [tuple(row) for row in db.rows(sessions, [view.agent, project, _LATEST])]
+    handoffs = Where("m.namespace = ? AND m.kind = 'handoff' AND m.project = ?", (view.agent, project))
+    waiting = memories.select(db, handoffs.also(LIVE), memories.newest_first(ctx.now), _LATEST)
+    used += [(to_micros(each.observed_at), worktree_of(each)) for each in waiting]
+    aliases = {it for each in projects.registers_of(ctx.caller) for it in projects.aliases_of(db, each, project)}
+    homes = [worktree_at(each) for each in sorted(aliases) if each.startswith("path:")]
+    return [*(worktree for _, worktree in sorted(used, key=lambda each: -each[0])), *homes]
 
 
 @operation()
@@ -119,13 +145,20 @@ def _id_of(db: Connection, name: str) -> str:
     return str(found[0])
 
 
-def _project(ctx: Context, db: Connection, view: View, id_: str, namespaces: list[str]) -> Project:
+def _sizes(ctx: Context, db: Connection, view: View, ids: Collection[str]) -> dict[str, int]:
+    """Of the live memories, as `stats` counts them."""
+    ended = {it: seq for id_ in ids for it, seq in lapsed(db, replace(view, project=id_), ctx.now, ctx.zone).items()}
+    live = view.any_memory().also(f"m.project <> '' AND {LIVE} AND NOT {replace(view, lapsed=ended).is_lapsed}")
+    return dict(db.rows(f"SELECT m.project, count(*) FROM memories m WHERE {live.sql} GROUP BY 1", live.parameters))
+
+
+def _project(ctx: Context, db: Connection, view: View, id_: str, namespaces: list[str], size: int) -> Project:
     own = [each for each in namespaces if ctx.caller.holds_store or each == view.agent]
     aliases = {alias for each in own for alias in projects.aliases_of(db, each, id_)}
     return Project(
         id=id_,
         name=projects.name_of(db, namespaces[0], id_) or id_,
         aliases=tuple(sorted(each for each in aliases if not each.startswith(("birth:", "first:", LOCAL)))),
-        memories=memories.count(db, view.any_memory().also(f"m.project = ? AND {LATEST}", id_)),
+        memories=size,
         current=id_ == view.project,
     )

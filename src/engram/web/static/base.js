@@ -24,6 +24,7 @@ async function ask(address, options = {}) {
   try {
     const response = await fetch(address, { ...options, headers: { "X-Requested-With": "fetch" } });
     const text = await response.text();
+    if (one("#log-in")) one("#log-in").hidden = response.status !== 401;
     if (response.ok) return text;
     showFault(JSON.parse(text).error ?? "Engram failed. Look at its log.");
   } catch (error) {
@@ -41,8 +42,16 @@ async function post(event) {
   form.ariaBusy = "true";
   const body = new URLSearchParams(new FormData(form, event.submitter));
   const answer = await ask(form.getAttribute("action"), { method: "POST", body });
-  if (answer) location.assign(JSON.parse(answer).to);
-  else form.ariaBusy = null;
+  const { to, said } = JSON.parse(answer ?? "{}");
+  if (to) return location.assign(to);
+  if (said) one("output", form).textContent = said;
+  form.ariaBusy = null;
+}
+
+/** The login page goes on by itself once another tab has logged in. */
+async function goOnIfLoggedIn() {
+  const to = one("[data-then]")?.dataset.then;
+  if (to && (await fetch(to, { method: "HEAD" }).catch(() => null))?.ok) location.replace(to);
 }
 
 function followTyping(form) {
@@ -69,6 +78,7 @@ function followTyping(form) {
 
 whenReady(() => {
   document.addEventListener("submit", post);
+  addEventListener("focus", goOnIfLoggedIn);
   one("#theme").addEventListener("click", switchTheme);
   for (const toast of all(".toast")) toast.addEventListener("click", () => (toast.hidden = true));
   for (const field of all("[name=timezone]")) field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
