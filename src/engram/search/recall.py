@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from engram.core.checks import checked_count, storable
 from engram.core.errors import LlmError, StoreUnavailable
 from engram.core.kinds import Audience, Origin
-from engram.core.records import DATES, Hit, Memory, fields_of
+from engram.core.records import DATES, Hit, Memory, made
 from engram.core.requests import Filters
 from engram.core.times import DAY, to_micros
 from engram.db import memories
@@ -105,8 +103,9 @@ def _found(search: Search, selection: Selection, allowed: Mask, limit: int) -> l
 def _hits(search: Search, found: list[Found]) -> list[Hit]:
     missing = unmentioned(search, [each.number for each in found])
     return [
-        Hit(
-            **fields_of(each.memory),
+        made(
+            Hit,
+            vars(each.memory),
             score=round(each.score, 4),
             excerpt=excerpt(search, each.memory, each.position),
             missing=missing,
@@ -153,7 +152,7 @@ def _means_another_day(search: Search, found: Found, period: Interval) -> bool:
         return False
     if _speaks_of_the_period(search, found.memory) is not False:
         return False
-    positions = np.flatnonzero(search.shelf.item == found.number)
+    positions = search.shelf.positions_of([found.number])
     return not any(word.credit_at(positions).any() for word in search.query.words if not word.weak)
 
 
