@@ -3,11 +3,12 @@
 import json
 import lzma
 from collections import Counter
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import abstention, chart, coding, filler, locomo, longmemeval, quality, speed, stores
+from benchmarks import abstention, chart, coding, filler, locomo, longmemeval, quality, speed, stores, systems
 from benchmarks.common import Question, records
 from engram import EngramError
 
@@ -173,6 +174,19 @@ def test_filler_is_distinct_and_repeatable(notes_dir):
         few, more = filler.texts(10, notes_dir), filler.texts(20, notes_dir)
     assert len(set(more)) == 20
     assert few == more[:10]
+
+
+def test_a_large_store_is_filled_with_distinct_runs_of_words_in_bulk(tmp_path, monkeypatch):
+    said = " ".join(f"Crate {n} of the shipment holds {n * 7} glazed bowls." for n in range(30))
+    sample = haystack("one", ["answer_1"])
+    sample["haystack_sessions"][0].append({"role": "assistant", "content": said})
+    texts = filler.runs(12, longmemeval_file=written(tmp_path / "s.json", [sample]))
+    monkeypatch.setattr(systems, "REMEMBERED", 2)
+    with stores.scratch_home(), closing(systems.EngramSystem(str(tmp_path))) as system:
+        system.fill(texts)
+        assert len({each.text for each in system.memory.list(limit=20)}) == 12
+        assert system.memory.index() == 0
+        assert texts[-1] in [hit.text for hit in system.memory.recall(texts[-1])]
 
 
 def test_abstention_is_measured_at_both_sizes(coding_dir, notes_dir, capsys):

@@ -109,7 +109,7 @@ def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, mo
 def vectors_of(db: Connection, corpus: Corpus, passages: Sequence[int], size: int) -> dict[int, tuple[bytes, bytes]]:
     """Of passages that are known to be embedded by the model in use."""
     rows = db.rows(f"SELECT passage, vector, tokens FROM {corpus}_vectors WHERE passage IN {marks(passages)}", passages)
-    if not all(fit_together(vector, tokens, size) for _, vector, tokens in rows):
+    if rows and not fit_together([row[1] for row in rows], [row[2] for row in rows], size):
         raise StoreDamaged(f"The store is damaged: a vector is garbled. {MEND}")
     return {passage: (vector, tokens) for passage, vector, tokens in rows}
 

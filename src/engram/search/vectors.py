@@ -1,6 +1,7 @@
 """How vectors are stored and compared: as sign bits, 48 bytes for 384 dimensions, which rank nearly as well."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,11 +62,11 @@ def hamming(sketches: NDArray[np.uint64], vector: Floats) -> NDArray[np.uint16]:
     return distances
 
 
-def fit_together(vector: object, tokens: object, size: int) -> bool:
-    """Whether a passage's `Vectors` have the lengths that they should, with a model of this size."""
-    if not (isinstance(vector, bytes) and isinstance(tokens, bytes)):
+def fit_together(vectors: Sequence[Any], tokens: Sequence[Any], size: int) -> bool:
+    """Whether these parts of passages' `Vectors` have the lengths that they should, with a model of this size."""
+    if {*map(type, vectors), *map(type, tokens)} != {bytes} or {*map(len, vectors)} != {size} or not size:
         return False
-    return bool(vector and tokens) and len(vector) == size and not len(tokens) % width_of(size)
+    return all(length and not length % width_of(size) for length in {*map(len, tokens)})
 
 
 def width_of(size: int) -> int:
@@ -76,7 +77,7 @@ def width_of(size: int) -> int:
 def are_sound_vectors(sketch: bytes, vector: bytes, tokens: bytes) -> bool:
     """A sketch holds the vector's signs, so each checks the other."""
     size = len(vector) if isinstance(vector, bytes) else 0
-    if not (fit_together(vector, tokens, size) and isinstance(sketch, bytes) and len(sketch) == width_of(size)):
+    if not (fit_together([vector], [tokens], size) and isinstance(sketch, bytes) and len(sketch) == width_of(size)):
         return False
     numbers = np.frombuffer(vector, np.int8)
     is_positive = np.unpackbits(np.frombuffer(sketch, np.uint8), count=len(vector)).view(bool)
