@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks import tree as benchmark
 from engram import InvalidInput, NotAllowed, NotFound, Origin
 from engram.features.tree import job, shape
 from tests.support.mock_llm import MockLlm
@@ -356,3 +357,14 @@ def test_more_notes_than_fit_side_by_side_are_grouped_by_subject(monkeypatch, wr
     memory = open_memory(project="home")
     memory.import_path(folder)
     assert outline(memory) == {"Travel": 4, "Food and cooking": 4}
+
+
+def test_the_quiz_shows_no_heading_with_a_memory_and_scores_the_answers(write_settings, rules, tmp_path, capsys):
+    write_settings('[encoder]\nmodel = "none"\n')
+    key = benchmark.quiz([rules], sample=9, seed=0, keep=tmp_path)
+    names, notes = capsys.readouterr().out.split("# Notes")
+    assert "Zorblat" in names
+    assert "Zorblat" not in notes
+
+    answers = [f"{label} {each['branches'].index(each['right'])}" for label, each in key.items()]
+    assert benchmark.score(key, "\n".join(answers[3:]))["All"]["right"] == pytest.approx(6 / 9)

@@ -182,7 +182,7 @@ class Shaper:
     def _sections(self, node: Node, leaves: list[Leaf]) -> dict[Heading, list[int]]:
         """The trusted ones' rows by their next heading below this branch, the largest section first."""
         above = [terms_of(name) for name in self.forest.names(node.id)]
-        said, first, found = frozenset[str]().union(*above), {}, defaultdict(list)
+        said, first, found = frozenset[str]().union(*above), dict[frozenset[str], Heading](), defaultdict(list)
         for row, leaf in enumerate(leaves):
             chain = self._headings(leaf) if leaf.is_trusted else []
             passed = max((at + 1 for at, each in enumerate(chain) if each.terms in above), default=0)
