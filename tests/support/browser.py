@@ -33,8 +33,14 @@ def go(page, path):
 
 def press(page, key):
     """For a key that leads to another page."""
+    settled(page)
     with page.expect_navigation():
         page.keyboard.press(key)
+
+
+def settled(page):
+    """After an action, the inbox's cards take no key for a moment."""
+    page.evaluate("Promise.all(document.querySelector('.item')?.getAnimations().map(it => it.finished) ?? [])")
 
 
 def click(locator):

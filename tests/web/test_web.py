@@ -80,8 +80,10 @@ def test_a_change_needs_a_login_its_forms_value_and_the_same_origin(served):
     assert served.http.get("/ui/global/forget", params=form).status_code == 404
     assert served.http.post("/ui/global/edit", data=form | {"text": "Exports stopped"}).status_code == 303
     assert "changed since" in served.http.post("/ui/global/edit", data=form | {"text": "From an old tab"}).text
-    assert "changed since" in served.http.post("/ui/global/forget", data=form).text
-    assert served.http.post("/ui/global/forget", data=form | {"id": saved.key}).status_code == 303
+    form["id"] = served.client(token).get(saved.key).id
+    assert served.http.post("/ui/global/forget", data=form).status_code == 400
+    seen = re.search(r'name="seen" value="(.+?)"', served.http.get("/ui/global/erase", params=form).text)[1]
+    assert served.http.post("/ui/global/forget", data=form | {"seen": seen}).status_code == 303
     assert served.client(token).list() == []
     served.http.post("/ui/global/leave", data=form)
     assert served.http.get("/ui/global/").status_code == 401

@@ -82,6 +82,10 @@ class Topic(Choice):
         return self in (Topic.EDITED, Topic.DELETED, Topic.ARRIVED)
 
     @property
+    def erases_if_accepted(self) -> bool:
+        return self in (Topic.ERASE, Topic.DELETED)
+
+    @property
     def asks_for_principle(self) -> bool:
         return self in (Topic.GROWING, Topic.FLIPPING, Topic.OVERLAP)
 

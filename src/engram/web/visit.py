@@ -3,8 +3,10 @@
 An address is /ui/PROJECT/PAGE. Links are relative, so every link, form and fetch stays in the project that is shown.
 """
 
+import hashlib
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -64,14 +66,25 @@ class Visit:
             raise InvalidInput(f"The {name} is not a whole number from 0 up. Give one, such as {default}.")
         return min(int(given), most)
 
-    def as_seen(self) -> Memory:
-        """The memory that the form's `id` names, unless a newer version has replaced it."""
-        seen = self.memory.get(self.text("id"))
-        if seen.status is Status.SUPERSEDED:
+    def back(self, otherwise: str) -> str:
+        """The address in the field `back`, if it is that of a page in this project."""
+        given = self.text("back")
+        return given if given.startswith("./") and given[2:].partition("?")[0] in PAGES else otherwise
+
+    def as_seen(self, name: str | None = None) -> Memory:
+        """The memory that the form's `id` names, unless it has a newer version, or another status than `was`."""
+        seen, project = self.memory.get(name or self.text("id")), self.memory.caller.project
+        if seen.status is Status.SUPERSEDED or self.optional("was") not in (None, seen.status):
             raise InvalidInput(
                 "This memory has changed since the page was loaded. Copy anything you typed, and reload."
             )
+        if seen.project not in (None, project and project.name):
+            raise InvalidInput(f"This memory belongs to {seen.project}. Switch to that project to change it.")
         return seen
+
+    def all_as_seen(self) -> list[Memory]:
+        """For a form with many an `id`."""
+        return [self.as_seen(name) for name in self.fields.getlist("id")]
 
 
 class Notice(NamedTuple):
@@ -117,6 +130,11 @@ def url(page: str = "", /, **query: object) -> str:
 def url_in(project: str, page: str = "", /, **query: object) -> str:
     """Within the project that has this id."""
     return f"/ui/{quote(project or NO_PROJECT, safe='')}{url(page, **query).removeprefix('.')}"
+
+
+def fingerprint(shown: Iterable[Memory], *more: object) -> str:
+    """A form carries it as `seen`, so that its action can tell whether the page still shows what is so."""
+    return hashlib.sha256(json.dumps([[(each.id, each.status) for each in shown], more]).encode()).hexdigest()[:16]
 
 
 def further(limit: int, found: int) -> int:

@@ -40,7 +40,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
         for memory in meant:
             ctx.caller.writable(memory.namespace)
         if may_erase := ctx.caller.trust is Origin.USER:
-            doomed = _erase_with_versions(ctx, db, meant)
+            doomed = erase_with_versions(ctx, db, meant)
         else:
             _ask_the_user(ctx, db, view, meant)
     if not may_erase:
@@ -49,7 +49,7 @@ def forget(ctx: Context, what: str) -> list[Memory]:
     return doomed
 
 
-def _erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> list[Memory]:
+def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> list[Memory]:
     chains = [[*memories.earlier_versions(db, memory), memory] for memory in meant]
     doomed = list({each.id: each for chain in chains for each in reversed(chain)}.values())
     erase(ctx, db, doomed + _proposed_copies(db, doomed))
@@ -127,7 +127,7 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
 def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
     """One entry of the journal, or None if all were archived already."""
     with ctx.write() as (db, view):
-        named = _named(ctx, db, view, ids)
+        named = selected(ctx, db, view, ids)
         if replaced := next((each for each in named if each.status is Status.SUPERSEDED), None):
             raise InvalidInput(f"Nothing was archived: {replaced.id} has a later version. Select the memories again.")
         if len({each.namespace for each in named}) > 1:  # an entry shows its memories to whoever reads any of them
@@ -146,13 +146,13 @@ def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
 def forget_many(ctx: Context, ids: list[str]) -> list[Memory]:
     """All or none, and the file is rewritten once."""
     with ctx.write() as (db, view):
-        named = _named(ctx, db, view, ids)
-        erased = _erase_with_versions(ctx, db, named) if named else []
+        named = selected(ctx, db, view, ids)
+        erased = erase_with_versions(ctx, db, named) if named else []
     finish_erasing(ctx)
     return erased
 
 
-def _named(ctx: Context, db: Connection, view: View, ids: list[str]) -> list[Memory]:
+def selected(ctx: Context, db: Connection, view: View, ids: list[str]) -> list[Memory]:
     if ctx.caller.trust is not Origin.USER:
         raise NotAllowed("Only the user can archive or erase many memories at once. Name them one at a time.")
     wanted = list(

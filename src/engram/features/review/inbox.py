@@ -69,7 +69,7 @@ def settle(ctx: Context, item: str, answer: str, other: str | None = None, princ
     chosen = _offered(found, chosen)
     if chosen is Answer.CONSOLIDATE:
         return _consolidate(ctx, found, principle)
-    if chosen is Answer.ACCEPT and found.topic in (Topic.ERASE, Topic.DELETED, Topic.UNDO):
+    if chosen is Answer.ACCEPT and (found.topic.erases_if_accepted or found.topic is Topic.UNDO):
         return _undo(ctx, found) if found.topic is Topic.UNDO else _erase(ctx, found)
     return _apply(ctx, found, chosen)
 

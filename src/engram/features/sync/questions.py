@@ -72,7 +72,7 @@ DELETED = Question(
     "This memory's file was deleted. What should become of it?",
     {
         option(Answer.ARCHIVE, "Archive it", "a"): archive,
-        option(Answer.KEEP, "Keep it", "k"): None,
+        option(Answer.KEEP, "Keep it", "t"): None,
         option(Answer.ACCEPT, "Erase it for good", "e"): None,
         DISMISS: None,
     },

@@ -1,8 +1,10 @@
 """The inbox, and making one principle of several rules."""
 
 from engram.core.errors import InvalidInput
+from engram.core.kinds import Answer
+from engram.core.records import ReviewItem
 from engram.language.shape import count_tokens
-from engram.web.visit import SCREENFUL, Done, Notice, Values, Visit, action, page, told, url
+from engram.web.visit import SCREENFUL, Done, Notice, Values, Visit, action, fingerprint, page, told, url
 
 
 @page("inbox", "inbox.html")
@@ -13,7 +15,11 @@ def inbox(visit: Visit) -> Values:
     items = [each for each in everything if with_held or not each.is_held]
     shown, held = items[:SCREENFUL], len(everything) - len(items)
     at = min(visit.number("at", 0), len(shown) - 1)
-    return {"items": shown, "total": len(items), "held": held, "at": at, "with_held": with_held}
+    return {"items": shown, "total": len(items), "held": held, "at": at, "with_held": with_held, "seen": seen}
+
+
+def seen(item: ReviewItem) -> str:
+    return fingerprint(item.memories, item.topic)
 
 
 @page("inbox-count", "_count.html")
@@ -23,7 +29,14 @@ def inbox_count(visit: Visit) -> Values:
 
 @action("settle")
 def settle(visit: Visit) -> Done:
-    settled = visit.memory.settle(visit.text("item"), visit.text("answer"))
+    item = next(
+        (each for each in visit.memory.review(held=True, catch_up=False) if each.id == visit.text("item")), None
+    )
+    if not item or visit.text("seen") != seen(item):
+        raise InvalidInput("This question was answered or has changed since the page was loaded. Reload it.")
+    if (answer := Answer.parse(visit.text("answer"))) is Answer.ACCEPT and item.topic.erases_if_accepted:
+        return Done(url("erase", id=item.memories[0].id, back=url("inbox")))
+    settled = visit.memory.settle(item.id, answer)
     label = next((each.label for each in settled.item.answers if each.value is settled.answer), settled.answer)
     back = url("inbox", at=visit.text("at"), held=visit.text("held"))
     return Done(back, Notice(f"Answered: {label}.", settled.entry))
@@ -32,7 +45,7 @@ def settle(visit: Visit) -> Done:
 @page("consolidate", "consolidate.html")
 @page("consolidate-others", "_others.html")
 def consolidate(visit: Visit) -> Values:
-    named = [visit.memory.get(name) for name in visit.fields.getlist("id") or [""]]
+    named = [visit.memory.history(name)[-1] for name in visit.fields.getlist("id") or [""]]
     chosen = {each.id: each for each in named}
     query = visit.optional("q")
     found = visit.memory.search(query or named[0].text[:500], limit=8 + len(chosen))
@@ -43,7 +56,7 @@ def consolidate(visit: Visit) -> Values:
 
 @action("consolidate")
 def replace_by_principle(visit: Visit) -> Done:
-    if not (names := visit.fields.getlist("id")):
+    if not (names := [each.id for each in visit.all_as_seen()]):
         raise InvalidInput("No memory is ticked. Tick those that the principle replaces.")
     done = visit.memory.consolidate(names, visit.text("text"), why=visit.optional("why"), scope=visit.optional("scope"))
     outcome = f"One principle replaced {len(done.replaced)}: {done.tokens_before} tokens became {done.tokens_after}."

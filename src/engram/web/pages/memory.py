@@ -45,12 +45,12 @@ def edit(visit: Visit) -> Done:
 @action("status")
 def set_status(visit: Visit) -> Done:
     status = Status.parse(visit.text("status"))
-    return _changed(visit, f"It is {status} now.", partial(visit.memory.update, visit.text("id"), status=status))
+    return _changed(visit, f"It is {status} now.", partial(visit.memory.update, visit.as_seen().id, status=status))
 
 
 @action("exception")
 def add_exception(visit: Visit) -> Done:
-    return _changed(visit, "Added.", partial(visit.memory.add_exception, visit.text("id"), visit.text("exception")))
+    return _changed(visit, "Added.", partial(visit.memory.add_exception, visit.as_seen().id, visit.text("exception")))
 
 
 def _changed(visit: Visit, outcome: str, change: Callable[[], Remembered]) -> Done:

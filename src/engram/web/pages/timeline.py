@@ -38,8 +38,6 @@ def session(visit: Visit) -> Values:
 
 @action("undo")
 def undo(visit: Visit) -> Done:
-    entry, back = visit.memory.undo(visit.text("entry")), visit.text("back")
-    if back in ("inbox", "timeline") or not entry.memories:
-        return Done(url("inbox" if back == "inbox" else "timeline"), Notice("Undone."))
+    entry = visit.memory.undo(visit.text("entry"))
     holding = next((each for each in entry.memories if each.status is Status.OPEN), entry.memories[0])
-    return Done(url("memory", id=holding.id), Notice("Undone."))
+    return Done(visit.back(url("memory", id=holding.id)), Notice("Undone."))

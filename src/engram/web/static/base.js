@@ -33,12 +33,12 @@ async function ask(address, options = {}) {
   return null;
 }
 
-/** Posts without leaving the page, so that a refusal loses nothing that was typed. */
+/** Posts without leaving the page, so that a refusal loses nothing that was typed. A page sends one form at a time. */
 async function post(event) {
   const form = event.target;
   if (form.getAttribute("method") !== "post" || event.defaultPrevented) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
+  if (one("form[aria-busy]")) return;
   form.ariaBusy = "true";
   const body = new URLSearchParams(new FormData(form, event.submitter));
   const answer = await ask(form.getAttribute("action"), { method: "POST", body });
@@ -78,6 +78,7 @@ function followTyping(form) {
 
 whenReady(() => {
   document.addEventListener("submit", post);
+  addEventListener("pageshow", (event) => event.persisted && one("form[aria-busy]") && location.reload());
   addEventListener("focus", goOnIfLoggedIn);
   one("#theme").addEventListener("click", switchTheme);
   for (const toast of all(".toast")) toast.addEventListener("click", () => (toast.hidden = true));
