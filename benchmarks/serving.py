@@ -10,14 +10,15 @@ _PATIENCE_SECONDS = 90
 
 
 class ServerProcess:
-    def __init__(self, store, log):
+    def __init__(self, store, log, *options, python=sys.executable):
+        """`options` are the command's. `python` is that of the installation."""
         self.store, self.log, self.url, self.process = store, log, None, None
+        self._command = [python, "-P", "-m", "engram", "serve", *options]
 
     def start(self):
         """After a stop, it comes back at the same address."""
-        port = self.url.rpartition(":")[2] if self.url else "0"
         with self.log.open("wb") as log:
-            command = [sys.executable, "-m", "engram", "serve", "--port", port]
+            command = [*self._command, "--port", str(self.port if self.url else 0)]
             self.process = subprocess.Popen(command, env={**os.environ, "ENGRAM_STORE": self.store}, stderr=log)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
@@ -28,8 +29,16 @@ class ServerProcess:
         self.kill()
         raise RuntimeError(f"The server did not start:\n{self.log.read_text('utf-8')}")
 
+    @property
+    def port(self):
+        return int(self.url.rpartition(":")[2])
+
     def lines(self):
         return [json.loads(line) for line in self.log.read_text("utf-8").split("\n")[:-1]]
+
+    def workers(self):
+        """The process ids of those that have started, oldest first."""
+        return [line["pid"] for line in self.lines() if line["event"] == "worker started"]
 
     def stop(self):
         self.process.terminate()

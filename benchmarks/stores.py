@@ -77,7 +77,7 @@ def kept_store(
 
     with ExitStack() as stack:
         if isinstance(keep, str):
-            build(store := stack.enter_context(_scratch_database(keep)))
+            build(store := stack.enter_context(scratch_database(keep)))
         else:
             folder = keep / f"{name}-{digest([content, _indexing()])}"
             build_once(folder, lambda partial: build(partial / "engram.db"))
@@ -86,7 +86,7 @@ def kept_store(
 
 
 @contextmanager
-def _scratch_database(url: str) -> Iterator[str]:
+def scratch_database(url: str) -> Iterator[str]:
     import psycopg
 
     name = f"engram_benchmark_{os.urandom(6).hex()}"
