@@ -17,7 +17,11 @@ class Agent:
     def round(self, number):
         """Yields each operation with its arguments, and is sent the answer as JSON."""
         text = f"Batch {number} of {self.name} was fired at {900 + number} degrees"
-        draft = {"text": text, "key": f"{self.name}-{number}", "namespace": None if number % _SHARED_EVERY else "shared"}
+        draft = {
+            "text": text,
+            "key": f"{self.name}-{number}",
+            "namespace": None if number % _SHARED_EVERY else "shared",
+        }
         (stored,) = yield "remember", {"drafts": [draft]}
         self.faults["doubled"] += stored["action"] != "created"
         (turn,) = yield "log", {"entries": [{"text": f"Firing: {text}", "session": "kiln"}]}
@@ -30,7 +34,9 @@ class Agent:
     def audit(self, memory):
         """`memory` is this agent's, through the server."""
         memories, turns = memory.list(), memory.turns(limit=1_000_000)
-        self._note_leaks((each.namespace, each.text) for each in [*memories, *turns, *memory.search_log("firing batch")])
+        self._note_leaks(
+            (each.namespace, each.text) for each in [*memories, *turns, *memory.search_log("firing batch")]
+        )
         own = [each for each in memories if each.author == self.name]
         # The servers' gate makes memories of the logged turns meanwhile. Each turn holds one claim.
         captures = Counter(each.source for each in own if "captured" in each.data)

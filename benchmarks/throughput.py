@@ -108,7 +108,9 @@ async def _load(server, tokens, rounds, processes):
     for line in lines:
         line.close()
     calls = 3 * rounds * len(lines)
-    return {"calls a second": calls / seconds} | {f"{name}, CPU ms a call": 1000 * s / calls for name, s in spent.items()}
+    return {"calls a second": calls / seconds} | {
+        f"{name}, CPU ms a call": 1000 * s / calls for name, s in spent.items()
+    }
 
 
 def measure(python, options, postgres, agents, rounds):
@@ -166,7 +168,9 @@ def main():
     columns = {name: _summed_up(each) for name, each in runs.items()}
     print(table(columns, 1))
     if asked.other:
-        print(f"\nThis serves {columns['this']['calls a second'] / columns['other']['calls a second']:.2f} times as many.")
+        print(
+            f"\nThis serves {columns['this']['calls a second'] / columns['other']['calls a second']:.2f} times as many."
+        )
     sys.exit(any(scores[name] for scores in columns.values() for name in FAULTS))
 
 

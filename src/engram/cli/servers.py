@@ -117,7 +117,10 @@ def _hand_out(new_link: Callable[[], str]) -> None:
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=7437, show_default=True, help="0 takes a free one.")
 @click.option("--allow-host", "names", metavar="NAME", multiple=True, help="A name that clients reach the server by.")
-def serve(host: str, port: int, names: tuple[str, ...]) -> None:
+@click.option(
+    "--workers", "count", type=click.IntRange(0, 256), help="How many processes answer. Default: server.workers."
+)
+def serve(host: str, port: int, names: tuple[str, ...], count: int | None) -> None:
     """Serve the store over HTTP, as a JSON API and as MCP.
 
     Every client needs a token, from `engram token create`. The log goes to standard error, as JSON lines.
@@ -125,9 +128,9 @@ def serve(host: str, port: int, names: tuple[str, ...]) -> None:
     $ engram serve
     $ engram serve --host 0.0.0.0 --allow-host memory.example.org
     """
-    from engram.server import app
+    from engram.server import workers
 
-    app.serve(open_memory(), host, port, names)
+    workers.serve(open_memory(), host, port, names, count)
 
 
 @group(by_itself="list")

@@ -123,6 +123,7 @@ class MeilisearchSettings:
 @dataclass(frozen=True)
 class ServerSettings:
     hosts: tuple[str, ...] = setting((), 'Names that clients reach the server by, as in ["memory.example.org"].')
+    workers: int = setting(0, "How many processes answer requests. 0: one for each usable core, up to 8.", most=256)
     request_bytes: int = setting(16_000_000, "The largest request, and the largest MCP message.", least=1000)
     requests_per_second: float = setting(200.0, "What one token may keep up at each server. 0: no limit.")
     burst: int = setting(2000, "How many requests a token may send at once, and all bad tokens together.", least=1)

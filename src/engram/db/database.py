@@ -68,6 +68,15 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view that never waits for a writer."""
 
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """A read of one statement, which needs no transaction."""
+        with self.read() as db:
+            return db.rows(sql, parameters)
+
+    def connection_limit(self) -> int | None:
+        """How many connections all processes together may have."""
+        return None
+
     @contextmanager
     def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`.

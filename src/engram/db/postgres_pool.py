@@ -6,28 +6,27 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from psycopg import errors
-from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from engram.core.errors import InvalidInput, StoreError, StoreUnavailable
 from engram.core.settings import StoreSettings
-from engram.db.database import Row
+from engram.db.postgres_session import Session
 
-T = TypeVar("T")
-Raw = psycopg.Connection[Row]
 _DEFAULTS = {"application_name": "engram", "keepalives_idle": "30", "tcp_user_timeout": "30000"}
 _CONNECT_SECONDS = 5
 _POOL_SECONDS = 0.5
 """How long the pool may take to supply a connection before the server is asked why."""
 _SPARE_TRIES = 10
 _REFUSED = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied")
+_FULL = re.compile(r"too many (?:clients|connections)|connection slots are reserved")
 _FAULTS: dict[type[psycopg.Error], str] = {
     errors.DiskFull: "cannot grow: its disk is full. Free some space and try again.",
     errors.ReadOnlySqlTransaction: "is read-only. Give the address of the primary server.",
@@ -38,52 +37,18 @@ _FAULTS: dict[type[psycopg.Error], str] = {
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 
-class _Watched(Raw):
-    """A frozen server keeps its sockets open, so no timeout of TCP's notices it, and a long statement is as silent."""
-
-    options: dict[str, Any]
-    patience: float
-
-    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
-        return super().wait(self._watching(gen), *args, **kwargs)
-
-    def _watching(self, steps: PQGen[T]) -> PQGen[T]:
-        """psycopg resumes it several times a second, whether or not the socket is ready."""
-        due = time.monotonic() + self.patience
-        try:
-            wanted = next(steps)
-            while True:
-                ready = yield wanted
-                if not ready and time.monotonic() > due:
-                    if self._has_hung():
-                        self.pgconn.finish()
-                        raise errors.ConnectionTimeout("it does not answer")
-                    due = time.monotonic() + self.patience
-                wanted = steps.send(ready)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-
-    def _has_hung(self) -> bool:
-        """Whether a new connection goes unanswered too. A refusal is an answer."""
-        try:
-            psycopg.connect(**self.options).close()
-        except psycopg.Error as error:
-            return isinstance(error, errors.ConnectionTimeout)
-        return False
-
-
 class Pool:
     def __init__(self, url: str, settings: StoreSettings) -> None:
         self._options = options = _options_of(url)
         self.label = _label_of(options)
         self._settings = settings
-        self._await_server(deadline=0)
+        if not self._await_server(deadline=0):
+            raise self._full()
         # Apart, so that writers who queue for a lock cannot keep readers waiting.
         self._readers, self._writers = (threading.Semaphore(settings.connections) for _ in range(2))
         self._pool = ConnectionPool(
-            connection_class=_Watched,
-            kwargs={"autocommit": True, "prepare_threshold": None, "cursor_factory": psycopg.RawCursor, **options},
+            connection_class=Session,
+            kwargs={"autocommit": True, **options},
             min_size=0,
             max_size=2 * settings.connections,
             reconnect_timeout=0,  # its own tries grow ever rarer, so a server that is back would be found late
@@ -92,7 +57,9 @@ class Pool:
         self.close = weakref.finalize(self, self._pool.close)
 
     @contextmanager
-    def transaction(self, begin: str, *, writes: bool, wait: bool = True) -> Iterator[Raw]:
+    def transaction(
+        self, begin: str, values: Sequence[Any] | None = None, *, writes: bool, wait: bool = True
+    ) -> Iterator[Session]:
         """A connection on which `begin` has run. What the block does not commit is rolled back."""
         if self._pool.closed:
             raise StoreError(f"The store {self.label} is closed. Make a new Engram to use it again.")
@@ -100,9 +67,12 @@ class Pool:
         if not places.acquire(timeout=self._settings.busy_seconds if wait else 0):
             raise StoreUnavailable(f"All connections to {self.label} are busy. Try again, or raise store.connections.")
         try:
-            raw = self._begun(begin, wait)
+            raw = self._begun(begin, values, wait)
             try:
                 yield raw
+                if not writes and raw.pgconn.transaction_status != TransactionStatus.IDLE:
+                    with suppress(psycopg.Error):
+                        raw.script("COMMIT")  # at a rollback, the driver drops its prepared statements
             finally:
                 self._give_back(raw)
         except psycopg.Error as error:
@@ -110,19 +80,16 @@ class Pool:
         finally:
             places.release()
 
-    def _begun(self, begin: str, wait: bool) -> _Watched:
+    def _begun(self, begin: str, values: Sequence[Any] | None, wait: bool) -> Session:
         """Beginning is also the test of a connection, and the only step that is safe to repeat."""
         patience = min(self._settings.reconnect_seconds, self._settings.busy_seconds) if wait else 0
         deadline = time.monotonic() + patience
         for _ in range(self._pool.max_size + _SPARE_TRIES):  # a restart breaks every connection that it holds
-            try:
-                raw = self._pool.getconn(_POOL_SECONDS)
-            except PoolTimeout:
-                self._await_server(deadline)
+            if not (raw := self._connection(deadline, wait)):
                 continue
             raw.options, raw.patience = self._options, max(self._settings.reconnect_seconds, 1)
             try:
-                raw.execute(begin)
+                raw.script(begin) if values is None else raw.send(begin, values)
             except BaseException as error:
                 is_lost = raw.broken and isinstance(error, psycopg.Error)
                 self._give_back(raw)
@@ -132,13 +99,28 @@ class Pool:
                 return raw
         raise StoreUnavailable(f"Cannot get a working connection to {self.label}, and nothing was changed. Try again.")
 
-    def _give_back(self, raw: _Watched) -> None:
+    def _connection(self, deadline: float, wait: bool) -> Session | None:
+        """None if the server was away, and is back."""
+        with suppress(PoolTimeout):
+            return self._pool.getconn(_POOL_SECONDS)
+        if self._await_server(deadline):
+            return None
+        try:  # for one of those that this process has
+            return self._pool.getconn(self._settings.busy_seconds if wait else _POOL_SECONDS)
+        except PoolTimeout:
+            raise self._full() from None
+
+    def _full(self) -> StoreUnavailable:
+        remedy = "Raise its max_connections, or lower store.connections or server.workers."
+        return StoreUnavailable(f"{self.label} takes no more connections. {remedy}")
+
+    def _give_back(self, raw: Session) -> None:
         with suppress(psycopg.Error):
             raw.rollback()
         self._pool.putconn(raw)
 
-    def _await_server(self, deadline: float) -> None:
-        """Connects without the pool, which reports a wrong password or host as a mere timeout."""
+    def _await_server(self, deadline: float) -> bool:
+        """Whether it has room. This connects without the pool, which reports any refusal as a mere timeout."""
         while True:
             try:
                 psycopg.connect(**self._options).close()
@@ -147,12 +129,14 @@ class Pool:
                 if _REFUSED.search(cause) or not isinstance(error, psycopg.OperationalError):
                     remedy = "Check the user, the password and the database's name in its address."
                     raise StoreError(f"Cannot open {self.label}: {cause}. {remedy}") from None
+                if _FULL.search(cause):
+                    return False
                 if time.monotonic() > deadline:
                     remedy = "Check that PostgreSQL is running there, and try again."
                     raise StoreUnavailable(f"Cannot reach {self.label}: {cause}. {remedy}") from None
                 time.sleep(0.1)
             else:
-                return
+                return True
 
     def _translated(self, error: psycopg.Error) -> StoreError:
         state = error.sqlstate or ""

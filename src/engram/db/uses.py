@@ -10,13 +10,14 @@ from engram.core.times import to_micros
 from engram.db.database import Database
 
 _FLUSH_SECONDS = 30
+_RETRY_SECONDS = 0.02
 
 
 class UseCounter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._pending: dict[str, tuple[int, int]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._flushed = time.monotonic()
 
     def count(self, memory_ids: Iterable[str], now: datetime, times: int = 1) -> None:
@@ -30,18 +31,31 @@ class UseCounter:
     def pending(self, memory_id: str) -> int:
         return self._pending.get(memory_id, (0, 0))[0]
 
-    def flush(self) -> None:
-        """Write the counts if the store is free right now; else they wait for the next try."""
-        with self._lock:
-            self._flushed = time.monotonic()
-            if not self._pending:
-                return
+    def flush(self, seconds: float = 0) -> None:
+        """Write the counts if the store is free now, or within `seconds`; else they wait for the next try.
+
+        It never queues for a lock, which could put a writer in a deadlock.
+        """
+        self._flushed = started = time.monotonic()
+        while not self._written() and time.monotonic() < started + seconds:
+            time.sleep(_RETRY_SECONDS)
+
+    def _written(self) -> bool:
+        with self._flushing:
+            with self._lock:
+                taken = dict(self._pending)
+            if not taken:
+                return True
             try:
                 with self._database.write(wait=False) as db:
-                    rows = [(uses, at, memory_id) for memory_id, (uses, at) in self._pending.items()]
+                    # In one order, so that of two processes that meet, one gets through.
+                    rows = [(uses, at, memory_id) for memory_id, (uses, at) in sorted(taken.items())]
                     db.run_many("UPDATE memories SET uses = uses + ?, used_at = ? WHERE id = ?", rows)
             except WriteUnconfirmed:
                 pass  # better lost than counted twice
             except StoreError:
-                return
-            self._pending.clear()
+                return False
+            with self._lock:
+                since = {each: now for each, now in self._pending.items() if now != taken.get(each)}
+                self._pending = {each: (uses - taken.get(each, (0,))[0], at) for each, (uses, at) in since.items()}
+            return True

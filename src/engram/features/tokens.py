@@ -12,7 +12,7 @@ from engram.core.checks import required_text
 from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Origin
 from engram.core.times import from_micros, to_micros
-from engram.db.database import Connection, marks, new_id
+from engram.db.database import Connection, Database, marks, new_id
 from engram.db.holdings import Holding, Kept, declare
 from engram.runtime import Context, operation
 
@@ -78,12 +78,12 @@ def revoke_token(ctx: Context, token: str) -> Token:
     return replace(found, revoked_at=found.revoked_at or ctx.now)
 
 
-def with_secret(db: Connection, secret: str) -> Token | None:
+def with_secret(db: Database, secret: str) -> Token | None:
     return next(iter(_select(db, "hash = ?", hashed(secret))), None)
 
 
-def live_hashes(db: Connection) -> set[str]:
-    return set(db.column("SELECT hash FROM tokens WHERE revoked_at IS NULL"))
+def live_hashes(db: Database) -> set[str]:
+    return {each for (each,) in db.rows("SELECT hash FROM tokens WHERE revoked_at IS NULL")}
 
 
 def hashed(secret: str) -> str:
@@ -91,7 +91,7 @@ def hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _select(db: Connection, condition: str, *parameters: str) -> list[Token]:
+def _select(db: Connection | Database, condition: str, *parameters: str) -> list[Token]:
     rows = db.rows(f"SELECT {_COLUMNS}, revoked_at FROM tokens WHERE {condition} ORDER BY created_at, id", parameters)
     return [
         Token(

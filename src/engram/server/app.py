@@ -1,12 +1,11 @@
 """The HTTP application: operations at POST /v1/NAME, MCP at /mcp, pages at /ui, and what an operator needs."""
 
-import logging
+import gc
+import socket
 import threading
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
-from ipaddress import ip_address
 
 from anyio import to_thread
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
@@ -18,52 +17,62 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from engram import __version__
 from engram.api import Engram
 from engram.core import wire
-from engram.core.errors import InvalidInput, NotFound, StoreError
+from engram.core.errors import NotFound, StoreError
+from engram.core.settings import Settings
 from engram.core.times import system_clock
-from engram.features.schedule import Worker
 from engram.mcp import server as mcp_server
 from engram.remote import headers
 from engram.runtime import READS, Context, LocalBackend, Operation, Runtime, every_operation
 from engram.server import receipts, schema
-from engram.server.gate import WEB, Gate, Metrics, as_shown, log_as_json, tell
+from engram.server.chores import Jobs, done_meanwhile
+from engram.server.gate import WEB, Gate, as_shown
+from engram.server.metrics import Counts, Metrics
 from engram.web import process
-from engram.web.access import Refusal, as_json, response_to
+from engram.web.access import Admission, Hosts, Refusal, as_json, response_to
 from engram.web.logins import TokenLogin
+from engram.web.rates import Rates
 from engram.web.site import Site
 
 _IDLE_CONNECTION_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
 
 
-def create_app(memory: Engram, hosts: Iterable[str] = ()) -> Starlette:
-    """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names."""
-    if not isinstance(memory.backend, LocalBackend):
-        raise InvalidInput("The store is another server. Give --store a SQLite path or a PostgreSQL URL.")
-    runtime, metrics, sessions = memory.backend.runtime, Metrics(), _mcp_sessions(memory, memory.backend.runtime)
+def create_app(
+    memory: Engram,
+    hosts: Iterable[str] = (),
+    *,
+    rates: Rates | None = None,
+    counts: Counts | None = None,
+    worker: int = 0,
+) -> Starlette:
+    """Serves the store that `memory` holds open, which stays the caller's to close. `hosts` are the server's names.
+
+    The workers of one server share `rates` and `counts`.
+    """
+    assert isinstance(memory.backend, LocalBackend)
+    runtime, settings = memory.backend.runtime, memory.settings.server
+    sessions, admission = _mcp_sessions(memory, runtime), Admission(runtime.database, settings, rates)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        worker = Worker(runtime, memory.caller, all_agents=True, on_fault=_tell_of_jobs)
-        async with sessions.run():
-            worker.start()
-            try:
+        jobs = None if worker else Jobs(runtime, memory.caller, lambda: metrics.under_way > 0)
+        with done_meanwhile(runtime, jobs):
+            async with sessions.run():
                 yield
-            finally:
-                await to_thread.run_sync(worker.stop)
 
-    site = Site(memory, TokenLogin(memory, runtime.database), as_shown=partial(as_shown, runtime))
+    site = Site(memory, TokenLogin(memory, admission), as_shown=partial(as_shown, runtime))
     routes = [
         *(Route(f"/v1/{name}", _endpoint(runtime, each), methods=["POST"]) for name, each in every_operation().items()),
         # Without sessions the server has nothing to send unasked, so there is no stream to GET.
         Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]),
         Route("/healthz", lambda _: _health(runtime)),
-        Route("/metrics", lambda _: Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)),
+        Route("/metrics", lambda _: Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)),
         Route("/openapi.json", lambda _: as_json(schema.document())),
         *(Route(path, site.respond, methods=["GET", "POST"]) for path in (WEB, f"{WEB}/{{rest:path}}")),
     ]
-    gate = Middleware(Gate, runtime=runtime, hosts=hosts, metrics=metrics, routes={each.path for each in routes})
+    metrics = Metrics(counts or Counts(), worker, [each.path for each in routes])
+    gate = Middleware(Gate, runtime, Hosts([*hosts, *settings.hosts]), admission, metrics)
     app = Starlette(
         routes=routes, middleware=[gate], exception_handlers={HTTPException: _no_such_route}, lifespan=lifespan
     )
@@ -76,7 +85,6 @@ def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awa
 
     def run(request: Request, body: bytes) -> Response:
         ctx = Context(runtime, request.state.caller, headers.time_from(request.headers) or system_clock())
-        runtime.asked_at = time.monotonic()
         arguments = schema.arguments_from(body, operation)
         if name in READS or not (key := request.headers.get(headers.RETRY_KEY)):
             return as_json(wire.to_json(operation(ctx, **arguments)))
@@ -116,28 +124,20 @@ async def _no_such_route(_: Request, fault: Exception) -> Response:
     return response_to(Refusal(fault.status_code, error, fault.headers))
 
 
-def _tell_of_jobs(fault: Exception) -> None:
-    tell("jobs could not run", level=logging.WARNING, fault=fault)
+def run(app: Starlette, listener: socket.socket, settings: Settings, stopped: threading.Event) -> None:
+    """Returns after `stopped` is set or a signal comes, once the requests under way are answered."""
+    patience = settings.server.shutdown_seconds
+    # Any number of workers above one makes uvicorn share the socket in the way that Windows needs.
+    server = process.server_of(
+        app, timeout_keep_alive=_IDLE_CONNECTION_SECONDS, timeout_graceful_shutdown=patience, workers=2
+    )
+    # uvicorn's own takes a Ctrl-C that comes after the first process's word for a second one, and drops requests.
+    server.handle_exit = lambda *_: stopped.set()  # type: ignore[method-assign]
 
+    def stop_when_told() -> None:
+        stopped.wait()
+        server.should_exit = True
 
-def serve(memory: Engram, host: str, port: int, names: Iterable[str]) -> None:
-    """Returns after SIGTERM or Ctrl-C, once the requests under way are answered."""
-    app, patience = create_app(memory, [host, *names]), memory.settings.server.shutdown_seconds
-    timeouts = {"timeout_keep_alive": _IDLE_CONNECTION_SECONDS, "timeout_graceful_shutdown": patience}
-    process.run(app, host, port, partial(_start, memory), "--host or --port", **timeouts)
-    tell("stopped")
-
-
-def _start(memory: Engram, address: str, port: int) -> None:
-    log_as_json()
-    assert isinstance(memory.backend, LocalBackend)
-    threading.Thread(target=memory.backend.runtime.encoders.get, daemon=True).start()
-    if mirror := memory.backend.runtime.mirror:
-        mirror.drain_soon()
-    # Asked first, so that a server which has said that it listens outlives its database.
-    is_closed = all(token.revoked_at for token in memory.tokens())
-    tell("listening", url=f"http://{f'[{address}]' if ':' in address else address}:{port}", version=__version__)
-    if not ip_address(address).is_loopback:
-        tell("Traffic is not encrypted. Use a private network or a TLS proxy.", level=logging.WARNING)
-    if is_closed:
-        tell("No client can get in yet. Run `engram token create --agent NAME`.", level=logging.WARNING)
+    threading.Thread(target=stop_when_told, daemon=True).start()
+    gc.freeze()  # or each full collection walks through all that was imported
+    server.run([listener])

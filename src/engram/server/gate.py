@@ -3,17 +3,14 @@
 A route is closed unless it is named here as open. Neither the log nor the metrics hold anyone's text.
 """
 
-import json
+import asyncio
 import logging
-import sys
 import time
-import traceback
-from collections.abc import Collection, Iterable
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from functools import cache
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -23,28 +20,15 @@ from engram.db.database import new_id
 from engram.mcp.stdio import whole_characters
 from engram.remote import headers
 from engram.runtime import Runtime
+from engram.server.log import tell
+from engram.server.metrics import GONE, Metrics
 from engram.web.access import Admission, Hosts, Refusal, body_of, response_to, secret_in
 
-logger = logging.getLogger("engram.serve")
 OPEN = ("/healthz",)
 WEB = "/ui"
 """What is under this path has a login of its own."""
-_GONE, _TOO_MANY = 499, 429
-
-
-class Metrics:
-    """No label names an agent, because every token may read them."""
-
-    def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.requests = Counter("engram_requests", "Requests answered.", ["route", "status"], registry=registry)
-        self.seconds = Histogram("engram_request_seconds", "Time to answer.", ["route"], registry=registry)
-        self.under_way = Gauge("engram_requests_under_way", "Requests being answered.", registry=registry)
-
-
-def tell(event: str, *, level: int = logging.INFO, fault: BaseException | None = None, **fields: object) -> None:
-    logger.log(level, event, exc_info=fault, extra={"fields": fields})
+_TOO_MANY = 429
+_AT_ONCE, _TURN_SECONDS = int(__import__("os").environ.get("AT", 4)), float(__import__("os").environ.get("TS", 0.1))
 
 
 def as_shown(runtime: Runtime, fault: EngramError, **fields: Any) -> EngramError:
@@ -55,43 +39,33 @@ def as_shown(runtime: Runtime, fault: EngramError, **fields: Any) -> EngramError
     return type(fault)(str(fault).replace(runtime.database.label, "the server's store"))
 
 
-def log_as_json() -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Lines())
-    logging.getLogger("engram").handlers.clear()
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.captureWarnings(True)
-    logger.setLevel(logging.INFO)
+class Turns:
+    """Lets a few requests run at a time, since many threads spend their time handing the interpreter to each other.
 
+    One that is slow or waits for a lock goes on running, and no longer counts.
+    """
 
-class _Lines(logging.Formatter):
-    """Exceptions and libraries' messages may quote a request, so only their sort and their place are written."""
+    def __init__(self) -> None:
+        self._free = asyncio.Semaphore(_AT_ONCE)
 
-    def format(self, record: logging.LogRecord) -> str:
-        is_ours = record.name.partition(".")[0] == "engram"
-        line = {
-            "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "event": str(record.msg).removesuffix(" %s") if is_ours else f"{record.name}:{record.lineno}",
-            **getattr(record, "fields", {}),
-        }
-        if record.exc_info and (fault := record.exc_info[1]):
-            frames = traceback.extract_tb(fault.__traceback__)
-            line["fault"] = type(fault).__name__
-            line["stack"] = [f"{Path(each.filename).name}:{each.lineno} {each.name}" for each in frames]
-        return json.dumps(line)
+    @asynccontextmanager
+    async def taken(self) -> AsyncIterator[None]:
+        await self._free.acquire()
+        release = cache(self._free.release)  # only once
+        timer = asyncio.get_running_loop().call_later(_TURN_SECONDS, release)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            release()
 
 
 class Gate:
     """Leaves `caller` and `secret` in the state of a request that it admits."""
 
-    def __init__(
-        self, app: ASGIApp, runtime: Runtime, hosts: Iterable[str], metrics: Metrics, routes: Collection[str]
-    ) -> None:
-        self._app, self._runtime, self._metrics, self._routes = app, runtime, metrics, routes
-        self._settings = runtime.settings.server
-        self._hosts = Hosts([*hosts, *self._settings.hosts])
-        self._admission = Admission(runtime.database, self._settings)
+    def __init__(self, app: ASGIApp, runtime: Runtime, hosts: Hosts, admission: Admission, metrics: Metrics) -> None:
+        self._app, self._runtime, self._hosts, self._admission, self._metrics = app, runtime, hosts, admission, metrics
+        self._settings, self._turns = runtime.settings.server, Turns()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -100,7 +74,7 @@ class Gate:
             await self._app(scope, receive, send)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, started, status = Request(scope, receive), time.perf_counter(), _GONE
+        request, started, status = Request(scope, receive), time.perf_counter(), GONE
         request.state.told = {"request": new_id()}
 
         async def answer(message: Message) -> None:
@@ -110,21 +84,23 @@ class Gate:
                 MutableHeaders(scope=message).update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
             await send(message)
 
-        with self._metrics.under_way.track_inprogress():
-            try:
-                await self._app(scope, await self._admitted(request), answer)
-            except ClientDisconnect:
-                pass
-            except Exception as fault:  # noqa: BLE001
-                public = self._public(request, fault)
-                if status == _GONE:
-                    await response_to(public)(scope, receive, answer)
-        self._note(request, status, time.perf_counter() - started)
+        self._metrics.begin()
+        try:
+            self._hosts.check(request.headers)
+            is_open = scope["path"] in (*OPEN, WEB) or scope["path"].startswith(f"{WEB}/")
+            body = receive if is_open else await self._admitted(request)
+            async with nullcontext() if is_open else self._turns.taken():
+                await self._app(scope, body, answer)
+        except ClientDisconnect:
+            pass
+        except Exception as fault:  # noqa: BLE001
+            public = self._public(request, fault)
+            if status == GONE:
+                await response_to(public)(scope, receive, answer)
+        finally:
+            self._note(request, status, time.perf_counter() - started)
 
     async def _admitted(self, request: Request) -> Receive:
-        self._hosts.check(request.headers)
-        if request.scope["path"] in (*OPEN, WEB) or request.scope["path"].startswith(f"{WEB}/"):
-            return request.receive
         request.state.secret = secret_in(request.headers)
         token = await self._admission.token(request.state.secret)
         request.state.told.update(agent=token.agent, token=token.id)
@@ -153,9 +129,7 @@ class Gate:
         return EngramError(f"The server failed with {type(fault).__name__}. Look for {told['request']} in its log.")
 
     def _note(self, request: Request, status: int, seconds: float) -> None:
-        route = request.scope["path"] if request.scope["path"] in self._routes else "other"  # a path may hold text
-        self._metrics.requests.labels(route, str(status)).inc()
-        self._metrics.seconds.labels(route).observe(seconds)
+        self._metrics.end(route := self._metrics.label(request.scope["path"]), status, seconds)
         # A flood shows in the metrics, and must not fill the disk.
         level = logging.DEBUG if status == _TOO_MANY or (route in OPEN and status < 400) else logging.INFO
         tell("request", level=level, route=route, status=status, ms=round(seconds * 1000, 1), **request.state.told)

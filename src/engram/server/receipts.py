@@ -61,9 +61,8 @@ def run_once(ctx: Context, receipt: str, operation: Operation, arguments: Mappin
 
 def _answers(ctx: Context, receipt: str, operation: Operation) -> list[Any]:
     """The request's answer if it has had one. A list, since an answer may be None."""
-    with ctx.runtime.database.read() as db:
-        rows = db.rows("SELECT answer FROM receipts WHERE namespace = ? AND id = ?", [ctx.caller.agent, receipt])
-    if not rows:
+    sql = "SELECT answer FROM receipts WHERE namespace = ? AND id = ?"
+    if not (rows := ctx.runtime.database.rows(sql, [ctx.caller.agent, receipt])):
         return []
     with ctx.read() as (db, view):
         return [_with_text(db, view, wire.from_json(json.loads(rows[0][0]), wire.hints_of(operation)["return"]))]

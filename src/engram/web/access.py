@@ -18,6 +18,7 @@ from engram.core.settings import ServerSettings
 from engram.db.database import Database
 from engram.features import tokens
 from engram.features.tokens import Token
+from engram.web.rates import Rates
 
 _STATUS: dict[type, int] = {
     errors.InvalidInput: 400,
@@ -30,6 +31,7 @@ _STATUS: dict[type, int] = {
     errors.StoreUnavailable: 503,
 }
 _VALID_SECONDS = 1
+_STRANGERS = "no token"
 _NO_TOKEN = "This needs a token. Send it as `Authorization: Bearer TOKEN`."
 _BAD_TOKEN = "The token is unknown or revoked. Make one with `engram token create` where the store is."
 
@@ -71,21 +73,6 @@ class Hosts:
             raise NotAllowed("Requests from other sites' pages are refused. Send no Origin header.")
 
 
-class _Bucket:
-    def __init__(self, rate: float, burst: float) -> None:
-        self._rate, self._burst = rate, burst
-        self._left, self._then = burst, time.monotonic()
-
-    def wait(self) -> float:
-        """The seconds until there is room for a request."""
-        now = time.monotonic()
-        self._left, self._then = min(self._burst, self._left + (now - self._then) * self._rate), now
-        return max(0, 1 - self._left) / self._rate if self._rate else 0
-
-    def take(self) -> None:
-        self._left -= 1
-
-
 class Admission:
     """A rate for each token, and one for all requests without a valid one. Only the event loop's thread uses it.
 
@@ -93,43 +80,32 @@ class Admission:
     first looked for among the hashes of the valid ones, which are read once a second. So valid tokens still get in.
     """
 
-    def __init__(self, database: Database, settings: ServerSettings) -> None:
-        self._database, self._settings = database, settings
-        self._buckets: dict[str, _Bucket] = {}
-        self._strangers = _Bucket(settings.refusals_per_second, settings.burst)
+    def __init__(self, database: Database, settings: ServerSettings, rates: Rates | None = None) -> None:
+        self._database, self._settings, self._rates = database, settings, rates or Rates()
         self._valid: set[str] = set()
         self._valid_at, self._reading = -math.inf, anyio.Lock()
 
     async def token(self, secret: str) -> Token:
         """Asks the store every time, so that a revocation holds at once on every server."""
-        if (wait := self._strangers.wait()) and not await self._may_be_valid(secret):
-            rate = self._settings.refusals_per_second
+        rate, burst = self._settings.refusals_per_second, self._settings.burst
+        if (wait := self._rates.wait(_STRANGERS, rate, burst)) and not await self._may_be_valid(secret):
             raise _too_many(f"Over {rate:g} requests a second have no valid token. Check yours, and try again.", wait)
-        token = await anyio.to_thread.run_sync(self._stored, secret) if secret else None
+        token = await anyio.to_thread.run_sync(tokens.with_secret, self._database, secret) if secret else None
         if not token or token.revoked_at:
-            self._strangers.take()
+            self._rates.take(_STRANGERS, rate)
             raise Refusal(401, NotAllowed(_BAD_TOKEN if secret else _NO_TOKEN), {"WWW-Authenticate": "Bearer"})
         rate = self._settings.requests_per_second
-        bucket = self._buckets.setdefault(token.id, _Bucket(rate, self._settings.burst))
-        if wait := bucket.wait():
+        if wait := self._rates.wait(token.id, rate, burst):
             raise _too_many(f"This token may send {rate:g} requests a second. Slow down, or batch them.", wait)
-        bucket.take()
+        self._rates.take(token.id, rate)
         return token
 
     async def _may_be_valid(self, secret: str) -> bool:
         async with self._reading:
             if time.monotonic() - self._valid_at > _VALID_SECONDS:
                 self._valid_at = time.monotonic()
-                self._valid = await anyio.to_thread.run_sync(self._live_hashes)
+                self._valid = await anyio.to_thread.run_sync(tokens.live_hashes, self._database)
         return tokens.hashed(secret) in self._valid
-
-    def _stored(self, secret: str) -> Token | None:
-        with self._database.read() as db:
-            return tokens.with_secret(db, secret)
-
-    def _live_hashes(self) -> set[str]:
-        with self._database.read() as db:
-            return tokens.live_hashes(db)
 
 
 def secret_in(headers: Mapping[str, str]) -> str:

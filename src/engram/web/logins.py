@@ -9,7 +9,6 @@ from typing import Protocol
 from engram.api import Engram
 from engram.core.errors import NotAllowed
 from engram.core.settings import WebSettings
-from engram.db.database import Database
 from engram.remote import headers
 from engram.web.access import Admission, Refusal
 from engram.web.visit import Notice
@@ -59,8 +58,8 @@ class LinkLogin:
 class TokenLogin:
     takes_tokens = True
 
-    def __init__(self, memory: Engram, database: Database) -> None:
-        self._memory, self._admission = memory, Admission(database, memory.settings.server)
+    def __init__(self, memory: Engram, admission: Admission) -> None:
+        self._memory, self._admission = memory, admission
 
     async def admit(self, form: Mapping[str, str]) -> Mapping[str, str]:
         credential = {"token": form.get("token", "").strip(), headers.TIMEZONE: form.get("timezone", "")}
