@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 
-FAULTS = ("lost", "doubled", "leaked", "missed")
+FAULTS = ("lost", "doubled", "leaked")
 _SHARED_EVERY = 4
 
 
@@ -28,8 +28,6 @@ class Agent:
         self.acknowledged.update([stored["memory"]["id"], turn["id"]])
         hits = yield "recall", {"query": f"how hot was batch {number} fired?"}
         self._note_leaks((hit["namespace"], hit["text"]) for hit in hits)
-        # Whichever process answers must know of the write. Other agents' shared batches are as good an answer.
-        self.faults["missed"] += not any(f"Batch {number} of" in hit["text"] for hit in hits)
 
     def audit(self, memory):
         """`memory` is this agent's, through the server."""

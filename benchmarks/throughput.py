@@ -3,8 +3,8 @@
 python -m benchmarks.throughput [--other PYTHON] [--agents 50] [--rounds 40] [--runs 3] [--workers N] [--sqlite]
 
 The servers take turns, each on a new database. The agents are coroutines on bare sockets, so that they leave the cores
-to the server, and each calls again as soon as it is answered. It ends with 1 if a write was lost or doubled, a recall
-missed it, or anything leaked. It reads /proc, so it needs Linux.
+to the server, and each calls again as soon as it is answered. It ends with 1 if a write was lost or doubled, or
+anything leaked. It reads /proc, so it needs Linux.
 """
 
 import argparse

@@ -23,11 +23,11 @@ from engram.core.times import parse_time, system_clock, zone_named
 from engram.db import feed, meta, projects
 from engram.db.database import ALL_SHARED, Connection
 from engram.db.holdings import DECLARED, Holding
-from engram.db.lapsed import lapsed
+from engram.db.lapsed import ENDING, lapsed
 from engram.db.opening import open_store
 from engram.db.schema import shared_tables
 from engram.db.uses import UseCounter
-from engram.db.view import View, view_of
+from engram.db.view import View, versions_for, view_of
 from engram.language.provider import EncoderProvider
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class Context:
 
     @contextmanager
     def read(self) -> Iterator[tuple[Connection, View]]:
-        with self.runtime.database.read() as db:
+        with self.runtime.database.read([versions_for(self.caller), (ENDING, ())]) as db:
             view = view_of(db, self.caller)
             yield db, replace(view, lapsed=lapsed(db, view, self.now, self.zone))
 
@@ -133,7 +133,7 @@ class Context:
         """Takes the caller's own namespace and `shared`: by default, every shared one that it may write to."""
         if shared is None:
             shared = [ALL_SHARED] if self.caller.writes is None else self.caller.writes
-        with self.runtime.database.write({self.caller.agent, *shared}) as db:
+        with self.runtime.database.write({self.caller.agent, *shared}, expected=[versions_for(self.caller)]) as db:
             project = projects.register(db, self.caller, self.caller.project) if self.caller.project else None
             yield db, view_of(db, self.caller, project)
             is_mirrored = self.runtime.mirror and self.runtime.mirror.enqueue(db)

@@ -11,6 +11,8 @@ from engram.db import schema
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
+Query = tuple[str, Sequence[Any]]
+"""SQL with its parameters."""
 WHOLE_STORE = "*"
 ALL_SHARED = "shared/*"
 """What a write can take besides namespaces by name."""
@@ -41,7 +43,16 @@ class Connection(Protocol):
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """Returns how many rows changed."""
 
-    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None: ...
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+        """Like `send`, for each row."""
+
+    def send(self, sql: str, parameters: Sequence[Any] = ()) -> None:
+        """Like `run`, but it may wait to share a round trip. A fault is then raised by a later call, or the commit."""
+        self.run(sql, parameters)
+
+    def expect(self, sql: str, parameters: Sequence[Any] = ()) -> None:
+        """Says that `rows` will be asked for this, so that several queries may share a round trip."""
+        return
 
     def migrate(self, version: int, to: int = schema.FORMAT_VERSION) -> None:
         """Applies the migrations after `version`, and records the new format."""
@@ -52,6 +63,10 @@ class Connection(Protocol):
 
     def postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> str:
         """The passages above `after` that hold the term, separated by commas. Other namespaces' may be among them."""
+
+    def expect_postings(self, corpus: Corpus, namespaces: Sequence[str], term: str, after: int) -> None:
+        """Like `expect`."""
+        return
 
     def nearest(self, corpus: Corpus, namespaces: Sequence[str], model: str, sketch: bytes, limit: int) -> list[int]:
         """Passages near the sketch, from a vector index. They may be too few; without an index there are none."""
@@ -65,8 +80,8 @@ class Database(Protocol):
     format: int
     """The format version in which it was opened. A write fails once the store has another."""
 
-    def read(self) -> AbstractContextManager[Connection]:
-        """A consistent view that never waits for a writer."""
+    def read(self, expected: Sequence[Query] = ()) -> AbstractContextManager[Connection]:
+        """A consistent view that never waits for a writer. What is `expected` may be read as it begins."""
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         """A read of one statement, which needs no transaction."""
@@ -78,12 +93,14 @@ class Database(Protocol):
         return None
 
     @contextmanager
-    def write(self, namespaces: Collection[str] = (), *, wait: bool = True) -> Iterator[Connection]:
+    def write(
+        self, namespaces: Collection[str] = (), *, wait: bool = True, expected: Sequence[Query] = ()
+    ) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Without `wait`, a lock raises `StoreUnavailable`.
 
         From its start it is the only writer of `namespaces`. Other namespaces may change while it runs.
         """
-        with self._locked(namespaces, wait) as db:
+        with self._locked(namespaces, wait, expected=expected) as db:
             if self._readable_format(db) != self.format:  # a long-lived process may outlast it
                 raise StoreError(
                     f"{self.label} changed its format while in use, so nothing was written. Open it again."
@@ -108,7 +125,7 @@ class Database(Protocol):
     def close(self) -> None: ...
 
     def _locked(
-        self, namespaces: Collection[str], wait: bool, is_long: bool = False
+        self, namespaces: Collection[str], wait: bool, is_long: bool = False, expected: Sequence[Query] = ()
     ) -> AbstractContextManager[Connection]:
         """A transaction that commits when the block ends well. One that `is_long` may sit idle during a backup."""
 

@@ -34,7 +34,7 @@ def record(db: Connection, event: Event, memory_ids: Iterable[str]) -> None:
 
 def sign(db: Connection, agent: str, now: datetime) -> None:
     """Say who made this transaction's changes, and when."""
-    db.run("UPDATE changes SET agent = ?, at = ? WHERE agent IS NULL", [agent, to_micros(now)])
+    db.send("UPDATE changes SET agent = ?, at = ? WHERE agent IS NULL", [agent, to_micros(now)])
 
 
 def head(db: Connection, namespace: str) -> int:

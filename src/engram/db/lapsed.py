@@ -10,7 +10,7 @@ from engram.language.conditions import Awaits, Condition, stored_condition
 RETIRED = "retired"
 """The journal's word for it. Undoing that entry keeps the memory for good."""
 # With no more conditions than its own, the planner keeps to the small index of these.
-_ENDING = (
+ENDING = (
     "SELECT id, seq, namespace, project, until FROM memories WHERE until IS NOT NULL AND status IN ('open', 'stale')"
 )
 _LATEST_VERSION = "SELECT m.status, m.superseded_by, m.until FROM memories m WHERE {} AND m.id = ?"
@@ -18,7 +18,7 @@ _LATEST_VERSION = "SELECT m.status, m.superseded_by, m.until FROM memories m WHE
 
 def lapsed(db: Connection, view: View, now: datetime, zone: tzinfo) -> dict[str, int]:
     """Their row numbers, by id."""
-    rows = db.rows(_ENDING)
+    rows = db.rows(ENDING)
     return {
         id_: number
         for id_, number, namespace, project, until in rows

@@ -13,12 +13,12 @@ from typing import Any
 import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg.pq.abc import PGresult
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from engram.core.errors import InvalidInput, StoreError, StoreUnavailable
 from engram.core.settings import StoreSettings
-from engram.db.postgres_session import Session
+from engram.db.postgres_session import Session, Statement
 
 _DEFAULTS = {"application_name": "engram", "keepalives_idle": "30", "tcp_user_timeout": "30000"}
 _CONNECT_SECONDS = 5
@@ -48,7 +48,7 @@ class Pool:
         self._readers, self._writers = (threading.Semaphore(settings.connections) for _ in range(2))
         self._pool = ConnectionPool(
             connection_class=Session,
-            kwargs={"autocommit": True, **options},
+            kwargs={"autocommit": True, "prepare_threshold": None, **options},
             min_size=0,
             max_size=2 * settings.connections,
             reconnect_timeout=0,  # its own tries grow ever rarer, so a server that is back would be found late
@@ -58,21 +58,18 @@ class Pool:
 
     @contextmanager
     def transaction(
-        self, begin: str, values: Sequence[Any] | None = None, *, writes: bool, wait: bool = True
-    ) -> Iterator[Session]:
-        """A connection on which `begin` has run. What the block does not commit is rolled back."""
+        self, begin: Sequence[Statement], *, writes: bool, wait: bool = True
+    ) -> Iterator[tuple[Session, list[PGresult]]]:
+        """A connection on which `begin` has run, and the results. What the block does not commit is rolled back."""
         if self._pool.closed:
             raise StoreError(f"The store {self.label} is closed. Make a new Engram to use it again.")
         places = self._writers if writes else self._readers
         if not places.acquire(timeout=self._settings.busy_seconds if wait else 0):
             raise StoreUnavailable(f"All connections to {self.label} are busy. Try again, or raise store.connections.")
         try:
-            raw = self._begun(begin, values, wait)
+            raw, results = self._begun(begin, wait)
             try:
-                yield raw
-                if not writes and raw.pgconn.transaction_status != TransactionStatus.IDLE:
-                    with suppress(psycopg.Error):
-                        raw.script("COMMIT")  # at a rollback, the driver drops its prepared statements
+                yield raw, results
             finally:
                 self._give_back(raw)
         except psycopg.Error as error:
@@ -80,7 +77,7 @@ class Pool:
         finally:
             places.release()
 
-    def _begun(self, begin: str, values: Sequence[Any] | None, wait: bool) -> Session:
+    def _begun(self, begin: Sequence[Statement], wait: bool) -> tuple[Session, list[PGresult]]:
         """Beginning is also the test of a connection, and the only step that is safe to repeat."""
         patience = min(self._settings.reconnect_seconds, self._settings.busy_seconds) if wait else 0
         deadline = time.monotonic() + patience
@@ -89,14 +86,12 @@ class Pool:
                 continue
             raw.options, raw.patience = self._options, max(self._settings.reconnect_seconds, 1)
             try:
-                raw.script(begin) if values is None else raw.send(begin, values)
+                return raw, raw.exchange(begin)
             except BaseException as error:
                 is_lost = raw.broken and isinstance(error, psycopg.Error)
                 self._give_back(raw)
                 if not is_lost:
                     raise
-            else:
-                return raw
         raise StoreUnavailable(f"Cannot get a working connection to {self.label}, and nothing was changed. Try again.")
 
     def _connection(self, deadline: float, wait: bool) -> Session | None:

@@ -1,63 +1,132 @@
-"""One connection to PostgreSQL: its prepared statements, and noticing a server that has frozen."""
+"""One connection to PostgreSQL: statements that are prepared and sent together, and noticing a frozen server.
+
+A round trip costs both sides far more than a small statement does. This uses libpq's pipeline itself, because the
+driver's own wakes the server for each statement.
+"""
 
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
 import psycopg
-from psycopg import errors
+from psycopg import abc, errors
 from psycopg.abc import PQGen
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import ConnStatus, ExecStatus, Format
+from psycopg.pq.abc import PGresult
+from psycopg.waiting import Wait
 
-from engram.db.database import Row, chunks
+from engram.db.database import Row
 
 T = TypeVar("T")
-Cursor = psycopg.RawCursor[Row]
-_PREPARED_AFTER, _MOST_PREPARED = 2, 200
+_MOST_PREPARED, _MOST_SEEN = 300, 2000
 # A plan that suited a small table is kept until the table is next analysed, which a long import does not wait for.
 _REPLANNED_AFTER = 5000
+_names = count()
+
+
+class Statement(NamedTuple):
+    sql: str
+    values: Sequence[Any] = ()
+    may_prepare: bool = True
 
 
 class Session(psycopg.Connection[Row]):
     options: dict[str, Any]
     patience: float
-    _sent = 0
 
-    def send(self, sql: str, values: Sequence[Any], prepare: bool = True) -> Cursor:
-        """One statement. Its result is good until the next."""
-        self._count(1)
-        return self._cursor.execute(sql, values, binary=True, prepare=None if prepare else False)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._seen: set[str] = set()
+        self._names: dict[tuple[str, Any], bytes] = {}
+        self._since_planning = 0
 
-    def send_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        if len(rows) == 1:  # spares the pipeline
-            self.send(sql, rows[0])
-            return
-        for some in chunks(rows, _REPLANNED_AFTER):
-            self._count(len(some))
-            self._cursor.executemany(sql, some)
+    def exchange(self, statements: Sequence[Statement]) -> list[PGresult]:
+        """Their results, in one round trip. The first fault is raised, and what follows it is not run."""
+        upkeep, pgconn, prepares = self._upkeep(len(statements)), self.pgconn, self._is_direct
+        sent = [*upkeep, *statements]
+        # Dumped first, so that a value which cannot be sent leaves nothing half sent.
+        dumper = self._transformer
+        dumped = [
+            (dumper.dump_sequence(each.values, [PyFormat.AUTO] * len(each.values)), dumper.types, dumper.formats)
+            for each in sent
+        ]
+        named: dict[tuple[str, Any], bytes] = {}
+        is_answer: list[bool] = []
+        try:
+            pgconn.enter_pipeline_mode()
+            for (sql, _, may_prepare), (values, types, formats) in zip(sent, dumped, strict=True):
+                name = self._names.get((sql, types)) or named.get((sql, types))
+                if not name and prepares and may_prepare and self._recurs(sql):
+                    name = named[sql, types] = b"engram_%d" % next(_names)
+                    pgconn.send_prepare(name, sql.encode(), types)
+                    is_answer.append(False)
+                if name and may_prepare:
+                    pgconn.send_query_prepared(name, values, formats, Format.BINARY)
+                else:
+                    pgconn.send_query_params(sql.encode(), values, types, formats, Format.BINARY)
+                is_answer.append(True)
+            pgconn.pipeline_sync()
+            results = self.wait(self._results())
+            pgconn.exit_pipeline_mode()
+        except BaseException:
+            pgconn.finish()  # there is no telling what is still to come from it
+            raise
+        if fault := next((each for each in results if each.status == ExecStatus.FATAL_ERROR), None):
+            raise errors.error_from_result(fault)
+        self._names |= named
+        return [each for each, wanted in zip(results, is_answer, strict=True) if wanted][len(upkeep) :]
 
-    def script(self, sql: str) -> Cursor:
-        """Any number of statements without parameters, in one round trip."""
-        return self._cursor.execute(sql, prepare=False)
-
-    def last_rows(self) -> list[Row]:
-        while self._cursor.nextset():
-            pass
-        return self._cursor.fetchall()
+    def rows_of(self, result: PGresult) -> list[Row]:
+        self._transformer.set_pgresult(result)
+        rows: list[Row] = self._transformer.load_rows(0, result.ntuples, tuple)
+        self._transformer.set_pgresult(None)
+        return rows
 
     @cached_property
-    def _cursor(self) -> Cursor:
-        cursor = psycopg.RawCursor(self)
-        # A pooler makes up the id that it gives its client, and may run each transaction on another connection.
-        is_direct = cursor.execute("SELECT pg_backend_pid()").fetchall() == [(self.info.backend_pid,)]
-        self.prepare_threshold, self.prepared_max = _PREPARED_AFTER if is_direct else None, _MOST_PREPARED
-        return cursor
+    def _transformer(self) -> abc.Transformer:
+        return Transformer(self)
 
-    def _count(self, statements: int) -> None:
-        if self._sent >= _REPLANNED_AFTER:
-            self._sent = 0
-            self.script("DISCARD PLANS")
-        self._sent += statements
+    @cached_property
+    def _is_direct(self) -> bool:
+        """A pooler makes up the id that it gives its client, and may run each transaction on another connection."""
+        return self.execute("SELECT pg_backend_pid()").fetchall() == [(self.info.backend_pid,)]
+
+    def _recurs(self, sql: str) -> bool:
+        if sql in self._seen:
+            return True
+        if len(self._seen) >= _MOST_SEEN:
+            self._seen.clear()
+        self._seen.add(sql)
+        return False
+
+    def _upkeep(self, statements: int) -> list[Statement]:
+        self._since_planning += statements
+        if len(self._names) >= _MOST_PREPARED:
+            self._names.clear()
+            return [Statement("DEALLOCATE ALL", may_prepare=False)]
+        if self._names and self._since_planning > _REPLANNED_AFTER:
+            self._since_planning = 0
+            return [Statement("DISCARD PLANS", may_prepare=False)]
+        return []
+
+    def _results(self) -> PQGen[list[PGresult]]:
+        pgconn, results = self.pgconn, list[PGresult]()
+        while pgconn.flush():
+            if (yield Wait.RW):
+                pgconn.consume_input()
+        while True:
+            while pgconn.is_busy():
+                if (yield Wait.R):
+                    pgconn.consume_input()
+            if result := pgconn.get_result():
+                if result.status == ExecStatus.PIPELINE_SYNC:
+                    return results
+                results.append(result)
+            elif pgconn.status == ConnStatus.BAD:
+                raise errors.OperationalError("the connection is lost")
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._watching(gen), *args, **kwargs)

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from engram.core.errors import MEND, StoreDamaged, StoreError, StoreUnavailable
 from engram.db import schema
-from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Row
+from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Query, Row
 
 APPLICATION_ID = 0x456E6772  # "Engr"
 _OLDEST_SQLITE = (3, 35)
@@ -107,7 +107,7 @@ class SqliteDatabase(Database):
             raise
 
     @contextmanager
-    def read(self) -> Iterator[SqliteConnection]:
+    def read(self, expected: Sequence[Query] = ()) -> Iterator[SqliteConnection]:
         with self._borrowed() as raw:
             raw.execute("BEGIN")
             self._readable_format(db := SqliteConnection(raw))
@@ -146,7 +146,9 @@ class SqliteDatabase(Database):
                 self._idle.pop().close()
 
     @contextmanager
-    def _locked(self, namespaces: Collection[str], wait: bool, is_long: bool = False) -> Iterator[SqliteConnection]:
+    def _locked(
+        self, namespaces: Collection[str], wait: bool, is_long: bool = False, expected: Sequence[Query] = ()
+    ) -> Iterator[SqliteConnection]:
         with self._sole_writer(wait) as raw:
             raw.execute("BEGIN IMMEDIATE")
             self._check_same_file()

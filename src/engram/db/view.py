@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from engram.core.caller import SHARED, Caller
 from engram.db import projects
-from engram.db.database import Connection, marks, new_id
+from engram.db.database import Connection, Query, marks, new_id
 
 GLOBAL = ""
 
@@ -89,12 +89,15 @@ class View:
         return self.own("t")
 
 
+def versions_for(caller: Caller) -> Query:
+    """The query with which a view begins."""
+    sql = f"SELECT name, revision, epoch FROM namespaces WHERE name = ? OR (name >= '{SHARED}' AND name < '{SHARED}0')"
+    return f"{sql} ORDER BY name", [caller.agent]
+
+
 def view_of(db: Connection, caller: Caller, project: str | None = None) -> View:
     """`project` is the id of the caller's, if that is known already."""
-    rows = db.rows(
-        "SELECT name, revision, epoch FROM namespaces WHERE name = ? OR name LIKE ? ORDER BY name",
-        [caller.agent, f"{SHARED}%"],
-    )
+    rows = db.rows(*versions_for(caller))
     versions = {name: Version(revision, epoch) for name, revision, epoch in rows if caller.may_read(name)}
     if project is None:
         project = projects.find(db, caller, caller.project) if caller.project else GLOBAL

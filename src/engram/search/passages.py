@@ -98,12 +98,12 @@ def clear_vectors(db: Connection, corpus: Corpus) -> None:
 
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
     """Does nothing if the passage was erased while it was being embedded."""
-    if db.run(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]):
-        db.run(
-            f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
-            [passage, namespace, vectors.vector, vectors.tokens],
-        )
+    db.send(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage])
+    db.send(
+        f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) SELECT seq, ?, ?, ? FROM {corpus}_passages"
+        " WHERE seq = ? ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
+        [namespace, vectors.vector, vectors.tokens, passage],
+    )
 
 
 def vectors_of(db: Connection, corpus: Corpus, model: str, passages: Sequence[int]) -> dict[int, tuple[bytes, bytes]]:
