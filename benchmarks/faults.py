@@ -1,4 +1,4 @@
-"""Two servers on one PostgreSQL database serve many agents, while one is killed and the database crashes.
+"""Two servers on one PostgreSQL database serve many agents, while a worker, a server and the database die.
 
 python -m benchmarks.faults [--agents 50] [--rounds 60]
 
@@ -9,26 +9,27 @@ import argparse
 import itertools
 import json
 import os
+import signal
 import socket
 import socketserver
-import statistics
 import sys
 import tempfile
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.fleet import FAULTS, Agent, percentiles
 from benchmarks.serving import ServerProcess
 from engram import Engram
+from engram.core import wire
 from engram.core.settings import ClientSettings, Settings
 from scripts import test_servers
 
 _PATIENT = replace(Settings(), client=ClientSettings(retry_seconds=120, connect_seconds=30))
-_SHARED_EVERY = 4
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def balancer(servers):
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
-            port = int(servers[next(turns) % len(servers)].url.rpartition(":")[2])
+            port = servers[next(turns) % len(servers)].port
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as server:
                 for each in (server, self.request):
                     each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -61,92 +62,66 @@ def balancer(servers):
         listener.shutdown()
 
 
-class Agent:
-    def __init__(self, memory):
-        self.memory, self.name = memory, memory.agent_id
-        self.memories, self.turns, self.seconds = [], [], defaultdict(list)
-        self.leaks = self.repeats = 0
-
-    def work(self, rounds):
-        for number in range(rounds):
-            text = f"Batch {number} of {self.name} was fired at {900 + number} degrees"
-            namespace = None if number % _SHARED_EVERY else "shared"
-            stored = self._timed(self.memory.remember, text, key=f"{self.name}-{number}", namespace=namespace)
-            self.repeats += stored.action != "created"
-            self.memories.append(stored.memory.id)
-            self.turns.append(self._timed(self.memory.log, f"Firing: {text}", session="kiln").id)
-            self.note_leaks(self._timed(self.memory.recall, f"how hot was batch {number} fired?"))
-
-    def note_leaks(self, found):
-        self.leaks += sum(each.namespace != "shared" and f" {self.name} " not in each.text for each in found)
-
-    def audit(self):
-        memories, turns = self.memory.list(), self.memory.turns(limit=1_000_000)
-        self.note_leaks([*memories, *turns, *self.memory.search_log("firing batch")])
-        own = [each for each in memories if each.author == self.name]
-        # The servers' gate makes memories of the logged turns meanwhile. Each turn holds one claim.
-        captures = Counter(each.source for each in own if "captured" in each.data)
-        stored = [each.id for each in own if "captured" not in each.data] + [each.id for each in turns]
-        acknowledged = Counter(self.memories + self.turns)
-        return Counter(
-            acknowledged=acknowledged.total(),
-            lost=(acknowledged - Counter(stored)).total(),
-            doubled=(Counter(stored) - acknowledged).total() + self.repeats + captures.total() - len(captures),
-            captured=captures.total(),
-            leaked=self.leaks,
-        )
-
-    def _timed(self, call, *arguments, **options):
-        started = time.perf_counter()
-        result = call(*arguments, **options)
-        self.seconds[call.__name__].append(time.perf_counter() - started)
-        return result
+def _work(agent, memory, rounds):
+    """Through Engram's own client, which retries."""
+    calls = {
+        "remember": lambda drafts: memory.remember_many(drafts),
+        "log": lambda entries: memory.log_many(entries),
+        "recall": memory.recall,
+    }
+    for number in range(rounds):
+        steps, answer = agent.round(number), None
+        with suppress(StopIteration):
+            while True:
+                (name, arguments), started = steps.send(answer), time.perf_counter()
+                answer = wire.to_json(calls[name](**arguments))
+                agent.seconds[name].append(time.perf_counter() - started)
 
 
 def run(database, folder, agents, rounds):
     with ExitStack() as opened:
         with Engram(store=database.url, project=None) as held:
             tokens = [held.create_token(f"agent{number}", write=["shared"]).secret for number in range(agents)]
-        servers = [opened.enter_context(ServerProcess(database.url, folder / f"{name}.log")) for name in "ab"]
+        servers = [
+            opened.enter_context(ServerProcess(database.url, folder / f"{name}.log", "--workers", "2")) for name in "ab"
+        ]
         url = opened.enter_context(balancer(servers))
         clients = (Engram(store=url, token=token, project=None, settings=_PATIENT) for token in tokens)
-        fleet = [Agent(opened.enter_context(client)) for client in clients]
-        seconds = _work_through_faults(fleet, rounds, servers[0], database)
-        counts = sum((agent.audit() for agent in fleet), Counter())
+        fleet = {Agent(client.agent_id): opened.enter_context(client) for client in clients}
+        seconds = _work_through_faults(fleet, rounds, servers, database)
+        counts = sum((agent.audit(memory) for agent, memory in fleet.items()), Counter())
     return {
         "agents": agents,
-        **{name: counts[name] for name in ("acknowledged", "lost", "doubled", "leaked", "captured")},
+        **{name: counts[name] for name in ("acknowledged", *FAULTS, "captured")},
         "seconds": round(seconds, 1),
         "calls_per_second": round(3 * agents * rounds / seconds, 1),
-        "ms": {name: _percentiles([s for agent in fleet for s in agent.seconds[name]]) for name in fleet[0].seconds},
+        **percentiles(list(fleet)),
     }
 
 
-def _work_through_faults(fleet, rounds, server, database):
+def _work_through_faults(fleet, rounds, servers, database):
     started = time.perf_counter()
     with ThreadPoolExecutor(len(fleet)) as pool:
-        work = [pool.submit(agent.work, rounds) for agent in fleet]
+        work = [pool.submit(_work, agent, memory, rounds) for agent, memory in fleet.items()]
 
         def wait_for(share):
-            while sum(len(agent.turns) for agent in fleet) < share * rounds * len(fleet) and not all(
-                each.done() for each in work
-            ):
+            wanted = share * 2 * rounds * len(fleet)
+            while sum(len(each.acknowledged) for each in fleet) < wanted and not all(each.done() for each in work):
                 time.sleep(0.01)
 
-        wait_for(0.25)
-        server.kill()
+        wait_for(0.15)
+        os.kill(servers[1].workers()[0], signal.SIGKILL)
+        wait_for(0.3)
+        for pid in (servers[0].process.pid, *servers[0].workers()):
+            os.kill(pid, signal.SIGKILL)
+        servers[0].process.wait()
         wait_for(0.5)
         database.crash()
         database.start()
-        server.start()
+        servers[0].start()
         for each in work:
             each.result()
     return time.perf_counter() - started
-
-
-def _percentiles(seconds):
-    cuts = statistics.quantiles(seconds, n=100, method="inclusive")
-    return {f"p{each}": round(1000 * cuts[each - 1]) for each in (50, 95, 99)}
 
 
 def main():
@@ -159,7 +134,7 @@ def main():
         os.environ.pop("ENGRAM_AGENT", None)
         report = run(database, Path(folder), options.agents, options.rounds)
     print(json.dumps(report, indent=2))
-    sys.exit(any(report[name] for name in ("lost", "doubled", "leaked")))
+    sys.exit(any(report[name] for name in FAULTS))
 
 
 if __name__ == "__main__":

@@ -22,12 +22,15 @@ MODULES_WITH_A_WAY_OUT = {
     "db/meilisearch.py",
     "db/postgres.py",
     "db/postgres_pool.py",
+    "db/postgres_session.py",
     "language/source.py",
     "llm/headless.py",
     "llm/http.py",
     "remote/http.py",
     "remote/resident_link.py",
     "resident/server.py",
+    "server/app.py",
+    "server/workers.py",
     "web/process.py",
 }
 WAYS_OUT = re.compile(

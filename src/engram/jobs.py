@@ -139,10 +139,11 @@ class Attempt:
     may_go_on: Callable[[], bool]
     """Asked between pieces. It may wait, to let others go first."""
 
-    def take(self) -> JobReport | None:
-        """None if the job is not due, or another worker has it and nobody asked."""
-        seen = self._state()
-        if not self._is_due(seen):
+    def take(self, earlier: JobState) -> JobReport | None:
+        """None if the job is not due, or another worker has it and nobody asked. `earlier` may be out of date."""
+        if not self._is_due(earlier):
+            return None
+        if (seen := self._state()) != earlier and not self._is_due(seen):
             return None
         if seen.is_running:
             busy = JobReport(job=seen.job, namespace=seen.namespace, notes=["Another process is running it now."])
@@ -250,11 +251,16 @@ def run_round(
     """Those named in `asked_for` run whether or not they are due."""
     reports = []
     for namespace in namespaces(ctx, all_agents):
+        if stopped and stopped.is_set():
+            break
         there = _context_in(ctx, namespace)
+        with ctx.runtime.database.read() as db:
+            states = db_jobs.states(db, namespace, timedelta(seconds=LEASE_SECONDS))
         for job in jobs_of(namespace, jobs):
             if stopped and stopped.is_set():
                 break
-            if report := Attempt(job, there, namespace, job.name in asked_for, may_go_on).take():
+            earlier = states.get(job.name) or JobState(job=job.name, namespace=namespace)
+            if report := Attempt(job, there, namespace, job.name in asked_for, may_go_on).take(earlier):
                 reports.append(report)
     return Curated(reports)
 

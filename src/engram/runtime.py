@@ -4,6 +4,7 @@ An operation is a function whose first argument is a `Context`. It validates, re
 itself, so every way in gets the same behaviour.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SCREENING_DUE = "screening_due"
-_MOST_CACHED = 256
+_ALWAYS_CACHED, _CACHE_BYTES = 256, 256 * 2**20
 
 
 class Runtime:
@@ -57,11 +58,17 @@ class Runtime:
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """The one object kept under this key. Those unused for longest make room."""
         with self._cache_lock:
+            if key not in self._cache:
+                self._make_room()
             value: T = self._cache.pop(key) if key in self._cache else make()
             self._cache[key] = value
-            if len(self._cache) > _MOST_CACHED:
-                del self._cache[next(iter(self._cache))]
             return value
+
+    def _make_room(self) -> None:
+        """By size, since a server may have thousands of small agents, who ask in turn."""
+        held = sum(map(sys.getsizeof, self._cache.values()))
+        while len(self._cache) >= _ALWAYS_CACHED and held > _CACHE_BYTES:
+            held -= sys.getsizeof(self._cache.pop(next(iter(self._cache))))
 
     def awaits_screening(self) -> bool:
         """A damaged store must still open, so that `doctor` can tell of it."""

@@ -255,9 +255,10 @@ def test_a_request_that_stalls_is_given_up(start_server, write_settings):
 def test_a_server_refuses_huge_requests_and_carries_on(memory, write_settings, request):
     write_settings('encoder.model = "none"')
     server, token = request.getfixturevalue("server_process"), memory.create_token("atlas").secret
-    held = int(re.search(r"VmData:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) * 1024
-    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (held + 2**30,) * 2)
-    resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (60, 60))
+    (worker,) = server.workers()
+    held = int(re.search(r"VmData:\s+(\d+)", Path(f"/proc/{worker}/status").read_text())[1]) * 1024
+    resource.prlimit(worker, resource.RLIMIT_DATA, (held + 2**30,) * 2)
+    resource.prlimit(worker, resource.RLIMIT_CPU, (60, 60))
     assert exchange(server.url, b"GET / HTTP/1.1\r\nX: " + b"a" * limits.HEADER_BYTES).startswith("HTTP/1.1 400")
     with httpx2.Client(base_url=server.url, headers=bearer(token), trust_env=False, timeout=120) as http:
         for path, body, status, cause in [

@@ -225,6 +225,48 @@ def test_a_write_whose_error_was_swallowed_is_no_success(database):
         db.run("SELECT 1 / 0")
 
 
+def test_a_process_at_the_limit_of_connections_waits_for_its_own(blank, open_memory, write_settings):
+    name = blank.rpartition("/")[2]
+    execute(blank, f"CREATE EXTENSION vector; CREATE ROLE {name} LOGIN PASSWORD 'clay'")
+    execute(blank, f"ALTER DATABASE {name} OWNER TO {name}")
+    url = f"postgresql://{name}:clay@{blank.rpartition('@')[2]}"
+    with closing(open_database(url, StoreSettings(reconnect_seconds=0))) as database:
+        execute(blank, f"ALTER ROLE {name} CONNECTION LIMIT 1")
+        assert at_once(2, lambda n: database.rows("SELECT ? FROM pg_sleep(0.8)", [n])) == [[(0,)], [(1,)]]
+        with pytest.raises(StoreUnavailable, match="Raise its max_connections"):
+            open_memory(store=url)
+
+
+def test_what_is_sent_or_read_ahead_keeps_its_order(database):
+    names = "SELECT name FROM meta WHERE value = 'x' AND name NOT IN (?, ?, ?, ?) ORDER BY name", [*"cdef"]
+    with database.write(expected=[names]) as db:
+        db.run_many("INSERT INTO meta VALUES (?, 'x')", ["a", "c"])
+        assert db.column(*names) == ["a"]
+        db.expect(*names)
+        db.send("INSERT INTO meta VALUES ('b', 'x')")
+        db.expect("SELECT 'IN (?, ?, ?, ?)', 3 IN (?, ?, ?, ?)", [1, 2, 3, 2**40])
+        assert db.rows("SELECT 'IN (?, ?, ?, ?)', 3 IN (?, ?, ?, ?)", [1, 2, 3, 2**40]) == [("IN (?, ?, ?, ?)", True)]
+        assert db.column(*names) == ["a", "b"]
+    with pytest.raises(StoreError, match="duplicate key"), database.write() as db:
+        db.run_many("INSERT INTO meta VALUES (?, 'x')", ["g", "a", "h"])
+    assert database.rows(*names) == [("a",), ("b",)]
+
+
+def test_prepared_statements_are_bounded_and_a_plan_follows_a_table_that_grows(database):
+    with database.write() as db:
+        for number in [*range(700)] * 2:
+            assert db.value(f"SELECT {number} + ?", [1]) == number + 1
+        assert 0 < db.value("SELECT count(*) FROM pg_prepared_statements") <= 300
+        db.run("ANALYZE meta")
+        for _ in range(10):
+            db.rows("SELECT value FROM meta WHERE name = ?", ["a"])
+        db.run_many("INSERT INTO meta VALUES (?, 'x')", ([str(number)] for number in range(6000)))
+        scans = "SELECT pg_stat_get_xact_numscans('meta'::regclass)"
+        before = db.value(scans)
+        assert db.rows("SELECT value FROM meta WHERE name = ?", ["7"]) == [("x",)]
+        assert db.value(scans) == before
+
+
 def index_scans(db, size):
     return db.rows(f"SELECT pg_stat_get_xact_numscans('memories_hnsw_{size}'::regclass)")[0][0]
 

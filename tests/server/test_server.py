@@ -154,7 +154,7 @@ def test_health_follows_the_database(own_postgres, write_settings, tmp_path):
     with Engram(store=own_postgres.url, project=None) as held:
         token = held.create_token("atlas").secret
     with (
-        faults.ServerProcess(own_postgres.url, tmp_path / "log") as server,
+        faults.ServerProcess(own_postgres.url, tmp_path / "log", "--workers", "1") as server,
         httpx2.Client(base_url=server.url, headers=bearer(token), trust_env=False, timeout=60) as http,
     ):
         own_postgres.stop()

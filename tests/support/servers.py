@@ -99,5 +99,5 @@ def served(start_server):
 
 @pytest.fixture
 def server_process(store, tmp_path):
-    with ServerProcess(store, tmp_path / "server.log") as process:
+    with ServerProcess(store, tmp_path / "server.log", "--workers", "1") as process:
         yield process

@@ -1,7 +1,7 @@
 """What a search keeps in memory: about 90 bytes for each passage, refreshed with only what changed."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -131,14 +131,24 @@ class Catalog:
         self._shelf = Shelf(**columns, sketches=sketches, facets=facets, sessions=len(self._sessions))
         return self._shelf
 
+    def __sizeof__(self) -> int:
+        return 90 * self._size + 8 * self._postings_held + 300 * len(self._postings) + 10_000
+
+    def expect(self, db: Connection, terms: Iterable[str]) -> None:
+        """Lets the calls of `postings` for these share a round trip."""
+        for term in terms:
+            if (covered := self._postings.get(term, (0,))[0]) < self._size:
+                db.expect_postings(self._corpus, list(self._versions), term, self._last_of(covered))
+
+    def _last_of(self, covered: int) -> int:
+        return int(self._columns["passage"][covered - 1]) if covered else 0
+
     def postings(self, db: Connection, term: str) -> Positions:
         """Where the term occurs, in ascending order."""
         covered, known = self._postings.get(term, (0, _NOWHERE))
         if covered < self._size:
             ours = self._columns["passage"][: self._size]
-            if listed := db.postings(
-                self._corpus, list(self._versions), term, int(ours[covered - 1]) if covered else 0
-            ):
+            if listed := db.postings(self._corpus, list(self._versions), term, self._last_of(covered)):
                 numbers = np.fromstring(listed, np.int64, sep=",")
                 numbers.sort()
                 found = ours.searchsorted(numbers)

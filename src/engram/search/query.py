@@ -124,6 +124,7 @@ class Speller:
 
     def look_up(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
         is_vague = sum(not word.weak for word in query.words) <= VAGUE_WORDS
+        self._catalog.expect(self._db, (term for word in query.words for term in (word.token.term, *word.token.parts)))
         for word in query.words:
             self._add(word, word.token.term, 1.0)
             if word.token.parts:

@@ -28,7 +28,7 @@ OPEN = ("/healthz",)
 WEB = "/ui"
 """What is under this path has a login of its own."""
 _TOO_MANY = 429
-_AT_ONCE, _TURN_SECONDS = int(__import__("os").environ.get("AT", 4)), float(__import__("os").environ.get("TS", 0.1))
+_AT_ONCE, _TURN_SECONDS = 4, 0.25
 
 
 def as_shown(runtime: Runtime, fault: EngramError, **fields: Any) -> EngramError:
