@@ -60,6 +60,9 @@ def test_every_worker_knows_of_each_write_retry_limit_use_and_revocation(start, 
         assert [hit["text"] for hit in call(server, reader, "/v1/recall", query="staging port").json()] == [NOTE]
     counted = f'engram_requests_total{{route="/v1/log",status="200"}} {CALLS}.0'
     assert counted in call(server, operator, "/metrics").text
+    with httpx2.Client(base_url=server.url, headers={"Connection": "close"}, trust_env=False) as browser:
+        browser.post("/ui/enter", data={"token": operator})
+        assert {browser.get("/ui/", follow_redirects=True).status_code for _ in range(CALLS // 4)} == {200}
     assert server.stop() == 0
     assert memory.get(stored.id).uses == CALLS
     assert {line["level"] for line in server.lines()} == {"info"}

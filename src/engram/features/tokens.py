@@ -82,6 +82,10 @@ def with_secret(db: Database, secret: str) -> Token | None:
     return next(iter(_select(db, "hash = ?", hashed(secret))), None)
 
 
+def with_id(db: Connection, id_: str) -> Token | None:
+    return next(iter(_select(db, "id = ?", id_)), None)
+
+
 def live_hashes(db: Database) -> set[str]:
     return {each for (each,) in db.rows("SELECT hash FROM tokens WHERE revoked_at IS NULL")}
 

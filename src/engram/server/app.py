@@ -61,7 +61,7 @@ def create_app(
             async with sessions.run():
                 yield
 
-    site = Site(memory, TokenLogin(memory, admission), as_shown=partial(as_shown, runtime))
+    site = Site(memory, TokenLogin(memory, runtime.database, admission), as_shown=partial(as_shown, runtime))
     routes = [
         *(Route(f"/v1/{name}", _endpoint(runtime, each), methods=["POST"]) for name, each in every_operation().items()),
         # Without sessions the server has nothing to send unasked, so there is no stream to GET.

@@ -81,7 +81,10 @@ class Gate:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+                sent = MutableHeaders(scope=message)
+                sent.update(
+                    {"Cache-Control": sent.get("Cache-Control", "no-store"), "X-Content-Type-Options": "nosniff"}
+                )
             await send(message)
 
         self._metrics.begin()

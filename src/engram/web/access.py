@@ -94,11 +94,15 @@ class Admission:
         if not token or token.revoked_at:
             self._rates.take(_STRANGERS, rate)
             raise Refusal(401, NotAllowed(_BAD_TOKEN if secret else _NO_TOKEN), {"WWW-Authenticate": "Bearer"})
+        self.count(token)
+        return token
+
+    def count(self, token: Token) -> None:
+        """One request against its rate."""
         rate = self._settings.requests_per_second
         if wait := self._rates.wait(token.id, rate, burst):
             raise _too_many(f"This token may send {rate:g} requests a second. Slow down, or batch them.", wait)
         self._rates.take(token.id, rate)
-        return token
 
     async def _may_be_valid(self, secret: str) -> bool:
         async with self._reading:
