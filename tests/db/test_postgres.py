@@ -244,8 +244,10 @@ def test_what_is_sent_or_read_ahead_keeps_its_order(database):
         assert db.column(*names) == ["a"]
         db.expect(*names)
         db.send("INSERT INTO meta VALUES ('b', 'x')")
-        db.expect("SELECT 'IN (?, ?, ?, ?)', 3 IN (?, ?, ?, ?)", [1, 2, 3, 2**40])
-        assert db.rows("SELECT 'IN (?, ?, ?, ?)', 3 IN (?, ?, ?, ?)", [1, 2, 3, 2**40]) == [("IN (?, ?, ?, ?)", True)]
+        db.expect("SELECT 'IN (?, ?, ?, ?)', 3::bigint IN (?, ?, ?, ?)", [1, 2, 3, 2**40])
+        assert db.rows("SELECT 'IN (?, ?, ?, ?)', 3::bigint IN (?, ?, ?, ?)", [1, 2, 3, 2**40]) == [
+            ("IN (?, ?, ?, ?)", True)
+        ]
         assert db.column(*names) == ["a", "b"]
     with pytest.raises(StoreError, match="duplicate key"), database.write() as db:
         db.run_many("INSERT INTO meta VALUES (?, 'x')", ["g", "a", "h"])

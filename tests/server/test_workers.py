@@ -15,6 +15,7 @@ from tests.support.hook_client import eventually
 from tests.support.postgres import execute
 from tests.support.servers import bearer
 
+pytestmark = pytest.mark.holds_store
 NOTE = "The staging database listens on port 5433"
 CALLS = 24  # each on a connection of its own, so that both workers get some
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
@@ -91,6 +92,7 @@ def test_the_jobs_of_a_server_run_once_and_an_idle_worker_writes_its_uses(start,
     for _ in range(CALLS):
         call(server, token, "/v1/recall", query="staging port")
     call(server, token, "/v1/log", entries=[{"text": "Remember that the kiln fires on Tuesdays", "session": "s"}])
+    memory.mark_session("s", "ended")
     eventually(lambda: memory.get(stored.id).uses == CALLS and len(memory.list()) > 1)
     assert len(memory.list()) == 2
 

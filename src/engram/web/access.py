@@ -100,7 +100,7 @@ class Admission:
     def count(self, token: Token) -> None:
         """One request against its rate."""
         rate = self._settings.requests_per_second
-        if wait := self._rates.wait(token.id, rate, burst):
+        if wait := self._rates.wait(token.id, rate, self._settings.burst):
             raise _too_many(f"This token may send {rate:g} requests a second. Slow down, or batch them.", wait)
         self._rates.take(token.id, rate)
 
