@@ -24,7 +24,7 @@ def variant(tmp_path, model):
     def make(size, name="variant", configuration=None):
         files, folder = find_model(EncoderSettings()), tmp_path / f"{name}-{size}"
         folder.mkdir()
-        network = onnx.load(files.onnx)
+        network = onnx.load(files.network)
         graph = network.graph
         graph.initializer.append(helper.make_tensor("kept", TensorProto.INT64, [size], range(size - 1, -1, -1)))
         graph.node.append(helper.make_node("Gather", [graph.output.pop().name, "kept"], ["states"], axis=2))

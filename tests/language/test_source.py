@@ -85,9 +85,9 @@ def download(hub, python):
 def test_a_model_arrives_quietly_with_its_configuration_and_replaces_a_damaged_copy(download):
     assert download() == ""
     files = find_model(SETTINGS)
-    assert (files.onnx.read_bytes(), files.pooling) == (FILES["onnx/model.onnx"], "cls")
-    files.onnx.write_bytes(b"rot")
-    assert (download(), files.onnx.read_bytes()) == ("", FILES["onnx/model.onnx"])
+    assert (files.network.read_bytes(), files.pooling) == (FILES["onnx/model.onnx"], "cls")
+    files.network.write_bytes(b"rot")
+    assert (download(), files.network.read_bytes()) == ("", FILES["onnx/model.onnx"])
 
 
 def test_a_file_that_arrives_damaged_is_not_kept(hub, download, tmp_path):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "multilingual"
 
 
 def setting(default: T, meaning: str, **limits: Any) -> T:
@@ -35,7 +36,7 @@ class UserSettings:
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    model: str = setting(DEFAULT_MODEL, 'An ONNX sentence model, by hub name or folder. "none": keywords only.')
+    model: str = setting(DEFAULT_MODEL, 'A hub name, a folder, "multilingual", or "none" for keywords only.')
     revision: str = setting("", "The hub revision. Empty: a pinned one for the default model, else main.")
     file: str = setting("", "The ONNX file inside the model. Empty: the quantised one if there is one.")
     pooling: str = setting("auto", "auto reads the model's own configuration.", choices=("auto", "mean", "cls", "last"))

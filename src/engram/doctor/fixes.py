@@ -95,7 +95,7 @@ def _fails_to_load(chosen: EncoderSettings) -> bool:
 def _stamp(chosen: EncoderSettings) -> list[str]:
     with suppress(ModelError):
         if files := find_model(chosen):
-            return [plain_files.stamp(str(path)) for path in (files.onnx, files.tokenizer)]
+            return [plain_files.stamp(str(path)) for path in (files.network, files.tokenizer)]
     return []
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from engram.core.checks import storable
 from engram.core.errors import ModelError
+from engram.language.bert import Bert
 from engram.language.source import ModelFiles
 from engram.language.words import STOP_WORDS
 
@@ -63,11 +64,14 @@ class Encoder:
                 self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
         except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
             raise ModelError(
-                f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
+                f"Cannot load the model {files.network} ({' '.join(str(error).split())[:120]}). "
                 "Run `engram doctor --fix`, or if it is in a folder of your own, copy it there again."
             ) from error
 
     def _load_model(self) -> None:
+        self._bert = Bert(self._files.network) if self._files.network.suffix == ".safetensors" else None
+        if self._bert:
+            return
         # Read at import. Without it, ONNX Runtime keeps a device id and reports to Microsoft as it starts.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
@@ -77,7 +81,7 @@ class Encoder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(self._files.onnx, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(self._files.network, options, providers=["CPUExecutionProvider"])
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
 
@@ -156,7 +160,10 @@ class Encoder:
         for row, each in enumerate(batch):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        if self._bert:
+            states = self._bert.run(ids, mask)
+        else:
+            states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
         if self._centre is not None:
             states -= self._centre
         return [states[row, : len(each)] for row, each in enumerate(batch)]

@@ -5,13 +5,29 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from engram.core.errors import ModelError
-from engram.core.settings import DEFAULT_MODEL, EncoderSettings
+from engram.core.settings import DEFAULT_MODEL, MULTILINGUAL, EncoderSettings
 
-_DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-_ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+
+class _Source(NamedTuple):
+    repository: str
+    revision: str
+    files: tuple[str, ...]
+    """Of the network: the first that exists is used."""
+
+
+_WEIGHTS = "model.safetensors"
+_NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx", _WEIGHTS)
+_PINNED = {
+    DEFAULT_MODEL: _Source(DEFAULT_MODEL, "751bff37182d3f1213fa05d7196b954e230abad9", _NETWORKS[:1]),
+    MULTILINGUAL: _Source(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        ("onnx/model_quint8_avx2.onnx", _WEIGHTS),  # a mirror of the hub may have only the second
+    ),
+}
 _TOKENIZER = "tokenizer.json"
 _POOLING, _PROMPTS, _WINDOW = "1_Pooling/config.json", "config_sentence_transformers.json", "sentence_bert_config.json"
 _LONGEST_WINDOW = 256
@@ -21,7 +37,8 @@ _LONGEST_WINDOW = 256
 class ModelFiles:
     identity: str
     """Differs whenever the vectors would. Stored with each one, so that models are never mixed."""
-    onnx: Path
+    network: Path
+    """An ONNX file, or a BERT model's weights."""
     tokenizer: Path
     pooling: str
     query_prefix: str
@@ -32,20 +49,21 @@ class ModelFiles:
 
 def find_model(settings: EncoderSettings) -> ModelFiles | None:
     """The model if it is on this machine. The hub's client is not asked: importing it takes 0.4 s."""
-    folder = Path(settings.model).expanduser()
+    folder, source = Path(settings.model).expanduser(), _source(settings)
     if not is_folder(settings):
-        repository = _cache() / f"models--{settings.model.replace('/', '--')}"
-        reference = repository / "refs" / _revision(settings)
+        repository = _cache() / f"models--{source.repository.replace('/', '--')}"
+        reference = repository / "refs" / source.revision
         folder = repository / "snapshots" / (reference.read_text().strip() if reference.is_file() else reference.name)
-    onnx = next((folder / name for name in _onnx_names(settings) if (folder / name).is_file()), None)
-    return _described(settings, folder, onnx) if onnx and (folder / _TOKENIZER).is_file() else None
+    network = next((folder / name for name in source.files if (folder / name).is_file()), None)
+    return _described(settings, folder, network) if network and (folder / _TOKENIZER).is_file() else None
 
 
 def download_model(settings: EncoderSettings) -> ModelFiles:
     if not is_folder(settings) and (
-        onnx := next((name for name in _onnx_names(settings) if _fetch(settings, name)), None)
+        network := next((name for name in _source(settings).files if _fetch(settings, name)), None)
     ):
-        optional = () if settings.model == DEFAULT_MODEL else (_POOLING, _PROMPTS, _WINDOW, f"{onnx}_data")
+        beside = "config.json" if network == _WEIGHTS else f"{network}_data"
+        optional = () if settings.model == DEFAULT_MODEL else (_POOLING, _PROMPTS, _WINDOW, beside)
         for name in (*optional, _TOKENIZER):  # the tokenizer comes last: its presence marks a complete download
             _fetch(settings, name)
     if files := find_model(settings):
@@ -56,7 +74,7 @@ def download_model(settings: EncoderSettings) -> ModelFiles:
 def damaged_files(settings: EncoderSettings) -> list[Path]:
     """A model in a folder of its own has no checksums to go by."""
     files = None if is_folder(settings) else find_model(settings)
-    return [path for path in (files.onnx, files.tokenizer) if _is_damaged(path)] if files else []
+    return [path for path in (files.network, files.tokenizer) if _is_damaged(path)] if files else []
 
 
 def is_folder(settings: EncoderSettings) -> bool:
@@ -81,9 +99,9 @@ def _download(settings: EncoderSettings, name: str, *, with_token: bool = False)
     try:
         # Unless it is forced, the client keeps a damaged copy, and tries for 23 s on a machine that is offline.
         path = hf_hub_download(
-            settings.model,
+            _source(settings).repository,
             name,
-            revision=_revision(settings),
+            revision=_source(settings).revision,
             cache_dir=_cache(),
             token=None if with_token else False,
             force_download=True,
@@ -96,7 +114,9 @@ def _download(settings: EncoderSettings, name: str, *, with_token: bool = False)
             raise _no_download(settings, "HF_HUB_OFFLINE is set") from error
         if not isinstance(cause, errors.HfHubHTTPError):  # a message could quote the proxy's password
             raise _no_download(settings, getattr(cause, "strerror", None) or type(cause).__name__) from error
-        if (status := cause.response.status_code) not in (401, 403):
+        if (status := cause.response.status_code) == 404 and type(cause) is errors.HfHubHTTPError:
+            return None  # a mirror does not say what is missing
+        if status not in (401, 403):
             raise _no_download(settings, f"the hub answered {status}") from error
         if with_token:
             raise _no_download(settings, "there is no such model, or it needs a token in HF_TOKEN") from error
@@ -127,17 +147,12 @@ def _cache() -> Path:
     return Path(os.path.expandvars(cache)).expanduser()
 
 
-def _revision(settings: EncoderSettings) -> str:
-    return settings.revision or (_DEFAULT_REVISION if settings.model == DEFAULT_MODEL else "main")
+def _source(settings: EncoderSettings) -> _Source:
+    repository, revision, files = _PINNED.get(settings.model, (settings.model, "main", _NETWORKS))
+    return _Source(repository, settings.revision or revision, (settings.file,) if settings.file else files)
 
 
-def _onnx_names(settings: EncoderSettings) -> tuple[str, ...]:
-    if settings.file:
-        return (settings.file,)
-    return _ONNX_FILES[:1] if settings.model == DEFAULT_MODEL else _ONNX_FILES
-
-
-def _described(settings: EncoderSettings, folder: Path, onnx: Path) -> ModelFiles:
+def _described(settings: EncoderSettings, folder: Path, network: Path) -> ModelFiles:
     modes = _configuration(folder / _POOLING)
     own_pooling = (
         "cls" if modes.get("pooling_mode_cls_token") else "last" if modes.get("pooling_mode_lasttoken") else "mean"
@@ -151,10 +166,10 @@ def _described(settings: EncoderSettings, folder: Path, onnx: Path) -> ModelFile
     query = prompts.get("query", "") if settings.query_prefix == "auto" else settings.query_prefix
     own_prefix = prompts.get("passage") or prompts.get("document", "")
     passage = own_prefix if settings.passage_prefix == "auto" else settings.passage_prefix
-    identity = hashlib.blake2b(_sample(onnx) + f"{pooling}\0{passage}".encode(), digest_size=4).hexdigest()
+    identity = hashlib.blake2b(_sample(network) + f"{pooling}\0{passage}".encode(), digest_size=4).hexdigest()
     window = min(_configuration(folder / _WINDOW).get("max_seq_length") or _LONGEST_WINDOW, _LONGEST_WINDOW)
     return ModelFiles(
-        identity, onnx, folder / _TOKENIZER, pooling, query, passage, window, settings.model == DEFAULT_MODEL
+        identity, network, folder / _TOKENIZER, pooling, query, passage, window, settings.model == DEFAULT_MODEL
     )
 
 

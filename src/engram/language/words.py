@@ -46,11 +46,11 @@ NUMBER_WORDS = """
 """.split()
 
 # Scripts written without spaces, or with particles joined on: Thai, kana, Han and Hangul.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])++"
+_LETTERS = rf"(?:[^\W{UNSPACED}]|[{_MARKS}])++"
 _TOKEN = re.compile(
-    rf"(?P<unspaced>[{_UNSPACED}]+)"
+    rf"(?P<unspaced>[{UNSPACED}]+)"
     rf"|(?P<word>(?:(?<![\w.-])(?:--?|\.)(?=[^\W\d]))?{_LETTERS}(?:(?:[-./:@'=]|::|://|/\.){_LETTERS})*+"
     r"(?:(?:\+\+|#)(?!\w))?)"
     r"|(?P<symbol>[*&|<>=~^%$@+\u2600-\u27bf\U0001f300-\U0001faff]{1,3})"

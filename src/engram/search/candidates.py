@@ -176,19 +176,18 @@ class Search:
 
     def _judged(self, cosines: Floats, embedded: Mask, coverage: Floats) -> Floats:
         """Keywords stand in for the encoder as far as it cannot judge."""
-        is_fluent = self.encoder is not None and self.encoder.is_multilingual
-        blind = self.weights @ [word.literal and not (is_fluent and word.token.unspaced) for word in self.query.words]
+        blind = self.weights @ [word.literal for word in self.query.words]
         trusted = embedded * (1 - blind)
         blended: Floats = (trusted * cosines + (1 - trusted) * _FULL_MATCH * coverage).astype(np.float32)
         return blended
 
     @cached_property
     def _encoded(self) -> tuple[Floats, dict[int, Floats]] | None:
-        if self.encoder is None or not self.shelf.embedded.any():
+        if self.encoder is None or self.query.is_unread or not self.shelf.embedded.any():
             return None
         sequence = self.query.sequence
         vector, units = self.encoder.encode_query([word.reading for word in sequence])
-        if any(word.token.unspaced for word in sequence):
+        if self.encoder.is_multilingual and any(word.token.unspaced for word in sequence):
             vector, _ = self.encoder.encode_query([self.query.text])
         return vector, {id(word): each for word, each in zip(sequence, units, strict=True)}
 

@@ -16,6 +16,7 @@ from engram.language.words import content_terms
 from engram.runtime import Context, operation
 from engram.search.candidates import Interval, Search, best, searching
 from engram.search.catalog import Mask, Positions
+from engram.search.foreign import is_answered, is_foreign
 from engram.search.hits import excerpt, unmentioned
 from engram.search.index import Trait
 
@@ -87,6 +88,10 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
     is_browsing = period is not None and all(word.weak for word in search.query.words)
     if not is_browsing and (signals["late"] + signals["meaning"]).max() / 2 < _MIN_RELEVANCE:
         return positions[:0], {}
+    if is_foreign(search) and not is_browsing:
+        credits = np.maximum(search.credits(positions), search.credits(before[positions]))
+        if not is_answered(search, credits, signals["late"], signals["meaning"]):
+            return positions[:0], {}
     touches = (signals["date"] > 0) if is_browsing else (signals["late"] > 0) | (signals["window"] > 0)
     return positions[touches], {name: values[touches] for name, values in signals.items()}
 

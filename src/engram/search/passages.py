@@ -188,6 +188,11 @@ def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -
     return db.column(sql, [namespace, revision])
 
 
+def words_among(db: Connection, corpus: Corpus, namespaces: Collection[str], words: Sequence[str]) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word IN {marks(words)}"
+    return db.column(sql, [*namespaces, *words])
+
+
 def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
     sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word > ? AND word < ? LIMIT ?"
     return db.column(sql, [*namespaces, start, f"{start}\U0010ffff", limit])

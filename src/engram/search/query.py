@@ -1,6 +1,7 @@
 """The first step of a search: from text to weighted words, each with the passages that spell it or nearly do."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,6 +16,7 @@ from engram.core.limits import QUERY_CHARS
 from engram.db import memories
 from engram.db.database import Connection, Corpus
 from engram.db.view import View
+from engram.language import foreign, lexicon
 from engram.language.dates import Period, find_period
 from engram.language.encoder import Encoder, Floats
 from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, spellings, stem, tokens
@@ -34,6 +36,11 @@ _MEILISEARCH_CREDIT = 0.8  # or by Meilisearch
 _WEAK_WORD = 0.15  # the weight of words such as "thing" and "know"
 _SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
 _CHARS_READ = 20_000
+_CHARACTER_CREDIT = 0.3  # for each character of a Chinese word that a passage has in another word
+_LOANWORD_RUN = 4  # how many letters in a row show that a passage has a word in katakana or Thai
+_SLIP_LETTERS = 8  # in another language, a shorter word that is one slip from a stored one is mostly another word
+_WORD_LENGTHS = range(3, 31)
+_NOTABLE_SHARE = 0.02  # of the passages, from which on a language is taken to be in use
 
 
 @dataclass
@@ -90,6 +97,10 @@ class Query:
     period: Period | None
     dating: list[Word]
     """Those that name the period."""
+    language: str = ""
+    """Empty for English."""
+    is_unread: bool = False
+    """The encoder does not know the language, and sees all text in it as alike. So only keywords count."""
 
 
 def parse(text: object, today: date) -> Query:
@@ -99,10 +110,16 @@ def parse(text: object, today: date) -> Query:
     text = storable(text if len(text) <= 2 * half else f"{text[:half]} {text[-half:]}")
     period = find_period(text, today)
     start, end = period.span if period else (0, 0)
+    language = foreign.language_of(text)
     before, dating, after = (
-        [Word(t, t.surface) for t in tokens(part)] for part in (text[:start], text[start:end], text[end:])
+        [Word(t, t.surface) for t in foreign.words_of(part, language)]
+        for part in (text[:start], text[start:end], text[end:])
     )
     sequence = before + dating + after
+    return Query(text, sequence, _telling(sequence, dating), period, dating, language)
+
+
+def _telling(sequence: list[Word], dating: list[Word]) -> list[Word]:
     distinct = {word.token.term: word for word in reversed(sequence)}
     words = [word for word in reversed(distinct.values()) if not word.token.stop]
     for word in words:
@@ -111,7 +128,7 @@ def parse(text: object, today: date) -> Query:
         words = list(distinct.values())
         for word in words:
             word.literal = True
-    return Query(text, sequence, words, period, dating)
+    return words
 
 
 class Speller:
@@ -122,22 +139,111 @@ class Speller:
         self._catalog = catalog
 
     def look_up(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
+        self._settle_language(query, shelf, encoder)
         is_vague = sum(not word.weak for word in query.words) <= VAGUE_WORDS
+        is_fluent = encoder is not None and encoder.is_multilingual
+        query.is_unread = bool(query.language) and not is_fluent
         for word in query.words:
+            typed = word.token.surface
             self._add(word, word.token.term, 1.0)
             if word.token.parts:
                 self._add_parts(word)
             elif word.token.unspaced:
-                word.literal = True
-                # Pairs that straddle two words occur nowhere, and say nothing.
-                word.weak = not len(word.positions)
-            elif word.token.surface.isalpha() and not word.weak and not word.token.stop:
-                self._add_near_spellings(word, is_vague, encoder is not None and encoder.knows(word.token.surface))
+                self._add_characters(word)
+            elif language := ("russian" if re.match("(?i)[а-яё]", typed) else query.language):
+                self._add_forms(word, language)
+            elif typed.isalpha() and not word.weak and not word.token.stop:
+                self._add_near_spellings(word, is_vague, encoder is not None and encoder.knows(typed))
+            if query.language or word.token.unspaced:
+                word.floored, word.literal = True, word.literal or not is_fluent
+                word.weak |= foreign.is_weak(typed)
             word.rarity = _rarity(word, shelf)
             word.emphasis *= _WEAK_WORD if word.weak else 1
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
+
+    def _settle_language(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
+        """The store tells which language bare keywords are in, and where Chinese words end."""
+        is_bare = not (query.language or any(word.token.stop for word in query.sequence))
+        if is_bare and (language := self._language_of_holders(query, shelf, encoder)):
+            query.language = language
+            for word in query.sequence:
+                word.token = foreign.as_read_in(language, word.token)
+        elif not any(word.token.unspaced for word in query.words):
+            return
+        query.sequence = [each for word in query.sequence for each in self._cut(word)]
+        query.words = _telling(query.sequence, query.dating)
+
+    def _language_of_holders(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> str:
+        plain = [word.token for word in query.words if word.token.surface.isalpha() and not word.token.unspaced]
+        strange = [it for it in plain if not encoder or encoder.is_multilingual or not encoder.knows(it.surface)]
+        if not strange:
+            return ""
+        stored = passages.words_among(self._db, self._corpus, self._namespaces, lexicon.ALL_HALLMARKS)
+        shares = {"": 0.0}
+        for language, hallmarks in lexicon.HALLMARKS.items():
+            written = Word(Token("", ""), "")
+            for hallmark in hallmarks.intersection(stored):
+                self._add(written, stem(hallmark), 1.0)
+            if not len(written.positions):
+                continue
+            held = Word(strange[0], "")
+            for held.token in strange[:_MOST_VARIANTS]:
+                if not self._add(held, held.token.term, 1.0):
+                    self._add_forms(held, language)
+            # A short note may have no hallmark, so a part of them is enough.
+            if len(held.positions) and (share := float(written.credit_at(held.positions).mean())) >= 1 / 3:
+                shares[language] = share
+            elif len(strange) * 2 >= len(plain) and not len(held.positions):
+                shares[language] = len(written.positions) / len(shelf) - _NOTABLE_SHARE
+        return max(shares, key=shares.__getitem__)
+
+    def _cut(self, word: Word) -> list[Word]:
+        if not word.token.unspaced or word.token.stop or not foreign.is_han(word.token.term):
+            return [word]
+        cut = foreign.han_words(word.token.term, lambda pair: len(self._catalog.postings(self._db, pair)))
+        return [Word(Token(each, each, stop=stop, unspaced=True), each) for each, stop in cut]
+
+    def _add_characters(self, word: Word) -> None:
+        """A passage has as much of the word as the pairs of characters that it holds cover."""
+        text = word.token.term[: _MOST_WORDS]
+        if len(text) == 1:
+            word.emphasis *= 0.5
+            word.credits = word.credits * np.float32(_EXPANSION_CREDIT)  # it may be half of another word
+        elif foreign.is_han(text):
+            found, held = self._holding(word, list(text))
+            word.also_in(found, (_CHARACTER_CREDIT * held.sum(axis=0)).astype(np.float32))
+        elif len(text) > 2:
+            found, held = self._holding(word, [text[at : at + 2] for at in range(len(text) - 1)])
+            is_korean = text[0] >= "가"
+            run, covered = 2 if is_korean else min(len(text), _LOANWORD_RUN), np.zeros((len(text), len(found)), bool)
+            for at in range(len(text) - run + 1):
+                covered[at : at + run] |= held[at : at + run - 1].all(axis=0)
+            # The first two syllables of a short Korean word are its root.
+            credits = np.maximum(covered.mean(axis=0), _EXPANSION_CREDIT * (covered[0] & is_korean & (len(text) < 5)))
+            word.also_in(found[credits > 0], credits[credits > 0].astype(np.float32))
+        # Hiragana that occurs nowhere is more likely an ending than a word.
+        word.weak |= "ぁ" <= text[0] <= "ゖ" and not len(word.positions)
+
+    def _holding(self, word: Word, terms: list[str]) -> tuple[Positions, Mask]:
+        """The passages with any of the terms, and for each term which of them have it."""
+        word.terms.update(terms)
+        lists = [self._catalog.postings(self._db, term) for term in terms]
+        found = np.unique(np.concatenate(lists))
+        return found, np.array([np.isin(found, each) for each in lists])
+
+    def _add_forms(self, word: Word, language: str) -> None:
+        typed = word.token.surface
+        if not typed.isalpha() or word.token.stop:
+            return
+        if language in lexicon.FUNCTION_WORDS and len(typed) > 2:
+            vocabulary = chain(*self._catalog.words(self._db, _WORD_LENGTHS))
+            for form, credit in foreign.forms(typed, language, vocabulary).items():
+                self._add(word, stem(form), credit)
+        if not len(word.positions) and len(typed) >= _SLIP_LETTERS:
+            for spelling in self._corrections(fold(typed), most_slips=1):
+                self._add(word, stem(spelling), _TYPO_CREDIT)
 
     def _add(self, word: Word, term: str, credit: float) -> int:
         positions = self._catalog.postings(self._db, term)
@@ -175,13 +281,13 @@ class Speller:
             word.reading = max(uses, key=uses.__getitem__)
             word.weak = word.reading in WEAK_WORDS
 
-    def _corrections(self, typed: str) -> list[str]:
+    def _corrections(self, typed: str, most_slips: int = 2) -> list[str]:
         """The stored words that are fewest slips away. A slip adds, drops or changes a letter, or swaps two."""
         if len(typed) < 4:
             return []
         from rapidfuzz import distance, process
 
-        slips = 1 if len(typed) < 8 else 2
+        slips = 1 if len(typed) < 8 else most_slips
         stored = self._catalog.words(self._db, range(len(typed) - slips, len(typed) + slips + 1))
         words = [*chain(*stored, STOP_WORDS)]
         near = process.extract(typed, words, scorer=distance.OSA.distance, score_cutoff=slips, limit=None)

@@ -23,6 +23,7 @@ from engram.search.candidates import Comparison, Interval, Search
 from engram.search.catalog import Mask, Positions, Shelf
 from engram.search.disagreements import Tie, Ties, outranks
 from engram.search.filters import Selection
+from engram.search.foreign import is_answered, is_foreign
 
 # The shortlist.
 _SHORTLIST = 32  # how many passages are compared with the query word by word
@@ -106,7 +107,10 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
     compared = search.compare(positions, credits)
     telling = [not word.weak for word in search.query.words]
     says_it_all = any(telling) and (credits[telling] >= 1).all(axis=0).any()
-    if not (says_it_all or _beats_chance(search, allowed, positions, compared, keywords)):
+    if is_foreign(search):
+        if not is_answered(search, credits, search.weighted(compared.by_word), compared.meaning):
+            return []
+    elif not (says_it_all or _beats_chance(search, allowed, positions, compared, keywords)):
         return []
 
     items = shelf.item[positions]
@@ -305,7 +309,8 @@ def _is_beside_the_point(search: Search, tie: Tie, lead: Found, matches: dict[st
     hit, own = lead.memory, matches.get(tie.memory.id)
     if tie.link is not Link.FOLLOWS or not tie.is_later_than(hit):
         return False
-    if len(hit.text) > _NOTE_CHARS:  # the next report of a series looks like a new version, but answers other questions
+    # The next report of a series looks like a new version, but answers other questions. So may what was not understood.
+    if len(hit.text) > _NOTE_CHARS or search.query.language:
         return not own or own.score < _NOTE_SHARE * lead.score
     if (search.cosine_of(tie.number) or 1) >= _BEARS_ON_THE_QUESTION:
         return False

@@ -1,0 +1,188 @@
+"""Text that is not English: which language it is in, which of its words tell, and what forms they take.
+
+The index knows no language. It holds each word as it is spelt, and text without spaces as pairs of characters. So all
+of this is applied to the query, and a store is searched alike whichever version wrote it.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import groupby
+from os.path import commonprefix
+
+import Stemmer
+
+from engram.language import lexicon
+from engram.language.words import STOP_WORDS, UNSPACED, Token, fold, tokens
+
+OTHER = "other"
+"""A language that is not English, and has no lexicon."""
+_READ_CHARS = 2000
+_CODE = r"`[^`\n]*+`"
+_PLAIN_WORD = re.compile(r"(?<![\w./@=-])[^\W\d_]++(?:'[a-z]{1,2}\b)?(?![\w/@=-]|\.\w)")
+_SCRIPTS = {"ko": "[가-힣]", "ja": "[ぁ-ヿ]", "zh": "[㐀-鿿]", "russian": "[а-яё]", OTHER: "[\u0370-\u1dff]"}
+_ENOUGH_SIGNS = 1.5
+_KATAKANA, _HIRAGANA = "ァ-ヺー", "ぁ-ゖ"
+_STRETCH = rf"(?P<han>[㐀-鿿々]+)|(?P<hiragana>[{_HIRAGANA}]+)|(?P<hangul>[가-힣]+)|[{_KATAKANA}]+|[{UNSPACED}]+"
+_SAME_STEM, _IN_COMPOUND, _AKIN = 1.0, 0.9, 0.75  # what another word counts for
+_MOST_FORMS = 24
+
+
+@lru_cache(4096)
+def language_of(text: str) -> str:
+    """A key of `lexicon.FUNCTION_WORDS`, "zh", "ja", "ko" or OTHER. Empty for English, and for too little to tell."""
+    text = unicodedata.normalize("NFKC", re.sub(_CODE, " ", text[:_READ_CHARS])).replace("’", "'")
+    # DES and MIT are no German.
+    words = [word.lower() for word in _PLAIN_WORD.findall(text) if len(word) == 1 or not word.isupper()]
+    english = [word for word in words if word in STOP_WORDS]
+    if not text.isascii():
+        letters = {name: len(re.findall(script, text.lower())) for name, script in _SCRIPTS.items()}
+        weights = {name: count / (5 if name in ("russian", OTHER) else 2) for name, count in letters.items()}
+        if sum(weights.values()) > 1.5 * len(english):
+            return "ja" if letters["ja"] else max(weights, key=weights.__getitem__)
+    signs = Counter[str]()
+    for word in words:
+        signs.update(_signs(word))
+    signs["spanish"] += "¿" in text or "¡" in text
+    for language, count in signs.most_common(1):
+        if count - sum(word not in function_words(language) for word in english) >= _ENOUGH_SIGNS:
+            return language
+    return ""
+
+
+@lru_cache(20_000)
+def _signs(word: str) -> dict[str, float]:
+    """Of each language in Latin letters."""
+    folded, signs = fold(word), {}
+    for language, spelling in lexicon.SPELLINGS.items():
+        if folded in function_words(language):
+            signs[language] = 0.1 if word in STOP_WORDS else 0.5 if word in lexicon.ALSO_ENGLISH else 1.0
+        elif re.search(spelling, word):
+            signs[language] = 0.5
+    return signs
+
+
+@cache
+def function_words(language: str) -> frozenset[str]:
+    """Folded, since people leave out accents."""
+    return frozenset(fold(lexicon.FUNCTION_WORDS.get(language, "")).split())
+
+
+def words_of(text: str, language: str) -> list[Token]:
+    """Like `tokens`, but the language's function words are stop words, and text without spaces comes in stretches."""
+    found: list[Token] = []
+    parts = [text] if text.isascii() else re.split(f"([{UNSPACED}々]+)", unicodedata.normalize("NFKC", text))
+    for number, part in enumerate(parts):
+        if number % 2:
+            found += _stretches(part, is_joined=parts[number - 1][-1:].isalnum())
+        else:
+            found += [as_read_in(language, each) for each in tokens(part)]
+    return found
+
+
+def as_read_in(language: str, token: Token) -> Token:
+    is_function_word = language and fold(token.surface) in function_words(language)
+    return token._replace(stop=True) if is_function_word else token
+
+
+def is_weak(word: str) -> bool:
+    return bool(re.fullmatch(lexicon.WEAK_WORDS, fold(word)))
+
+
+def _stretches(run: str, *, is_joined: bool) -> Iterator[Token]:
+    """`is_joined`: it follows a name or a number without a space, as a particle or a counter does."""
+    for match in re.finditer(_STRETCH, run):
+        text = match[0]
+        if match["han"]:
+            for number, piece in enumerate(re.split(f"({lexicon.HAN_FUNCTION_WORDS})", text)):
+                yield from [Token(piece, piece, stop=bool(number % 2), unspaced=True)] if piece else ()
+            continue
+        if match["hiragana"]:
+            # After another script they are mostly an ending and a particle.
+            is_ending = is_joined or match.start() > 0
+            core = _without(lexicon.JAPANESE_ENDINGS, re.sub("^[はがをにのとでも]", "", text) if is_ending else text)
+            core = core if len(core) > 1 + is_ending and not re.fullmatch(lexicon.JAPANESE_FUNCTION_WORDS, core) else ""
+        elif match["hangul"]:
+            core = _without(lexicon.KOREAN_ENDINGS, text, least=0 if is_joined else 1)
+            core = "" if {text, core} & lexicon.KOREAN_FUNCTION_WORDS else core
+        else:
+            core = text.rstrip("ー") if len(text) > 3 else text
+        yield Token(core or text, core or text, stop=not core, unspaced=True)
+
+
+def _without(endings: str, word: str, least: int = 0) -> str:
+    """Endings pile up. Past the first, none is taken that leaves one character, since most nouns have two."""
+    word = word[:40]
+    for turn in range(3):
+        if not (ending := re.compile(f"(?:{endings})$").search(word, least if turn == 0 else 2 * least)):
+            break
+        word = word[: ending.start()]
+    return word
+
+
+def is_han(text: str) -> bool:
+    return "㐀" <= text[0] <= "鿿"
+
+
+def han_words(stretch: str, holders: Callable[[str], int]) -> list[tuple[str, bool]]:
+    """Cuts it into the pairs that the store holds, and the rest into twos. With each, whether it is only grammar."""
+    best: list[tuple[float, tuple[int, ...]]] = [(0, ()), (0, ())]  # for each length: the worth, and where pairs start
+    for end in range(2, len(stretch) + 1):
+        pair = stretch[end - 2 : end]
+        telling = sum(each not in lexicon.HAN_GRAMMAR for each in pair)
+        count = holders(pair) if telling else 0
+        worth = best[end - 2][0] + (telling + count / (count + 2) if count else -1)
+        best.append(max(best[end - 1], (worth, (*best[end - 2][1], end - 2)), key=lambda each: each[0]))
+    words, done = list[tuple[str, bool]](), 0
+    for start in (*best[len(stretch)][1], len(stretch)):
+        for is_grammar, run in groupby(stretch[done:start], lexicon.HAN_GRAMMAR.__contains__):
+            words += [(each, is_grammar) for each in re.findall("..?", "".join(run))]
+        words.append((stretch[start : start + 2], False))
+        done = start + 2
+    return words[:-1]
+
+
+def forms(word: str, language: str, vocabulary: Iterable[str]) -> dict[str, float]:
+    """The stored spellings that stand for the word, with what each counts for: inflected, derived or compounded."""
+    stemmer = Stemmer.Stemmer(language, 0)
+    typed, root = fold(word), fold(stemmer.stemWord(word.lower()))
+    plain, found = _regular(root, language), {}
+    # All of them share three letters with it, and the test for that is quick.
+    seeds = {plain[:3], root[:3], typed[:3]} | ({plain[:2]} if language == "spanish" else set())
+    if language in lexicon.COMPOUNDING:
+        seeds.add(root[-4:])
+    for other in filter(re.compile("|".join(map(re.escape, seeds))).search, vocabulary):
+        if other in function_words(language):
+            continue
+        # The index has lost the accents, and with them the Russian short i.
+        other_root = _regular(fold(stemmer.stemWord(re.sub("(?<=[аеиоуыэюя])и$", "й", other))), language)
+        shorter = min(len(plain), len(other_root))
+        if other_root == plain:
+            # Three letters of a Latin word are the stem of many, English ones too.
+            is_sure = len(plain) > 3 or not other.isascii() or _differ_at_the_end(typed, other)
+            found[other] = _SAME_STEM if is_sure else _AKIN
+        elif len(commonprefix([plain, other_root])) >= max(5, shorter - 2) or _extends(other, root):
+            found[other] = _AKIN
+        if language in lexicon.COMPOUNDING and other_root != plain and shorter >= 4:
+            if plain in other:
+                found[other] = _IN_COMPOUND if len(plain) > 4 or other_root.endswith(plain) else _AKIN
+            elif plain.startswith(other_root) or plain.endswith(other_root):
+                found[other] = min(_AKIN, len(other) / len(typed))
+    return dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_FORMS])
+
+
+def _differ_at_the_end(one: str, other: str) -> bool:
+    return len(commonprefix([one, other])) >= min(max(len(one), len(other)) - 1, len(one), len(other))
+
+
+def _extends(word: str, root: str) -> bool:
+    """By an ending that the stemmer does not know."""
+    return len(root) >= 4 and word.startswith(root) and len(word) - len(root) <= 3
+
+
+def _regular(root: str, language: str) -> str:
+    for pattern, replacement in lexicon.IRREGULARITIES.get(language, ()):
+        root = re.sub(pattern, replacement, root)
+    return root
