@@ -75,7 +75,7 @@ def learned(folder: Path, rows: Rows, language: str) -> Outcomes:
         with Engram(store=folder / f"{language}-{name}.db", project="shop", clock=lambda: NOW) as memory:
             at = [NOW - timedelta(hours=len(prompts) - number) for number in range(len(prompts))]
             turns = [memory.log(text, session=str(n), at=at[n]) for n, text in enumerate(prompts)]
-            memory.curate("capture")
+            memory.curate(only=["capture"])
             return [each.text for each in memory.list()], [each.text for each in turns]
 
     for number, row in enumerate(rows):

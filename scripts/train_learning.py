@@ -1,6 +1,6 @@
 """Fits the weights that tell a way of working, and what is lasting, from talk of the task.
 
-    python -m scripts.train_learning REAL_SESSIONS
+    python -m scripts.train_learning REAL_SESSIONS [--multilingual]
 
 It prints the average precision on each person's prompts, of a model fitted without them. All labels are model-labelled.
 The text under data/ is model-written. The real prompts are not in the project: name their folder.
@@ -19,8 +19,8 @@ import numpy as np
 from benchmarks.common import existing, table
 from benchmarks.real_sessions import PEOPLE, unpacked, users_turns
 from engram.clients.claude import prompt_in
-from engram.core.settings import EncoderSettings
-from engram.features.learning.model import DIMENSIONS, SLOTS, WEIGHTS_FILE, Chances, features
+from engram.core.settings import MULTILINGUAL, EncoderSettings
+from engram.features.learning.model import DIMENSIONS, MULTILINGUAL_WEIGHTS_FILE, SLOTS, WEIGHTS_FILE, Chances, features
 from engram.features.learning.sentences import gist, requests_in, sentences_in
 from engram.language.encoder import Encoder
 from engram.language.source import download_model, find_model
@@ -100,13 +100,14 @@ def written_examples() -> Iterator[Example]:
 
 
 class Examples:
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, is_multilingual: bool = False) -> None:
         self.all = [*real_examples(data), *written_examples()]
-        settings = EncoderSettings()
+        settings = EncoderSettings(model=MULTILINGUAL) if is_multilingual else EncoderSettings()
         encoder = Encoder(find_model(settings) or download_model(settings), 0)
         encoded = dict(encoder.encode_many([gist(each.text) for each in self.all]))
         self.vectors = np.array([encoded[number].vector for number in range(len(self.all))])
-        present = [features(each.text, each.prompt_chars) for each in self.all]
+        # English words are no use in another language, so that model has only a bias beside the meaning.
+        present = [{0: 1} if is_multilingual else features(each.text, each.prompt_chars) for each in self.all]
         self.rows = np.repeat(np.arange(len(present)), list(map(len, present)))
         self.slots = np.array([slot for each in present for slot in each])
         self.values = np.array([value for each in present for value in each.values()])
@@ -146,7 +147,9 @@ def average_precision(scores: np.ndarray, target: np.ndarray) -> float | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sessions", type=existing, help="the folder with a.tar.xz to f.tar.xz")
-    examples, report = Examples(parser.parse_args().sessions), {}
+    parser.add_argument("--multilingual", action="store_true", help="fit the weights for other languages instead")
+    options = parser.parse_args()
+    examples, report = Examples(options.sessions, options.multilingual), {}
     for person in PEOPLE:
         weights, own = examples.fitted(without=person), examples.people == person
         report[person] = {
@@ -155,7 +158,10 @@ def main() -> None:
             for number, (name, column) in enumerate(zip(Chances._fields, columns.T, strict=True))
         }
     print(table(report, 2))
-    np.save(WEIGHTS_FILE, examples.fitted())
+    if options.multilingual:
+        np.save(MULTILINGUAL_WEIGHTS_FILE, examples.fitted()[1, np.r_[0, SLOTS : SLOTS + DIMENSIONS]])
+    else:
+        np.save(WEIGHTS_FILE, examples.fitted())
 
 
 if __name__ == "__main__":

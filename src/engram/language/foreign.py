@@ -15,7 +15,8 @@ from os.path import commonprefix
 import Stemmer
 
 from engram.language import lexicon
-from engram.language.words import STOP_WORDS, UNSPACED, Token, fold, tokens
+from engram.language.grammar import CLASSES
+from engram.language.words import STOP_WORDS, UNSPACED, WEAK_WORDS, Token, fold, tokens
 
 OTHER = "other"
 """A language that is not English, and has no lexicon."""
@@ -24,6 +25,7 @@ _CODE = r"`[^`\n]*+`"
 _PLAIN_WORD = re.compile(r"(?<![\w./@=-])[^\W\d_]++(?:'[a-z]{1,2}\b)?(?![\w/@=-]|\.\w)")
 _SCRIPTS = {"ko": "[가-힣]", "ja": "[ぁ-ヿ]", "zh": "[㐀-鿿]", "russian": "[а-яё]", OTHER: "[\u0370-\u1dff]"}
 _ENOUGH_SIGNS = 1.5
+_TERSE = 5  # English of up to so many words may have no common one
 _KATAKANA, _HIRAGANA = "ァ-ヺー", "ぁ-ゖ"
 _STRETCH = rf"(?P<han>[㐀-鿿々]+)|(?P<hiragana>[{_HIRAGANA}]+)|(?P<hangul>[가-힣]+)|[{_KATAKANA}]+|[{UNSPACED}]+"
 _SAME_STEM, _IN_COMPOUND, _AKIN = 1.0, 0.9, 0.75  # what another word counts for
@@ -33,9 +35,8 @@ _MOST_FORMS = 24
 @lru_cache(4096)
 def language_of(text: str) -> str:
     """A key of `lexicon.FUNCTION_WORDS`, "zh", "ja", "ko" or OTHER. Empty for English, and for too little to tell."""
-    text = unicodedata.normalize("NFKC", re.sub(_CODE, " ", text[:_READ_CHARS])).replace("’", "'")
-    # DES and MIT are no German.
-    words = [word.lower() for word in _PLAIN_WORD.findall(text) if len(word) == 1 or not word.isupper()]
+    text = unicodedata.normalize("NFKC", re.sub(_CODE, " ", text[:_READ_CHARS]))
+    words = _plain_words(text)
     english = [word for word in words if word in STOP_WORDS]
     if not text.isascii():
         letters = {name: len(re.findall(script, text.lower())) for name, script in _SCRIPTS.items()}
@@ -50,6 +51,32 @@ def language_of(text: str) -> str:
         if count - sum(word not in function_words(language) for word in english) >= _ENOUGH_SIGNS:
             return language
     return ""
+
+
+def is_unreadable(statement: str) -> bool:
+    """Whether rules that were made for English could miss a negation in it. This is quicker to doubt than `language_of`."""
+    if language_of(statement):
+        return True
+    words = _plain_words(statement)
+    if not lexicon.NEGATIONS.isdisjoint(words):
+        return True
+    if any(map(_is_english, words)):
+        return False
+    is_marked = any(not word.isascii() or 1 in _signs(word).values() for word in words)
+    return is_marked or (len(words) > _TERSE and not STOP_WORDS.intersection(words))
+
+
+def _plain_words(text: str) -> list[str]:
+    """In lower case, without code. DES and MIT are no German."""
+    found = _PLAIN_WORD.findall(re.sub(_CODE, " ", text[:_READ_CHARS]).replace("’", "'"))
+    return [word.lower() for word in found if len(word) == 1 or not word.isupper()]
+
+
+def _is_english(word: str) -> bool:
+    if len(word) < 3:
+        return word in ("is", "of", "it", "at", "as", "or", "be", "my", "we", "by", "on")
+    is_common = word in STOP_WORDS or word in WEAK_WORDS or word in CLASSES or word.removesuffix("s") in CLASSES
+    return (is_common and not _signs(word)) or word.endswith(("ed", "ly"))
 
 
 @lru_cache(20_000)
@@ -85,6 +112,19 @@ def words_of(text: str, language: str) -> list[Token]:
 def as_read_in(language: str, token: Token) -> Token:
     is_function_word = language and fold(token.surface) in function_words(language)
     return token._replace(stop=True) if is_function_word else token
+
+
+def telling_terms(text: str) -> list[str]:
+    """In order, without the function words of its language. No store says where Chinese words end, so all pairs count."""
+    if not (language := language_of(text)):
+        return [token.term for token in tokens(text) if not token.stop]
+    terms = []
+    for token in words_of(text, language):
+        if token.unspaced and is_han(token.term) and not token.stop:
+            terms += [pair.term for pair in tokens(token.term) if not lexicon.HAN_GRAMMAR.issuperset(pair.term)]
+        elif not token.stop:
+            terms.append(token.term)
+    return terms
 
 
 def is_weak(word: str) -> bool:

@@ -72,6 +72,12 @@ ALSO_ENGLISH = word_set("""
     era ha hay van va y e o u de en con sin si solo tan todo todos favor vale usa ma ces par pour plus sans comment ne
     os da dos com em eu sem come dove di per non io chi ons dat wat met op het hoe est ses pas ont sa mon au aux il
 """)
+# In many languages with Latin letters. One of these must never pass for a mere detail.
+NEGATIONS = word_set("""
+    nicht nichts nie niemals kein keine keinen keinem keiner ohne verboten nunca jamás nada ningún ninguna tampoco
+    sin prohibido pas jamais aucun não nao mai senza niet geen nooit inte ikke aldrig aldri ej nigdy není değil yok asla ei
+    nem nincs tidak bukan jangan không
+""")
 # What gives a word away, for the languages in Latin letters.
 SPELLINGS = {
     "german": r"[äöüß]|sch(?!e[dm]|o[lo])|...ung(?:en)?$|[hk]eit|ier(?:e|en|t)$|lich|[^t]chen|^ge.{4,}(?:en|[^ns]t)$",

@@ -19,7 +19,7 @@ class Reach(StrEnum):
 
 _HINT = (
     r"(?i)record|remember|memori[sz]e|memory|between (?:us|you|our)|\botr\b|(?:save|store|log|keep) (?:this"
-    r"|that|any|what)|protokoll"
+    r"|that|any|what)"
 )
 _NOT_SAID = r"(?s)```.*?(?:```|\Z)|`[^`\n]*+`|(?i:[\"“']off.the.record[\"”'])"
 _START = r"(?:^|[.!?,;:(\[*—–-] ?|\b(?:please|pls|and|but|so|just|btw|ok|okay|also) )"
@@ -41,7 +41,6 @@ _CUE = (
     rf"|\b(?:keep|leave) {_THIS} out of (?:your memory|memory{_ENDS}|the record{_ENDS})"
     rf"|(?:{_START}|\b(?:is|stays?|this) )(?:between (?:us|you and me|ourselves)|not for (?:the record"
     rf"|your memory)|otr){_ENDS}"
-    r"|\b(?:nicht fürs|außerhalb des) protokolls?\b"
 )
 _BACK = (
     rf"\bback on(?: the)? record\b|\bon the record again\b|(?:{_START}|'re |\bare )on the record{_ENDS}"
@@ -57,19 +56,61 @@ _FILLERS = (
     " message my next no oh ok okay one oops please pls question say share so something sorry stays strictly tell"
     " thanks that that's the thing this though to totally wait want was way what you"
 )
+
+# In Chinese, Japanese, Korean, Russian, Spanish and German. Code is told not to save or log things too, so those verbs
+# need a colon after them.
+_FOREIGN_HINTS = (
+    "记 記 保存 私下 覚え オフレコ ここだけ 内緒 기억 기록 저장 레코드 끼리 запомин запис сохран между протокол recuerd memorices"
+    " guardes registres nosotros oficial merk speicher inoffiziell protokoll"
+).split() + ["unter uns", "de registro"]
+_FOREIGN_ONWARD = r"从现在(?:开始|起)|接下来|ここから|これから|지금부터|이제부터|с этого момента|дальше|a partir de ahora|ab (?:jetzt|sofort|hier)"
+_FOREIGN_START = r"(?:^|[.!?,;:(。！？，、：（—–-] ?)(?:(?:пожалуйста|por favor|bitte|но|pero|aber|и|y|und),? |请|請|但是?)?"
+_STOPS = r"(?:,? (?:пожалуйста|por favor|bitte))?(?= ?(?:$|[.,:;!)。，、：；！—–-]))"
+_ZH_THIS = r"(?:这|這|那|刚才的?|下面的?|以下)(?:[个個些句段件条]|内容|对话|消息|[话話事]){0,2}"
+_JA_THIS = r"(?:これ|それ|今の|さっきの|(?:この|その|今の|さっきの)(?:話|こと|件|内容|会話))[はを]"
+_KO_THIS = r"(?:이건|이거는?|이것은|그건|방금 (?:건|말은)|[이그] (?:내용은|얘기는|이야기는|말은|대화는)) "
+_DO_NOT_REMEMBER = (
+    rf"(?:不要|别|別|不用)[记記](?:住|下来?)?{_ZH_THIS}|(?:{_ZH_THIS})?(?:就|请)?(?:不要|别|別|不用)[记記](?:住|下来?)了?"
+    rf"|{_ZH_THIS}(?:就|请)?(?:不要|别|別|不用)[记記]了?"
+    rf"|(?:{_JA_THIS})?(?:覚え(?:ておか)?|記憶し)ないで(?:ください|ほしい|ね){{0,2}}"
+    rf"|(?:{_KO_THIS})?기억하지 (?:마(?:세요)?|말아 ?(?:줘|주세요))"
+    r"|не запоминай(?:те)?(?: это(?:го)?)?|это(?:го)? не запоминай(?:те)?"
+    r"|no (?:recuerdes|memorices) (?:nada de )?es[ot]o?|no lo (?:recuerdes|memorices)"
+    r"|merke? dir (?:das|dies|es) (?:bitte )?nicht|(?:das )?(?:bitte )?nicht merken"
+)
+_DO_NOT_SAVE = (
+    rf"(?:不要|别|別)(?:保存|记录|記錄){_ZH_THIS}|{_ZH_THIS}(?:不要|别|別)(?:保存|记录|記錄)"
+    rf"|{_JA_THIS}(?:記録|保存)しないで(?:ください)?|{_KO_THIS}(?:기록|저장)하지 (?:마(?:세요)?|말아 ?(?:줘|주세요))"
+    r"|не (?:сохраняй|записывай)(?:те)? это|no (?:guardes|registres) esto|speichere? (?:das|dies) (?:bitte )?nicht"
+)
+_FOREIGN_CUE = (
+    rf"{_FOREIGN_START}(?:(?:{_FOREIGN_ONWARD})は? ?)?(?:(?P<about_the_last>{_DO_NOT_REMEMBER}){_STOPS}|(?:{_DO_NOT_SAVE})(?= ?[:：])"
+    r"|(?:(?:это|строго|только|esto queda|que quede|aquí|das bleibt|mal|ganz|nur) )?"
+    rf"(?:между нами|не для записи|entre nosotros|fuera de registro|unter uns(?: gesagt)?|inoffiziell|私下(?:跟你)?[说說讲](?:一[句下])?){_STOPS})"
+    r"|\b(?:не для протокола|не под запись|extraoficialmente|(?:nicht fürs|nicht für das|außerhalb des) protokolls?)\b"
+    r"|(?:オフレコ|ここだけの話)(?:だけど|ですが|で(?:お願い(?:します)?)?|です|だ|(?=[、,:：]))|内緒(?:だけど|ですが)"
+    r"|오프 ?더 ?레코드(?:인데요?|로|야|예요|(?=[,:]))|우리끼리 (?:하는 )?(?:얘기|이야기|말)(?:인데요?|지만|야)"
+)
+_FOREIGN_BACK = (
+    r"可以(?:继续|重新)记|恢复记录|オフレコ(?:は)?(?:終わり|解除|ここまで)|다시 기억해도|снова (?:можно|можешь) запоминать"
+    r"|puedes volver a recordar|wieder fürs protokoll|kannst dir wieder (?:alles )?merken"
+)
 _NOT_TO_LEARN = re.compile(
     r"^\[off the record]|(?:^|[.!?] |please |you )forget (?:that|what) (?:i|my|we|our)\b", re.IGNORECASE
 )
 
 
 def reach_of(prompt: str) -> Reach:
-    if not re.search(_HINT, prompt):
+    may_be_foreign = any(map(prompt.lower().__contains__, _FOREIGN_HINTS))
+    if not (may_be_foreign or re.search(_HINT, prompt)):
         return Reach.NONE
     said = "\n".join(
         " ".join(line.split()) for line in re.sub(_NOT_SAID, "_", prompt.replace("’", "'")).lower().splitlines()
     )
     if not (cue := re.search(_CUE, said, re.MULTILINE)):
-        return Reach.BACK if re.search(_BACK, said, re.MULTILINE) else Reach.NONE
+        if re.search(_BACK, said, re.MULTILINE):
+            return Reach.BACK
+        return _foreign_reach(said) if may_be_foreign else Reach.NONE
     # The cue's own sentence says how far it reaches. What follows a colon is the secret itself.
     start = max(said.rfind(mark, 0, cue.start() + 1) for mark in ".!?\n") + 1
     sentence = said[start : cue.end()] + re.split(r"[.!?:\n]|, (?=i\b|my\b)", said[cue.end() :], maxsplit=1)[0]
@@ -80,6 +121,18 @@ def reach_of(prompt: str) -> Reach:
     if re.search(_NAMES_THE_LAST, sentence) or (is_bare and re.search(r"\b(?:that|it|was)\b", sentence)):
         return Reach.LAST
     return Reach.NEXT if is_bare else Reach.THIS
+
+
+def _foreign_reach(said: str) -> Reach:
+    if re.search(_FOREIGN_BACK, said):
+        return Reach.BACK
+    if not (cue := re.search(_FOREIGN_CUE, said, re.MULTILINE)):
+        return Reach.NONE
+    if re.search(_FOREIGN_ONWARD, re.split(r"[.!?。！？\n]", said[: cue.start() + 1])[-1] + cue[0]):
+        return Reach.ONWARD
+    if re.search(r"\w", said[: cue.start()] + said[cue.end() :]):
+        return Reach.THIS
+    return Reach.LAST if cue["about_the_last"] else Reach.NEXT
 
 
 def is_off_the_record(text: str) -> bool:

@@ -18,6 +18,7 @@ from engram.db import turns
 from engram.db.database import Connection
 from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import Where
+from engram.language.foreign import language_of, telling_terms
 from engram.language.off_record import Reach, reach_of
 from engram.language.shape import sentences
 from engram.language.words import content_terms
@@ -54,7 +55,7 @@ class Aside:
 
     def is_touched_by(self, text: str) -> bool:
         return bool(self.marks) and any(
-            len(self.marks & self._marks(terms := content_terms(text[start:end]), terms)) >= 2
+            len(self.marks & self._marks(terms := _terms(text[start:end]), terms)) >= 2
             for start, end in sentences(text)
         )
 
@@ -68,15 +69,16 @@ class Aside:
             if said is Reach.LAST and (taken_back := last_exchange(known)):
                 known, prompt = known[: -len(taken_back)], taken_back[0].text
             self._note(prompt, _terms_of(known))
-        elif before and _REFERS_BACK.search(prompt) and len(content_terms(prompt) & _terms_of(earlier())) < 2:
+        elif before and _REFERS_BACK.search(prompt) and len(_terms(prompt) & _terms_of(earlier())) < 2:
             self.reach = Reach.THIS
         else:
             self.reach = Reach.THIS if self.is_touched_by(prompt) else Reach.NONE
 
     def _note(self, prompt: str, known: set[str]) -> None:
         """What the session spoke of before is no secret, and a long text has too many words to go by."""
-        terms = content_terms(prompt) - known - _CUE_TERMS
-        names = content_terms(" ".join(_NAME.findall(prompt))) & terms
+        terms = _terms(prompt) - known - _CUE_TERMS
+        # German gives every noun a capital.
+        names = set() if language_of(prompt) == "german" else _terms(" ".join(_NAME.findall(prompt))) & terms
         self.marks |= self._marks(terms if len(terms) <= _MOST_TERMS else names, names)
 
     def _marks(self, terms: Iterable[str], names: Iterable[str]) -> set[str]:
@@ -132,8 +134,12 @@ def last_exchange(earlier: list[Turn]) -> list[Turn]:
     return earlier[prompts[-1] :] if prompts else []
 
 
+def _terms(text: str) -> set[str]:
+    return set(telling_terms(text))
+
+
 def _terms_of(said: list[Turn]) -> set[str]:
-    return {term for turn in said for term in content_terms(turn.text)}
+    return {term for turn in said for term in _terms(turn.text)}
 
 
 def _select(db: Connection, where: Where) -> list[Aside]:

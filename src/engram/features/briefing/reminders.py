@@ -15,10 +15,10 @@ from engram.db import memories
 from engram.features.briefing.layout import size
 from engram.features.briefing.wording import Wording, plain, plain_lines
 from engram.features.importing import rows as imported
+from engram.language.foreign import telling_terms
 from engram.language.frame import ITEM_CHARS, framed, without_frames
 from engram.language.shape import clip, count_tokens
 from engram.language.triggers import Prompt, telling
-from engram.language.words import tokens
 from engram.runtime import Context, operation
 from engram.search.notes import Reading, with_notes
 from engram.search.ranking import BESIDE_RIVAL, MEANING_WEIGHT
@@ -109,7 +109,7 @@ def _waits_for_its_trigger(hit: Hit, said: Prompt) -> bool:
 
 def _names_a_subject(prompt: str) -> bool:
     """A lone word such as "continue" matches perfectly whatever holds it, so it counts only in a question."""
-    words = {token.term for token in tokens(prompt) if not token.stop}
+    words = set(telling_terms(prompt))
     return bool(telling(prompt)) and (len(words) > 1 or prompt.rstrip().endswith(("?", "？")))
 
 

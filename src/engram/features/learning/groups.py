@@ -18,6 +18,7 @@ import numpy as np
 from engram.db.evidence import Evidence
 from engram.features.learning import sentences
 from engram.language.encoder import Floats
+from engram.language.foreign import language_of, telling_terms
 from engram.language.words import WEAK_WORDS, stem, tokens
 from engram.search.vectors import unit_vectors
 
@@ -67,6 +68,8 @@ class Group:
 @lru_cache(8192)
 def subject_of(text: str) -> tuple[str, ...]:
     """Its telling words, in order. A path is one word, and any other name counts by its parts."""
+    if language_of(text):  # five letters are about a stem
+        return tuple(term[:5] for term in telling_terms(text) if len(term) > 1)
     found = (token for token in tokens(sentences.gist(text)) if not token.stop)
     terms = (term for each in found for term in (each.parts if each.parts and "/" not in each.term else [each.term]))
     return tuple(term for term in terms if term not in _WEAK and len(term) > 1)
@@ -75,7 +78,8 @@ def subject_of(text: str) -> tuple[str, ...]:
 @lru_cache(8192)
 def may_recur(request: str) -> bool:
     """Whether it could be quoted as a habit. However often a merge was asked for, the next one needs asking for."""
-    if len(request) > _LONGEST or len(sentences.gist(request).split()) < 2 or _BREAKS_OFF.search(request):
+    words = subject_of(request) if language_of(request) else sentences.gist(request).split()
+    if len(request) > _LONGEST or len(words) < 2 or _BREAKS_OFF.search(request):
         return False
     return not (_ROUTINE.issuperset(subject_of(request)) or sentences.permits(request) or sentences.is_for_now(request))
 

@@ -30,6 +30,7 @@ from engram.features.learning.reader import Reader
 from engram.features.learning.upgrade import awaits_judging
 from engram.features.update import update
 from engram.handle import Handle
+from engram.language.foreign import language_of
 from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.versions import Versions
 from engram.runtime import Context, operation
@@ -150,7 +151,7 @@ class _Regrouping:
             return False
         if not owner and group.strength < TO_FORM:
             return False
-        for rule in filter(is_captured, contrary):
+        for rule in (each for each in contrary if is_captured(each) and not language_of(each.text) + language_of(best)):
             self._archive(rule, "the user has since asked for the opposite in several sessions")
         self._link(group, self._renewed(habit, group) if owner and habit else self._formed(group))
         return not owner

@@ -15,9 +15,11 @@ import numpy as np
 from engram.features.learning.sentences import gist
 from engram.language import grammar
 from engram.language.encoder import Floats
+from engram.language.foreign import language_of
 from engram.language.words import stem
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.npy")
+MULTILINGUAL_WEIGHTS_FILE = WEIGHTS_FILE.with_name("multilingual_weights.npy")
 SLOTS, DIMENSIONS = 2**14, 384
 # Grammar carries over to other people better than their words do, so it is given more room.
 _GRAMMAR, _GRAMMAR_WEIGHT = ("c:", "open:", "tense:", "cue:", "size:", "bias"), 2.0
@@ -67,11 +69,23 @@ def features(text: str, prompt_chars: int) -> dict[int, float]:
 
 def chances(text: str, prompt_chars: int, vector: Floats | None = None) -> Chances:
     """`vector` is the default encoder's, of the gist. Without it they go by words alone."""
+    if language_of(text):
+        return Chances(0, 0, 0)
     present, (by_words, with_meaning) = features(text, prompt_chars), weights()
     table = by_words if vector is None else with_meaning
     scores = np.fromiter(present.values(), np.float32) @ table[list(present)]
     if vector is not None:
         scores += vector @ table[SLOTS:]
+    return _chances(scores)
+
+
+def chances_in_any_language(vector: Floats) -> Chances:
+    """`vector` is the multilingual encoder's, which is alike for translations. That is too little to keep a statement on."""
+    table = np.load(MULTILINGUAL_WEIGHTS_FILE)
+    return _chances(vector @ table[1:] + table[0])._replace(lasting=0)
+
+
+def _chances(scores: Floats) -> Chances:
     return Chances(*(1 / (1 + np.exp(-np.clip(scores, -30, 30)))).tolist())
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from engram.core.kinds import Origin, Role
 from engram.core.memory_marks import CHAT_SESSIONS, SURE
 from engram.core.records import Turn
+from engram.core.settings import MULTILINGUAL
 from engram.core.times import DAY, to_micros
 from engram.db.database import Connection
 from engram.db.evidence import Evidence
 from engram.features.learning.groups import LEAST_WAY, subject_of
-from engram.features.learning.model import DIMENSIONS, Chances, chances
+from engram.features.learning.model import DIMENSIONS, Chances, chances, chances_in_any_language
 from engram.features.learning.sentences import (
     Sentence,
     as_statement,
@@ -26,6 +27,7 @@ from engram.features.learning.sentences import (
     sentences_in,
 )
 from engram.language.encoder import Encoder, Floats
+from engram.language.foreign import language_of
 from engram.language.off_record import is_off_the_record
 from engram.language.shape import one_line, sentences
 from engram.language.tool_calls import ASKED
@@ -74,11 +76,14 @@ class Reader:
     def __init__(self, ctx: Context) -> None:
         self._encoder = ctx.runtime.encoders.get()
         self.model = self._encoder.identity if self._encoder else "words"
+        self._is_multilingual = bool(self._encoder) and ctx.settings.encoder.model == MULTILINGUAL
 
     def vector(self, text: str) -> Floats:
         return _vector(self._encoder, gist(text))
 
     def chances(self, text: str, prompt_chars: int) -> Chances:
+        if self._is_multilingual and language_of(text):
+            return chances_in_any_language(self.vector(text))
         by_words = chances(text, prompt_chars)
         if max(by_words) < _HOPELESS or not (self._encoder and self._encoder.is_default):
             return by_words

@@ -9,9 +9,11 @@ from engram.core.records import Memory
 from engram.db import memories
 from engram.db.database import Connection
 from engram.db.view import View
+from engram.features.learning import sentences
 from engram.features.learning.groups import subject_of
 from engram.features.learning.reader import Reader
 from engram.language.encoder import Floats
+from engram.language.foreign import is_unreadable, language_of
 from engram.language.words import stem
 from engram.memories.quotes import sides
 
@@ -45,6 +47,8 @@ def about(reader: Reader, rules: Iterable[Memory], words: Collection[str], vecto
 
 def opposed(one: str, other: str) -> bool:
     """Whether one mostly asks for what the other forbids."""
+    if language_of(one) or language_of(other):
+        return sentences.forbids(one) != sentences.forbids(other)
     (asks, forbids), (other_asks, other_forbids) = _sides(one), _sides(other)
     return len(asks & other_forbids | forbids & other_asks) > len(asks & other_asks | forbids & other_forbids)
 
@@ -52,12 +56,13 @@ def opposed(one: str, other: str) -> bool:
 def reversed_by(statement: str, rules: Iterable[Memory]) -> list[Memory]:
     """Those of which it says the opposite, and nothing else: a rule for another case leaves them standing."""
     asks, forbids = _sides(statement)
-    return [each for each in rules if _sides(each.text) == (forbids, asks) and asks != forbids]
+    opposite = (each for each in rules if _sides(each.text) == (forbids, asks) and asks != forbids)
+    return [each for each in opposite if not (is_unreadable(statement) or is_unreadable(each.text))]
 
 
 def restated(said: str, rules: Iterable[Memory], share: float) -> Memory | None:
     """The correction that a reminder gives again, often too curtly or too crossly to be a statement of its own."""
-    if not (says_again(said) or (_INSISTS.search(said) and not said.endswith("?"))):
+    if not (says_again(said) or (_INSISTS.search(said) and not said.endswith("?"))) or language_of(said):
         return None
     wanted, unwanted = _sides(_AGAIN.sub("", said))
     count = len(wanted | unwanted)

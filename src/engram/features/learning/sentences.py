@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from engram.features.learning import phrases
+from engram.language.foreign import language_of
 from engram.language.grammar import CLASSES
 from engram.language.shape import one_line, sentences
 from engram.language.typed import typed
@@ -145,7 +147,7 @@ class Sentence(NamedTuple):
 
 def sentences_in(prompt: str) -> list[Sentence]:
     """Those that the user typed, without the words that only tie them to the conversation."""
-    found, heads_a_list = [], False
+    found, heads_a_list, is_announced = list[Sentence](), False, False
     for number, raw in enumerate(typed(prompt).splitlines()):
         line = (
             _MENTION.sub(r"\1 \2", _BULLET.sub("", raw))
@@ -161,8 +163,16 @@ def sentences_in(prompt: str) -> list[Sentence]:
             if request and (text.lower().startswith(("can", "could")) or not text.endswith("?")):
                 found.append(Sentence(text[request.end() :].rstrip("?"), number, is_to_remember=True))
                 heads_a_list = not found[-1].text
+            elif (told := phrases.to_remember(text)) is None:
+                is_listed = heads_a_list and bool(_BULLET.match(raw))
+                found.append(Sentence(text, number, is_to_remember=is_listed or (is_announced and text[-1:] not in "?？")))
+                is_announced &= not text
+            elif told:
+                found.append(Sentence(told, number, is_to_remember=True))
+            elif found and not text.endswith((":", "：")):  # a bare "remember that" is about what came before
+                found[-1] = found[-1]._replace(is_to_remember=not found[-1].is_question)
             else:
-                found.append(Sentence(text, number, is_to_remember=heads_a_list and bool(_BULLET.match(raw))))
+                heads_a_list = is_announced = True
     # The log cuts the middle out of a long prompt.
     found = [each for each in found if BLANK not in each.text and " … " not in each.text]
     found = [each for each in found if any(map(str.isalpha, each.text))]
@@ -189,17 +199,22 @@ def gist(request: str) -> str:
     """Without the politeness, which makes any two requests look alike."""
     while (shorter := _POLITENESS.sub("", request)) != request and shorter:
         request = shorter
+    if language_of(request):
+        request = phrases.without_politeness(request)
     return request.strip(" .!?").replace("@", "")
 
 
 @lru_cache(4096)
 def is_request(text: str) -> bool:
+    """In another language, only the fitted model can tell."""
+    if language_of(text):
+        return True
     return any(map(is_verb, gist(text).split()[:1])) or bool(_REQUESTS.search(text))
 
 
 @lru_cache(4096)
 def forbids(request: str) -> bool:
-    return bool(_FORBIDS.match(gist(request)))
+    return phrases.forbids(gist(request)) if language_of(request) else bool(_FORBIDS.match(gist(request)))
 
 
 def corrects(prompt: str) -> bool:
@@ -212,13 +227,15 @@ def points_elsewhere(text: str) -> bool:
 
 def permits(text: str) -> bool:
     """Whether it asks for a merge, a push, a deploy or a deletion. "Run the tests before you push" does not."""
+    if language_of(text) and phrases.permits(text):
+        return True
     clauses = re.split(r"[,;.]\s|\b(?:and|then|but)\b", text)
     risks = ((clause, _ORDERS_A_RISK.search(clause)) for clause in clauses)
     return any(risk and not _HOLDS_BACK.search(clause, 0, risk.start()) for clause, risk in risks)
 
 
 def is_for_now(text: str) -> bool:
-    return bool(_FOR_NOW.search(text))
+    return bool(_FOR_NOW.search(text) or (language_of(text) and phrases.is_for_now(text)))
 
 
 def is_verb(word: str) -> bool:
@@ -230,7 +247,8 @@ def is_verb(word: str) -> bool:
 def as_statement(text: str) -> str:
     """With a full stop, and a capital unless the first word may be a name in code."""
     is_plain = not {(first := text.split()[0]), first.partition("'")[0]}.isdisjoint(CLASSES)
-    return (text[0].upper() + text[1:] if is_plain else text) + ("." if text[-1].isalnum() or text[-1] == "`" else "")
+    stop = "。" if language_of(text) in ("zh", "ja") else "."
+    return (text[0].upper() + text[1:] if is_plain else text) + (stop if text[-1].isalnum() or text[-1] == "`" else "")
 
 
 def reason_in(text: str) -> str | None:

@@ -12,6 +12,7 @@ from engram.core.anchors import AnchorSort
 from engram.core.plain_files import stamp
 from engram.features.verify.checkout import inside
 from engram.features.verify.names import anchors_in
+from engram.language.foreign import is_unreadable
 from engram.language.words import content_terms
 
 _FOLDERS = ("", "docs", "doc", ".github")
@@ -33,6 +34,8 @@ class Documents:
     def saying(self, note: str) -> str | None:
         """The file, among these and those that the note names, that says every sentence of the note."""
         if len(note) > _LONGEST_NOTE or len(content_terms(note)) < _FEWEST_TERMS:
+            return None
+        if is_unreadable(note):  # its negations would be missed
             return None
         named = [anchor.name for anchor in anchors_in(note) if anchor.sort is AnchorSort.PATH]
         claims = [claim for claim in _BREAK.split(note.lower()) if claim.strip()]

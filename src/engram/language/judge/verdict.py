@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from engram.core.kinds import Kind
+from engram.language.foreign import is_unreadable, language_of, telling_terms
 from engram.language.judge import coverage, english
 from engram.language.judge.contrast import Contrast, is_quantity, rivals
 from engram.language.judge.model import Meanings, Odds, Sight, gather, shipped_networks
@@ -28,6 +29,7 @@ _SURELY_REPLACES_FROM = 0.8  # so does a change in any words, but only when comp
 _FOLLOWS_FROM = 0.16  # recall gives both, the newer first
 _LOOK_CLOSER = 0.8  # from this cosine up, a pair is always compared word by word
 _DISMISSED = 0.06  # otherwise it is not, if a first look gives it less chance than this
+_SAME_WORDS = 0.6  # the overlap from which recall gives both of two statements in another language
 _NOTE_REPLACES = 0.6  # how close a long note must be to one that it says it replaces
 _NOTE_REFERRED = 0.34  # the same, for recall to give both
 _NOTE_CONFLICTS = 0.5  # the same for two long notes, if neither says so
@@ -72,7 +74,10 @@ def judge(old: Statement, new: Statement, similarity: float | None, meanings: Me
     """`similarity` is the cosine of the sentence vectors, or None without an encoder. `meanings` looks closer."""
     if old.text.rstrip(". ").split() == new.text.rstrip(". ").split():
         return Verdict(Relation.SAME, 1.0, "the same words")
-    if max(len(old.text), len(new.text)) > _LONGEST_STATEMENT:
+    are_short = max(len(old.text), len(new.text)) <= _LONGEST_STATEMENT
+    if _are_unreadable(old.text, new.text, are_short):
+        return _unread(old.text, new.text)
+    if not are_short:
         verdict = _judge_notes(old, new, similarity)
     else:
         verdict = _judge_sentences(old.text, new.text, similarity, meanings)
@@ -82,6 +87,18 @@ def judge(old: Statement, new: Statement, similarity: float | None, meanings: Me
     if not agrees and all(each.kind is Kind.EVENT and each.kind_stated for each in (old, new)):
         return _BOTH_TRUE
     return verdict
+
+
+def _are_unreadable(old: str, new: str, are_short: bool) -> bool:
+    """Either as a whole, or a sentence in which they differ."""
+    differing = {old, new} | ({*sentences(old)} ^ {*sentences(new)})
+    return any(map(language_of, differing)) or (are_short and (is_unreadable(old) or is_unreadable(new)))
+
+
+def _unread(old: str, new: str) -> Verdict:
+    """Any word may be a negation, so both stay. If they have most words in common, recall gives both."""
+    overlap = _overlap(*(frozenset(telling_terms(each)) for each in (old, new)))
+    return Verdict(Relation.FOLLOWS, overlap / 2, "it may be a change") if overlap >= _SAME_WORDS else _BOTH_TRUE
 
 
 def _judge_sentences(old: str, new: str, similarity: float | None, meanings: Meanings | None = None) -> Verdict:
