@@ -42,8 +42,8 @@ def mcp(folder: Path | None, no_tools: bool) -> None:
     from engram.api import Engram
     from engram.clients.common.parts import SECRET_VARIABLES
     from engram.core.credentials import is_server
-    from engram.core.settings_file import load_settings
-    from engram.handle import DETECT, store_location
+    from engram.core.settings_file import load_settings, store_location
+    from engram.handle import DETECT
     from engram.mcp.stdio import serve_nothing, serve_stdio
     from engram.remote.resident import ResidentBackend
 
@@ -89,7 +89,7 @@ def ui(port: int, no_open: bool) -> None:
     from engram.setup.block import refresh_blocks
     from engram.web import site
 
-    site.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)
+    site.serve(open_memory(), port, partial(_invite, no_open), partial(_invite_again, no_open), refresh_blocks)
 
 
 def _invite(no_open: bool, new_link: Callable[[], str]) -> None:
@@ -104,6 +104,15 @@ def _invite(no_open: bool, new_link: Callable[[], str]) -> None:
         threading.Thread(target=_hand_out, args=[new_link], daemon=True).start()
     if not no_open:
         threading.Thread(target=webbrowser.open, args=[new_link()], daemon=True).start()
+
+
+def _invite_again(no_open: bool, link: str, was_logged_in: bool) -> None:
+    """A stranger must not be able to start the browser, whose arguments other users can see."""
+    import webbrowser
+
+    click.echo(link)
+    if was_logged_in and not no_open:
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
 
 def _hand_out(new_link: Callable[[], str]) -> None:
@@ -210,8 +219,7 @@ def save() -> None:
     """
     from engram.api import Engram
     from engram.core import credentials
-    from engram.core.settings_file import load_settings
-    from engram.handle import store_location
+    from engram.core.settings_file import load_settings, store_location
 
     store = store_location(chosen().get("store"), load_settings())
     if not credentials.is_server(store):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import Field, fields, replace
@@ -11,7 +12,7 @@ from typing import Any
 from engram.core import checks, limits
 from engram.core.decode import encoding_of
 from engram.core.errors import InvalidInput, SettingsError
-from engram.core.paths import settings_file
+from engram.core.paths import default_store, settings_file
 from engram.core.settings import Settings
 
 _REMEDY = "Mend the file, or delete it to use the defaults."
@@ -31,6 +32,12 @@ def load_settings() -> Settings:
     except (OSError, ValueError, RecursionError) as error:
         cause = "its values are nested too deeply" if isinstance(error, RecursionError) else error
         raise SettingsError(f"Cannot read {path}: {cause}. {_REMEDY}") from None
+    return settings_in(tables)
+
+
+def settings_in(tables: dict[str, Any]) -> Settings:
+    """From the settings file's content."""
+    path = settings_file()
     if unknown := list(_unknown(tables)):
         raise SettingsError(
             f"{path} has unknown settings. Delete their lines, or mend the names: {', '.join(unknown)}."
@@ -40,6 +47,10 @@ def load_settings() -> Settings:
         for name, defaults in vars(Settings()).items()
     }
     return Settings(**chosen)
+
+
+def store_location(given: str | os.PathLike[str] | None, settings: Settings) -> str:
+    return str(given or os.environ.get("ENGRAM_STORE") or settings.store.location or default_store())
 
 
 def _unknown(tables: dict[str, Any]) -> Iterator[str]:
@@ -66,6 +77,13 @@ def _overlaid(defaults: Any, given: Any, label: str) -> Any:
                 raise SettingsError(f"{label}.{each.name} cannot be {value!r}. Use {wanted}.")
             changes[each.name] = type(default)(value)
     return replace(defaults, **changes)
+
+
+def fault_in(name: str, value: Any) -> str | None:
+    """What the value of the setting `table.name` should be instead, or None if it is fine."""
+    table, _, key = name.partition(".")
+    defaults = getattr(Settings(), table)
+    return _fault(next(each for each in fields(defaults) if each.name == key), getattr(defaults, key), value)
 
 
 def _fault(setting: "Field[Any]", default: Any, value: Any) -> str | None:
