@@ -15,6 +15,7 @@ CHECKS: dict[str, Callable[[Subject], Iterable[Finding]]] = {
     "disk": store_checks.disk,
     "backups": store_checks.backups,
     "model": store_checks.model,
+    "language": store_checks.language,
     "meilisearch": store_checks.meilisearch,
     "llm": store_checks.llm,
     "jobs": store_checks.jobs,

@@ -10,6 +10,7 @@ from engram.core.credentials import is_server
 from engram.core.errors import MEND, EngramError, NotAllowed
 from engram.core.installation import quoted
 from engram.core.paths import settings_file
+from engram.core.settings import DEFAULT_MODEL, MULTILINGUAL
 from engram.core.settings_file import load_settings
 from engram.doctor.findings import Finding, Level, Subject, from_error
 from engram.features.backup import repair
@@ -119,6 +120,16 @@ def model(subject: Subject) -> Iterator[Finding]:
     else:
         message = f"{chosen.model} is not on this machine, so search is by keyword."
         yield Finding("model", Level.WARNING, message, "Run `engram index` while online.")
+
+
+def language(subject: Subject) -> Iterator[Finding]:
+    if is_server(subject.wiring.store) or load_settings().encoder.model != DEFAULT_MODEL:
+        return
+    with suppress(EngramError):  # the check of the store has told of it
+        if subject.health and subject.health.has_foreign_prompts:
+            message = "Many of your prompts are not in English. Those are searched by keyword only, and give no habits."
+            fix = f'Set encoder.model = "{MULTILINGUAL}" in {settings_file()}, then run `engram stop`.'
+            yield Finding("language", Level.WARNING, message, fix)
 
 
 def meilisearch(subject: Subject) -> Iterator[Finding]:

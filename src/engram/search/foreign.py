@@ -1,18 +1,36 @@
-"""Whether a search has found anything, where the bars that were fitted to English and its encoder do not hold."""
+"""Whether a search has found anything, where the bars that were fitted to English and its encoder do not hold.
+
+benchmarks/languages.py measures these bars.
+"""
+
+import math
+
+import numpy as np
 
 from engram.language.encoder import Floats
 from engram.search.candidates import Search
+from engram.search.catalog import Mask
 
-_MIN_COVERAGE = 0.42
+_COVERAGE_BY_ONE, _COVERAGE_BY_MORE = 0.42, 0.34  # the share of the query that a passage needs, by the words it holds
+_HELD = 0.5  # the credit from which a word counts as held
+# With a multilingual encoder:
+_MEANING = 0.5  # the weight of the cosine, against the word-by-word comparison
+_MIN_EVIDENCE = 0.53  # the bar in a small store
+_CHANCE = 0.062  # how much it rises whenever the store grows by a factor of e
+_FEWEST_WORDS, _MOST_WORDS = 120, 100_000
 
 
 def is_foreign(search: Search) -> bool:
     return search.query.is_unread or bool(search.encoder and search.encoder.is_multilingual)
 
 
-def is_answered(search: Search, credits: Floats, late: Floats, meaning: Floats) -> bool:
-    """Each array has a column for each candidate."""
-    coverage = search.weighted(credits)
-    telling = [not word.weak for word in search.query.words]
-    matches = (credits[telling] >= 0.5).sum(axis=0)
-    return bool(((coverage >= _MIN_COVERAGE) & (matches > 0) | (coverage >= 0.34) & (matches > 1)).any())
+def is_answered(search: Search, allowed: Mask, credits: Floats, late: Floats, meaning: Floats) -> bool:
+    """Each of the last three has a column for each candidate."""
+    if search.query.language:
+        held = (credits[[not word.weak for word in search.query.words]] >= _HELD).sum(axis=0)
+        needed = np.array([np.inf, _COVERAGE_BY_ONE, _COVERAGE_BY_MORE])[held.clip(max=2)]
+        if (search.weighted(credits) >= needed).any():
+            return True
+    words = min(max(int(np.count_nonzero(allowed)) * search.shelf.mean_length, _FEWEST_WORDS), _MOST_WORDS)
+    bar = _MIN_EVIDENCE + _CHANCE * math.log(words / _FEWEST_WORDS)
+    return not search.query.is_unread and bool((late + _MEANING * meaning).max() >= bar)

@@ -90,7 +90,7 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
         return positions[:0], {}
     if is_foreign(search) and not is_browsing:
         credits = np.maximum(search.credits(positions), search.credits(before[positions]))
-        if not is_answered(search, credits, signals["late"], signals["meaning"]):
+        if not is_answered(search, allowed, credits, signals["late"], signals["meaning"]):
             return positions[:0], {}
     touches = (signals["date"] > 0) if is_browsing else (signals["late"] > 0) | (signals["window"] > 0)
     return positions[touches], {name: values[touches] for name, values in signals.items()}

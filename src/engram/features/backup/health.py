@@ -9,18 +9,22 @@ from typing import Any
 
 from engram.core.errors import ModelError, StoreDamaged, StoreError, StoreUnavailable
 from engram.core.times import from_micros
-from engram.db import memories, meta
+from engram.db import memories, meta, turns
 from engram.db.database import Connection, Corpus, Database
 from engram.db.holdings import Holding, Kept
 from engram.db.schema import Column, Table
 from engram.db.sqlite import SqliteConnection
 from engram.features.forgetting.screening import LEFT_IN_COPIES
+from engram.language.foreign import language_of
 from engram.language.source import find_model
+from engram.language.typed import typed
 from engram.runtime import Context, every_holding, operation
 from engram.search import passages
 from engram.search.vectors import are_sound_vectors
 
 _BATCH = 200
+_LATEST_PROMPTS, _TELLING_CHARS = 200, 8
+_FEWEST_FOREIGN, _FOREIGN_SHARE = 5, 0.25
 _TYPES: dict[str, type | tuple[type, ...]] = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": (int, float)}
 
 
@@ -38,6 +42,8 @@ class StoreHealth:
     """Passages that wait for the model."""
     screened: int = 0
     """Rows from which an upgrade removed secrets, or what was off the record. Older backups still have them."""
+    has_foreign_prompts: bool = False
+    """Whether a good part of what the user has typed lately is not English."""
 
 
 @operation()
@@ -53,12 +59,15 @@ def store_health(ctx: Context) -> StoreHealth:
         count = memories.count(db, view.memories().also(memories.LATEST))
         waiting = sum(passages.count_waiting(db, corpus, view.versions, model) for corpus in Corpus) if model else 0
         screened = int(meta.get(db, LEFT_IN_COPIES) or 0)
+        prompts = turns.select(db, view.turns().also("t.role = 'user'"), "t.seq DESC", _LATEST_PROMPTS)
+    languages = [language_of(text) for each in prompts if len(text := typed(each.text)) > _TELLING_CHARS]
     fault = _write_fault(ctx)
     is_locked = isinstance(fault, StoreUnavailable)
     return StoreHealth(
         label=database.label,
         memories=count,
         screened=screened,
+        has_foreign_prompts=sum(map(bool, languages)) >= max(_FEWEST_FOREIGN, _FOREIGN_SHARE * len(languages)),
         unembedded=waiting,
         is_locked=is_locked,
         write_fault=str(fault) if fault and not is_locked else None,
