@@ -15,8 +15,7 @@ from os.path import commonprefix
 import Stemmer
 
 from engram.language import lexicon
-from engram.language.grammar import CLASSES
-from engram.language.words import STOP_WORDS, UNSPACED, WEAK_WORDS, Token, fold, tokens
+from engram.language.words import STOP_WORDS, UNSPACED, Token, fold, tokens
 
 OTHER = "other"
 """A language that is not English, and has no lexicon."""
@@ -25,7 +24,6 @@ _CODE = r"`[^`\n]*+`"
 _PLAIN_WORD = re.compile(r"(?<![\w./@=-])[^\W\d_]++(?:'[a-z]{1,2}\b)?(?![\w/@=-]|\.\w)")
 _SCRIPTS = {"ko": "[가-힣]", "ja": "[ぁ-ヿ]", "zh": "[㐀-鿿]", "russian": "[а-яё]", OTHER: "[\u0370-\u1dff]"}
 _ENOUGH_SIGNS = 1.5
-_TERSE = 5  # English of up to so many words may have no common one
 _KATAKANA, _HIRAGANA = "ァ-ヺー", "ぁ-ゖ"
 _STRETCH = rf"(?P<han>[㐀-鿿々]+)|(?P<hiragana>[{_HIRAGANA}]+)|(?P<hangul>[가-힣]+)|[{_KATAKANA}]+|[{UNSPACED}]+"
 _SAME_STEM, _IN_COMPOUND, _AKIN = 1.0, 0.9, 0.75  # what another word counts for
@@ -36,16 +34,19 @@ _MOST_FORMS = 24
 def language_of(text: str) -> str:
     """A key of `lexicon.FUNCTION_WORDS`, "zh", "ja", "ko" or OTHER. Empty for English, and for too little to tell."""
     text = unicodedata.normalize("NFKC", re.sub(_CODE, " ", text[:_READ_CHARS]))
-    words = _plain_words(text)
+    words = plain_words(text)
     english = [word for word in words if word in STOP_WORDS]
-    if not text.isascii():
+    if text.isascii():
+        if _foreign_function_words().isdisjoint(words):
+            return ""
+    else:
         letters = {name: len(re.findall(script, text.lower())) for name, script in _SCRIPTS.items()}
         weights = {name: count / (5 if name in ("russian", OTHER) else 2) for name, count in letters.items()}
         if sum(weights.values()) > 1.5 * len(english):
             return "ja" if letters["ja"] else max(weights, key=weights.__getitem__)
     signs = Counter[str]()
     for word in words:
-        signs.update(_signs(word))
+        signs.update(signs_of(word))
     signs["spanish"] += "¿" in text or "¡" in text
     for language, count in signs.most_common(1):
         if count - sum(word not in function_words(language) for word in english) >= _ENOUGH_SIGNS:
@@ -53,34 +54,14 @@ def language_of(text: str) -> str:
     return ""
 
 
-def is_unreadable(statement: str) -> bool:
-    """Whether rules that were made for English could miss a negation in it. This is quicker to doubt than `language_of`."""
-    if language_of(statement):
-        return True
-    words = _plain_words(statement)
-    if not lexicon.NEGATIONS.isdisjoint(words):
-        return True
-    if any(map(_is_english, words)):
-        return False
-    is_marked = any(not word.isascii() or 1 in _signs(word).values() for word in words)
-    return is_marked or (len(words) > _TERSE and not STOP_WORDS.intersection(words))
-
-
-def _plain_words(text: str) -> list[str]:
+def plain_words(text: str) -> list[str]:
     """In lower case, without code. DES and MIT are no German."""
     found = _PLAIN_WORD.findall(re.sub(_CODE, " ", text[:_READ_CHARS]).replace("’", "'"))
     return [word.lower() for word in found if len(word) == 1 or not word.isupper()]
 
 
-def _is_english(word: str) -> bool:
-    if len(word) < 3:
-        return word in ("is", "of", "it", "at", "as", "or", "be", "my", "we", "by", "on")
-    is_common = word in STOP_WORDS or word in WEAK_WORDS or word in CLASSES or word.removesuffix("s") in CLASSES
-    return (is_common and not _signs(word)) or word.endswith(("ed", "ly"))
-
-
 @lru_cache(20_000)
-def _signs(word: str) -> dict[str, float]:
+def signs_of(word: str) -> dict[str, float]:
     """Of each language in Latin letters."""
     folded, signs = fold(word), {}
     for language, spelling in lexicon.SPELLINGS.items():
@@ -95,6 +76,11 @@ def _signs(word: str) -> dict[str, float]:
 def function_words(language: str) -> frozenset[str]:
     """Folded, since people leave out accents."""
     return frozenset(fold(lexicon.FUNCTION_WORDS.get(language, "")).split())
+
+
+@cache
+def _foreign_function_words() -> frozenset[str]:
+    return frozenset[str]().union(*map(function_words, lexicon.SPELLINGS)) - STOP_WORDS
 
 
 def words_of(text: str, language: str) -> list[Token]:

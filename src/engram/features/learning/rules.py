@@ -13,7 +13,8 @@ from engram.features.learning import sentences
 from engram.features.learning.groups import subject_of
 from engram.features.learning.reader import Reader
 from engram.language.encoder import Floats
-from engram.language.foreign import is_unreadable, language_of
+from engram.language.foreign import language_of
+from engram.language.judge.unread import is_unreadable
 from engram.language.words import stem
 from engram.memories.quotes import sides
 

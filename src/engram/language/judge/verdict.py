@@ -6,12 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from engram.core.kinds import Kind
-from engram.language.foreign import is_unreadable, language_of, telling_terms
+from engram.language.foreign import telling_terms
 from engram.language.judge import coverage, english
 from engram.language.judge.contrast import Contrast, is_quantity, rivals
 from engram.language.judge.model import Meanings, Odds, Sight, gather, shipped_networks
 from engram.language.judge.pieces import CODE
 from engram.language.judge.statements import Reading, read, sentences
+from engram.language.judge.unread import differ_in_another_language, is_unreadable
 from engram.language.words import content_terms
 
 _LONGEST_STATEMENT = 320  # in characters; a longer text is a note
@@ -75,7 +76,8 @@ def judge(old: Statement, new: Statement, similarity: float | None, meanings: Me
     if old.text.rstrip(". ").split() == new.text.rstrip(". ").split():
         return Verdict(Relation.SAME, 1.0, "the same words")
     are_short = max(len(old.text), len(new.text)) <= _LONGEST_STATEMENT
-    if _are_unreadable(old.text, new.text, are_short):
+    is_doubted = are_short and (is_unreadable(old.text) or is_unreadable(new.text))
+    if is_doubted or differ_in_another_language(old.text, new.text):
         return _unread(old.text, new.text)
     if not are_short:
         verdict = _judge_notes(old, new, similarity)
@@ -87,12 +89,6 @@ def judge(old: Statement, new: Statement, similarity: float | None, meanings: Me
     if not agrees and all(each.kind is Kind.EVENT and each.kind_stated for each in (old, new)):
         return _BOTH_TRUE
     return verdict
-
-
-def _are_unreadable(old: str, new: str, are_short: bool) -> bool:
-    """Either as a whole, or a sentence in which they differ."""
-    differing = {old, new} | ({*sentences(old)} ^ {*sentences(new)})
-    return any(map(language_of, differing)) or (are_short and (is_unreadable(old) or is_unreadable(new)))
 
 
 def _unread(old: str, new: str) -> Verdict:
