@@ -26,6 +26,7 @@ pytest_plugins = [f"tests.support.{name}" for name in _PLUGINS]
 # At import time, so that collecting a test module is as isolated as running it.
 BREACHES = isolation.isolate()
 HAS_MODEL = isolation.fetch_model()
+HAS_MULTILINGUAL_MODEL = isolation.IS_FULL and isolation.fetch_model("multilingual")
 isolation.close_the_doors()
 # The same examples every time, so that a change is judged alone. The full run looks for new ones.
 hypothesis.settings.register_profile("engram", derandomize=not isolation.IS_FULL, deadline=None)
@@ -114,6 +115,14 @@ def model():
     """For a test that keywords alone cannot pass."""
     if not HAS_MODEL:
         pytest.skip("the model is not cached and cannot be downloaded")
+
+
+@pytest.fixture
+def multilingual(write_settings):
+    """Switches to that encoder when it is called. For a test that is marked `long`."""
+    if not HAS_MULTILINGUAL_MODEL:
+        pytest.skip("the multilingual model is not cached and cannot be downloaded")
+    return lambda: write_settings('encoder.model = "multilingual"')
 
 
 @pytest.fixture(scope="session")

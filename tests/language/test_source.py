@@ -90,6 +90,13 @@ def test_a_model_arrives_quietly_with_its_configuration_and_replaces_a_damaged_c
     assert (download(), files.network.read_bytes()) == ("", FILES["onnx/model.onnx"])
 
 
+def test_a_mirror_without_onnx_files_gives_the_weights(download, monkeypatch):
+    monkeypatch.delitem(FILES, "onnx/model.onnx")
+    monkeypatch.setitem(FILES, "model.safetensors", b"weights")
+    assert download() == ""
+    assert find_model(SETTINGS).network.name == "model.safetensors"
+
+
 def test_a_file_that_arrives_damaged_is_not_kept(hub, download, tmp_path):
     hub.spoil = lambda content: content[::-1]
     assert "arrived damaged" in download()

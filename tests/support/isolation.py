@@ -24,9 +24,11 @@ _KEPT = (
 )
 _TOOLS = ("git", "sh", "bash", "env", "cat", "uname")
 _FETCH_MODEL = """
+import sys
 from engram.core.settings import EncoderSettings
 from engram.language.source import download_model, find_model
-find_model(EncoderSettings()) or download_model(EncoderSettings())
+settings = EncoderSettings(*sys.argv[1:])
+find_model(settings) or download_model(settings)
 """
 
 
@@ -73,9 +75,9 @@ def isolate():
     return scratch / "breaches"
 
 
-def fetch_model():
+def fetch_model(*name):
     """Whether the model is in the cache, after the suite's one try at downloading it."""
-    return subprocess.run([sys.executable, "-c", _FETCH_MODEL], capture_output=True).returncode == 0
+    return subprocess.run([sys.executable, "-c", _FETCH_MODEL, *name], capture_output=True).returncode == 0
 
 
 def close_the_doors():

@@ -16,7 +16,7 @@ from engram.core.requests import Names
 from engram.core.times import Clock, system_clock
 from engram.db import jobs as db_jobs
 from engram.db.jobs import JobState
-from engram.features import upkeep
+from engram.features import embedding, upkeep
 from engram.features.backup import backups
 from engram.features.graph import job as graph_job
 from engram.features.learning import gate, reflection, upgrade
@@ -35,6 +35,7 @@ JOBS: tuple[Job, ...] = (
     # Capture
     gate.JOB,
     reflection.JOB,
+    embedding.JOB,
     # Sorting and summing up
     conflicts.JOB,
     sessions.JOB,

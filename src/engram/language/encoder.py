@@ -144,7 +144,8 @@ class Encoder:
         """With the places of each word's telling tokens."""
         ids = self._query_opening.copy()
         spans = []
-        for word in words:
+        stop = self._stop_after(" ".join(words))
+        for word in [*words[:-1], words[-1] + stop] if stop else words:
             pieces = self._word_pieces(word)[: max(0, self._files.window - len(ids) - len(self._closing))]
             spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
             ids += pieces
@@ -155,13 +156,22 @@ class Encoder:
         units = unit(states.take([*chain(*spans)], axis=0))
         return self._pooled(states), [units[start:stop] for start, stop in pairwise([0, *accumulate(map(len, spans))])]
 
+    def _stop_after(self, text: str) -> str:
+        """Without a full stop, the multilingual model gives all Korean much the same vector."""
+        is_korean = self.is_multilingual and any("가" <= each <= "힣" for each in text[-40:])
+        return "." if is_korean and text[-1].isalnum() else ""
+
     def _pieces(self, text: str) -> list[int]:
         """The ids of the text alone. The name of a special token in it is text like any other."""
         return list(self._tokenizer.encode(storable(text), add_special_tokens=False, encode_special_tokens=True).ids)
 
     def _passage_ids(self, text: str) -> list[int]:
         room = self._files.window - len(self._opening) - len(self._closing)
-        return self._opening + self._pieces(self._files.passage_prefix + text)[:room] + self._closing
+        return (
+            self._opening
+            + self._pieces(self._files.passage_prefix + text + self._stop_after(text))[:room]
+            + self._closing
+        )
 
     def _encode_batch(self, batch: list[list[int]]) -> list[Encoded]:
         return [self._encoded(ids, states) for ids, states in zip(batch, self._run(batch), strict=True)]

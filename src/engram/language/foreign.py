@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import groupby
-from os.path import commonprefix
 
 import Stemmer
 
@@ -27,6 +26,8 @@ _ENOUGH_SIGNS = 1.5
 _KATAKANA, _HIRAGANA = "ァ-ヺー", "ぁ-ゖ"
 _STRETCH = rf"(?P<han>[㐀-鿿々]+)|(?P<hiragana>[{_HIRAGANA}]+)|(?P<hangul>[가-힣]+)|[{_KATAKANA}]+|[{UNSPACED}]+"
 _SAME_STEM, _IN_COMPOUND, _AKIN = 1.0, 0.9, 0.75  # what another word counts for
+_HALF = 0.6  # the most that one half of a compound counts for
+_LONGEST_SUFFIX, _SHORTEST_COMPOUND = 4, 8
 _MOST_FORMS = 24
 
 
@@ -101,7 +102,7 @@ def as_read_in(language: str, token: Token) -> Token:
 
 
 def telling_terms(text: str) -> list[str]:
-    """In order, without the function words of its language. No store says where Chinese words end, so all pairs count."""
+    """In order, without the function words of its language. Of Chinese, every pair of characters counts."""
     if not (language := language_of(text)):
         return [token.term for token in tokens(text) if not token.stop]
     terms = []
@@ -171,44 +172,61 @@ def han_words(stretch: str, holders: Callable[[str], int]) -> list[tuple[str, bo
 
 
 def forms(word: str, language: str, vocabulary: Iterable[str]) -> dict[str, float]:
-    """The stored spellings that stand for the word, with what each counts for: inflected, derived or compounded."""
-    stemmer = Stemmer.Stemmer(language, 0)
-    typed, root = fold(word), fold(stemmer.stemWord(word.lower()))
-    plain, found = _regular(root, language), {}
-    # All of them share three letters with it, and the test for that is quick.
-    seeds = {plain[:3], root[:3], typed[:3]} | ({plain[:2]} if language == "spanish" else set())
-    if language in lexicon.COMPOUNDING:
-        seeds.add(root[-4:])
-    for other in filter(re.compile("|".join(map(re.escape, seeds))).search, vocabulary):
-        if other in function_words(language):
-            continue
-        # The index has lost the accents, and with them the Russian short i.
-        other_root = _regular(fold(stemmer.stemWord(re.sub("(?<=[аеиоуыэюя])и$", "й", other))), language)
-        shorter = min(len(plain), len(other_root))
-        if other_root == plain:
-            # Three letters of a Latin word are the stem of many, English ones too.
-            is_sure = len(plain) > 3 or not other.isascii() or _differ_at_the_end(typed, other)
-            found[other] = _SAME_STEM if is_sure else _AKIN
-        elif len(commonprefix([plain, other_root])) >= max(5, shorter - 2) or _extends(other, root):
+    """The stored spellings that stand for the word, with what each counts for: inflected, derived or in a compound."""
+    typed, root = fold(word), _root(word.lower(), language)
+    # Each of them has one of these, and the test for that is quick.
+    seeds = {typed[:3], root[: 2 if language == "spanish" else 3], root[-4:]}
+    found = {}
+    for other, other_root in _holding(seeds, language, vocabulary):
+        shared = _shared_start(root, other_root)
+        if other_root == root:
+            # Three Latin letters are the stem of many words, English ones too.
+            is_plural = _shared_start(typed, other) >= min(len(typed), len(other), max(len(typed), len(other)) - 1)
+            found[other] = _SAME_STEM if len(root) > 3 or not root.isascii() or is_plural else _AKIN
+        elif language in lexicon.COMPOUNDING and len(root) >= 4 and root in other:
+            found[other] = _IN_COMPOUND if len(root) > 4 or other_root.endswith(root) else _AKIN
+        elif shared >= max(5, min(len(root), len(other_root)) - 2) and len(root) - shared <= _LONGEST_SUFFIX:
             found[other] = _AKIN
-        if language in lexicon.COMPOUNDING and other_root != plain and shorter >= 4:
-            if plain in other:
-                found[other] = _IN_COMPOUND if len(plain) > 4 or other_root.endswith(plain) else _AKIN
-            elif plain.startswith(other_root) or plain.endswith(other_root):
-                found[other] = min(_AKIN, len(other) / len(typed))
-    return dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_FORMS])
+        elif len(root) >= 4 and other.startswith(root) and len(other) - len(root) < _LONGEST_SUFFIX:
+            found[other] = _AKIN  # an ending that the stemmer does not know
+    return _best(found)
 
 
-def _differ_at_the_end(one: str, other: str) -> bool:
-    return len(commonprefix([one, other])) >= min(max(len(one), len(other)) - 1, len(one), len(other))
+def halves(word: str, language: str, vocabulary: Iterable[str]) -> list[dict[str, float]]:
+    """The stored spellings that have a compound's start, and those that have its end. Each with its share of it."""
+    root = _root(word.lower(), language)
+    if language not in lexicon.COMPOUNDING or len(root) < _SHORTEST_COMPOUND:
+        return []
+    starts, ends = {}, {}
+    for other, other_root in _holding({root[:4], root[-4:]}, language, vocabulary):
+        for size in range(4, len(root) - 2):
+            share = min(size / len(root), _HALF)
+            if root[:size] == other_root or (size > 5 and root[:size] in other):
+                starts[other] = share
+            if root[-size:] == other_root or (size > 5 and root[-size:] in other):
+                ends[other] = share
+    return [_best(starts), _best(ends)]
 
 
-def _extends(word: str, root: str) -> bool:
-    """By an ending that the stemmer does not know."""
-    return len(root) >= 4 and word.startswith(root) and len(word) - len(root) <= 3
+def _holding(seeds: set[str], language: str, vocabulary: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for word in filter(re.compile("|".join(map(re.escape, seeds))).search, vocabulary):
+        if word not in function_words(language):
+            yield word, _root(word, language)
 
 
-def _regular(root: str, language: str) -> str:
+@lru_cache(20_000)
+def _root(word: str, language: str) -> str:
+    """Alike with and without accents, since the index has lost them, and with them the Russian short i."""
+    spelt = re.sub("(?<=[аеиоуыэюя])и$", "й", fold(word))
+    root = fold(Stemmer.Stemmer(language, 0).stemWord(spelt))
     for pattern, replacement in lexicon.IRREGULARITIES.get(language, ()):
         root = re.sub(pattern, replacement, root)
     return root
+
+
+def _shared_start(one: str, other: str) -> int:
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
+def _best(credits: dict[str, float]) -> dict[str, float]:
+    return dict(sorted(credits.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_FORMS])

@@ -60,11 +60,17 @@ _FILLERS = (
 # In Chinese, Japanese, Korean, Russian, Spanish and German. Code is told not to save or log things too, so those verbs
 # need a colon after them.
 _FOREIGN_HINTS = (
-    "记 記 保存 私下 覚え オフレコ ここだけ 内緒 기억 기록 저장 레코드 끼리 запомин запис сохран между протокол recuerd memorices"
-    " guardes registres nosotros oficial merk speicher inoffiziell protokoll"
-).split() + ["unter uns", "de registro"]
-_FOREIGN_ONWARD = r"从现在(?:开始|起)|接下来|ここから|これから|지금부터|이제부터|с этого момента|дальше|a partir de ahora|ab (?:jetzt|sofort|hier)"
-_FOREIGN_START = r"(?:^|[.!?,;:(。！？，、：（—–-] ?)(?:(?:пожалуйста|por favor|bitte|но|pero|aber|и|y|und),? |请|請|但是?)?"
+    "记,記,保存,私下,覚え,オフレコ,ここだけ,内緒,기억,기록,저장,레코드,끼리,запомин,запис,сохран,между нами,протокол"
+    ",recuerd,recordar,memorices,guardes,registres,de registro,nosotros,oficial,merk,speicher,unter uns,offiziell"
+    ",protokoll"
+)
+_FOREIGN_ONWARD = (
+    r"从现在(?:开始|起)|接下来|ここから|これから|지금부터|이제부터|с этого момента|дальше|a partir de ahora"
+    r"|ab (?:jetzt|sofort|hier)"
+)
+_FOREIGN_START = (
+    r"(?:^|[.!?,;:(。！？，、：（—–-] ?)(?:(?:пожалуйста|por favor|bitte|но|pero|aber|и|y|und),? |请|請|但是?)?"
+)
 _STOPS = r"(?:,? (?:пожалуйста|por favor|bitte))?(?= ?(?:$|[.,:;!)。，、：；！—–-]))"
 _ZH_THIS = r"(?:这|這|那|刚才的?|下面的?|以下)(?:[个個些句段件条]|内容|对话|消息|[话話事]){0,2}"
 _JA_THIS = r"(?:これ|それ|今の|さっきの|(?:この|その|今の|さっきの)(?:話|こと|件|内容|会話))[はを]"
@@ -84,16 +90,19 @@ _DO_NOT_SAVE = (
     r"|не (?:сохраняй|записывай)(?:те)? это|no (?:guardes|registres) esto|speichere? (?:das|dies) (?:bitte )?nicht"
 )
 _FOREIGN_CUE = (
-    rf"{_FOREIGN_START}(?:(?:{_FOREIGN_ONWARD})は? ?)?(?:(?P<about_the_last>{_DO_NOT_REMEMBER}){_STOPS}|(?:{_DO_NOT_SAVE})(?= ?[:：])"
+    rf"{_FOREIGN_START}(?:(?:{_FOREIGN_ONWARD})は? ?)?(?:(?P<about_the_last>{_DO_NOT_REMEMBER}){_STOPS}"
+    rf"|(?:{_DO_NOT_SAVE})(?= ?[:：])"
     r"|(?:(?:это|строго|только|esto queda|que quede|aquí|das bleibt|mal|ganz|nur) )?"
-    rf"(?:между нами|не для записи|entre nosotros|fuera de registro|unter uns(?: gesagt)?|inoffiziell|私下(?:跟你)?[说說讲](?:一[句下])?){_STOPS})"
+    rf"(?:между нами|не для записи|entre nosotros|fuera de registro|unter uns(?: gesagt)?|inoffiziell"
+    rf"|私下(?:跟你)?[说說讲](?:一[句下])?){_STOPS})"
     r"|\b(?:не для протокола|не под запись|extraoficialmente|(?:nicht fürs|nicht für das|außerhalb des) protokolls?)\b"
     r"|(?:オフレコ|ここだけの話)(?:だけど|ですが|で(?:お願い(?:します)?)?|です|だ|(?=[、,:：]))|内緒(?:だけど|ですが)"
     r"|오프 ?더 ?레코드(?:인데요?|로|야|예요|(?=[,:]))|우리끼리 (?:하는 )?(?:얘기|이야기|말)(?:인데요?|지만|야)"
 )
 _FOREIGN_BACK = (
-    r"可以(?:继续|重新)记|恢复记录|オフレコ(?:は)?(?:終わり|解除|ここまで)|다시 기억해도|снова (?:можно|можешь) запоминать"
-    r"|puedes volver a recordar|wieder fürs protokoll|kannst dir wieder (?:alles )?merken"
+    r"可以(?:继续|重新)记|恢复记录|オフレコ(?:は)?(?:終わり|解除|ここまで)|다시 기억해도"
+    r"|снова (?:можно|можешь) запоминать|puedes volver a recordar"
+    r"|wieder fürs protokoll|kannst dir wieder (?:alles )?merken"
 )
 _NOT_TO_LEARN = re.compile(
     r"^\[off the record]|(?:^|[.!?] |please |you )forget (?:that|what) (?:i|my|we|our)\b", re.IGNORECASE
@@ -101,7 +110,7 @@ _NOT_TO_LEARN = re.compile(
 
 
 def reach_of(prompt: str) -> Reach:
-    may_be_foreign = any(map(prompt.lower().__contains__, _FOREIGN_HINTS))
+    may_be_foreign = any(map(prompt.lower().__contains__, _FOREIGN_HINTS.split(",")))
     if not (may_be_foreign or re.search(_HINT, prompt)):
         return Reach.NONE
     said = "\n".join(

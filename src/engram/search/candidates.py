@@ -240,7 +240,8 @@ def _encoded_ahead(ctx: Context, encoder: Encoder | None, query: Query) -> Ahead
     """The words as typed, while they are looked up. That is in vain if one is corrected, as in most long queries."""
     typed = tuple(word.reading for word in query.sequence)
     has_spare_core = ctx.caller.holds_store and _CORES > 1  # a server has other requests for its cores
-    return {typed: encoder.begin_query(typed)} if encoder and has_spare_core and 0 < len(typed) <= _WORDS_AHEAD else {}
+    is_worth_it = has_spare_core and 0 < len(typed) <= _WORDS_AHEAD and not query.language
+    return {typed: encoder.begin_query(typed)} if encoder and is_worth_it else {}
 
 
 def _unless_empty(search: Search) -> Search | None:

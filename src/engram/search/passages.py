@@ -149,6 +149,11 @@ def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: 
     return [Waiting(*row) for row in db.rows(sql, [model, model, *namespaces])]
 
 
+def has_vectors_of_another(db: Connection, corpus: Corpus, namespace: str, model: str) -> bool:
+    sql = f"SELECT 1 FROM {corpus}_passages WHERE (model > '' AND model < ? OR model > ?) AND namespace = ? LIMIT 1"
+    return bool(db.rows(sql, [model, model, namespace]))
+
+
 def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
     return int(db.value(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces]))
 

@@ -184,9 +184,7 @@ class Speller:
         stored = passages.words_among(self._db, self._corpus, self._namespaces, lexicon.ALL_HALLMARKS)
         shares = {"": 0.0}
         for language, hallmarks in lexicon.HALLMARKS.items():
-            written = Word(Token("", ""), "")
-            for hallmark in hallmarks.intersection(stored):
-                self._add(written, stem(hallmark), 1.0)
+            written = self._add_all(Word(strange[0], ""), dict.fromkeys(hallmarks.intersection(stored), 1.0))
             if not len(written.positions):
                 continue
             held = Word(strange[0], "")
@@ -208,7 +206,7 @@ class Speller:
 
     def _add_characters(self, word: Word) -> None:
         """A passage has as much of the word as the pairs of characters that it holds cover."""
-        text = word.token.term[: _MOST_WORDS]
+        text = word.token.term[:_MOST_WORDS]
         if len(text) == 1:
             word.emphasis *= 0.5
             word.credits = word.credits * np.float32(_EXPANSION_CREDIT)  # it may be half of another word
@@ -239,12 +237,21 @@ class Speller:
         if not typed.isalpha() or word.token.stop:
             return
         if language in lexicon.FUNCTION_WORDS and len(typed) > 2:
-            vocabulary = chain(*self._catalog.words(self._db, _WORD_LENGTHS))
-            for form, credit in foreign.forms(typed, language, vocabulary).items():
-                self._add(word, stem(form), credit)
+            stored = self._catalog.words(self._db, _WORD_LENGTHS)
+            self._add_all(word, foreign.forms(typed, language, chain(*stored)))
+            if halves := [
+                self._add_all(Word(word.token, ""), it) for it in foreign.halves(typed, language, chain(*stored))
+            ]:
+                word.terms.update(*(half.terms for half in halves))
+                found = np.union1d(*(half.positions for half in halves))
+                word.also_in(found, np.minimum(halves[0].credit_at(found) + halves[1].credit_at(found), _TYPO_CREDIT))
         if not len(word.positions) and len(typed) >= _SLIP_LETTERS:
-            for spelling in self._corrections(fold(typed), most_slips=1):
-                self._add(word, stem(spelling), _TYPO_CREDIT)
+            self._add_all(word, dict.fromkeys(self._corrections(fold(typed), most_slips=1), _TYPO_CREDIT))
+
+    def _add_all(self, word: Word, credits: dict[str, float]) -> Word:
+        for spelling, credit in credits.items():
+            self._add(word, stem(spelling), credit)
+        return word
 
     def _add(self, word: Word, term: str, credit: float) -> int:
         positions = self._catalog.postings(self._db, term)

@@ -108,7 +108,9 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
     telling = [not word.weak for word in search.query.words]
     says_it_all = any(telling) and (credits[telling] >= 1).all(axis=0).any()
     if is_foreign(search):
-        if not says_it_all and not is_answered(search, allowed, credits, search.weighted(compared.by_word), compared.meaning):
+        if not says_it_all and not is_answered(
+            search, allowed, credits, search.weighted(compared.by_word), compared.meaning
+        ):
             return []
     elif not (says_it_all or _beats_chance(search, allowed, positions, compared, keywords)):
         return []

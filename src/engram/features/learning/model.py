@@ -80,7 +80,7 @@ def chances(text: str, prompt_chars: int, vector: Floats | None = None) -> Chanc
 
 
 def chances_in_any_language(vector: Floats) -> Chances:
-    """`vector` is the multilingual encoder's, which is alike for translations. That is too little to keep a statement on."""
+    """`vector` is the multilingual encoder's, alike for translations. It is too little to keep a statement on."""
     table = np.load(MULTILINGUAL_WEIGHTS_FILE)
     return _chances(vector @ table[1:] + table[0])._replace(lasting=0)
 

@@ -5,13 +5,16 @@ The patterns are compiled when first used, which for a user who writes English i
 
 import re
 
-_HINT = r"(?i)[记記忘覚メ기잊]|помн|забу|забы|в виду|учти|recu[eé]rd|record[aá]|olvid|en cuenta|memoriza|merk|vergiss|denk"
+_HINT = (
+    r"(?i)[记記忘覚メ기잊]|помн|забу|забы|в виду|учти|recu[eé]rd|record[aá]|olvid|en cuenta|memoriza|merk|vergiss|denk"
+)
 _LEAD = (
     r"(?:(?:好的?|另外|还有|对了|那么?|あと|それと|それから|ちなみに|그리고|참|아|и|а|ещё|еще|кстати|да|y|ah|además|vale|oye"
     r"|und|ach|übrigens|also)(?:(?<![a-zа-яё])|\b)[,，、:]? ?){0,3}"
 )
 _PLEASE = r"(?:(?:пожалуйста|por favor|bitte)[, ]{0,2})?"
 _BREAK = r" ?[,，、:：—–-]"
+_THAT = r"(?:,? (?:что|que|dass)\b| ?:)"
 _END = r"[.。!！~ ]{0,4}$"
 _CHINESE = r"(?:请|請|麻烦|帮我|幫我|给我|你|一定|务必|要|得){0,4}(?:[记記](?:住|一下|下来?|好|着)|牢[记記])"
 _JAPANESE = r"(?:覚え(?:ておいて|といて|ていて|てて)|記憶して(?:おいて)?|メモして(?:おいて)?)"
@@ -32,10 +35,11 @@ _BEFORE = (
     rf"|{_CHINESE}(?![了的吗嗎没]|.{{0,6}}(?:功能|选项|按钮|复选框))"
     rf"|(?:请|請)?(?:(?:别|別|不要)忘[了记記]|[记記]得(?= ?[:：]))(?:{_BREAK}|(?=我))"
     rf"|(?:忘れないで{_JAPANESE_PLEASE}|잊지 마(?:세요)?){_BREAK}"
-    rf"|{_PLEASE}(?:запомни(?:те)? |(?:(?:помни|учти|имей|не забудь|не забывай)(?:те)?(?: в виду)?|no (?:te )?olvides(?: de)?"
-    r"|ten en cuenta|acuérdate(?: de)?|vergiss (?:bitte )?nicht|denke? (?:bitte )?da?ran)(?:,? (?:что|que|dass)\b| ?:)))"
+    rf"|{_PLEASE}(?:запомни(?:те)? |(?:(?:помни|учти|имей|не забудь|не забывай)(?:те)?(?: в виду)?"
+    r"|no (?:te )?olvides(?: de)?|ten en cuenta|acuérdate(?: de)?|vergiss (?:bitte )?nicht|denke? (?:bitte )?da?ran)"
+    rf"{_THAT}))"
 )
-_ASKED_BEFORE = r"(?:можешь запомнить|¿?(?:puedes|podrías) recordar|kannst du dir (?:bitte )?merken)(?:,? (?:что|que|dass)\b| ?:)"
+_ASKED_BEFORE = rf"(?:можешь запомнить|¿?(?:puedes|podrías) recordar|kannst du dir (?:bitte )?merken){_THAT}"
 _AFTER = (
     rf"(?:[,，、;—–]|ので|から|니까) ?{_LEAD}{_ORDER}{_END}"
     rf"|(?:(?:という|って)?こと[をはも]?|と|って)、?(?:{_JAPANESE}|忘れないで){_JAPANESE_PLEASE}{_END}"
@@ -46,6 +50,9 @@ _IS_ASKED = r"(?:[?？]|[吗嗎][.。]?)$"
 
 _POLITENESS = (
     r"(?i)\b(?:пожалуйста|por favor|bitte)\b,? ?|^(?:请|請|麻烦|帮我)|ください|下さい| ?(?:주세요|줘)(?=\W*$)|^¿"
+)
+_DO_NOT_FORGET = (
+    r"(?i)(?:别|別|不要)忘|忘れ(?:ないで|ずに)|잊지 [마말]|не заб[уы]|no (?:te )?olvides|vergiss nicht|nicht vergessen"
 )
 _FORBIDS = (
     r"(?i)不要|不用|不许|不准|禁止|(?<![分区特识类级])[别別]|ないで|ないこと|ずに|やめて|[るう]な\W*$|지 ?[마말]|금지"
@@ -62,8 +69,8 @@ _BEFORE_A_RISK = (
     r"|\w{2,6}?(?:之前|する前|前|(?:하기)? 전에)"
 )
 _FOR_NOW = (
-    r"(?i)这次|暂时|今天|今回|今日|とりあえず|이번[엔에만]|오늘|일단|\b(?:пока что|сегодня|на этот раз|por ahora|esta vez|hoy"
-    r"|vorerst|diesmal|heute)\b"
+    r"(?i)这次|暂时|今天|今回|今日|とりあえず|이번[엔에만]|오늘|일단|\b(?:пока что|сегодня|на этот раз"
+    r"|por ahora|esta vez|hoy|vorerst|diesmal|heute)\b"
 )
 
 
@@ -85,7 +92,7 @@ def without_politeness(request: str) -> str:
 
 
 def forbids(request: str) -> bool:
-    return bool(re.search(_FORBIDS, request))
+    return bool(re.search(_FORBIDS, re.sub(_DO_NOT_FORGET, "", request)))
 
 
 def permits(request: str) -> bool:

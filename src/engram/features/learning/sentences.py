@@ -165,7 +165,9 @@ def sentences_in(prompt: str) -> list[Sentence]:
                 heads_a_list = not found[-1].text
             elif (told := phrases.to_remember(text)) is None:
                 is_listed = heads_a_list and bool(_BULLET.match(raw))
-                found.append(Sentence(text, number, is_to_remember=is_listed or (is_announced and text[-1:] not in "?？")))
+                found.append(
+                    Sentence(text, number, is_to_remember=is_listed or (is_announced and text[-1:] not in "?？"))
+                )
                 is_announced &= not text
             elif told:
                 found.append(Sentence(told, number, is_to_remember=True))
