@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from engram.core.checks import storable
 from engram.core.errors import ModelError
+from engram.language.bert import Bert
 from engram.language.source import ModelFiles
 from engram.language.words import STOP_WORDS
 
@@ -70,11 +71,14 @@ class Encoder:
                 self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
         except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
             raise ModelError(
-                f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
+                f"Cannot load the model {files.network} ({' '.join(str(error).split())[:120]}). "
                 "Run `engram doctor --fix`, or if it is in a folder of your own, copy it there again."
             ) from error
 
     def _load_model(self) -> None:
+        self._bert = Bert(self._files.network) if self._files.network.suffix == ".safetensors" else None
+        if self._bert:
+            return
         onnxruntime = onnx_runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -82,7 +86,7 @@ class Encoder:
         options.enable_mem_pattern = False
         # The last level is for images' layouts, and only slows the start.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        self._session = onnxruntime.InferenceSession(self._files.onnx, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(self._files.network, options, providers=["CPUExecutionProvider"])
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
 
@@ -142,7 +146,8 @@ class Encoder:
         """With the places of each word's telling tokens."""
         ids = self._query_opening.copy()
         spans = []
-        for word in words:
+        stop = self._stop_after(" ".join(words))
+        for word in [*words[:-1], words[-1] + stop] if stop else words:
             pieces = self._word_pieces(word)[: max(0, self._files.window - len(ids) - len(self._closing))]
             spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
             ids += pieces
@@ -153,13 +158,22 @@ class Encoder:
         units = unit(states.take([*chain(*spans)], axis=0))
         return self._pooled(states), [units[start:stop] for start, stop in pairwise([0, *accumulate(map(len, spans))])]
 
+    def _stop_after(self, text: str) -> str:
+        """Without a full stop, the multilingual model gives all Korean much the same vector."""
+        is_korean = self.is_multilingual and any("가" <= each <= "힣" for each in text[-40:])
+        return "." if is_korean and text[-1].isalnum() else ""
+
     def _pieces(self, text: str) -> list[int]:
         """The ids of the text alone. The name of a special token in it is text like any other."""
         return list(self._tokenizer.encode(storable(text), add_special_tokens=False, encode_special_tokens=True).ids)
 
     def _passage_ids(self, text: str) -> list[int]:
         room = self._files.window - len(self._opening) - len(self._closing)
-        return self._opening + self._pieces(self._files.passage_prefix + text)[:room] + self._closing
+        return (
+            self._opening
+            + self._pieces(self._files.passage_prefix + text + self._stop_after(text))[:room]
+            + self._closing
+        )
 
     def _encode_batch(self, batch: list[list[int]]) -> list[Encoded]:
         return [self._encoded(ids, states) for ids, states in zip(batch, self._run(batch), strict=True)]
@@ -174,7 +188,10 @@ class Encoder:
         for row, each in enumerate(batch):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
-        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        if self._bert:
+            states = self._bert.run(ids, mask)
+        else:
+            states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
         if self._centre is not None:
             states -= self._centre
         return [states[row, : len(each)] for row, each in enumerate(batch)]

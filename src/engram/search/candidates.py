@@ -186,8 +186,7 @@ class Search:
 
     def _judged(self, cosines: Floats, embedded: Mask, coverage: Floats) -> Floats:
         """Keywords stand in for the encoder as far as it cannot judge."""
-        is_fluent = self.encoder is not None and self.encoder.is_multilingual
-        blind = self.weights @ [word.literal and not (is_fluent and word.token.unspaced) for word in self.query.words]
+        blind = self.weights @ [word.literal for word in self.query.words]
         if not blind and np.count_nonzero(embedded) == len(embedded):
             return cosines
         trusted = embedded * (1 - blind)
@@ -196,12 +195,12 @@ class Search:
 
     @cached_property
     def _encoded(self) -> tuple[Floats, dict[int, Floats]] | None:
-        if self.encoder is None or self.shelf.unembedded == len(self.shelf):
+        if self.encoder is None or self.query.is_unread or self.shelf.unembedded == len(self.shelf):
             return None
         sequence = self.query.sequence
         readings = tuple(word.reading for word in sequence)
         vector, units = begun() if (begun := self.ahead.get(readings)) else self.encoder.encode_query(readings)
-        if any(word.token.unspaced for word in sequence):
+        if self.encoder.is_multilingual and any(word.token.unspaced for word in sequence):
             vector, _ = self.encoder.encode_query([self.query.text])
         return vector, {id(word): each for word, each in zip(sequence, units, strict=True)}
 
@@ -241,7 +240,8 @@ def _encoded_ahead(ctx: Context, encoder: Encoder | None, query: Query) -> Ahead
     """The words as typed, while they are looked up. That is in vain if one is corrected, as in most long queries."""
     typed = tuple(word.reading for word in query.sequence)
     has_spare_core = ctx.caller.holds_store and _CORES > 1  # a server has other requests for its cores
-    return {typed: encoder.begin_query(typed)} if encoder and has_spare_core and 0 < len(typed) <= _WORDS_AHEAD else {}
+    is_worth_it = has_spare_core and 0 < len(typed) <= _WORDS_AHEAD and not query.language
+    return {typed: encoder.begin_query(typed)} if encoder and is_worth_it else {}
 
 
 def _unless_empty(search: Search) -> Search | None:
