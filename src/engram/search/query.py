@@ -1,40 +1,28 @@
 """The first step of a search: from text to weighted words, each with the passages that spell it or nearly do."""
 
 import math
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from dataclasses import field
+from dataclasses import dataclass, field
 from datetime import date
 from itertools import chain
+
 import numpy as np
+
 from engram.core.checks import storable
 from engram.core.errors import InvalidInput
 from engram.core.fields import SEARCHED
 from engram.core.limits import QUERY_CHARS
 from engram.db import memories
-from engram.db.database import Connection
-from engram.db.database import Corpus
+from engram.db.database import Connection, Corpus
 from engram.db.view import View
-from engram.language.dates import Period
-from engram.language.dates import find_period
-from engram.language.encoder import Encoder
-from engram.language.encoder import Floats
-from engram.language.words import STOP_WORDS
-from engram.language.words import WEAK_WORDS
-from engram.language.words import Token
-from engram.language.words import fold
-from engram.language.words import spellings
-from engram.language.words import stem
-from engram.language.words import tokens
+from engram.language import foreign, lexicon
+from engram.language.dates import Period, find_period
+from engram.language.encoder import Encoder, Floats
+from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, spellings, stem, tokens
 from engram.runtime import Context
 from engram.search import passages
-from engram.search.catalog import Catalog
-from engram.search.catalog import Mask
-from engram.search.catalog import Positions
-from engram.search.catalog import Shelf
-import re
-from engram.language import foreign
-from engram.language import lexicon
+from engram.search.catalog import Catalog, Mask, Positions, Shelf
 
 # As if this many passages without the word were stored too, so that a small store does not make every word common.
 _UNSEEN_PASSAGES = 50
