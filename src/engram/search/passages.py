@@ -98,12 +98,12 @@ def clear_vectors(db: Connection, corpus: Corpus) -> None:
 
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
     """Does nothing if the passage was erased while it was being embedded."""
-    if db.run(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]):
-        db.run(
-            f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
-            [passage, namespace, vectors.vector, vectors.tokens],
-        )
+    db.send(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage])
+    db.send(
+        f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) SELECT seq, ?, ?, ? FROM {corpus}_passages"
+        " WHERE seq = ? ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
+        [namespace, vectors.vector, vectors.tokens, passage],
+    )
 
 
 def vectors_of(db: Connection, corpus: Corpus, passages: Sequence[int], size: int) -> dict[int, tuple[bytes, bytes]]:
@@ -149,6 +149,11 @@ def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: 
     return [Waiting(*row) for row in db.rows(sql, [model, model, *namespaces])]
 
 
+def has_vectors_of_another(db: Connection, corpus: Corpus, namespace: str, model: str) -> bool:
+    sql = f"SELECT 1 FROM {corpus}_passages WHERE (model > '' AND model < ? OR model > ?) AND namespace = ? LIMIT 1"
+    return bool(db.rows(sql, [model, model, namespace]))
+
+
 def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
     return int(db.value(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces]))
 
@@ -183,6 +188,11 @@ def facet_named(corpus: Corpus, facet: str) -> dict[str, str]:
 def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -> list[str]:
     sql = f"SELECT word FROM {corpus}_words WHERE namespace = ? AND revision > ?"
     return db.column(sql, [namespace, revision])
+
+
+def words_among(db: Connection, corpus: Corpus, namespaces: Collection[str], words: Sequence[str]) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word IN {marks(words)}"
+    return db.column(sql, [*namespaces, *words])
 
 
 def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
