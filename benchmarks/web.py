@@ -21,6 +21,12 @@ from benchmarks.common import Scores, add_shared_options, note, table
 from benchmarks.hooks import ENGRAM, environment
 from benchmarks.stores import build_once, copy_of, digest, scratch_home
 from engram import Engram
+from engram.core.kinds import Link
+from engram.db import memories
+from engram.memories.apply import tie
+from engram.memories.inference import Tie
+from engram.memories.versions import Versions
+from engram.runtime import Context
 
 KINDS = ("fact",) * 14 + ("event", "event", "decision", "reference", "preference", "feedback")
 BATCH, REPEATS = 1000, 5
@@ -42,9 +48,19 @@ def fill(store: Path, texts: Sequence[str], size: int) -> None:
         note(f"{start + len(batch):,} memories")
 
 
+def neglect(ctx: Context) -> None:
+    """As if nobody had answered: for each 100 memories a held conflict, and nine weak ones. Each has its entry."""
+    with ctx.write() as (db, view):
+        versions, found = Versions.of(ctx, db, view), memories.select(db, view.memories().also("m.seq % 10 < 2"))
+        for number, (old, new) in enumerate(zip(found[::2], found[1::2], strict=False)):
+            tie(ctx, versions, new, Tie(Link.AMENDS if number % 10 else Link.CONTRADICTS, old, ""))
+            versions.record(ctx, "amended" if number % 10 else "conflict", "a value differs", [new, old])
+
+
 def addresses(store: Path) -> dict[str, list[str]]:
-    """Also makes what the inbox and the timeline show: twenty conflicts, and twenty links."""
+    """Also makes what the inbox and the timeline show: twenty requests, twenty links, and a backlog."""
     with Engram(store=store, project=None) as memory:
+        memory.run(neglect)
         rules = memory.list(kind="feedback", limit=20)
         for rule, other in zip(rules, memory.list(kind="fact", limit=20), strict=False):
             memory.remember(f"Not so: {rule.text}", kind="feedback", key=rule.key, origin="agent")
@@ -59,7 +75,11 @@ def addresses(store: Path) -> dict[str, list[str]]:
         "Consolidation editor": [f"consolidate?id={each}" for each in ids],
         "A session": ["session?id=s0"],
         "The inbox's badge": ["inbox-count"],
-        "Inbox after an answer": ["inbox?at=0"],
+        "Held questions": ["inbox?pile=held&at=500"],
+        "Weak conflicts": ["inbox?pile=weak&at=500"],
+        "Looking for questions, behind the inbox": ["inbox-count?look=1"],
+        "What an erasure takes": [f"erase?id={each}" for each in ids],
+        "Timeline, far back": ["timeline?start=1000"],
         **plain,
     }
 

@@ -7,6 +7,7 @@ import asyncio
 import os
 import subprocess
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from urllib.parse import urljoin
 
 import pytest
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.serving import ServerProcess
 from engram import Engram
+from engram.core.kinds import Origin
 from engram.server import app as server
 from engram.web import site
 from engram.web.logins import LinkLogin
@@ -24,6 +26,10 @@ from tests.support.servers import SHARED, in_thread
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
 _QUIET = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 expect.set_options(timeout=30_000)
+
+
+def agent_of(memory):
+    return memory.acting_as(replace(memory.caller, trust=Origin.AGENT))
 
 
 def go(page, path):

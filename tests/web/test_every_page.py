@@ -30,6 +30,8 @@ def test_hostile_text_is_only_text_on_every_page_and_fits_a_phone(ui, memory):
         "",
         "tree",
         "inbox",
+        "inbox?pile=weak",
+        f"erase?id={first.id}",
         "briefing",
         "stats",
         f"consolidate?id={first.id}",

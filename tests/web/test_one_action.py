@@ -1,20 +1,13 @@
 """An erasure takes its own confirmation, and one gesture is one action on what the user saw. In a browser."""
 
-from dataclasses import replace
-
 import pytest
 from playwright.sync_api import expect
 
 from engram import NotAllowed
-from engram.core.kinds import Origin
 from engram.features.review.topics import TOPICS
-from tests.support.browser import PHONE, click, go, press, settled
+from tests.support.browser import PHONE, agent_of, click, go, press, settled
 
 RULES = ["Keep ticket titles under sixty characters", "Never put a file path in a ticket title"]
-
-
-def agent_of(memory):
-    return memory.acting_as(replace(memory.caller, trust=Origin.AGENT))
 
 
 def propose(memory, count):

@@ -225,15 +225,15 @@ def test_a_skills_parts_and_a_corrections_concerns_are_edited_one_a_line(served)
 
 
 @pytest.mark.one_database
-def test_opening_the_inbox_looks_for_new_questions_and_its_badge_does_not(memory):
+def test_the_inboxs_badge_looks_for_new_questions_only_when_asked_to(memory):
     rule = "Keep titles short"
     for more in ("", ", and leave out the ticket's number", ", and never name a file or a branch in them"):
         memory.remember(rule := rule + more, kind="feedback", key="titles")
     with local_ui(memory) as (http, link):
         http.get(link)
         assert "1" not in http.get("/ui/global/inbox-count").text
+        assert http.get("/ui/global/inbox-count?look=1").text.strip() == "1"
         assert "keeps growing" in http.get("/ui/global/inbox").text
-        assert http.get("/ui/global/inbox-count").text.strip() == "1"
 
 
 @pytest.mark.one_database
@@ -253,7 +253,10 @@ def test_a_long_list_goes_on_and_the_briefing_has_the_budget_of_the_hooks(open_m
         for path in (
             "search?limit=-5",
             "search?limit=x",
-            "timeline?limit=-1",
+            "timeline?start=-1",
+            "timeline?only=x",
+            "inbox?pile=x",
+            "erase",
             "stats?days=0",
             "tree?page=9",
             "search?kind=odd",

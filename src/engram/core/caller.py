@@ -36,6 +36,11 @@ class Caller:
     def holds_store(self) -> bool:
         return self.reads is None and self.writes is None
 
+    @property
+    def who(self) -> str:
+        """How a reason in the journal begins. Its actor is the same for the user and for their agent."""
+        return "the user" if self.trust is Origin.USER else "an agent"
+
     def require_store(self, action: str) -> None:
         if not self.holds_store or self.trust is not Origin.USER:
             raise NotAllowed(f"{action} concerns every agent, so no token allows it. Run it where the store is.")

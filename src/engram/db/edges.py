@@ -4,13 +4,15 @@ A row names the versions that were linked. Reading follows both ends to their la
 edit, and undoing the edit needs no repair here.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from engram.core.kinds import Link
-from engram.db.database import Connection, marks
+from engram.db.database import Connection, chunks, marks
 from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View
+
+_PAGE = 200
 
 
 class Edge(NamedTuple):
@@ -67,6 +69,15 @@ def of(db: Connection, view: View, ids: Collection[str], link: Link | None = Non
             ends = (edge.source, edge.target)
             found.setdefault((relation, *(sorted(ends) if edge.link.is_mutual else ends)), edge)
     return list(found.values())
+
+
+def in_pages(db: Connection, view: View, link: Link) -> Iterator[list[Edge]]:
+    """Those of one type that start in the caller's project or are global, the latest memory's first."""
+    where = view.readable("e").also("e.relation = ? AND m.id = e.source", str(link)).tested(view.memories())
+    sql = f"SELECT e.source, e.target, e.namespace FROM edges e CROSS JOIN memories m WHERE {where.sql}"
+    for rows in chunks(db.rows(f"{sql} ORDER BY m.seq DESC, 2", where.parameters), _PAGE):
+        latest = _latest(db, {end for row in rows for end in row[:2]}, view)
+        yield [Edge(latest[a], link, latest[b], owner) for a, b, owner in rows if a in latest and b in latest]
 
 
 def _versions(db: Connection, ids: Collection[str]) -> set[str]:

@@ -1,6 +1,7 @@
 """The rows of the review inbox."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
@@ -8,11 +9,12 @@ from engram.core.kinds import Answer, Link, Status, Topic
 from engram.core.records import Memory, ReviewItem
 from engram.core.times import from_micros, to_micros
 from engram.db import edges, memories
-from engram.db.database import Connection, marks, new_id
+from engram.db.database import Connection, chunks, marks, new_id
 from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import View, Where
 
 _WEEK = timedelta(days=7)
+_AT_ONCE = 64  # items whose memories are read together
 _LIVE = (Status.OPEN, Status.STALE)
 
 
@@ -78,33 +80,38 @@ def select_open(db: Connection, view: View, where: Where) -> Iterator[ReviewItem
     rows = db.rows(
         f"SELECT id, topic, raised_at, details, brought_up_at FROM inbox WHERE {which} ORDER BY seq", parameters
     )
-    for id_, name, at, details, brought_up_at in rows:
-        topic, raised_at, about = Topic(name), from_micros(at), _memories_of(db, view, id_)
-        if topic.asks_for_principle:  # the question outlives an edit of its rules
-            latest = (memories.latest_version(db, each) for each in about)
-            about = list({each.id: each for each in latest if each.status in _LIVE}.values())
-        elif topic.is_about_file:  # the file waits for an answer, whatever becomes of its memory
-            offers = [] if topic is Topic.DELETED else about[:1]
-            about = offers + [memories.latest_version(db, each) for each in about[len(offers) :]]
-        if about and _is_still_asked(db, view, topic, about):
-            yield ReviewItem(
-                id=id_,
-                topic=topic,
-                raised_at=raised_at,
-                memories=about,
-                details=json.loads(details),
-                is_held=brought_up_at is None,
-            )
+    for some in chunks(rows, _AT_ONCE):
+        about = _memories_of(db, view, [row[0] for row in some])
+        disputed = [about[id_][0].id for id_, topic, *_ in some if topic == Topic.CONFLICT and id_ in about]
+        clashes = {frozenset((it.source, it.target)) for it in edges.of(db, view, disputed, Link.CONTRADICTS)}
+        for id_, name, at, details, brought_up_at in some:
+            topic = Topic(name)
+            if (current := _as_now(db, topic, about.get(id_, []))) and _is_still_asked(topic, current, clashes):
+                yield ReviewItem(
+                    id=id_,
+                    topic=topic,
+                    raised_at=from_micros(at),
+                    memories=current,
+                    details=json.loads(details),
+                    is_held=brought_up_at is None,
+                )
 
 
-def _is_still_asked(db: Connection, view: View, topic: Topic, about: list[Memory]) -> bool:
+def _as_now(db: Connection, topic: Topic, about: list[Memory]) -> list[Memory]:
+    if topic.asks_for_principle:  # the question outlives an edit of its rules
+        latest = (memories.latest_version(db, each) for each in about)
+        return list({each.id: each for each in latest if each.status in _LIVE}.values())
+    if topic.is_about_file:  # the file waits for an answer, whatever becomes of its memory
+        offers = [] if topic is Topic.DELETED else about[:1]
+        return offers + [memories.latest_version(db, each) for each in about[len(offers) :]]
+    return about
+
+
+def _is_still_asked(topic: Topic, about: list[Memory], clashes: set[frozenset[str]]) -> bool:
     are_live = all(each.status in _LIVE for each in about)
     match topic:
         case Topic.CONFLICT:
-            new, old = about
-            return are_live and any(
-                edge.joins(new.id, old.id) for edge in edges.of(db, view, [new.id], Link.CONTRADICTS)
-            )
+            return are_live and frozenset(each.id for each in about) in clashes
         case Topic.OVERLAP:
             return len(about) > 1
         case Topic.STALE:
@@ -126,10 +133,17 @@ def was_dismissed(db: Connection, topics: Sequence[Topic], memory: Memory) -> bo
     return bool(db.rows(sql, [*ids, *map(str, topics), str(Answer.DISMISS)]))
 
 
-def _memories_of(db: Connection, view: View, item: str) -> list[Memory]:
-    ids = db.column("SELECT memory FROM inbox_memories WHERE item = ? ORDER BY position", [item])
-    found = memories.select(db, memories.with_ids(ids).tested(view.any_memory()))
-    return sorted(found, key=lambda each: ids.index(each.id)) if len(found) == len(ids) else []
+def _memories_of(db: Connection, view: View, items: list[str]) -> dict[str, list[Memory]]:
+    """For those items whose memories the caller may all read."""
+    sql, ids = (
+        f"SELECT item, memory FROM inbox_memories WHERE item IN {marks(items)} ORDER BY position",
+        defaultdict(list),
+    )
+    for item, memory in db.rows(sql, items):
+        ids[item].append(memory)
+    wanted = memories.with_ids({each for some in ids.values() for each in some})
+    found = {each.id: each for each in memories.select(db, wanted.tested(view.any_memory()))}
+    return {item: [found[each] for each in some] for item, some in ids.items() if found.keys() >= set(some)}
 
 
 def answers_about(db: Connection, topic: Topic, memory: Memory) -> list[str | None]:
@@ -173,6 +187,13 @@ def open_conflicts(db: Connection, memory_ids: Sequence[str]) -> dict[frozenset[
         memory_ids,
     )
     return {frozenset(pair): item for item, topic, answer, *pair in rows if topic == Topic.CONFLICT and not answer}
+
+
+def raised_conflicts(db: Connection, view: View) -> set[frozenset[str]]:
+    """The pairs that wait for an answer, or were dismissed."""
+    where = view.readable("i").also("i.topic = 'conflict' AND coalesce(i.answer, 'dismiss') = 'dismiss'")
+    sql = "SELECT min(about.memory), max(about.memory) FROM inbox i JOIN inbox_memories about ON about.item = i.id"
+    return set(map(frozenset, db.rows(f"{sql} WHERE {where.sql} GROUP BY i.id", where.parameters)))
 
 
 def move_about(db: Connection, memory: str, project: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -70,6 +70,11 @@ def add(
 
 def select(db: Connection, where: Where, limit: int) -> list[Activity]:
     """The latest first. In the condition, `j` is the entry and `m` its first memory."""
+    return [replace(each, memories=concerned(db, each.id)[0]) for each in headings(db, where, limit)]
+
+
+def headings(db: Connection, where: Where, limit: int) -> list[Activity]:
+    """As `select`, without the memories, of which one entry may have thousands."""
     rows = db.rows(
         "SELECT j.id, j.at, j.actor, j.action, j.reason, j.undone_at FROM journal j"
         " CROSS JOIN journal_memories subject CROSS JOIN memories m"
@@ -84,7 +89,7 @@ def select(db: Connection, where: Where, limit: int) -> list[Activity]:
             actor=actor,
             action=action,
             reason=reason,
-            memories=_concerned(db, entry),
+            memories=[],
             undone_at=None if undone_at is None else from_micros(undone_at),
         )
         for entry, at, actor, action, reason, undone_at in rows
@@ -147,10 +152,11 @@ def _drop_about(db: Connection, memory: str) -> None:
             db.run("DELETE FROM journal_memories WHERE entry = ?", [entry])
 
 
-def _concerned(db: Connection, entry: str) -> list[Memory]:
+def concerned(db: Connection, entry: str, most: int | None = None) -> tuple[list[Memory], int]:
+    """The entry's first memories, and how many it has in all."""
     ids = db.column("SELECT memory FROM journal_memories WHERE entry = ? ORDER BY position", [entry])
-    found = {each.id: each for each in memories.select(db, memories.with_ids(ids))}
-    return [found[id_] for id_ in ids]
+    found = {each.id: each for each in memories.select(db, memories.with_ids(ids[:most]))}
+    return [found[id_] for id_ in ids[:most]], len(ids)
 
 
 def _any_about_all(db: Connection, ids: Collection[str], where: Where) -> bool:

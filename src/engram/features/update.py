@@ -155,7 +155,9 @@ def _plan(ctx: Context, versions: Versions, edit: Candidate, current: Memory) ->
         )
     if ctx.caller.trust is Origin.AGENT and (memory.layer is Layer.INVARIANT or is_guarded(current)):
         return proposal(replace(memory, origin=memory.origin.capped_at(Origin.AGENT)), [current])
-    return Plan(Step.SUPERSEDE, memory, [current], Action.SUPERSEDED, "edited", lifts_guard="guard" in edit.stated)
+    quotes_the_user = memory.source != current.source and (memory.source or "").startswith("turn:")
+    reason = "an agent edited it on the user's word" if quotes_the_user else f"{ctx.caller.who} edited it"
+    return Plan(Step.SUPERSEDE, memory, [current], Action.SUPERSEDED, reason, lifts_guard="guard" in edit.stated)
 
 
 def _with_status(ctx: Context, versions: Versions, result: Remembered, status: Status) -> Remembered:
@@ -167,7 +169,7 @@ def _with_status(ctx: Context, versions: Versions, result: Remembered, status: S
         return replace(result, warnings=[*result.warnings, f"Marking {memory.key} {status} {WAITS}"])
     action = Action.MERGED if result.action is Action.DUPLICATE else result.action
     changed = versions.change(memory, status=status)
-    versions.record(ctx, "marked", f"asked to mark it {status}", [changed])
+    versions.record(ctx, "marked", f"{ctx.caller.who} marked it {status}", [changed])
     return replace(result, memory=changed, action=action)
 
 

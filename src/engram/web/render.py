@@ -16,6 +16,7 @@ from jinja2.runtime import Context
 
 from engram.core.kinds import Kind, Layer
 from engram.core.times import zone_named
+from engram.features.review.actors import actor_of, deed_of
 from engram.language.shape import clip, counted
 from engram.web import graph
 from engram.web.visit import Notice, Values, Visit, url, url_in
@@ -55,6 +56,7 @@ def _templates() -> Environment:
     loader = PackageLoader(__package__)
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.globals.update(static=_static, url=url, url_in=url_in, kinds=list(Kind), layers=list(Layer))
+    templates.globals.update(actor_of=actor_of, deed_of=deed_of)
     templates.globals.update(draw={"graph": graph.laid_out, "share": _share, "line": _line})
     templates.filters.update(day=_day, date=_date, clock=_clock, n="{:,}".format, counted=counted, clip=clip)
     templates.filters.update(split_at_ids=_MENTION.split)

@@ -138,7 +138,7 @@ def archive_many(ctx: Context, ids: list[str]) -> Activity | None:
             return None
         # An entry belongs to the project of its first memory.
         archived.sort(key=lambda each: each.scope is Scope.GLOBAL)
-        entry = versions.record(ctx, "marked", f"asked to archive {len(archived)} at once", archived)
+        entry = versions.record(ctx, "marked", f"the user archived {len(archived)} at once", archived)
         return ctx.conclude(db, journal.select(db, Where("j.id = ?", (entry,)), 1)[0])
 
 

@@ -57,5 +57,5 @@ def preview_erasure(ctx: Context, ids: list[str]) -> Doomed:
 
 
 def _lost(before: str, after: str) -> list[str]:
-    kept = {after[start:stop] for start, stop in sentences(after)}
-    return [before[start:stop] for start, stop in sentences(before) if before[start:stop] not in kept]
+    had, kept = ([text[start:stop].strip() for start, stop in sentences(text)] for text in (before, after))
+    return [each for each in had if each not in kept]

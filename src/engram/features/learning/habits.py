@@ -286,7 +286,7 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) 
             memory = versions.change(memory, data=data, origin=Origin.USER, importance=weight)
         else:
             memory = versions.change(memory, status=Status.ARCHIVED)
-        versions.record(ctx, "marked", f"asked to {'keep' if keep else 'drop'} the habit", [memory])
+        versions.record(ctx, "marked", f"{ctx.caller.who} {'kept' if keep else 'dropped'} the habit", [memory])
         ctx.conclude(db, memory)
     return update(replace(ctx, on_result=None), memory.id, {"text": text}).memory if text else memory
 

@@ -16,12 +16,14 @@ from engram.llm.model import choice, record
 from engram.memories.drafts import has_generated_key, is_guarded
 from engram.memories.versions import Versions
 from engram.runtime import Context
-from engram.search.disagreements import rivals_of
+from engram.search.disagreements import TIES, Tie, Ties
 from engram.search.lookup import named
 
 KEEPS = (Answer.NEW, Answer.OLD, Answer.BOTH)
 # The item's question is whether the new one replaces the old, so a plain no loses nothing.
 AS_KEEP = {Answer.ACCEPT: Answer.NEW, Answer.DECLINE: Answer.BOTH}
+LINK = "link"
+"""The detail that says how two memories are tied, unless they contradict each other."""
 _UNSURE = "unsure"
 _ASKED = "llm"
 _INSTRUCTIONS = (
@@ -33,25 +35,32 @@ _SCHEMA = record(keep=choice(*KEEPS, _UNSURE))
 
 
 def conflicts_of(ctx: Context, db: Connection, view: View, memory: Memory, other: str | None) -> list[ReviewItem]:
-    """A memory's disagreements, whether or not they are in the inbox. The new one is the one stored later."""
+    """A memory's disagreements, whether or not they are in the inbox. With `other`, the weak ones too."""
     memory = memories.latest_version(db, memory)
-    rivals = rivals_of(db, view, [memory], view.memories()).get(memory.id, {})
+    ties = (
+        Ties(db, view).of([memory], view.memories(), (Link.CONTRADICTS,) if other is None else TIES).get(memory.id, [])
+    )
     if other is not None:
         wanted = memories.latest_version(db, named(db, view, other))
-        rivals = {number: each for number, each in rivals.items() if each.id == wanted.id}
-    if not rivals:
+        ties = sorted((it for it in ties if it.memory.id == wanted.id), key=lambda it: TIES.index(it.link))[:1]
+    if not ties:
         raise NotFound(f"{memory.id} has no such open disagreement. `engram show` names those that it has.")
     (own,), asked = memories.numbered(db, memories.with_ids([memory.id])), inbox.open_conflicts(db, [memory.id])
     return [
         ReviewItem(
-            id=asked.get(frozenset((memory.id, rival.id)), memory.id),
+            id=asked.get(frozenset((memory.id, tie.memory.id)), memory.id),
             topic=Topic.CONFLICT,
             raised_at=ctx.now,
-            memories=[memory, rival] if own > number else [rival, memory],
-            details={},
+            memories=[tie.memory, memory] if _is_the_new_one(tie, own) else [memory, tie.memory],
+            details={} if tie.link is Link.CONTRADICTS else {LINK: tie.link},
         )
-        for number, rival in rivals.items()
+        for tie in ties
     ]
+
+
+def _is_the_new_one(tie: Tie, number: int) -> bool:
+    """Of two that contradict each other, it is the one stored later."""
+    return tie.number > number if tie.link.is_mutual else tie.is_source
 
 
 def settle_conflicts(
@@ -75,7 +84,7 @@ def _settle(ctx: Context, db: Connection, versions: Versions, item: ReviewItem, 
     _check(ctx, winner, loser, keep)
     if asked := inbox.open_conflicts(db, [new.id]).get(frozenset((new.id, old.id))):
         versions.answer(ctx, asked, keep)
-    versions.unlink(new, Link.CONTRADICTS, old)
+    versions.unlink(new, Link(item.details.get(LINK, Link.CONTRADICTS)), old)
     who = "the user" if ctx.caller.trust is Origin.USER else by
     if keep is Answer.BOTH:
         versions.record(ctx, journal.KEPT_BOTH, f"{who} said that both hold", [new, old])

@@ -50,7 +50,7 @@ def review(ctx: Context, *, held: bool = False, catch_up: bool = True) -> list[R
     if catch_up:
         _catch_up(ctx)
     with ctx.read() as (db, view):
-        items = [each for each in inbox.open_items(db, view, held=held) if _may_answer(ctx, each)]
+        items = [each for each in inbox.open_items(db, view, held=held) if may_answer(ctx, each)]
         return [presented(Case(ctx, db, view, each)) for each in sorted(items, key=rank)]
 
 
@@ -61,7 +61,7 @@ def settle(ctx: Context, item: str, answer: str, other: str | None = None, princ
     if principle is not None and chosen is not Answer.CONSOLIDATE:
         raise InvalidInput(f"The answer {chosen} takes no principle. Answer consolidate, or leave it out.")
     with ctx.read() as (db, view):
-        found = _open_item(ctx, db, view, name)
+        found = open_item(ctx, db, view, name)
     if not found or (found.topic is Topic.CONFLICT and chosen in (*KEEPS, *AS_KEEP)):
         return _settle_conflict(ctx, name, AS_KEEP.get(chosen, chosen), other)
     if ctx.caller.trust is not Origin.USER:
@@ -100,17 +100,17 @@ def _catch_up(ctx: Context) -> None:
             run_round(ctx, jobs, asked_for=(), all_agents=False, may_go_on=lambda: next(pieces) < _MOST_PIECES)
 
 
-def _may_answer(ctx: Context, item: ReviewItem) -> bool:
+def may_answer(ctx: Context, item: ReviewItem) -> bool:
     return ctx.caller.may_write(item.memories[0].namespace)
 
 
-def _open_item(ctx: Context, db: Connection, view: View, name: str) -> ReviewItem | None:
+def open_item(ctx: Context, db: Connection, view: View, name: str) -> ReviewItem | None:
     found = inbox.select_open(db, view, view.here("inbox", Where("id = ?", (name,))))
-    return next((presented(Case(ctx, db, view, each)) for each in found if _may_answer(ctx, each)), None)
+    return next((presented(Case(ctx, db, view, each)) for each in found if may_answer(ctx, each)), None)
 
 
 def _required_item(ctx: Context, db: Connection, view: View, name: str) -> ReviewItem:
-    if not (found := _open_item(ctx, db, view, name)):
+    if not (found := open_item(ctx, db, view, name)):
         raise NotFound(f"There is no open item {name!r} in the inbox. `engram review` lists them.")
     return found
 
@@ -128,7 +128,7 @@ def _offered(item: ReviewItem, chosen: Answer) -> Answer:
 
 def _settle_conflict(ctx: Context, name: str, keep: Answer, other: str | None) -> Settled:
     with ctx.write() as (db, view):
-        if _open_item(ctx, db, view, name) or not (memory := memories.find(db, view, name)):
+        if open_item(ctx, db, view, name) or not (memory := memories.find(db, view, name)):
             items = [_required_item(ctx, db, view, name)]
         else:
             items = [presented(Case(ctx, db, view, each)) for each in conflicts_of(ctx, db, view, memory, other)]

@@ -66,7 +66,7 @@ def file_under(ctx: Context, db: Connection, memory: Memory, project: str, names
     rows.invalidate(db, [before.branch])
     db.run("UPDATE memories SET revision = ? WHERE id = ?", [revision, memory.id])
     effects = Effects(placed={memory.id: (before, after)})
-    reason = "asked to put it in a branch" if names else "asked to have it sorted anew"
+    reason = f"{ctx.caller.who} {'put it in a branch' if names else 'had it sorted anew'}"
     journal.add(db, [memory], effects, at=ctx.now, actor=ctx.caller.agent, action="moved", reason=reason)
     return True
 

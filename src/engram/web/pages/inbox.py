@@ -3,43 +3,46 @@
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Answer
 from engram.core.records import ReviewItem
+from engram.features.review.waiting import Pile, still_waiting, waiting
 from engram.language.shape import count_tokens
+from engram.web.exhibits import exhibits_of
 from engram.web.visit import SCREENFUL, Done, Notice, Values, Visit, action, fingerprint, page, told, url
 
 
 @page("inbox", "inbox.html")
 def inbox(visit: Visit) -> Values:
-    # Looking for new questions can take a second after a large import, which is too long between two answers.
-    everything = visit.memory.review(held=True, catch_up="at" not in visit.fields)
-    with_held = visit.text("held")
-    items = [each for each in everything if with_held or not each.is_held]
-    shown, held = items[:SCREENFUL], len(everything) - len(items)
-    at = min(visit.number("at", 0), len(shown) - 1)
-    return {"items": shown, "total": len(items), "held": held, "at": at, "with_held": with_held, "seen": seen}
-
-
-def seen(item: ReviewItem) -> str:
-    return fingerprint(item.memories, item.topic)
+    pile, at = Pile.parse(visit.optional("pile") or Pile.NOW), visit.number("at", 0)
+    found = visit.memory.run(waiting, pile, at=at, size=SCREENFUL)
+    return {
+        "pile": pile,
+        "waiting": found,
+        "cards": [(item, exhibits_of(item), _seen(item)) for item in found.items],
+        "at": min(at, found.start + len(found.items) - 1),
+        "size": SCREENFUL,
+    }
 
 
 @page("inbox-count", "_count.html")
 def inbox_count(visit: Visit) -> Values:
-    return {"count": len(visit.memory.review(catch_up=False))}
+    """Looking for new questions can take a second after a large import, so the inbox asks for it once it is shown."""
+    return {"count": len(visit.memory.review(catch_up="look" in visit.fields))}
 
 
 @action("settle")
 def settle(visit: Visit) -> Done:
-    item = next(
-        (each for each in visit.memory.review(held=True, catch_up=False) if each.id == visit.text("item")), None
-    )
-    if not item or visit.text("seen") != seen(item):
+    other, back = visit.optional("other"), visit.back(url("inbox"))
+    item = visit.memory.run(still_waiting, visit.text("item"), other)
+    if not item or visit.text("seen") != _seen(item):
         raise InvalidInput("This question was answered or has changed since the page was loaded. Reload it.")
     if (answer := Answer.parse(visit.text("answer"))) is Answer.ACCEPT and item.topic.erases_if_accepted:
-        return Done(url("erase", id=item.memories[0].id, back=url("inbox")))
-    settled = visit.memory.settle(item.id, answer)
-    label = next((each.label for each in settled.item.answers if each.value is settled.answer), settled.answer)
-    back = url("inbox", at=visit.text("at"), held=visit.text("held"))
+        return Done(url("erase", id=item.memories[0].id, back=back))
+    settled = visit.memory.settle(item.id, answer, other)
+    label = next((each.label for each in item.answers if each.value is settled.answer), settled.answer)
     return Done(back, Notice(f"Answered: {label}.", settled.entry))
+
+
+def _seen(item: ReviewItem) -> str:
+    return fingerprint(item.memories, item.topic)
 
 
 @page("consolidate", "consolidate.html")

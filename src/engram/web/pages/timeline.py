@@ -1,25 +1,28 @@
 """What has happened, and taking it back."""
 
-from datetime import datetime
-
-from engram.core.errors import NotFound
+from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Status
-from engram.core.records import Activity
-from engram.search.lookup import LoggedSession
+from engram.core.times import zone_named
+from engram.features.review import timeline as past
+from engram.features.review.actors import deed_of
+from engram.memories.questions import quoted
 from engram.web.visit import MOST_ROWS, SCREENFUL, Done, Notice, Values, Visit, action, further, page, url
+
+_MOMENTS = 2 * SCREENFUL
 
 
 @page("timeline", "timeline.html")
 def timeline(visit: Visit) -> Values:
-    limit, only = visit.number("limit", 2 * SCREENFUL, MOST_ROWS), visit.text("only")
-    moments: list[tuple[datetime, Activity | LoggedSession]] = []
-    if only != "sessions":
-        moments += [(each.at, each) for each in visit.memory.activity(limit=limit + 1)]
-    if only != "decisions":
-        moments += [(each.latest_at, each) for each in visit.memory.sessions(limit=limit + 1)]
-    moments.sort(key=lambda pair: pair[0], reverse=True)
-    more = further(limit, len(moments))
-    return {"moments": moments[:limit], "only": only, "jobs": visit.memory.jobs(), "more": more}
+    start, only = visit.number("start", 0), visit.text("only")
+    moments = visit.memory.run(past.timeline, only or past.Only.ALL, start=start, limit=_MOMENTS + 1)
+    return {
+        "moments": moments[:_MOMENTS],
+        "only": only,
+        "jobs": visit.memory.jobs(),
+        "start": start,
+        "later": max(start - _MOMENTS, 0),
+        "earlier": start + _MOMENTS if moments[_MOMENTS:] else 0,
+    }
 
 
 @page("session", "session.html")
@@ -38,6 +41,24 @@ def session(visit: Visit) -> Values:
 
 @action("undo")
 def undo(visit: Visit) -> Done:
-    entry = visit.memory.undo(visit.text("entry"))
+    try:
+        entry = visit.memory.undo(visit.text("entry"))
+    except (InvalidInput, NotFound):
+        raise InvalidInput(_why_not(visit)) from None
     holding = next((each for each in entry.memories if each.status is Status.OPEN), entry.memories[0])
     return Done(visit.back(url("memory", id=holding.id)), Notice("Undone."))
+
+
+def _why_not(visit: Visit) -> str:
+    """In the timeline's words. The operation's own refusal gives ids, which the page does not show."""
+    match visit.memory.run(past.entry_and_sequel, visit.text("entry")):
+        case []:
+            return "This can no longer be undone: a memory that it concerned was erased. Reload the page."
+        case [entry, *_] if entry.undone_at:
+            return "This is undone already. Reload the page."
+        case [_, later]:
+            at = later.at.astimezone(zone_named(visit.memory.caller.timezone))
+            when, text = f"{at.day} {at:%b at %H:%M}", quoted(later.memories[0].text)
+            return f"A later change stands in the way. First undo “{deed_of(later)[0]}” of {when}, about {text}."
+        case _:
+            return "This can no longer be undone, since its memory has changed. Open the memory, and change it there."

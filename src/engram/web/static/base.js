@@ -43,6 +43,8 @@ async function post(event) {
   const body = new URLSearchParams(new FormData(form, event.submitter));
   const answer = await ask(form.getAttribute("action"), { method: "POST", body });
   const { to, said } = JSON.parse(answer ?? "{}");
+  // Reloading keeps the place on the page.
+  if (to && form.matches(".stays") && new URL(to, location).href === location.href) return location.reload();
   if (to) return location.assign(to);
   if (said) one("output", form).textContent = said;
   form.ariaBusy = null;

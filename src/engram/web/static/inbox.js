@@ -20,7 +20,18 @@ function keepTicked({ target: box }) {
   box.focus();
 }
 
+/** New questions are only announced, since they would push away the card that the user is reading. */
+async function lookForQuestions(news) {
+  const count = Number(await ask("./inbox-count?look=1"));
+  if (count <= Number(news.dataset.known)) return;
+  if (!one(".item") && !location.search) return location.reload();
+  news.hidden = false;
+  one(".badge").textContent = count;
+}
+
 whenReady(() => {
+  all("#news").forEach(lookForQuestions);
+  if (new URLSearchParams(location.search).has("at")) all(".item.active").forEach(bringIntoSight);
   one(".principle textarea")?.focus({ preventScroll: true });
   all("form.halves").forEach(countSavings);
   one(".halves #live")?.addEventListener("change", keepTicked);
