@@ -49,3 +49,11 @@ def test_the_command(memory):
     shown = CliRunner().invoke(app, ["stats"], color=True).stdout
     assert "fact 1" in shown and "fires at cone six" in shown and "\x1b" not in shown
     assert len(json.loads(CliRunner().invoke(app, ["stats", "--json", "--days", "7"]).stdout)["days"]) == 7
+
+
+def test_growth_goes_by_when_a_memory_was_first_said(memory, clock):
+    for text in ("The kiln fires at cone four", "The kiln fires at cone six", "The kiln fires at cone ten"):
+        clock.advance(days=2)
+        memory.remember(text, key="cone")
+    assert [day.total for day in memory.stats(days=6).days] == [0, 1, 1, 1, 1, 1]
+    assert [(day.added, day.total) for day in memory.stats(days=2).days] == [(0, 1), (0, 1)]

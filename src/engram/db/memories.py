@@ -53,10 +53,10 @@ def count(db: Connection, where: Where) -> int:
     return int(db.value(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters))
 
 
-def unshadowed(db: Connection, view: View) -> Where:
-    """As `view.unshadowed`, for reading every row: only the keys that both scopes use are tested, and only once."""
+def is_shadowed(db: Connection, view: View) -> str:
+    """The opposite of `view.unshadowed`, for reading every row: only keys that both scopes use are tested, once."""
     if not view.project:
-        return view.memories()
+        return "1 = 0"
     names = tuple(view.versions)
     # The condition on p.key is always true; it makes the planner read the index of keys instead of the table.
     contested = Where(
@@ -66,7 +66,7 @@ def unshadowed(db: Connection, view: View) -> Where:
         (*names, view.project, *names),
     ).tested(view.unshadowed(), holds=False)
     hidden = db.column(f"SELECT m.seq FROM memories m WHERE {contested.sql}", contested.parameters)
-    return view.memories().also(f"m.seq NOT IN ({', '.join(map(str, hidden))})") if hidden else view.memories()
+    return f"m.seq IN ({', '.join(map(str, hidden))})" if hidden else "1 = 0"
 
 
 def with_ids(ids: Collection[str]) -> Where:

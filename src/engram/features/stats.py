@@ -15,8 +15,8 @@ from engram.core.records import Briefing, Memory
 from engram.core.skills import SHIPPED
 from engram.core.times import from_micros, to_micros
 from engram.db import memories
-from engram.db.database import Connection
-from engram.db.view import Where
+from engram.db.database import Connection, Row
+from engram.db.view import View, Where
 from engram.features.briefing.boot import boot
 from engram.features.learning.live import Week, repeats_by_week
 from engram.features.rules.rules import holding, repeated
@@ -40,7 +40,7 @@ class Day:
     day: str
     """Such as "2026-03-01"."""
     added: int
-    """Of the memories that are live now, those that were said on this day."""
+    """Of the memories that are live now, those that were first said on this day."""
     total: int
     """Those that had been said by its end."""
     turns: int
@@ -100,7 +100,6 @@ class _Group(NamedTuple):
     layer: str
     status: str
     size: int
-    used: int
 
 
 @operation(reads=True)
@@ -113,12 +112,12 @@ def stats(ctx: Context, *, days: int = 30) -> Stats:
     spend = llm_spend(ctx, days=days)
     ctx.runtime.uses.flush()
     with ctx.read() as (db, view):
-        seen, status = memories.unshadowed(db, view), f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
-        sql = f"SELECT m.kind, m.layer, {status}, count(*), count(m.used_at) FROM memories m WHERE {seen.sql}"
-        every = [_Group(*row) for row in db.rows(f"{sql} GROUP BY 1, 2, 3", seen.parameters)]
-        in_use = [each for each in every if each.status in (Status.OPEN, Status.STALE)]
-        total, used = sum(each.size for each in in_use), sum(each.used for each in in_use)
+        seen = view.memories().also(f"NOT {memories.is_shadowed(db, view)}")
         live, log = seen.also(f"{memories.LIVE} AND NOT {view.is_lapsed}"), view.turns()
+        every = _groups(db, view, seen)
+        in_use = [each for each in every if each.status in (Status.OPEN, Status.STALE)]
+        total, used = sum(each.size for each in in_use), memories.count(db, Where("m.used_at IS NOT NULL").tested(live))
+        recalled, unused = Where("m.uses > 0").tested(live), live.also("m.used_at IS NULL")
         corrections = repeated(db, view)
         return Stats(
             memories=total,
@@ -131,8 +130,8 @@ def stats(ctx: Context, *, days: int = 30) -> Stats:
             briefing_omitted=briefing.omitted,
             used=used,
             never_used=total - used,
-            most_used=memories.select(db, live.also("m.uses > 0"), "m.uses DESC, m.seq", _LISTED),
-            longest_unused=memories.select(db, live.also("m.used_at IS NULL"), "m.observed_at", _LISTED),
+            most_used=memories.select(db, recalled, "m.uses DESC, m.seq", _LISTED) if used else [],
+            longest_unused=memories.select(db, unused, "m.observed_at", min(_LISTED, total - used)),
             repeats=sum(each.times for each in corrections),
             most_repeated=corrections[:_LISTED],
             weeks=repeats_by_week(ctx, db, view, (ctx.now - timedelta(days=days - 1)).astimezone(ctx.zone).date()),
@@ -167,6 +166,18 @@ def overview(ctx: Context) -> Overview:
         )
 
 
+def _groups(db: Connection, view: View, seen: Where) -> list[_Group]:
+    """Sorting every row is slow, so the open ones of the long layer are counted as what is left of each kind."""
+    status = f"CASE WHEN {view.is_lapsed} THEN 'resolved' ELSE m.status END"
+    unusual = f"{seen.sql} AND (m.layer <> 'long' OR {status} <> 'open')"
+    sql = f"SELECT m.kind, m.layer, {status}, count(*) FROM memories m WHERE {unusual} GROUP BY 1, 2, 3"
+    groups = [_Group(*row) for row in db.rows(sql, seen.parameters)]
+    for kind, size in db.rows(f"SELECT m.kind, count(*) FROM memories m WHERE {seen.sql} GROUP BY 1", seen.parameters):
+        if left := size - sum(each.size for each in groups if each.kind == kind):
+            groups.append(_Group(kind, "long", "open", left))
+    return groups
+
+
 def _summed(sizes: list[tuple[str, int]]) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for name, size in sorted(sizes):
@@ -178,7 +189,11 @@ def _series(ctx: Context, db: Connection, live: Where, log: Where, days: int, to
     today = ctx.now.astimezone(ctx.zone).date()
     dates = [today - timedelta(days=back) for back in range(days - 1, -2, -1)]
     starts = [to_micros(datetime.combine(each, time(), ctx.zone)) for each in dates]
-    said = _by_slot(db, "memories m", "m.observed_at", live, starts[0])
+    # The sum keeps the planner off the index of dates, from which it would have to look up every row.
+    said = Counter(_by_slot(db, "memories m", "(m.observed_at + 0)", live, starts[0]))
+    for latest, first in _reworded(db, live.also("m.observed_at >= ?", starts[0])):
+        said[latest // _SLOT] -= 1
+        said[min(first, latest) // _SLOT] += first >= starts[0]
     logged = _by_slot(db, "turns t", "t.at", log, starts[0])
     total -= sum(said.values())
     series = []
@@ -189,6 +204,18 @@ def _series(ctx: Context, db: Connection, live: Where, log: Where, days: int, to
         total += added
         series.append(Day(day=day.isoformat(), added=added, total=total, turns=turns))
     return series
+
+
+def _reworded(db: Connection, where: Where) -> list[Row]:
+    """For each memory with earlier versions, when it was said and when the first of those was."""
+    direct = Where("m.id = p.superseded_by AND p.superseded_by IS NOT NULL").tested(where)
+    return db.rows(
+        "WITH RECURSIVE earlier (head, latest, id, said) AS ("
+        f" SELECT m.id, m.observed_at, p.id, p.observed_at FROM memories p CROSS JOIN memories m WHERE {direct.sql}"
+        " UNION SELECT e.head, e.latest, p.id, p.observed_at FROM earlier e JOIN memories p ON p.superseded_by = e.id"
+        ") SELECT max(latest), min(said) FROM earlier GROUP BY head",
+        direct.parameters,
+    )
 
 
 def _by_slot(db: Connection, table: str, column: str, where: Where, start: int) -> dict[int, int]:

@@ -1,5 +1,6 @@
 """The application under /ui: its routes, and what every request to it passes through."""
 
+import gc
 import secrets
 import threading
 import time
@@ -241,3 +242,4 @@ def _warm_up(memory: Engram) -> None:
     """Loads the model and the index while the browser starts. The first page reports any fault."""
     with suppress(EngramError):
         memory.search("memory", limit=1)
+    gc.freeze()  # or a large page waits while a collection walks through all that was loaded

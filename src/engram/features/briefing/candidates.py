@@ -57,7 +57,8 @@ class Candidates:
         self._sessions = evidence.sessions_by_row(self.db, self.ctx.caller.agent)
 
     def count(self) -> int:
-        return memories.count(self.db, self._of_domain(self._showable(memories.unshadowed(self.db, self.view))))
+        visible = self.view.memories().also(f"NOT {memories.is_shadowed(self.db, self.view)}")
+        return memories.count(self.db, self._of_domain(self._showable(visible)))
 
     def showable(self) -> Where:
         return self._of_domain(self._showable(self.view.unshadowed()))

@@ -167,7 +167,7 @@ def notices(ctx: Context) -> list[str]:
 def repeats_by_week(ctx: Context, db: Connection, view: View, first: date) -> list[Week]:
     """Oldest first, with no gaps. A repeat is a session in which the user asked for what a memory already said."""
     found = evidence.select(db, evidence.in_project(view.agent, view.project).also("e.memory IS NOT NULL"))
-    where = view.memories().also("m.id IN (SELECT memory FROM repeats)")
+    where = Where("m.id IN (SELECT memory FROM repeats)").tested(view.memories())
     owners, restated = owners_of(db, found), memories.select(db, where)
     born = {
         it.id: min(to_micros(v.recorded_at) for v in (it, *memories.earlier_versions(db, it))) for it in owners.values()

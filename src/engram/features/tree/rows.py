@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
+from itertools import starmap
+from operator import itemgetter
 from typing import NamedTuple
 
 from engram.db.database import Connection, chunks, marks, new_id
@@ -107,7 +109,10 @@ def of_scope(db: Connection, namespace: str, project: str) -> list[Node]:
 
 
 def visible(db: Connection, view: View) -> Forest:
-    return Forest(select(db, view.memories().also("retired = 0")))
+    """For readers, who need none of the sorting's own columns."""
+    where = view.memories().also("retired = 0")
+    sql = f"SELECT namespace, project, id, parent, name, summary, size, total FROM branches m WHERE {where.sql}"
+    return Forest(starmap(Node, sorted(db.rows(sql, where.parameters), key=itemgetter(4, 2))))
 
 
 def roots(db: Connection, view: View) -> list[Node]:
