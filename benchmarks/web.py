@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
+from urllib.parse import urlencode
 
 import httpx2
 
@@ -21,8 +22,11 @@ from benchmarks.common import Scores, add_shared_options, note, table
 from benchmarks.hooks import ENGRAM, environment
 from benchmarks.stores import build_once, copy_of, digest, scratch_home
 from engram import Engram
+from engram.core.settings import EncoderSettings, Settings
+from engram.web.pages import PAGES
 
 KINDS = ("fact",) * 14 + ("event", "event", "decision", "reference", "preference", "feedback")
+PROJECT = "work"
 BATCH, REPEATS = 1000, 5
 QUERIES = ("weekend trip", "my new job at the bank", "re", "what did I cook for the family dinner", "running shoes")
 
@@ -40,6 +44,16 @@ def fill(store: Path, texts: Sequence[str], size: int) -> None:
             memory.remember_many(batch, embed=False, reconcile=False)
             memory.log_many([{"text": each["text"], "session": f"s{start}"} for each in batch[:100]], embed=False)
         note(f"{start + len(batch):,} memories")
+    live_in(store)
+
+
+def live_in(store: Path) -> None:
+    """The memories are sorted into a tree, a third have been used, and a project sees them beside its own."""
+    with Engram(store=store, project=PROJECT, settings=Settings(encoder=EncoderSettings(model="none"))) as memory:
+        memory.curate(only=["tree"])
+        memory.remember("The staging database listens on port 5433", reconcile=False)
+        with memory.backend.runtime.database.write() as db:
+            db.run("UPDATE memories SET uses = seq % 7, used_at = recorded_at WHERE seq % 3 = 0")
 
 
 def addresses(store: Path) -> dict[str, list[str]]:
@@ -49,9 +63,16 @@ def addresses(store: Path) -> dict[str, list[str]]:
         for rule, other in zip(rules, memory.list(kind="fact", limit=20), strict=False):
             memory.remember(f"Not so: {rule.text}", kind="feedback", key=rule.key, origin="agent")
             memory.link(rule.id, other.id)
+        largest = next((each.path for each in memory.tree().branches), "")
     ids = [each.id for each in rules[:REPEATS]]
-    plain = {name: [name.lower()] for name in ("Tree", "Inbox", "Timeline", "Briefing", "Stats", "Projects")}
+    plain = {
+        name: [name.lower()] for name in ("Tree", "Inbox", "Timeline", "Briefing", "Stats", "Projects", "Settings")
+    }
     return {
+        "The first page": [""],
+        "The largest branch": [f"tree?{urlencode({'path': largest})}"],
+        "Briefing for a task": [f"briefing-text?task={query}" for query in QUERIES],
+        "Stats of a year": ["stats?days=365"],
         "Latest memories": ["search"],
         "Search results": [f"results?q={query}" for query in QUERIES],
         "Search in conversations": [f"results?in=log&q={query}" for query in QUERIES],
@@ -66,14 +87,14 @@ def addresses(store: Path) -> dict[str, list[str]]:
 
 @contextmanager
 def logged_in(store: Path) -> Iterator[httpx2.Client]:
-    command = [ENGRAM, "--no-project", "ui", "--no-open"]
+    command = [ENGRAM, "--project", PROJECT, "ui", "--no-open"]
     with subprocess.Popen(
         command, env=environment(str(store)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
     ) as process:
         try:
             link = process.stdout.readline().strip()
-            with httpx2.Client(base_url=link.partition("enter")[0] + "global/", trust_env=False, timeout=300) as http:
-                http.get(link)
+            with httpx2.Client(trust_env=False, timeout=300) as http:
+                http.base_url = http.get(link, follow_redirects=True).url
                 yield http
         finally:
             process.terminate()
@@ -97,10 +118,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with scratch_home() as home:
         if not (texts := filler.texts(options.size, options.memory_files, options.locomo, options.longmemeval)):
             parser.error("give texts with at least one of --locomo, --longmemeval and --memory-files")
-        folder = (options.keep or home) / f"web-{options.size}-{digest(texts)}"
+        folder = (options.keep or home) / f"web-{options.size}-{digest([texts, PROJECT])}"
         build_once(folder, lambda partial: fill(partial / "engram.db", texts, options.size))
         with copy_of(folder) as copy:
             pages = addresses(copy / "engram.db")
+            if missing := PAGES.keys() - {path.partition("?")[0] for paths in pages.values() for path in paths}:
+                parser.error(f"no address is timed for the pages {sorted(missing)}")
             with logged_in(copy / "engram.db") as http:
                 times = {name: timed(http, paths) for name, paths in pages.items()}
     columns: dict[str, Scores] = {

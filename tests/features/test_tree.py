@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import tree as benchmark
 from engram import InvalidInput, NotAllowed, NotFound, Origin
-from engram.features.tree import job, shape
+from engram.features.tree import branches, job, shape
 from tests.support.mock_llm import MockLlm
 
 SUBJECTS = {
@@ -65,6 +65,24 @@ def test_memories_show_before_they_are_sorted_and_then_hang_in_named_branches(un
     assert outline(unsorted) == {"Invoice payments": 5, "Kiln firing": 5, "Postgres replicas": 5}
     assert (unsorted.tree().size, unsorted.tree().memories) == (15, [])
     assert {each.key for each in unsorted.tree("kiln FIRING").memories} == {f"kiln-{n}" for n in range(5)}
+
+
+@pytest.mark.parametrize("many", [0, 2000])
+def test_the_sizes_count_what_the_pages_show(grown, open_memory, monkeypatch, many):
+    monkeypatch.setattr(branches, "_MANY", many)
+    open_memory().remember("A global note that the project overrides", key="kiln-0")
+    grown.archive("kiln-1")
+    grown.update("kiln-2", text="The kiln is fired with the door shut")
+    grown.resolve(grown.remember("Sweep the yard", kind="task").memory.id)
+    grown.remember("Order more feldspar", kind="task", until="2020-01-01")
+    grown.remember("A note from long ago", at="2001-01-01")
+    top = grown.tree(depth=9)
+    pages = {each.path: grown.tree(each.path).memories for each in (top, *top.branches)}
+    assert sorted(each.id for page in pages.values() for each in page) == sorted(each.id for each in grown.list())
+    assert top.size == len(grown.list()) and [each.size for each in top.branches] == [
+        len(pages[each.path]) for each in top.branches
+    ]
+    assert grown.tree(status="archived").size == 1
 
 
 def test_stored_vectors_sort_by_meaning(model, small_branches, open_memory):

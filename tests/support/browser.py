@@ -7,6 +7,7 @@ import asyncio
 import os
 import subprocess
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from urllib.parse import urljoin
 
 import pytest
@@ -23,6 +24,7 @@ from tests.support.servers import SHARED, in_thread
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
 _QUIET = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_QUIET_FIREFOX = {"network.dns.disabled": True, "network.trr.mode": 5, "network.proxy.type": 0}
 expect.set_options(timeout=30_000)
 
 
@@ -55,14 +57,16 @@ def _running(loop):
 
 @pytest.fixture(scope="session")
 def shared_browser():
+    """Chromium, unless ENGRAM_TEST_BROWSER is the path of a Firefox, which is driven by WebDriver BiDi."""
     if not (program := os.environ["ENGRAM_TEST_BROWSER"]):
         pytest.skip("Chromium is not installed")
+    options = {"executable_path": program, "env": {**os.environ, "PATH": os.defpath}}  # Debian's launchers are scripts
     with _running(None):
         playwright, loop = sync_playwright().start(), asyncio.get_running_loop()
-        # Debian's launcher is a script, which needs the usual tools.
-        browser = playwright.chromium.launch(
-            executable_path=program, args=_QUIET, env={**os.environ, "PATH": os.defpath}
-        )
+        if "firefox" in Path(program).name:
+            browser = playwright.firefox.launch(channel="moz-firefox", firefox_user_prefs=_QUIET_FIREFOX, **options)
+        else:
+            browser = playwright.chromium.launch(args=_QUIET, **options)
     yield browser, loop
     with _running(loop):
         playwright.stop()
@@ -77,8 +81,8 @@ def new_tab(shared_browser):
     (browser, loop), faults = shared_browser, []
 
     def watch(page):
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog))
         page.on("console", lambda said: "status of 4" in said.text or faults.append(said.text))
         page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
 

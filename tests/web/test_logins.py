@@ -82,7 +82,7 @@ def test_a_used_link_leads_to_a_new_one_which_only_the_terminal_gets(new_tab, me
 @pytest.mark.one_database
 def test_logging_in_to_a_server_with_a_token_and_out_again(new_tab, served):
     served.client(token := served.token("atlas")).remember("Invoices are sent on the first Monday")
-    page = new_tab(color_scheme="dark")
+    page = new_tab()
     page.goto(f"{served.url}/ui")
     page.get_by_label("Token").fill("mistyped")
     page.keyboard.press("Enter")
@@ -93,4 +93,4 @@ def test_logging_in_to_a_server_with_a_token_and_out_again(new_tab, served):
     page.get_by_role("button", name="Light or dark").click()
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_label("Token")).to_be_visible()
-    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")

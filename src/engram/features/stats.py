@@ -197,13 +197,17 @@ def _series(ctx: Context, db: Connection, live: Where, log: Where, days: int, to
     logged = _by_slot(db, "turns t", "t.at", log, starts[0])
     total -= sum(said.values())
     series = []
-    for day, (start, end) in zip(dates, pairwise(starts), strict=False):
-        slots = range(start // _SLOT, end // _SLOT)
-        added = sum(said[slot] for slot in slots if slot in said)
-        turns = sum(logged[slot] for slot in slots if slot in logged)
+    for day, added, turns in zip(dates, _by_day(said, starts), _by_day(logged, starts), strict=False):
         total += added
         series.append(Day(day=day.isoformat(), added=added, total=total, turns=turns))
     return series
+
+
+def _by_day(slots: dict[int, int], starts: list[int]) -> list[int]:
+    days = Counter[int]()
+    for slot, count in slots.items():
+        days[bisect_right(starts, slot * _SLOT)] += count
+    return [days[day] for day in range(1, len(starts))]
 
 
 def _reworded(db: Connection, where: Where) -> list[Row]:
