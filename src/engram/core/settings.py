@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "multilingual"
 
 
 def setting(default: T, meaning: str, **limits: Any) -> T:
@@ -35,7 +36,7 @@ class UserSettings:
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    model: str = setting(DEFAULT_MODEL, 'An ONNX sentence model, by hub name or folder. "none": keywords only.')
+    model: str = setting(DEFAULT_MODEL, 'A hub name, a folder, "multilingual", or "none" for keywords only.')
     revision: str = setting("", "The hub revision. Empty: a pinned one for the default model, else main.")
     file: str = setting("", "The ONNX file inside the model. Empty: the quantised one if there is one.")
     pooling: str = setting("auto", "auto reads the model's own configuration.", choices=("auto", "mean", "cls", "last"))
@@ -123,6 +124,7 @@ class MeilisearchSettings:
 @dataclass(frozen=True)
 class ServerSettings:
     hosts: tuple[str, ...] = setting((), 'Names that clients reach the server by, as in ["memory.example.org"].')
+    workers: int = setting(0, "How many processes answer requests. 0: one for each usable core, up to 8.", most=256)
     request_bytes: int = setting(16_000_000, "The largest request, and the largest MCP message.", least=1000)
     requests_per_second: float = setting(200.0, "What one token may keep up at each server. 0: no limit.")
     burst: int = setting(2000, "How many requests a token may send at once, and all bad tokens together.", least=1)
