@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
-from itertools import pairwise
 from typing import NamedTuple
 
 from engram.core.checks import checked_count
