@@ -147,6 +147,21 @@ def test_writing_in_a_shared_project_from_the_page_does_not_part_it_from_the_rea
 
 
 @pytest.mark.one_database
+def test_a_project_is_told_by_its_id_since_two_may_share_a_name(open_memory, make_repo):
+    theirs, ours = (
+        open_memory(folder=make_repo(f"{owner}/kiln", remote=f"git@example.org:{owner}/kiln.git")) for owner in "ab"
+    )
+    saved = [each.remember(SECRET).memory for each in (theirs, ours)]
+    [shown] = [each for each in ours.projects() if each.current]
+    with local_ui(ours) as (http, link):
+        first = http.get(link, follow_redirects=True)
+        assert first.url.path == f"/ui/{shown.id}/" and f">{shown.name}</a>" in first.text
+        forms = [{"csrf": csrf_in(first), "id": each.id, "text": "Exports stopped"} for each in saved]
+        assert [http.post(f"/ui/{shown.id}/edit", data=form).status_code for form in forms] == [400, 303]
+        assert http.post("/ui/edit", data=forms[0]).status_code == 404
+
+
+@pytest.mark.one_database
 def test_a_token_neither_sees_nor_changes_the_servers_settings(start_server, write_settings):
     file = write_settings(before := 'hooks.never_log = ["~/zeppelin"]')
     served = start_server()

@@ -82,7 +82,7 @@ class Site:
         fields = await self._form(request) if is_post else request.query_params
         login = await to_thread.run_sync(logins.find, self._method, cookies.login_in(request))
         # A token never travels in an address.
-        if path == "enter" and is_post == self._method.takes_tokens:
+        if path == "enter" and request.method == ("POST" if self._method.takes_tokens else "GET"):
             return await self._enter(request, fields, login)
         if path == "enter" and is_post:
             return await self._new_link(fields, login)

@@ -18,6 +18,7 @@ from engram.core import switch
 from engram.core.errors import InvalidInput
 from engram.core.kinds import Origin, Status
 from engram.core.records import Memory, Remembered
+from engram.features.projects import projects
 from engram.features.review.principles import Consolidated
 
 Values = dict[str, Any]
@@ -71,14 +72,19 @@ class Visit:
         given = self.text("back")
         return given if given.startswith("./") and given[2:].partition("?")[0] in PAGES else otherwise
 
+    def elsewhere(self, memory: Memory) -> str:
+        """The id of its project, unless that is the one shown or it has none."""
+        home = self.memory.run(projects.home_of, memory.id) if memory.project else ""
+        return "" if home == self.project else home
+
     def as_seen(self, name: str | None = None) -> Memory:
         """The memory that the form's `id` names, unless it has a newer version, or another status than `was`."""
-        seen, project = self.memory.get(name or self.text("id")), self.memory.caller.project
+        seen = self.memory.get(name or self.text("id"))
         if seen.status is Status.SUPERSEDED or self.optional("was") not in (None, seen.status):
             raise InvalidInput(
                 "This memory has changed since the page was loaded. Copy anything you typed, and reload."
             )
-        if seen.project not in (None, project and project.name):
+        if self.elsewhere(seen):
             raise InvalidInput(f"This memory belongs to {seen.project}. Switch to that project to change it.")
         return seen
 

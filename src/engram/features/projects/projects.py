@@ -55,13 +55,24 @@ def place(ctx: Context, id: str | None = None) -> Place:
     """The project of `list_projects` with this id, or with "" none. By default the caller's, which may be unstored."""
     with ctx.read() as (db, view):
         id_, ref = view.project if id is None else free_text(id, "project"), ctx.caller.project
-        if id_ != view.project:
-            registers = _registered(ctx, db, view, id_).get(id_)
-            if id_ and not registers:
-                raise NotFound("There is no such project. It may have been merged into another. Choose one again.")
-            ref = projects.by_id(id_, projects.name_of(db, registers[0], id_) or id_) if registers else None
+        registers = _registered(ctx, db, view, id_).get(id_)
+        if id_ not in (view.project, GLOBAL) and not registers:
+            raise NotFound("There is no such project. It may have been merged into another. Choose one again.")
+        name = projects.name_of(db, registers[0], id_) if registers else None
+        if id_ != view.project or (ref and name and name != ref.name):  # a folder may be called otherwise
+            ref = projects.by_id(id_, name) if name else None
         own = [ctx.caller.worktree] if id_ in (view.project, GLOBAL) else []
         return Place(id_, ref, [each for each in dict.fromkeys([*own, *_worktrees(ctx, db, view, id_)]) if each])
+
+
+@operation(reads=True)
+def home_of(ctx: Context, id: str) -> str:
+    """The id of a memory's project, or "" for a global one. Names do not tell, since each agent has its own."""
+    with ctx.read() as (db, view):
+        where = view.any_memory().also("m.id = ?", required_text(id, "id"))
+        if not (found := db.column(f"SELECT m.project FROM memories m WHERE {where.sql}", where.parameters)):
+            raise NotFound(f"There is no memory {id}. It may have been erased.")
+    return str(found[0])
 
 
 def _worktrees(ctx: Context, db: Connection, view: View, project: str) -> list[str | None]:

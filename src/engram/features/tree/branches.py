@@ -58,7 +58,8 @@ def tree(ctx: Context, path: str = "", *, depth: int = 1, status: str | None = N
         overlay = _Overlay(forest, sizes, view.agent)
         nodes = overlay.find(names := names_in(path))
         below = list(overlay.descend(nodes, checked_count(depth, "depth")))
-        opened = fields_of(overlay.branch(nodes)) | ({} if names else {"size": sizes.total(), "summary": ""})
+        opened = fields_of(overlay.branch(nodes))
+        opened |= {} if names else {"size": sizes.total(), "summary": ""}
         own = [(rows.hanging_in([node.id for node in nodes]).tested(where), sum(sizes[node.id] for node in nodes))]
         own += [] if names else [_unsorted(forest, sizes, where)]
         pages = max(1, math.ceil(sum(size for _, size in own) / _PAGE))

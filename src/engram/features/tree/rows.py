@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import starmap
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from engram.db.database import Connection, chunks, marks, new_id
@@ -112,7 +112,7 @@ def visible(db: Connection, view: View) -> Forest:
     """For readers, who need none of the sorting's own columns."""
     where = view.memories().also("retired = 0")
     sql = f"SELECT namespace, project, id, parent, name, summary, size, total FROM branches m WHERE {where.sql}"
-    return Forest(starmap(Node, sorted(db.rows(sql, where.parameters), key=itemgetter(4, 2))))
+    return Forest(sorted(starmap(Node, db.rows(sql, where.parameters)), key=attrgetter("name", "id")))
 
 
 def roots(db: Connection, view: View) -> list[Node]:
