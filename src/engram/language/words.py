@@ -111,6 +111,8 @@ def _word(surface: str) -> Token:
     if whole in STOP_WORDS:
         return Token(surface, whole, stop=True)
     term = stem(whole) if whole.isalpha() else whole
+    if written.isascii() and written.isalpha() and written[1:].islower() and len(written) <= _LONGEST_TERM:
+        return Token(surface, term)  # most words have no parts
     segments = [fold(segment).lstrip("-.") for segment in _SEGMENT_BREAK.split(written)]
     pieces = [fold(piece) for piece in _PART_BREAK.split(written)]
     parts = [stem(p) if p.isalpha() else p for p in segments + pieces if 1 < len(p) <= _LONGEST_TERM]

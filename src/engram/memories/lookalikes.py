@@ -1,8 +1,9 @@
 """Finds the few stored memories that a new statement may repeat, change or contradict."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import count
 from typing import NamedTuple
@@ -20,11 +21,12 @@ from engram.language.encoder import Floats
 from engram.language.judge.coverage import is_announced
 from engram.language.judge.english import kindred
 from engram.language.judge.statements import read
+from engram.language.judge.verdict import LONGEST_STATEMENT
 from engram.language.words import index_terms, tokens
 from engram.runtime import Context
 from engram.search import passages
 from engram.search.candidates import best
-from engram.search.catalog import Catalog, Shelf
+from engram.search.catalog import Catalog, Mask, Shelf
 from engram.search.index import Indexer
 from engram.search.vectors import hamming, unit_vectors
 
@@ -43,6 +45,7 @@ _FAINTER = 2.5  # divided by this if that announces a change,
 MIN_SHARED = 0.4  # or shares this much of the shorter one's words
 _ALWAYS_JUDGED = 2  # past the best of them,
 _CLOSE = 0.55  # it needs this mean of cosine and shared words
+_MUCH_ELSE = 5  # terms
 
 _MOST_HOLDERS = 1000  # the latest passages with a term that count,
 _MOST_PASSAGES = 64  # and the best of those that are read
@@ -64,7 +67,12 @@ class Lookalike(NamedTuple):
     similarity: float | None
 
 
-Scored = tuple[float, Lookalike]
+class _Scored(NamedTuple):
+    score: float
+    unshared: int
+    """Each of the two has at least this many terms that the other lacks."""
+    memory: Memory
+    similarity: float | None
 
 
 def telling_terms(text: str) -> frozenset[str]:
@@ -82,6 +90,16 @@ def _kindred(memory: Memory) -> frozenset[str]:
     return kindred(read(memory.text).keys) if _announces(memory) else frozenset()
 
 
+def _worth_judging(new: Memory, scored: list[_Scored]) -> list[Lookalike]:
+    """Two statements that each say much else are two claims, unless they are close or the new one hints at news."""
+    may_be_far = len(new.text) > LONGEST_STATEMENT or (bool(scored) and _announces(new))
+    return [
+        Lookalike(old, similarity)
+        for score, unshared, old, similarity in scored
+        if may_be_far or unshared < _MUCH_ELSE or score >= 2 * _CLOSE or len(old.text) > LONGEST_STATEMENT
+    ]
+
+
 def shared_part(some: frozenset[str], others: frozenset[str]) -> float:
     return len(some & others) / max(min(len(some), len(others)), 1)
 
@@ -94,12 +112,8 @@ def sharing_words(
     db: Connection, corpus: Corpus, postings: Postings, terms: Iterable[str], where: Where, limit: int
 ) -> list[int]:
     """The row numbers of the items that share the most rare terms. Of a common term, the latest holders count."""
-    if not (lists := [found for term in terms if len(found := postings(term))]):
+    if not (ranked := _best_holders(map(postings, terms)).tolist()):
         return []
-    holders = [each[-_MOST_HOLDERS:] for each in lists]
-    weights = np.repeat([1 / np.log(2 + len(each)) for each in lists], [len(each) for each in holders])
-    numbers, places = np.unique(np.concatenate(holders), return_inverse=True)
-    ranked = numbers[np.argsort(np.bincount(places, weights), kind="stable")[::-1][:_MOST_PASSAGES]].tolist()
     # As a column, the condition cannot tempt the planner away from the primary keys.
     sql = (
         f"SELECT p.seq, p.item, {where.sql} FROM {corpus}_passages p JOIN {corpus} {corpus[0]}"
@@ -109,20 +123,33 @@ def sharing_words(
     return list(dict.fromkeys(items[each] for each in ranked if each in items))[:limit]
 
 
+def _best_holders(postings: Iterable[Numbers]) -> Numbers:
+    if not (lists := [each for each in postings if len(each)]):
+        return np.zeros(0, np.int64)
+    holders = [each[-_MOST_HOLDERS:] for each in lists]
+    weights = np.repeat([1 / math.log(2 + len(each)) for each in lists], [len(each) for each in holders])
+    numbers, places = np.unique(np.concatenate(holders), return_inverse=True)
+    return numbers[np.argsort(np.bincount(places, weights), kind="stable")[::-1][:_MOST_PASSAGES]]
+
+
 class Lookalikes:
     """For one write. It searches the store before the transaction, and inside it only what has come since."""
 
     def __init__(self, ctx: Context, indexer: Indexer, new: Sequence[Memory]) -> None:
         self._most = _MOST_LOOKALIKES if len(new) <= BULK else _MOST_IN_BULK
-        self._new = {each.id: Sighting(each, telling_terms(each.text), indexer.vector_of(each)) for each in new}
+        self._new = {each.id: Sighting(each, telling_terms(each.text), None) for each in new}
         self._stored: dict[str, list[Sighting]] = {}
         self._revisions: dict[str, int] = {}
         self._newcomers: list[Sighting] = []
         self._holders: dict[str, list[int]] = defaultdict(list)
-        if new:
-            with _store_search(ctx, indexer.model) as search:
-                self._revisions = {name: version.revision for name, version in search.view.versions.items()}
-                self._stored = {id_: search.near(each, self._most) for id_, each in self._new.items()}
+        if not new:
+            return
+        with ExitStack() as transaction:
+            with _store_search(ctx, indexer.model, transaction) as search:  # while the encoder runs
+                begun = {id_: search.by_words(each, self._most) for id_, each in self._new.items()}
+            self._revisions = {name: version.revision for name, version in search.view.versions.items()}
+            self._new = {id_: it._replace(vector=indexer.vector_of(it.memory)) for id_, it in self._new.items()}
+            self._stored = {id_: search.with_nearest(each, begun[id_]) for id_, each in self._new.items()}
 
     def catch_up(self, db: Connection, view: View) -> None:
         """Call as the transaction begins, to see what other writers stored after the search."""
@@ -148,11 +175,11 @@ class Lookalikes:
         """Those of its own scope and those of the other, the most alike first. They may have changed since."""
         own, other = self._scored(memory)
         goes_wider = (len(own) > _ALWAYS_JUDGED or bool(other)) and _announces(memory)
-        close = [each for score, each in own[_ALWAYS_JUDGED : self._most] if goes_wider or score >= 2 * _CLOSE]
+        close = [each for each in own[_ALWAYS_JUDGED : self._most] if goes_wider or each.score >= 2 * _CLOSE]
         across = other[: self._most if goes_wider else _ALWAYS_JUDGED]
-        return [*(each for _, each in own[:_ALWAYS_JUDGED]), *close], [each for _, each in across]
+        return _worth_judging(memory, own[:_ALWAYS_JUDGED] + close), _worth_judging(memory, across)
 
-    def _scored(self, memory: Memory) -> tuple[list[Scored], list[Scored]]:
+    def _scored(self, memory: Memory) -> tuple[list[_Scored], list[_Scored]]:
         if not (new := self._new.get(memory.id)):
             return [], []
         seen = {each.memory.id: each for each in (*self._newcomers_near(new), *self._stored[memory.id])}
@@ -164,10 +191,11 @@ class Lookalikes:
                 share = max(shared_part(terms, new.terms), MIN_SHARED * bool(terms & kin))
                 cosine = None if vector is None or new.vector is None else float(vector @ new.vector)
                 if share >= MIN_SHARED or (cosine or 0) >= least:
-                    scored.append((share + (share if cosine is None else cosine), Lookalike(old, cosine)))
-        scored.sort(key=lambda pair: -pair[0])
-        own = [pair for pair in scored if pair[1].memory.scope is memory.scope]
-        return own, [pair for pair in scored if pair[1].memory.scope is not memory.scope]
+                    unshared = min(len(terms - new.terms), len(new.terms - terms))
+                    scored.append(_Scored(share + (share if cosine is None else cosine), unshared, old, cosine))
+        scored.sort(key=lambda each: -each.score)
+        own = [each for each in scored if each.memory.scope is memory.scope]
+        return own, [each for each in scored if each.memory.scope is not memory.scope]
 
     def _newcomers_near(self, new: Sighting) -> list[Sighting]:
         if len(self._newcomers) <= _FEW:
@@ -177,54 +205,83 @@ class Lookalikes:
         return [self._newcomers[place] for place, _ in shared.most_common(2 * self._most)]
 
 
+class _Share(NamedTuple):
+    """What is taken of one scope: the nearest by meaning, then those that share words until there are `most`."""
+
+    projects: Sequence[str]
+    by_meaning: int
+    most: int
+    by_words: list[int]
+
+
 class _StoreSearch:
     """Within one read."""
 
     def __init__(self, db: Connection, view: View, model: str, catalog: Catalog | None) -> None:
-        self.view, self._db, self._model = view, db, model
-        self._shelf = shelf = catalog.refreshed(db, view.versions) if catalog else None
+        self.view, self._db, self._model, self._catalog = view, db, model, catalog
+        self._shelf = catalog.refreshed(db, view.versions) if catalog else None
         self._postings = stored_postings(db, Corpus.MEMORIES, list(view.versions))
-        if catalog and shelf:
-            self._postings = lambda term: shelf.passage[catalog.postings(db, term)[-_MOST_HOLDERS:]]
+        self._read: dict[int, Sighting] = {}
 
-    def near(self, new: Sighting, most: int) -> list[Sighting]:
-        """The other scope has a small share of its own, so that neither crowds out the other."""
+    def by_words(self, new: Sighting, most: int) -> list[_Share]:
+        """The part that needs no vector. The other scope has a small share, so that neither crowds out the other."""
         own = self.view.project if new.memory.scope is Scope.PROJECT else GLOBAL
         more = most // 2 if self._shelf and _announces(new.memory) else 0
-        numbers = self._numbers(new, own, by_meaning=most // 2 + more, most=most + more)
-        for other in set(self.view.projects) - {own}:
-            by_words = 0 if self._shelf and new.vector is not None else _ACROSS
-            numbers |= self._numbers(new, other, by_meaning=_ACROSS + more, most=by_words)
+        wanted = [([own], most // 2 + more, most + more, new.terms)]
+        if others := [each for each in self.view.projects if each != own]:
+            wanted.append((others, _ACROSS + more, 0 if self._shelf else _ACROSS, new.terms))
         if kin := _kindred(new.memory):
-            live = self.view.memories().also(f"m.namespace = ? AND {memories.LIVE}", new.memory.namespace)
-            numbers.update(sharing_words(self._db, Corpus.MEMORIES, self._postings, kin, live, most))
-        if not numbers:
-            return []
-        found = memories.numbered(self._db, Where(f"m.seq IN {marks(numbers)}", tuple(numbers)))
-        stored = passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, list(found)) if self._model else {}
-        vectors = dict(zip(stored, unit_vectors(list(stored.values())), strict=True)) if stored else {}
-        return [Sighting(each, telling_terms(each.text), vectors.get(number)) for number, each in found.items()]
+            wanted.append((list(self.view.projects), 0, most, kin))
+        shares = [
+            _Share(projects, by_meaning, room, self._sharing(terms, new.memory.namespace, projects, room))
+            for projects, by_meaning, room, terms in wanted
+        ]
+        self._sightings({number for each in shares for number in each.by_words[: each.most - each.by_meaning]})
+        return shares
 
-    def _numbers(self, new: Sighting, project: str, *, by_meaning: int, most: int) -> set[int]:
-        """The nearest by meaning, then those that share words until there are `most`."""
-        namespace, numbers = new.memory.namespace, set()
-        if self._shelf and new.vector is not None:
-            numbers.update(_nearest(self._shelf, new.vector, namespace, project, by_meaning))
-        if (room := most - len(numbers)) > 0:
-            home = Where(f"m.namespace = ? AND m.project = ? AND {memories.LIVE}", (namespace, project))
-            numbers.update(sharing_words(self._db, Corpus.MEMORIES, self._postings, new.terms, home, room))
-        return numbers
+    def with_nearest(self, new: Sighting, shares: list[_Share]) -> list[Sighting]:
+        numbers: set[int] = set()
+        for projects, by_meaning, most, by_words in shares:
+            nearest = set(self._nearest(new, projects, by_meaning))
+            numbers.update(nearest, by_words[: max(most - len(nearest), 0)])
+        return self._sightings(numbers)
+
+    def _sharing(self, terms: frozenset[str], namespace: str, projects: Sequence[str], most: int) -> list[int]:
+        if not most:
+            return []
+        if not (self._catalog and self._shelf):
+            home = Where(f"m.namespace = ? AND m.project IN {marks(projects)}", (namespace, *projects))
+            return sharing_words(self._db, Corpus.MEMORIES, self._postings, terms, home.also(memories.LIVE), most)
+        ranked = _best_holders(self._catalog.postings(self._db, term)[-_MOST_HOLDERS:] for term in terms)
+        items = self._shelf.item[ranked[_in_use(self._shelf, namespace, projects)[ranked]]]
+        return list(dict.fromkeys(items.tolist()))[:most]
+
+    def _nearest(self, new: Sighting, projects: Sequence[str], most: int) -> list[int]:
+        if not (most and (shelf := self._shelf)) or new.vector is None:
+            return []
+        if not (eligible := shelf.embedded & _in_use(shelf, new.memory.namespace, projects)).any():
+            return []
+        closeness = np.where(eligible, -hamming(shelf.sketches, new.vector).astype(np.float32), np.float32("-inf"))
+        near = best(closeness, most)
+        return [int(each) for each in shelf.item[near[eligible[near]]]]
+
+    def _sightings(self, numbers: set[int]) -> list[Sighting]:
+        if unread := tuple(numbers - self._read.keys()):
+            found = memories.numbered(self._db, Where(f"m.seq IN {marks(unread)}", unread))
+            stored = passages.opening_vectors(self._db, Corpus.MEMORIES, self._model, unread) if self._model else {}
+            vectors = dict(zip(stored, unit_vectors(list(stored.values())), strict=True)) if stored else {}
+            self._read |= {n: Sighting(each, telling_terms(each.text), vectors.get(n)) for n, each in found.items()}
+        return [self._read[number] for number in sorted(numbers) if number in self._read]
 
 
 @contextmanager
-def _store_search(ctx: Context, model: str) -> Iterator[_StoreSearch]:
-    """Recall's catalog serves the search by meaning. Without vectors it is not worth loading."""
+def _store_search(ctx: Context, model: str, transaction: ExitStack) -> Iterator[_StoreSearch]:
+    """Recall's catalog is locked meanwhile. Without vectors it is not worth loading."""
     catalog, key = None, (Corpus.MEMORIES, ctx.caller.agent, ctx.caller.reads, model)
-    with ExitStack() as held:
-        if model and not _is_lone_write_to_large_store(ctx):
-            catalog = ctx.runtime.cached(key, lambda: Catalog(Corpus.MEMORIES, model))
-            held.enter_context(catalog.lock)
-        db = held.enter_context(ctx.runtime.database.read())
+    if model and not _is_lone_write_to_large_store(ctx):
+        catalog = ctx.runtime.cached(key, lambda: Catalog(Corpus.MEMORIES, model))
+    with catalog.lock if catalog else nullcontext():
+        db = transaction.enter_context(ctx.runtime.database.read())
         yield _StoreSearch(db, view_of(db, ctx.caller), model, catalog)
 
 
@@ -236,13 +293,7 @@ def _is_lone_write_to_large_store(ctx: Context) -> bool:
         return bool(db.rows("SELECT coalesce(max(seq), 0) FROM memories")[0][0] > _COLD_UP_TO)
 
 
-def _nearest(shelf: Shelf, vector: Floats, namespace: str, project: str, most: int) -> list[int]:
-    home = (namespace, project)
-    eligible = shelf.embedded & shelf.having(
-        lambda facet: (facet["namespace"], facet["project"]) == home and facet["status"] in IN_USE
+def _in_use(shelf: Shelf, namespace: str, projects: Sequence[str]) -> Mask:
+    return shelf.having(
+        lambda it: it["namespace"] == namespace and it["project"] in projects and it["status"] in IN_USE
     )
-    if not eligible.any():
-        return []
-    closeness = np.where(eligible, -hamming(shelf.sketches, vector).astype(np.float32), np.float32("-inf"))
-    near = best(closeness, most)
-    return [int(each) for each in shelf.item[near[eligible[near]]]]

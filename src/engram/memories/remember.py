@@ -6,6 +6,7 @@ its neighbours, `plan.decide` says what is to be done, and `apply.apply` does th
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from engram.core import limits
 from engram.core.checks import checked_list
@@ -103,7 +104,8 @@ class Batch:
         encoder = ctx.runtime.encoders.get() if self.indexer.model and len(weighed) <= _MOST_ALIGNED else None
         # The judge was fitted to one model's vectors.
         self._meanings = meanings_by(encoder) if encoder and encoder.is_default else None
-        for each in weighed if self._meanings else ():  # encodes now, so that the transaction does not wait for it
+        self._judged: dict[tuple[str, datetime, str, bool], Verdict] = {}
+        for each in weighed if self._meanings else ():  # judges now, so that the transaction does not wait for it
             self.verdicts(each, self.lookalikes.of(each.memory))
 
     def verdicts(self, new: Candidate, scopes: Sequence[list[Lookalike]]) -> dict[str, Verdict]:
@@ -112,7 +114,10 @@ class Batch:
         for some in scopes:
             others = (each for each in some if each.memory.id != new.memory.id and not self._spares(each.memory))
             for rank, (old, similarity) in enumerate(others):
-                found[old.id] = compare(new, old, similarity, self._meanings if rank < _ALIGNED else None)
+                meanings = self._meanings if rank < _ALIGNED else None
+                if (pair := (new.memory.id, new.memory.observed_at, old.id, bool(meanings))) not in self._judged:
+                    self._judged[pair] = compare(new, old, similarity, meanings)
+                found[old.id] = self._judged[pair]
         return {id_: verdict for id_, verdict in found.items() if verdict.relation is not Relation.UNRELATED}
 
 

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import partial
 from typing import NamedTuple
 
 from engram.core.checks import checked_count
@@ -63,33 +64,32 @@ class Indexer:
     """For one write. A few items are embedded before it, to sync the disk once; many after, to be found at once."""
 
     def __init__(self, ctx: Context, items: Sequence[Item], embed: bool, ahead: int = 0) -> None:
-        """`ahead` widens "a few", for a write that needs its vectors."""
+        """`ahead` widens "a few", for a write that needs its vectors. It works on while they are made."""
         self._ctx = ctx
         self._embed = embed
         self._waiting: dict[Corpus, list[Waiting]] = {corpus: [] for corpus in Corpus}
-        self._passages: dict[Document, list[Passage]] = {}
-        self._vectors: dict[str, Vectors] = {}
+        self._vectors: Callable[[], dict[str, Vectors]] = dict
         self.model = ""
         few = max(CATCH_UP, ahead)
-        if embed and len(items) <= few:
-            documents = [document_of(item) for item in items]
-            self._passages = {each: passages_of(each) for each in documents}
-            texts = [each.passage(part.start, part.stop) for each, parts in self._passages.items() for part in parts]
-            if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
-                self._vectors, self.model = _encoded(encoder, texts), encoder.identity
+        documents = [document_of(item) for item in items] if embed and len(items) <= few else []
+        texts = [each.passage(*span) for each in documents for span in shape.passages(each.body, PASSAGE_CHARS)]
+        if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
+            encode = partial(_encoded, encoder, texts)
+            self._vectors, self.model = _begun(encode) if ahead else encode().copy, encoder.identity
+        self._passages = {each: passages_of(each) for each in documents}
 
     def vector_of(self, item: Item) -> Floats | None:
-        """Its first passage's unit vector, if that was made ahead of the write."""
+        """Its first passage's unit vector, if that is made ahead of the write. It waits for the encoder."""
         document = document_of(item)
         parts = self._passages.get(document)
-        vectors = self._vectors.get(document.passage(parts[0].start, parts[0].stop)) if parts else None
+        vectors = self._vectors().get(document.passage(parts[0].start, parts[0].stop)) if parts else None
         return unit_vectors([vectors.vector])[0] if vectors else None
 
     def add(self, db: Connection, item: Item, number: int, revision: int) -> None:
         document, corpus = document_of(item), Corpus.MEMORIES if isinstance(item, Memory) else Corpus.TURNS
         parts = self._passages.get(document) or passages_of(document)
         for passage, part in zip(passages.add(db, corpus, item.namespace, revision, number, parts), parts, strict=True):
-            if vectors := self._vectors.get(document.passage(part.start, part.stop)):
+            if vectors := self._vectors().get(document.passage(part.start, part.stop)):
                 passages.set_vectors(db, corpus, item.namespace, passage, self.model, vectors)
             else:
                 self._waiting[corpus].append(Waiting(passage, item.namespace, number, part.start, part.stop))
@@ -208,6 +208,16 @@ def _encoded(encoder: Encoder, texts: Collection[str]) -> dict[str, Vectors]:
     if len(distinct) == 1:
         return {distinct[0]: packed(encoder.encode(distinct[0]))}
     return {distinct[position]: packed(encoded) for position, encoded in encoder.encode_many(distinct)}
+
+
+def _begun(encode: Callable[[], dict[str, Vectors]]) -> Callable[[], dict[str, Vectors]]:
+    """In a thread of its own, since the encoder leaves the interpreter free."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    made = pool.submit(encode)
+    pool.shutdown(wait=False)
+    return made.result
 
 
 def _start_afresh(db: Connection) -> None:

@@ -88,17 +88,27 @@ class Contrast:
     def opposed_values(self) -> list[Term]:
         """The old values for which the new statement has another of the same sort."""
         gained = [term for term in self.gained if not term.subject or self.new.change]
-        return [old for old in self.lost if not old.subject and any(rivals(old, new) for new in gained)]
+        return [old for old in self.rivalled if not old.subject and any(rivals(old, new) for new in gained)]
 
     @cached_property
-    def has_rivals(self) -> bool:
+    def rivalled(self) -> list[Term]:
         """The same, wherever the values stand."""
-        return any(rivals(old, new) for old in self.lost for new in self.gained)
+        sorts = {english.SORTS.get(term.key, "new") for term in self.gained}
+        return [
+            old
+            for old in self.lost
+            if (old.sort not in (WORD, NAME) or english.SORTS.get(old.key) in sorts)
+            and any(rivals(old, new) for new in self.gained)
+        ]
+
+    @property
+    def has_rivals(self) -> bool:
+        return bool(self.rivalled)
 
     @cached_property
     def of_a_sort(self) -> bool:
         """Each names its own of a known sort of thing, as npm and pnpm."""
-        return any(old.sort in (WORD, NAME) and rivals(old, new) for old in self.lost for new in self.gained)
+        return any(old.sort in (WORD, NAME) for old in self.rivalled)
 
     @cached_property
     def substituted(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from engram.language.judge.english import PHRASES
@@ -74,31 +75,34 @@ def _either(words: Iterable[str]) -> str:
 
 
 _SPAN = "(?:second|minute|hour|day|week|month|year)"
+# Each with letters that a match must hold, since most sentences have none and a pattern is slow to tell.
 _CONTRACTIONS = (
-    (re.compile(r"\b(?:can't|cannot|cant)\b", re.I), "can not"),
-    (re.compile(r"\bwon't\b", re.I), "will not"),
-    (re.compile(r"n't\b|(?<=\bdo)nt\b|(?<=\bdoes)nt\b|(?<=\bis)nt\b", re.I), " not"),
-    (re.compile(r"'(?:m|re)\b"), " are"),
-    (re.compile(r"'(?:ve|ll|d)\b"), " have"),
-    (re.compile(r"'s(?= (?:in|on|at|a|an|the|been|not|now)\b)"), " is"),
-    (re.compile(r"'s\b"), ""),
-    (re.compile(rf"\ban? ({_SPAN}) and a half\b", re.I), r"1.5 \1"),
-    (re.compile(rf"\bhalf an? (?={_SPAN}\b)", re.I), "0.5 "),
-    (re.compile(rf"\b(for|after|within|in|is|takes|lasts) an? (?={_SPAN}\b)"), r"\1 1 "),
+    ("can", re.compile(r"\b(?:can't|cannot|cant)\b", re.I), "can not"),
+    ("'", re.compile(r"\bwon't\b", re.I), "will not"),
+    ("'", re.compile(r"n't\b", re.I), " not"),
+    ("nt", re.compile(r"nt\b(?:(?<=\bdont)|(?<=\bdoesnt)|(?<=\bisnt))", re.I), " not"),
+    ("'", re.compile(r"'(?:m|re)\b"), " are"),
+    ("'", re.compile(r"'(?:ve|ll|d)\b"), " have"),
+    ("'", re.compile(r"'s(?= (?:in|on|at|a|an|the|been|not|now)\b)"), " is"),
+    ("'", re.compile(r"'s\b"), ""),
+    ("half", re.compile(rf"\ban? ({_SPAN}) and a half\b", re.I), r"1.5 \1"),
+    ("half", re.compile(rf"\bhalf an? (?={_SPAN}\b)", re.I), "0.5 "),
+    (" a", re.compile(rf"\b(for|after|within|in|is|takes|lasts) an? (?={_SPAN}\b)"), r"\1 1 "),
 )
 _AND_A_HALF = re.compile(r"(?<![\d.])(\d{1,9})( [a-z]{2,12})? and a half\b", re.I)
 _NUMBER_WORD = re.compile(
     rf"(?<![\w/.-])(?:({_either(_TENS)})(?:[- ]({_either(_SMALL)}))?|({_either(_SMALL)}))\b", re.I
 )
+_NUMBERS, _LETTERS = frozenset(_SMALL | _TENS), re.compile("[a-z]+")
 _PHRASE = re.compile(rf"\b(?:{_either(PHRASES)})\b", re.I)
 # "POOL_SIZE=10" says what "the pool size is 10" does.
 _ASSIGNED = re.compile(r"^([A-Za-z]+(?:_[A-Za-z]+)+) ?[=:] ?(?=\S+$)")
 _MONTH = _either(_MONTH_NAMES)
 _END = r"(?![\w/]|[.:-]\w)"
 _PIECE = re.compile(
-    rf"""(?P<iso>\d{{4}}-\d\d-\d\d){_END}
+    rf"""(?=\S|\ -)(?:(?P<iso>\d{{4}}-\d\d-\d\d){_END}
     |(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )?(?P<month>{_MONTH})\b
-    |(?P<month_first>{_MONTH})\ (?P<day_last>\d\d?)(?:st|nd|rd|th)?{_END}
+    |(?=[a-z]{{3,9}}+\ \d)(?P<month_first>{_MONTH})\ (?P<day_last>\d\d?)(?:st|nd|rd|th)?{_END}
     |(?P<hour>\d\d?)(?=:\d\d|\ ?[ap]m\b)(?::(?P<minute>\d\d))?\ ?(?P<half>[ap]m)?{_END}
     |(?P<ordinal>\d\d?)(?:st|nd|rd|th)\b
     |(?P<version>v\d+(?:\.\d+)*+|\d+(?:\.\d+){{2,}}+){_END}
@@ -107,20 +111,29 @@ _PIECE = re.compile(
     |(?:\b(?:once\ an?|per|every|each|an?)\ |/)(?P<period>{_either(_PERIODS)}){_END}
     |(?P<token>[-~./#@$<]{{0,3}}\w[\w+#*<>]*+(?:[-./:@=?&]{{1,3}}[\w<{{*][\w+#*<>}}]*+)*+)
     |(?P<mark>[,;:(—–]|\ -\ |->|→|=(?=\ ))
-    |(?P<symbol>[<>!=]=|[<>+&|^~%≤≥≠\u2600-\u27bf\U0001f300-\U0001faff])""",
+    |(?P<symbol>[<>!=]=|[<>+&|^~%≤≥≠\u2600-\u27bf\U0001f300-\U0001faff]))""",
     re.I | re.X,
 )
 
 
 def pieces(sentence: str) -> list[Piece]:
     sentence = _ASSIGNED.sub(lambda found: f"{found[1].replace('_', ' ').lower()} = ", sentence)
-    for pattern, expansion in _CONTRACTIONS:
-        sentence = pattern.sub(expansion, sentence)
-    sentence = _PHRASE.sub(lambda found: PHRASES.get(found[0].lower(), found[0]), _NUMBER_WORD.sub(_digits, sentence))
-    sentence = _AND_A_HALF.sub(r"\1.5\2", sentence)
+    lower = sentence.lower()
+    for letters, pattern, expansion in _CONTRACTIONS:
+        if letters in lower:
+            sentence = pattern.sub(expansion, sentence)
+    if not _NUMBERS.isdisjoint(_LETTERS.findall(lower)):
+        sentence = _NUMBER_WORD.sub(_digits, sentence)
+    if any(map(sentence.lower().__contains__, PHRASES)):
+        sentence = _PHRASE.sub(lambda found: PHRASES.get(found[0].lower(), found[0]), sentence)
+    if "half" in lower:
+        sentence = _AND_A_HALF.sub(r"\1.5\2", sentence)
     read: list[Piece] = []
     for found in _PIECE.finditer(sentence):
-        for piece in _read(found, first=not read):
+        if token := found["token"]:
+            read += _token(token, first=not read)
+            continue
+        for piece in _read(found):
             if read and piece.sort == read[-1].sort == "seconds":  # "1 hour 30 minutes"
                 total = sum(Decimal(each.text.split()[0]) for each in (piece, read.pop()))
                 read.append(Piece(f"{Decimal(total).normalize():f} seconds", "seconds"))
@@ -133,10 +146,8 @@ def _digits(found: re.Match[str]) -> str:
     return str(sum(_TENS.get(word.lower(), 0) + _SMALL.get(word.lower(), 0) for word in found.groups("")))
 
 
-def _read(found: re.Match[str], *, first: bool) -> Iterator[Piece]:
-    if found["token"]:
-        yield from _token(found["token"], first=first)
-    elif found["mark"] or found["symbol"]:
+def _read(found: re.Match[str]) -> Iterator[Piece]:
+    if found["mark"] or found["symbol"]:
         yield Piece(found[0].strip(), MARK if found["mark"] else CODE)
     elif found["amount"]:
         yield _amount(found)
@@ -169,14 +180,12 @@ def _amount(found: re.Match[str]) -> Piece:
     return Piece(f"{amount:f}" if sort == NUMBER else f"{amount:f} {sort}", sort)
 
 
-def _token(token: str, *, first: bool) -> Iterator[Piece]:
-    word = token.lower()
-    if token.isalpha():
-        yield _word(token, first=first)
-    elif all(part.isalpha() and len(part) > 2 for part in token.split("-")):
-        yield from (_word(part, first=first) for part in token.split("-"))
-    else:
-        yield Piece(token if token[0] == "-" else word, CODE)
+@lru_cache(maxsize=20_000)
+def _token(token: str, *, first: bool) -> tuple[Piece, ...]:
+    parts = token.split("-")
+    if token.isalpha() or all(part.isalpha() and len(part) > 2 for part in parts):
+        return tuple(_word(part, first=first) for part in parts)
+    return (Piece(token if token[0] == "-" else token.lower(), CODE),)
 
 
 def _word(token: str, *, first: bool) -> Piece:

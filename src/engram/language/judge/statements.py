@@ -104,6 +104,7 @@ def read(text: str) -> Reading:
     at = _main_verb(first)
     verb, lower = "" if at is None else words[at], _CODE_SPAN.sub("_", text).lower()
     asserted = _SUPPOSITION.sub("", lower)
+    changes, hints = list(english.CHANGE.finditer(asserted)), english.RECENCY.findall(asserted)
     return Reading(
         terms=tuple(_terms(found, at)),
         words=words,
@@ -113,9 +114,9 @@ def read(text: str) -> Reading:
         past=_is_past(verb) and not (at is not None and words[at + 1 : at + 2] == ("born",)),
         unasserted=bool(_QUESTION.search(lower) or english.UNASSERTED.search(lower)),
         bygone=bool(english.BYGONE.search(lower)),
-        change=_reports_change(asserted),
-        recency=bool(english.RECENCY.search(asserted)),
-        cues=frozenset(" ".join(english.CHANGE.findall(asserted) + english.RECENCY.findall(asserted)).split()),
+        change=any(map(_reports_change, changes)),
+        recency=bool(hints),
+        cues=frozenset(" ".join([found[0] for found in changes] + hints).split()),
         addition=bool(english.ADDITION.search(lower)),
         layout="```" in text or bool(_LIST_ITEM.search(text)),
         foreign=any(sort == WORD and word in english.FOREIGN for word, sort in found) or bool(_NON_LATIN.search(text)),
@@ -130,10 +131,9 @@ def is_claim(sentence: str) -> bool:
     return bool(english.STANDING.search(lower)) or not (reading.command or english.REQUEST.search(lower))
 
 
-def _reports_change(text: str) -> bool:
+def _reports_change(found: re.Match[str]) -> bool:
     """In "the changed files" nothing has just changed."""
-    before = (text[: found.start()].split()[-1:] for found in english.CHANGE.finditer(text))
-    return any(_DESCRIBING.isdisjoint(word) for word in before)
+    return _DESCRIBING.isdisjoint(found.string[: found.start()].split()[-1:])
 
 
 def _is_past(word: str) -> bool:

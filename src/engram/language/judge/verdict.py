@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from engram.core.kinds import Kind
 from engram.language.judge import coverage, english
-from engram.language.judge.contrast import Contrast, is_quantity, rivals
+from engram.language.judge.contrast import Contrast, is_quantity
 from engram.language.judge.model import Meanings, Odds, Sight, gather, shipped_networks
 from engram.language.judge.pieces import CODE
 from engram.language.judge.statements import Reading, read, sentences
 from engram.language.words import content_terms
 
-_LONGEST_STATEMENT = 320  # in characters; a longer text is a note
+LONGEST_STATEMENT = 320  # in characters; a longer text is a note
 _OPENING = 400  # how far into a note it may say that it revises another
 _CLAIMS_COMPARED = 2  # of a note's new sentences
 _OUTRIGHT = 0.9  # the strength of what the wording alone shows
@@ -72,7 +72,7 @@ def judge(old: Statement, new: Statement, similarity: float | None, meanings: Me
     """`similarity` is the cosine of the sentence vectors, or None without an encoder. `meanings` looks closer."""
     if old.text.rstrip(". ").split() == new.text.rstrip(". ").split():
         return Verdict(Relation.SAME, 1.0, "the same words")
-    if max(len(old.text), len(new.text)) > _LONGEST_STATEMENT:
+    if max(len(old.text), len(new.text)) > LONGEST_STATEMENT:
         verdict = _judge_notes(old, new, similarity)
     else:
         verdict = _judge_sentences(old.text, new.text, similarity, meanings)
@@ -200,7 +200,7 @@ def _may_change(pair: Contrast, odds: Odds, similarity: float | None) -> bool:
         return False
     if pair.old.change and pair.new.change and pair.substituted and not pair.other_subject:
         return True
-    has_rivals = any(one.sort != CODE and rivals(one, other) for one in pair.lost for other in pair.gained)
+    has_rivals = any(term.sort != CODE for term in pair.rivalled)
     is_near = pair.same_topic or pair.given_up or has_rivals or (similarity or 0) >= _AKIN
     # "We switched to pnpm" does not say from what.
     is_elliptic = pair.new.change and all(t.lead == "to" or t.light or t.word in pair.new.cues for t in pair.new.terms)
@@ -265,7 +265,7 @@ def _judge_notes(old: Statement, new: Statement, similarity: float | None) -> Ve
     verdicts = _on_new_sentences(before, after)
     if any(each.relation is Relation.REPLACES for each in verdicts):
         return Verdict(Relation.AMENDS, 0.6, "it changes a sentence of the stored note")
-    are_long = min(len(old.text), len(new.text)) > _LONGEST_STATEMENT
+    are_long = min(len(old.text), len(new.text)) > LONGEST_STATEMENT
     is_close = closeness >= _NOTE_REFERRED if refers_back else are_long and closeness >= _NOTE_CONFLICTS
     if is_close or any(each.relation in (*DISAGREEING, Relation.FOLLOWS) for each in verdicts):
         return Verdict(Relation.FOLLOWS, closeness / 2, "it may be a later version of the same note")
@@ -278,8 +278,8 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 def _on_new_sentences(before: _Note, after: _Note) -> list[Verdict]:
     """Only the first few, each against the likest that is gone, which keeps the cost linear."""
-    fresh = [claim for claim in after.claims if claim not in before.claims and len(claim) <= _LONGEST_STATEMENT]
-    gone = [claim for claim in before.claims if claim not in after.claims and len(claim) <= _LONGEST_STATEMENT]
+    fresh = [claim for claim in after.claims if claim not in before.claims and len(claim) <= LONGEST_STATEMENT]
+    gone = [claim for claim in before.claims if claim not in after.claims and len(claim) <= LONGEST_STATEMENT]
     verdicts = []
     for claim in fresh[:_CLAIMS_COMPARED] if gone else ():
         overlap, likest = max((_overlap(before.claims[each], after.claims[claim]), each) for each in gone)
