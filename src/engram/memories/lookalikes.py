@@ -26,7 +26,7 @@ from engram.language.words import index_terms, tokens
 from engram.runtime import Context
 from engram.search import passages
 from engram.search.candidates import best
-from engram.search.catalog import Catalog, Mask, Shelf
+from engram.search.catalog import Catalog, Mask, Shelf, catalog_of
 from engram.search.index import Indexer
 from engram.search.vectors import hamming, unit_vectors
 
@@ -277,9 +277,8 @@ class _StoreSearch:
 @contextmanager
 def _store_search(ctx: Context, model: str, transaction: ExitStack) -> Iterator[_StoreSearch]:
     """Recall's catalog is locked meanwhile. Without vectors it is not worth loading."""
-    catalog, key = None, (Corpus.MEMORIES, ctx.caller.agent, ctx.caller.reads, model)
-    if model and not _is_lone_write_to_large_store(ctx):
-        catalog = ctx.runtime.cached(key, lambda: Catalog(Corpus.MEMORIES, model))
+    is_worth_it = model and not _is_lone_write_to_large_store(ctx)
+    catalog = catalog_of(ctx, Corpus.MEMORIES, model) if is_worth_it else None
     with catalog.lock if catalog else nullcontext():
         db = transaction.enter_context(ctx.runtime.database.read())
         yield _StoreSearch(db, view_of(db, ctx.caller), model, catalog)
