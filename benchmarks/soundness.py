@@ -55,6 +55,8 @@ _NEVER = {
     **{
         f"a passage of {corpus} that is half embedded": f"SELECT seq FROM {corpus}_passages"
         f" WHERE (model <> '') <> (seq IN (SELECT passage FROM {corpus}_vectors))"
+        + " AND item NOT IN (SELECT seq FROM turns WHERE role = 'tool')"
+        * (corpus is Corpus.TURNS)
         for corpus in Corpus
     },
     **{

@@ -456,3 +456,9 @@ def test_consolidating_neither_narrows_a_global_memory_nor_replaces_an_unseen_ve
     with pytest.raises(InvalidInput, match=f"newer version, {newer.id}"):
         memory.consolidate([wide.id, local.id], "Titles are brief", scope="global")
     assert len(memory.list()) == 2
+
+
+def test_two_statements_that_each_say_much_else_are_not_linked(memory):
+    first = memory.remember("The billing team writes invoice exports in Python for the Oslo auditors.").memory
+    memory.remember("The billing team writes small fraud detectors in Rust for card payments.")
+    assert memory.neighbours(first.id) == []

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.damage import doctor
+
 pytestmark = pytest.mark.usefixtures("model")
 
 
@@ -45,3 +47,37 @@ def test_a_long_turn_comes_back_as_an_excerpt(memory):
 def test_a_log_that_knows_nothing_of_the_subject_returns_nothing(memory):
     say(memory, "a", "2026-03-01", ("Ana", "The deploy failed on the migration step."))
     assert memory.search_log("giraffe pancakes") == []
+
+
+REPLY = (
+    "I went through the release checklist, the changelog, the migration scripts and the signing keys this morning. "
+    "The staging cluster answered quickly, the dashboards looked calm, and nobody objected in the review thread. "
+    "One physician on the pilot reported that the appointment calendar shows the wrong weekday in Auckland. "
+    "Tomorrow we should rotate the certificates, archive the old buckets and write to the translators about plurals."
+)
+CALLS = ["Bash: mise run lint", "Read: src/billing/invoice_totals.py", "Bash: docker compose restart postgres"]
+
+
+def work(memory):
+    turns = [("user", "How is the launch going?"), ("assistant", REPLY), *(("tool", each) for each in CALLS)]
+    memory.log_many({"text": text, "role": role, "session": text[:9]} for role, text in turns)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [("what did the doctor complain about?", REPLY), ("invoice_totals", CALLS[1]), ("reboot the database", CALLS[2])],
+)
+def test_replies_and_tool_calls_are_found_by_word_and_by_meaning(memory, query, found):
+    work(memory)
+    assert memory.search_log(query)[0].text == found
+
+
+@pytest.mark.holds_store
+def test_what_agents_wrote_takes_little_room_and_is_sound(memory, store):
+    work(memory)
+    memory.log_many([{"text": REPLY, "session": "later", "role": role} for role in ("user", "assistant")], embed=False)
+    memory.index()
+    with memory.backend.runtime.database.read() as db:
+        _, reply, pasted, later = db.column("SELECT length(tokens) FROM turns_vectors ORDER BY passage")
+    assert reply == later == 32 * 48 < pasted
+    assert (memory.health().unembedded, doctor("--store", store)) == (0, (0, ""))

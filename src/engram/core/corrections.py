@@ -15,6 +15,12 @@ def lacks_why(memory: Memory) -> bool:
     return is_feedback and not memory.why and not _GIVES_REASON.search(memory.text)
 
 
+def why_besides(memory: Memory, shown: str) -> str | None:
+    """None if what is shown of its text gives the reason already, as a rule that was said with "because" does."""
+    why, said = (" ".join(re.findall(r"\w+", each.casefold())) for each in (memory.why or "", shown))
+    return None if why and f" {why} " in f" {said} " else memory.why
+
+
 def given_concerns(data: object) -> tuple[str, ...]:
     listed = data.get(CONCERNS) if isinstance(data, dict) else None
     return tuple(each for each in listed if isinstance(each, str)) if isinstance(listed, list) else ()

@@ -31,6 +31,12 @@ _SELECT = (
     + ", ".join(f'm."{name}"' for name in COLUMNS)
     + " FROM memories m"
 )
+# In one query, since a habit gets a new version in many a session.
+_END_OF_CHAIN = (
+    "WITH RECURSIVE later (id, successor) AS (SELECT id, superseded_by FROM memories WHERE id = ?"
+    " UNION SELECT n.id, n.superseded_by FROM later l JOIN memories n ON n.id = l.successor)"
+    " SELECT l.id FROM later l WHERE NOT EXISTS (SELECT 1 FROM memories n WHERE n.id = l.successor)"
+)
 
 
 def digest(text: str) -> str:
@@ -107,9 +113,8 @@ def earlier_versions(db: Connection, memory: Memory) -> list[Memory]:
 
 
 def latest_version(db: Connection, memory: Memory) -> Memory:
-    while memory.superseded_by and (later := select(db, with_ids([memory.superseded_by]))):
-        memory = later[0]
-    return memory
+    last = select(db, Where(f"m.id IN ({_END_OF_CHAIN})", (memory.superseded_by,))) if memory.superseded_by else []
+    return last[0] if last else memory
 
 
 def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:

@@ -10,7 +10,7 @@ from engram.language.words import content_terms
 from engram.memories.drafts import Candidate
 
 BLANK = "[forgotten]"
-_FEWEST_SHARED = 3
+FEWEST_SHARED = 3
 
 
 class Claim:
@@ -18,13 +18,13 @@ class Claim:
 
     def __init__(self, sentence: str, share: float) -> None:
         self.terms = content_terms(sentence)
-        self.needed = max(share * len(self.terms), min(_FEWEST_SHARED, len(self.terms)))
+        self.needed = max(share * len(self.terms), min(FEWEST_SHARED, len(self.terms)))
         self._canonical = canonical(sentence)
         self._numbers = {term for term in self.terms if any(letter.isdigit() for letter in term)}
 
     def is_echoed_by(self, sentence: str) -> bool:
         terms = content_terms(sentence)
-        if len(self.terms) < _FEWEST_SHARED:
+        if len(self.terms) < FEWEST_SHARED:
             # Two words turn up together by chance, so the sentence must say little else.
             return canonical(sentence) == self._canonical or (
                 len(self.terms) == 2 and self.terms <= terms and len(terms) <= 4
@@ -62,7 +62,7 @@ def without_forgotten(text: str, forgotten: Fingerprints) -> str:
 def _after_label(text: str) -> str:
     """As in "**Editor:** ...". A word or two may follow any label."""
     rest = text.partition(":")[2]
-    return rest if len(rest.split()) >= _FEWEST_SHARED else text
+    return rest if len(rest.split()) >= FEWEST_SHARED else text
 
 
 def less_forgotten(candidate: Candidate, forgotten: Fingerprints) -> Candidate | None:

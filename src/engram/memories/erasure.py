@@ -22,7 +22,7 @@ from engram.db.view import Where, next_revision
 from engram.language.shape import make_key
 from engram.language.words import content_terms, spellings, stem, tokens
 from engram.memories.drafts import has_generated_key
-from engram.memories.echoes import BLANK, Claim, blanked, claims_of
+from engram.memories.echoes import BLANK, FEWEST_SHARED, Claim, blanked, claims_of
 from engram.runtime import Context, every_holding
 from engram.search import passages
 from engram.search.index import Indexer, Item, document_of, items_numbered
@@ -79,12 +79,12 @@ def erase(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
     agent = ctx.caller.agent
     begun = next_revision(db, agent)
     for memory in doomed:
-        _blank_in_log(ctx, db, memory.text, _claims(memory.text, memory.why), memory.source)
+        _blank_in_log(ctx, db, memory.text, _claims_in(memory), memory.source)
     for turn, quote in (each for some in quoted_from_log.run(db, doomed) for each in some):
-        _blank_in_log(ctx, db, quote, _claims(quote), turn)
+        _blank_in_log(ctx, db, quote, claims_of(quote, _ECHO_SHARE), turn)
     _remove(ctx, db, doomed)
     rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (agent, begun)))
-    claims = [claim for each in doomed for claim in _claims(each.text, each.why)]
+    claims = [claim for each in doomed for claim in _claims_in(each)]
     _withdraw(ctx, db, Erasure(agent, doomed, rewritten, claims))
 
 
@@ -172,8 +172,10 @@ def _rekey_successors(db: Connection, gone: Memory) -> None:
             memories.change(db, version, next_revision(db, version.namespace), key=key)
 
 
-def _claims(text: str, why: str | None = None) -> list[Claim]:
-    return claims_of(f"{text}\n{why or ''}".strip(), _ECHO_SHARE)
+def _claims_in(memory: Memory) -> list[Claim]:
+    """Other talk has a trigger's words too, so an echo must hold them all, and "before a commit" is too common."""
+    occasions = [each for each in claims_of(memory.trigger or "", 1) if len(each.terms) >= FEWEST_SHARED]
+    return claims_of(f"{memory.text}\n{memory.why or ''}".strip(), _ECHO_SHARE) + occasions
 
 
 def _blank_in_log(ctx: Context, db: Connection, said: str, claims: list[Claim], source: str | None) -> None:

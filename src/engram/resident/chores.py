@@ -19,6 +19,7 @@ from engram.hooks import faults
 from engram.hooks.events import Sender
 from engram.hooks.handler import Handler
 from engram.runtime import LocalBackend
+from engram.search.recall import look
 
 _GATHER_SECONDS = 1  # events come in bursts, and the hooks and calls of a burst go first
 _RETRY_SECONDS = 2
@@ -146,7 +147,7 @@ class Chores:
 
     def _warm_up(self) -> None:
         if isinstance(self._memory.backend, LocalBackend) and self._load_model():
-            self._memory.remind("load the index", without=[])
+            self._memory.run(look, "load the index")
 
     def _load_model(self) -> bool:
         backend = self._memory.backend

@@ -1,6 +1,7 @@
 """The resident process's start. It takes the store's lock before the slow imports, so a needless one costs little."""
 
 import os
+import sys
 import time
 from contextlib import suppress
 
@@ -20,6 +21,8 @@ def main() -> None:
         if _take_over(link, lock):
             from engram.resident.server import Resident
 
+            # A hook gives up the interpreter at each query, and would wait 5 ms each time behind a background job.
+            sys.setswitchinterval(0.0005)
             Resident(link).serve()
         else:
             plain_files.remove(link.starting)

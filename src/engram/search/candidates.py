@@ -16,10 +16,10 @@ from engram.db.view import View
 from engram.language.dates import Period
 from engram.language.encoder import Encoder, Floats
 from engram.runtime import Context
-from engram.search import index, passages
+from engram.search import index, passages, pooling
 from engram.search.catalog import Mask, Positions, Shelf, catalog_of
 from engram.search.query import Query, Speller, parse
-from engram.search.vectors import hamming, signs, similarity, unit_vectors, width_of
+from engram.search.vectors import SELF_SIMILARITY, hamming, signs, similarity, unit_vectors, width_of
 
 # BM25's length normalisation, for a term that occurs once.
 _K1, _B = 1.2, 0.5
@@ -152,8 +152,7 @@ class Search:
         """Late interaction: reads the passages' token vectors, so it is for a shortlist."""
         words, coverage, encoded = self.query.words, self.weighted(credits), self._encoded
         numbers = self.shelf.passage[positions]
-        wanted = numbers[self.shelf.embedded[positions]].tolist()
-        if not (encoded and (stored := passages.vectors_of(self.db, self.corpus, wanted, len(encoded[0])))):
+        if not (encoded and (stored := self._stored(positions[self.shelf.embedded[positions]], len(encoded[0])))):
             by_word = _by_keywords(credits, coverage)
             return Comparison(by_word, by_word, _FULL_MATCH * coverage, np.zeros((len(numbers), 1), np.float32))
         vector, units = encoded
@@ -169,6 +168,10 @@ class Search:
             if judged:
                 both[:, judged] = _by_keywords(credits, coverage)[judged]
                 both[np.ix_(np.arange(2), np.array(judged), embedded)] = nearest
+        if self.corpus is Corpus.TURNS:
+            blur = pooling.blur_of(self.shelf, positions, [len(each[1]) if each else 0 for each in found])
+            both[:, judged] = pooling.made_up(both[:, judged], credits[judged], blur)
+            vectors[blur == 1] /= SELF_SIMILARITY
         for row in judged:
             if words[row].floored:
                 both[:, row] = np.maximum(both[:, row], credits[row])
@@ -177,6 +180,15 @@ class Search:
                 both[:, row] *= np.where(credits[row] == 1, 1, _NOT_THE_IDENTIFIER)
         meaning = self._judged(np.vecdot(vectors, vector), embedded, coverage)
         return Comparison(both[0], both[1], meaning, vectors)
+
+    def _stored(self, positions: Positions, size: int) -> dict[int, tuple[bytes, bytes]]:
+        numbers = self.shelf.passage[positions].tolist()
+        stored = passages.vectors_of(self.db, self.corpus, numbers, size)
+        if len(stored) < len(numbers) and self.corpus is Corpus.TURNS:
+            for number, sketch in zip(numbers, self.shelf.sketches.T[positions], strict=True):
+                if number not in stored:
+                    stored[number] = pooling.from_sketch(sketch.tobytes(), size)
+        return stored
 
     def _judged(self, cosines: Floats, embedded: Mask, coverage: Floats) -> Floats:
         """Keywords stand in for the encoder as far as it cannot judge."""

@@ -24,6 +24,7 @@ from engram.language.words import index_terms, spellings, tokens
 from engram.runtime import Context, operation
 from engram.search import passages
 from engram.search.passages import Passage, Waiting
+from engram.search.pooling import kept_of
 from engram.search.vectors import Vectors, packed, unit_vectors
 
 logger = logging.getLogger("engram")
@@ -90,7 +91,7 @@ class Indexer:
         parts = self._passages.get(document) or passages_of(document)
         for passage, part in zip(passages.add(db, corpus, item.namespace, revision, number, parts), parts, strict=True):
             if vectors := self._vectors().get(document.passage(part.start, part.stop)):
-                passages.set_vectors(db, corpus, item.namespace, passage, self.model, vectors)
+                passages.set_vectors(db, corpus, item.namespace, passage, self.model, _kept(vectors, item))
             else:
                 self._waiting[corpus].append(Waiting(passage, item.namespace, number, part.start, part.stop))
 
@@ -191,13 +192,15 @@ def _traits(text: str) -> int:
 
 def _embed(ctx: Context, encoder: Encoder, corpus: Corpus, waiting: list[Waiting], *, wait: bool) -> int:
     with ctx.runtime.database.read() as db:
-        documents = {n: document_of(item) for n, item in items_numbered(db, corpus, {w.item for w in waiting}).items()}
+        items = items_numbered(db, corpus, {each.item for each in waiting})
+    documents = {number: document_of(item) for number, item in items.items()}
     texts = {each: documents[each.item].passage(each.start, each.stop) for each in waiting if each.item in documents}
-    vectors = _encoded(encoder, texts.values())
+    encoded = _encoded(encoder, texts.values())
+    kept = {each: _kept(encoded[text], items[each.item]) for each, text in texts.items()}
     with ctx.runtime.database.write({each.namespace for each in texts}, wait=wait) as db:
         revisions = {name: next_revision(db, name) for name in sorted({each.namespace for each in texts})}
-        for each, text in texts.items():
-            passages.set_vectors(db, corpus, each.namespace, each.passage, encoder.identity, vectors[text])
+        for each, vectors in kept.items():
+            passages.set_vectors(db, corpus, each.namespace, each.passage, encoder.identity, vectors)
         touched = {(revisions[each.namespace], each.item) for each in texts}
         db.run_many(f"UPDATE {corpus} SET revision = ? WHERE seq = ?", sorted(touched))
     return len(texts)
@@ -208,6 +211,10 @@ def _encoded(encoder: Encoder, texts: Collection[str]) -> dict[str, Vectors]:
     if len(distinct) == 1:
         return {distinct[0]: packed(encoder.encode(distinct[0]))}
     return {distinct[position]: packed(encoded) for position, encoded in encoder.encode_many(distinct)}
+
+
+def _kept(vectors: Vectors, item: Item) -> Vectors:
+    return kept_of(vectors, item.role) if isinstance(item, Turn) else vectors
 
 
 def _begun(encode: Callable[[], dict[str, Vectors]]) -> Callable[[], dict[str, Vectors]]:
@@ -234,7 +241,7 @@ def _reindex_some(db: Connection, corpus: Corpus, numbers: Sequence[int], revisi
         added = passages.add(db, corpus, item.namespace, revisions[item.namespace], number, parts)
         for passage, part in zip(added, parts, strict=True):
             if found := kept.get((number, part.start, part.stop)):
-                passages.set_vectors(db, corpus, item.namespace, passage, *found)
+                passages.set_vectors(db, corpus, item.namespace, passage, found[0], _kept(found[1], item))
         if isinstance(item, Memory):
             entities.add(db, item, number)
 

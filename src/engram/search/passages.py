@@ -98,7 +98,12 @@ def clear_vectors(db: Connection, corpus: Corpus) -> None:
 
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
     """Does nothing if the passage was erased while it was being embedded."""
-    if db.run(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]):
+    found = db.run(
+        f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]
+    )
+    if not vectors.vector:
+        db.run(f"DELETE FROM {corpus}_vectors WHERE passage = ?", [passage])
+    elif found:
         db.run(
             f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",

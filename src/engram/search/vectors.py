@@ -9,7 +9,7 @@ from engram.language.encoder import Encoded, Floats, unit
 
 Bytes = NDArray[np.uint8]
 # A unit vector's dot product with its own signs, per root of its size, if its entries are normal.
-_SELF_SIMILARITY = float(np.sqrt(2 / np.pi))
+SELF_SIMILARITY = float(np.sqrt(2 / np.pi))
 _BLOCK = 4096  # this many sketches are compared at once, so that the steps between stay in the processor's cache
 
 
@@ -44,7 +44,7 @@ def similarity(rows: Bytes, queries: Floats) -> Floats:
     ones = np.unpackbits(rows, axis=-1, count=size).astype(np.float32)
     # Not the @ operator: for matrices this small, BLAS spends longer waking its threads than multiplying.
     products: Floats = np.vecdot(ones[:, None], queries).T
-    estimates: Floats = (products - queries.sum(axis=-1, keepdims=True) / 2) * (2 / (_SELF_SIMILARITY * size**0.5))
+    estimates: Floats = (products - queries.sum(axis=-1, keepdims=True) / 2) * (2 / (SELF_SIMILARITY * size**0.5))
     return estimates
 
 

@@ -17,6 +17,7 @@ from engram.clients.common.textfile import Malformed, TextFile
 from engram.clients.protocol import Client
 from engram.core.caller import Caller
 from engram.core.checks import storable
+from engram.core.corrections import why_besides
 from engram.core.errors import EngramError
 from engram.core.kinds import Layer, Origin, Status
 from engram.core.plain_files import repository_of
@@ -186,6 +187,7 @@ def _span(text: str) -> tuple[int, int] | None:
 
 
 def _line(memory: Memory, chars: int) -> str:
-    parts = (("", memory.text), ("When: ", memory.trigger), ("Why: ", memory.why), ("Until: ", memory.until))
+    why = why_besides(memory, plain(memory.text, chars))
+    parts = (("", memory.text), ("When: ", memory.trigger), ("Why: ", why), ("Until: ", memory.until))
     said = " ".join(label + plain(text.replace("…", "..."), chars) for label, text in parts if text)
     return f"- {_TAG.sub('‹', _IMPORT.sub('＠', said))} [{memory.id}]"

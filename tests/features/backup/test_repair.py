@@ -312,3 +312,18 @@ def test_random_damage_leaves_a_working_store_and_no_loss_untold(file, seed):
     known = set(map(canonical, before[0].values()))
     assert [text for id_, text in contents(file)[0].items() if canonical(text) not in known and id_ not in told] == []
     assert use(file) == []
+
+
+@pytest.mark.holds_store
+@pytest.mark.parametrize(
+    "damage", ["DELETE FROM turns_vectors", "UPDATE turns_passages SET sketch = substr(sketch, 1, 9) WHERE seq = 2"]
+)
+def test_the_logs_vectors_are_checked_though_a_tool_call_has_only_a_sketch(model, memory, store, damage):
+    memory.log("The kiln fires on Thursdays", session="a")
+    memory.log("Bash: make glaze", session="b", role="tool")
+    with memory.backend.runtime.database.write() as db:
+        db.run(damage)
+    assert "search index is damaged" in doctor("--store", store)[1]
+    assert "Nothing was lost" in doctor("--fix", "--store", store)[1]
+    assert doctor("--store", store) == (0, "")
+    assert (texts(memory.search_log("glaze"))[0], memory.health().unembedded) == ("Bash: make glaze", 0)

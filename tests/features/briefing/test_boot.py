@@ -306,3 +306,25 @@ def test_an_instant_that_ends_a_memory_is_told_in_local_time(open_memory, write_
     memory = open_memory()
     memory.remember("Deploys are frozen", until="2026-03-20T08:30:00+00:00")
     assert "until 2026-03-20 17:30)" in memory.boot().text
+
+
+def test_a_learned_reason_is_told_once(memory):
+    memory.log("From now on, never run `git stash`, because it hides **unsaved** work.", session="a")
+    memory.curate()
+    assert "unsaved" in memory.list(kind="feedback")[0].why
+    for told in (memory.boot(), memory.remind("Can I run git stash?"), memory.corrections_for("git stash")):
+        assert "unsaved" in told.text and "Why:" not in told.text
+
+
+def test_a_reason_is_added_if_the_text_is_cut_before_it_or_only_has_its_letters(memory):
+    long = f"Never stash. {'Say so in the notes of the day. ' * 60}That is because it hides unsaved work."
+    save(memory, {"text": long, "kind": "feedback", "why": "it hides unsaved work"})
+    save(memory, {"text": "Keep the costume clean.", "kind": "feedback", "why": "cost"})
+    assert re.findall(r"Why: (\w+)", memory.boot().text) in (["it", "cost"], ["cost", "it"])
+
+
+def test_a_prompt_brings_in_the_one_memory_that_was_not_told(memory):
+    *told, last = save(memory, *many("fact", 30), {"text": "The kiln fires on Thursdays."})
+    ids = [each.id for each in told]
+    assert memory.remind("When does the kiln fire?", without=ids).shown == (last.id,)
+    assert memory.remind("When does the kiln fire?", without=[*ids, last.id]).shown == ()

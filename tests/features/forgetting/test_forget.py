@@ -163,3 +163,15 @@ def test_a_claim_without_a_title_is_imported_after_a_forget(memory, tmp_path):
     (tmp_path / "odd.jsonl").write_text('{"text": "\\u0001"}\n{"text": "The kiln fires on Mondays"}\n')
     memory.import_path(tmp_path / "odd.jsonl")
     assert "The kiln fires on Mondays" in [each.text for each in memory.list()]
+
+
+def test_the_log_loses_the_echoes_of_a_trigger_and_keeps_other_talk(memory):
+    other = ["The clinic moved its parking.", "Run the tests.", "We visited the Brackenvolt museum."]
+    memory.log("Sure. That applies when visiting the Brackenvolt clinic.", session="a", role="assistant")
+    memory.log_many({"text": text, "session": "b"} for text in other)
+    memory.remember("Bring the blue folder", key="folder", trigger="when visiting the Brackenvolt clinic")
+    memory.remember("Warm the cache first", key="cache", trigger="when you run the tests")
+    memory.forget("folder")
+    memory.forget("cache")
+    left = {hit.text for query in ("Brackenvolt clinic", "run the tests") for hit in memory.search_log(query)}
+    assert left >= set(other) and not [text for text in left if "visiting" in text]

@@ -20,6 +20,8 @@ from engram.runtime import Context, every_holding, operation
 from engram.search import passages
 from engram.search.vectors import are_sound_vectors
 
+_TOOL_CALLS = "SELECT seq FROM turns WHERE role = 'tool'"
+_UNEVEN_SKETCHES = "count(sketch) < count(*) OR min(length(sketch)) < max(length(sketch))"
 _BATCH = 200
 _TYPES: dict[str, type | tuple[type, ...]] = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": (int, float)}
 
@@ -137,10 +139,13 @@ def _index_faults(db: Connection) -> Iterator[str]:
     passage = "rowid" if isinstance(db, SqliteConnection) else "passage"
     for corpus in Corpus:
         parts, terms, vectors = (f"{corpus}_{name}" for name in ("passages", "terms", "vectors"))
+        embedded = f"SELECT seq FROM {parts} WHERE model <> ''"
+        if corpus is Corpus.TURNS:  # a tool call needs only its sketch
+            embedded += f" AND (seq IN (SELECT passage FROM {vectors}) OR item NOT IN ({_TOOL_CALLS}))"
         pairs = {
             "passages": (f"SELECT seq, namespace FROM {corpus}", f"SELECT item, namespace FROM {parts}"),
             "keywords": (f"SELECT seq FROM {parts}", f"SELECT {passage} FROM {terms}"),
-            "vectors": (f"SELECT seq FROM {parts} WHERE model <> ''", f"SELECT passage FROM {vectors}"),
+            "vectors": (embedded, f"SELECT passage FROM {vectors}"),
         }
         for name, (one, other) in pairs.items():
             if db.rows(f"{one} EXCEPT {other} LIMIT 1") or db.rows(f"{other} EXCEPT {one} LIMIT 1"):
@@ -148,3 +153,5 @@ def _index_faults(db: Connection) -> Iterator[str]:
         stored = f"SELECT p.sketch, v.vector, v.tokens FROM {parts} p JOIN {vectors} v ON v.passage = p.seq"
         if count := sum(not are_sound_vectors(*row) for rows in db.batches(stored, [], _BATCH) for row in rows):
             yield f"Vectors of the {corpus} are garbled: {count:,}."
+        elif db.rows(f"SELECT 1 FROM {parts} WHERE model <> '' GROUP BY model HAVING {_UNEVEN_SKETCHES}"):
+            yield f"Vectors of the {corpus} are garbled."

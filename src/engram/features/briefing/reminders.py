@@ -30,6 +30,7 @@ _HEADING = "Notes from earlier sessions that may bear on this prompt. They can b
 _ROOM = 9000
 _SEARCHED = 8
 _MOST_TRIGGERS = 500
+_MOST_HANDOFFS = 8
 _MIN_SCORE = 0.52  # a prompt brings in no memory that scores less,
 _MIN_SHARE = 0.85  # nor one with less than this share of the best score,
 MIN_COSINE = 0.35  # nor one whose meaning is further from the prompt's
@@ -51,6 +52,8 @@ def remind(
         with ctx.read() as (db, view):
             without = [*without, *imported.from_files(db, view, loaded).values()]
     most, readers = ctx.settings.hooks.reminders, Audience.parse(audience)
+    if _is_all_told(ctx, without):
+        return Briefing(text="", tokens=0, omitted=0, shown=())
     said = Prompt(prompt, ctx.now.astimezone(ctx.zone))
     # One place stays free for the best match.
     found = [*_triggered(ctx, said, without, readers)[: max(most - 1, 1)], *_relevant(ctx, prompt, said, readers)]
@@ -63,6 +66,16 @@ def remind(
     ctx.runtime.uses.count(lines, ctx.now)
     text = framed("\n".join([_HEADING, *lines.values()])) if lines else ""
     return Briefing(text=text, tokens=count_tokens(text), omitted=0, shown=tuple(lines))
+
+
+def _is_all_told(ctx: Context, told: Names) -> bool:
+    """A briefing often holds all that a prompt could bring in, which saves the search and the encoder's run."""
+    with ctx.read() as (db, view):
+        where = view.memories().also(f"{memories.LIVE} AND m.origin <> 'untrusted'")
+        sql = f"SELECT m.id FROM memories m WHERE {where.sql} LIMIT {len(told) + _MOST_HANDOFFS + 1:d}"
+        if len(untold := set(db.column(sql, where.parameters)).difference(told)) > _MOST_HANDOFFS:
+            return False
+        return all(is_automatic(each) and not each.trigger for each in memories.select(db, memories.with_ids(untold)))
 
 
 def _worded(word: Wording, memory: Memory) -> str:

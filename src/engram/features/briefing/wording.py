@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from engram.core.corrections import why_besides
 from engram.core.handoffs import HANDOFF_CHARS
 from engram.core.kinds import Origin, Status
 from engram.core.memory_marks import HABIT_LEAD, first_from
@@ -65,7 +66,7 @@ class Wording:
         if isinstance(memory, Hit) and len(text) > ITEM_CHARS:
             text = memory.excerpt
         body = plain(text, ITEM_CHARS)
-        extras = self._extras(memory, ITEM_CHARS)
+        extras = self._extras(memory, ITEM_CHARS, body)
         whole = text == memory.text and not any(part.endswith("…") for part in (body, *extras))
         full = self._form(memory, _in_sentences([self._lead(memory) + body, *extras]), whole, sourced=True)
         (short,) = self.index_line(memory)
@@ -89,7 +90,7 @@ class Wording:
             line = self._context(memory) + title
         if memory.trigger:
             line += f" — when: {plain(memory.trigger, _LINE_CHARS * 2)}"
-        return [self._form(memory, line, fits and not memory.why and not line.endswith("…"))]
+        return [self._form(memory, line, fits and not why_besides(memory, line) and not line.endswith("…"))]
 
     def handoff(self, memory: Memory) -> Entry:
         """Line by line. A long one keeps its start and its end, where the next actions are."""
@@ -102,10 +103,10 @@ class Wording:
                 *f"…{body[-HANDOFF_CHARS // 2 :].lstrip()}".splitlines(),
             ]
         if len(lines) < 2:
-            lines = [self._lead(memory) + body, *self._extras(memory, HANDOFF_CHARS // 4)]
+            lines = [self._lead(memory) + body, *self._extras(memory, HANDOFF_CHARS // 4, body)]
             return [self._form(memory, _in_sentences(lines), whole, sourced=True), *self.note(memory)]
         head = self._form(memory, self._lead(memory).removesuffix(": ") or "Where things stood", whole, sourced=True)
-        text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, HANDOFF_CHARS // 4)])
+        text = _SUB_BULLET.join([head.text, *lines, *self._extras(memory, HANDOFF_CHARS // 4, " ".join(lines))])
         return [head._replace(text=text), *self.note(memory)]
 
     def _form(self, memory: Memory, line: str, whole: bool, *, sourced: bool = False) -> Form:
@@ -152,6 +153,6 @@ class Wording:
         is_said = is_said or f" > {whole}:" in memory.text[:_NOTE_CHARS]
         return f"{heading}: " if heading and not is_said else ""
 
-    def _extras(self, memory: Memory, chars: int) -> list[str]:
-        labelled = (("When", memory.trigger), ("Why", memory.why))
+    def _extras(self, memory: Memory, chars: int, shown: str) -> list[str]:
+        labelled = (("When", memory.trigger), ("Why", why_besides(memory, shown)))
         return [f"{label}: {plain(text, chars)}" for label, text in labelled if text]

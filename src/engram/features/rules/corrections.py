@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 from engram.core.checks import storable
-from engram.core.corrections import Corrections, Worktree
+from engram.core.corrections import Corrections, Worktree, why_besides
 from engram.core.errors import InvalidInput
 from engram.core.kinds import CORRECTIONS, Audience
 from engram.core.records import Memory, Turn
@@ -141,9 +141,8 @@ def _lines(reader: Reading, ids: list[str]) -> dict[str, str]:
 
 def _line(ctx: Context, memory: Memory) -> str:
     parts = [clip(memory.text, ITEM_CHARS)]
-    parts += [
-        f"{name}: {clip(it, ITEM_CHARS // 2)}" for name, it in (("When", memory.trigger), ("Why", memory.why)) if it
-    ]
+    details = (("When", memory.trigger), ("Why", why_besides(memory, parts[0])))
+    parts += [f"{name}: {clip(it, ITEM_CHARS // 2)}" for name, it in details if it]
     facts = ". ".join([f"{memory.origin}, {memory.observed_at.astimezone(ctx.zone).date()}", *memory.notes])
     line = "".join(filter(str.isprintable, one_line(f"- {' | '.join(parts)} ({facts})")))
     return f"{line.encode()[:_ROOM].decode(errors='ignore')} [{memory.id}]"
