@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, chain, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from engram.language.words import STOP_WORDS
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+T = TypeVar("T")
 Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
 _WORDS_KEPT = 4096
@@ -130,11 +131,8 @@ class Encoder:
     def begin_query(self, words: Sequence[str]) -> Callable[[], tuple[Floats, list[Floats]]]:
         """Like `encode_query`, but the model runs on another core until the result is asked for."""
         ids, spans = self._query_ids(words)
-        try:
-            running = _helpers(os.getpid()).submit(self._run, [ids])
-        except RuntimeError:  # no thread can be started, as when Python exits
-            return lambda: self.encode_query(words)
-        return lambda: self._by_word(running.result(), spans)
+        states = meanwhile(lambda: self._run([ids]))
+        return lambda: self._by_word(states(), spans)
 
     def _query_ids(self, words: Sequence[str]) -> tuple[list[int], list[list[int]]]:
         """With the places of each word's telling tokens."""
@@ -180,6 +178,15 @@ class Encoder:
     def _pooled(self, states: Floats) -> Floats:
         pooling = self._files.pooling
         return unit(states.sum(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
+
+
+def meanwhile(encode: Callable[[], T]) -> Callable[[], T]:
+    """Starts a short run of the model on another core. What it returns waits for the result."""
+    try:
+        return _helpers(os.getpid()).submit(encode).result
+    except RuntimeError:  # no thread can be started, as when Python exits
+        result = encode()
+        return lambda: result
 
 
 @cache

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntFlag
-from functools import partial
 from typing import NamedTuple
 
 from engram.core.checks import checked_count
@@ -19,7 +18,7 @@ from engram.db.view import Where, next_revision
 from engram.handle import Handle, Progress
 from engram.language import shape
 from engram.language.dates import mentions_time
-from engram.language.encoder import Encoder, Floats
+from engram.language.encoder import Encoder, Floats, meanwhile
 from engram.language.words import index_terms, spellings, tokens
 from engram.runtime import Context, operation
 from engram.search import passages
@@ -65,7 +64,7 @@ class Indexer:
     """For one write. A few items are embedded before it, to sync the disk once; many after, to be found at once."""
 
     def __init__(self, ctx: Context, items: Sequence[Item], embed: bool, ahead: int = 0) -> None:
-        """`ahead` widens "a few", for a write that needs its vectors. It works on while they are made."""
+        """`ahead` widens "a few", for a write that needs its vectors. One text is encoded while that goes on."""
         self._ctx = ctx
         self._embed = embed
         self._waiting: dict[Corpus, list[Waiting]] = {corpus: [] for corpus in Corpus}
@@ -75,12 +74,16 @@ class Indexer:
         documents = [document_of(item) for item in items] if embed and len(items) <= few else []
         texts = [each.passage(*span) for each in documents for span in shape.passages(each.body, PASSAGE_CHARS)]
         if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
-            encode = partial(_encoded, encoder, texts)
-            self._vectors, self.model = _begun(encode) if ahead else encode().copy, encoder.identity
+            self.model = encoder.identity
+            if ahead and len(texts) == 1:
+                self._vectors = meanwhile(lambda: _encoded(encoder, texts))
+            else:
+                encoded = _encoded(encoder, texts)
+                self._vectors = lambda: encoded
         self._passages = {each: passages_of(each) for each in documents}
 
     def vector_of(self, item: Item) -> Floats | None:
-        """Its first passage's unit vector, if that is made ahead of the write. It waits for the encoder."""
+        """Its first passage's unit vector, if that is made ahead of the write."""
         document = document_of(item)
         parts = self._passages.get(document)
         vectors = self._vectors().get(document.passage(parts[0].start, parts[0].stop)) if parts else None
@@ -215,16 +218,6 @@ def _encoded(encoder: Encoder, texts: Collection[str]) -> dict[str, Vectors]:
 
 def _kept(vectors: Vectors, item: Item) -> Vectors:
     return kept_of(vectors, item.role) if isinstance(item, Turn) else vectors
-
-
-def _begun(encode: Callable[[], dict[str, Vectors]]) -> Callable[[], dict[str, Vectors]]:
-    """In a thread of its own, since the encoder leaves the interpreter free."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(1)
-    made = pool.submit(encode)
-    pool.shutdown(wait=False)
-    return made.result
 
 
 def _start_afresh(db: Connection) -> None:
