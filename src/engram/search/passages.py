@@ -1,13 +1,22 @@
 """The search index's rows: passages, their terms, their vectors, and the vocabulary."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
+from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
-
-from engram.core.errors import MEND, StoreDamaged
-from engram.db.database import Connection, Corpus, Row, marks
-from engram.db.holdings import Holding, Kept, declare
+from engram.core.errors import MEND
+from engram.core.errors import StoreDamaged
+from engram.db.database import Connection
+from engram.db.database import Corpus
+from engram.db.database import Row
+from engram.db.database import marks
+from engram.db.holdings import Holding
+from engram.db.holdings import Kept
+from engram.db.holdings import declare
 from engram.db.view import new_epoch
-from engram.search.vectors import Vectors, are_sound_vectors, fit_together
+from engram.search.vectors import Vectors
+from engram.search.vectors import are_sound_vectors
+from engram.search.vectors import fit_together
 
 # The columns that searches filter by. Only the last may hold the separator.
 FACETS = {
@@ -98,17 +107,15 @@ def clear_vectors(db: Connection, corpus: Corpus) -> None:
 
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
     """Does nothing if the passage was erased while it was being embedded."""
-    found = db.run(
-        f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage]
-    )
+    db.send(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage])
     if not vectors.vector:
-        db.run(f"DELETE FROM {corpus}_vectors WHERE passage = ?", [passage])
-    elif found:
-        db.run(
-            f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
-            [passage, namespace, vectors.vector, vectors.tokens],
-        )
+        db.send(f"DELETE FROM {corpus}_vectors WHERE passage = ?", [passage])
+        return
+    db.send(
+        f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) SELECT seq, ?, ?, ? FROM {corpus}_passages"
+        " WHERE seq = ? ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",
+        [namespace, vectors.vector, vectors.tokens, passage],
+    )
 
 
 def vectors_of(db: Connection, corpus: Corpus, passages: Sequence[int], size: int) -> dict[int, tuple[bytes, bytes]]:
@@ -154,6 +161,11 @@ def waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: 
     return [Waiting(*row) for row in db.rows(sql, [model, model, *namespaces])]
 
 
+def has_vectors_of_another(db: Connection, corpus: Corpus, namespace: str, model: str) -> bool:
+    sql = f"SELECT 1 FROM {corpus}_passages WHERE (model > '' AND model < ? OR model > ?) AND namespace = ? LIMIT 1"
+    return bool(db.rows(sql, [model, model, namespace]))
+
+
 def count_waiting(db: Connection, corpus: Corpus, namespaces: Collection[str], model: str) -> int:
     return int(db.value(f"SELECT count(*) {_unembedded(corpus, namespaces)}", [model, model, *namespaces]))
 
@@ -188,6 +200,11 @@ def facet_named(corpus: Corpus, facet: str) -> dict[str, str]:
 def words_since(db: Connection, corpus: Corpus, namespace: str, revision: int) -> list[str]:
     sql = f"SELECT word FROM {corpus}_words WHERE namespace = ? AND revision > ?"
     return db.column(sql, [namespace, revision])
+
+
+def words_among(db: Connection, corpus: Corpus, namespaces: Collection[str], words: Sequence[str]) -> list[str]:
+    sql = f"SELECT word FROM {corpus}_words WHERE namespace IN {marks(namespaces)} AND word IN {marks(words)}"
+    return db.column(sql, [*namespaces, *words])
 
 
 def words_starting(db: Connection, corpus: Corpus, namespaces: Collection[str], start: str, limit: int) -> list[str]:
