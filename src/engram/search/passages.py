@@ -1,22 +1,13 @@
 """The search index's rows: passages, their terms, their vectors, and the vocabulary."""
 
-from collections.abc import Collection
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
-from engram.core.errors import MEND
-from engram.core.errors import StoreDamaged
-from engram.db.database import Connection
-from engram.db.database import Corpus
-from engram.db.database import Row
-from engram.db.database import marks
-from engram.db.holdings import Holding
-from engram.db.holdings import Kept
-from engram.db.holdings import declare
+
+from engram.core.errors import MEND, StoreDamaged
+from engram.db.database import Connection, Corpus, Row, marks
+from engram.db.holdings import Holding, Kept, declare
 from engram.db.view import new_epoch
-from engram.search.vectors import Vectors
-from engram.search.vectors import are_sound_vectors
-from engram.search.vectors import fit_together
+from engram.search.vectors import Vectors, are_sound_vectors, fit_together
 
 # The columns that searches filter by. Only the last may hold the separator.
 FACETS = {

@@ -4,25 +4,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
+
 from engram.core.kinds import Kind
-from engram.language.judge import coverage
-from engram.language.judge import english
-from engram.language.judge.contrast import Contrast
-from engram.language.judge.contrast import is_quantity
-from engram.language.judge.model import Meanings
-from engram.language.judge.model import Odds
-from engram.language.judge.model import Sight
-from engram.language.judge.model import gather
-from engram.language.judge.model import shipped_networks
-from engram.language.judge.pieces import CODE
-from engram.language.judge.statements import Reading
-from engram.language.judge.statements import read
-from engram.language.judge.statements import sentences
-from engram.language.words import content_terms
 from engram.language.foreign import telling_terms
-from engram.language.judge.unread import differ_in_another_language
-from engram.language.judge.unread import is_unreadable
-from engram.language.judge.contrast import rivals
+from engram.language.judge import coverage, english
+from engram.language.judge.contrast import Contrast, is_quantity
+from engram.language.judge.model import Meanings, Odds, Sight, gather, shipped_networks
+from engram.language.judge.pieces import CODE
+from engram.language.judge.statements import Reading, read, sentences
+from engram.language.judge.unread import differ_in_another_language, is_unreadable
+from engram.language.words import content_terms
 
 LONGEST_STATEMENT = 320  # in characters; a longer text is a note
 _OPENING = 400  # how far into a note it may say that it revises another
