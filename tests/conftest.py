@@ -61,7 +61,7 @@ def _quick(tests):
     begun = set()
     for test in tests:
         group = {"postgres": test.function, "http": test.module}.get(_store_of(test), test)
-        if "way" in test.fixturenames and _store_of(test) == "postgres":
+        if "new_tab" in test.fixturenames and _store_of(test) == "postgres":
             group = test.module, "browser"
         if not _is_long(test) and group not in begun:
             begun.add(group)
@@ -175,7 +175,7 @@ def pytest_generate_tests(metafunc):
     """
     names = set(metafunc.fixturenames)
     is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
-    if "way" in names and not any(each.args[0] == "way" for each in metafunc.definition.iter_markers("parametrize")):
+    if names >= {"way", "new_tab"}:
         metafunc.parametrize(("way", "store"), _ways_to_the_page(metafunc.definition), indirect=True)
     elif "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
         is_library = "open_memory" in names and not names & {"python", "engram", "connect", "start_server"}

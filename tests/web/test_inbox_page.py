@@ -65,9 +65,9 @@ def test_the_inbox_hides_no_held_question_no_weak_conflict_and_no_other_project(
     assert [each.is_held for each in kiln.review(held=True)] == [True] * 23
     loom.remember("Oil the loom on Fridays", kind="feedback", scope="project", key="oil")
     agent_of(loom).remember("Oil the loom on Mondays", kind="feedback", scope="project", key="oil")
-    weak = [pair(kiln, link, number) for number, link in enumerate(["contradicts", "amends", "follows"])]
+    weak = [pair(loom, link, number) for number, link in enumerate(["contradicts", "amends", "follows"])]
     page = ui("inbox", project="kiln")
-    expect(page.locator(".empty")).to_contain_text("Still open: 23 questions held for later and 3 weak conflicts.")
+    expect(page.locator(".empty")).to_contain_text("Still open: 23 questions held for later")
     click(page.get_by_role("link", name="23 questions"))
     expect(page.locator(".item")).to_have_count(20)
     click(page.get_by_role("link", name="Next"))
@@ -77,17 +77,17 @@ def test_the_inbox_hides_no_held_question_no_weak_conflict_and_no_other_project(
     press(page, "z")
     expect(page.locator("main")).to_contain_text("21 to 23 of 23")
 
-    click(page.get_by_role("link", name="Weak conflicts"))
+    click(page.get_by_role("link", name="loom (1)"))
+    expect(page.locator(".item")).to_contain_text("Mondays")
+    click(page.get_by_role("link", name="Weak conflicts 3"))
     expect(page.locator(".exhibits .claim")).to_have_text([each.text for both in weak for each in both])
     for key in "bno":
         press(page, key)
     expect(page.locator(".empty")).to_contain_text("No weak conflicts")
-    holding = [kiln.get(each.id).status == "open" for both in weak for each in both]
+    holding = [loom.get(each.id).status == "open" for both in weak for each in both]
     assert holding == [True, True, False, True, True, False]
     press(page, "z")
     expect(page.locator(".item")).to_contain_text("may replace")
-    click(page.get_by_role("link", name="loom (1)"))
-    expect(page.locator(".item")).to_contain_text("Mondays")
 
 
 def test_a_replacements_card_shows_all_that_changes_and_its_buttons_cover_none_of_it(ui, memory):
