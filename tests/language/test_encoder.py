@@ -7,10 +7,14 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from engram import ModelError
+from engram import Engram, ModelError
 from engram.core.settings import EncoderSettings
+from engram.core.settings_file import load_settings
+from engram.features.backup.health import store_health
 from engram.language.source import find_model
+from engram.remote import resident
 from engram.search import index
+from tests.support.hook_client import eventually
 
 pytestmark = pytest.mark.one_database
 
@@ -76,6 +80,25 @@ def test_changing_the_encoder_mixes_nothing_and_resumes(memory, variant, open_wi
     assert steps[-1] == (38, 38)
     assert changed.recall("my car")[0].text == CAR
     assert changed.recall("bicycle cycling", as_of="2026-02-01")[0].text == "I cycle everywhere."
+
+
+def test_after_a_change_the_resident_embeds_everything_unasked(memory, store, variant, open_with, monkeypatch):
+    memory.remember_many({"text": f"Rack {number} holds the switches."} for number in range(2 * index.CATCH_UP))
+    memory.log_many({"text": f"Fan {number} rattles.", "session": "a"} for number in range(2 * index.CATCH_UP))
+    memory.remember(CAR)
+    memory.log(CAR, session="b")
+    changed = open_with(variant(200))
+    assert changed.run(store_health).unembedded == 130
+    assert changed.search_log("subaru")[0].text == CAR
+
+    monkeypatch.delenv("ENGRAM_RESIDENT")
+    try:
+        with Engram(store=store, project=None, backend=resident.ResidentBackend(store, load_settings())) as remote:
+            assert remote.recall("subaru")[0].text == CAR
+            eventually(lambda: changed.recall("subaru")[0].text == CAR and not changed.run(store_health).unembedded)
+            assert remote.recall("my car")[0].text == remote.search_log("my car")[0].text == CAR
+    finally:
+        resident.stop(store)
 
 
 def test_a_models_own_pooling_and_prefixes_are_used(variant, open_with):
