@@ -85,9 +85,16 @@ def download(hub, python):
 def test_a_model_arrives_quietly_with_its_configuration_and_replaces_a_damaged_copy(download):
     assert download() == ""
     files = find_model(SETTINGS)
-    assert (files.onnx.read_bytes(), files.pooling) == (FILES["onnx/model.onnx"], "cls")
-    files.onnx.write_bytes(b"rot")
-    assert (download(), files.onnx.read_bytes()) == ("", FILES["onnx/model.onnx"])
+    assert (files.network.read_bytes(), files.pooling) == (FILES["onnx/model.onnx"], "cls")
+    files.network.write_bytes(b"rot")
+    assert (download(), files.network.read_bytes()) == ("", FILES["onnx/model.onnx"])
+
+
+def test_a_mirror_without_onnx_files_gives_the_weights(download, monkeypatch):
+    monkeypatch.delitem(FILES, "onnx/model.onnx")
+    monkeypatch.setitem(FILES, "model.safetensors", b"weights")
+    assert download() == ""
+    assert find_model(SETTINGS).network.name == "model.safetensors"
 
 
 def test_a_file_that_arrives_damaged_is_not_kept(hub, download, tmp_path):

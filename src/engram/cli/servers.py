@@ -89,7 +89,7 @@ def ui(port: int, no_open: bool) -> None:
     from engram.setup.block import refresh_blocks
     from engram.web import site
 
-    site.serve(open_memory(), port, partial(_invite, no_open), refresh_blocks)
+    site.serve(open_memory(), port, partial(_invite, no_open), partial(_invite_again, no_open), refresh_blocks)
 
 
 def _invite(no_open: bool, new_link: Callable[[], str]) -> None:
@@ -106,6 +106,15 @@ def _invite(no_open: bool, new_link: Callable[[], str]) -> None:
         threading.Thread(target=webbrowser.open, args=[new_link()], daemon=True).start()
 
 
+def _invite_again(no_open: bool, link: str, was_logged_in: bool) -> None:
+    """A stranger must not be able to start the browser, whose arguments other users can see."""
+    import webbrowser
+
+    click.echo(link)
+    if was_logged_in and not no_open:
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+
 def _hand_out(new_link: Callable[[], str]) -> None:
     # Unbuffered, since a thread that holds the buffer's lock would abort the interpreter's exit.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
@@ -117,7 +126,10 @@ def _hand_out(new_link: Callable[[], str]) -> None:
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=7437, show_default=True, help="0 takes a free one.")
 @click.option("--allow-host", "names", metavar="NAME", multiple=True, help="A name that clients reach the server by.")
-def serve(host: str, port: int, names: tuple[str, ...]) -> None:
+@click.option(
+    "--workers", "count", type=click.IntRange(0, 256), help="How many processes answer. Default: server.workers."
+)
+def serve(host: str, port: int, names: tuple[str, ...], count: int | None) -> None:
     """Serve the store over HTTP, as a JSON API and as MCP.
 
     Every client needs a token, from `engram token create`. The log goes to standard error, as JSON lines.
@@ -125,9 +137,9 @@ def serve(host: str, port: int, names: tuple[str, ...]) -> None:
     $ engram serve
     $ engram serve --host 0.0.0.0 --allow-host memory.example.org
     """
-    from engram.server import app
+    from engram.server import workers
 
-    app.serve(open_memory(), host, port, names)
+    workers.serve(open_memory(), host, port, names, count)
 
 
 @group(by_itself="list")

@@ -9,7 +9,7 @@ from typing import Any
 from engram.core.errors import NotFound
 from engram.core.fields import COLUMNS, TEXTS
 from engram.core.kinds import Event, Kind, Layer, Origin, Scope, Status
-from engram.core.records import Memory
+from engram.core.records import Memory, made
 from engram.core.times import from_micros, to_micros
 from engram.db import entities, feed, placements
 from engram.db.database import Connection, Row, decoded, marks
@@ -24,6 +24,7 @@ LIVE = "m.status IN ('open', 'stale')"
 _LISTED = ", ".join(f'"{name}"' for name in COLUMNS)
 # How the columns are read that do not come from the database as they are.
 _DECODERS: dict[type, Callable[[Any], Any]] = {datetime: from_micros, dict: json.loads}
+_DECODERS |= {sort: {each.value: each for each in sort}.__getitem__ for sort in (Kind, Layer, Origin, Status)}
 _READERS = {name: _DECODERS.get(sort, sort) for name, sort in COLUMNS.items() if sort not in (str, int, float)}
 _SELECT = (
     "SELECT m.seq,"
@@ -50,6 +51,22 @@ def numbered(db: Connection, where: Where, order: str = "m.seq", limit: int | No
 
 def count(db: Connection, where: Where) -> int:
     return int(db.value(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters))
+
+
+def unshadowed(db: Connection, view: View) -> Where:
+    """As `view.unshadowed`, for reading every row: only the keys that both scopes use are tested, and only once."""
+    if not view.project:
+        return view.memories()
+    names = tuple(view.versions)
+    # The condition on p.key is always true; it makes the planner read the index of keys instead of the table.
+    contested = Where(
+        "m.seq IN (SELECT g.seq FROM memories p CROSS JOIN memories g"
+        f" WHERE p.namespace IN {marks(names)} AND p.key > '' AND p.project = ? AND p.status <> 'superseded'"
+        f" AND g.namespace IN {marks(names)} AND g.key = p.key AND g.project = '' AND g.status <> 'superseded')",
+        (*names, view.project, *names),
+    ).tested(view.unshadowed(), holds=False)
+    hidden = db.column(f"SELECT m.seq FROM memories m WHERE {contested.sql}", contested.parameters)
+    return view.memories().also(f"m.seq NOT IN ({', '.join(map(str, hidden))})") if hidden else view.memories()
 
 
 def with_ids(ids: Collection[str]) -> Where:
@@ -153,8 +170,8 @@ def _memory(row: Row) -> Memory:
     for name, read in _READERS.items():
         if values[name] is not None:
             values[name] = read(values[name])
-    kind, scope = Kind(values["kind"]), Scope.GLOBAL if project is None else Scope.PROJECT
-    return Memory(**values, type=kind.type, domain=kind.domain, project=project, scope=scope)
+    kind, scope = values["kind"], Scope.GLOBAL if project is None else Scope.PROJECT
+    return made(Memory, values, type=kind.type, domain=kind.domain, project=project, scope=scope, notes=())
 
 
 declare(

@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engram.core.checks import storable
 from engram.core.errors import ModelError
+from engram.language.bert import Bert
 from engram.language.source import ModelFiles
 from engram.language.words import STOP_WORDS
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
@@ -67,17 +71,22 @@ class Encoder:
                 self._centre = np.mean([self.encode(text).tokens.mean(axis=0) for text in _CALIBRATION], axis=0)
         except Exception as error:  # ONNX Runtime and tokenizers raise plain exceptions
             raise ModelError(
-                f"Cannot load the model {files.onnx} ({' '.join(str(error).split())[:120]}). "
+                f"Cannot load the model {files.network} ({' '.join(str(error).split())[:120]}). "
                 "Run `engram doctor --fix`, or if it is in a folder of your own, copy it there again."
             ) from error
 
     def _load_model(self) -> None:
+        self._bert = Bert(self._files.network) if self._files.network.suffix == ".safetensors" else None
+        if self._bert:
+            return
         onnxruntime = onnx_runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(self._files.onnx, options, providers=["CPUExecutionProvider"])
+        # The last level is for images' layouts, and only slows the start.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        self._session = onnxruntime.InferenceSession(self._files.network, options, providers=["CPUExecutionProvider"])
         self._inputs = {each.name for each in self._session.get_inputs()}
         self._output = next(each.name for each in self._session.get_outputs() if len(each.shape) == 3)
 
@@ -120,17 +129,39 @@ class Encoder:
 
     def encode_query(self, words: Sequence[str]) -> tuple[Floats, list[Floats]]:
         """The query's vector, and the unit vectors of each word's tokens."""
+        ids, spans = self._query_ids(words)
+        known, known_states = self._last_passage
+        return self._by_word(known_states if ids == known else self._run([ids]), spans)
+
+    def begin_query(self, words: Sequence[str]) -> Callable[[], tuple[Floats, list[Floats]]]:
+        """Like `encode_query`, but the model runs on another core until the result is asked for."""
+        ids, spans = self._query_ids(words)
+        try:
+            running = _helpers(os.getpid()).submit(self._run, [ids])
+        except RuntimeError:  # no thread can be started, as when Python exits
+            return lambda: self.encode_query(words)
+        return lambda: self._by_word(running.result(), spans)
+
+    def _query_ids(self, words: Sequence[str]) -> tuple[list[int], list[list[int]]]:
+        """With the places of each word's telling tokens."""
         ids = self._query_opening.copy()
         spans = []
-        for word in words:
+        stop = self._stop_after(" ".join(words))
+        for word in [*words[:-1], words[-1] + stop] if stop else words:
             pieces = self._word_pieces(word)[: max(0, self._files.window - len(ids) - len(self._closing))]
             spans.append([len(ids) + offset for offset, piece in enumerate(pieces) if piece not in self._silent])
             ids += pieces
-        ids += self._closing
-        known, known_states = self._last_passage
-        (states,) = known_states if ids == known else self._run([ids])
+        return ids + self._closing, spans
+
+    def _by_word(self, batch: list[Floats], spans: list[list[int]]) -> tuple[Floats, list[Floats]]:
+        (states,) = batch
         units = unit(states.take([*chain(*spans)], axis=0))
         return self._pooled(states), [units[start:stop] for start, stop in pairwise([0, *accumulate(map(len, spans))])]
+
+    def _stop_after(self, text: str) -> str:
+        """Without a full stop, the multilingual model gives all Korean much the same vector."""
+        is_korean = self.is_multilingual and any("가" <= each <= "힣" for each in text[-40:])
+        return "." if is_korean and text[-1].isalnum() else ""
 
     def _pieces(self, text: str) -> list[int]:
         """The ids of the text alone. The name of a special token in it is text like any other."""
@@ -138,7 +169,11 @@ class Encoder:
 
     def _passage_ids(self, text: str) -> list[int]:
         room = self._files.window - len(self._opening) - len(self._closing)
-        return self._opening + self._pieces(self._files.passage_prefix + text)[:room] + self._closing
+        return (
+            self._opening
+            + self._pieces(self._files.passage_prefix + text + self._stop_after(text))[:room]
+            + self._closing
+        )
 
     def _encode_batch(self, batch: list[list[int]]) -> list[Encoded]:
         return [self._encoded(ids, states) for ids, states in zip(batch, self._run(batch), strict=True)]
@@ -153,7 +188,10 @@ class Encoder:
         for row, each in enumerate(batch):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
-        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        if self._bert:
+            states = self._bert.run(ids, mask)
+        else:
+            states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
         if self._centre is not None:
             states -= self._centre
         return [states[row, : len(each)] for row, each in enumerate(batch)]
@@ -161,6 +199,14 @@ class Encoder:
     def _pooled(self, states: Floats) -> Floats:
         pooling = self._files.pooling
         return unit(states.sum(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
+
+
+@cache
+def _helpers(process: int) -> "Executor":
+    """For each process, since a forked one has none of its parent's threads."""
+    from concurrent.futures import ThreadPoolExecutor  # late, since importing it fails once Python exits
+
+    return ThreadPoolExecutor(os.cpu_count(), "engram-encoder")
 
 
 def onnx_runtime() -> Any:

@@ -24,6 +24,7 @@ async function ask(address, options = {}) {
   try {
     const response = await fetch(address, { ...options, headers: { "X-Requested-With": "fetch" } });
     const text = await response.text();
+    if (one("#log-in")) one("#log-in").hidden = response.status !== 401;
     if (response.ok) return text;
     showFault(JSON.parse(text).error ?? "Engram failed. Look at its log.");
   } catch (error) {
@@ -32,17 +33,25 @@ async function ask(address, options = {}) {
   return null;
 }
 
-/** Posts without leaving the page, so that a refusal loses nothing that was typed. */
+/** Posts without leaving the page, so that a refusal loses nothing that was typed. A page sends one form at a time. */
 async function post(event) {
   const form = event.target;
   if (form.getAttribute("method") !== "post" || event.defaultPrevented) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
+  if (one("form[aria-busy]")) return;
   form.ariaBusy = "true";
   const body = new URLSearchParams(new FormData(form, event.submitter));
   const answer = await ask(form.getAttribute("action"), { method: "POST", body });
-  if (answer) location.assign(JSON.parse(answer).to);
-  else form.ariaBusy = null;
+  const { to, said } = JSON.parse(answer ?? "{}");
+  if (to) return location.assign(to);
+  if (said) one("output", form).textContent = said;
+  form.ariaBusy = null;
+}
+
+/** The login page goes on by itself once another tab has logged in. */
+async function goOnIfLoggedIn() {
+  const to = one("[data-then]")?.dataset.then;
+  if (to && (await fetch(to, { method: "HEAD" }).catch(() => null))?.ok) location.replace(to);
 }
 
 function followTyping(form) {
@@ -69,6 +78,8 @@ function followTyping(form) {
 
 whenReady(() => {
   document.addEventListener("submit", post);
+  addEventListener("pageshow", (event) => event.persisted && one("form[aria-busy]") && location.reload());
+  addEventListener("focus", goOnIfLoggedIn);
   one("#theme").addEventListener("click", switchTheme);
   for (const toast of all(".toast")) toast.addEventListener("click", () => (toast.hidden = true));
   for (const field of all("[name=timezone]")) field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
