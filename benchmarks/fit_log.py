@@ -10,7 +10,10 @@ from benchmarks import locomo, longmemeval
 from benchmarks.common import Question, add_shared_options
 from benchmarks.stores import scratch_home
 from engram import Engram
-from engram.search.log import WEIGHTS
+from engram.db.database import Corpus
+from engram.runtime import Context
+from engram.search.candidates import searching
+from engram.search.log import WEIGHTS, measured
 
 SIGNALS = list(WEIGHTS)
 CURRENT = np.array(list(WEIGHTS.values()))
@@ -19,6 +22,9 @@ SHARPNESS = 20
 """Turns scores into odds. It sets only the scale of the weights."""
 SHARES = {"turn": 1.0, "session": 0.5}
 SHRINKAGE = 2e-4
+LIMITS = {"turn": 10, "session": 5}
+WRONG_ODDS = 1 / 3
+"""A right answer need only be among the first few, so a wrong one counts for less against it."""
 
 
 @dataclass(frozen=True)
@@ -40,15 +46,21 @@ class Case:
         return {self.names[row] for row in rows[:k]}
 
 
+def candidates(ctx: Context, query: str, by: str) -> tuple[list[str], np.ndarray]:
+    """All that `search_log` would rank, by name, and their signals."""
+    with searching(ctx, Corpus.TURNS, query) as search:
+        positions, signals = measured(search, by, LIMITS[by])
+        names = dict(search.db.rows(f"SELECT seq, {'ref' if by == 'turn' else 'session'} FROM turns"))
+        columns = [signals.get(name, np.zeros(len(positions))) for name in SIGNALS]
+        return [names[item] for item in search.shelf.item[positions].tolist()], np.array(columns, float).T
+
+
 def cases(stores: Iterable[tuple[Engram, list[Question]]], by: str) -> list[Case]:
-    found = []
-    for number, (memory, questions) in enumerate(stores):
-        for question in questions:
-            hits = memory.search_log(question.text, limit=100)
-            signals = np.array([[hit.explanation.get(name, 0) for name in SIGNALS] for hit in hits])
-            names = [hit.ref if by == "turn" else hit.session for hit in hits]
-            found.append(Case(number % FOLDS, by, question.gold, names, signals.reshape(-1, len(SIGNALS)) / CURRENT))
-    return found
+    return [
+        Case(number % FOLDS, by, question.gold, *memory.run(candidates, question.text, by))
+        for number, (memory, questions) in enumerate(stores)
+        for question in questions
+    ]
 
 
 def fit(training: Sequence[Case]) -> np.ndarray:
@@ -61,7 +73,7 @@ def fit(training: Sequence[Case]) -> np.ndarray:
             rows = case.ranking(weights)
             signals, right = case.signals[rows], np.array([case.names[row] in case.gold for row in rows])
             for answer in np.flatnonzero(right):
-                odds = np.exp(signals @ weights) * (~right | (np.arange(len(rows)) == answer))
+                odds = np.exp(signals @ weights) * (WRONG_ODDS * ~right + (np.arange(len(rows)) == answer))
                 odds /= odds.sum()
                 expected, share = odds @ signals, SHARES[case.by] / counts[case.by] / right.sum()
                 gradient = gradient + share * (expected - signals[answer])
@@ -76,13 +88,14 @@ def report(label: str, every: Sequence[Case], weights_by_fold: Sequence[np.ndarr
         return np.array([len(case.top(weights_by_fold[case.fold], k) & case.gold) / len(case.gold) for case in asked])
 
     locomo_scores = f"LoCoMo recall@10 {shares('turn', 10).mean():.3f}, @5 {shares('turn', 5).mean():.3f}"
-    print(f"{label}: {locomo_scores}; LongMemEval all@5 {(shares('session', 5) == 1).mean():.3f}")
+    first, complete = shares("session", 1) > 0, shares("session", 5) == 1
+    print(f"{label}: {locomo_scores}; LongMemEval all@5 {complete.mean():.3f}, any@1 {first.mean():.3f}")
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fit_log", description=__doc__)
     add_shared_options(parser)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if not (options.locomo and options.longmemeval):
         parser.error("give both --locomo and --longmemeval")
     with scratch_home() as scratch:

@@ -31,17 +31,18 @@ class Ablation(NamedTuple):
 ABLATIONS = {
     # The other signals take over its weight.
     "no late interaction": Ablation(
-        dict.fromkeys(("late", "answer", "window_late", "session_late"), 0)
+        dict.fromkeys(("late", "related", "answer", "window_late", "session_late"), 0)
         | {"meaning": 0.3, "keywords": 0.25, "window": 0.2, "session": 0.2},
         dict.fromkeys(("ranking._LATE_WEIGHT", "ranking._OPENING_WEIGHT"), 0)
         | {"ranking.MEANING_WEIGHT": 0.55, "ranking._KEYWORDS_WEIGHT": 0.45},
     ),
     "no sentence vectors": Ablation(
-        dict.fromkeys(("meaning", "previous", "session_meaning", "commonplace"), 0), {"ranking.MEANING_WEIGHT": 0}
+        dict.fromkeys(("meaning", "window_meaning", "session_meaning", "commonplace", "kinship"), 0),
+        {"ranking.MEANING_WEIGHT": 0},
     ),
     "keywords alone": Ablation(settings={"encoder.model": "none"}),
-    "no neighbouring turns": Ablation(dict.fromkeys(("previous", "answer", "window_late", "window"), 0)),
-    "no session": Ablation(dict.fromkeys(("session", "session_meaning", "session_late"), 0)),
+    "no neighbouring turns": Ablation(dict.fromkeys(("window_meaning", "answer", "window_late", "window"), 0)),
+    "no session": Ablation(dict.fromkeys(("session", "session_meaning", "session_late", "opening"), 0)),
     "no speaker or date": Ablation({"speaker": 0, "date": 0}, {"ranking._DATE_BOOST": 0}),
     "no typo tolerance": Ablation(constants={"query._TYPO_CREDIT": 0}),
 }

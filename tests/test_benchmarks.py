@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import abstention, chart, coding, filler, locomo, longmemeval, quality, speed, stores, systems
+from benchmarks import abstention, chart, coding, filler, fit_log, locomo, longmemeval, quality, speed, stores, systems
 from benchmarks.common import Question, records
 from engram import EngramError
 
@@ -101,6 +101,13 @@ def test_longmemeval_hides_the_labels_and_needs_every_gold_session(tmp_path, cap
     assert "answer" not in str(longmemeval.turns(samples[0]))
     scores = report(quality, capsys, "--longmemeval", written(tmp_path / "s.json", samples))["quality"]["Engram"]
     assert [scores[f"LongMemEval {name}"] for name in ("questions", "any@1", "all@5")] == [2, 1, 0.5]
+
+
+def test_the_logs_weights_are_fitted_and_cross_validated(tmp_path, capsys):
+    conversations = written(tmp_path / "locomo10.json", [CONVERSATION] * 2)
+    haystacks = written(tmp_path / "s.json", [haystack("one", ["answer_1"])] * 2)
+    fit_log.main(["--locomo", str(conversations), "--longmemeval", str(haystacks)])
+    assert "Cross-validated: LoCoMo recall@10 1.000, @5 1.000; LongMemEval all@5 1.000" in capsys.readouterr().out
 
 
 def test_kept_stores_are_reused_and_a_later_run_adds_the_rest(tmp_path, capsys):

@@ -22,6 +22,53 @@ def test_a_name_in_the_query_means_that_speaker(memory, who, sport):
     assert sport in memory.search_log(f"What does {who} play on weekends?")[0].text
 
 
+@pytest.mark.parametrize(("asked", "gift"), [("Ana give Bo", "scarf"), ("Bo give Ana", "kettle")])
+def test_of_two_names_the_first_is_the_speaker(memory, asked, gift):
+    say(memory, "a", "2026-03-01", ("Ana", "My birthday gift to you is a scarf."))
+    say(memory, "b", "2026-03-01", ("Bo", "My birthday gift to you is a kettle."))
+    assert gift in memory.search_log(f"What birthday gift did {asked}?")[0].text
+
+
+@pytest.mark.parametrize(
+    ("query", "role"),
+    [
+        ("Why is the Docker socket unreachable?", "assistant"),
+        ("How do I reach the Docker socket?", "assistant"),
+        ("What did I say about the Docker socket?", "user"),
+    ],
+)
+def test_the_users_turns_come_first_for_a_question_about_the_user(memory, query, role):
+    lines = [
+        ("user", "Is Docker up?"),
+        ("tool", "Bash: ls docker socket"),
+        ("assistant", "The Docker socket is unreachable, since the daemon is down. Start it to reach the socket."),
+        ("user", "The Docker setup is a nuisance."),
+    ]
+    memory.log_many({"text": text, "role": who, "session": "a"} for who, text in lines)
+    assert memory.search_log(query)[0].role == role
+
+
+def test_words_that_ask_for_arithmetic_are_not_the_subject(memory):
+    say(memory, "a", "2026-03-01", ("Ana", "The total number of invoices is wrong."))
+    say(memory, "b", "2026-03-01", ("Ana", "We keep two goats behind the barn."))
+    assert memory.search_log("What is the total number of goats?")[0].session == "b"
+
+
+def test_sessions_like_the_best_one_come_next(memory):
+    said = {
+        "violin": "My first instrument was the violin, and I still practise scales on it.",
+        "cello": "The cello needs new strings before the rehearsal.",
+        "scalpel": "The surgeon asked for a scalpel and other tools.",
+        "tax": "The tax return is due in April.",
+        "rain": "It rained all weekend.",
+    }
+    for session, text in said.items():
+        say(memory, session, "2026-03-01", ("Ana", text))
+    first, second, *_ = memory.search_log("which instruments?", by="session")
+    assert (first.session, second.session) == ("violin", "cello")
+    assert second.explanation["kinship"] > 0
+
+
 @pytest.mark.parametrize(("when", "session"), [("in January", "a"), ("last week", "c"), ("on 3 February", "b")])
 def test_a_date_in_the_query_picks_the_session(memory, when, session):
     for name, at in [("a", "2026-01-10"), ("b", "2026-02-03"), ("c", "2026-03-11")]:

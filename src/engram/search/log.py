@@ -15,39 +15,54 @@ from engram.language.encoder import Floats
 from engram.language.words import content_terms
 from engram.runtime import Context, operation
 from engram.search.candidates import Interval, Search, best, searching
-from engram.search.catalog import Mask, Positions
+from engram.search.catalog import Positions
 from engram.search.foreign import is_answered, is_foreign
 from engram.search.hits import excerpt, unmentioned
 from engram.search.index import Trait
 
 Signals = dict[str, Floats]
 _ASKS_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time))\b", re.IGNORECASE)
+# "How do I deploy?" is not about the one who asks.
+_ABOUT_THE_ASKER = re.compile(r"\b(?:(?<!how do )(?<!can )(?<!should )I(?!/)|my)\b", re.IGNORECASE)
+# What the reader is to work out from the turns, which do not say it themselves.
+_ARITHMETIC = re.compile(
+    r"\b(?:how many (?:times|(?:days|weeks|months|years) (?:ago|(?:ha\w+ )?passed))|total (?:number|amount)|in total"
+    r"|(?:number|order) of|(?:earliest|first|oldest) to (?:latest|last|newest))\b",
+    re.IGNORECASE,
+)
 _MOST_HITS = 5000
-_LEADING_SESSIONS = 3
 _SHORTLIST = 100  # how many passages are compared with the query word by word
 _MIN_RELEVANCE = 0.15  # nothing is returned when no turn is this relevant
-_SPEAKER_WORD = 0.02  # the weight of a query word that is a speaker's name
+_SPEAKER_WORD = 0.02  # the weight of a query word that is a speaker's name,
+_ARITHMETIC_WORD = 0.15  # or that asks for arithmetic
+_NAMED_LATER = 0.5  # in "what did Ana give Bo?", how much Bo's turns count beside Ana's
+_ROLES = {"user": 0.3, "tool": -0.5}  # beside the assistant. A tool call names the subject, but tells nothing of it
+_RELATED = 0.45  # the likeness of words that belong together without meaning the same
+_DETAILED = 6  # from this many telling words on, a query is about one occasion
+_VOTE_SHARPNESS = 25  # a turn that scores 0.1 less has a twelfth of the say in kinship
 # Of each signal. benchmarks/fit_log.py fits them.
 WEIGHTS = {
-    "late": 0.27,  # the word-by-word comparison
-    "meaning": 0.11,  # the sentence vectors' cosine
-    "keywords": 0.02,  # BM25
-    "answer": 0.22,  # what the turn before adds to the match, if it asks something
-    "previous": 0.09,  # the meaning of the turn before
-    "window": 0.06,  # the query's words within two turns either side
-    "window_late": 0.17,  # the word-by-word comparison with those turns
-    "session": 0.05,  # the whole session's BM25
-    "session_meaning": 0.12,  # the session's closest turn by meaning
-    "session_late": 0.17,  # the word-by-word comparison with the whole session
-    "kinship": 0.27,  # the session's likeness to the best other sessions
-    "commonplace": -0.08,  # being like all the other candidates
-    "speaker": 0.13,  # the query names the speaker
-    "date": 0.22,  # in, or soon after, the period that the query names
-    "question": -0.025,  # the turn ends in a question
+    "late": 0.06,  # the word-by-word comparison
+    "related": 0.347,  # the same, but a related word is as good as the word itself
+    "meaning": 0.033,  # the sentence vectors' cosine
+    "keywords": 0.012,  # BM25
+    "answer": 0.196,  # what the turn before adds to the match, if it asks something
+    "window": 0.051,  # the query's words within two turns either side
+    "window_late": 0.283,  # the word-by-word comparison with those turns
+    "window_meaning": 0.144,  # the meaning of those turns together
+    "session": 0.127,  # the whole session's BM25
+    "session_meaning": 0.114,  # the session's closest turn by meaning
+    "session_late": 0.286,  # the word-by-word comparison with the whole session
+    "kinship": 0.29,  # likeness to the best turns of other sessions, if sessions are ranked
+    "commonplace": -0.111,  # being like all the other candidates
+    "speaker": 0.113,  # the query names the speaker
+    "date": 0.196,  # in, or soon after, the period that the query names
+    "opening": 0.025,  # a session's first turn states its subject
+    "question": -0.018,  # the turn ends in a question
     "first_person": 0.02,  # speakers tell of themselves
-    "time": 0.02,  # the turn says when something happened
-    "time_asked": 0.085,  # the same again, if the query asks when
-    "user": 0.1,  # the user said it
+    "time": 0.019,  # the turn says when something happened
+    "time_asked": 0.068,  # the same again, if the query asks when
+    "role": 0.107,  # the user said it, above all if the query is about them
 }
 
 
@@ -60,19 +75,20 @@ def search_log(ctx: Context, query: str, *, limit: int = 10, by: str = "turn") -
     with searching(ctx, Corpus.TURNS, query) as search:
         if search is None or not limit:
             return []
-        allowed = search.shelf.having(lambda facet: facet["project"] in search.view.projects)
-        groups = search.shelf.item if by == "turn" else search.shelf.session
-        positions, signals = _measured(search, allowed, groups, limit)
+        positions, signals = measured(search, by, limit)
         if not len(positions):
             return []
         parts = {name: WEIGHTS[name] * values for name, values in signals.items()}
-        return _hits(search, positions, parts, _best_of_each(groups[positions], _total(signals), limit))
+        return _hits(search, positions, parts, _best_of_each(_groups(search, by)[positions], _total(signals), limit))
 
 
-def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> tuple[Positions, Signals]:
+def measured(search: Search, by: str, limit: int) -> tuple[Positions, Signals]:
+    """The passages that may be hits, and the value of each signal for them."""
     shelf = search.shelf
+    allowed = shelf.having(lambda facet: facet["project"] in search.view.projects)
     before, after = shelf.neighbours
     speaks = _named_speakers(search)
+    _discount_arithmetic(search)
     period = search.named_period(allowed)
     pool = search.pool(allowed, limit, period)
     pool = np.unique(np.concatenate([pool, before[pool], after[pool]]))
@@ -80,11 +96,15 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
         return pool, {}
     signals = _wording(search, pool) | _circumstances(search, pool, speaks, period)
     # Until the tokens are compared, the cheap signals stand in for that.
-    rough = _total(signals) + WEIGHTS["late"] * (signals["keywords"] + signals["meaning"])
-    rough += WEIGHTS["window_late"] * signals["window"] / 2
-    short = np.union1d(best(rough, _SHORTLIST), _best_of_each(groups[pool], rough, 2 * limit))
+    own = WEIGHTS["late"] + WEIGHTS["related"] / 2
+    rough = _total(signals) + own * (signals["keywords"] + signals["meaning"])
+    rough += WEIGHTS["window_late"] * _detail(search) * signals["window"] / 2
+    short = np.union1d(best(rough, _SHORTLIST), _best_of_each(_groups(search, by)[pool], rough, 2 * limit))
     positions, signals = pool[short], {name: values[short] for name, values in signals.items()}
-    signals |= _late(search, positions)
+    compared, vectors = _late(search, positions)
+    signals |= compared
+    if by == "session":
+        signals["kinship"] = _kinship(shelf.session[positions], vectors, _total(signals))
     is_browsing = period is not None and all(word.weak for word in search.query.words)
     if not is_browsing and (signals["late"] + signals["meaning"]).max() / 2 < _MIN_RELEVANCE:
         return positions[:0], {}
@@ -96,17 +116,34 @@ def _measured(search: Search, allowed: Mask, groups: Positions, limit: int) -> t
     return positions[touches], {name: values[touches] for name, values in signals.items()}
 
 
-def _named_speakers(search: Search) -> Mask:
-    """A speaker's name in the query means what they said, more than where it is mentioned."""
-    terms = {word.token.term for word in search.query.words}
-    names = {facet["speaker"]: content_terms(facet["speaker"]) & terms for facet in search.shelf.facets}
+def _groups(search: Search, by: str) -> Positions:
+    return search.shelf.item if by == "turn" else search.shelf.session
+
+
+def _named_speakers(search: Search) -> Floats:
+    """For each facet, from 0 to 1. A speaker's name means what they said, more than where it is mentioned."""
+    names = [content_terms(facet["speaker"]) for facet in search.shelf.facets]
+    shares = np.zeros(len(names), np.float32)
     for word in search.query.words:
-        if any(word.token.term in named for named in names.values()):
+        if any(is_named := [word.token.term in name for name in names]):
+            shares = np.maximum(shares, np.multiply(is_named, _NAMED_LATER if shares.any() else 1))
             word.emphasis *= _SPEAKER_WORD
             word.weak = True
             # That is how speakers put it themselves.
             word.reading = "my" if word.token.surface.endswith("'s") else "I"
-    return search.shelf.having(lambda facet: bool(names[facet["speaker"]]))
+    return shares
+
+
+def _discount_arithmetic(search: Search) -> None:
+    terms = content_terms(" ".join(_ARITHMETIC.findall(search.query.text)))
+    for word in search.query.words:
+        if word.token.term in terms and not word.weak:
+            word.emphasis *= _ARITHMETIC_WORD
+
+
+def _detail(search: Search) -> float:
+    """How much a turn's surroundings count. A broad query's answers are scattered, and a detailed one's together."""
+    return min(sum(word.emphasis for word in search.query.words), _DETAILED) / _DETAILED
 
 
 def _wording(search: Search, pool: Positions) -> Signals:
@@ -122,8 +159,8 @@ def _wording(search: Search, pool: Positions) -> Signals:
         "keywords": coverage * search.brevity(pool),
         "meaning": meaning,
         "window": search.weighted(np.maximum.reduce([own, *near])),
-        "session": _session_scores(search)[shelf.session[pool]],
-        "session_meaning": closest[shelf.session[pool]],
+        "session": _detail(search) * _session_scores(search)[shelf.session[pool]],
+        "session_meaning": _detail(search) * closest[shelf.session[pool]],
     }
 
 
@@ -142,7 +179,7 @@ def _session_scores(search: Search) -> Floats:
     return (scores / total).astype(np.float32)
 
 
-def _circumstances(search: Search, pool: Positions, speaks: Mask, period: Interval | None) -> Signals:
+def _circumstances(search: Search, pool: Positions, speaks: Floats, period: Interval | None) -> Signals:
     shelf = search.shelf
     traits, at = shelf.traits[pool], shelf.at[pool]
     nearness = np.zeros(len(pool))
@@ -150,19 +187,22 @@ def _circumstances(search: Search, pool: Positions, speaks: Mask, period: Interv
         # People tell of things in the days after them.
         days = np.maximum(np.maximum(3 * (period[0] - at), at - period[1]), 0) / DAY
         nearness = np.where(days < 28, 0.5 ** (days.clip(max=28) / 7), 0)
+    roles = _ROLES | {"user": 1} if _ABOUT_THE_ASKER.search(search.query.text) else _ROLES
     signals = {
-        "speaker": speaks[pool],
+        "speaker": speaks[shelf.facet[pool]],
         "date": nearness,
+        "opening": shelf.neighbours[0][pool] == pool,
         "question": (traits & Trait.ENDS_ASKING) > 0,
         "first_person": (traits & Trait.FIRST_PERSON) > 0,
         "time": (traits & Trait.TELLS_TIME) > 0,
         "time_asked": ((traits & Trait.TELLS_TIME) > 0) & bool(_ASKS_WHEN.search(search.query.text)),
-        "user": shelf.having(lambda facet: facet["role"] == "user")[pool],
+        "role": np.array([roles.get(facet["role"], 0) for facet in shelf.facets])[shelf.facet[pool]],
     }
     return {name: values.astype(np.float32) for name, values in signals.items()}
 
 
-def _late(search: Search, positions: Positions) -> Signals:
+def _late(search: Search, positions: Positions) -> tuple[Signals, Floats]:
+    """Also each passage's vector, less what the candidates have in common."""
     shelf = search.shelf
     before, after = shelf.neighbours
     around = [positions, before[positions], before[before[positions]], after[positions]]
@@ -173,27 +213,28 @@ def _late(search: Search, positions: Positions) -> Signals:
     in_session = np.zeros((shelf.sessions, len(by_word)), np.float32)
     np.maximum.at(in_session, shelf.session[needed], by_word.T)
     follows_question = (shelf.traits[before[positions]] & Trait.ASKS) > 0
-    late = search.weighted(by_word[:, own])
+    # The length of the window's summed vectors, which those that are not embedded would shorten.
+    spread = np.maximum(np.linalg.norm(compared.vectors[window].sum(axis=0), axis=1), len(around) ** 0.5)
+    usual = compared.vectors.mean(axis=0)
     return {
-        "late": late,
+        "late": search.weighted(by_word[:, own]),
+        "related": search.weighted(np.minimum(by_word[:, own], _RELATED)),
         "meaning": compared.meaning[own],
         "answer": search.weighted(np.maximum(by_word[:, earlier] - by_word[:, own], 0)) * follows_question,
-        "previous": compared.meaning[earlier],
-        "window_late": search.weighted(by_word[:, window].max(axis=1)),
-        "session_late": search.weighted(in_session[shelf.session[positions]].T),
-        "commonplace": np.einsum("pd,d->p", compared.vectors[own], compared.vectors.mean(axis=0)),
-        "kinship": _kinship(shelf.session[positions], compared.vectors[own], 0.6 * late + 0.4 * compared.meaning[own]),
-    }
+        "window_late": _detail(search) * search.weighted(by_word[:, window].max(axis=1)),
+        "window_meaning": compared.meaning[window].sum(axis=0) / spread,
+        "session_late": _detail(search) * search.weighted(in_session[shelf.session[positions]].T),
+        "commonplace": np.vecdot(compared.vectors[own], usual),
+    }, (compared.vectors[own] - usual) * compared.vectors[own].any(axis=1, keepdims=True)
 
 
 def _kinship(sessions: Positions, vectors: Floats, scores: Floats) -> Floats:
-    """How much a session resembles the best other ones. A question may name only the category that they share."""
-    leaders = _best_of_each(sessions, scores, _LEADING_SESSIONS)
-    votes = np.exp(10 * scores[leaders]) * (sessions[:, None] != sessions[leaders])
-    likeness = (np.einsum("pd,ld->pl", vectors, vectors[leaders]) * votes).sum(axis=1) / (votes.sum(axis=1) + 1e-9)
-    closest = np.zeros(sessions.max() + 1, np.float32)
-    np.maximum.at(closest, sessions, likeness)
-    return closest[sessions]
+    """How much a turn resembles the best ones of other sessions. A question may name only the category they share."""
+    units = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    voters = best(scores, _SHORTLIST)
+    votes = np.exp(_VOTE_SHARPNESS * (scores[voters] - scores.max())) * (sessions[:, None] != sessions[voters])
+    likeness: Floats = (np.vecdot(units[:, None], units[voters]) * votes).sum(axis=1) / (votes.sum(axis=1) + 1e-9)
+    return likeness
 
 
 def _total(signals: Signals) -> Floats:
