@@ -16,6 +16,8 @@ from engram.core.errors import Ambiguous, EngramError, InvalidInput
 from engram.core.records import fields_of
 from engram.core.requests import Names
 
+_PLAIN = frozenset([str, int, float, bool, NoneType])
+
 
 class Redacted(dict[str, Any]):
     """A row whose secrets are gone. It is sent as it is, since its keys and hashes may look like secrets."""
@@ -27,6 +29,8 @@ def hints_of(annotated: Any) -> dict[str, Any]:
 
 
 def to_json(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str | int | float | None):
@@ -34,9 +38,9 @@ def to_json(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     if is_dataclass(value):
-        return to_json(fields_of(value))
+        value = fields_of(value)
     if isinstance(value, Mapping):
-        return {key: to_json(each) for key, each in value.items()}
+        return {key: each if type(each) in _PLAIN else to_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple | frozenset):
         return [to_json(each) for each in value]
     raise InvalidInput(f"A {type(value).__name__} cannot be sent as JSON. Use strings, numbers, lists and dicts.")
@@ -44,9 +48,9 @@ def to_json(value: Any) -> Any:
 
 def from_json(value: Any, hint: Any) -> Any:
     """Rebuilds records and no more: the operations themselves check the values."""
-    origin, inner = get_origin(hint), get_args(hint)
-    if value is None:
-        return None
+    if value is None or hint in _PLAIN:
+        return value
+    origin, inner = _parts_of(hint)
     if origin in (Union, UnionType):
         choices = [each for each in inner if each is not NoneType]
         return from_json(value, choices[0]) if len(choices) == 1 else value
@@ -61,6 +65,11 @@ def from_json(value: Any, hint: Any) -> Any:
     if isinstance(hint, type) and is_dataclass(hint):
         return hint(**fields_from_json(value, hint))
     return hint(value) if isinstance(hint, type) and issubclass(hint, Enum) else value
+
+
+@cache
+def _parts_of(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(hint), get_args(hint)
 
 
 def fields_from_json(values: Mapping[str, Any], annotated: Any) -> dict[str, Any]:
