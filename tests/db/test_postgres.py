@@ -269,6 +269,13 @@ def test_prepared_statements_are_bounded_and_a_plan_follows_a_table_that_grows(d
         assert db.value(scans) == before
 
 
+def test_a_connection_serves_thousands_of_transactions(database):
+    """Statements are dropped and planned anew at any point of one."""
+    for number in range(2400):
+        with database.read() as db:
+            assert number % 3 or [db.value(f"SELECT {number}") for _ in range(2)] == [number] * 2
+
+
 def index_scans(db, size):
     return db.rows(f"SELECT pg_stat_get_xact_numscans('memories_hnsw_{size}'::regclass)")[0][0]
 

@@ -45,19 +45,19 @@ class Session(psycopg.Connection[Row]):
 
     def exchange(self, statements: Sequence[Statement]) -> list[PGresult]:
         """Their results, in one round trip. The first fault is raised, and what follows it is not run."""
-        upkeep, pgconn, prepares = self._upkeep(len(statements)), self.pgconn, self._is_direct
-        sent = [*upkeep, *statements]
+        self._keep_up(len(statements))
+        pgconn, prepares = self.pgconn, self._is_direct
         # Dumped first, so that a value which cannot be sent leaves nothing half sent.
         dumper = self._transformer
         dumped = [
             (dumper.dump_sequence(each.values, [PyFormat.AUTO] * len(each.values)), dumper.types, dumper.formats)
-            for each in sent
+            for each in statements
         ]
         named: dict[tuple[str, Any], bytes] = {}
         is_answer: list[bool] = []
         try:
             pgconn.enter_pipeline_mode()
-            for (sql, _, may_prepare), (values, types, formats) in zip(sent, dumped, strict=True):
+            for (sql, _, may_prepare), (values, types, formats) in zip(statements, dumped, strict=True):
                 name = self._names.get((sql, types)) or named.get((sql, types))
                 if not name and prepares and may_prepare and self._recurs(sql):
                     name = named[sql, types] = b"engram_%d" % next(_names)
@@ -77,7 +77,7 @@ class Session(psycopg.Connection[Row]):
         if fault := next((each for each in results if each.status == ExecStatus.FATAL_ERROR), None):
             raise errors.error_from_result(fault)
         self._names |= named
-        return [each for each, wanted in zip(results, is_answer, strict=True) if wanted][len(upkeep) :]
+        return [each for each, wanted in zip(results, is_answer, strict=True) if wanted]
 
     def rows_of(self, result: PGresult) -> list[Row]:
         self._transformer.set_pgresult(result)
@@ -102,15 +102,15 @@ class Session(psycopg.Connection[Row]):
         self._seen.add(sql)
         return False
 
-    def _upkeep(self, statements: int) -> list[Statement]:
+    def _keep_up(self, statements: int) -> None:
+        """Apart from the pipeline, in which nothing may come before a BEGIN."""
         self._since_planning += statements
         if len(self._names) >= _MOST_PREPARED:
             self._names.clear()
-            return [Statement("DEALLOCATE ALL", may_prepare=False)]
-        if self._names and self._since_planning > _REPLANNED_AFTER:
+            self.execute("DEALLOCATE ALL")
+        elif self._names and self._since_planning > _REPLANNED_AFTER:
             self._since_planning = 0
-            return [Statement("DISCARD PLANS", may_prepare=False)]
-        return []
+            self.execute("DISCARD PLANS")
 
     def _results(self) -> PQGen[list[PGresult]]:
         pgconn, results = self.pgconn, list[PGresult]()
