@@ -99,6 +99,9 @@ def clear_vectors(db: Connection, corpus: Corpus) -> None:
 def set_vectors(db: Connection, corpus: Corpus, namespace: str, passage: int, model: str, vectors: Vectors) -> None:
     """Does nothing if the passage was erased while it was being embedded."""
     db.send(f"UPDATE {corpus}_passages SET model = ?, sketch = ? WHERE seq = ?", [model, vectors.sketch, passage])
+    if not vectors.vector:
+        db.send(f"DELETE FROM {corpus}_vectors WHERE passage = ?", [passage])
+        return
     db.send(
         f"INSERT INTO {corpus}_vectors (passage, namespace, vector, tokens) SELECT seq, ?, ?, ? FROM {corpus}_passages"
         " WHERE seq = ? ON CONFLICT (passage) DO UPDATE SET vector = excluded.vector, tokens = excluded.tokens",

@@ -1,5 +1,6 @@
 """The application under /ui: its routes, and what every request to it passes through."""
 
+import gc
 import secrets
 import threading
 import time
@@ -81,7 +82,7 @@ class Site:
         fields = await self._form(request) if is_post else request.query_params
         login = await to_thread.run_sync(logins.find, self._method, cookies.login_in(request))
         # A token never travels in an address.
-        if path == "enter" and is_post == self._method.takes_tokens:
+        if path == "enter" and request.method == ("POST" if self._method.takes_tokens else "GET"):
             return await self._enter(request, fields, login)
         if path == "enter" and is_post:
             return await self._new_link(fields, login)
@@ -241,3 +242,4 @@ def _warm_up(memory: Engram) -> None:
     """Loads the model and the index while the browser starts. The first page reports any fault."""
     with suppress(EngramError):
         memory.search("memory", limit=1)
+    gc.freeze()  # or a large page waits while a collection walks through all that was loaded
