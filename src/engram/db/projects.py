@@ -213,7 +213,7 @@ def absorb(db: Connection, source: str, target: str) -> None:
 
 
 def name_of(db: Connection, namespace: str, project: str) -> str | None:
-    rows = db.rows("SELECT name FROM projects WHERE namespace = ? AND id = ?", [namespace, project])
+    rows = db.rows("SELECT name FROM projects WHERE namespace = ? AND id = ?", [namespace, project]) if project else []
     return next((name for (name,) in rows), None)
 
 

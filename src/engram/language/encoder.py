@@ -1,6 +1,7 @@
 """The sentence encoder: ONNX Runtime on this machine's CPU."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, chain, pairwise
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
 _WORDS_KEPT = 4096
+_PASSAGES_KEPT = 16  # other requests encode theirs meanwhile
 _MULTILINGUAL_VOCABULARY = 100_000
 _PUNCTUATION = ".,;:!?'\"`()[]{}-_/*|=<>#—’"
 # Unrelated texts, whose average is the direction that a model gives to all text alike.
@@ -63,7 +65,7 @@ class Encoder:
         self._threads = threads or os.cpu_count() or 1
         self._centre: Floats | None = None
         # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
-        self._last_passage: tuple[list[int], list[Floats]] = ([], [])
+        self._last_passages: deque[tuple[list[int], list[Floats]]] = deque(maxlen=_PASSAGES_KEPT)
         try:
             self._load_model()
             self._load_tokenizer(tokenizer() if tokenizer else files.read_tokenizer())
@@ -110,7 +112,7 @@ class Encoder:
     def encode(self, text: str) -> Encoded:
         ids = self._passage_ids(text)
         states = self._run([ids])
-        self._last_passage = (ids, states)
+        self._last_passages.append((ids, states))
         return self._encoded(ids, states[0])
 
     def encode_many(self, texts: Sequence[str]) -> Iterator[tuple[int, Encoded]]:
@@ -131,8 +133,8 @@ class Encoder:
     def encode_query(self, words: Sequence[str]) -> tuple[Floats, list[Floats]]:
         """The query's vector, and the unit vectors of each word's tokens."""
         ids, spans = self._query_ids(words)
-        known, known_states = self._last_passage
-        return self._by_word(known_states if ids == known else self._run([ids]), spans)
+        known = next((states for each, states in self._last_passages.copy() if each == ids), None)
+        return self._by_word(known or self._run([ids]), spans)
 
     def begin_query(self, words: Sequence[str]) -> Callable[[], tuple[Floats, list[Floats]]]:
         """Like `encode_query`, but the model runs on another core until the result is asked for."""

@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
 from itertools import count
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from engram.core.memory_marks import is_habit
 from engram.core.records import Memory
 from engram.db import memories
 from engram.db.database import Connection, Corpus, marks
-from engram.db.view import GLOBAL, View, Where, view_of
+from engram.db.view import GLOBAL, View, Where, versions_for, view_of
 from engram.language.encoder import Floats
 from engram.language.judge.coverage import is_announced
 from engram.language.judge.english import kindred
@@ -31,7 +30,7 @@ from engram.search.index import Indexer
 from engram.search.vectors import hamming, unit_vectors
 
 Numbers = NDArray[np.int64]
-Postings = Callable[[str], Numbers]
+Postings = Callable[[Collection[str]], list[Numbers]]
 """The passages that hold a term, in ascending order."""
 _OPENING_CHARS = 400
 _MOST_LOOKALIKES = 8  # that a new memory is compared with
@@ -105,14 +104,23 @@ def shared_part(some: frozenset[str], others: frozenset[str]) -> float:
 
 
 def stored_postings(db: Connection, corpus: Corpus, namespaces: Sequence[str]) -> Postings:
-    return cache(lambda term: np.sort(np.fromstring(db.postings(corpus, namespaces, term, 0), np.int64, sep=",")))
+    known: dict[str, Numbers] = {}
+
+    def postings(terms: Collection[str]) -> list[Numbers]:
+        for term in (new := [term for term in terms if term not in known]):
+            db.expect_postings(corpus, namespaces, term, 0)
+        for term in new:
+            known[term] = np.sort(np.fromstring(db.postings(corpus, namespaces, term, 0), np.int64, sep=","))
+        return [known[term] for term in terms]
+
+    return postings
 
 
 def sharing_words(
-    db: Connection, corpus: Corpus, postings: Postings, terms: Iterable[str], where: Where, limit: int
+    db: Connection, corpus: Corpus, postings: Postings, terms: Collection[str], where: Where, limit: int
 ) -> list[int]:
     """The row numbers of the items that share the most rare terms. Of a common term, the latest holders count."""
-    if not (ranked := _best_holders(map(postings, terms)).tolist()):
+    if not (ranked := _best_holders(postings(terms)).tolist()):
         return []
     # As a column, the condition cannot tempt the planner away from the primary keys.
     sql = (
@@ -252,6 +260,7 @@ class _StoreSearch:
         if not (self._catalog and self._shelf):
             home = Where(f"m.namespace = ? AND m.project IN {marks(projects)}", (namespace, *projects))
             return sharing_words(self._db, Corpus.MEMORIES, self._postings, terms, home.also(memories.LIVE), most)
+        self._catalog.expect(self._db, terms)
         ranked = _best_holders(self._catalog.postings(self._db, term)[-_MOST_HOLDERS:] for term in terms)
         items = self._shelf.item[ranked[_in_use(self._shelf, namespace, projects)[ranked]]]
         return list(dict.fromkeys(items.tolist()))[:most]
@@ -280,7 +289,7 @@ def _store_search(ctx: Context, model: str, transaction: ExitStack) -> Iterator[
     is_worth_it = model and not _is_lone_write_to_large_store(ctx)
     catalog = catalog_of(ctx, Corpus.MEMORIES, model) if is_worth_it else None
     with catalog.lock if catalog else nullcontext():
-        db = transaction.enter_context(ctx.runtime.database.read())
+        db = transaction.enter_context(ctx.runtime.database.read([versions_for(ctx.caller)]))
         yield _StoreSearch(db, view_of(db, ctx.caller), model, catalog)
 
 

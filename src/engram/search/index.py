@@ -75,7 +75,7 @@ class Indexer:
         texts = [each.passage(*span) for each in documents for span in shape.passages(each.body, PASSAGE_CHARS)]
         if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
             self.model = encoder.identity
-            if ahead and len(texts) == 1:
+            if ahead and len(texts) == 1 and ctx.caller.holds_store:  # a server has other requests for its cores
                 self._vectors = meanwhile(lambda: _encoded(encoder, texts))
             else:
                 encoded = _encoded(encoder, texts)
