@@ -1,10 +1,11 @@
 """The sentence encoder: ONNX Runtime on this machine's CPU."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, chain, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,11 @@ from engram.language.words import STOP_WORDS
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+T = TypeVar("T")
 Floats = NDArray[np.floating[Any]]
 _BATCH_TOKENS = 512
 _WORDS_KEPT = 4096
+_PASSAGES_KEPT = 16  # other requests encode theirs meanwhile
 _MULTILINGUAL_VOCABULARY = 100_000
 _PUNCTUATION = ".,;:!?'\"`()[]{}-_/*|=<>#—’"
 # Unrelated texts, whose average is the direction that a model gives to all text alike.
@@ -62,7 +65,7 @@ class Encoder:
         self._threads = threads or os.cpu_count() or 1
         self._centre: Floats | None = None
         # Reconciling asks for a new memory word by word just after it was embedded, which takes the same run.
-        self._last_passage: tuple[list[int], list[Floats]] = ([], [])
+        self._last_passages: deque[tuple[list[int], list[Floats]]] = deque(maxlen=_PASSAGES_KEPT)
         try:
             self._load_model()
             self._load_tokenizer(tokenizer() if tokenizer else files.read_tokenizer())
@@ -109,7 +112,7 @@ class Encoder:
     def encode(self, text: str) -> Encoded:
         ids = self._passage_ids(text)
         states = self._run([ids])
-        self._last_passage = (ids, states)
+        self._last_passages.append((ids, states))
         return self._encoded(ids, states[0])
 
     def encode_many(self, texts: Sequence[str]) -> Iterator[tuple[int, Encoded]]:
@@ -130,17 +133,14 @@ class Encoder:
     def encode_query(self, words: Sequence[str]) -> tuple[Floats, list[Floats]]:
         """The query's vector, and the unit vectors of each word's tokens."""
         ids, spans = self._query_ids(words)
-        known, known_states = self._last_passage
-        return self._by_word(known_states if ids == known else self._run([ids]), spans)
+        known = next((states for each, states in self._last_passages.copy() if each == ids), None)
+        return self._by_word(known or self._run([ids]), spans)
 
     def begin_query(self, words: Sequence[str]) -> Callable[[], tuple[Floats, list[Floats]]]:
         """Like `encode_query`, but the model runs on another core until the result is asked for."""
         ids, spans = self._query_ids(words)
-        try:
-            running = _helpers(os.getpid()).submit(self._run, [ids])
-        except RuntimeError:  # no thread can be started, as when Python exits
-            return lambda: self.encode_query(words)
-        return lambda: self._by_word(running.result(), spans)
+        states = meanwhile(lambda: self._run([ids]))
+        return lambda: self._by_word(states(), spans)
 
     def _query_ids(self, words: Sequence[str]) -> tuple[list[int], list[list[int]]]:
         """With the places of each word's telling tokens."""
@@ -199,6 +199,15 @@ class Encoder:
     def _pooled(self, states: Floats) -> Floats:
         pooling = self._files.pooling
         return unit(states.sum(axis=0) if pooling == "mean" else states[0 if pooling == "cls" else -1])
+
+
+def meanwhile(encode: Callable[[], T]) -> Callable[[], T]:
+    """Starts a short run of the model on another core. What it returns waits for the result."""
+    try:
+        return _helpers(os.getpid()).submit(encode).result
+    except RuntimeError:  # no thread can be started, as when Python exits
+        result = encode()
+        return lambda: result
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntFlag
@@ -18,11 +18,12 @@ from engram.db.view import Where, next_revision
 from engram.handle import Handle, Progress
 from engram.language import shape
 from engram.language.dates import mentions_time
-from engram.language.encoder import Encoder, Floats
+from engram.language.encoder import Encoder, Floats, meanwhile
 from engram.language.words import index_terms, spellings, tokens
 from engram.runtime import Context, operation
 from engram.search import passages
 from engram.search.passages import Passage, Waiting
+from engram.search.pooling import kept_of
 from engram.search.vectors import Vectors, packed, unit_vectors
 
 logger = logging.getLogger("engram")
@@ -63,34 +64,37 @@ class Indexer:
     """For one write. A few items are embedded before it, to sync the disk once; many after, to be found at once."""
 
     def __init__(self, ctx: Context, items: Sequence[Item], embed: bool, ahead: int = 0) -> None:
-        """`ahead` widens "a few", for a write that needs its vectors."""
+        """`ahead` widens "a few", for a write that needs its vectors. One text is encoded while that goes on."""
         self._ctx = ctx
         self._embed = embed
         self._waiting: dict[Corpus, list[Waiting]] = {corpus: [] for corpus in Corpus}
-        self._passages: dict[Document, list[Passage]] = {}
-        self._vectors: dict[str, Vectors] = {}
+        self._vectors: Callable[[], dict[str, Vectors]] = dict
         self.model = ""
         few = max(CATCH_UP, ahead)
-        if embed and len(items) <= few:
-            documents = [document_of(item) for item in items]
-            self._passages = {each: passages_of(each) for each in documents}
-            texts = [each.passage(part.start, part.stop) for each, parts in self._passages.items() for part in parts]
-            if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
-                self._vectors, self.model = _encoded(encoder, texts), encoder.identity
+        documents = [document_of(item) for item in items] if embed and len(items) <= few else []
+        texts = [each.passage(*span) for each in documents for span in shape.passages(each.body, PASSAGE_CHARS)]
+        if 0 < len(texts) <= few and (encoder := ctx.runtime.encoders.get()):
+            self.model = encoder.identity
+            if ahead and len(texts) == 1 and ctx.caller.holds_store:  # a server has other requests for its cores
+                self._vectors = meanwhile(lambda: _encoded(encoder, texts))
+            else:
+                encoded = _encoded(encoder, texts)
+                self._vectors = lambda: encoded
+        self._passages = {each: passages_of(each) for each in documents}
 
     def vector_of(self, item: Item) -> Floats | None:
-        """Its first passage's unit vector, if that was made ahead of the write."""
+        """Its first passage's unit vector, if that is made ahead of the write."""
         document = document_of(item)
         parts = self._passages.get(document)
-        vectors = self._vectors.get(document.passage(parts[0].start, parts[0].stop)) if parts else None
+        vectors = self._vectors().get(document.passage(parts[0].start, parts[0].stop)) if parts else None
         return unit_vectors([vectors.vector])[0] if vectors else None
 
     def add(self, db: Connection, item: Item, number: int, revision: int) -> None:
         document, corpus = document_of(item), Corpus.MEMORIES if isinstance(item, Memory) else Corpus.TURNS
         parts = self._passages.get(document) or passages_of(document)
         for passage, part in zip(passages.add(db, corpus, item.namespace, revision, number, parts), parts, strict=True):
-            if vectors := self._vectors.get(document.passage(part.start, part.stop)):
-                passages.set_vectors(db, corpus, item.namespace, passage, self.model, vectors)
+            if vectors := self._vectors().get(document.passage(part.start, part.stop)):
+                passages.set_vectors(db, corpus, item.namespace, passage, self.model, _kept(vectors, item))
             else:
                 self._waiting[corpus].append(Waiting(passage, item.namespace, number, part.start, part.stop))
 
@@ -191,13 +195,15 @@ def _traits(text: str) -> int:
 
 def _embed(ctx: Context, encoder: Encoder, corpus: Corpus, waiting: list[Waiting], *, wait: bool) -> int:
     with ctx.runtime.database.read() as db:
-        documents = {n: document_of(item) for n, item in items_numbered(db, corpus, {w.item for w in waiting}).items()}
+        items = items_numbered(db, corpus, {each.item for each in waiting})
+    documents = {number: document_of(item) for number, item in items.items()}
     texts = {each: documents[each.item].passage(each.start, each.stop) for each in waiting if each.item in documents}
-    vectors = _encoded(encoder, texts.values())
+    encoded = _encoded(encoder, texts.values())
+    kept = {each: _kept(encoded[text], items[each.item]) for each, text in texts.items()}
     with ctx.runtime.database.write({each.namespace for each in texts}, wait=wait) as db:
         revisions = {name: next_revision(db, name) for name in sorted({each.namespace for each in texts})}
-        for each, text in texts.items():
-            passages.set_vectors(db, corpus, each.namespace, each.passage, encoder.identity, vectors[text])
+        for each, vectors in kept.items():
+            passages.set_vectors(db, corpus, each.namespace, each.passage, encoder.identity, vectors)
         touched = {(revisions[each.namespace], each.item) for each in texts}
         db.run_many(f"UPDATE {corpus} SET revision = ? WHERE seq = ?", sorted(touched))
     return len(texts)
@@ -208,6 +214,10 @@ def _encoded(encoder: Encoder, texts: Collection[str]) -> dict[str, Vectors]:
     if len(distinct) == 1:
         return {distinct[0]: packed(encoder.encode(distinct[0]))}
     return {distinct[position]: packed(encoded) for position, encoded in encoder.encode_many(distinct)}
+
+
+def _kept(vectors: Vectors, item: Item) -> Vectors:
+    return kept_of(vectors, item.role) if isinstance(item, Turn) else vectors
 
 
 def _start_afresh(db: Connection) -> None:
@@ -224,7 +234,7 @@ def _reindex_some(db: Connection, corpus: Corpus, numbers: Sequence[int], revisi
         added = passages.add(db, corpus, item.namespace, revisions[item.namespace], number, parts)
         for passage, part in zip(added, parts, strict=True):
             if found := kept.get((number, part.start, part.stop)):
-                passages.set_vectors(db, corpus, item.namespace, passage, *found)
+                passages.set_vectors(db, corpus, item.namespace, passage, found[0], _kept(found[1], item))
         if isinstance(item, Memory):
             entities.add(db, item, number)
 
