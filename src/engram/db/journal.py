@@ -20,6 +20,8 @@ State = dict[str, Any]
 KEPT_BOTH = "kept both"
 REJUDGED = "rejudged"
 REHOMED = "rehomed"
+SETTLED = "settled"
+"""A candidate for a habit was kept or dropped, which made a memory of it."""
 # These change each of their memories by itself, so the entry outlives the erasure of one.
 _ONE_BY_ONE = ("marked", REJUDGED, REHOMED)
 _FOLDED = (

@@ -3,10 +3,12 @@
 import threading
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
 from engram.core.errors import StoreError, WriteUnconfirmed
-from engram.core.times import to_micros
+from engram.core.records import Memory
+from engram.core.times import from_micros, to_micros
 from engram.db.database import Database
 
 _FLUSH_SECONDS = 30
@@ -30,6 +32,10 @@ class UseCounter:
 
     def pending(self, memory_id: str) -> int:
         return self._pending.get(memory_id, (0, 0))[0]
+
+    def with_pending(self, memory: Memory) -> Memory:
+        uses, at = self._pending.get(memory.id, (0, None))
+        return memory if at is None else replace(memory, uses=memory.uses + uses, used_at=from_micros(at))
 
     def flush(self, seconds: float = 0) -> None:
         """Write the counts if the store is free now, or within `seconds`; else they wait for the next try.

@@ -57,7 +57,7 @@ def update(ctx: Context, name: str, changes: dict[str, Any]) -> Remembered:
         if status and status is not result.memory.status and not result.conflicts:
             result = _with_status(ctx, versions, result, status)
         if path is not None:
-            has_moved = file_under(ctx, db, result.memory, versions.project_of(result.memory), path)
+            has_moved = file_under(ctx, db, [result.memory], versions.project_of(result.memory), path)
             if has_moved and result.action is Action.DUPLICATE:
                 result = replace(result, action=Action.MERGED)
         if fields.get("until"):

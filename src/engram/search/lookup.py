@@ -4,7 +4,7 @@ import base64
 import heapq
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
@@ -70,7 +70,7 @@ def get(ctx: Context, name: str) -> Memory:
     """The memory with this id or key, or `NotFound`."""
     with ctx.read() as (db, view):
         (memory,) = with_notes(Reading(ctx, db, view), [named(db, view, name)])
-    return replace(memory, uses=memory.uses + ctx.runtime.uses.pending(memory.id))
+    return ctx.runtime.uses.with_pending(memory)
 
 
 @operation(reads=True)

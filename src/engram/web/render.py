@@ -1,6 +1,6 @@
 """Templates into HTML, with the filters that they use and the geometry of the charts.
 
-Everything is escaped, and nothing is ever marked as safe.
+Everything is escaped, and only `markdown.py` marks anything as safe.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from jinja2.runtime import Context
 from engram.core.kinds import Kind, Layer
 from engram.core.times import zone_named
 from engram.language.shape import clip, counted
-from engram.web import graph
+from engram.web import editor, markdown
 from engram.web.visit import Notice, Values, Visit, url, url_in
 
 _STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -55,9 +55,10 @@ def _templates() -> Environment:
     loader = PackageLoader(__package__)
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.globals.update(static=_static, url=url, url_in=url_in, kinds=list(Kind), layers=list(Layer))
-    templates.globals.update(draw={"graph": graph.laid_out, "share": _share, "line": _line})
+    templates.globals.update(draw={"share": _share, "line": _line})
     templates.filters.update(day=_day, date=_date, clock=_clock, n="{:,}".format, counted=counted, clip=clip)
-    templates.filters.update(split_at_ids=_MENTION.split)
+    templates.filters.update(split_at_ids=_MENTION.split, heading=editor.heading_of)
+    templates.filters.update(markdown=markdown.as_blocks, inline=markdown.as_line)
     return templates
 
 

@@ -92,6 +92,7 @@ class Notice(NamedTuple):
 
     text: str
     undo: str | None = None
+    """The journal's entries that take it back, the latest first, with spaces between."""
 
 
 class Done(NamedTuple):

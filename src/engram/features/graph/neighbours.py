@@ -9,7 +9,7 @@ from engram.core.errors import NotFound
 from engram.core.kinds import Audience, Category, Link, Status
 from engram.core.records import Memory, Turn
 from engram.db import edges, entities, memories
-from engram.db.database import Connection, marks
+from engram.db.database import Connection, chunks, marks
 from engram.db.view import View, Where
 from engram.features.graph.names import EVERYWHERE, EVERYWHERE_SHARE, Naming, most_holders
 from engram.runtime import Context, operation
@@ -52,6 +52,13 @@ class Neighbour:
         if self.entity:
             return f"also names {self.entity}"
         return self.link.replace("_", " ") if self.outgoing or self.link.is_mutual else _BACKWARDS[self.link]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tied(Neighbour):
+    """The other end of a stated link."""
+
+    is_removable: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +109,28 @@ def neighbours(
         current = among.also(memories.LATEST)
         most = most_holders(_size(db, current))
         return list(islice(_Walk(db, view, among, Naming(db, view, current), most, only).out(start, depth), limit))
+
+
+@operation(reads=True)
+def links_of(ctx: Context, name: str) -> list[Tied]:
+    """Every link of a memory. A walk leaves out a second one between the same two, and those to what is not in use."""
+    with ctx.read() as (db, view):
+        start = memories.latest_version(db, named(db, view, name)).id
+        found = edges.of(db, view, [start])
+        ends = list({each.other(start) for each in found})
+        others = {each.id: each for some in chunks(ends) for each in memories.select(db, memories.with_ids(some))}
+        here = {id_ for some in chunks(ends) for id_ in memories.numbers_among(db, view.memories(), some)}
+    return [
+        Tied(
+            memory=others[edge.other(start)],
+            link=edge.link,
+            outgoing=edge.source == start,
+            via=start,
+            depth=1,
+            is_removable=edge.other(start) in here and ctx.caller.may_write(edge.namespace),
+        )
+        for edge in found
+    ]
 
 
 def readable(view: View, audience: str) -> Where:

@@ -286,7 +286,8 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) 
             memory = versions.change(memory, data=data, origin=Origin.USER, importance=weight)
         else:
             memory = versions.change(memory, status=Status.ARCHIVED)
-        versions.record(ctx, "marked", f"asked to {'keep' if keep else 'drop'} the habit", [memory])
+        action = journal.SETTLED if group else "marked"
+        versions.record(ctx, action, f"asked to {'keep' if keep else 'drop'} the habit", [memory])
         ctx.conclude(db, memory)
     return update(replace(ctx, on_result=None), memory.id, {"text": text}).memory if text else memory
 

@@ -79,7 +79,7 @@ def mend_projects(ctx: Context) -> list[Rehomed]:
         here = projects.find(db, ctx.caller, ctx.caller.project) if ctx.caller.project else GLOBAL
         for home, some, sessions in _narrowings(survey, here):
             _move_sessions(db, sessions, GLOBAL, home)
-            entries = _move(ctx, db, some, GLOBAL, home) if home else []
+            entries = rehome(ctx, db, some, GLOBAL, home) if home else []
             moved = Rehomed(action="moved", source=None, target=survey.names.get(home), sessions=len(sessions))
             done.append(replace(moved, memories=[memories.reread(db, each) for each in some], entries=entries))
     return done
@@ -101,7 +101,7 @@ def split_project(ctx: Context, taking: Names = ()) -> Rehomed:
             )
         kin = (some for old, some in survey.joined() if old == view.project and own in some)
         chosen = _latest(db, view, taking)
-        if stranger := next((it for it in chosen if _project_of(db, it) != view.project), None):
+        if stranger := next((it for it in chosen if project_of(db, it) != view.project), None):
             raise InvalidInput(f"{stranger.id} is not in this project. Leave it out.")
         return _split(ctx, db, survey, view.project, next(kin, [own]), chosen)
 
@@ -118,9 +118,9 @@ def move_memories(ctx: Context, names: Names) -> list[Memory]:
             raise InvalidInput(
                 f"{invariant.id} is an invariant, which holds everywhere. Give it the layer 'long' first."
             )
-        for old, some in groupby(latest, lambda each: _project_of(db, each)):
+        for old, some in groupby(latest, lambda each: project_of(db, each)):
             if old != view.project:
-                _move(ctx, db, list(some), old, view.project)
+                rehome(ctx, db, list(some), old, view.project)
         return [memories.reread(db, each) for each in latest]
 
 
@@ -157,7 +157,7 @@ def _split(
     worktrees = {name for each in leaving for name in each.worktrees}
     rows = db.rows("SELECT namespace, session, worktree FROM session_progress WHERE project = ?", [old])
     _move_sessions(db, sessions := [(row[0], row[1]) for row in rows if row[2] in worktrees], old, new)
-    entries = _move(ctx, db, going, old, new)
+    entries = rehome(ctx, db, going, old, new)
     return Rehomed(
         action="split",
         source=survey.names[old],
@@ -168,25 +168,27 @@ def _split(
     )
 
 
-def _move(ctx: Context, db: Connection, going: list[Memory], old: str, new: str) -> list[str]:
+def rehome(ctx: Context, db: Connection, going: list[Memory], old: str, new: str) -> list[str]:
     """With their earlier versions. Returns the journal's entries, one for each namespace."""
-    entries, name = [], projects.name_of(db, projects.COMMON, new) or new
+    names = (projects.name_of(db, register, new) for register in projects.registers_of(ctx.caller))
+    entries, name = [], next(filter(None, names), new)
     for namespace, group in groupby(sorted(going, key=lambda each: each.namespace), lambda each: each.namespace):
         some, effects, revision = list(group), Effects(), next_revision(db, namespace)
         for memory in some:
-            projects.add(db, memory.author, new, name, ())  # a memory shows the name that its author knows
+            if new != GLOBAL:
+                projects.add(db, memory.author, new, name, ())  # a memory shows the name that its author knows
             is_thing = old == GLOBAL and memory.kind is Kind.PERSON and kind_of(memory.text) is Kind.FACT
             fields = {"kind": Kind.FACT} if is_thing else {}
             home = Where(f"m.namespace = ? AND m.project = ? AND {memories.LATEST}", (namespace, new))
             is_taken = memories.count(db, home.also("m.key = ?", memory.key))
-            earlier = [each for each in memories.earlier_versions(db, memory) if _project_of(db, each) == old]
+            earlier = [each for each in memories.earlier_versions(db, memory) if project_of(db, each) == old]
             for version in (memory, *earlier):
                 key = {"key": f"{memory.key}-{new_id(4)}"} if is_taken and version is memory else {}
                 memories.change(db, version, revision, project=new, **fields, **key)
                 before = {"project": old, **memories.state(version, fields)}
                 effects.memories[version.id] = Shift(before, memories.state(version, ["status"]))
             inbox.move_about(db, memory.id, new)
-        reason = "it belongs to this project"
+        reason = "it holds in every project" if new == GLOBAL else "it belongs to this project"
         entries.append(
             journal.add(db, some, effects, at=ctx.now, actor=namespace, action=journal.REHOMED, reason=reason)
         )
@@ -204,5 +206,5 @@ def _move_sessions(db: Connection, sessions: Iterable[tuple[str, str]], old: str
                 move_rows(db, table, which, new)
 
 
-def _project_of(db: Connection, memory: Memory) -> str:
+def project_of(db: Connection, memory: Memory) -> str:
     return str(db.value("SELECT project FROM memories WHERE id = ?", [memory.id]))

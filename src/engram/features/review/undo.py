@@ -4,7 +4,7 @@ from engram.core.checks import checked_count, required_text
 from engram.core.errors import InvalidInput, NotAllowed, NotFound
 from engram.core.kinds import Action, Answer, Link, Origin, Status, Topic
 from engram.core.records import Activity, Memory
-from engram.db import edges, inbox, journal, memories, repeats
+from engram.db import edges, evidence, inbox, journal, memories, repeats
 from engram.db.database import Connection
 from engram.db.journal import Effects, State
 from engram.db.view import View, Where, next_revision
@@ -50,6 +50,8 @@ def undo(ctx: Context, entry: str | None = None, dry_run: bool = False) -> Activ
                 inbox.reopen(db, item)
         if found.action in (Action.DUPLICATE, Action.MERGED):
             repeats.drop(db, found.memories[0].id)
+        if found.action == journal.SETTLED:  # it is a candidate again
+            evidence.change(db, evidence.supporting(db, [found.memories[0].id]), memory=None)
         journal.mark_undone(db, found.id, ctx.now)
         return ctx.conclude(db, journal.select(db, Where("j.id = ?", (found.id,)), 1)[0])
 

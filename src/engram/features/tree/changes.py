@@ -49,26 +49,31 @@ def grow(forest: Forest, root: Node, names: list[str]) -> Node:
     return node
 
 
-def file_under(ctx: Context, db: Connection, memory: Memory, project: str, names: list[str]) -> bool:
-    """With no names, it is handed back to the sorting. Returns whether anything changed."""
-    revision = next_revision(db, memory.namespace)
-    forest = Forest(rows.of_scope(db, memory.namespace, project))
-    root = next(iter(forest.children(TOP)), None) or forest.add(rows.new_node(memory.namespace, project))
-    before = rows.places(db, [memory.id]).get(memory.id, Place(TOP))
+def file_under(ctx: Context, db: Connection, filed: list[Memory], project: str, names: list[str]) -> str | None:
+    """Memories of one namespace and scope. With no names, they are handed back to the sorting.
+
+    Returns the journal's entry, if anything changed.
+    """
+    namespace = filed[0].namespace
+    revision = next_revision(db, namespace)
+    forest = Forest(rows.of_scope(db, namespace, project))
+    root = next(iter(forest.children(TOP)), None) or forest.add(rows.new_node(namespace, project))
+    were = {each.id: Place(TOP) for each in filed} | rows.places(db, [each.id for each in filed])
     hand = BY_USER if ctx.caller.trust is Origin.USER else BY_AGENT
     after = Place(grow(forest, root, names).id, hand) if names else Place(TOP)
-    if before.branch == after.branch and before.by_hand >= after.by_hand:
-        return False
-    if before.by_hand > hand:
-        raise NotAllowed(f"The user chose the branch of {memory.key}. They can move it with `engram update --branch`.")
+    moved = [it for it in filed if were[it.id].branch != after.branch or were[it.id].by_hand < after.by_hand]
+    if not moved:
+        return None
+    if fixed := next((each for each in moved if were[each.id].by_hand > hand), None):
+        raise NotAllowed(f"The user chose the branch of {fixed.key}. They can move it with `engram update --branch`.")
     rows.save(db, forest.above(after.branch) or [root])
-    rows.place(db, memory.namespace, {memory.id: after})
-    rows.invalidate(db, [before.branch])
-    db.run("UPDATE memories SET revision = ? WHERE id = ?", [revision, memory.id])
-    effects = Effects(placed={memory.id: (before, after)})
-    reason = "asked to put it in a branch" if names else "asked to have it sorted anew"
-    journal.add(db, [memory], effects, at=ctx.now, actor=ctx.caller.agent, action="moved", reason=reason)
-    return True
+    rows.place(db, namespace, {each.id: after for each in moved})
+    rows.invalidate(db, {were[each.id].branch for each in moved})
+    db.run_many("UPDATE memories SET revision = ? WHERE id = ?", [(revision, each.id) for each in moved])
+    effects = Effects(placed={each.id: (were[each.id], after) for each in moved})
+    them = "them" if moved[1:] else "it"
+    reason = f"asked to put {them} in a branch" if names else f"asked to have {them} sorted anew"
+    return journal.add(db, moved, effects, at=ctx.now, actor=ctx.caller.agent, action="moved", reason=reason)
 
 
 @when_erased

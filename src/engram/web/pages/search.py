@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engram.core.kinds import Status
 from engram.core.records import Memory, Turn
-from engram.web.visit import MOST_ROWS, SCREENFUL, Values, Visit, further, page
+from engram.web.visit import MOST_ROWS, SCREENFUL, Values, Visit, further, page, url
 
 
 @page("search", "search.html")
@@ -21,4 +21,5 @@ def search(visit: Visit) -> Values:
     else:
         found = visit.memory.list(limit=limit + 1, **filters)[::-1]
     more = further(limit, len(found))
-    return {"query": query or "", "within": within, "kind": kind, "found": found[:limit], "more": more}
+    here = url("search", q=query, kind=kind, limit=visit.optional("limit"), **{"in": within})
+    return {"query": query or "", "within": within, "kind": kind, "found": found[:limit], "more": more, "here": here}

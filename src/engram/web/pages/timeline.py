@@ -38,6 +38,7 @@ def session(visit: Visit) -> Values:
 
 @action("undo")
 def undo(visit: Visit) -> Done:
-    entry = visit.memory.undo(visit.text("entry"))
+    """A notice may name several entries, the latest first."""
+    *_, entry = [visit.memory.undo(each) for each in visit.text("entry").split(" ")]
     holding = next((each for each in entry.memories if each.status is Status.OPEN), entry.memories[0])
     return Done(visit.back(url("memory", id=holding.id)), Notice("Undone."))
