@@ -135,7 +135,7 @@ def test_links_are_added_and_removed_and_belong_to_the_current_version(ui, memor
     other = memory.remember("Invoices need a purchase order").memory
     page = ui("memory?id=export")
     press(page, "l")
-    page.keyboard.type("invoices purchase order")
+    page.get_by_role("searchbox").fill("invoices purchase order")
     page.wait_for_url("**/link?*q=invoices+purchase+order")
     page.get_by_text("depends on").click()
     page.get_by_role("searchbox").focus()

@@ -26,6 +26,7 @@ def tick(page, *numbers):
 def test_a_range_is_selected_by_keyboard_archived_and_brought_back(ui, kiln):
     kiln.remember("The shared shelf is empty", namespace="shared", reconcile=False)
     page = ui("search", project="kiln")
+    expect(page.get_by_role("searchbox")).to_be_focused()
     for key in ("Escape", "a", "j", "x", "j", "j", "Shift+X"):
         page.keyboard.press(key)
     expect(page.locator("#selection output")).to_have_text("3 selected")

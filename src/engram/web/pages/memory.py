@@ -14,7 +14,7 @@ from engram.web.editor import changes_to, fields_of
 from engram.web.visit import MOST_ROWS, SCREENFUL, Done, Notice, Values, Visit, action, further, page, told, url
 
 _STATED = (Link.RELATES_TO, Link.DEPENDS_ON, Link.CONTRADICTS, Link.DERIVED_FROM)
-_MOST_NEIGHBOURS = 60
+_MOST_NEIGHBOURS, _TARGETS = 60, 8
 
 
 @page("memory", "memory.html")
@@ -95,9 +95,11 @@ def own_entries(visit: Visit, about: Memory) -> list[str]:
 @page("link", "link.html")
 @page("link-targets", "_targets.html")
 def link_targets(visit: Visit) -> Values:
+    """Until something is typed: those like it, then the latest."""
     shown, query = visit.as_seen(), visit.optional("q")
-    found = visit.memory.search(query or shown.text[:500], limit=9)
-    others = [each for each in found if each.id != shown.id]
+    found: list[Memory] = [*visit.memory.search(query or shown.title, limit=_TARGETS + 1)]
+    found += [] if query else visit.memory.list(limit=_TARGETS + 1)[::-1]
+    others = list({each.id: each for each in found if each.id != shown.id}.values())[:_TARGETS]
     return {"memory": shown, "others": others, "query": query or "", "sorts": _STATED}
 
 

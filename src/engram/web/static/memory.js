@@ -70,5 +70,4 @@ whenReady(() => {
   if (location.hash === "#editor") one("[data-opens=editor]")?.click();
   document.addEventListener("click", onSelectingClick);
   document.addEventListener("keydown", onSelectingKey);
-  addEventListener("pageshow", showSelection); // after Back, the browser has ticked them again
 });
