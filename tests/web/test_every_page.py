@@ -9,7 +9,9 @@ HOSTILE = "</textarea></title></text>\"'><img src=x onerror=alert(1)><script>ale
 
 def test_hostile_text_is_only_text_on_every_page_and_fits_a_phone(ui, memory):
     turn = memory.log(HOSTILE, session=HOSTILE[:60], speaker=HOSTILE[:60])
-    first = memory.remember(HOSTILE, why=HOSTILE, trigger=HOSTILE, source=f"turn:{turn.id}").memory
+    first = memory.remember(
+        HOSTILE, why=HOSTILE, trigger=HOSTILE, source=f"turn:{turn.id}", title=f"{HOSTILE}!", data={"context": HOSTILE}
+    ).memory
     other = memory.remember(f"{HOSTILE} {'w' * 200}", reconcile=False).memory
     memory.update(other.id, branch="<img src=x> zeppelin")
     memory.link(first.id, other.id, "contradicts")
@@ -34,6 +36,9 @@ def test_hostile_text_is_only_text_on_every_page_and_fits_a_phone(ui, memory):
         "stats",
         f"consolidate?id={first.id}",
         "search?in=log&q=zeppelin",
+        f"link?id={first.id}",
+        f"move?id={first.id}&id={other.id}",
+        f"new?id={first.id}&did=created&conflicts={other.id}",
         "timeline",
     ):
         go(page, path)

@@ -15,6 +15,7 @@ _PLAIN = ("text", "why", "kind", "layer", "scope", "trigger", "until")
 _LISTS = ("steps", "tools", CONCERNS)
 """Kept in `data`, and edited one a line."""
 _IN_DATA = ("context", "steps", "tools", "script")
+_HEADING_CHARS = 80
 BLANK = dict.fromkeys((*_PLAIN, "title", "context", CONCERNS, "guard"), "")
 """The fields of a new memory."""
 
@@ -27,7 +28,8 @@ def own_title(memory: Memory) -> str:
 def heading_of(memory: Memory) -> str:
     """For lists: the nearest headings that it stood under, and its own title."""
     names = dict.fromkeys(filter(None, [*(memory.context or "").split(" > "), own_title(memory)]))
-    return " / ".join(clip(name, 70) for name in list(names)[-2:])
+    nearest = list(names)[-2:]
+    return both if len(both := " / ".join(nearest)) <= _HEADING_CHARS else clip(nearest[-1], _HEADING_CHARS)
 
 
 def fields_of(memory: Memory) -> dict[str, str]:

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 # Crafted text takes about 10 ms for 1,000 characters, and a table as long for 500 cells, which short rows only imply.
 MOST_CHARS, _MOST_CELLS, _MOST_LEVELS = 10_000, 4_000, 16
 _SCHEMES = ("http://", "https://", "mailto:")
+_BULLET = re.compile(r"^ {0,8}[-*] ", re.MULTILINE)
 _FENCE = re.compile(r"^ {0,8}```\w{0,20}$", re.MULTILINE)
 # These hide text, or take the backslashes out of paths and patterns.
 _UNREAD = ["reference", "entity", "escape", "lheading"]
@@ -57,6 +58,6 @@ def as_blocks(text: str) -> Markup:
 
 def as_line(text: str) -> Markup:
     """Only code and emphasis, so that it can stand inside a link, and hides nothing."""
-    start, fences = _FENCE.subn("```", text[:MOST_CHARS])
+    start, fences = _FENCE.subn("```", _BULLET.sub("• ", text[:MOST_CHARS]))
     closed = start + " ```" * (fences % 2)  # a list clips its texts
     return Markup(_parser("link", "autolink", "image").renderInline(closed)) + text[MOST_CHARS:]

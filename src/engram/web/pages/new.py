@@ -31,9 +31,9 @@ def remember(visit: Visit) -> Done:
     if branch and saved.status in IN_USE:
         visit.memory.update(saved.id, branch="/".join(branch))
     others = {"replaced": [it.id for it in result.replaced], "conflicts": [it.id for it in result.conflicts]}
-    outcome = "It was known already." if result.action is Action.DUPLICATE else "Saved."
-    said = told(outcome, replace(result, warnings=[it for it in result.warnings if not it.startswith(ASKS_WHY)]))
-    return Done(url("new", id=saved.id, did=result.action, **others), Notice(said, entry))
+    warnings = [each for each in result.warnings if not each.startswith(ASKS_WHY)]
+    said = told("Saved." if entry else "", replace(result, warnings=warnings)).strip()
+    return Done(url("new", id=saved.id, did=result.action, **others), Notice(said, entry) if said else None)
 
 
 @action("choose")
