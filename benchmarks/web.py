@@ -64,6 +64,7 @@ def addresses(store: Path) -> dict[str, list[str]]:
             memory.remember(f"Not so: {rule.text}", kind="feedback", key=rule.key, origin="agent")
             memory.link(rule.id, other.id)
         largest = next((each.path for each in memory.tree().branches), "")
+        many = memory.list(kind="fact", limit=100)
     ids = [each.id for each in rules[:REPEATS]]
     plain = {
         name: [name.lower()] for name in ("Tree", "Inbox", "Timeline", "Briefing", "Stats", "Projects", "Settings")
@@ -74,10 +75,15 @@ def addresses(store: Path) -> dict[str, list[str]]:
         "Briefing for a task": [f"briefing-text?task={query}" for query in QUERIES],
         "Stats of a year": ["stats?days=365"],
         "Latest memories": ["search"],
+        "Archived memories": ["search?in=archived"],
+        "New memory": ["new"],
+        "Habits": ["habits"],
         "Search results": [f"results?q={query}" for query in QUERIES],
         "Search in conversations": [f"results?in=log&q={query}" for query in QUERIES],
         "A memory": [f"memory?id={each}" for each in ids],
         "Consolidation editor": [f"consolidate?id={each}" for each in ids],
+        "Adding a link": [f"link?id={each}" for each in ids],
+        "Moving 100 memories": ["move?" + "&".join(f"id={each.id}" for each in many)],
         "A session": ["session?id=s0"],
         "The inbox's badge": ["inbox-count"],
         "Inbox after an answer": ["inbox?at=0"],

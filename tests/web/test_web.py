@@ -260,7 +260,7 @@ def test_a_long_list_goes_on_and_the_briefing_has_the_budget_of_the_hooks(open_m
         http.get(link)
         first = http.get("/ui/global/search").text
         whole = http.get("/ui/global/" + html.unescape(re.search(r'href="([^"]+)">Show more', first)[1])).text
-        assert [(each.count("is full"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (35, True)]
+        assert [(each.count("is full</a>"), "Shelf 0 " in each) for each in (first, whole)] == [(20, False), (35, True)]
         assert "Show more" not in whole
         older = html.unescape(re.search(r'href="([^"]+)">Older', http.get("/ui/global/tree").text)[1])
         assert http.get(f"/ui/global/{older}").text.count("is full</a>") == 5

@@ -29,7 +29,7 @@ class _Renderer(RendererHTML):
     def link_open(self, tokens: Sequence[Token], at: int, *_: object) -> str:
         return '<a href="{0}" title="{0}" rel="noreferrer">'.format(escape(tokens[at].attrs["href"]))
 
-    def image(self, tokens: Sequence[Token], at: int, *_: object) -> str:  # type: ignore[override]
+    def image(self, tokens: Sequence[Token], at: int, *_: object) -> str:
         return str(escape(f"[image: {tokens[at].content} {tokens[at].attrs['src']}]"))
 
     def _bare(self, tokens: Sequence[Token], at: int, *_: object) -> str:
