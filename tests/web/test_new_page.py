@@ -51,9 +51,10 @@ def test_it_says_what_was_known_replaced_or_in_conflict(ui, memory):
     press(page, "z")
     assert memory.get(old.id).status == "open"
 
-    held = memory.remember("The staging DB port is 5432", layer="invariant", reconcile=False).memory
+    held = memory.remember("The staging DB port is 5432", reconcile=False).memory
     memory.archive_many([each for each in memory.list() if each.id != held.id])
     go(page, "new")
+    page.locator("[name=layer]").select_option("invariant")  # which replaces nothing by inference
     expect(write(page, "The staging DB port is 5434")).to_have_text("Added, but it conflicts")
     click(page.get_by_role("button", name="Keep this"))
     assert [each.id for each in memory.list()] == [held.id]
