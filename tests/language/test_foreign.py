@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from engram import Engram
+from engram import Engram, NotAllowed
+from engram.core.records import Draft
+from engram.memories.quotes import quoted_claim
 from tests.support.checks import texts
 from tests.support.commands import run
 from tests.support.hook_client import Client, logged, wait_until_stored
@@ -89,6 +91,7 @@ TOLD = {
 ONLY_SAID = [
     "你记住我的名字了吗",
     "记住密码的复选框不见了",
+    "记住窗口上次的位置",
     "先週の障害を覚えていますか",
     "テストを忘れないで",
     "지난주 장애 기억해?",
@@ -246,3 +249,12 @@ def test_habits_are_found_with_it_but_never_a_leave_to_push(open_memory, multili
     memory.curate(only=["capture"])
     (found,) = memory.list()
     assert any(each in found.text for each in habit) and risk not in found.text
+
+
+@pytest.mark.one_database
+def test_an_agent_cannot_drop_a_negation_from_what_it_quotes(memory):
+    said = "不要在周五下午发布新的版本"
+    memory.log(said, session="s")
+    assert memory.run(quoted_claim, said, Draft(text=said)).text == said
+    with pytest.raises(NotAllowed, match="negate"):
+        memory.run(quoted_claim, said, Draft(text=said.removeprefix("不要")))

@@ -114,6 +114,13 @@ def telling_terms(text: str) -> list[str]:
     return terms
 
 
+def negations_in(text: str) -> int:
+    """What each governs is not known."""
+    return len(re.findall(lexicon.OTHER_NEGATIONS, text.lower())) + sum(
+        map(lexicon.NEGATIONS.__contains__, plain_words(text))
+    )
+
+
 def is_weak(word: str) -> bool:
     return bool(re.fullmatch(lexicon.WEAK_WORDS, fold(word)))
 

@@ -68,7 +68,7 @@ WEAK_WORDS = (
     r"|anad\w+|agrega|revisa|averigua|muestra\w*|explica\w*|crea|escrib[eo]|ejecuta|sigue|continua|hoy|ayer|nuev\w+"
     r"|добав\w+|проверь\w*|выясни|покажи|объясни|создаи|напиши|запусти|посмотри|продолж\w+|сегодня|вчера|новы\w+"
     r"|添加|增加|加|检查|查|看|看看|写|跑|改|好|继续|今天|昨天|新|追加|確認|調|見|書|作|続|今日|昨日|実行"
-    r"|laufen|lauft|funktioniert|funciona|работает"
+    r"|laufen|lauft|funktioniert|funciona|работает|heisst|llama|зовут|называется|叫"
     r"|추가|확인|알아봐|만들어|작성|돌려|보여|설명|계속|오늘|어제|새)"
 )
 # Those of the function words that English and code have too.
@@ -83,6 +83,7 @@ NEGATIONS = word_set("""
     prohibido pas jamais aucun não nao mai senza niet geen nooit inte ikke aldrig aldri ej nigdy není değil yok asla ei
     nem nincs tidak bukan jangan không
 """)
+OTHER_NEGATIONS = r"[不别別没沒勿禁않못없]|な[いく]|ません|ずに|안 |지 ?[마말]|\b(?:не|нет|нельзя|никогда|без|no)\b"
 # What gives a word away, for the languages in Latin letters.
 SPELLINGS = {
     "german": r"[äöüß]|sch(?!e[dm]|o[lo])|...ung(?:en)?$|[hk]eit|ier(?:e|en|t)$|lich|[^t]chen|^ge.{4,}(?:en|[^ns]t)$",
@@ -115,7 +116,8 @@ IRREGULARITIES = {
 
 HAN_FUNCTION_WORDS = "|".join(
     """
-    为什么 為什麼 怎么样 怎麼樣 是不是 有没有 能不能 干什么 多长时间 什么时候 什么 什麼 怎么 怎麼 怎样 如何 为何 多少
+    什么样 为什么
+    為什麼 怎么样 怎麼樣 是不是 有没有 能不能 干什么 多长时间 什么时候 什么 什麼 怎么 怎麼 怎样 如何 为何 多少
     多久 哪里 哪儿 哪个 哪些 哪天 几个 几点 是否 可以 应该 應該 需要 必须 我们 我們 你们 他们 咱们 这个 這個 那个 这些
     那些 这里 这么 那么 这样 一下 一个 一些 一点 现在 目前 已经 还是 或者 因为 所以 但是 如果 然后 关于 没有 不要 知道
     告诉 请问 帮我 谢谢 时候 东西 使用 之前 之后 必要 場合 方法 何時 何曜日 (?<!目)的

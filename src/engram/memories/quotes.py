@@ -15,6 +15,7 @@ from engram.core.limits import QUERY_CHARS
 from engram.core.records import Draft, Memory, Turn
 from engram.core.times import to_micros
 from engram.db import memories, turns
+from engram.language.foreign import language_of, negations_in
 from engram.language.secrets import redact
 from engram.language.shape import sentences
 from engram.language.typed import typed
@@ -93,7 +94,7 @@ def _find(ctx: Context, quote: str) -> tuple[Turn, str]:
     for turn in recent:
         if match := pattern.search(text := own_words(turn)):
             around = [text[start:end] for start, end in sentences(text) if start < match.end() and end > match.start()]
-            if stated := [each for each in around if not each.endswith("?") or _REQUEST.search(_plain(each))]:
+            if stated := [each for each in around if not each.endswith(("?", "？")) or _REQUEST.search(_plain(each))]:
                 return turn, "".join(stated)
             raise NotAllowed("The quote is from a question, which states nothing.")
     raise NotAllowed("No recent logged turn of the user has these words. Quote them exactly.")
@@ -114,7 +115,8 @@ def _check_covered(claim: str, said: str) -> None:
 
 def _check_polarity(claim: str, said: str) -> None:
     (affirmed, denied), (user_affirmed, user_denied) = sides(claim), sides(said)
-    if (affirmed - denied) & (user_denied - user_affirmed) or (denied - affirmed) & (user_affirmed - user_denied):
+    differs = (affirmed - denied) & (user_denied - user_affirmed) or (denied - affirmed) & (user_affirmed - user_denied)
+    if differs or (language_of(said) and negations_in(claim) != negations_in(said)):
         raise NotAllowed("The text and the quote differ in what they negate. Keep to the user's words.")
 
 

@@ -32,7 +32,9 @@ _ORDER = (
 )
 _BEFORE = (
     rf"{_LEAD}(?:{_ORDER}(?:{_END}|,? (?:что|que|dass)\b|{_BREAK})"
-    rf"|{_CHINESE}(?![了的吗嗎没]|.{{0,6}}(?:功能|选项|按钮|复选框))"
+    # With no "please" and no break it may describe a feature, as in "remember the password", so a clause must follow.
+    rf"|(?:(?=[请請麻帮幫])|(?=.{{2,20}}?(?:我们|我們|[是不要都]|必须|用的))){_CHINESE}"
+    r"(?![了的吗嗎没]|.{0,6}(?:功能|选项|按钮|复选框))"
     rf"|(?:请|請)?(?:(?:别|別|不要)忘[了记記]|[记記]得(?= ?[:：]))(?:{_BREAK}|(?=我))"
     rf"|(?:忘れないで{_JAPANESE_PLEASE}|잊지 마(?:세요)?){_BREAK}"
     rf"|{_PLEASE}(?:запомни(?:те)? |(?:(?:помни|учти|имей|не забудь|не забывай)(?:те)?(?: в виду)?"
