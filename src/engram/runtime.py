@@ -4,6 +4,7 @@ An operation is a function whose first argument is a `Context`. It validates, re
 itself, so every way in gets the same behaviour.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
@@ -23,11 +24,11 @@ from engram.core.times import parse_time, system_clock, zone_named
 from engram.db import feed, meta, projects
 from engram.db.database import ALL_SHARED, Connection
 from engram.db.holdings import DECLARED, Holding
-from engram.db.lapsed import lapsed
+from engram.db.lapsed import ENDING, lapsed
 from engram.db.opening import open_store
 from engram.db.schema import shared_tables
 from engram.db.uses import UseCounter
-from engram.db.view import View, view_of
+from engram.db.view import View, versions_for, view_of
 from engram.language.provider import EncoderProvider
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SCREENING_DUE = "screening_due"
-_MOST_CACHED = 256
+_ALWAYS_CACHED, _CACHE_BYTES = 256, 256 * 2**20
 
 
 class Runtime:
@@ -57,11 +58,17 @@ class Runtime:
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """The one object kept under this key. Those unused for longest make room."""
         with self._cache_lock:
+            if key not in self._cache:
+                self._make_room()
             value: T = self._cache.pop(key) if key in self._cache else make()
             self._cache[key] = value
-            if len(self._cache) > _MOST_CACHED:
-                del self._cache[next(iter(self._cache))]
             return value
+
+    def _make_room(self) -> None:
+        """By size, since a server may have thousands of small agents, who ask in turn."""
+        held = sum(map(sys.getsizeof, self._cache.values()))
+        while len(self._cache) >= _ALWAYS_CACHED and held > _CACHE_BYTES:
+            held -= sys.getsizeof(self._cache.pop(next(iter(self._cache))))
 
     def awaits_screening(self) -> bool:
         """A damaged store must still open, so that `doctor` can tell of it."""
@@ -124,7 +131,7 @@ class Context:
 
     @contextmanager
     def read(self) -> Iterator[tuple[Connection, View]]:
-        with self.runtime.database.read() as db:
+        with self.runtime.database.read([versions_for(self.caller), (ENDING, ())]) as db:
             view = view_of(db, self.caller)
             yield db, replace(view, lapsed=lapsed(db, view, self.now, self.zone))
 
@@ -133,7 +140,7 @@ class Context:
         """Takes the caller's own namespace and `shared`: by default, every shared one that it may write to."""
         if shared is None:
             shared = [ALL_SHARED] if self.caller.writes is None else self.caller.writes
-        with self.runtime.database.write({self.caller.agent, *shared}) as db:
+        with self.runtime.database.write({self.caller.agent, *shared}, expected=[versions_for(self.caller)]) as db:
             project = projects.register(db, self.caller, self.caller.project) if self.caller.project else None
             yield db, view_of(db, self.caller, project)
             is_mirrored = self.runtime.mirror and self.runtime.mirror.enqueue(db)

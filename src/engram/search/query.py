@@ -142,6 +142,7 @@ class Speller:
     def look_up(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
         self._settle_language(query, shelf, encoder)
         is_vague = sum(not word.weak for word in query.words) <= VAGUE_WORDS
+        self._catalog.expect(self._db, (term for word in query.words for term in (word.token.term, *word.token.parts)))
         is_fluent = encoder is not None and encoder.is_multilingual
         query.is_unread = bool(query.language) and not is_fluent
         for word in query.words:

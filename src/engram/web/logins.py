@@ -90,9 +90,8 @@ class TokenLogin:
     takes_tokens = True
     _NAMESPACE = "/logins"  # which cannot name an agent
 
-    def __init__(self, memory: Engram, database: Database) -> None:
-        self._memory, self._database = memory, database
-        self._admission = Admission(database, memory.settings.server)
+    def __init__(self, memory: Engram, database: Database, admission: Admission) -> None:
+        self._memory, self._database, self._admission = memory, database, admission
 
     async def admit(self, form: Mapping[str, str]) -> str:
         try:
