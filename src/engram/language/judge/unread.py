@@ -26,7 +26,12 @@ def is_unreadable(statement: str) -> bool:
 
 def differ_in_another_language(old: str, new: str) -> bool:
     """As a whole, or in one sentence. For long notes too, where `is_unreadable` would doubt many a line of code."""
-    return any(map(language_of, {old, new} | ({*sentences(old)} ^ {*sentences(new)})))
+    return _foreign_parts(old) != _foreign_parts(new)
+
+
+@lru_cache(256)
+def _foreign_parts(text: str) -> frozenset[str]:
+    return frozenset(filter(language_of, (text, *sentences(text))))
 
 
 def _is_english(word: str) -> bool:
