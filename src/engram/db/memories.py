@@ -32,6 +32,12 @@ _SELECT = (
     + ", ".join(f'm."{name}"' for name in COLUMNS)
     + " FROM memories m"
 )
+# In one query, since a habit gets a new version in many a session.
+_END_OF_CHAIN = (
+    "WITH RECURSIVE later (id, successor) AS (SELECT id, superseded_by FROM memories WHERE id = ?"
+    " UNION SELECT n.id, n.superseded_by FROM later l JOIN memories n ON n.id = l.successor)"
+    " SELECT l.id FROM later l WHERE NOT EXISTS (SELECT 1 FROM memories n WHERE n.id = l.successor)"
+)
 
 
 def digest(text: str) -> str:
@@ -53,10 +59,10 @@ def count(db: Connection, where: Where) -> int:
     return int(db.value(f"SELECT count(*) FROM memories m WHERE {where.sql}", where.parameters))
 
 
-def unshadowed(db: Connection, view: View) -> Where:
-    """As `view.unshadowed`, for reading every row: only the keys that both scopes use are tested, and only once."""
+def is_shadowed(db: Connection, view: View) -> str:
+    """The opposite of `view.unshadowed`, for reading every row: only keys that both scopes use are tested, once."""
     if not view.project:
-        return view.memories()
+        return "1 = 0"
     names = tuple(view.versions)
     # The condition on p.key is always true; it makes the planner read the index of keys instead of the table.
     contested = Where(
@@ -66,7 +72,7 @@ def unshadowed(db: Connection, view: View) -> Where:
         (*names, view.project, *names),
     ).tested(view.unshadowed(), holds=False)
     hidden = db.column(f"SELECT m.seq FROM memories m WHERE {contested.sql}", contested.parameters)
-    return view.memories().also(f"m.seq NOT IN ({', '.join(map(str, hidden))})") if hidden else view.memories()
+    return f"m.seq IN ({', '.join(map(str, hidden))})" if hidden else "1 = 0"
 
 
 def with_ids(ids: Collection[str]) -> Where:
@@ -124,9 +130,8 @@ def earlier_versions(db: Connection, memory: Memory) -> list[Memory]:
 
 
 def latest_version(db: Connection, memory: Memory) -> Memory:
-    while memory.superseded_by and (later := select(db, with_ids([memory.superseded_by]))):
-        memory = later[0]
-    return memory
+    last = select(db, Where(f"m.id IN ({_END_OF_CHAIN})", (memory.superseded_by,))) if memory.superseded_by else []
+    return last[0] if last else memory
 
 
 def insert(db: Connection, memory: Memory, project: str, revision: int) -> int:
