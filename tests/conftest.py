@@ -175,7 +175,7 @@ def pytest_generate_tests(metafunc):
     """
     names = set(metafunc.fixturenames)
     is_chosen = names & {"store_file", "postgres_server", "own_postgres"}
-    if "way" in names and not any(each.args[0] == "way" for each in metafunc.definition.iter_markers("parametrize")):
+    if "way" in names and not any("way" in each.args[0] for each in metafunc.definition.iter_markers("parametrize")):
         metafunc.parametrize(("way", "store"), _ways_to_the_page(metafunc.definition), indirect=True)
     elif "store" in names and not is_chosen and not metafunc.definition.get_closest_marker("one_database"):
         is_library = "open_memory" in names and not names & {"python", "engram", "connect", "start_server"}
