@@ -180,6 +180,13 @@ def test_the_judge_retires_nothing_that_it_cannot_read(memory):
 
 
 @pytest.mark.one_database
+def test_an_upgrade_archives_no_capture_that_it_cannot_read(memory):
+    turn = memory.log(CASES["de"][0], session="s")
+    memory.remember(turn.text, source=f"turn:{turn.id}", data={"captured": "plain"})
+    assert memory.curate(only=["rejudge"]).counts("rejudge") == {"captures that stay": 1}
+
+
+@pytest.mark.one_database
 def test_doctor_suggests_the_multilingual_encoder_to_those_who_need_it(store_file, write_settings):
     def suggested():
         return [each["fix"] for each in json.loads(run("doctor", "--json").stdout) if each["check"] == "language"]
@@ -240,7 +247,9 @@ def test_the_multilingual_encoder_lets_the_judge_retire_no_more(open_memory, mul
         ),
     ],
 )
-def test_habits_are_found_with_it_but_never_a_leave_to_push(open_memory, multilingual, clock, habit, risk):
+def test_habits_are_found_with_it_but_never_a_leave_to_push(
+    open_memory, multilingual, write_settings, clock, habit, risk
+):
     multilingual()
     memory = open_memory(project="shop")
     for number, text in enumerate([*habit, habit[0], *[risk] * 4]):
@@ -249,6 +258,11 @@ def test_habits_are_found_with_it_but_never_a_leave_to_push(open_memory, multili
     memory.curate(only=["capture"])
     (found,) = memory.list()
     assert any(each in found.text for each in habit) and risk not in found.text
+    write_settings("")
+    memory = open_memory(project="shop")
+    memory.log("please also update the changelog", session="later")
+    memory.curate(only=["capture"])
+    assert texts(memory.list()) == [found.text]
 
 
 @pytest.mark.one_database

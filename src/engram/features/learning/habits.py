@@ -66,6 +66,7 @@ def requests_here(ctx: Context, reader: Reader, least_way: float = LEAST_WAY) ->
     with ctx.read() as (db, view):
         where = evidence.in_project(view.agent, view.project).also("e.way >= ?", least_way)
         found = [each for each in evidence.select(db, where, _LATEST) if may_recur(each.text)]
+    found = [each for each in found if reader.can_weigh(each.text)]
     return [each if each.model == reader.model else reader.weighed(each) for each in found]
 
 
@@ -122,7 +123,9 @@ class _Regrouping:
                     evidence.change(self._db, [each], memory=rule.id)
         formed = sum(self._place(group) for group in groups if not self._is_over(group, groups))
         for habit in self._unclaimed.values():
-            if habit.namespace == self._ctx.caller.agent and habit.scope is self._scope:
+            # One in another language outlasts a time without the encoder that found it.
+            is_weighed = all(map(self._reader.can_weigh, habit.text.split("“")))
+            if is_weighed and habit.namespace == self._ctx.caller.agent and habit.scope is self._scope:
                 evidence.change(self._db, self._evidence_for(habit), memory=None)
                 self._archive(habit, "it no longer recurs, was reversed, or is now said by another memory")
         return formed

@@ -78,6 +78,9 @@ class Reader:
         self.model = self._encoder.identity if self._encoder else "words"
         self._is_multilingual = bool(self._encoder) and ctx.settings.encoder.model == MULTILINGUAL
 
+    def can_weigh(self, text: str) -> bool:
+        return self._is_multilingual or not language_of(text)
+
     def vector(self, text: str) -> Floats:
         return _vector(self._encoder, gist(text))
 

@@ -9,6 +9,7 @@ from engram.db.view import Where, next_revision
 from engram.features.learning.reader import Reader, is_at_work, is_users_word
 from engram.features.learning.sentences import sentences_in
 from engram.jobs import Job, Work
+from engram.language.foreign import language_of
 from engram.language.words import content_terms
 from engram.memories.versions import Versions
 from engram.runtime import Context
@@ -77,6 +78,8 @@ def _stands(db: Connection, reader: Reader, memory: Memory) -> bool:
     prompt, at_work = memory.text, False  # retention may have deleted the turn
     for turn in turns.select(db, source):
         prompt, at_work = turn.text if is_users_word(turn) else "", is_at_work(db, turn)
+    if prompt and language_of(memory.text):  # what cannot be read cannot be judged
+        return True
     stated = (content_terms(it.text) for it in reader.statements(sentences_in(prompt), len(prompt), is_at_work=at_work))
     terms = content_terms(memory.text)
     return any(len(each & terms) >= _SAME_WORDS * min(len(each), len(terms)) for each in stated)
