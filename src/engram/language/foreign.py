@@ -35,7 +35,7 @@ _MOST_FORMS = 24
 def language_of(text: str) -> str:
     """A key of `lexicon.FUNCTION_WORDS`, "zh", "ja", "ko" or OTHER. Empty for English, and for too little to tell."""
     text = unicodedata.normalize("NFKC", re.sub(_CODE, " ", text[:_READ_CHARS]))
-    words = plain_words(text)
+    words = set(plain_words(text))
     english = [word for word in words if word in STOP_WORDS]
     if text.isascii():
         if _foreign_function_words().isdisjoint(words):
@@ -46,7 +46,7 @@ def language_of(text: str) -> str:
         if sum(weights.values()) > 1.5 * len(english):
             return "ja" if letters["ja"] else max(weights, key=weights.__getitem__)
     signs = Counter[str]()
-    for word in words:
+    for word in sorted(words):
         signs.update(signs_of(word))
     signs["spanish"] += "¿" in text or "¡" in text
     for language, count in signs.most_common(1):
@@ -112,6 +112,13 @@ def telling_terms(text: str) -> list[str]:
         elif not token.stop:
             terms.append(token.term)
     return terms
+
+
+def negations_in(text: str) -> int:
+    """What each governs is not known."""
+    return len(re.findall(lexicon.OTHER_NEGATIONS, text.lower())) + sum(
+        map(lexicon.NEGATIONS.__contains__, plain_words(text))
+    )
 
 
 def is_weak(word: str) -> bool:

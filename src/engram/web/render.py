@@ -1,25 +1,37 @@
 """Templates into HTML, with the filters that they use and the geometry of the charts.
 
-Everything is escaped, and nothing is ever marked as safe.
+Everything is escaped, and only `markdown.py` marks anything as safe.
 """
 
 import hashlib
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC
+from datetime import date
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
-
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2 import Environment
+from jinja2 import PackageLoader
+from jinja2 import StrictUndefined
+from jinja2 import pass_context
 from jinja2.runtime import Context
-
-from engram.core.kinds import Kind, Layer
+from engram.core.kinds import Kind
+from engram.core.kinds import Layer
 from engram.core.times import zone_named
-from engram.features.review.actors import actor_of, deed_of
-from engram.language.shape import clip, counted
+from engram.features.review.actors import actor_of
+from engram.features.review.actors import deed_of
+from engram.language.shape import clip
+from engram.language.shape import counted
+from engram.web.visit import Notice
+from engram.web.visit import Values
+from engram.web.visit import Visit
+from engram.web.visit import url
+from engram.web.visit import url_in
+from engram.web import editor
+from engram.web import markdown
 from engram.web import graph
-from engram.web.visit import Notice, Values, Visit, url, url_in
 
 _STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MENTION = re.compile(r"\b([0-9a-z]{10})(?= \(\d{4}-)")  # how a note names another memory: its id, then its date
@@ -57,9 +69,10 @@ def _templates() -> Environment:
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.globals.update(static=_static, url=url, url_in=url_in, kinds=list(Kind), layers=list(Layer))
     templates.globals.update(actor_of=actor_of, deed_of=deed_of)
-    templates.globals.update(draw={"graph": graph.laid_out, "share": _share, "line": _line})
+    templates.globals.update(draw={"share": _share, "line": _line})
     templates.filters.update(day=_day, date=_date, clock=_clock, n="{:,}".format, counted=counted, clip=clip)
-    templates.filters.update(split_at_ids=_MENTION.split)
+    templates.filters.update(split_at_ids=_MENTION.split, heading=editor.heading_of)
+    templates.filters.update(markdown=markdown.as_blocks, inline=markdown.as_line)
     return templates
 
 

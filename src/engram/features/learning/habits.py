@@ -1,39 +1,58 @@
 """Habits: making memories of the groups that have earned it, and the user's view of them and word on them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
+from dataclasses import dataclass
+from dataclasses import replace
 from engram.core.checks import required_text
-from engram.core.errors import InvalidInput, NotAllowed, NotFound
-from engram.core.kinds import Kind, Origin, Scope, Status
-from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, is_captured, is_habit
-from engram.core.records import Draft, Memory
-from engram.core.times import DAY, from_micros, to_micros
-from engram.db import evidence, journal, memories
-from engram.db.database import Connection, chunks
-from engram.db.evidence import Evidence, Stage
-from engram.db.view import View, next_revision
+from engram.core.errors import InvalidInput
+from engram.core.errors import NotAllowed
+from engram.core.errors import NotFound
+from engram.core.kinds import Kind
+from engram.core.kinds import Origin
+from engram.core.kinds import Scope
+from engram.core.kinds import Status
+from engram.core.memory_marks import CAPTURED
+from engram.core.memory_marks import HABIT
+from engram.core.memory_marks import HABIT_LEAD
+from engram.core.memory_marks import is_captured
+from engram.core.memory_marks import is_habit
+from engram.core.records import Draft
+from engram.core.records import Memory
+from engram.core.times import DAY
+from engram.core.times import from_micros
+from engram.core.times import to_micros
+from engram.db import evidence
+from engram.db import journal
+from engram.db import memories
+from engram.db.database import Connection
+from engram.db.database import chunks
+from engram.db.evidence import Evidence
+from engram.db.evidence import Stage
+from engram.db.view import View
+from engram.db.view import next_revision
 from engram.features.learning import rules
-from engram.features.learning.groups import (
-    LEAST_WAY,
-    SESSIONS,
-    TO_FORM,
-    Group,
-    groups_among,
-    is_clear,
-    may_recur,
-    quotes_of,
-    subject_of,
-)
+from engram.features.learning.groups import LEAST_WAY
+from engram.features.learning.groups import SESSIONS
+from engram.features.learning.groups import TO_FORM
+from engram.features.learning.groups import Group
+from engram.features.learning.groups import groups_among
+from engram.features.learning.groups import is_clear
+from engram.features.learning.groups import may_recur
+from engram.features.learning.groups import quotes_of
+from engram.features.learning.groups import subject_of
 from engram.features.learning.reader import Reader
 from engram.features.learning.upgrade import awaits_judging
 from engram.features.update import update
 from engram.handle import Handle
 from engram.language.foreign import language_of
-from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
+from engram.memories.drafts import AGENT_CONFIDENCE
+from engram.memories.drafts import RULE_IMPORTANCE
+from engram.memories.drafts import prepare
 from engram.memories.versions import Versions
-from engram.runtime import Context, operation
+from engram.runtime import Context
+from engram.runtime import operation
 from engram.search.index import Indexer
 from engram.search.vectors import unit_vectors
 
@@ -66,6 +85,7 @@ def requests_here(ctx: Context, reader: Reader, least_way: float = LEAST_WAY) ->
     with ctx.read() as (db, view):
         where = evidence.in_project(view.agent, view.project).also("e.way >= ?", least_way)
         found = [each for each in evidence.select(db, where, _LATEST) if may_recur(each.text)]
+    found = [each for each in found if reader.can_weigh(each.text)]
     return [each if each.model == reader.model else reader.weighed(each) for each in found]
 
 
@@ -122,7 +142,9 @@ class _Regrouping:
                     evidence.change(self._db, [each], memory=rule.id)
         formed = sum(self._place(group) for group in groups if not self._is_over(group, groups))
         for habit in self._unclaimed.values():
-            if habit.namespace == self._ctx.caller.agent and habit.scope is self._scope:
+            # One in another language outlasts a time without the encoder that found it.
+            is_weighed = all(map(self._reader.can_weigh, habit.text.split("“")))
+            if is_weighed and habit.namespace == self._ctx.caller.agent and habit.scope is self._scope:
                 evidence.change(self._db, self._evidence_for(habit), memory=None)
                 self._archive(habit, "it no longer recurs, was reversed, or is now said by another memory")
         return formed
@@ -286,7 +308,8 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) 
             memory = versions.change(memory, data=data, origin=Origin.USER, importance=weight)
         else:
             memory = versions.change(memory, status=Status.ARCHIVED)
-        versions.record(ctx, "marked", f"{ctx.caller.who} {'kept' if keep else 'dropped'} the habit", [memory])
+        action = journal.SETTLED if group else "marked"
+        versions.record(ctx, action, f"{ctx.caller.who} {'kept' if keep else 'dropped'} the habit", [memory])
         ctx.conclude(db, memory)
     return update(replace(ctx, on_result=None), memory.id, {"text": text}).memory if text else memory
 

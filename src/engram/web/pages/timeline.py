@@ -1,12 +1,25 @@
 """What has happened, and taking it back."""
 
-from engram.core.errors import InvalidInput, NotFound
+from engram.core.errors import InvalidInput
+from engram.core.errors import NotFound
 from engram.core.kinds import Status
 from engram.core.times import zone_named
 from engram.features.review import timeline as past
 from engram.features.review.actors import deed_of
 from engram.memories.questions import quoted
-from engram.web.visit import MOST_ROWS, SCREENFUL, Done, Notice, Values, Visit, action, further, page, url
+from engram.web.visit import MOST_ROWS
+from engram.web.visit import SCREENFUL
+from engram.web.visit import Done
+from engram.web.visit import Notice
+from engram.web.visit import Values
+from engram.web.visit import Visit
+from engram.web.visit import action
+from engram.web.visit import further
+from engram.web.visit import page
+from engram.web.visit import url
+from datetime import datetime
+from engram.core.records import Activity
+from engram.search.lookup import LoggedSession
 
 _MOMENTS = 2 * SCREENFUL
 
@@ -41,17 +54,19 @@ def session(visit: Visit) -> Values:
 
 @action("undo")
 def undo(visit: Visit) -> Done:
-    try:
-        entry = visit.memory.undo(visit.text("entry"))
-    except (InvalidInput, NotFound):
-        raise InvalidInput(_why_not(visit)) from None
+    """A notice may name several entries, the latest first."""
+    for name in visit.text("entry").split(" "):
+        try:
+            entry = visit.memory.undo(name)
+        except (InvalidInput, NotFound):
+            raise InvalidInput(_why_not(visit, name)) from None
     holding = next((each for each in entry.memories if each.status is Status.OPEN), entry.memories[0])
     return Done(visit.back(url("memory", id=holding.id)), Notice("Undone."))
 
 
-def _why_not(visit: Visit) -> str:
+def _why_not(visit: Visit, name: str) -> str:
     """In the timeline's words. The operation's own refusal gives ids, which the page does not show."""
-    match visit.memory.run(past.entry_and_sequel, visit.text("entry")):
+    match visit.memory.run(past.entry_and_sequel, name):
         case []:
             return "This can no longer be undone: a memory that it concerned was erased. Reload the page."
         case [entry, *_] if entry.undone_at:
