@@ -8,14 +8,14 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
-from datetime import UTC
-from datetime import datetime
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import product
 from pathlib import Path
+
 import hypothesis
 import pytest
+
 import engram as package
 from tests.support import isolation
 from tests.support.forks import engram_command

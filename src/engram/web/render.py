@@ -6,32 +6,20 @@ Everything is escaped, and only `markdown.py` marks anything as safe.
 import hashlib
 import re
 from collections.abc import Sequence
-from datetime import UTC
-from datetime import date
-from datetime import datetime
+from datetime import UTC, date, datetime
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
-from jinja2 import Environment
-from jinja2 import PackageLoader
-from jinja2 import StrictUndefined
-from jinja2 import pass_context
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
-from engram.core.kinds import Kind
-from engram.core.kinds import Layer
+
+from engram.core.kinds import Kind, Layer
 from engram.core.times import zone_named
-from engram.features.review.actors import actor_of
-from engram.features.review.actors import deed_of
-from engram.language.shape import clip
-from engram.language.shape import counted
-from engram.web.visit import Notice
-from engram.web.visit import Values
-from engram.web.visit import Visit
-from engram.web.visit import url
-from engram.web.visit import url_in
-from engram.web import editor
-from engram.web import markdown
-from engram.web import graph
+from engram.features.review.actors import actor_of, deed_of
+from engram.language.shape import clip, counted
+from engram.web import editor, markdown
+from engram.web.visit import Notice, Values, Visit, url, url_in
 
 _STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MENTION = re.compile(r"\b([0-9a-z]{10})(?= \(\d{4}-)")  # how a note names another memory: its id, then its date

@@ -1,58 +1,39 @@
 """Habits: making memories of the groups that have earned it, and the user's view of them and word on them."""
 
-from collections import Counter
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
 from engram.core.checks import required_text
-from engram.core.errors import InvalidInput
-from engram.core.errors import NotAllowed
-from engram.core.errors import NotFound
-from engram.core.kinds import Kind
-from engram.core.kinds import Origin
-from engram.core.kinds import Scope
-from engram.core.kinds import Status
-from engram.core.memory_marks import CAPTURED
-from engram.core.memory_marks import HABIT
-from engram.core.memory_marks import HABIT_LEAD
-from engram.core.memory_marks import is_captured
-from engram.core.memory_marks import is_habit
-from engram.core.records import Draft
-from engram.core.records import Memory
-from engram.core.times import DAY
-from engram.core.times import from_micros
-from engram.core.times import to_micros
-from engram.db import evidence
-from engram.db import journal
-from engram.db import memories
-from engram.db.database import Connection
-from engram.db.database import chunks
-from engram.db.evidence import Evidence
-from engram.db.evidence import Stage
-from engram.db.view import View
-from engram.db.view import next_revision
+from engram.core.errors import InvalidInput, NotAllowed, NotFound
+from engram.core.kinds import Kind, Origin, Scope, Status
+from engram.core.memory_marks import CAPTURED, HABIT, HABIT_LEAD, is_captured, is_habit
+from engram.core.records import Draft, Memory
+from engram.core.times import DAY, from_micros, to_micros
+from engram.db import evidence, journal, memories
+from engram.db.database import Connection, chunks
+from engram.db.evidence import Evidence, Stage
+from engram.db.view import View, next_revision
 from engram.features.learning import rules
-from engram.features.learning.groups import LEAST_WAY
-from engram.features.learning.groups import SESSIONS
-from engram.features.learning.groups import TO_FORM
-from engram.features.learning.groups import Group
-from engram.features.learning.groups import groups_among
-from engram.features.learning.groups import is_clear
-from engram.features.learning.groups import may_recur
-from engram.features.learning.groups import quotes_of
-from engram.features.learning.groups import subject_of
+from engram.features.learning.groups import (
+    LEAST_WAY,
+    SESSIONS,
+    TO_FORM,
+    Group,
+    groups_among,
+    is_clear,
+    may_recur,
+    quotes_of,
+    subject_of,
+)
 from engram.features.learning.reader import Reader
 from engram.features.learning.upgrade import awaits_judging
 from engram.features.update import update
 from engram.handle import Handle
 from engram.language.foreign import language_of
-from engram.memories.drafts import AGENT_CONFIDENCE
-from engram.memories.drafts import RULE_IMPORTANCE
-from engram.memories.drafts import prepare
+from engram.memories.drafts import AGENT_CONFIDENCE, RULE_IMPORTANCE, prepare
 from engram.memories.versions import Versions
-from engram.runtime import Context
-from engram.runtime import operation
+from engram.runtime import Context, operation
 from engram.search.index import Indexer
 from engram.search.vectors import unit_vectors
 

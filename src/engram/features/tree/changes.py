@@ -1,28 +1,18 @@
 """Changes to the tree from outside its job: filing a memory by hand, erasing a memory's words, and undoing."""
 
 from engram.core import limits
-from engram.core.errors import InvalidInput
-from engram.core.errors import NotAllowed
+from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.kinds import Origin
 from engram.core.records import Memory
-from engram.db import journal
-from engram.db import memories
-from engram.db.database import Connection
-from engram.db.database import marks
+from engram.db import journal, memories
+from engram.db.database import Connection, marks
 from engram.db.journal import Effects
-from engram.db.view import Where
-from engram.db.view import next_revision
+from engram.db.view import Where, next_revision
 from engram.features.tree import rows
-from engram.features.tree.rows import TOP
-from engram.features.tree.rows import Forest
-from engram.features.tree.rows import Node
-from engram.features.tree.rows import Place
+from engram.features.tree.rows import TOP, Forest, Node, Place
 from engram.language.secrets import redact
-from engram.language.shape import one_line
-from engram.language.shape import printable
-from engram.language.words import content_terms
-from engram.language.words import index_terms
-from engram.language.words import tokens
+from engram.language.shape import one_line, printable
+from engram.language.words import content_terms, index_terms, tokens
 from engram.memories.erasure import when_erased
 from engram.runtime import Context
 

@@ -1,25 +1,12 @@
 """What has happened, and taking it back."""
 
-from engram.core.errors import InvalidInput
-from engram.core.errors import NotFound
+from engram.core.errors import InvalidInput, NotFound
 from engram.core.kinds import Status
 from engram.core.times import zone_named
 from engram.features.review import timeline as past
 from engram.features.review.actors import deed_of
 from engram.memories.questions import quoted
-from engram.web.visit import MOST_ROWS
-from engram.web.visit import SCREENFUL
-from engram.web.visit import Done
-from engram.web.visit import Notice
-from engram.web.visit import Values
-from engram.web.visit import Visit
-from engram.web.visit import action
-from engram.web.visit import further
-from engram.web.visit import page
-from engram.web.visit import url
-from datetime import datetime
-from engram.core.records import Activity
-from engram.search.lookup import LoggedSession
+from engram.web.visit import MOST_ROWS, SCREENFUL, Done, Notice, Values, Visit, action, further, page, url
 
 _MOMENTS = 2 * SCREENFUL
 
