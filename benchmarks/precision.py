@@ -38,7 +38,7 @@ def fillers(memory_files: Path | None, sessions: Path | None, scratch: Path) -> 
     notes: dict[str, list[str]] = {}
     for row in rows_of("notes"):
         notes.setdefault(row["store"], []).append(row["text"])
-    found: dict[str, Fill] = {name: partial(_remember, texts) for name, texts in notes.items()}
+    found: dict[str, Fill] = {name: partial(remember, texts) for name, texts in notes.items()}
     if memory_files:
         found |= {f"files/{each.name}": partial(_import, each) for each in sorted(memory_files.glob("*/*/"))}
     if sessions:
@@ -46,8 +46,9 @@ def fillers(memory_files: Path | None, sessions: Path | None, scratch: Path) -> 
     return found
 
 
-def _remember(texts: list[str], memory: Engram) -> None:
-    memory.remember_many(({"text": text} for text in texts), reconcile=False)
+def remember(texts: list[str], memory: Engram) -> None:
+    for text in texts:
+        memory.remember(text)
 
 
 def _import(folder: Path, memory: Engram) -> None:
@@ -59,7 +60,7 @@ def _from_sessions(data: Path, person: str, scratch: Path, memory: Engram) -> No
     """The person's lessons, and the reports with which their agent ended a turn, as an agent would keep them."""
     lessons = [it["lesson"] for it in records(data / "lessons.jsonl") if it["person"] == person]
     reports = sorted({report for session in unpacked(data, person, scratch) for report in _reports(session)})
-    _remember([*lessons, *random.Random(0).sample(reports, min(REPORTS, len(reports)))], memory)
+    remember([*lessons, *random.Random(0).sample(reports, min(REPORTS, len(reports)))], memory)
 
 
 def _reports(session: Path) -> Iterator[str]:
@@ -118,6 +119,7 @@ def main() -> None:
             found = [(each, [label_of(hit.text) for hit in memory.recall(each.text)]) for each in questions]
             answered.setdefault(name.split("/")[0], []).extend(found)
     answered["all"] = [each for found in answered.values() for each in found]
+    answered["all but reworded"] = [each for each in answered["all"] if each[0].group != "reworded"]
     print(table({source: scores_of(found) for source, found in answered.items()}, 3))
 
 

@@ -99,6 +99,7 @@ def score_pairs(pairs: Sequence[dict], unrelated: bytes) -> Scores:
         "changes with a question": len(asked),
         "the new value comes first": sum(each.answers[:1] == ["new"] for each in asked),
         "the same, with all changes in one store": first_in_one_store([each for each in pairs if "question" in each]),
+        "the question finds only the old value": sum("old" in it.answers and "new" not in it.answers for it in asked),
         "the question finds neither": sum({"old", "new"}.isdisjoint(each.answers) for each in asked),
         "whole changes": len(updates),
         "whole: superseded": sum(each.action == "superseded" for each in updates),

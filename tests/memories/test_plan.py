@@ -353,10 +353,10 @@ def test_a_change_to_one_of_many_like_things_leaves_the_others_first(memory):
         assert str(port) in memory.recall(f"Which port does the {service} listen on?")[0].text
 
 
-def test_a_guess_that_has_nothing_to_do_with_the_question_comes_second(memory):
+def test_a_guess_that_has_nothing_to_do_with_the_question_is_left_out(memory):
     old, new = (memory.remember(each).memory for each in ("The kiln is fired on Mondays", "We moved payroll to Gusto"))
     memory.link(new.id, old.id, "follows")
-    assert texts(memory.recall("when is the kiln fired?")) == [old.text, new.text]
+    assert texts(memory.recall("when is the kiln fired?")) == [old.text]
 
 
 def test_a_later_report_leads_only_if_it_answers_as_well(memory):
@@ -364,7 +364,7 @@ def test_a_later_report_leads_only_if_it_answers_as_well(memory):
     reports = ("The kiln's thermocouple failed and was replaced.", "Payroll moved to a new provider.")
     old, new = (memory.remember(each + routine, reconcile=False).memory for each in reports)
     memory.link(new.id, old.id, "follows")
-    assert texts(memory.recall("What happened to the kiln's thermocouple?")) == [old.text, new.text]
+    assert texts(memory.recall("What happened to the kiln's thermocouple?")) == [old.text]
     assert texts(memory.recall("When does the team go through the board?")) == [new.text, old.text]
 
 

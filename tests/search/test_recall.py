@@ -56,6 +56,19 @@ def test_a_literal_match_comes_first(stocked, query, literal, lookalike):
     assert stocked.recall(query)[0].text == literal
 
 
+@pytest.mark.parametrize("asked", ["{}", "`{}`", "may I use {}?", "the {} operator"])
+def test_an_operator_is_found(stocked, asked):
+    """Field case S3."""
+    notes = {
+        "?.": "The ?. operator is banned in templates.",
+        "??": "Defaults are given with ?? in the router.",
+        "!==": "Compare with a!==b in scripts.",
+        "->": "Annotate every function with ->.",
+    }
+    stocked.remember_many(({"text": text} for text in notes.values()), reconcile=False)
+    assert {mark: stocked.recall(asked.format(mark))[0].text for mark in notes} == notes
+
+
 @given(query=st.text() | st.text("\"'*()-:^{}+\\\0\ud800 NOTandOR"))
 @settings(max_examples=60, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_any_string_is_a_query(stocked, query):
@@ -130,6 +143,45 @@ def test_meaning_beats_shared_stop_words(stocked, model):
     """Field case 17."""
     stocked.remember("The user prefers terse answers.")
     assert stocked.recall("how verbose should my responses be?")[0].text == "The user prefers terse answers."
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("what do I do when writing to several tables at once?", 0),
+        ("how do we log users in?", 1),
+        ("how much do we log in production?", 2),
+    ],
+)
+def test_a_question_in_other_words_finds_its_answer(stocked, model, query, answer):
+    """Field cases S1 and S2."""
+    notes = [
+        "When a change updates multiple related tables, wrap it in a transaction.",
+        "Users authenticate with a magic link that is sent by email; there are no passwords.",
+        "Log levels: debug in development, warning in production.",
+    ]
+    stocked.remember_many({"text": text} for text in notes)
+    assert stocked.recall(query)[0].text == notes[answer]
+
+
+STAGING = [
+    "The staging database listens on port 5433.",
+    "The staging database is restored from a snapshot every Monday.",
+    "Only the platform team may write to the staging database.",
+]
+
+
+def test_what_is_only_on_the_same_subject_is_left_out_unless_more_is_asked_for(stocked, model):
+    stocked.remember_many({"text": text} for text in STAGING)
+    assert texts(stocked.recall("which port does the staging database listen on?")) == STAGING[:1]
+    assert set(texts(stocked.recall("which port does the staging database listen on?", limit=20))) > {STAGING[0]}
+    assert set(texts(stocked.recall("staging database"))) == set(STAGING)
+
+
+def test_later_news_of_a_change_stays_beside_the_best_match(stocked, model):
+    notes = ["The app bundle must stay under 250 KB.", "We raised the JS size budget to 320 KB."]
+    stocked.remember_many(({"text": text} for text in notes), reconcile=False)
+    assert texts(stocked.recall("what is the bundle size limit?")) == notes
 
 
 def test_a_long_note_is_found_by_its_end_and_shown_as_an_excerpt(stocked):

@@ -77,12 +77,14 @@ class Search:
         scores: Floats = np.vecdot(by_word.T, self.weights)
         return scores
 
-    def cosine_of(self, item: int) -> float | None:
-        """With the item's opening, or None if either has no vector."""
+    def vectors_with(self, *items: int) -> Floats | None:
+        """The query's vector, then that of each item's opening. None if one is missing."""
         if self._encoded is None or self.encoder is None:
             return None
-        stored = passages.opening_vectors(self.db, self.corpus, self.encoder.identity, [item])
-        return float(unit_vectors([stored[item]])[0] @ self._encoded[0]) if stored else None
+        stored = passages.opening_vectors(self.db, self.corpus, self.encoder.identity, items)
+        if len(stored) < len(set(items)):
+            return None
+        return np.vstack([self._encoded[0], unit_vectors([stored[item] for item in items])])
 
     def named_period(self, allowed: Mask) -> Interval | None:
         """The query's period. With no year named, the latest in which anything was said."""

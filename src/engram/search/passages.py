@@ -142,6 +142,12 @@ def items_holding(db: Connection, corpus: Corpus, namespace: str, passages: Sequ
     return db.column(sql, [*passages, namespace])
 
 
+def items_spelling(db: Connection, corpus: Corpus, namespaces: Collection[str], text: str) -> list[int]:
+    """Reads every text."""
+    sql = f"SELECT seq FROM {corpus} WHERE namespace IN {marks(namespaces)} AND replace(text, ?, '') <> text"
+    return db.column(sql, [*namespaces, text])
+
+
 def _unembedded(corpus: Corpus, namespaces: Collection[str]) -> str:
     # Two ranges can use the index on model; <> cannot.
     return f"FROM {corpus}_passages WHERE (model < ? OR model > ?) AND namespace IN {marks(namespaces)}"

@@ -36,6 +36,8 @@ _MEILISEARCH_CREDIT = 0.8  # or by Meilisearch
 _WEAK_WORD = 0.15  # the weight of words such as "thing" and "know"
 _SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
 _CHARS_READ = 20_000
+_OPERATOR = re.compile(r"""[`"']?([!#-&(-/:-@\[-^{-~]{2,4}?|[!#-&(-/:-@\[-^{-~])[`"']?[?,]?""")
+_OPERATOR_QUERY_WORDS = 12
 _CHARACTER_CREDIT = 0.3  # for each character of a Chinese word that a passage has in another word
 _LOANWORD_RUN = 4  # how many letters in a row show that a passage has a word in katakana or Thai
 _SLIP_LETTERS = 8  # in another language, a shorter word that is one slip from a stored one is mostly another word
@@ -161,9 +163,23 @@ class Speller:
                 word.weak |= foreign.is_weak(typed)
             word.rarity = _rarity(word, shelf)
             word.emphasis *= _WEAK_WORD if word.weak else 1
+        self._add_operators(query, shelf)
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
+
+    def _add_operators(self, query: Query, shelf: Shelf) -> None:
+        """The index holds few marks, so one such as ?. is looked for in the texts. A long query does without."""
+        chunks = query.text.split()
+        marks = [found[1] for chunk in chunks if (found := _OPERATOR.fullmatch(chunk))]
+        if len(chunks) > 1:
+            marks = [mark for mark in marks if len(mark) > 1 and mark.strip(".") and mark.strip("-")]
+        for mark in dict.fromkeys(marks[:2] if len(chunks) <= _OPERATOR_QUERY_WORDS else ()):
+            if items := passages.items_spelling(self._db, self._corpus, self._namespaces, mark):
+                word = Word(Token(mark, mark), mark, literal=True)
+                word.stands_for(shelf, np.isin(shelf.item, items), 1.0)
+                query.sequence.append(word)
+                query.words = [*(each for each in query.words if not each.token.stop), word]
 
     def _settle_language(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
         """The store tells which language bare keywords are in, and where Chinese words end."""

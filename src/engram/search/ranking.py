@@ -4,9 +4,8 @@ Relevance decides. Boosts are small shares of it, so they only settle close call
 match is more than chance.
 """
 
-import math
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, islice
 from statistics import fmean
 
 import numpy as np
@@ -19,11 +18,11 @@ from engram.db import memories
 from engram.db.database import marks
 from engram.db.view import Where
 from engram.language.encoder import Floats
-from engram.search.candidates import Comparison, Interval, Search
+from engram.search.candidates import Interval, Search
 from engram.search.catalog import Mask, Positions, Shelf
+from engram.search.chance import Shortlist, beats_chance
 from engram.search.disagreements import Tie, Ties, outranks
 from engram.search.filters import Selection
-from engram.search.foreign import is_answered, is_foreign
 
 # The shortlist.
 _SHORTLIST = 32  # how many passages are compared with the query word by word
@@ -33,18 +32,11 @@ _CONSIDERED = 128  # how many more may take the place of near-copies
 _COPY_BITS = 0.1  # vectors with a cosine of 0.95 differ in about a tenth of their signs
 
 # Relevance.
-_LATE_WEIGHT = 0.5  # of the word-by-word comparison
-_OPENING_WEIGHT = 0.28  # of the same with the title and first words only
-MEANING_WEIGHT = 0.13  # of the sentence vectors' cosine
-_KEYWORDS_WEIGHT = 0.09  # of BM25
+_LATE_WEIGHT = 0.47  # of the word-by-word comparison
+_OPENING_WEIGHT = 0.2  # of the same with the title and first words only
+MEANING_WEIGHT = 0.28  # of the sentence vectors' cosine
+_KEYWORDS_WEIGHT = 0.05  # of BM25
 _MIN_SHARE = 0.6  # hits with less than this share of the best one's relevance are left out
-
-# What counts as evidence against chance: a logistic fit, in whose units the bar is given.
-_LATE, _MEANING, _KEYWORDS, _BEST_MEANING, _QUERY_LENGTH = 0.7, 0.2, 0.1, 1.6, 0.033
-_PASSAGE_LENGTH, _UNKNOWN_WORDS = 0.014, 0.041
-_MIN_EVIDENCE = 0.66  # the bar in a small store
-_CHANCE = 0.097  # how much it rises whenever the store grows by a factor of e
-_STORE_SIZES, _PASSAGE_LENGTHS, _LONGEST_QUERY = (100, 200_000), (8, 80), 6  # the ranges of the fit, in words
 
 # Boosts, as shares of relevance.
 _IMPORTANCE_BOOST = 0.03
@@ -57,7 +49,9 @@ _DATE_BOOST = 0.25  # for a memory from the period that the query names
 
 # Order.
 _ALIKE = 0.95  # hits more similar than this to a better one move behind the rest
-_BEARS_ON_THE_QUESTION = 0.2  # what only may be a change needs this cosine with the question to go before its answer
+# What only may be a change goes before a hit from this cosine with it, less a part of how much worse it fits the query.
+_BEARS_ON_THE_QUESTION, _QUESTION_WEIGHT = 0.14, 0.5
+_RELATED_COSINE = 0.4  # what a later note needs with the best hit, to stay as a possible change of it
 _NOTE_CHARS = 320  # a longer text makes many claims
 _NOTE_SHARE = 0.9  # of a note's score, which what may be its later version needs to go before it
 BESIDE_RIVAL = "beside what it disagrees with"
@@ -72,6 +66,10 @@ class Found:
     position: int | None = None
     """The passage that matched, if it is this memory's own."""
     vector: Floats | None = None
+    is_whole: bool = False
+    """It spells every telling word of the query."""
+    is_weak: bool = False
+    """It is too far behind the best to be a hit, unless it comes with one."""
 
     @property
     def score(self) -> float:
@@ -81,13 +79,34 @@ class Found:
         return replace(self, parts=self.parts | parts)
 
 
-def ranked(search: Search, selection: Selection, allowed: Mask, period: Interval | None, limit: int) -> list[Found]:
-    """The best first. There may be more than `limit`."""
+def ranked(
+    search: Search, selection: Selection, allowed: Mask, period: Interval | None, limit: int, share: float
+) -> list[Found]:
+    """The best first. Those without this share of its score are weak. There may be more than `limit`."""
     relevant = _relevant(search, allowed, period, limit)
     if not relevant or not (current := _current(search, selection, relevant)):
         return []
     boosted = sorted(_boosted(search, current, period), key=lambda found: (-found.score, -found.number))
-    return _copies_last(boosted)
+    # A boost may bring a memory in, but pushes none out.
+    bar = share * max(found.score for found in current)
+    close = {found.number for found in current if found.is_whole or found.score >= bar}
+    close |= {found.number for found in boosted if found.score >= share * boosted[0].score}
+    close |= set(islice((it.number for it in boosted if it.number not in close and _may_change(it, boosted[0])), 1))
+    weak = [replace(found, is_weak=True) for found in boosted if found.number not in close]
+    return _copies_last([found for found in boosted if found.number in close]) + weak
+
+
+def _may_change(found: Found, best: Found) -> bool:
+    """Without it, the answer might be out of date: the news of a change often shares few words with the question."""
+    memory = found.memory
+    is_later = (memory.observed_at, found.number) > (best.memory.observed_at, best.number)
+    if not is_later or is_from_file(memory) or len(memory.text) > _NOTE_CHARS:
+        return False
+    if _cosines([found, best])[0, 1] < _RELATED_COSINE:
+        return False
+    from engram.language.judge.english import CHANGE  # late, since it is slow to compile
+
+    return CHANGE.search(memory.text.lower()) is not None
 
 
 def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int) -> list[Found]:
@@ -105,16 +124,6 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
     positions, credits, keywords = pool[short], credits[:, short], keywords[short]
 
     compared = search.compare(positions, credits)
-    telling = [not word.weak for word in search.query.words]
-    says_it_all = any(telling) and (credits[telling] >= 1).all(axis=0).any()
-    if is_foreign(search):
-        if not says_it_all and not is_answered(
-            search, allowed, credits, search.weighted(compared.by_word), compared.meaning
-        ):
-            return []
-    elif not (says_it_all or _beats_chance(search, allowed, positions, compared, keywords)):
-        return []
-
     items = shelf.item[positions]
     # A memory answers with all of its passages together.
     in_memory = np.where(items[:, None] == items, compared.by_word[:, None], -1).max(axis=2)
@@ -125,10 +134,13 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
         "keywords": _KEYWORDS_WEIGHT * keywords,
     }
     relevance = np.sum(list(parts.values()), axis=0)
+    telling = [not word.weak for word in search.query.words]
+    is_whole = (credits[telling] >= 1).sum(axis=0) == max(sum(telling), 1)
+    if relevance.max() <= 0 or not beats_chance(search, allowed, Shortlist(credits, compared, relevance, is_whole)):
+        return []
     rows: dict[int, int] = {}
-    for row in np.argsort(-relevance, kind="stable"):
-        if relevance[row] > 0 and relevance[row] >= _MIN_SHARE * relevance.max():
-            rows.setdefault(int(items[row]), row)
+    for row in np.argsort(-relevance, kind="stable")[: np.count_nonzero(relevance >= _MIN_SHARE * relevance.max())]:
+        rows.setdefault(int(items[row]), row)
     stored = memories.numbered(search.db, Where(f"m.seq IN {marks(rows)}", tuple(rows)))
     return [
         Found(
@@ -137,6 +149,7 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
             {name: float(values[row]) for name, values in parts.items()},
             int(positions[row]),
             compared.vectors[row],
+            bool(is_whole[row]),
         )
         for number, row in rows.items()
         if number in stored
@@ -156,25 +169,6 @@ def _shortlist(shelf: Shelf, pool: Positions, scores: Floats, count: int) -> Pos
     return kept
 
 
-def _beats_chance(search: Search, allowed: Mask, positions: Positions, compared: Comparison, keywords: Floats) -> bool:
-    """The more text there is, the better chance does."""
-    words, weights = search.query.words, search.weights
-    match = _LATE * search.weighted(compared.by_word) + _MEANING * compared.meaning + _KEYWORDS * keywords
-    # One word finds something like it by chance sooner than several do together.
-    query_length = min(1 / float(np.square(weights).sum()), _LONGEST_QUERY)
-    evidence = float(match.max() + _BEST_MEANING * compared.meaning.max()) + _QUERY_LENGTH * math.log(query_length)
-    # A long passage's cosine is diluted, and a word that a large store has never seen tells against an answer.
-    unknown = float(weights @ [not len(word.positions) for word in words])
-    length = search.shelf.length[positions[match.argmax()]]
-    chance = _CHANCE - _PASSAGE_LENGTH * _scale(length, _PASSAGE_LENGTHS) + _UNKNOWN_WORDS * unknown
-    bar = _MIN_EVIDENCE + chance * _scale(int(allowed.sum()) * search.shelf.mean_length, _STORE_SIZES)
-    return evidence >= bar
-
-
-def _scale(value: float, bounds: tuple[int, int]) -> float:
-    return math.log(min(max(value, bounds[0]), bounds[1]) / bounds[0])
-
-
 def _current(search: Search, selection: Selection, relevant: list[Found]) -> list[Found]:
     """A successor, or the project's own memory, stands in for what it replaced."""
     db, view = search.db, search.view
@@ -189,7 +183,9 @@ def _current(search: Search, selection: Selection, relevant: list[Found]) -> lis
     for found, heir in zip(relevant, heirs, strict=True):
         if heir.id in numbers:
             if heir.id != found.memory.id:
-                found = Found(heir, numbers[heir.id], {"through what it replaced": found.score})
+                found = Found(
+                    heir, numbers[heir.id], {"through what it replaced": found.score}, is_whole=found.is_whole
+                )
             if heir.id not in current or found.score > current[heir.id].score:
                 current[heir.id] = found
     return list(current.values())
@@ -253,20 +249,21 @@ def _copies_last(hits: list[Found]) -> list[Found]:
     return [hits[row] for row in rows] + copies
 
 
-def paired(search: Search, ties: Ties, where: Where, hits: list[Found]) -> list[Found]:
+def paired(search: Search, ties: Ties, where: Where, candidates: list[Found], limit: int) -> list[Found]:
     """Each hit with the memories that it is tied to, at its own place."""
+    hits = [found for found in candidates if not found.is_weak][:limit]
     if not (tied := ties.of([found.memory for found in hits], where)):
         return hits
     # What changed a hit may have been changed in its turn.
     beyond = [tie.memory for others in tied.values() for tie in others if tie.is_source]
     tied |= ties.of([each for each in beyond if each.id not in tied], where)
-    matches = {found.memory.id: found for found in hits}
+    matches = {found.memory.id: found for found in candidates}
     placed: dict[str, Found] = {}
     for lead in hits:
         if lead.memory.id not in placed:
             for found in _group(search, lead, tied, matches):
                 placed.setdefault(found.memory.id, found)
-    return list(placed.values())
+    return list(placed.values())[:limit]
 
 
 def _group(search: Search, lead: Found, tied: dict[str, list[Tie]], matches: dict[str, Found]) -> list[Found]:
@@ -274,14 +271,15 @@ def _group(search: Search, lead: Found, tied: dict[str, list[Tie]], matches: dic
     hit = lead.memory
     near = _companions(hit, tied, matches)
     further = [it for tie in near if tie.is_later_than(hit) for it in _companions(tie.memory, tied, matches)[:1]]
+    beside = {tie.memory.id for tie in (*near, *further) if _is_beside_the_point(search, tie, lead, matches)}
     group = {hit.id: lead}
     for tie in (*near, *(it for it in further if it.is_later_than(hit))):
         own = matches.get(tie.memory.id) or Found(tie.memory, tie.number)
-        group.setdefault(tie.memory.id, own.plus({BESIDE_RIVAL: lead.score - own.score}))
+        if _is_worth_showing(search, tie, hit, own, own.memory.id in beside):
+            group.setdefault(tie.memory.id, own.plus({BESIDE_RIVAL: lead.score - own.score}))
     members = [found.memory for found in group.values()]
     yielding = {_yielding(hit, tie.memory) for tie in near if tie.link is Link.CONTRADICTS}
-    yielding |= {each.id for each in members if any(gives_way(each, other) for other in members)}
-    yielding |= {tie.memory.id for tie in (*near, *further) if _is_beside_the_point(search, tie, lead, matches)}
+    yielding |= beside | {each.id for each in members if any(gives_way(each, other) for other in members)}
     newest_first = sorted(group.values(), key=lambda found: (found.memory.observed_at, found.number), reverse=True)
     return sorted(newest_first, key=lambda found: found.memory.id in yielding)
 
@@ -306,6 +304,13 @@ def _yielding(one: Memory, other: Memory) -> str | None:
     return general.id if outranks(local, general) else local.id
 
 
+def _is_worth_showing(search: Search, tie: Tie, hit: Memory, own: Found, is_beside_the_point: bool) -> bool:
+    """A mere guess comes along if it may be the newer answer, or is a match itself."""
+    if tie.link is not Link.FOLLOWS or search.query.language or (own.parts and not own.is_weak):
+        return True
+    return tie.is_later_than(hit) and (not is_beside_the_point or (len(hit.text) > _NOTE_CHARS and bool(own.parts)))
+
+
 def _is_beside_the_point(search: Search, tie: Tie, lead: Found, matches: dict[str, Found]) -> bool:
     """In a full store many guesses are wrong, and must not take the first place from the answer."""
     hit, own = lead.memory, matches.get(tie.memory.id)
@@ -314,7 +319,11 @@ def _is_beside_the_point(search: Search, tie: Tie, lead: Found, matches: dict[st
     # The next report of a series looks like a new version, but answers other questions. So may what was not understood.
     if len(hit.text) > _NOTE_CHARS or search.query.language:
         return not own or own.score < _NOTE_SHARE * lead.score
-    if (search.cosine_of(tie.number) or 1) >= _BEARS_ON_THE_QUESTION:
+    if (vectors := search.vectors_with(lead.number, tie.number)) is None:
+        return False
+    asked, old, new = vectors
+    is_near = new @ old + _QUESTION_WEIGHT * (new @ asked - old @ asked) >= _BEARS_ON_THE_QUESTION
+    if is_near and own:
         return False
     # Late, since few searches get here, and the judge's patterns are slow to compile.
     from engram.language.judge.contrast import Contrast
@@ -322,4 +331,5 @@ def _is_beside_the_point(search: Search, tie: Tie, lead: Found, matches: dict[st
 
     # The encoder does not know that "Kafka" answers "which queue?", or "swapped mypy for pyright" "which checker?".
     pair = Contrast(read(hit.text), read(tie.memory.text[:_NOTE_CHARS]))
-    return not (pair.of_a_sort or (pair.new.change and pair.shared))
+    is_news = pair.new.change or pair.new.recency  # not just something else about the same subject
+    return not (pair.of_a_sort or (pair.new.change and pair.shared) or (is_near and is_news))

@@ -25,6 +25,7 @@ from engram.search.ranking import Found, paired, ranked
 DEFAULT_LIMIT = 5
 _LIMIT_WITH_BUDGET = 100
 _MOST_HITS = 500
+_CLOSE = 0.89  # the share of the best hit's score that another needs, at the default limit
 _NEARBY = 8 * DAY  # how long before or after a period its days are spoken of
 _KIND_CREDIT = 0.7  # what "decided" counts for in a decision that lacks the word
 # Words by which a query asks for a kind of memory.
@@ -55,7 +56,7 @@ def recall(
 ) -> list[Hit]:
     if limit is None:
         limit = DEFAULT_LIMIT if budget is None else _LIMIT_WITH_BUDGET
-    hits = search(ctx, query, filters, checked_count(limit, "limit"))
+    hits = look(ctx, query, filters, limit)
     if not hits and limit:
         hits = _in_other_words(ctx, query, filters, limit)
     if budget is not None:
@@ -66,25 +67,28 @@ def recall(
 
 @operation(reads=True)
 def look(ctx: Context, query: str, filters: Filters = Filters(), limit: int = 20) -> list[Hit]:
-    return search(ctx, query, filters, checked_count(limit, "limit"))
+    # Whoever asks for more hits gets weaker ones too.
+    breadth = min(max(checked_count(limit, "limit"), DEFAULT_LIMIT), _MOST_HITS) / DEFAULT_LIMIT
+    return search(ctx, query, filters, limit, _CLOSE**breadth)
 
 
-def search(ctx: Context, query: str, filters: Filters, limit: int) -> list[Hit]:
-    """Like `recall`, but it does not count as a use."""
+def search(ctx: Context, query: str, filters: Filters, limit: int, share: float = 0) -> list[Hit]:
+    """Counts no use. Each hit has at least this share of the best one's score, or spells the whole query."""
     selection, limit = selection_of(ctx, filters), min(limit, _MOST_HITS)
     with searching(ctx, Corpus.MEMORIES, query) as search:
         if search is None or not limit or not (allowed := selection.mask(search.db, search.view, search.shelf)).any():
             return []
         if ctx.runtime.mirror:
             ask_meilisearch(ctx, search.db, search.view, search.shelf, search.query, search.encoder)
-        if not (found := _found(search, selection, allowed, limit)):
+        found = _found(search, selection, allowed, limit, share)
+        if all(each.is_weak for each in found):
             return []
         reading = Reading(ctx, search.db, search.view, Audience.parse(filters.audience))
-        found = paired(search, reading.ties, selection.where(search.view), found)[:limit]
+        found = paired(search, reading.ties, selection.where(search.view), found, limit)
         return with_notes(reading, _hits(search, found))
 
 
-def _found(search: Search, selection: Selection, allowed: Mask, limit: int) -> list[Found]:
+def _found(search: Search, selection: Selection, allowed: Mask, limit: int, share: float) -> list[Found]:
     """A query that names only a period, or a kind and a period, lists what was said then. Any other is ranked."""
     period, words = search.named_period(allowed), search.query.words
     kinds = {kind for word in words if (kind := _kind_named_by(word))}
@@ -96,8 +100,8 @@ def _found(search: Search, selection: Selection, allowed: Mask, limit: int) -> l
     if not found:
         for word in filter(_kind_named_by, words):
             _credit_kind(search, word)
-        found = ranked(search, selection, allowed, period, limit)
-    return [each for each in found if not (period and _means_another_day(search, each, period))][:limit]
+        found = ranked(search, selection, allowed, period, limit, share)
+    return [each for each in found if not (period and _means_another_day(search, each, period))]
 
 
 def _hits(search: Search, found: list[Found]) -> list[Hit]:
@@ -168,7 +172,7 @@ def _in_other_words(ctx: Context, query: str, filters: Filters, limit: int) -> l
     found = [
         replace(hit, notes=(*hit.notes, f"Found through the LLM's rewording: {wording}"))
         for wording in _other_wordings(ctx, query)
-        for hit in search(ctx, wording, filters, limit)
+        for hit in look(ctx, wording, filters, limit)
     ]
     best = {hit.id: hit for hit in sorted(found, key=lambda hit: hit.score)}
     return sorted(best.values(), key=lambda hit: -hit.score)[:limit]

@@ -17,6 +17,8 @@ _CODE_SPAN = re.compile(r"```.*?```|`[^`\n]*`", re.S)
 _SUPPOSITION = re.compile(r"\b(?:if|when|whenever|unless|until|once|before)\b[^,.;]*")
 _QUESTION = re.compile(r"\?(?:\s|$)")
 _LIST_ITEM = re.compile(r"\n *(?:[-*|]|\d+\.) ")
+_PRESENT_PASSIVE = frozenset({"is", "are", "get", "gets"})
+_ROUTINE = re.compile(r"(?! to\b)(?: \w+){0,4} (?:every|each|after|when|daily|nightly|weekly|monthly)\b")
 _DESCRIBING = frozenset({"the", "any", "all", "of", "for", "on", "to", "or", "never", "not", "be", "must", "should"})
 _LINKS = (":", "=", "->", "→")
 
@@ -132,8 +134,10 @@ def is_claim(sentence: str) -> bool:
 
 
 def _reports_change(found: re.Match[str]) -> bool:
-    """In "the changed files" nothing has just changed."""
-    return _DESCRIBING.isdisjoint(found.string[: found.start()].split()[-1:])
+    """In "the changed files" and in "keys are rotated every month" nothing has just changed."""
+    before = found.string[: found.start()].split()[-1:]
+    is_passive = found[0].endswith("ed") and not _PRESENT_PASSIVE.isdisjoint(before)
+    return _DESCRIBING.isdisjoint(before) and not (is_passive and _ROUTINE.match(found.string, found.end()))
 
 
 def _is_past(word: str) -> bool:
