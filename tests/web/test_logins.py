@@ -37,6 +37,22 @@ def test_a_reader_starts_in_the_project_that_is_shared_and_reaches_no_other(ui, 
 
 @pytest.mark.by_token
 @pytest.mark.one_database
+def test_no_page_offers_a_reader_a_change(ui, open_memory):
+    atlas = open_memory("atlas", project="kiln", clock=None)
+    rule = {"kind": "feedback", "scope": "project", "namespace": "shared"}
+    old = atlas.remember("Always squash commits before merging", **rule).memory
+    new = atlas.remember("Never squash commits before merging", origin="import", **rule).memory
+    atlas.link(old.id, atlas.remember("The kiln fires at cone six", namespace="shared").memory.id)
+    page = ui(project="kiln", token=atlas.create_token("birch", read=["shared"]).secret)
+    changes = "main :is(form[method=post] button, [type=checkbox], [data-opens], a[href*=erase], a[href*=consolidate])"
+    about = (f"{name}?id={new.id}" for name in ("memory", "link", "move"))
+    for path in ("", "search", "tree", "inbox", "timeline", "habits", "settings", f"memory?id={old.id}", *about):
+        go(page, path)
+        assert page.locator(changes).filter(visible=True).all_inner_texts() == [], path
+
+
+@pytest.mark.by_token
+@pytest.mark.one_database
 def test_after_a_login_has_ended_the_page_and_what_was_typed_carry_on(ui, memory):
     saved, token = memory.remember("Invoices are sent on Mondays", key="day").memory, memory.create_token("default")
     page = ui(f"memory?id={saved.id}", token=token.secret)

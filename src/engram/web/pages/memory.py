@@ -19,18 +19,18 @@ _MOST_NEIGHBOURS, _TARGETS = 60, 8
 
 @page("memory", "memory.html")
 def memory(visit: Visit) -> Values:
-    shown, project = visit.memory.get(visit.text("id")), visit.memory.caller.project
+    shown = visit.memory.get(visit.text("id"))
     source_id = shown.source.removeprefix("turn:") if shown.source and shown.source.startswith("turn:") else None
     source: list[Turn] = []
     with suppress(NotFound):
         source = visit.memory.turns_around(source_id, each_side=1) if source_id else []
-    is_here = shown.project in (None, project and project.name)
-    is_current = is_here and shown.status is not Status.SUPERSEDED
+    home = visit.elsewhere(shown)
+    is_current = not home and shown.status is not Status.SUPERSEDED
     return {
         "memory": shown,
         "fields": fields_of(shown),
         "is_current": is_current,
-        "homes": [] if is_here else [each for each in visit.memory.projects() if each.name == shown.project],
+        "home": home,
         "branch": visit.memory.run(branch_of, shown.id),
         "branches": visit.memory.run(branch_paths),
         "versions": visit.memory.history(shown.id),
