@@ -68,10 +68,7 @@ def move(visit: Visit, habit: Habit) -> tuple[Memory, str]:
 
 def _here(visit: Visit) -> list[Habit]:
     """Without those that have moved to another project."""
-    project = visit.memory.caller.project
-    return [
-        it for it in visit.memory.habits() if not it.memory or it.memory.project in (None, project and project.name)
-    ]
+    return [each for each in visit.memory.habits() if not (each.memory and visit.elsewhere(each.memory))]
 
 
 def _kept(visit: Visit, habit: Habit) -> Memory:
