@@ -72,7 +72,7 @@ def file_under(ctx: Context, db: Connection, filed: list[Memory], project: str, 
     db.run_many("UPDATE memories SET revision = ? WHERE id = ?", [(revision, each.id) for each in moved])
     effects = Effects(placed={each.id: (were[each.id], after) for each in moved})
     them = "them" if moved[1:] else "it"
-    reason = f"asked to put {them} in a branch" if names else f"asked to have {them} sorted anew"
+    reason = f"{ctx.caller.who} " + (f"put {them} in a branch" if names else f"had {them} sorted anew")
     return journal.add(db, moved, effects, at=ctx.now, actor=ctx.caller.agent, action="moved", reason=reason)
 
 
