@@ -98,6 +98,8 @@ def addresses(store: Path) -> dict[str, list[str]]:
         "Search in conversations": [f"results?in=log&q={query}" for query in QUERIES],
         "A memory": [f"memory?id={each}" for each in ids],
         "Consolidation editor": [f"consolidate?id={each}" for each in ids],
+        "Finding more to consolidate": [f"consolidate-others?id={ids[0]}&q={query}" for query in QUERIES],
+        "Finding what to link": [f"link-targets?id={ids[0]}&q={query}" for query in QUERIES],
         "Adding a link": [f"link?id={each}" for each in ids],
         "Moving 100 memories": ["move?" + "&".join(f"id={each.id}" for each in many)],
         "A session": ["session?id=s0"],
