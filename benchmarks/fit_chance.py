@@ -16,9 +16,10 @@ from engram import Engram
 from engram.search import chance
 
 NOT_ABOUT_CODE = ("notes/household", "notes/research-lab")
+AMONG_MANY = "notes/backend-team"
 SPARSE = (4, 16)  # a new user's store is made of every fourth note, or every sixteenth
 SHARES = {"answerable": 1.0, "far": 1.0, "borrowed": 0.5, "near": 0.3}
-ABSTENTION = 0.955  # of `far`, which is easier than what people ask
+ABSTENTION, IN_LARGE = 0.963, 0.915  # of `far`, which in the small stores is easier than what people ask
 SHRINKAGE = 1e-3
 
 
@@ -66,6 +67,11 @@ def cases(options: argparse.Namespace, keep: Path) -> Iterator[Case]:
             questions += [Question(each.text, group="far") for each in more.unanswerable]
             questions += [Question(each, group="near") for each in more.near_misses]
             yield from asked(f"coding, {len(padding):,} more", memory, questions)
+            if padding:  # the coding memories are long, so short answers are put among them too
+                fills[AMONG_MANY](memory)
+                rows = [it for it in abstention.rows_of("questions") if it["store"] == AMONG_MANY and it["answers"]]
+                short = [Question(it["query"], frozenset(it["answers"].split())) for it in rows]
+                yield from asked("notes among them", memory, short)
 
 
 def fit(every: list[Case], names: list[str]) -> dict[str, float]:
@@ -78,9 +84,11 @@ def fit(every: list[Case], names: list[str]) -> dict[str, float]:
         odds = 1 / (1 + np.exp(-signs @ weights))
         curvature = signs.T * (shares * odds * (1 - odds)) @ signs + SHRINKAGE * np.eye(len(names))
         weights -= np.linalg.solve(curvature, signs.T @ (shares * (odds - wanted)) + SHRINKAGE * weights)
-    fitted = dict(zip(names, weights.tolist(), strict=True))
-    fitted["always"] -= np.quantile((signs @ weights)[[case.group == "far" for case in doubtful]], ABSTENTION)
-    return {name: round(float(weight), 2) for name, weight in fitted.items()}
+    is_far, is_large = np.array([case.group == "far" for case in doubtful]), signs[:, names.index("large store")] > 1
+    for name, (rows, share) in {"always": (~is_large, ABSTENTION), "large store": (is_large, IN_LARGE)}.items():
+        some = signs[is_far & rows]
+        weights[names.index(name)] -= np.quantile(some @ weights / some[:, names.index(name)], share)
+    return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
 
 
 def silences(every: list[Case], weights: dict[str, float]) -> str:

@@ -174,7 +174,8 @@ STAGING = [
 def test_what_is_only_on_the_same_subject_is_left_out_unless_more_is_asked_for(stocked, model):
     stocked.remember_many({"text": text} for text in STAGING)
     assert texts(stocked.recall("which port does the staging database listen on?")) == STAGING[:1]
-    assert set(texts(stocked.recall("which port does the staging database listen on?", limit=20))) > {STAGING[0]}
+    assert texts(stocked.recall("when is the staging database restored?")) == STAGING[1:2]
+    assert len(stocked.recall("when is the staging database restored?", limit=20)) > 1
     assert set(texts(stocked.recall("staging database"))) == set(STAGING)
 
 
@@ -205,6 +206,11 @@ def test_a_vague_query_is_expanded_from_the_vocabulary(stocked, query):
 @pytest.mark.parametrize("query", ["how do I prune an apple tree?", "zebra", "who won the marathon?", "", "?!"])
 def test_nothing_is_returned_when_nothing_is_known(stocked, query):
     assert stocked.recall(query) == []
+
+
+def test_the_frame_of_a_question_does_not_make_chance_an_answer(stocked, model):
+    for subject in ("patent strategy", "wedding venue", "hiring plan"):
+        assert stocked.recall(f"What do I know about our {subject}?") == []
 
 
 def test_last_years_answer_does_not_outrank_last_weeks(stocked, clock, model):

@@ -1,6 +1,7 @@
 """Whether a query's best match is more than chance. If not, a search returns nothing."""
 
 import math
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +10,22 @@ from engram.language.encoder import Floats
 from engram.search.candidates import Comparison, Search
 from engram.search.catalog import Mask
 from engram.search.foreign import is_answered, is_foreign
+from engram.search.query import Word
 
 # The log-odds that something answers, from `python -m benchmarks.fit_chance`.
 WEIGHTS = {
-    "always": -4.61,
-    "relevance": 4.25,
-    "cosine": 7.32,
-    "neighbours": 6.73,
-    "strangest word": 6.91,
-    "query's length": 3.16,
-    "stop words": -3.64,
-    "store's size": -0.78,
-    "large store": -1.02,
-    "passages' length": -0.62,
+    "always": -4.37,
+    "relevance": 2.19,
+    "cosine": 8.91,
+    "neighbours": 5.72,
+    "strangest word": 6.57,
+    "query's length": 2.46,
+    "stop words": -2.75,
+    "store's size": -0.72,
+    "passages' length": -0.47,
+    "large store": -1.07,
+    "unknown there": -1.72,
+    "spelt there": 1.5,
 }
 # The ranges of the fit, in words.
 _STORE, _LARGE_STORE, _QUERY, _PASSAGE = (20, 200_000), (10_000, 200_000), (2, 14), (1, 80)
@@ -49,24 +53,35 @@ def beats_chance(search: Search, allowed: Mask, shortlist: Shortlist) -> bool:
 
 def signs(search: Search, allowed: Mask, shortlist: Shortlist) -> dict[str, float]:
     query, length = search.query, search.shelf.mean_length
+    asked = _without_frame(query.sequence)
     cosines = sorted(shortlist.compared.meaning.tolist())[-_NEIGHBOURS:]
     nearest = zip(query.words, shortlist.compared.by_word.max(axis=1).tolist(), strict=True)
     stored = int(np.count_nonzero(allowed)) * length
+    large, best = _scale(stored, _LARGE_STORE), shortlist.relevance.argmax()
     return {
         "always": 1,
-        "relevance": float(shortlist.relevance.max()),
+        "relevance": float(shortlist.relevance[best]),
         "cosine": cosines[-1],
         # An answer seldom stands alone in its subject, and a word that nothing comes near is of another subject.
         "neighbours": sum(cosines) / _NEIGHBOURS,
         "strangest word": min((near for word, near in nearest if not word.weak), default=0),
         # One word finds something like it by chance sooner than several do together.
-        "query's length": _scale(len(query.sequence), _QUERY),
-        "stop words": sum(word.token.stop for word in query.sequence) / len(query.sequence),
+        "query's length": _scale(len(asked), _QUERY),
+        "stop words": sum(word.token.stop for word in asked) / len(asked),
         # The more text there is, the better chance does.
         "store's size": _scale(stored, _STORE),
-        "large store": _scale(stored, _LARGE_STORE),
         "passages' length": _scale(length + 1, _PASSAGE),
+        # A large store has something like any word, so there the spelling tells more.
+        "large store": large,
+        "unknown there": large * float(search.weights @ [not len(word.positions) for word in query.words]),
+        "spelt there": large * float(search.weights @ shortlist.credits[:, best]),
     }
+
+
+def _without_frame(words: list[Word]) -> list[Word]:
+    """An opening such as "what do I know about" makes a query longer, but no harder to match by chance."""
+    opening = list(takewhile(lambda word: word.weak or word.token.stop, words[:-1]))
+    return words[len(opening) :] if any(word.weak for word in opening) else words
 
 
 def _scale(value: float, bounds: tuple[int, int]) -> float:
