@@ -18,7 +18,7 @@ from engram.db.database import WHOLE_STORE, Connection, Corpus, Database, Query,
 
 APPLICATION_ID = 0x456E6772  # "Engr"
 _OLDEST_SQLITE = (3, 35)
-_WAL_BYTES = 2**20
+_WAL_BYTES = 768 * 2**10
 _TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "key": "INTEGER PRIMARY KEY", "blob": "BLOB"}
 _NOT_A_STORE = "is not an Engram store. It was left untouched; choose another path with --store or ENGRAM_STORE."
 _DAMAGED = f"is damaged. {MEND}"

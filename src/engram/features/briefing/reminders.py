@@ -4,7 +4,7 @@ Nobody asked for them, so a wrong one costs more than a missing one, and the bar
 """
 
 from engram.core.checks import free_text
-from engram.core.handoffs import is_automatic, worktree_of
+from engram.core.handoffs import SESSION, is_automatic, worktree_of
 from engram.core.kinds import Audience, Kind, Origin, Status
 from engram.core.limits import QUERY_CHARS
 from engram.core.memory_marks import is_from_file, is_own_word
@@ -30,7 +30,7 @@ _HEADING = "Notes from earlier sessions that may bear on this prompt. They can b
 _ROOM = 9000
 _SEARCHED = 8
 _MOST_TRIGGERS = 500
-_MOST_HANDOFFS = 8
+_AUTOMATIC = f'%"{SESSION}": "%'  # in a handoff's data
 _MIN_SCORE = 0.52  # a prompt brings in no memory that scores less,
 _MIN_SHARE = 0.85  # nor one with less than this share of the best score,
 MIN_COSINE = 0.35  # nor one whose meaning is further from the prompt's
@@ -72,10 +72,9 @@ def _is_all_told(ctx: Context, told: Names) -> bool:
     """A briefing often holds all that a prompt could bring in, which saves the search and the encoder's run."""
     with ctx.read() as (db, view):
         where = view.memories().also(f"{memories.LIVE} AND m.origin <> 'untrusted'")
-        sql = f"SELECT m.id FROM memories m WHERE {where.sql} LIMIT {len(told) + _MOST_HANDOFFS + 1:d}"
-        if len(untold := set(db.column(sql, where.parameters)).difference(told)) > _MOST_HANDOFFS:
-            return False
-        return all(is_automatic(each) and not each.trigger for each in memories.select(db, memories.with_ids(untold)))
+        where = where.also("""NOT (m.kind = 'handoff' AND m.data LIKE ? AND m."trigger" IS NULL)""", _AUTOMATIC)
+        sql = f"SELECT m.id FROM memories m WHERE {where.sql} LIMIT {len(told) + 1:d}"
+        return set(db.column(sql, where.parameters)) <= set(told)
 
 
 def _worded(word: Wording, memory: Memory) -> str:
