@@ -7,6 +7,7 @@ import asyncio
 import os
 import subprocess
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -15,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.serving import ServerProcess
 from engram import Engram
+from engram.core.kinds import Origin
 from engram.server import app as server
 from engram.web import site
 from engram.web.logins import LinkLogin
@@ -26,6 +28,10 @@ DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
 _QUIET = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 _QUIET_FIREFOX = {"network.dns.disabled": True, "network.trr.mode": 5, "network.proxy.type": 0}
 expect.set_options(timeout=30_000)
+
+
+def agent_of(memory):
+    return memory.acting_as(replace(memory.caller, trust=Origin.AGENT))
 
 
 def go(page, path):

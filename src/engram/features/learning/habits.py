@@ -290,7 +290,7 @@ def settle_habit(ctx: Context, habit: str, keep: bool, text: str | None = None) 
         else:
             memory = versions.change(memory, status=Status.ARCHIVED)
         action = journal.SETTLED if group else "marked"
-        versions.record(ctx, action, f"asked to {'keep' if keep else 'drop'} the habit", [memory])
+        versions.record(ctx, action, f"{ctx.caller.who} {'kept' if keep else 'dropped'} the habit", [memory])
         ctx.conclude(db, memory)
     return update(replace(ctx, on_result=None), memory.id, {"text": text}).memory if text else memory
 
