@@ -137,7 +137,7 @@ def test_the_timeline_says_who_acted_and_has_the_additions(ui, memory, tmp_path)
     page = ui("timeline")
     expect(page.locator(".moment p:first-child")).to_have_text([re.compile(f"^{each}") for each in told])
     go(page, "memory?id=kiln")
-    expect(page.locator(".decision")).to_contain_text("An agent edited it")
+    expect(page.locator(".thread .who")).to_have_text(["An agent", "You"])
 
 
 def test_an_undo_keeps_the_place_and_a_refused_one_says_why_in_words(ui, memory):

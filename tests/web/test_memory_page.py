@@ -103,7 +103,7 @@ def test_a_memory_says_who_changed_it_and_when_it_was_served(ui, memory):
     memory.backend.runtime.uses.flush()
     memory.update("port", text="The staging database listens on port 6000")
     page = ui("memory?id=port")
-    expect(page.locator(".thread b")).to_have_text(["user", "agent"])
+    expect(page.locator(".thread .who")).to_have_text(["You", "An agent"])
     expect(page.locator(".details")).to_contain_text("Not since it changed")
     click(page.locator(".thread a").last)
     expect(page.locator(".details")).to_contain_text("(recalled 1 time)")

@@ -34,7 +34,7 @@ class Actor:
 
 _JOBS = ("capture", "skills", "summaries", "tree", "upkeep", "verify")
 _SUBJECTS = {"the user ": Sort.USER, "an agent ": Sort.AGENT}
-_ADDING = tuple(map(str, (*Action, CONSOLIDATED, "captured", "handed off", "proposed", "reviewed")))
+_ADDING = tuple(map(str, (*Action, CONSOLIDATED, journal.SETTLED, "captured", "handed off", "proposed", "reviewed")))
 MADE_IT = Where(f"j.at = m.recorded_at AND j.action IN {marks(_ADDING)}", _ADDING)
 """That the entry `j` tells how its first memory `m` came to be. A plain addition has no entry."""
 _DEEDS = {

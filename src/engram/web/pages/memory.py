@@ -9,12 +9,13 @@ from engram.core.kinds import Link, Status
 from engram.core.records import Memory, Remembered, Turn
 from engram.features.graph.neighbours import links_of
 from engram.features.moving import branch_of, branch_paths
+from engram.features.review.actors import makers
 from engram.web import graph
 from engram.web.editor import changes_to, fields_of
 from engram.web.visit import MOST_ROWS, SCREENFUL, Done, Notice, Values, Visit, action, further, page, told, url
 
 _STATED = (Link.RELATES_TO, Link.DEPENDS_ON, Link.CONTRADICTS, Link.DERIVED_FROM)
-_MOST_NEIGHBOURS, _TARGETS = 60, 8
+_MOST_NEIGHBOURS, _TARGETS, _VERSIONS = 60, 8, 50
 
 
 @page("memory", "memory.html")
@@ -24,6 +25,7 @@ def memory(visit: Visit) -> Values:
     source: list[Turn] = []
     with suppress(NotFound):
         source = visit.memory.turns_around(source_id, each_side=1) if source_id else []
+    versions = visit.memory.history(shown.id)
     is_here = shown.project in (None, project and project.name)
     is_current = is_here and shown.status is not Status.SUPERSEDED
     return {
@@ -33,7 +35,8 @@ def memory(visit: Visit) -> Values:
         "homes": [] if is_here else [each for each in visit.memory.projects() if each.name == shown.project],
         "branch": visit.memory.run(branch_of, shown.id),
         "branches": visit.memory.run(branch_paths),
-        "versions": visit.memory.history(shown.id),
+        "versions": versions,
+        "makers": visit.memory.run(makers, [each.id for each in versions[-_VERSIONS:]]),
         "activity": visit.memory.activity(shown.id),
         "source": source,
         "source_id": source_id,
