@@ -3,30 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+
 from engram.core.errors import NotFound
-from engram.core.kinds import Link
-from engram.core.kinds import Status
-from engram.core.records import Memory
-from engram.core.records import Remembered
-from engram.core.records import Turn
+from engram.core.kinds import Link, Status
+from engram.core.records import Memory, Remembered, Turn
 from engram.features.graph.neighbours import links_of
-from engram.features.moving import branch_of
-from engram.features.moving import branch_paths
+from engram.features.moving import branch_of, branch_paths
 from engram.features.review.actors import makers
 from engram.web import graph
-from engram.web.editor import changes_to
-from engram.web.editor import fields_of
-from engram.web.visit import MOST_ROWS
-from engram.web.visit import SCREENFUL
-from engram.web.visit import Done
-from engram.web.visit import Notice
-from engram.web.visit import Values
-from engram.web.visit import Visit
-from engram.web.visit import action
-from engram.web.visit import further
-from engram.web.visit import page
-from engram.web.visit import told
-from engram.web.visit import url
+from engram.web.editor import changes_to, fields_of
+from engram.web.visit import MOST_ROWS, SCREENFUL, Done, Notice, Values, Visit, action, further, page, told, url
 
 _STATED = (Link.RELATES_TO, Link.DEPENDS_ON, Link.CONTRADICTS, Link.DERIVED_FROM)
 _MOST_NEIGHBOURS, _TARGETS, _VERSIONS = 60, 8, 50
