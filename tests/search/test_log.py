@@ -112,9 +112,13 @@ def work(memory):
 
 @pytest.mark.parametrize(
     ("query", "found"),
-    [("what did the doctor complain about?", REPLY), ("invoice_totals", CALLS[1]), ("reboot the database", CALLS[2])],
+    [
+        ("what did the doctor complain about?", REPLY),
+        ("invoice_totals", CALLS[1]),
+        ("restart the database container", CALLS[2]),
+    ],
 )
-def test_replies_and_tool_calls_are_found_by_word_and_by_meaning(memory, query, found):
+def test_replies_and_tool_calls_are_found_by_their_fewer_vectors(memory, query, found):
     work(memory)
     assert memory.search_log(query)[0].text == found
 
