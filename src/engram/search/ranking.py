@@ -4,15 +4,14 @@ Relevance decides. Boosts are small shares of it, so they only settle close call
 match is more than chance.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress, islice
-from statistics import fmean
 
 import numpy as np
 
 from engram.core.kinds import Kind, Layer, Link, Scope, Status
 from engram.core.memory_marks import gives_way, is_from_file, is_own_word, is_undated
-from engram.core.records import Memory
+from engram.core.records import Memory, made
 from engram.core.times import DAY, to_micros
 from engram.db import memories
 from engram.db.database import marks
@@ -76,7 +75,7 @@ class Found:
         return sum(self.parts.values())
 
     def plus(self, parts: dict[str, float]) -> "Found":
-        return replace(self, parts=self.parts | parts)
+        return made(Found, vars(self), parts=self.parts | parts)
 
 
 def ranked(
@@ -92,7 +91,7 @@ def ranked(
     close = {found.number for found in current if found.is_whole or found.score >= bar}
     close |= {found.number for found in boosted if found.score >= share * boosted[0].score}
     close |= set(islice((it.number for it in boosted if it.number not in close and _may_change(it, boosted[0])), 1))
-    weak = [replace(found, is_weak=True) for found in boosted if found.number not in close]
+    weak = [made(Found, vars(found), is_weak=True) for found in boosted if found.number not in close]
     return _copies_last([found for found in boosted if found.number in close]) + weak
 
 
@@ -102,7 +101,7 @@ def _may_change(found: Found, best: Found) -> bool:
     is_later = (memory.observed_at, found.number) > (best.memory.observed_at, best.number)
     if not is_later or is_from_file(memory) or len(memory.text) > _NOTE_CHARS:
         return False
-    if _cosines([found, best])[0, 1] < _RELATED_COSINE:
+    if found.vector is None or best.vector is None or np.vecdot(found.vector, best.vector) < _RELATED_COSINE:
         return False
     from engram.language.judge.english import CHANGE  # late, since it is slow to compile
 
@@ -133,20 +132,22 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
         "meaning": MEANING_WEIGHT * compared.meaning,
         "keywords": _KEYWORDS_WEIGHT * keywords,
     }
-    relevance = np.sum(list(parts.values()), axis=0)
+    by_part = np.array([*parts.values()])
+    relevance = by_part.sum(axis=0)
     telling = [not word.weak for word in search.query.words]
     is_whole = (credits[telling] >= 1).sum(axis=0) == max(sum(telling), 1)
     if relevance.max() <= 0 or not beats_chance(search, allowed, Shortlist(credits, compared, relevance, is_whole)):
         return []
     rows: dict[int, int] = {}
-    for row in np.argsort(-relevance, kind="stable")[: np.count_nonzero(relevance >= _MIN_SHARE * relevance.max())]:
-        rows.setdefault(int(items[row]), row)
+    best = (-relevance).argsort(kind="stable")[: np.count_nonzero(relevance >= _MIN_SHARE * relevance.max())]
+    for item, row in zip(items[best].tolist(), best.tolist(), strict=True):
+        rows.setdefault(item, row)
     stored = memories.numbered(search.db, Where(f"m.seq IN {marks(rows)}", tuple(rows)))
     return [
         Found(
             stored[number],
             number,
-            {name: float(values[row]) for name, values in parts.items()},
+            dict(zip(parts, by_part[:, row].tolist(), strict=True)),
             int(positions[row]),
             compared.vectors[row],
             bool(is_whole[row]),
@@ -158,14 +159,20 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
 
 def _shortlist(shelf: Shelf, pool: Positions, scores: Floats, count: int) -> Positions:
     """The rows of the best passages. Near-copies fill at most half of it while others wait."""
-    order = np.lexsort((-pool, -scores))[: count + _CONSIDERED]
-    items = shelf.item[pool[order]]
-    order = order[np.tril(items[:, None] == items).sum(axis=1) <= _PASSAGES_A_MEMORY]
-    distances = np.zeros((len(order), len(order)), np.uint16)
-    for words in shelf.sketches[:, pool[order]]:
-        distances += np.bitwise_count(words[:, None] ^ words)
-    copies = np.tril(distances < _COPY_BITS * 64 * len(shelf.sketches)) & shelf.embedded[pool[order]]
-    kept: Positions = order[np.argsort(copies.sum(axis=1) > count // 2, kind="stable")[:count]]
+    order = np.lexsort((-pool, -scores))
+    # Mostly the best are varied enough, and the rest need not be compared.
+    for rows in (order[:count], order[: count + _CONSIDERED]):
+        positions, places = pool[rows], np.arange(len(rows))
+        items, is_up_to = shelf.item[positions], places[:, None] >= places
+        has_room = ((items[:, None] == items) & is_up_to).sum(axis=1) <= _PASSAGES_A_MEMORY
+        distances = np.zeros(is_up_to.shape, np.uint16)
+        for words in shelf.sketches[:, positions]:
+            distances += np.bitwise_count(words[:, None] ^ words)
+        copies = (distances < _COPY_BITS * 64 * len(shelf.sketches)) & is_up_to & (has_room & shelf.embedded[positions])
+        waits = copies.sum(axis=1) > count // 2
+        if not np.count_nonzero(waits | ~has_room):
+            return rows[:count]
+    kept: Positions = rows[has_room][waits[has_room].argsort(kind="stable")[:count]]
     return kept
 
 
@@ -193,14 +200,14 @@ def _current(search: Search, selection: Selection, relevant: list[Found]) -> lis
 
 def _boosted(search: Search, contenders: list[Found], period: Interval | None) -> list[Found]:
     fresh = _freshness([found.memory for found in contenders], to_micros(search.ctx.now))
-    usual = fmean(fresh)
+    usual = sum(fresh) / len(fresh)
     # Of two memories that say much the same, the newer is likelier to hold.
     is_same_subject = _cosines(contenders) >= _SAME_SUBJECT_COSINE
     stalest = np.where(is_same_subject, fresh, np.array(fresh)[:, None]).min(axis=1).tolist()
     has_imports = any(is_from_file(found.memory) for found in contenders)
     boosted = []
     for found, freshness, rival in zip(contenders, fresh, stalest, strict=True):
-        memory = found.memory
+        memory, relevance = found.memory, found.score
         # Rules do not fade, so age never puts one behind the field.
         is_timeless = memory.layer is Layer.INVARIANT or memory.kind in (Kind.FEEDBACK, Kind.SKILL)
         shares = {
@@ -214,7 +221,7 @@ def _boosted(search: Search, contenders: list[Found], period: Interval | None) -
             shares["date"] = _DATE_BOOST
         if has_imports and is_own_word(memory):
             shares["own word"] = _OWN_WORD_BOOST
-        boosted.append(found.plus({name: found.score * share for name, share in shares.items()}))
+        boosted.append(found.plus({name: relevance * share for name, share in shares.items()}))
     return boosted
 
 
@@ -230,17 +237,17 @@ def _cosines(contenders: list[Found]) -> Floats:
     """Of each pair; zero for a memory whose own vector is not at hand."""
     size = max(1 if found.vector is None else len(found.vector) for found in contenders)
     vectors = np.array([np.zeros(size, np.float32) if found.vector is None else found.vector for found in contenders])
-    cosines: Floats = np.einsum("ad,bd->ab", vectors, vectors)
+    cosines: Floats = np.vecdot(vectors[:, None], vectors)
     return cosines
 
 
 def _copies_last(hits: list[Found]) -> list[Found]:
     """Near-copies of a better hit go behind the rest, with a score to match."""
-    are_alike = _cosines(hits) > _ALIKE
+    are_alike = (_cosines(hits) > _ALIKE).tolist()
     rows: list[int] = []
     copies = []
     for row, found in enumerate(hits):
-        if are_alike[row, rows].any():
+        if any(are_alike[row][each] for each in rows):
             copies.append(found)
         else:
             rows.append(row)
