@@ -21,6 +21,7 @@ from engram.core.requests import Filters
 from engram.core.settings import Settings
 from engram.handle import Handle
 from engram.mcp import catalog
+from engram.runtime import every_operation
 from engram.server import app
 from engram.server import schema as server_schema
 from scripts.write_reference import contexts
@@ -177,7 +178,8 @@ def _tools():
 def _routes():
     with TemporaryDirectory() as folder, engram.Engram(store=Path(folder, "s.db"), settings=Settings()) as memory:
         for route in app.create_app(memory).routes:
-            yield f"route {route.path}", _named(sorted(route.methods - {"HEAD"}))
+            for path in dict.fromkeys(route.path.replace("{name}", name) for name in every_operation()):
+                yield f"route {path}", _named(sorted(route.methods - {"HEAD"}))
     document = server_schema.document()
     schemas = document["components"]["schemas"]
     for path, methods in document["paths"].items():

@@ -61,9 +61,10 @@ def create_app(
             async with sessions.run():
                 yield
 
+    operations = every_operation()
     site = Site(memory, TokenLogin(memory, runtime.database, admission), as_shown=partial(as_shown, runtime))
     routes = [
-        *(Route(f"/v1/{name}", _endpoint(runtime, each), methods=["POST"]) for name, each in every_operation().items()),
+        Route("/v1/{name}", _endpoint(runtime, operations), methods=["POST"]),  # routes are tried one by one
         # Without sessions the server has nothing to send unasked, so there is no stream to GET.
         Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]),
         Route("/healthz", lambda _: _health(runtime)),
@@ -71,7 +72,9 @@ def create_app(
         Route("/openapi.json", lambda _: as_json(schema.document())),
         *(Route(path, site.respond, methods=["GET", "POST"]) for path in (WEB, f"{WEB}/{{rest:path}}")),
     ]
-    metrics = Metrics(counts or Counts(), worker, [each.path for each in routes])
+    metrics = Metrics(
+        counts or Counts(), worker, [*(each.path for each in routes), *(f"/v1/{name}" for name in operations)]
+    )
     gate = Middleware(Gate, runtime, Hosts([*hosts, *settings.hosts]), admission, metrics)
     app = Starlette(
         routes=routes, middleware=[gate], exception_handlers={HTTPException: _no_such_route}, lifespan=lifespan
@@ -80,10 +83,9 @@ def create_app(
     return app
 
 
-def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
-    name = operation.__name__
-
-    def run(request: Request, body: bytes) -> Response:
+def _endpoint(runtime: Runtime, operations: dict[str, Operation]) -> Callable[[Request], Awaitable[Response]]:
+    def run(request: Request, name: str, body: bytes) -> Response:
+        operation = operations[name]
         ctx = Context(runtime, request.state.caller, headers.time_from(request.headers) or system_clock())
         arguments = schema.arguments_from(body, operation)
         if name in READS or not (key := request.headers.get(headers.RETRY_KEY)):
@@ -92,7 +94,9 @@ def _endpoint(runtime: Runtime, operation: Operation) -> Callable[[Request], Awa
         return as_json(wire.to_json(receipts.run_once(ctx, receipt, operation, arguments)))
 
     async def endpoint(request: Request) -> Response:
-        return await to_thread.run_sync(run, request, await request.body())
+        if (name := request.path_params["name"]) not in operations:
+            raise HTTPException(404)
+        return await to_thread.run_sync(run, request, name, await request.body())
 
     return endpoint
 
@@ -140,4 +144,5 @@ def run(app: Starlette, listener: socket.socket, settings: Settings, stopped: th
 
     threading.Thread(target=stop_when_told, daemon=True).start()
     gc.freeze()  # or each full collection walks through all that was imported
+    gc.set_threshold(20_000)  # nearly all that a request makes is freed without the collector
     server.run([listener])
