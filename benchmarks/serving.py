@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-_PATIENCE_SECONDS = 90
+_PATIENCE_SECONDS = 300
 
 
 class ServerProcess:

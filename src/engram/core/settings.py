@@ -90,7 +90,9 @@ class VerifySettings:
 @dataclass(frozen=True)
 class JobSettings:
     off: tuple[str, ...] = setting((), 'Jobs that run only when named, as in ["archive"].')
-    check_seconds: float = setting(30.0, "How often a background worker looks for due jobs. 0: never.", most=86_400)
+    check_seconds: float = setting(
+        30.0, "How often due jobs are looked for, with up to 100 agents. 0: never.", most=86_400
+    )
 
 
 @dataclass(frozen=True)

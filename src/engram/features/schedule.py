@@ -137,17 +137,20 @@ class Worker:
             self._thread.join(_STOPPING_SECONDS)
 
     def _keep_working(self) -> None:
-        told = None
+        told, pause = None, self._check_seconds
         while self._after_a_pause():
             try:
                 ctx = Context(self._runtime, self._caller, self._clock())
                 run_jobs(ctx, all_agents=self._all_agents, may_go_on=self._after_a_pause, stopped=self._stopped)
-                told = None
+                told, pause = None, self._seconds_between_rounds()
             except Exception as fault:  # noqa: BLE001  # nothing may end the thread, and a lasting fault is told once
                 if str(fault) != told and not self._stopped.is_set():
                     self._on_fault(fault)
                 told = str(fault)
-            self._stopped.wait(self._check_seconds)
+            self._stopped.wait(pause)
+
+    def _seconds_between_rounds(self) -> float:
+        return self._check_seconds
 
     def _after_a_pause(self) -> bool:
         """Waits until requests let up, though not for ever. False once it is stopped."""

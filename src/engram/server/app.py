@@ -72,9 +72,8 @@ def create_app(
         Route("/openapi.json", lambda _: as_json(schema.document())),
         *(Route(path, site.respond, methods=["GET", "POST"]) for path in (WEB, f"{WEB}/{{rest:path}}")),
     ]
-    metrics = Metrics(
-        counts or Counts(), worker, [*(each.path for each in routes), *(f"/v1/{name}" for name in operations)]
-    )
+    paths = [*(each.path for each in routes), *(f"/v1/{name}" for name in operations)]
+    metrics = Metrics(counts or Counts(), worker, paths)
     gate = Middleware(Gate, runtime, Hosts([*hosts, *settings.hosts]), admission, metrics)
     app = Starlette(
         routes=routes, middleware=[gate], exception_handlers={HTTPException: _no_such_route}, lifespan=lifespan

@@ -15,6 +15,7 @@ _USES_SECONDS = 5
 _TRYING_SECONDS = 2
 _LOOK_SECONDS = 0.01
 _RESTS, _LONGEST_REST = 19, 20
+_CHECKED_EACH_TIME = 100  # namespaces
 
 
 class Jobs(Worker):
@@ -23,6 +24,11 @@ class Jobs(Worker):
     def __init__(self, runtime: Runtime, caller: Caller, is_busy: Callable[[], bool]) -> None:
         super().__init__(runtime, caller, all_agents=True, on_fault=_tell_of_jobs)
         self._is_busy, self._resumed_at = is_busy, 0.0
+
+    def _seconds_between_rounds(self) -> float:
+        """Asking whether a thousand agents' jobs are due would otherwise take half a core."""
+        ((namespaces,),) = self._runtime.database.rows("SELECT count(*) FROM namespaces")
+        return self._check_seconds * max(int(namespaces) / _CHECKED_EACH_TIME, 1)
 
     def _after_a_pause(self) -> bool:
         """Only this thread calls it, so that its CPU time is the jobs'."""
