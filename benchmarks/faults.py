@@ -114,7 +114,7 @@ def _work_through_faults(fleet, rounds, servers, database):
         wait_for(0.3)
         for pid in (servers[0].process.pid, *servers[0].workers()):
             os.kill(pid, signal.SIGKILL)
-        servers[0].process.wait()
+        servers[0].kill()
         wait_for(0.5)
         database.crash()
         database.start()

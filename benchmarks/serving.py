@@ -19,7 +19,8 @@ class ServerProcess:
         """After a stop, it comes back at the same address."""
         with self.log.open("wb") as log:
             command = [*self._command, "--port", str(self.port if self.url else 0)]
-            self.process = subprocess.Popen(command, env={**os.environ, "ENGRAM_STORE": self.store}, stderr=log)
+            variables = {**os.environ, "ENGRAM_STORE": self.store}
+            self.process = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=log)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             if '"listening"' in self.log.read_text("utf-8"):
@@ -42,11 +43,18 @@ class ServerProcess:
 
     def stop(self):
         self.process.terminate()
-        return self.process.wait(_PATIENCE_SECONDS)
+        return self._ended()
 
     def kill(self):
+        """Only the first process. Its workers end by themselves."""
         self.process.kill()
-        self.process.wait()
+        self._ended()
+
+    def _ended(self):
+        """The workers hold the same standard output, so it closes when the last of them has ended."""
+        if not self.process.stdout.closed:
+            self.process.communicate(timeout=_PATIENCE_SECONDS)
+        return self.process.wait()
 
     def __enter__(self):
         self.start()
