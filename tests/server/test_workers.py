@@ -89,10 +89,10 @@ def test_the_jobs_of_a_server_run_once_and_an_idle_worker_writes_its_uses(start,
     server = start()
     for _ in range(CALLS):
         call(server, token, "/v1/recall", query="staging port")
-    call(server, token, "/v1/log", entries=[{"text": "Remember that the kiln fires on Tuesdays", "session": "s"}])
-    memory.mark_session("s", "ended")
-    eventually(lambda: memory.get(stored.id).uses == CALLS and len(memory.list()) > 1)
-    assert len(memory.list()) == 2
+    overdue = {"text": "Remember that the mail scheduler listens on port 5909.", "session": "s", "at": "2026-01-01"}
+    call(server, token, "/v1/log", entries=[overdue])
+    eventually(lambda: memory.get(stored.id).uses == CALLS)
+    assert len(eventually(lambda: memory.list()[1:])) == 1
 
 
 @pytest.mark.long

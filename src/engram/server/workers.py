@@ -204,6 +204,7 @@ def _work(brief: Brief, number: int, listener: socket.socket, pipe: Connection) 
             app.run(made, listener, brief.settings, stopped)
     except EngramError as fault:
         send(fault)
+    os._exit(0)  # the store is closed, and Python's own exit aborts if a thread is still loading the model
 
 
 def _watch(pipe: Connection, stopped: threading.Event, seconds: float) -> None:
