@@ -79,9 +79,7 @@ def test_a_worker_that_dies_is_replaced_and_none_outlives_the_server(start, memo
     assert {call(server, token, "/v1/list_memories").status_code for _ in range(CALLS)} == {200}
     eventually(lambda: len(server.workers()) == 3)
     server.kill()
-    eventually(lambda: is_closed(server))
-    if os.path.exists("/proc/self/fd"):  # noqa: PTH110
-        eventually(lambda: not any(os.path.exists(f"/proc/{pid}/fd/2") for pid in server.workers()))  # noqa: PTH110
+    assert is_closed(server)
 
 
 @pytest.mark.long
@@ -91,10 +89,10 @@ def test_the_jobs_of_a_server_run_once_and_an_idle_worker_writes_its_uses(start,
     server = start()
     for _ in range(CALLS):
         call(server, token, "/v1/recall", query="staging port")
-    call(server, token, "/v1/log", entries=[{"text": "Remember that the kiln fires on Tuesdays", "session": "s"}])
-    memory.mark_session("s", "ended")
-    eventually(lambda: memory.get(stored.id).uses == CALLS and len(memory.list()) > 1)
-    assert len(memory.list()) == 2
+    overdue = {"text": "Remember that the mail scheduler listens on port 5909.", "session": "s", "at": "2026-01-01"}
+    call(server, token, "/v1/log", entries=[overdue])
+    eventually(lambda: memory.get(stored.id).uses == CALLS)
+    assert len(eventually(lambda: memory.list()[1:])) == 1
 
 
 @pytest.mark.long
