@@ -34,6 +34,7 @@ def heading_of(memory: Memory) -> str:
 
 def fields_of(memory: Memory) -> dict[str, str]:
     fields = {name: getattr(memory, name) or "" for name in (*_PLAIN, "context")} | {"title": own_title(memory)}
+    fields |= {name: one_line(fields[name]) for name in ("trigger", "context")}  # a browser would join their lines
     if memory.kind is Kind.SKILL:
         fields |= {name: _as_text(memory.data.get(name)) for name in ("steps", "tools", "script")}
     return fields | {CONCERNS: "\n".join(given_concerns(memory.data)), "guard": "on" * memory.guard}
