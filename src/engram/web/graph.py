@@ -9,6 +9,7 @@ from engram.features.graph.neighbours import Neighbour
 
 _NEAR, _FAR = (225, 125), (320, 215)
 _LABEL = (180, 60)
+_TURNS = (0, 0.3, -0.3, 0.6, -0.6)
 _MOST_ON_RING = 8
 
 
@@ -23,20 +24,19 @@ class _Node:
 def laid_out(neighbours: Sequence[Neighbour]) -> list[_Node]:
     """Around the origin: direct neighbours on a ring, and theirs fanned out behind them where there is room."""
     direct = [each for each in neighbours if each.depth == 1][:_MOST_ON_RING]
-    nodes, outer = [], []
-    for position, near in enumerate(direct):
-        sector = math.tau / len(direct)
-        angle = sector * position + (math.pi / len(direct) if len(direct) > 2 else 0)
-        inner = _node(near, angle, _NEAR, (0, 0))
-        behind = [each for each in neighbours if each.via == near.memory.id][: 6 // len(direct)]
-        for place, far in enumerate(behind):
-            turn = (place - (len(behind) - 1) / 2) * min(sector / len(behind), 0.5)
-            outer.append(_node(far, angle + turn + 0.25, _FAR, inner.at))
-        nodes.append(inner)
-    for node in outer:
-        if all(abs(node.at[0] - it.at[0]) >= _LABEL[0] or abs(node.at[1] - it.at[1]) >= _LABEL[1] for it in nodes):
-            nodes.insert(0, node)
+    count = len(direct)
+    angles = {it.memory.id: (math.tau * at + math.pi * (count > 2)) / count for at, it in enumerate(direct)}
+    inner = {each.memory.id: _node(each, angles[each.memory.id], _NEAR, (0, 0)) for each in direct}
+    nodes = list(inner.values())
+    for far in (each for each in neighbours if each.via in inner):
+        places = (_node(far, angles[far.via] + turn, _FAR, inner[far.via].at) for turn in _TURNS)
+        if free := next((each for each in places if not any(_overlap(each, it) for it in nodes)), None):
+            nodes.insert(0, free)
     return nodes
+
+
+def _overlap(one: _Node, other: _Node) -> bool:
+    return all(abs(a - b) < size for a, b, size in zip(one.at, other.at, _LABEL, strict=True))
 
 
 def _node(neighbour: Neighbour, angle: float, radii: tuple[int, int], parent: tuple[int, int]) -> _Node:

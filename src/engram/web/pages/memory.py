@@ -42,7 +42,9 @@ def memory(visit: Visit) -> Values:
 
 def _neighbourhood(visit: Visit, shown: Memory) -> Values:
     links, limit = visit.memory.run(links_of, shown.id), visit.number("limit", SCREENFUL, MOST_ROWS)
-    walked = visit.memory.neighbours(shown.id, depth=2, limit=max(limit + 1, _MOST_NEIGHBOURS))
+    most = max(limit + 1, _MOST_NEIGHBOURS)
+    found = visit.memory.neighbours(shown.id, depth=2, limit=most)
+    walked = [each for each in found if each.memory.status is not Status.SUPERSEDED]  # those are in the history
     linked = {each.memory.id for each in links}
     direct = [*links, *(each for each in walked if each.depth == 1 and each.memory.id not in linked)]
     return {
@@ -50,7 +52,7 @@ def _neighbourhood(visit: Visit, shown: Memory) -> Values:
         "more": further(limit, len(direct)),
         "nodes": graph.laid_out(walked),
         "nearby": len(linked | {each.memory.id for each in walked}),
-        "is_cut": len(walked) >= _MOST_NEIGHBOURS,
+        "is_cut": len(found) == most,
     }
 
 
