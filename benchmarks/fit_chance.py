@@ -17,9 +17,10 @@ from engram.search import chance
 
 NOT_ABOUT_CODE = ("notes/household", "notes/research-lab")
 AMONG_MANY = "notes/backend-team"
+CODING_COUNTS = 3  # times, as the only real store of an agent's own notes, and the only large one
 SPARSE = (4, 16)  # a new user's store is made of every fourth note, or every sixteenth
 SHARES = {"answerable": 1.0, "far": 1.0, "borrowed": 0.5, "near": 0.3}
-ABSTENTION, IN_LARGE = 0.963, 0.915  # of `far`, which in the small stores is easier than what people ask
+ABSTENTION, IN_LARGE = 0.955, 0.915  # of `far`, which in the small stores is easier than what people ask
 SHRINKAGE = 1e-3
 
 
@@ -66,7 +67,7 @@ def cases(options: argparse.Namespace, keep: Path) -> Iterator[Case]:
             questions = [Question(each.text, each.gold, group="far") for each in own] + more.answerable
             questions += [Question(each.text, group="far") for each in more.unanswerable]
             questions += [Question(each, group="near") for each in more.near_misses]
-            yield from asked(f"coding, {len(padding):,} more", memory, questions)
+            yield from CODING_COUNTS * list(asked(f"coding, {len(padding):,} more", memory, questions))
             if padding:  # the coding memories are long, so short answers are put among them too
                 fills[AMONG_MANY](memory)
                 rows = [it for it in abstention.rows_of("questions") if it["store"] == AMONG_MANY and it["answers"]]

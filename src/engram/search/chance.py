@@ -8,33 +8,37 @@ import numpy as np
 
 from engram.language.encoder import Floats
 from engram.search.candidates import Comparison, Search
-from engram.search.catalog import Mask
+from engram.search.catalog import Mask, Positions
 from engram.search.foreign import is_answered, is_foreign
 from engram.search.query import Word
 
 # The log-odds that something answers, from `python -m benchmarks.fit_chance`.
 WEIGHTS = {
-    "always": -4.37,
-    "relevance": 2.19,
-    "cosine": 8.91,
-    "neighbours": 5.72,
-    "strangest word": 6.57,
-    "query's length": 2.46,
-    "stop words": -2.75,
-    "store's size": -0.72,
-    "passages' length": -0.47,
-    "large store": -1.07,
-    "unknown there": -1.72,
-    "spelt there": 1.5,
+    "always": -3.51,
+    "relevance": 1.81,
+    "cosine": 9.46,
+    "neighbours": 4.89,
+    "strangest word": 7.32,
+    "query's length": 2.42,
+    "stop words": -2.76,
+    "store's size": -0.68,
+    "passages' length": -0.76,
+    "large store": -2.53,
+    "unknown there": -1.98,
+    "spelt there": 1.73,
+    "telling there": 0.68,
+    "long there": 0.15,
 }
 # The ranges of the fit, in words.
 _STORE, _LARGE_STORE, _QUERY, _PASSAGE = (20, 200_000), (10_000, 200_000), (2, 14), (1, 80)
+_TELLING, _LONG_PASSAGE = (1, 6), (8, 80)
 _NEIGHBOURS = 3
 
 
 class Shortlist(NamedTuple):
     """A column for each passage."""
 
+    positions: Positions
     credits: Floats
     compared: Comparison
     relevance: Floats
@@ -75,6 +79,9 @@ def signs(search: Search, allowed: Mask, shortlist: Shortlist) -> dict[str, floa
         "large store": large,
         "unknown there": large * float(search.weights @ [not len(word.positions) for word in query.words]),
         "spelt there": large * float(search.weights @ shortlist.credits[:, best]),
+        "telling there": large * _scale(1 / float(np.square(search.weights).sum()), _TELLING),
+        # A long passage's cosine is diluted.
+        "long there": large * _scale(search.shelf.length[shortlist.positions[best]], _LONG_PASSAGE),
     }
 
 

@@ -136,7 +136,9 @@ def _relevant(search: Search, allowed: Mask, period: Interval | None, limit: int
     relevance = by_part.sum(axis=0)
     telling = [not word.weak for word in search.query.words]
     is_whole = (credits[telling] >= 1).sum(axis=0) == max(sum(telling), 1)
-    if relevance.max() <= 0 or not beats_chance(search, allowed, Shortlist(credits, compared, relevance, is_whole)):
+    if relevance.max() <= 0 or not beats_chance(
+        search, allowed, Shortlist(positions, credits, compared, relevance, is_whole)
+    ):
         return []
     rows: dict[int, int] = {}
     best = (-relevance).argsort(kind="stable")[: np.count_nonzero(relevance >= _MIN_SHARE * relevance.max())]
