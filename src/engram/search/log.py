@@ -36,7 +36,7 @@ _MIN_RELEVANCE = 0.15  # nothing is returned when no turn is this relevant
 _SPEAKER_WORD = 0.02  # the weight of a query word that is a speaker's name,
 _ARITHMETIC_WORD = 0.15  # or that asks for arithmetic
 _NAMED_LATER = 0.5  # in "what did Ana give Bo?", how much Bo's turns count beside Ana's
-_ROLES = {"user": 0.3, "tool": -0.5}  # beside the assistant. A tool call names the subject, but tells nothing of it
+_ROLES = {"user": 0.3, "tool": -0.5}  # beside the assistant
 _RELATED = 0.45  # the likeness of words that belong together without meaning the same
 _DETAILED = 6  # from this many telling words on, a query is about one occasion
 _VOTE_SHARPNESS = 25  # a turn that scores 0.1 less has a twelfth of the say in kinship
@@ -95,6 +95,8 @@ def measured(search: Search, by: str, limit: int) -> tuple[Positions, Signals]:
     if not len(pool := pool[allowed[pool]]):
         return pool, {}
     signals = _wording(search, pool) | _circumstances(search, pool, speaks, period)
+    # A tool call spells the subject without telling of it, so it loses only as far as it matches by spelling.
+    signals["role"] *= np.where(signals["role"] < 0, np.minimum(signals["keywords"], 1), 1)
     # Until the tokens are compared, the cheap signals stand in for that.
     own = WEIGHTS["late"] + WEIGHTS["related"] / 2
     rough = _total(signals) + own * (signals["keywords"] + signals["meaning"])
