@@ -27,7 +27,7 @@ _EMPTY = frozenset(
     section chapter step phase milestone appendix content table file memory handoff readme claude.md agents.md core
     gotcha pitfall caveat constraint principle pattern thing stuff stand complete completed new update session today
     always never do's don'ts dos tl dr tldr faq usage use using need know remember item list log daily untitled
-    shipped left touched status next pointer
+    shipped left touched status pointer
     """),
     )
 )
