@@ -183,8 +183,8 @@ class Search:
         for row in judged:
             if words[row].floored:
                 both[:, row] = np.maximum(both[:, row], credits[row])
-            # The encoder sees little difference between C and C++, or pre-push and push.
-            if not words[row].token.surface.isalnum() and credits[row].max() == 1:
+            # The encoder sees little difference between C and C++, pre-push and push, or 4 and 5.
+            if not words[row].token.surface.isalpha() and credits[row].max() == 1:
                 both[:, row] *= np.where(credits[row] == 1, 1, _NOT_THE_IDENTIFIER)
         meaning = self._judged(np.vecdot(vectors, vector), embedded, coverage)
         return Comparison(both[0], both[1], meaning, vectors)
