@@ -19,8 +19,8 @@ NOT_ABOUT_CODE = ("notes/household", "notes/research-lab")
 AMONG_MANY = "notes/backend-team"
 CODING_COUNTS = 3  # times, as the only real store of an agent's own notes, and the only large one
 SPARSE = (4, 16)  # a new user's store is made of every fourth note, or every sixteenth
-SHARES = {"answerable": 1.0, "far": 1.0, "borrowed": 0.5, "near": 0.3}
-ABSTENTION, IN_LARGE = 0.955, 0.915  # of `far`, which in the small stores is easier than what people ask
+SHARES = {"answerable": 1.0, "far": 1.0, "borrowed": 1.5, "near": 0.5}
+ABSTENTION, IN_LARGE = 0.958, 0.915  # of `far`, which in the small stores is easier than what people ask
 SHRINKAGE = 1e-3
 
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import subprocess
 import tomllib
 from pathlib import Path
@@ -81,4 +82,6 @@ def test_nothing_forks_without_exec_which_macos_does_not_allow():
                 for node in ast.walk(ast.parse(text))
                 for key in ("attr", "name", "module", "arg")
             }
-            assert not names & {"fork", "forkpty", "multiprocessing", "ProcessPoolExecutor", "preexec_fn"}, file
+            assert not names & {"fork", "forkpty", "ProcessPoolExecutor", "preexec_fn"}, file
+            uses = set(re.findall(r"multiprocessing\.(?!connection|sharedctypes)(\S+)", text))
+            assert uses <= {'get_context("spawn")'} and "from multiprocessing import" not in text, file

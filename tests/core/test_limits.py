@@ -230,8 +230,8 @@ def test_bad_tokens_are_slowed_down_and_good_ones_from_the_same_address_are_not(
     served.held.revoke_token(revoked)
     assert served.post(revoked, "list_memories").status_code in (401, 429)
     assert served.client(served.token("cedar")).list() == []
-    logins = [served.http.post("/ui/enter", data={"token": token}).status_code for token in (*"abcd", unseen)]
-    assert logins == [401, 401, 401, 429, 303]
+    logins = [served.http.post("/ui/enter", data={"token": token}).status_code for token in ("d", unseen)]
+    assert logins == [429, 303], "the page's login shares the limit"
     assert served.http.get("/healthz").status_code == 200
 
 

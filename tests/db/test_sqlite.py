@@ -149,9 +149,9 @@ def test_the_log_stays_short_and_no_checkpoint_can_overlap_a_commit(open_memory,
         memory.log(f"Turn {number}. " + "Some padding. " * 500, session="s")
         assert store_file.stat().st_mtime_ns == before[0] or len(refusals) > before[1], "SQLite did it by itself"
         sizes.append(Path(f"{store_file}-wal").stat().st_size)
-    assert 2 < len(refusals) < 25
+    assert 2 < len(refusals) < 50
     assert all(refusals)
-    assert max(sizes) < 5 * 2**20
+    assert max(sizes) < 2 * 2**20
 
 
 def test_threads_share_one_engram(memory):

@@ -21,6 +21,10 @@ KEPT_BOTH = "kept both"
 REJUDGED = "rejudged"
 REHOMED = "rehomed"
 SETTLED = "settled"
+IS_AN_EDIT = (
+    "j.reason IN ('edited', 'the user edited it', 'an agent edited it', 'an agent edited it on the user''s word')"
+)
+"""Whether `update` made the entry. Older ones do not say who called it."""
 """A candidate for a habit was kept or dropped, which made a memory of it."""
 # These change each of their memories by itself, so the entry outlives the erasure of one.
 _ONE_BY_ONE = ("marked", REJUDGED, REHOMED)

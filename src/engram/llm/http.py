@@ -57,6 +57,9 @@ class _Endpoint:
         try:
             with client_for(self._url, Failure, timeout=seconds) as client:
                 response = client.post(url, headers=headers, json={"model": self._model, **body})
+        except httpx2.ReadTimeout:
+            cause = f"The LLM at {host} took more than {seconds:g} seconds."
+            raise Failure(f"{cause} Raise llm.seconds, or use a faster model.", may_pass=True) from None
         except httpx2.RequestError as error:
             cause = f"The LLM at {host} did not answer ({type(error).__name__})."
             raise Failure(f"{cause} Check llm.url, and that it is running.", may_pass=True) from None

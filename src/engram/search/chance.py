@@ -14,25 +14,22 @@ from engram.search.query import Word
 
 # The log-odds that something answers, from `python -m benchmarks.fit_chance`.
 WEIGHTS = {
-    "always": -3.51,
-    "relevance": 1.81,
-    "cosine": 9.46,
-    "neighbours": 4.89,
-    "strangest word": 7.32,
-    "query's length": 2.42,
-    "stop words": -2.76,
-    "store's size": -0.68,
-    "passages' length": -0.76,
-    "large store": -2.53,
-    "unknown there": -1.98,
-    "spelt there": 1.73,
-    "telling there": 0.68,
-    "long there": 0.15,
+    "always": -6.26,
+    "cosine": 13.96,
+    "strangest word": 6.24,
+    "query's length": 2.45,
+    "stop words": -3.41,
+    "store's size": -0.71,
+    "passages' length": -0.54,
+    "large store": -1.47,
+    "unknown there": -2.7,
+    "spelt there": 1.21,
+    "telling there": 0.39,
+    "long there": 0.21,
 }
-# The ranges of the fit, in words.
-_STORE, _LARGE_STORE, _QUERY, _PASSAGE = (20, 200_000), (10_000, 200_000), (2, 14), (1, 80)
+# The ranges of the fit, in words. A store of a few notes gets no lower bar, which would let its nearest note through.
+_STORE, _LARGE_STORE, _QUERY, _PASSAGE = (250, 200_000), (10_000, 200_000), (2, 14), (15, 80)
 _TELLING, _LONG_PASSAGE = (1, 6), (8, 80)
-_NEIGHBOURS = 3
 
 
 class Shortlist(NamedTuple):
@@ -58,16 +55,13 @@ def beats_chance(search: Search, allowed: Mask, shortlist: Shortlist) -> bool:
 def signs(search: Search, allowed: Mask, shortlist: Shortlist) -> dict[str, float]:
     query, length = search.query, search.shelf.mean_length
     asked = _without_frame(query.sequence)
-    cosines = sorted(shortlist.compared.meaning.tolist())[-_NEIGHBOURS:]
     nearest = zip(query.words, shortlist.compared.by_word.max(axis=1).tolist(), strict=True)
     stored = int(np.count_nonzero(allowed)) * length
     large, best = _scale(stored, _LARGE_STORE), shortlist.relevance.argmax()
     return {
         "always": 1,
-        "relevance": float(shortlist.relevance[best]),
-        "cosine": cosines[-1],
-        # An answer seldom stands alone in its subject, and a word that nothing comes near is of another subject.
-        "neighbours": sum(cosines) / _NEIGHBOURS,
+        "cosine": float(shortlist.compared.meaning.max()),
+        # A word that nothing comes near is of another subject.
         "strangest word": min((near for word, near in nearest if not word.weak), default=0),
         # One word finds something like it by chance sooner than several do together.
         "query's length": _scale(len(asked), _QUERY),

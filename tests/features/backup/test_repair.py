@@ -216,7 +216,8 @@ def test_writes_in_the_log_survive_and_whoever_had_the_store_open_stops_writing(
 def test_a_log_that_is_damaged_after_a_crash_costs_only_the_writes_from_there_on(file, python, place):
     before = contents(file)
     writes = "m = engram.Engram(project=None); [m.remember(f'Late {n}', key=f'k{n}') for n in range(10)]"
-    python("-c", f"import engram, os; {writes}; os._exit(0)")
+    without_checkpoint = "from engram.db import sqlite; sqlite._WAL_BYTES = 2**30"
+    python("-c", f"import engram, os; {without_checkpoint}; {writes}; os._exit(0)")
     log = Path(f"{file}-wal")
     overwrite(log, int(log.stat().st_size * place), b"\xff" * 64)
     assert doctor() == (0, "")

@@ -6,6 +6,7 @@ from engram.core import limits
 from engram.core.checks import required_text
 from engram.core.memory_marks import REMOVED
 from engram.db.database import Connection
+from engram.db.journal import IS_AN_EDIT
 from engram.db.view import View, Where
 
 FROM_A_FILE = "(m.origin = 'import' AND substr(coalesce(m.source, ''), 1, 5) <> 'turn:')"
@@ -26,7 +27,7 @@ def was_updated(db: Connection, old: str, new: str) -> bool:
     """Whether `update` made the one version from the other, and no import."""
     sql = (
         "SELECT 1 FROM journal_memories a JOIN journal_memories b ON b.entry = a.entry JOIN journal j ON j.id = a.entry"
-        " WHERE a.memory = ? AND b.memory = ? AND j.reason = 'edited'"
+        f" WHERE a.memory = ? AND b.memory = ? AND {IS_AN_EDIT}"
     )
     return bool(db.rows(sql, [old, new]))
 

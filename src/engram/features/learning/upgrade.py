@@ -65,7 +65,7 @@ def run(ctx: Context) -> Work:
 def _was_wanted(db: Connection, memory: Memory) -> bool:
     """Whether the user accepted, edited, reopened or repeated it, or took back a decision about it."""
     ids = [each.id for each in (memory, *memories.earlier_versions(db, memory))]
-    by_hand = "(j.action = 'marked' OR j.reason = 'edited' OR j.undone_at IS NOT NULL)"
+    by_hand = f"(j.action = 'marked' OR {journal.IS_AN_EDIT} OR j.undone_at IS NOT NULL)"
     return bool(journal.select(db, journal.concerning(ids).also(by_hand), 1)) or any(
         db.rows(_ANSWERED, [id_]) or db.rows("SELECT 1 FROM repeats WHERE memory = ?", [id_]) for id_ in ids
     )
