@@ -34,15 +34,18 @@ def interrupt(process):
 @pytest.mark.parametrize(("answer", "code", "left"), [(b"y\n", 0, 0), (b"\n", 1, 1), (b"\x04", 1, 1), (None, 130, 1)])
 @pytest.mark.holds_store
 def test_forget_asks_on_a_terminal(memory, answer, code, left):
-    memory.remember("Deploys go out on Tuesdays", key="deploys")
+    versions = [
+        memory.remember(f"Deploys go out on {day}", key="deploys").memory.text for day in ("Mondays", "Fridays")
+    ]
     with on_a_terminal("forget", "deploys", "--json") as (process, terminal):
-        assert "Deploys go out on Tuesdays" in read_until(terminal, b"[y/N]")
+        shown = read_until(terminal, b"[y/N]")
+        assert all(text in shown for text in versions)
         if answer:
             terminal.write(answer)
         else:
             interrupt(process)
         assert "Traceback" not in read_until(terminal)
-        assert len(json.loads(process.stdout.read() or "[]")) == 1 - left
+        assert len(json.loads(process.stdout.read() or "[]")) == 2 * (1 - left)
     assert (process.returncode, len(memory.list())) == (code, left)
 
 

@@ -217,7 +217,7 @@ def test_after_the_switch_recall_crosses_languages_and_still_abstains(open_memor
         "Кто проверяет адреса доставки?": notes["de"],
         "In welcher Einheit sind die Beträge bei Stripe?": ENGLISH[0],
     }.items():
-        assert texts(memory.recall(question, limit=1)) == [note]
+        assert [(hit.text, hit.missing) for hit in memory.recall(question, limit=1)] == [(note, ())]
     assert not [question for *_, unrelated in CASES.values() for question in unrelated if memory.recall(question)]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,7 +22,7 @@ from engram.cli.terminal import (
     wants_json,
     warn,
 )
-from engram.core.errors import InvalidInput, NotFound
+from engram.core.errors import InvalidInput, NotAllowed
 from engram.core.kinds import Status
 from engram.core.records import Memory
 from engram.language.shape import clip, counted, one_line
@@ -65,7 +66,7 @@ def forget(what: tuple[str, ...], everywhere: bool, dry_run: bool, yes: bool, **
     memory = open_for_change(creates=False)
     if what:
         erased = _forget_named(memory, text_of(what), everywhere=everywhere, yes=yes)
-    elif _is_agreed(found := memory.select(**options), "Erase {} for good, with every version?", dry_run, yes):
+    elif _is_agreed(found := memory.select(**options), "Erase {} for good?", dry_run, yes, erasing_in=memory):
         if not printed_json(erased := memory.forget_many(found)):
             say(f"{_erased(erased)}.", bold=True)
     else:
@@ -78,8 +79,8 @@ def forget(what: tuple[str, ...], everywhere: bool, dry_run: bool, yes: bool, **
 
 def _forget_named(memory: Engram, name: str, *, everywhere: bool, yes: bool) -> Erased:
     if should_ask(yes):
-        target = f'"{clip(name, 200)}" wherever it stands, backups too,' if everywhere else _target(memory, name)
-        confirm(f"Erase {target} for good, with every version of it?")
+        show_what_goes(memory, name)
+        confirm(f'Erase "{clip(name, 200)}" {"wherever it stands, backups too, " * everywhere}for good?')
     if not printed_json(erased := memory.forget(name, everywhere=everywhere)):
         if erased:
             say(_erased(erased), bold=True)
@@ -93,11 +94,27 @@ def _forget_named(memory: Engram, name: str, *, everywhere: bool, yes: bool) -> 
     return erased
 
 
-def _target(memory: Engram, name: str) -> str:
+def show_what_goes(memory: Engram, what: str | list[Memory]) -> None:
+    """Where the question goes. Of memories that were listed already, only what goes with them."""
+    from engram.features.forgetting.preview import preview_erasure, preview_forgetting
+
     try:
-        return f'"{brief(memory.get(name), 200)}"'
-    except NotFound:
-        return f'any memory that says "{clip(name, 200)}"'
+        if isinstance(what, str):
+            doomed = memory.run(preview_forgetting, what)
+        else:
+            doomed = replace(memory.run(preview_erasure, [each.id for each in what]), named=[])
+    except NotAllowed:  # the erasure itself says why, and what happens in its place
+        return
+    for heading, lines in {
+        "This goes:": map(brief, doomed.named),
+        "And what it replaced:": map(brief, doomed.earlier),
+        "And what repeats its words:": map(brief, doomed.derived),
+        "And these sentences of the log:": (" … ".join(each.sentences) for each in doomed.log),
+    }.items():
+        for number, line in enumerate(lines):
+            if not number:
+                say(heading, bold=True, err=True)
+            say(clip(one_line(line), 200), lead="  - ", err=True)
 
 
 def _erased(erased: list[Memory]) -> str:
@@ -139,7 +156,7 @@ def _check_choice(is_named: bool, options: dict[str, Any], dry_run: bool) -> Non
         raise click.UsageError("Name a memory, or give a filter such as --kind or --containing.")
 
 
-def _is_agreed(found: list[Memory], question: str, dry_run: bool, yes: bool) -> bool:
+def _is_agreed(found: list[Memory], question: str, dry_run: bool, yes: bool, erasing_in: Engram | None = None) -> bool:
     """Lists them first. Where nobody can be asked, only --yes agrees."""
     amount = counted(len(found), "memory")
     if dry_run:
@@ -151,6 +168,8 @@ def _is_agreed(found: list[Memory], question: str, dry_run: bool, yes: bool) -> 
         with redirect_stdout(sys.stderr):  # where the question goes, so that no redirection hides the list
             show_rows(found)
         if found:
+            if erasing_in:
+                show_what_goes(erasing_in, found)
             confirm(question.format(amount))
         return True
     if not wants_json():

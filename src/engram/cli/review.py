@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from engram.cli.command import command, open_for_change, open_to_read, yes_option
+from engram.cli.forget import show_what_goes
 from engram.cli.terminal import (
     agrees,
     answer_to,
@@ -135,9 +136,13 @@ def _ask(memory: Engram, item: ReviewItem) -> bool:
 def _answer(memory: Engram, item: ReviewItem, option: Option) -> Settled | None:
     from engram import Settled
 
-    if not option.needs_principle:
+    if option.value is Answer.ACCEPT and item.topic.erases_if_accepted:
+        show_what_goes(memory, item.memories[0].id)
+        if agrees("Erase it for good?"):
+            return memory.settle(item, option.value)
+    elif not option.needs_principle:
         return memory.settle(item, option.value)
-    if principle := answer_to("The principle, on one line:"):
+    elif principle := answer_to("The principle, on one line:"):
         rules = _chosen(item.memories)
         note(_savings(memory.consolidate(rules, principle, dry_run=True)))
         if agrees(f"Replace {counted(len(rules), 'rule')} with it?"):

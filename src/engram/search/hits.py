@@ -1,7 +1,8 @@
 """The last step of a search: what a hit shows besides its score. An excerpt, and the words that no hit mentions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
+from engram.language.foreign import language_of
 from engram.language.shape import sentences
 from engram.language.words import index_terms, tokens
 from engram.search import passages
@@ -32,7 +33,11 @@ def excerpt(search: Search, item: Item, position: int | None) -> str:
     return "…" * (start > 0) + body[start:stop].strip() + "…" * (stop < len(item.text))
 
 
-def unmentioned(search: Search, item_numbers: Sequence[int]) -> tuple[str, ...]:
-    positions = search.shelf.positions_of(item_numbers)
+def unmentioned(search: Search, hits: Mapping[int, Item]) -> tuple[str, ...]:
+    """By spelling, which tells nothing of a hit in another language."""
+    is_fluent = search.encoder and search.encoder.is_multilingual
+    if is_fluent and any(language_of(each.text) != search.query.language for each in hits.values()):
+        return ()
+    positions = search.shelf.positions_of(list(hits))
     telling = [word for word in search.query.words if not word.weak]
     return tuple(word.token.surface for word in telling if word.credit_at(positions).max(initial=0) < _MENTIONED)

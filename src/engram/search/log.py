@@ -253,7 +253,7 @@ def _best_of_each(groups: Positions, scores: Floats, limit: int) -> Positions:
 def _hits(search: Search, positions: Positions, parts: Signals, rows: Positions) -> list[TurnHit]:
     numbers = search.shelf.item[positions[rows]].tolist()
     found = turns.numbered(search.db, Where(f"t.seq IN {marks(numbers)}", tuple(numbers)).tested(search.view.turns()))
-    missing = unmentioned(search, numbers)
+    missing = unmentioned(search, found)
     return [
         TurnHit(
             **fields_of(found[number]),

@@ -105,7 +105,7 @@ def _found(search: Search, selection: Selection, allowed: Mask, limit: int, shar
 
 
 def _hits(search: Search, found: list[Found]) -> list[Hit]:
-    missing = unmentioned(search, [each.number for each in found])
+    missing = unmentioned(search, {each.number: each.memory for each in found})
     return [
         made(
             Hit,

@@ -1,8 +1,11 @@
 """What the review inbox raises unasked, how much of it, and what each answer does."""
 
+from dataclasses import replace
+
 import pytest
 
-from engram import InvalidInput
+from engram import InvalidInput, NotAllowed
+from engram.core.kinds import Origin
 
 SHORT = "Keep commit subjects short"
 LONGER = f"{SHORT}, unless the commit is a revert, which quotes the subject that it takes back"
@@ -273,6 +276,20 @@ def test_the_command_goes_through_the_inbox(engram, open_memory):
     done = engram("review", "--interactive", input="x\nc\nSay what changed\ny\nn\n")
     assert "Type one of" in done.stderr and "saved" in done.stdout and "Kept the new one" in done.stdout
     assert (memory.review(), [each.text for each in memory.list(kind="feedback")]) == ([], ["Say what changed"])
+
+
+@pytest.mark.one_database
+def test_the_command_shows_all_that_an_erasure_takes_and_asks_again(engram, open_memory):
+    memory = open_memory(clock=None)
+    memory.log(f"Good morning. {OVERLAPPING[0]}.", session="s")
+    principle = memory.consolidate([rule(memory, text) for text in OVERLAPPING], "Write for the reviewer").memory
+    with pytest.raises(NotAllowed):
+        memory.acting_as(replace(memory.caller, trust=Origin.AGENT)).forget(principle.id)
+    shown = engram("review", "--interactive", input="y\n\nq\n").stderr
+    assert [shown.count(text) for text in (*OVERLAPPING, "Good morning")] == [2, 1, 1, 0]
+    assert len(memory.history(principle.id)) == 4
+    assert "Erased" in engram("review", "--interactive", input="y\ny\n").stdout
+    assert memory.list(status="superseded") == memory.list() == []
 
 
 @pytest.mark.one_database

@@ -30,13 +30,13 @@ _NEAR_MATCH = 0.5  # memories that hold this share of the words are named
 def forget(ctx: Context, what: str) -> list[Memory]:
     what = required_text(what, "id, key or text to forget", ctx.settings.store.max_text)
     with ctx.read() as (db, view):
-        is_stored = bool(_meant(db, view, what))
+        is_stored = bool(meant_by(db, view, what))
     if not is_stored:
         scrub_if_due(ctx)
         _refuse_near_matches(ctx, what)
         return []
     with ctx.write() as (db, view):
-        meant = _meant(db, view, what)
+        meant = meant_by(db, view, what)
         for memory in meant:
             ctx.caller.writable(memory.namespace)
         if may_erase := ctx.caller.trust is Origin.USER:
@@ -57,7 +57,7 @@ def erase_with_versions(ctx: Context, db: Connection, meant: list[Memory]) -> li
     return ctx.conclude(db, doomed)
 
 
-def _meant(db: Connection, view: View, what: str) -> list[Memory]:
+def meant_by(db: Connection, view: View, what: str) -> list[Memory]:
     if named := memories.find(db, view, what):
         return [named]
     # What is stored was redacted, and the caller may quote it as they gave it.

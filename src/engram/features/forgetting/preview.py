@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from engram.core.checks import required_text
 from engram.core.kinds import Event
 from engram.core.records import Memory, Turn
 from engram.db import feed, memories, turns
 from engram.db.database import chunks
 from engram.db.view import Where, next_revision
-from engram.features.forgetting.forget import erase_with_versions, selected
+from engram.features.forgetting.forget import erase_with_versions, meant_by, selected
 from engram.language.shape import sentences
 from engram.runtime import Context, operation
 
@@ -54,6 +55,15 @@ def preview_erasure(ctx: Context, ids: list[str]) -> Doomed:
         derived=derived,
         log=[Blanked(turn=each, sentences=_lost(each.text, left[each.id])) for each in before],
     )
+
+
+@operation(reads=True)
+def preview_forgetting(ctx: Context, what: str) -> Doomed:
+    """The same for `forget`."""
+    what = required_text(what, "id, key or text to forget", ctx.settings.store.max_text)
+    with ctx.read() as (db, view):
+        ids = [each.id for each in meant_by(db, view, what)]
+    return preview_erasure(ctx, ids) if ids else Doomed(named=[], earlier=[], derived=[], log=[])
 
 
 def _lost(before: str, after: str) -> list[str]:
