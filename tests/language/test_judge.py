@@ -71,6 +71,31 @@ def test_a_change_replaces(relations, old, new):
 
 
 @cases("""
+    NEVER force push | Force pushing is allowed
+    Don't commit without asking | You can commit without asking
+    Never amend a commit | Feel free to amend a commit
+    Emojis are fine in commit messages | Never use emojis in commit messages
+    Always run the linter before committing | Running the linter before committing is optional
+    You must write docstrings | No need to write docstrings
+""")
+def test_a_rule_and_its_lifting_conflict(relations, old, new):
+    assert relations(old, new) == {Relation.CONFLICTS}
+
+
+@cases("""
+    Never force push | Force pushing to my own branches is fine
+    Never force push | I can force push
+    Never deploy | Noor can deploy
+    Never copy from prod to staging | You can copy from staging to prod
+    Never run migrations | You can write migrations
+    Always run the tests | You can run the tests
+    Never use lodash | lodash is free
+""")
+def test_leave_for_something_else_lifts_no_rule(relations, old, new):
+    assert relations(old, new) <= SILENT
+
+
+@cases("""
     Noor is tech lead at Fernwick | Noor runs Fernwick's on-call rota
     Noor is tech lead at Fernwick | Noor's brother is tech lead at Oakline
     Noor is tech lead at Fernwick | Noor's brother is tech lead at Fernwick

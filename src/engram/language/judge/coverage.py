@@ -11,6 +11,7 @@ from engram.language.judge.statements import Reading, Term
 from engram.language.words import stem
 
 _CONDITIONS = english.stems(" ".join(english.CONDITIONS))
+_MODALS = english.stems("can need fine alright")
 _REASONS = ("because", "since", "due")
 _THE_ONE = re.compile(r"\b(?:is|are) (?:the|our|my)\b")
 _TOKEN = re.compile(r"`[^`\n]{1,200}`|[^\s`,;()\"']+")
@@ -78,6 +79,31 @@ def reports_on_the_subject(pair: Contrast) -> bool:
     is_addition = new.addition or (pair.many_valued and not new.change)
     is_said = new.change or ("now" in new.cues and (pair.has_rivals or pair.shared != old.subject))
     return is_same and is_said and not is_addition and not pair.other_person
+
+
+def one_lifts_the_other(pair: Contrast) -> bool:
+    """As "Never force push" and "Force pushing is fine". Leave for a narrower case is an exception, and both hold."""
+    (one, its_deed), (other, deed) = _ruling(pair.old), _ruling(pair.new)
+    is_same = deed and deed == its_deed and not pair.turned_round and not _light_swap(pair, False)
+    return bool(is_same) and {one, other} in ({"ban", "leave"}, {"duty", "waiver"})
+
+
+def _ruling(reading: Reading) -> tuple[str, list[tuple[str, bool]]]:
+    """Whether it bans, allows, demands or waives something, and the terms of that."""
+    said = [term for term in reading.terms if term.word not in reading.cues]
+    modals = _MODALS | ({"feel", "free"} if reading.words[:2] == ("feel", "free") else set())
+    modal = next((term for term in reversed(said) if term.key in modals), None)
+    deed = [term for term in said if term.key not in modals]
+    # What the user may do says nothing of what their agent may.
+    if not deed or reading.past or reading.unasserted or "i" in reading.words:
+        return "", []
+    terms = [(term.key, term.negated and term is not deed[0]) for term in deed if not term.light]
+    if modal is None:
+        is_order = reading.command or not {"must", "should", "never", "no", "avoid"}.isdisjoint(reading.words)
+        return ("ban" if deed[0].negated else "duty") if is_order else "", terms
+    if deed[0].negated:
+        return "ban" if modal.word in ("can", "may") else "", terms
+    return (("duty", "waiver") if modal.key == "need" else ("leave", "ban"))[modal.negated], terms
 
 
 def _news(pair: Contrast) -> list[Term]:

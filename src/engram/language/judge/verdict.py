@@ -187,6 +187,8 @@ def _change(pair: Contrast, odds: Odds, similarity: float | None, has_vectors: b
         return Verdict(
             Relation.CONFLICTS if clash.is_whole and not clash.is_of_words else Relation.FOLLOWS, chance, reason
         )
+    if coverage.one_lifts_the_other(pair):
+        return Verdict(Relation.CONFLICTS, _OUTRIGHT, "one lifts the rule that the other sets")
     chance = odds.replaces * pair.focus
     if chance >= _OUTRIGHT and not are_events and coverage.reports_on_the_subject(pair):
         return Verdict(Relation.AMENDS, chance, "the new one reports a change to the same subject")
