@@ -10,7 +10,7 @@ from engram.core.errors import Ambiguous, InvalidInput, NotFound
 from engram.core.records import Memory, fields_of
 from engram.core.requests import Filters
 from engram.db import memories
-from engram.db.database import Connection
+from engram.db.database import Connection, marks
 from engram.db.view import View, Where
 from engram.features.tree import rows
 from engram.features.tree.changes import names_in
@@ -60,7 +60,7 @@ def tree(ctx: Context, path: str = "", *, depth: int = 1, status: str | None = N
         below = list(overlay.descend(nodes, checked_count(depth, "depth")))
         opened = fields_of(overlay.branch(nodes))
         opened |= {} if names else {"size": sizes.total(), "summary": ""}
-        own = [(rows.hanging_in([node.id for node in nodes]).tested(where), sum(sizes[node.id] for node in nodes))]
+        own = [_hanging([node.id for node in nodes], sizes, where)]
         own += [] if names else [_unsorted(forest, sizes, where)]
         pages = max(1, math.ceil(sum(size for _, size in own) / _PAGE))
         if checked_count(page, "page", least=1) > pages:
@@ -90,6 +90,14 @@ def _current_sizes(db: Connection, view: View, forest: Forest, where: Where, sha
     for branch, size in _sizes(db, numbers.tested(where, holds=False)).items():
         sizes[branch if branch in forest.nodes else _NOWHERE] -= size
     return sizes
+
+
+def _hanging(ids: list[str], sizes: Counter[str], where: Where) -> tuple[Where, int]:
+    """The memories of these branches, and their number. If they are most of all, they are soon met by date."""
+    size = sum(sizes[each] for each in ids)
+    if size > max(_MANY, sizes.total() / 2):
+        return where.also(f"(SELECT p.branch FROM placements p WHERE p.memory = m.id) IN {marks(ids)}", *ids), size
+    return rows.hanging_in(ids).tested(where), size
 
 
 def _unsorted(forest: Forest, sizes: Counter[str], where: Where) -> tuple[Where, int]:
