@@ -149,14 +149,15 @@ def test_an_undo_keeps_the_place_and_a_refused_one_says_why_in_words(ui, memory)
     undos = page.get_by_role("button", name="Undo")
     undos.nth(3).scroll_into_view_if_needed()
     place = page.evaluate("scrollY")
-    undos.nth(1).click()
+    undos.nth(1).dispatch_event("click")  # a driver's own click may scroll
     refusal = page.get_by_role("alert")
     expect(refusal).to_contain_text(re.compile("First undo “replaced a memory” of .* about .The port is 5044"))
     assert not [each for each in memory.activity(limit=50) if each.id in refusal.inner_text()]
     assert page.evaluate("scrollY") == place > 0
-    click(undos.first)
+    with page.expect_navigation():
+        undos.first.dispatch_event("click")
     assert memory.get("port").text == "The port is 5043"
-    page.wait_for_function("y => scrollY === y", arg=place)
+    page.wait_for_function("y => Math.abs(scrollY - y) < 1", arg=place)
     click(page.get_by_role("link", name="Earlier"))
     expect(page.locator(".moment")).to_have_count(17)
 

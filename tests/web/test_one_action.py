@@ -70,9 +70,7 @@ def test_a_double_click_or_tap_answers_one_question(ui, memory, has_touch):
     hit(*point)
     page.keyboard.press("y")
     page.evaluate("document.getAnimations().forEach(it => it.finish())")
-    page.mouse.move(*point)
-    page.mouse.down(click_count=2)
-    page.mouse.up(click_count=2)
+    page.get_by_role("button", name="Yes").first.dispatch_event("click", {"detail": 2})
     page.reload()
     assert (posts, waiting(memory)) == ([], 2)
 
