@@ -31,6 +31,20 @@ def interrupt(process):
 
 
 @posix
+@pytest.mark.holds_store
+@pytest.mark.parametrize("by", ["id", "text"])
+def test_forget_shows_what_an_id_of_another_project_or_a_text_means(open_memory, by):
+    memory = open_memory(project="shop")
+    memory.remember("Deploys go out on Mondays", key="deploys", scope="project")
+    latest = memory.remember("Deploys go out on Fridays", key="deploys").memory
+    with on_a_terminal("forget", getattr(latest, by), "--project", "blog" if by == "id" else "shop") as (_, terminal):
+        assert "Mondays" in read_until(terminal, b"[y/N]")
+        terminal.write(b"y\n")
+        read_until(terminal)
+    assert memory.list() == []
+
+
+@posix
 @pytest.mark.parametrize(("answer", "code", "left"), [(b"y\n", 0, 0), (b"\n", 1, 1), (b"\x04", 1, 1), (None, 130, 1)])
 @pytest.mark.holds_store
 def test_forget_asks_on_a_terminal(memory, answer, code, left):

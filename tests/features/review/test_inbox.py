@@ -292,6 +292,14 @@ def test_the_command_shows_all_that_an_erasure_takes_and_asks_again(engram, open
     assert memory.list(status="superseded") == memory.list() == []
 
 
+def test_a_request_to_erase_waits_in_the_memorys_own_project(open_memory):
+    shop, blog = open_memory(project="shop"), open_memory(project="blog")
+    stored = shop.remember("Stripe amounts are in cents", scope="project").memory
+    with pytest.raises(NotAllowed, match="inbox of shop"):
+        blog.acting_as(replace(blog.caller, trust=Origin.AGENT)).forget(stored.id)
+    assert ([each.memories for each in shop.review()], blog.review()) == ([[stored]], [])
+
+
 @pytest.mark.one_database
 def test_the_command_can_leave_a_rule_out_of_a_principle(engram, open_memory):
     memory = open_memory(clock=None)

@@ -11,7 +11,7 @@ from engram.core.records import Activity, Memory
 from engram.core.requests import Filters
 from engram.db import inbox, journal, memories
 from engram.db.database import Connection, chunks
-from engram.db.view import GLOBAL, View, Where, next_revision
+from engram.db.view import View, Where, next_revision
 from engram.language.secrets import redact
 from engram.language.shape import canonical, clip, one_line
 from engram.language.words import content_terms, index_terms, tokens
@@ -42,9 +42,10 @@ def forget(ctx: Context, what: str) -> list[Memory]:
         if may_erase := ctx.caller.trust is Origin.USER:
             doomed = erase_with_versions(ctx, db, meant)
         else:
-            _ask_the_user(ctx, db, view, meant)
+            _ask_the_user(ctx, db, meant)
     if not may_erase:
-        raise NotAllowed("Erasing needs the user's word. The request waits in the review inbox.")
+        whose = f" of {meant[0].project}" if meant[0].project else ""
+        raise NotAllowed(f"Erasing needs the user's word. The request waits in the review inbox{whose}.")
     finish_erasing(ctx)
     return doomed
 
@@ -110,7 +111,7 @@ def _refuse_near_matches(ctx: Context, what: str) -> None:
         )
 
 
-def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory]) -> None:
+def _ask_the_user(ctx: Context, db: Connection, meant: list[Memory]) -> None:
     if ctx.caller.trust is Origin.UNTRUSTED:
         raise NotAllowed("An untrusted caller cannot ask for erasure. Use a token with more trust.")
     for memory in meant:
@@ -119,7 +120,7 @@ def _ask_the_user(ctx: Context, db: Connection, view: View, meant: list[Memory])
         if memory.status not in (Status.SUPERSEDED, Status.ARCHIVED) and not is_the_users:
             memories.change(db, memory, next_revision(db, memory.namespace), status=Status.ARCHIVED)
         if None not in inbox.answers_about(db, Topic.ERASE, memory):
-            project = view.project if memory.scope is Scope.PROJECT else GLOBAL
+            project = db.value("SELECT project FROM memories WHERE id = ?", [memory.id])  # an id reaches any
             inbox.add(db, Topic.ERASE, [memory], project, ctx.now, status=memory.status)
 
 

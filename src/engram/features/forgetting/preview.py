@@ -1,13 +1,15 @@
 """What an erasure would take. It is carried out and rolled back, so the preview cannot differ from the deed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from engram.core.checks import required_text
-from engram.core.kinds import Event
+from engram.core.errors import NotAllowed
+from engram.core.kinds import Event, Origin
 from engram.core.records import Memory, Turn
 from engram.db import feed, memories, turns
-from engram.db.database import chunks
-from engram.db.view import Where, next_revision
+from engram.db.database import Connection, chunks
+from engram.db.view import View, Where, next_revision
 from engram.features.forgetting.forget import erase_with_versions, meant_by, selected
 from engram.language.shape import sentences
 from engram.runtime import Context, operation
@@ -37,9 +39,24 @@ class _RolledBack(Exception):
 @operation(reads=True)
 def preview_erasure(ctx: Context, ids: list[str]) -> Doomed:
     """All that `forget_many` would erase. It changes nothing."""
+    return _previewed(ctx, lambda db, view: selected(ctx, db, view, ids))
+
+
+@operation(reads=True)
+def preview_forgetting(ctx: Context, what: str) -> Doomed:
+    """The same for `forget`."""
+    what = required_text(what, "id, key or text to forget", ctx.settings.store.max_text)
+    if ctx.caller.trust is not Origin.USER:
+        raise NotAllowed("Only the user can erase. `engram forget` asks them to.")
+    return _previewed(ctx, lambda db, view: meant_by(db, view, what))
+
+
+def _previewed(ctx: Context, choose: Callable[[Connection, View], list[Memory]]) -> Doomed:
     try:
         with ctx.write() as (db, view):
-            named, begun = selected(ctx, db, view, ids), next_revision(db, view.agent)
+            named, begun = choose(db, view), next_revision(db, view.agent)
+            for memory in named:
+                ctx.caller.writable(memory.namespace)
             versions = erase_with_versions(ctx, db, named)
             gone = set(db.column(f"SELECT memory FROM {feed.UNSIGNED} AND event = ?", [str(Event.ERASED)]))
             rewritten = turns.select(db, Where("t.namespace = ? AND t.revision > ?", (view.agent, begun)))
@@ -51,19 +68,10 @@ def preview_erasure(ctx: Context, ids: list[str]) -> Doomed:
         before = [turn for id_ in left for turn in turns.select(db, Where("t.id = ?", (id_,)))]
     return Doomed(
         named=named,
-        earlier=[each for each in versions if each.id not in ids],
+        earlier=[each for each in versions if each not in named],
         derived=derived,
         log=[Blanked(turn=each, sentences=_lost(each.text, left[each.id])) for each in before],
     )
-
-
-@operation(reads=True)
-def preview_forgetting(ctx: Context, what: str) -> Doomed:
-    """The same for `forget`."""
-    what = required_text(what, "id, key or text to forget", ctx.settings.store.max_text)
-    with ctx.read() as (db, view):
-        ids = [each.id for each in meant_by(db, view, what)]
-    return preview_erasure(ctx, ids) if ids else Doomed(named=[], earlier=[], derived=[], log=[])
 
 
 def _lost(before: str, after: str) -> list[str]:
