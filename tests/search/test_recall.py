@@ -69,6 +69,16 @@ def test_an_operator_is_found(stocked, asked):
     assert {mark: stocked.recall(asked.format(mark))[0].text for mark in notes} == notes
 
 
+@pytest.mark.parametrize("asked", ["may I use `{}`?", "is the {} keyword allowed?", "when do I need '{}'?"])
+def test_a_keyword_that_is_a_stop_word_is_found(stocked, asked):
+    notes = {"any": "No `any` types unless there is no other way.", "with": "Open files in a `with` block."}
+    prose = "Any of us may help with this."
+    stocked.remember_many(({"text": text} for text in (*notes.values(), prose)), reconcile=False)
+    assert {word: stocked.recall(asked.format(word))[0].text for word in notes} == notes
+    assert texts(stocked.recall("can I use any?")) == [notes["any"]]
+    assert stocked.recall("are there any penguins with hats?") == []
+
+
 @given(query=st.text() | st.text("\"'*()-:^{}+\\\0\ud800 NOTandOR"))
 @settings(max_examples=60, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_any_string_is_a_query(stocked, query):

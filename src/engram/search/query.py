@@ -38,6 +38,12 @@ _SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
 _CHARS_READ = 20_000
 _OPERATOR = re.compile(r"""[`"']?([!#-&(-/:-@\[-^{-~]{2,4}?|[!#-&(-/:-@\[-^{-~])[`"']?[?,]?""")
 _OPERATOR_QUERY_WORDS = 12
+# A stop word that stands where only a name can: in quotes, as in "a for loop", or as in "may I use any?".
+_AS_A_NAME = re.compile(
+    r"""(?<!\w)([`"'])(?P<quoted>[a-z]+)\1(?!\w)"""
+    r"|\b(?:the|an?) (?P<noun>any|this|with|in|for|if|while|not|each|then) (?=\w)"
+    r"|\b(?:use|using|avoid|allow|as) (?P<object>any)(?=\W*$| (?:in|for|as|here)\b)"
+)
 _CHARACTER_CREDIT = 0.3  # for each character of a Chinese word that a passage has in another word
 _LOANWORD_RUN = 4  # how many letters in a row show that a passage has a word in katakana or Thai
 _SLIP_LETTERS = 8  # in another language, a shorter word that is one slip from a stored one is mostly another word
@@ -164,6 +170,7 @@ class Speller:
             word.rarity = _rarity(word, shelf)
             word.emphasis *= _WEAK_WORD if word.weak else 1
         self._add_operators(query, shelf)
+        self._add_keywords(query, shelf)
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
@@ -179,6 +186,16 @@ class Speller:
                 word = Word(Token(mark, mark), mark, literal=True)
                 word.stands_for(shelf, np.isin(shelf.item, items), 1.0)
                 query.sequence.append(word)
+                query.words = [*(each for each in query.words if not each.token.stop), word]
+
+    def _add_keywords(self, query: Query, shelf: Shelf) -> None:
+        """Many of a programming language's are stop words. One counts in full where a text has it as code."""
+        named = {found[found.lastgroup or 0] for found in _AS_A_NAME.finditer(query.text)} & STOP_WORDS
+        for name in sorted(named)[:2] if len(query.sequence) <= _OPERATOR_QUERY_WORDS else ():
+            if items := passages.items_spelling(self._db, self._corpus, self._namespaces, f"`{name}`"):
+                word = Word(Token(name, name), name, literal=True, terms={name})
+                word.stands_for(shelf, np.isin(shelf.item, items), 1.0)
+                query.sequence = [word if each.reading == name else each for each in query.sequence]
                 query.words = [*(each for each in query.words if not each.token.stop), word]
 
     def _settle_language(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
