@@ -2,7 +2,7 @@
 
     python scripts/train_classifier.py
 
-The examples in data/kinds.tsv are model-written and model-labelled. The seed is fixed, so a run can be repeated.
+The examples in data/kinds*.tsv are model-written and model-labelled. The seed is fixed, so a run can be repeated.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ from engram.memories.classifier import LEARNED_KINDS, WEIGHT_SCALE, WEIGHTS_FILE
 
 Example = tuple[set[str], Kind]
 
-EXAMPLES_FILE = Path(__file__).parent / "data" / "kinds.tsv"
+EXAMPLE_FILES = [Path(__file__).parent / "data" / name for name in ("kinds.tsv", "kinds-leave.tsv")]
 FOLDS = 5
 STEPS = 200
 AVERAGED_STEPS = 100
@@ -34,7 +34,7 @@ GENERAL_BOOST = 1.6
 
 
 def read_examples() -> list[Example]:
-    lines = EXAMPLES_FILE.read_text(encoding="utf-8").splitlines()
+    lines = (line for each in EXAMPLE_FILES for line in each.read_text(encoding="utf-8").splitlines())
     rows = (line.split("\t") for line in lines if not line.startswith("#"))
     return [(features(text), Kind(kind)) for kind, text in rows]
 

@@ -14,6 +14,9 @@ from scripts import train_classifier
     [
         ("You are Thistle, an assistant for a veterinary practice.", Kind.IDENTITY),
         ("Never run migrations against production without asking.", Kind.FEEDBACK),
+        ("You can commit without asking", Kind.FEEDBACK),
+        ("It's fine to skip the changelog for typos", Kind.FEEDBACK),
+        ("You can find the logs in /var/log/app", Kind.REFERENCE),
         ("To renew the token, open the console, click Rotate, then restart the worker.", Kind.SKILL),
         ("Ludmila is our staff engineer and leads the storage team.", Kind.PERSON),
         ("Anouk prefers reminders in her calendar, not in chat", Kind.PREFERENCE),
