@@ -79,6 +79,19 @@ def test_a_keyword_that_is_a_stop_word_is_found(stocked, asked):
     assert stocked.recall("are there any penguins with hats?") == []
 
 
+def test_a_name_that_is_spelt_like_a_stop_word_is_found(stocked):
+    answers = {
+        "what does Will own?": "Will owns the billing service",
+        "where is IT?": "The IT desk is on floor 3, extension 4400",
+        "what does WHO say": "WHO guidelines are the source for the dosage tables",
+        "CAN speed": "The CAN bus runs at 500 kbit/s",
+    }
+    others = ["It is CRITICAL that we will own it", "Who can say?"]
+    stocked.remember_many(({"text": text} for text in (*answers.values(), *others)), reconcile=False)
+    assert {asked: texts(stocked.recall(asked)) for asked in answers} == {it: [answers[it]] for it in answers}
+    assert stocked.recall("Will penguins wear hats?") == stocked.recall("CAN PENGUINS WEAR HATS") == []
+
+
 @given(query=st.text() | st.text("\"'*()-:^{}+\\\0\ud800 NOTandOR"))
 @settings(max_examples=60, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_any_string_is_a_query(stocked, query):

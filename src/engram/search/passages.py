@@ -143,9 +143,11 @@ def items_holding(db: Connection, corpus: Corpus, namespace: str, passages: Sequ
 
 
 def items_spelling(db: Connection, corpus: Corpus, namespaces: Collection[str], text: str) -> list[int]:
-    """Reads every text."""
-    sql = f"SELECT seq FROM {corpus} WHERE namespace IN {marks(namespaces)} AND replace(text, ?, '') <> text"
-    return db.column(sql, [*namespaces, text])
+    """Reads every text, as if it began with a space."""
+    has_it = "replace(' ' || text, ?, '') <> ' ' || text"
+    return db.column(
+        f"SELECT seq FROM {corpus} WHERE namespace IN {marks(namespaces)} AND {has_it}", [*namespaces, text]
+    )
 
 
 def _unembedded(corpus: Corpus, namespaces: Collection[str]) -> str:

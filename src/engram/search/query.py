@@ -38,11 +38,12 @@ _SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
 _CHARS_READ = 20_000
 _OPERATOR = re.compile(r"""[`"']?([!#-&(-/:-@\[-^{-~]{2,4}?|[!#-&(-/:-@\[-^{-~])[`"']?[?,]?""")
 _OPERATOR_QUERY_WORDS = 12
-# A stop word that stands where only a name can: in quotes, as in "a for loop", or as in "may I use any?".
+# A stop word as a name: in quotes, as in "a for loop" or "may I use any?", or by its capitals.
 _AS_A_NAME = re.compile(
     r"""(?<!\w)([`"'])(?P<quoted>[a-z]+)\1(?!\w)"""
     r"|\b(?:the|an?) (?P<noun>any|this|with|in|for|if|while|not|each|then) (?=\w)"
     r"|\b(?:use|using|avoid|allow|as) (?P<object>any)(?=\W*$| (?:in|for|as|here)\b)"
+    r"|\b(?P<cased>IT|US|WHO|CAN|(?<=\w )Will)\b"
 )
 _CHARACTER_CREDIT = 0.3  # for each character of a Chinese word that a passage has in another word
 _LOANWORD_RUN = 4  # how many letters in a row show that a passage has a word in katakana or Thai
@@ -170,7 +171,7 @@ class Speller:
             word.rarity = _rarity(word, shelf)
             word.emphasis *= _WEAK_WORD if word.weak else 1
         self._add_operators(query, shelf)
-        self._add_keywords(query, shelf)
+        self._add_names(query, shelf)
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
@@ -188,13 +189,19 @@ class Speller:
                 query.sequence.append(word)
                 query.words = [*(each for each in query.words if not each.token.stop), word]
 
-    def _add_keywords(self, query: Query, shelf: Shelf) -> None:
-        """Many of a programming language's are stop words. One counts in full where a text has it as code."""
-        named = {found[found.lastgroup or 0] for found in _AS_A_NAME.finditer(query.text)} & STOP_WORDS
-        for name in sorted(named)[:2] if len(query.sequence) <= _OPERATOR_QUERY_WORDS else ():
-            if items := passages.items_spelling(self._db, self._corpus, self._namespaces, f"`{name}`"):
-                word = Word(Token(name, name), name, literal=True, terms={name})
-                word.stands_for(shelf, np.isin(shelf.item, items), 1.0)
+    def _add_names(self, query: Query, shelf: Shelf) -> None:
+        """A stop word that names something counts where a text writes it so too: as code, or with those capitals."""
+        if len(query.sequence) > _OPERATOR_QUERY_WORDS or query.text.isupper():
+            return
+        named = (found[found.lastgroup or 0] for found in _AS_A_NAME.finditer(query.text))
+        for name in [*dict.fromkeys(each for each in named if each.lower() in STOP_WORDS)][:2]:
+            spelling, term = f"`{name}`" if name.islower() else f" {name}", name.lower()
+            holders = np.zeros(len(shelf), bool)
+            holders[self._catalog.postings(self._db, term)] = True
+            holders &= np.isin(shelf.item, passages.items_spelling(self._db, self._corpus, self._namespaces, spelling))
+            if holders.any():
+                word = Word(Token(name, term), name, literal=True, terms={term})
+                word.stands_for(shelf, holders, 1.0)
                 query.sequence = [word if each.reading == name else each for each in query.sequence]
                 query.words = [*(each for each in query.words if not each.token.stop), word]
 
