@@ -92,6 +92,21 @@ def test_a_name_that_is_spelt_like_a_stop_word_is_found(stocked):
     assert stocked.recall("Will penguins wear hats?") == stocked.recall("CAN PENGUINS WEAR HATS") == []
 
 
+def test_a_sort_of_tool_finds_the_note_that_names_one(memory, model):
+    answers = {
+        "which package manager?": "We use pnpm, never npm",
+        "what message queue do we have?": "Jobs go through RabbitMQ",
+        "What's our CSS framework?": "Tailwind only, no inline style props",
+        "which type checker does the backend use?": "Run pyright before a commit",
+        "issue tracker": "Everything is filed in Jira",
+    }
+    others = ["The frontend is SvelteKit", "Redis is flushed nightly"]
+    memory.remember_many(({"text": text} for text in (*answers.values(), *others)), reconcile=False)
+    assert {asked: texts(memory.recall(asked)) for asked in answers} == {it: [answers[it]] for it in answers}
+    assert memory.recall("which payment provider?") == memory.recall("how do I warm the browser cache?") == []
+    assert memory.recall("which package manager?", kind="event") == []
+
+
 @given(query=st.text() | st.text("\"'*()-:^{}+\\\0\ud800 NOTandOR"))
 @settings(max_examples=60, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_any_string_is_a_query(stocked, query):

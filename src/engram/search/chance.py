@@ -44,7 +44,8 @@ class Shortlist(NamedTuple):
 
 
 def beats_chance(search: Search, allowed: Mask, shortlist: Shortlist) -> bool:
-    if shortlist.is_whole.any():
+    answering = search.query.answering
+    if shortlist.is_whole.any() or (answering is not None and answering[shortlist.positions].any()):
         return True
     if is_foreign(search):
         compared = shortlist.compared

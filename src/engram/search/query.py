@@ -23,6 +23,7 @@ from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, spellings
 from engram.runtime import Context
 from engram.search import passages
 from engram.search.catalog import Catalog, Mask, Positions, Shelf
+from engram.search.tools import sorts_named_by
 
 # As if this many passages without the word were stored too, so that a small store does not make every word common.
 _UNSEEN_PASSAGES = 50
@@ -32,6 +33,7 @@ VAGUE_WORDS = 3  # a query with at most this many telling words is expanded
 _TYPO_CREDIT = 0.9  # what a word counts for when it is matched by near spelling,
 _PART_CREDIT = 0.5  # or only by an identifier's parts,
 _EXPANSION_CREDIT = 0.8  # or by a longer form,
+_TOOL_CREDIT = 0.9  # or by a tool of the sort that it names,
 _MEILISEARCH_CREDIT = 0.8  # or by Meilisearch
 _WEAK_WORD = 0.15  # the weight of words such as "thing" and "know"
 _SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
@@ -45,6 +47,8 @@ _AS_A_NAME = re.compile(
     r"|\b(?:use|using|avoid|allow|as) (?P<object>any)(?=\W*$| (?:in|for|as|here)\b)"
     r"|\b(?P<cased>IT|US|WHO|CAN|(?<=\w )Will)\b"
 )
+_ASKS_WHICH = re.compile(r"(?i)\W*(?:which|what)\b")
+_BESIDE_A_SORT = 2  # how many other telling words such a question may have
 _CHARACTER_CREDIT = 0.3  # for each character of a Chinese word that a passage has in another word
 _LOANWORD_RUN = 4  # how many letters in a row show that a passage has a word in katakana or Thai
 _SLIP_LETTERS = 8  # in another language, a shorter word that is one slip from a stored one is mostly another word
@@ -111,6 +115,8 @@ class Query:
     """Empty for English."""
     is_unread: bool = False
     """The encoder does not know the language, and sees all text in it as alike. So only keywords count."""
+    answering: Mask | None = None
+    """If it only asks which tool of a sort is used, the passages that name one."""
 
 
 def parse(text: object, today: date) -> Query:
@@ -172,6 +178,7 @@ class Speller:
             word.emphasis *= _WEAK_WORD if word.weak else 1
         self._add_operators(query, shelf)
         self._add_names(query, shelf)
+        self._add_tools(query, shelf)
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
@@ -204,6 +211,23 @@ class Speller:
                 word.stands_for(shelf, holders, 1.0)
                 query.sequence = [word if each.reading == name else each for each in query.sequence]
                 query.words = [*(each for each in query.words if not each.token.stop), word]
+
+    def _add_tools(self, query: Query, shelf: Shelf) -> None:
+        """Only if the query asks for the tool itself: "the database's port" is not about every note on Redis."""
+        words = [word for word in query.words if not word.weak or word.token.term == "type"]
+        names, tools = sorts_named_by([each.token.term for each in words])
+        naming = [word for word in words if word.token.term in names]
+        room = _BESIDE_A_SORT if _ASKS_WHICH.match(query.text) else len(naming) > 1
+        if self._corpus is not Corpus.MEMORIES or not naming or len(words) - len(naming) > room:
+            return
+        self._catalog.expect(self._db, tools)
+        holders = np.zeros(len(shelf), bool)
+        for term in tools:
+            holders[self._catalog.postings(self._db, term)] = True
+        for word in naming if holders.any() else ():
+            word.terms.update(tools)
+            word.stands_for(shelf, holders, _TOOL_CREDIT)
+        query.answering = holders if len(naming) == len(words) else None
 
     def _settle_language(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
         """The store tells which language bare keywords are in, and where Chinese words end."""
