@@ -143,6 +143,15 @@ def _withdraw(ctx: Context, db: Connection, erasure: Erasure) -> None:
 
 
 def _remove(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
+    ids = {each.id for each in doomed}
+    # Read first, since the way from a successor to the version that gave it its key goes with them.
+    handed_down = [
+        (each.superseded_by, origin)
+        for each in doomed
+        if each.superseded_by and each.superseded_by not in ids
+        for origin in (*memories.earlier_versions(db, each), each)
+        if has_generated_key(origin)
+    ]
     for memory in doomed:
         next_revision(db, memory.namespace)
         (number,) = memories.numbered(db, memories.with_ids([memory.id]))
@@ -153,15 +162,15 @@ def _remove(ctx: Context, db: Connection, doomed: list[Memory]) -> None:
         Fingerprints(db, memory.namespace).add([memory.text, of_id(memory.id)])
     for memory in doomed:
         _drop_spellings(db, Corpus.MEMORIES, memory)
-        _rekey_successors(db, memory)
+    for successor, origin in handed_down:
+        _rekey(db, successor, origin)
     when_erased.run(ctx, db, doomed)
     drop_with(db, every_holding().values(), "memories", [each.id for each in doomed])
 
 
-def _rekey_successors(db: Connection, gone: Memory) -> None:
+def _rekey(db: Connection, successor: str, gone: Memory) -> None:
     """A generated key is made of a memory's words, and the later versions that stay have inherited it."""
-    later = memories.select(db, memories.with_ids([gone.superseded_by])) if gone.superseded_by else []
-    if not later or not has_generated_key(gone):
+    if not (later := memories.select(db, memories.with_ids([successor]))):
         return
     latest = memories.latest_version(db, later[0])
     if content_terms(make_key(gone.title).replace("-", " ")) <= content_terms(f"{latest.title} {latest.text}"):

@@ -85,8 +85,11 @@ def test_the_words_leave_the_stores_files_while_others_have_it_open(open_memory,
     assert len(reader.list()) == 150
 
 
-def test_a_key_made_from_the_forgotten_words_does_not_live_on_in_a_successor(memory, store_file):
+@pytest.mark.parametrize("between", [[], ["Kiln Lane is where I live", "I am staying with my aunt"]])
+def test_a_key_made_from_the_forgotten_words_does_not_live_on_in_a_successor(memory, store_file, between):
     old = memory.remember("Quillfeather Wynd is my street").memory
+    for text in between:
+        old = memory.remember(text, replaces=old.id).memory
     memory.remember("I moved to another town", replaces=old.id)
     memory.forget(old.id)
     assert files_holding(store_file.parent, ["Quillfeath"]) == []
