@@ -19,6 +19,7 @@ from engram.language.encoder import Encoder, Floats
 from engram.runtime import Context
 from engram.search import index, passages, pooling
 from engram.search.catalog import Mask, Positions, Shelf, catalog_of
+from engram.search.names import NameFinder
 from engram.search.query import Query, Speller, parse
 from engram.search.vectors import SELF_SIMILARITY, hamming, signs, similarity, unit_vectors, width_of
 
@@ -246,6 +247,7 @@ def _begun(ctx: Context, corpus: Corpus, text: str) -> Iterator[Search]:
             versions = view.versions if corpus is Corpus.MEMORIES else {view.agent: view.versions[view.agent]}
             if shelf := catalog.refreshed(db, versions):
                 Speller(db, corpus, versions, catalog).look_up(query, shelf, encoder)
+                NameFinder(db, corpus, versions, catalog, shelf).add_to(query)
         yield Search(ctx, db, view, corpus, shelf, query, encoder, ahead)
     catalog.save_if_due(ctx)
 

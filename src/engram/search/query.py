@@ -23,7 +23,6 @@ from engram.language.words import STOP_WORDS, WEAK_WORDS, Token, fold, spellings
 from engram.runtime import Context
 from engram.search import passages
 from engram.search.catalog import Catalog, Mask, Positions, Shelf
-from engram.search.tools import sorts_named_by
 
 # As if this many passages without the word were stored too, so that a small store does not make every word common.
 _UNSEEN_PASSAGES = 50
@@ -33,22 +32,10 @@ VAGUE_WORDS = 3  # a query with at most this many telling words is expanded
 _TYPO_CREDIT = 0.9  # what a word counts for when it is matched by near spelling,
 _PART_CREDIT = 0.5  # or only by an identifier's parts,
 _EXPANSION_CREDIT = 0.8  # or by a longer form,
-_TOOL_CREDIT = 0.9  # or by a tool of the sort that it names,
 _MEILISEARCH_CREDIT = 0.8  # or by Meilisearch
 _WEAK_WORD = 0.15  # the weight of words such as "thing" and "know"
 _SHORTEST_SENT, _MOST_SENT = 5, 8  # of the words that Meilisearch is asked for
 _CHARS_READ = 20_000
-_OPERATOR = re.compile(r"""[`"']?([!#-&(-/:-@\[-^{-~]{2,4}?|[!#-&(-/:-@\[-^{-~])[`"']?[?,]?""")
-_OPERATOR_QUERY_WORDS = 12
-# A stop word as a name: in quotes, as in "a for loop" or "may I use any?", or by its capitals.
-_AS_A_NAME = re.compile(
-    r"""(?<!\w)([`"'])(?P<quoted>[a-z]+)\1(?!\w)"""
-    r"|\b(?:the|an?) (?P<noun>any|this|with|in|for|if|while|not|each|then) (?=\w)"
-    r"|\b(?:use|using|avoid|allow|as) (?P<object>any)(?=\W*$| (?:in|for|as|here)\b)"
-    r"|\b(?P<cased>IT|US|WHO|CAN|(?<=\w )Will)\b"
-)
-_ASKS_WHICH = re.compile(r"(?i)\W*(?:which|what)\b")
-_BESIDE_A_SORT = 2  # how many other telling words such a question may have
 _CHARACTER_CREDIT = 0.3  # for each character of a Chinese word that a passage has in another word
 _LOANWORD_RUN = 4  # how many letters in a row show that a passage has a word in katakana or Thai
 _SLIP_LETTERS = 8  # in another language, a shorter word that is one slip from a stored one is mostly another word
@@ -176,58 +163,9 @@ class Speller:
                 word.weak |= foreign.is_weak(typed)
             word.rarity = _rarity(word, shelf)
             word.emphasis *= _WEAK_WORD if word.weak else 1
-        self._add_operators(query, shelf)
-        self._add_names(query, shelf)
-        self._add_tools(query, shelf)
         counted = sorted((word for word in query.words if word.emphasis), key=lambda word: -word.weight)
         kept = {id(word) for word in counted[:_MOST_WORDS]}
         query.words = [word for word in query.words if id(word) in kept]
-
-    def _add_operators(self, query: Query, shelf: Shelf) -> None:
-        """The index holds few marks, so one such as ?. is looked for in the texts. A long query does without."""
-        chunks = query.text.split()
-        marks = [found[1] for chunk in chunks if (found := _OPERATOR.fullmatch(chunk))]
-        if len(chunks) > 1:
-            marks = [mark for mark in marks if len(mark) > 1 and mark.strip(".") and mark.strip("-")]
-        for mark in dict.fromkeys(marks[:2] if len(chunks) <= _OPERATOR_QUERY_WORDS else ()):
-            if items := passages.items_spelling(self._db, self._corpus, self._namespaces, mark):
-                word = Word(Token(mark, mark), mark, literal=True)
-                word.stands_for(shelf, np.isin(shelf.item, items), 1.0)
-                query.sequence.append(word)
-                query.words = [*(each for each in query.words if not each.token.stop), word]
-
-    def _add_names(self, query: Query, shelf: Shelf) -> None:
-        """A stop word that names something counts where a text writes it so too: as code, or with those capitals."""
-        if len(query.sequence) > _OPERATOR_QUERY_WORDS or query.text.isupper():
-            return
-        named = (found[found.lastgroup or 0] for found in _AS_A_NAME.finditer(query.text))
-        for name in [*dict.fromkeys(each for each in named if each.lower() in STOP_WORDS)][:2]:
-            spelling, term = f"`{name}`" if name.islower() else f" {name}", name.lower()
-            holders = np.zeros(len(shelf), bool)
-            holders[self._catalog.postings(self._db, term)] = True
-            holders &= np.isin(shelf.item, passages.items_spelling(self._db, self._corpus, self._namespaces, spelling))
-            if holders.any():
-                word = Word(Token(name, term), name, literal=True, terms={term})
-                word.stands_for(shelf, holders, 1.0)
-                query.sequence = [word if each.reading == name else each for each in query.sequence]
-                query.words = [*(each for each in query.words if not each.token.stop), word]
-
-    def _add_tools(self, query: Query, shelf: Shelf) -> None:
-        """Only if the query asks for the tool itself: "the database's port" is not about every note on Redis."""
-        words = [word for word in query.words if not word.weak or word.token.term == "type"]
-        names, tools = sorts_named_by([each.token.term for each in words])
-        naming = [word for word in words if word.token.term in names]
-        room = _BESIDE_A_SORT if _ASKS_WHICH.match(query.text) else len(naming) > 1
-        if self._corpus is not Corpus.MEMORIES or not naming or len(words) - len(naming) > room:
-            return
-        self._catalog.expect(self._db, tools)
-        holders = np.zeros(len(shelf), bool)
-        for term in tools:
-            holders[self._catalog.postings(self._db, term)] = True
-        for word in naming if holders.any() else ():
-            word.terms.update(tools)
-            word.stands_for(shelf, holders, _TOOL_CREDIT)
-        query.answering = holders if len(naming) == len(words) else None
 
     def _settle_language(self, query: Query, shelf: Shelf, encoder: Encoder | None) -> None:
         """The store tells which language bare keywords are in, and where Chinese words end."""
