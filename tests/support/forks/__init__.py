@@ -6,6 +6,7 @@ A fork cannot show that a command imports all that it needs, so the full run sta
 """
 
 import atexit
+import os
 import socket
 import subprocess
 import sys
@@ -24,7 +25,7 @@ _READ_AT_START = ("PYTHON", "LANG", "LC_", "HF_")
 def engram_command(variables):
     """The words that start the command in this environment. It cannot be sent signals: for that, use FRESH."""
     is_usual = _read_at_start(variables) == _read_at_start(isolation.USUAL)
-    if isolation.IS_FULL or sys.platform != "linux" or not is_usual:
+    if isolation.IS_FULL or not hasattr(os, "pidfd_open") or not is_usual:  # only Linux has it, and not every build
         return FRESH
     return [sys.executable, "-I", "-S", str(_FOLDER / "relay.py"), _address()]
 
