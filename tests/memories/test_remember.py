@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from engram import InvalidInput, NotFound
+from engram.language.shape import make_title
 from tests.support.checks import files_holding, refused, texts
 
 NOTE = "The staging database listens on port 5432"
@@ -268,3 +269,8 @@ def test_a_password_under_its_name_in_data_is_removed(memory):
     result = memory.remember(NOTE, data={"password": "gl4ssOtter77", "user": "app"})
     assert "gl4ssOtter77" not in repr(result)
     assert result.memory.data["user"] == "app"
+
+
+@pytest.mark.parametrize(("text", "title"), [("", ""), (" \n" * 500, ""), (" " * 1000 + "Kiln", "Kiln")])
+def test_a_blank_opening_does_not_stop_a_title(text, title):
+    assert make_title(text) == title

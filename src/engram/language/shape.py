@@ -84,7 +84,7 @@ def _at_most(text: str, span: Span, chars: int) -> list[Span]:
 
 def make_title(text: str) -> str:
     """The opening of the text, on one line and without code fences."""
-    start = text[: _TITLE_CHARS * 4]
+    start, title = text.lstrip()[: _TITLE_CHARS * 4], ""
     opening = _WRAP.sub(" ", _FENCE.sub("", start)).strip() or start
     for _, end in sentences(opening):
         title = one_line(_MARKUP.sub("", opening[:end])).rstrip(".:。")
