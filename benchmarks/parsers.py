@@ -18,7 +18,7 @@ _SUSPECTS = 3
 # By module and the pattern's start.
 _EXCUSED = {
     ("clients.common.documents", r"(?:[ \t]+|"): "it is only matched at one place",
-    ("write.kind_features", "(?P<URL>"): "it sees a text's first 300 characters",
+    ("language.grammar", "(?P<URL>"): "it sees a text's first 300 characters",
 }
 
 
